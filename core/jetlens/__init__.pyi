@@ -1,0 +1,16 @@
+from . import detectors as detectors
+from .atlas.atlas import Atlas as Atlas
+from .atlas.build import build as build
+from .detectors.density.estimator import BoostedDensity as BoostedDensity
+from .embedding.embedder import Embedder as Embedder
+from .embedding.emd import emd as emd
+from .embedding.emd import emd_matrix as emd_matrix
+from .embedding.geometry import Euclidean as Euclidean
+from .embedding.geometry import Poincare as Poincare
+from .errors import JetlensError as JetlensError
+from .errors import JetlensWarning as JetlensWarning
+from .evaluation.area import area_roc as area_roc
+from .evaluation.roc import roc as roc
+from .io.read import read as read
+from .jets.container import Jets as Jets
+from .jets.observables import observables as observables

@@ -1,0 +1,1 @@
+"""The store, the build pipeline and the queries."""

@@ -1,0 +1,17 @@
+from .jet.baselines import MassCut as MassCut
+from .jet.interface import JetDetector as JetDetector
+from .jet.interface import JetFeatures as JetFeatures
+from .jet.neighbours import NeighbourEMD as NeighbourEMD
+from .jet.neighbours import Rarity as Rarity
+from .jet.neural import MLP as MLP
+from .jet.neural import Autoencoder as Autoencoder
+from .jet.registry import load as load
+from .jet.trees import IsolationForest as IsolationForest
+from .jet.trees import XGBoost as XGBoost
+from .resonant.anode import TreeANODE as TreeANODE
+from .resonant.classifiers import CWoLa as CWoLa
+from .resonant.classifiers import Idealised as Idealised
+from .resonant.classifiers import Supervised as Supervised
+from .resonant.flows import ANODE as ANODE
+from .resonant.flows import CATHODE as CATHODE
+from .resonant.neural import NeuralCWoLa as NeuralCWoLa

@@ -1,0 +1,1 @@
+"""EMD, geometries, networks, training and distortion."""

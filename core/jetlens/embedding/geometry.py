@@ -1,0 +1,73 @@
+"""The spaces that jets are embedded in. Distances are in EMD units."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jetlens.errors import JetlensError
+
+
+@dataclass(frozen=True)
+class Euclidean:
+    """The plane, or flat space of any dimension.
+
+    >>> float(Euclidean().distance([0, 0], [3, 4]))
+    5.0
+    """
+
+    name: ClassVar[str] = "euclidean"
+
+    def distance(self, p: ArrayLike, q: ArrayLike) -> np.ndarray:
+        """Row by row, with NumPy's broadcasting."""
+        return np.linalg.norm(np.asarray(p, float) - np.asarray(q, float), axis=-1)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"name": self.name}
+
+
+@dataclass(frozen=True)
+class Poincare:
+    """The open unit disk, or ball, with curvature -scale^2.
+
+    d = 2 asinh(|p - q| / sqrt((1 - |p|^2)(1 - |q|^2))) / scale, which is Eq. 4.4 of arXiv:2208.05484
+    in a form that is stable near zero.
+
+    >>> round(float(Poincare().distance([0, 0], [0.5, 0])), 6)  # ln 3
+    1.098612
+    """
+
+    name: ClassVar[str] = "poincare"
+    scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not 0 < self.scale < np.inf:
+            raise JetlensError(f"The disk's scale must be a positive number, not {self.scale}.")
+
+    def distance(self, p: ArrayLike, q: ArrayLike) -> np.ndarray:
+        """Row by row, with NumPy's broadcasting."""
+        p, q = np.asarray(p, float), np.asarray(q, float)
+        room = (1 - (p * p).sum(axis=-1)) * (1 - (q * q).sum(axis=-1))
+        return 2 * np.arcsinh(np.linalg.norm(p - q, axis=-1) / np.sqrt(room)) / self.scale
+
+    def recentre(self, points: ArrayLike, centre: ArrayLike) -> np.ndarray:
+        """Apply the isometry that takes `centre` to the origin. `-centre` undoes it."""
+        x, a = np.asarray(points, float), -np.asarray(centre, float)
+        ax, xx, aa = (x @ a)[..., None], (x * x).sum(axis=-1, keepdims=True), a @ a
+        return ((1 + 2 * ax + xx) * a + (1 - aa) * x) / (1 + 2 * ax + aa * xx)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"name": self.name, "scale": self.scale}
+
+
+Geometry = Euclidean | Poincare
+
+
+def geometry_from_dict(stored: Mapping[str, Any]) -> Geometry:
+    if stored["name"] == Euclidean.name:
+        return Euclidean()
+    if stored["name"] == Poincare.name:
+        return Poincare(float(stored.get("scale", 1.0)))
+    raise JetlensError(f"Unknown geometry {stored['name']!r}. Choose euclidean or poincare.")

@@ -1,0 +1,1 @@
+"""ROC, SIC and the area-adjusted ROC, as pure functions of arrays."""

@@ -1,0 +1,1 @@
+"""One reader per format behind one read(), and the exports."""

@@ -1,0 +1,1 @@
+"""The Jets container, clustering, preprocessing and substructure."""

@@ -1,0 +1,1 @@
+"""Toy generators, Pythia and Delphes."""
