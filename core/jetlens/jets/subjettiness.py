@@ -1,0 +1,154 @@
+"""N-subjettiness as fjcontrib defines it (arXiv:1011.2268, arXiv:1108.2701), compiled."""
+
+import numba
+import numpy as np
+
+from jetlens.errors import JetlensError
+from jetlens.jets.container import Jets
+from jetlens.jets.tree import (
+    PHI,
+    PT,
+    RAPIDITY,
+    Workspace,
+    allocate,
+    distance_squared,
+    load,
+    recombine,
+    wrapped,
+)
+
+# name: (winner-take-all recombination, one-pass minimisation)
+AXES = {
+    "kt": (False, False),
+    "wta_kt": (True, False),
+    "one_pass_kt": (False, True),
+    "one_pass_wta_kt": (True, True),
+}
+_PRECISION = 1e-4
+_MAX_ROUNDS = 1000
+
+
+def subjettiness(
+    jets: Jets,
+    n_max: int = 4,
+    beta: float = 1.0,
+    axes: str = "one_pass_kt",
+    radius: float = 0.8,
+    normalise: bool = True,
+) -> np.ndarray:
+    """(jets, n_max) values of tau_N = sum_i pT_i min_k dR(i, k)^beta / (radius^beta sum_i pT_i).
+
+    Without `normalise` the denominator is left out and tau is in GeV. tau_N is 0 for a jet of N or fewer
+    particles, and NaN for one with no particles or with non-finite values.
+
+    >>> jets = Jets.from_padded([[[300, 0, 0], [100, 0.4, 0]]])
+    >>> subjettiness(jets, n_max=2, axes="wta_kt").round(6).tolist()
+    [[0.125, 0.0]]
+    """
+    if not radius > 0:
+        raise JetlensError(f"The jet radius must be positive, got {radius}.")
+    taus, scalar_pt, _ = _run(jets, 1, n_max, beta, axes)
+    return taus / (scalar_pt[:, None] * radius**beta) if normalise else taus
+
+
+def subjettiness_axes(jets: Jets, n: int, beta: float = 1.0, axes: str = "one_pass_kt") -> np.ndarray:
+    """(jets, n, 2) rapidity and phi of the axes of tau_n. A jet of fewer particles has NaN for the rest."""
+    return _run(jets, n, n, beta, axes)[2]
+
+
+def _run(jets: Jets, n_min: int, n_max: int, beta: float, axes: str) -> tuple[np.ndarray, ...]:
+    if axes not in AXES:
+        raise JetlensError(f"Unknown N-subjettiness axes {axes!r}. Choose from {', '.join(AXES)}.")
+    if n_max < 1 or not 0 < beta < np.inf:
+        raise JetlensError(f"N-subjettiness needs N >= 1 and beta > 0, got N = {n_max} and beta = {beta}.")
+    return _all_jets(jets.particles, jets.offsets, int(n_min), int(n_max), float(beta), *AXES[axes])
+
+
+@numba.njit(nogil=True, cache=True)
+def _all_jets(
+    particles: np.ndarray,
+    offsets: np.ndarray,
+    n_min: int,
+    n_max: int,
+    beta: float,
+    winner: bool,
+    one_pass: bool,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    total = len(offsets) - 1
+    taus, scalar_pt = np.full((total, n_max), np.nan), np.full(total, np.nan)
+    last_axes = np.full((total, n_max, 2), np.nan)
+    nodes, children, workspace = allocate(offsets)
+    subjets, axes = np.empty(n_max, np.int64), np.empty((n_max, 2))
+
+    for jet in range(total):
+        start, count = offsets[jet], offsets[jet + 1] - offsets[jet]
+        if not load(particles[start : start + count], nodes):
+            continue
+        scalar_pt[jet] = nodes[PT, :count].sum()
+        taus[jet] = 0.0
+        recombine(nodes, children, workspace, count, True, winner)
+        subjets[0] = 2 * count - 2
+        for n in range(1, min(n_max, count) + 1):
+            if n > 1:  # the n exclusive subjets are the n - 1 before, with their latest merge undone
+                latest = np.argmax(subjets[: n - 1])
+                subjets[n - 1] = children[subjets[latest], 1]
+                subjets[latest] = children[subjets[latest], 0]
+            for k in range(n):
+                axes[k, 0], axes[k, 1] = nodes[RAPIDITY, subjets[k]], nodes[PHI, subjets[k]]
+            if n_min <= n < count:
+                taus[jet, n - 1] = _tau(nodes, count, axes[:n], beta, one_pass, workspace)
+        for k in range(min(n_max, count)):
+            last_axes[jet, k, 0] = axes[k, 0]
+            last_axes[jet, k, 1] = wrapped(axes[k, 1] + particles[start, 2])
+    return taus, scalar_pt, last_axes
+
+
+@numba.njit(nogil=True, cache=True, error_model="numpy", fastmath={"reassoc", "nsz", "contract"})
+def _tau(
+    nodes: np.ndarray, count: int, axes: np.ndarray, beta: float, one_pass: bool, workspace: Workspace
+) -> float:
+    """The unnormalised tau about `axes`, which `one_pass` first moves, in place, to a local minimum."""
+    rapidity, phi, pt = nodes[RAPIDITY], nodes[PHI], nodes[PT]
+    gap, weight, owner = workspace[0][0], workspace[0][1], workspace[1][0]
+    rounds_left = _MAX_ROUNDS if one_pass else 0
+    while True:
+        for i in range(count):
+            gap[i] = np.inf
+        for k in range(len(axes)):
+            axis_rapidity, axis_phi = axes[k, 0], axes[k, 1]
+            for i in range(count):
+                candidate = distance_squared(rapidity[i] - axis_rapidity, phi[i] - axis_phi)
+                owner[i] = k if candidate < gap[i] else owner[i]
+                gap[i] = candidate if candidate < gap[i] else gap[i]
+        if rounds_left == 0:
+            break
+
+        if beta == 1:
+            for i in range(count):
+                weight[i] = pt[i] / np.sqrt(gap[i] + _PRECISION**2)
+        else:
+            for i in range(count):
+                weight[i] = pt[i] * (gap[i] + _PRECISION**2) ** (beta / 2 - 1)
+        moved = 0.0
+        for k in range(len(axes)):
+            axis_rapidity, axis_phi = axes[k, 0], axes[k, 1]
+            total = rapidity_pull = phi_pull = 0.0
+            for i in range(count):
+                share = weight[i] * (owner[i] == k)
+                total += share
+                rapidity_pull += share * (rapidity[i] - axis_rapidity)
+                phi_pull += share * wrapped(phi[i] - axis_phi)
+            if total > 0:
+                axes[k, 0] = axis_rapidity + rapidity_pull / total
+                axes[k, 1] = wrapped(axis_phi + phi_pull / total)
+                moved += np.sqrt((rapidity_pull / total) ** 2 + (phi_pull / total) ** 2)
+        rounds_left = rounds_left - 1 if moved > _PRECISION * len(axes) else 0
+
+    tau = 0.0
+    if beta == 1:
+        for i in range(count):
+            tau += pt[i] * np.sqrt(gap[i])
+    else:
+        for i in range(count):
+            tau += pt[i] * gap[i] ** (beta / 2)
+    return tau
