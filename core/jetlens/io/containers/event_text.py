@@ -1,0 +1,122 @@
+"""Whole events as text: HepMC 2 and 3, and FastJet's lists of px, py, pz, E. Both give the same arrays."""
+
+import io
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import awkward as ak
+import numpy as np
+
+from jetlens.errors import JetlensError
+from jetlens.io import limits
+from jetlens.io.containers.base import Container
+from jetlens.io.containers.compression import decompressed
+from jetlens.io.containers.cursor import batches_between
+
+_MOMENTA = ("px", "py", "pz", "energy")
+_NEUTRINOS = (12, 14, 16)
+_BLOCK_BYTES = 1 << 22
+
+
+class EventText(Container):
+    """Skipping an event costs only the search for its end, so workers can share a file."""
+
+    def __init__(self, path: Path):
+        self.path = path
+        self.shapes = dict.fromkeys(_MOMENTA, (None,)) | {"event": (), "weight": ()}
+
+    def _events(self) -> Iterator[list[bytes]]:
+        raise NotImplementedError
+
+    def _parse(self, text: bytes, entry: int) -> tuple[np.ndarray, int, float]:
+        raise NotImplementedError
+
+    def _length(self, name: str) -> int:
+        return sum(map(len, self._events()))
+
+    def _read(self, names: list[str], start: int, stop: int) -> dict[str, Any]:
+        texts = itertools.chain.from_iterable(batches_between(self.path, "events", self._events, start, stop))
+        events = [self._parse(text, entry) for entry, text in enumerate(texts, start)]
+        momenta = np.concatenate([np.empty((0, 4)), *(event[0] for event in events)])
+        counts = np.array([len(event[0]) for event in events], np.int64)
+        arrays = {name: ak.unflatten(momenta[:, i], counts) for i, name in enumerate(_MOMENTA)}
+        arrays["event"] = np.array([event[1] for event in events], np.int64)
+        arrays["weight"] = np.array([event[2] for event in events], np.float64)
+        return arrays
+
+    def _pieces(self, separator: bytes) -> Iterator[bytes]:
+        with decompressed(self.path) as stream:
+            rest = b""
+            while block := stream.read(_BLOCK_BYTES):
+                *pieces, rest = (rest + block.replace(b"\r", b"")).split(separator)
+                yield from pieces
+                if len(rest) > limits.TEXT_EVENT_BYTES:
+                    raise JetlensError(
+                        f"an event is over {limits.TEXT_EVENT_BYTES >> 20} MB of text. Check the file."
+                    )
+            yield rest
+
+
+class HepMC(EventText):
+    def __init__(self, path: Path, head: bytes, convert_units: bool):
+        super().__init__(path)
+        self.convert_units = convert_units
+        self.header = head.replace(b"\r", b"").partition(b"\nE ")[0]
+        self.version = 3 if b"Asciiv3" in self.header else 2
+        self.kind = f"HepMC {self.version}"
+
+    def _events(self) -> Iterator[list[bytes]]:
+        pieces = self._pieces(b"\nE ")
+        last = next(pieces)
+        for last in pieces:
+            yield [last]
+        if b"END_EVENT_LISTING" not in last[-200:]:
+            raise EOFError("it ends before END_EVENT_LISTING")
+
+    def _parse(self, text: bytes, entry: int) -> tuple[np.ndarray, int, float]:
+        import pyhepmc
+        from pyhepmc.io import ReaderAscii, ReaderAsciiHepMC2, pyiostream
+
+        pyhepmc.Setup.print_errors = pyhepmc.Setup.print_warnings = False
+        # The run's weight names are left out: only the first weight is used, whatever its name.
+        listing = self.header[: self.header.index(b"START_EVENT_LISTING")] + b"START_EVENT_LISTING\nE "
+        stream = pyiostream(io.BytesIO(listing + text.partition(b"\nHepMC::")[0] + b"\n\n"))
+        event = pyhepmc.GenEvent()
+        with (ReaderAscii if self.version == 3 else ReaderAsciiHepMC2)(stream) as reader:
+            if not reader.read_event(event):
+                raise ValueError(f"event {entry + 1:,} does not parse")
+        particles = event.numpy.particles
+        visible = (particles.status == 1) & ~np.isin(np.abs(particles.pid), _NEUTRINOS)
+        momenta = np.column_stack([particles.px, particles.py, particles.pz, particles.e])[visible]
+        if self.convert_units and event.momentum_unit == pyhepmc.Units.MEV:
+            momenta /= 1000
+        return momenta, event.event_number, event.weights[0] if len(event.weights) else 1.0
+
+
+class FastJetText(EventText):
+    """One particle a line, and `#END` between events."""
+
+    kind = "FastJet text"
+
+    @staticmethod
+    def recognises(head: bytes) -> bool:
+        rows = [line.split() for line in head.splitlines()[:50] if line.strip() and not line.startswith(b"#")]
+        try:
+            momenta = np.array(rows, dtype=bytes).astype(float)
+        except ValueError:
+            return False
+        if momenta.ndim != 2 or momenta.shape[1] not in (4, 5):  # a fifth value is the particle's id
+            return False
+        with np.errstate(all="ignore"):
+            size = np.linalg.norm(momenta[:, :3], axis=1)
+            return bool((momenta[:, 3] >= 0.99 * size).all() and np.median(momenta[:, 3] / size) < 1.5)
+
+    def _events(self) -> Iterator[list[bytes]]:
+        for piece in self._pieces(b"#END"):
+            if any(line.strip() and not line.startswith(b"#") for line in piece.splitlines()):
+                yield [piece]
+
+    def _parse(self, text: bytes, entry: int) -> tuple[np.ndarray, int, float]:
+        return np.loadtxt(io.BytesIO(text), usecols=range(4), ndmin=2), entry, 1.0

@@ -1,0 +1,48 @@
+"""Awkward and NumPy arrays in memory. Fields of records are named with dots, as in `particles.pt`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import awkward as ak
+
+from jetlens.io.containers.base import Container, Shape
+from jetlens.io.containers.parquet import flat_from_arrow
+
+
+class InMemory(Container):
+    kind = "array"
+
+    def __init__(self, array: Any):
+        self.array = ak.Array(array)
+        found = list(leaves(self.array.type.content))
+        self.routes = {".".join(route) or "array": route for route, _ in found}
+        self.shapes = {".".join(route) or "array": shape for route, shape in found}
+
+    def _length(self, name: str) -> int:
+        return len(self.array)
+
+    def _read(self, names: list[str], start: int, stop: int) -> dict[str, Any]:
+        return {name: leaf(self.array[start:stop], self.routes[name]) for name in names}
+
+
+def leaves(
+    kind: ak.types.Type, route: tuple[str, ...] = (), shape: Shape = ()
+) -> Iterator[tuple[tuple, Shape]]:
+    """The route to every array of numbers or text within a type, and its shape."""
+    if kind.parameter("__array__") in ("string", "bytestring"):
+        yield route, shape
+    elif isinstance(kind, ak.types.RecordType):
+        for index, content in enumerate(kind.contents):
+            yield from leaves(content, (*route, str(index) if kind.is_tuple else kind.fields[index]), shape)
+    elif isinstance(kind, ak.types.OptionType):
+        yield from leaves(kind.content, route, shape)
+    elif isinstance(kind, ak.types.ListType | ak.types.RegularType):
+        yield from leaves(kind.content, route, (*shape, getattr(kind, "size", None)))
+    elif not isinstance(kind, ak.types.UnionType):
+        yield route, shape
+
+
+def leaf(array: ak.Array, route: tuple[str, ...]) -> Any:
+    for field in route:
+        array = array[field]
+    return array if array.ndim > 1 else flat_from_arrow(ak.to_arrow(array, extensionarray=False))

@@ -1,0 +1,212 @@
+"""The public benchmark data sets: LHC Olympics, top tagging, EnergyFlow, JetNet, hls4ml and JetClass."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from jetlens.io.containers.base import Container
+from jetlens.io.identity import file_label, numbers
+from jetlens.io.layouts.base import (
+    CARTESIAN,
+    POLAR,
+    Layout,
+    frame,
+    labelled,
+    per_jet_columns,
+    to_jets,
+    use_label,
+)
+from jetlens.io.layouts.generic import from_coordinates
+from jetlens.io.source import Source
+from jetlens.jets.container import Jets
+
+_LHCO_VALUES = 700 * 3
+_HLS4ML_CLASSES = np.array(["g", "q", "W", "Z", "t"])
+_JETCLASS_II_QCD = (161, 187)
+
+Arrays = dict[str, np.ndarray]
+
+
+def _padded(
+    name: str,
+    file: Container,
+    source: Source,
+    stored: list[str],
+    convert: Callable[[Arrays], tuple[Arrays, dict]],
+    default_extra: tuple[str, ...] = ("*",),
+) -> Layout:
+    """A layout of rectangular arrays, which `convert` turns into coordinates and per-jet columns."""
+    chosen = per_jet_columns(file, source, stored[0], stored, default_extra)
+    notes = use_label(file, chosen)
+
+    def read(start: int, stop: int) -> Jets:
+        arrays = file.read([*stored, *chosen.values()], start, stop)
+        coordinates, known = convert({name: numbers(_rectangular(arrays[name]), name) for name in stored})
+        columns = labelled(frame(arrays, chosen, start, np.ones(len(arrays[stored[0]]), np.int64)))
+        return to_jets(coordinates, columns.assign(**{k: v for k, v in known.items() if k not in columns}))
+
+    size = sum(math.prod(size or 1 for size in file.shapes[name]) for name in stored)
+    return Layout(name, stored[0], read, values_per_entry=size, notes=notes)
+
+
+def _rectangular(values: np.ndarray) -> np.ndarray:
+    return values if isinstance(values, pd.api.extensions.ExtensionArray) else np.asarray(values)
+
+
+def _two_classes(label: np.ndarray, background: str, signal: str) -> dict:
+    return {
+        "is_signal": label,
+        "sample": np.select([label == 1, label == 0], [signal, background], "unlabelled"),
+    }
+
+
+def lhco(file: Container, source: Source) -> Layout | None:
+    """700 x (pT, eta, phi) of a whole event, then the label, which the black boxes lack."""
+    stored = [name for name, shape in file.shapes.items() if shape in ((_LHCO_VALUES,), (_LHCO_VALUES + 1,))]
+    stored = [name for name in stored if name.rpartition("/")[2] in ("block0_values", "array")]
+    for prefix in ("", "column_"):
+        if f"{prefix}{_LHCO_VALUES - 1}" in file.shapes and f"{prefix}{_LHCO_VALUES + 1}" not in file.shapes:
+            stored = [name for i in range(_LHCO_VALUES + 1) if (name := f"{prefix}{i}") in file.shapes]
+    if len(stored) not in (1, _LHCO_VALUES, _LHCO_VALUES + 1):
+        return None
+
+    def convert(arrays: Arrays) -> tuple[Arrays, dict]:
+        values = arrays[stored[0]] if len(stored) == 1 else np.array(list(arrays.values())).T
+        known = _two_classes(values[:, -1], "background", "signal") if values.shape[1] > _LHCO_VALUES else {}
+        return {key: values[:, i:_LHCO_VALUES:3] for i, key in enumerate(POLAR[:3])}, known
+
+    return replace(_padded("LHCO raw", file, source, stored, convert, ()), radius=1.0, jets_per_entry=2)
+
+
+def top_tagging(file: Container, source: Source) -> Layout | None:
+    """200 x (E, px, py, pz) in columns E_0, PX_0, ... The same serves any table with a column a particle."""
+    blocks = [file.find(f"{group}values_block_{i}") for group in ("",) for i in (0, 1)]
+    if blocks[0] and blocks[1] and [file.shapes[name] for name in blocks if name] == [(804,), (2,)]:
+        momenta, flags = blocks
+
+        def by_position(arrays: Arrays) -> tuple[Arrays, dict]:
+            values = {key: arrays[momenta][:, i:800:4] for i, key in enumerate(("energy", *CARTESIAN[:3]))}
+            return values, _two_classes(arrays[flags][:, 1], "QCD", "top") | {"ttv": arrays[flags][:, 0]}
+
+        return _padded("top tagging", file, source, [momenta, flags], by_position, ())
+
+    series = {key: _numbered(file, key) for key in (*POLAR, *CARTESIAN)} | {"energy": _numbered(file, "e")}
+    keys = [
+        keys
+        for keys in (CARTESIAN, POLAR, POLAR[:3])
+        if len({len(series[key]) for key in keys}) == 1 and series[keys[0]]
+    ]
+    if not keys:
+        return None
+    label = file.find("is_signal_new")
+    stored = [name for key in keys[0] for name in series[key]] + ([label] if label else [])
+
+    def by_name(arrays: Arrays) -> tuple[Arrays, dict]:
+        values = {key: np.array([arrays[name] for name in series[key]]).T for key in keys[0]}
+        return values, _two_classes(arrays[label], "QCD", "top") if label else {}
+
+    return _padded("top tagging" if label else f"wide {file.kind}", file, source, stored, by_name)
+
+
+def _numbered(file: Container, stem: str) -> list[str]:
+    names: list[str] = []
+    while (name := file.find(f"{stem}_{len(names)}")) and not file.shapes[name]:
+        names.append(name)
+    return names
+
+
+def energyflow(file: Container, source: Source) -> Layout | None:
+    """(pT, rapidity, phi, pdgid). The particles are taken as massless, so that rapidity is eta."""
+    name = "X" if "X" in file.shapes else "array"
+    if len(file.shapes.get(name, ())) != 2 or file.shapes[name][1] != 4:
+        return None
+    first = np.asarray(file.read([name], 0, 100)[name])
+    pdgid = np.abs(first[..., 3][first[..., 0] > 0])
+    if (
+        not len(pdgid)
+        or (first[..., 0] < 0).any()
+        or (pdgid != np.round(pdgid)).any()
+        or np.median(pdgid) < 11
+    ):
+        return None
+    label = ["y"] if file.shapes.get("y") == () else []
+
+    def convert(arrays: Arrays) -> tuple[Arrays, dict]:
+        known = _two_classes(arrays["y"], "gluon", "quark") if label else {}
+        return {key: arrays[name][..., i] for i, key in enumerate(POLAR[:3])}, known
+
+    return _padded("EnergyFlow", file, source, [name, *label], convert)
+
+
+def jetnet(file: Container, source: Source) -> Layout | None:
+    """(etarel, phirel, ptrel, mask), with the jet's pT and eta apart. The jet's phi is not stored."""
+    if file.shapes.get("particle_features", ())[1:] != (4,) or len(file.shapes.get("jet_features", ())) != 1:
+        return None
+    named = re.fullmatch(r"([gqtwz])(30|150)?", file_label(source.path).lower())
+
+    def convert(arrays: Arrays) -> tuple[Arrays, dict]:
+        particles, jet = arrays["particle_features"], arrays["jet_features"]
+        pt = np.where(particles[..., 3] > 0, particles[..., 2] * jet[:, :1], 0.0)
+        known = {"is_signal": named[1] in "twz"} if named else {}
+        known |= {"jet_pt": jet[:, 0], "jet_mass": jet[:, 2]}
+        return {"pt": pt, "eta": particles[..., 0] + jet[:, 1:2], "phi": particles[..., 1]}, known
+
+    layout = _padded("JetNet", file, source, ["particle_features", "jet_features"], convert)
+    if named and source.role is None:
+        layout.notes.append(
+            "Going by the file names, g and q jets are background, and t, w and z jets signal."
+        )
+    return layout
+
+
+def hls4ml(file: Container, source: Source) -> Layout | None:
+    if file.shapes.get("jetConstituentList", ())[1:] != (16,):
+        return None
+    label = ["jets"] if len(file.shapes.get("jets", ())) == 1 else []
+
+    def convert(arrays: Arrays) -> tuple[Arrays, dict]:
+        particles = arrays["jetConstituentList"]
+        hardest = particles[np.arange(len(particles)), np.argmax(particles[..., 5], axis=1)]
+        values = {"pt": particles[..., 5]}
+        for key, absolute, relative in (("eta", 7, 8), ("phi", 10, 11)):
+            axis = np.where(hardest[:, absolute] != 0, hardest[:, absolute] - hardest[:, relative], 0.0)
+            values[key] = particles[..., relative] + axis[:, None]
+        if not label:
+            return values, {}
+        return values, _one_hot(arrays["jets"][:, -6:-1], _HLS4ML_CLASSES, background=("g", "q"))
+
+    return _padded("hls4ml", file, source, ["jetConstituentList", *label], convert, ())
+
+
+def _one_hot(flags: np.ndarray, classes: np.ndarray, background: tuple[str, ...]) -> dict:
+    known, names = (flags > 0).any(axis=1), classes[np.argmax(flags, axis=1)]
+    is_signal = pd.arrays.BooleanArray(~np.isin(names, background), ~known)
+    return {"sample": np.where(known, names, "unlabelled"), "is_signal": is_signal}
+
+
+def jetclass(file: Container, source: Source) -> Layout | None:
+    """The momenta are used, since `part_deta` has its sign flipped for jets at negative eta."""
+    coordinates = {key: f"part_{key}" for key in CARTESIAN}
+    flags = [name for name, shape in file.shapes.items() if name.startswith("label_") and not shape]
+    numbered = "jet_label" in file.shapes
+    if any(file.shapes.get(name) != (None,) for name in coordinates.values()) or not (numbered or flags):
+        return None
+    layout = from_coordinates(file, source, coordinates)
+
+    def read(start: int, stop: int) -> Jets:
+        jets, arrays = layout.read(start, stop), file.read(["jet_label"] if numbered else flags, start, stop)
+        if numbered:
+            qcd = (arrays["jet_label"] >= _JETCLASS_II_QCD[0]) & (arrays["jet_label"] <= _JETCLASS_II_QCD[1])
+            known = _two_classes(~qcd, "QCD", "signal")
+        else:
+            classes = np.array([name.removeprefix("label_") for name in flags])
+            known = _one_hot(np.column_stack(list(arrays.values())), classes, background=("QCD",))
+        columns = jets.columns.drop(columns=[] if numbered else flags, errors="ignore")
+        columns = columns.assign(**{key: values for key, values in known.items() if key not in columns})
+        return Jets(jets.particles, jets.offsets, columns)
+
+    return replace(layout, name="JetClass II" if numbered else "JetClass I", read=read)

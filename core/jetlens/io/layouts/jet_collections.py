@@ -1,0 +1,35 @@
+"""Choosing among the jet collections of a file of events."""
+
+import re
+
+from jetlens.errors import JetlensError
+from jetlens.io.containers.base import listing
+
+_LARGE = re.compile(r"fat|large|(ak|ca|kt|r)0?(8|1[0-9])(?!\d)", re.I)
+
+
+def candidates(collections: list[str], wanted: str | None) -> list[str]:
+    """The collection asked for, or else the reconstructed large-radius ones, or else the best of the rest."""
+    if wanted is not None:
+        matches = [name for name in collections if name.lower() == wanted.lower()]
+        if not matches:
+            raise JetlensError(
+                f"it has no jet collection {wanted!r} with constituents. Choose from {listing(collections)}."
+            )
+        return matches
+    reconstructed = [name for name in collections if not name.startswith("Gen")] or collections
+    large = [name for name in reconstructed if _LARGE.search(name)]
+    return sorted(
+        large or reconstructed, key=lambda name: (name != "FatJet", "15" in name, "PUPPI" not in name)
+    )
+
+
+def choice_note(chosen: str, collections: list[str], wanted: str | None) -> list[str]:
+    if wanted is not None:
+        return []
+    others = [name for name in collections if name != chosen]
+    size = (
+        "the large-radius collection" if _LARGE.search(chosen) else "no large-radius collection, so it took"
+    )
+    start = f"Took {size} {chosen}" if _LARGE.search(chosen) else f"Found {size} {chosen}"
+    return [f"{start}; --collection can choose {listing(others)}." if others else f"{start}."]

@@ -1,0 +1,55 @@
+"""Telling a file's layout by its content."""
+
+from dataclasses import replace
+
+from jetlens.errors import JetlensError
+from jetlens.io.containers.base import Container, listing
+from jetlens.io.containers.event_text import EventText, HepMC
+from jetlens.io.layouts import benchmarks, generic
+from jetlens.io.layouts.base import Layout
+from jetlens.io.layouts.delphes import delphes
+from jetlens.io.layouts.nanoaod import nanoaod
+from jetlens.io.source import Source
+
+
+def _event_text(file: Container, source: Source) -> Layout | None:
+    if not isinstance(file, EventText):
+        return None
+    layout = generic.by_usual_names(file, replace(source, cluster=True))
+    assert layout is not None
+    # FastJet's own examples cluster its text files with R = 1.
+    return replace(layout, values_per_entry=5_000, radius=layout.radius if isinstance(file, HepMC) else 1.0)
+
+
+_RECOGNISERS = (
+    _event_text,
+    generic.mapped,
+    delphes,
+    nanoaod,
+    benchmarks.lhco,
+    benchmarks.jetclass,
+    benchmarks.jetnet,
+    benchmarks.hls4ml,
+    benchmarks.energyflow,
+    benchmarks.top_tagging,
+    generic.by_usual_names,
+    generic.bare_array,
+)
+
+
+def recognise(file: Container, source: Source) -> Layout:
+    for recogniser in _RECOGNISERS:
+        if layout := recogniser(file, source):
+            if source.collection is not None and recogniser not in (delphes, nanoaod):
+                layout.notes.append(f"The collection is ignored: {layout.name} files have only one.")
+            return layout
+    file.refuse_pickled(file.pickled)
+    if file.find("pxj1") or file.shapes in ({"array": (5,)}, {"array": (6,)}):
+        raise JetlensError(
+            "it holds features of dijet events (LHCO or CATHODE), but no jet constituents. "
+            "Use it with `jetlens hunt`, or give the raw events."
+        )
+    raise JetlensError(
+        f"found no jet constituents among its columns: {listing(file.shapes, 8)}. Name them with "
+        "--columns pt=NAME,eta=NAME,phi=NAME, or build from a flat table with --embedding NAME=XCOL,YCOL."
+    )

@@ -1,0 +1,203 @@
+"""From files of any supported format to Jets, a chunk at a time."""
+
+from __future__ import annotations
+
+import itertools
+import logging
+import os
+import warnings
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from jetlens.errors import JetlensError, JetlensWarning
+from jetlens.io import limits
+from jetlens.io.containers.base import Container
+from jetlens.io.containers.memory import InMemory
+from jetlens.io.containers.opening import blaming, opened
+from jetlens.io.identity import complete
+from jetlens.io.layouts.base import Layout
+from jetlens.io.layouts.recognition import recognise
+from jetlens.io.report import Report
+from jetlens.io.source import Source
+from jetlens.jets.clustering import cluster
+from jetlens.jets.container import Jets
+
+_log = logging.getLogger("jetlens")
+_CHUNK_VALUES = 12_000_000  # about 100 MB of padded input
+_USUAL_PT = (2.0, 14_000.0)  # GeV: a typical jet outside this range is in other units
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Entries `start` to `stop` of one file, which any process can read on its own.
+
+    An entry is a jet, or an event in the formats that hold events. `rows` locates the entries of a table
+    with one row per particle.
+    """
+
+    source: Source
+    format: str
+    start: int
+    stop: int
+    notes: tuple[str, ...] = ()
+    rows: tuple[int, int] | None = None
+
+
+def read(data: Any, **options: Any) -> Jets:
+    """Jets from a file, folder, glob or `Source`, a list of them, or an Awkward or NumPy array.
+
+    The format is recognised by content. The options are those of `Source`: sample, role, weight, units,
+    columns, collection, tree, extra, cluster, radius, max_jets and min_pt. `jets.columns` holds sample,
+    is_signal, weight, event, jet and any extra columns. Jets that cannot be used are left out, with a
+    warning that counts them. Choices made for you are logged to the logger "jetlens" at level INFO.
+
+    >>> import awkward as ak
+    >>> particles = ak.Array([[{"pt": 300.0, "eta": 0.1, "phi": 2.0}, {"pt": 90.0, "eta": 0.3, "phi": 2.2}]])
+    >>> read(particles, sample="W", role="signal").columns.iloc[0].tolist()[:2]
+    ['W', np.True_]
+    """
+    if _names_files(data):
+        inputs = data if isinstance(data, list | tuple) else [data]
+        sources = [
+            replace(each, **options) if isinstance(each, Source) else Source(each, **options)
+            for each in inputs
+        ]
+        parts = [read_chunk(chunk) for source in sources for chunk in plan(source)]
+    else:
+        sources = [Source("array", **options)]
+        with blaming("the array"):
+            array = InMemory(data)
+            layout = recognise(array, sources[0])
+            parts = [_read(layout, chunk) for chunk in _chunks(array, layout, sources[0], 20_000)]
+
+    report = sum((report for _, report in parts), Report())
+    if not report.kept:
+        others = f" and {len(sources) - 1} more" if len(sources) > 1 else ""
+        raise JetlensError(f"{sources[0].path}{others}: {no_jets(report)}")
+    for note in report.notes:
+        _log.info(note)
+    for message in filter(None, (*report.warnings, report.summary())):
+        warnings.warn(message, JetlensWarning, stacklevel=2)
+    return Jets.concatenate([jets for jets, _ in parts if len(jets)])
+
+
+def no_jets(report: Report) -> str:
+    """The cause and remedy for input from which no jet was kept."""
+    remedy = "Check the columns, collection, units and --min-pt."
+    return " ".join(filter(None, ["it holds no usable jets.", report.summary(), remedy]))
+
+
+def plan(source: Source, chunk_jets: int = 20_000) -> list[Chunk]:
+    """Recognise each file of a source, and cut it into chunks of about `chunk_jets` jets or fewer.
+
+    Only the start of a file is read, except that text and long-form tables are scanned once.
+    """
+    if chunk_jets < 1:
+        raise JetlensError(f"A chunk must hold at least one jet, got {chunk_jets}.")
+    chunks = []
+    for each in source.files():
+        with opened(each.path, each.tree, units=each.units) as file:
+            chunks += _chunks(file, recognise(file, each), each, chunk_jets)
+    if not chunks:
+        raise JetlensError(f"{source.path}: it is empty, with no jets or events. Copy or write it again.")
+    return chunks
+
+
+def read_chunk(chunk: Chunk) -> tuple[Jets, Report]:
+    """The chunk's usable jets, which may be none, and what was left out."""
+    with opened(chunk.source.path, chunk.source.tree, units=chunk.source.units) as file:
+        return _read(recognise(file, chunk.source), chunk)
+
+
+def _names_files(data: Any) -> bool:
+    if isinstance(data, list | tuple):
+        if not data:
+            raise JetlensError("The list of inputs is empty. Give at least one file.")
+        return all(isinstance(each, str | os.PathLike | Source) for each in data)
+    return isinstance(data, str | os.PathLike | Source)
+
+
+def _chunks(file: Container, layout: Layout, source: Source, chunk_jets: int) -> list[Chunk]:
+    notes = list(layout.notes)
+    if layout.radius is not None:
+        kept = f"the {source.max_jets} leading jets" if source.max_jets else "all jets"
+        radius = source.radius or layout.radius
+        notes.append(
+            f"Clustered events with anti-kT R = {radius:g}, and kept {kept} above {source.min_pt:g} GeV."
+        )
+    if layout.cuts is not None:
+        return [
+            Chunk(source, layout.name, start, stop, tuple(notes), (first_row, last_row))
+            for (start, first_row), (stop, last_row) in itertools.pairwise(layout.cuts(chunk_jets))
+        ]
+    if layout.values_per_entry > _CHUNK_VALUES:
+        raise JetlensError(
+            f"an entry has room for over {limits.PARTICLES_PER_EVENT:,} particles. Check the shape."
+        )
+    total = file.length(layout.anchor)
+    step = max(1, min(chunk_jets // layout.jets_per_entry, _CHUNK_VALUES // max(layout.values_per_entry, 1)))
+    if total > limits.ENTRIES:
+        raise JetlensError(
+            f"it claims {total:,} entries, over the limit of {limits.ENTRIES:,}. Split or check it."
+        )
+    return [
+        Chunk(source, layout.name, at, min(at + step, total), tuple(notes)) for at in range(0, total, step)
+    ]
+
+
+def _read(layout: Layout, chunk: Chunk) -> tuple[Jets, Report]:
+    source = chunk.source
+    jets = layout.read(*(chunk.rows or (chunk.start, chunk.stop)))
+    left_out = Counter(layout.left_out)
+    layout.left_out.clear()
+    if source.units == "MeV":
+        jets.particles[:, ::3] /= 1000
+
+    def keep(jets: Jets, good: np.ndarray, reason: str) -> Jets:
+        left_out[reason] += int((~good).sum())
+        return jets if good.all() else jets[good]
+
+    if layout.radius is not None:
+        _refuse_crowded(jets, limits.PARTICLES_PER_EVENT, "an event", "Check the file.")
+        events = keep(jets, _usable(jets), "events with non-finite values or negative pT")
+        jets = cluster(events, source.radius or layout.radius, source.max_jets, source.min_pt)
+        without = len(events) - int((jets.columns["jet"] == 0).sum())
+        left_out[f"events with no jet above {source.min_pt:g} GeV"] += without
+    _refuse_crowded(
+        jets, limits.PARTICLES_PER_JET, "a jet", "If the entries are whole events, pass --cluster."
+    )
+
+    jets = Jets(jets.particles, jets.offsets, complete(jets.columns, source))
+    jets = keep(jets, jets.counts > 0, "jets with no constituents")
+    jets = keep(jets, _usable(jets), "jets with non-finite values or negative pT")
+    jets = keep(jets, np.isfinite(jets.columns["weight"].to_numpy()), "jets with a non-finite weight")
+    return jets, Report(len(jets), dict(+left_out), chunk.notes, _doubts(jets, source))
+
+
+def _usable(jets: Jets) -> np.ndarray:
+    """Finite, and not so extreme that a four-vector would overflow."""
+    pt, eta, _, mass = jets.particles.T
+    extreme = (pt > 1e30) | (pt < 1e-30) | (np.abs(eta) > 50) | (mass > 1e30)
+    return jets.finite & (np.diff(np.concatenate([[0], np.cumsum(extreme)])[jets.offsets]) == 0)
+
+
+def _refuse_crowded(jets: Jets, limit: int, what: str, remedy: str) -> None:
+    if (most := jets.counts.max(initial=0)) > limit:
+        raise JetlensError(f"{what} has {most:,} particles, over the limit of {limit:,}. {remedy}")
+
+
+def _doubts(jets: Jets, source: Source) -> tuple[str, ...]:
+    if not len(jets):
+        return ()
+    typical = np.median(np.add.reduceat(jets.particles[:, 0], jets.offsets[:-1]))
+    if typical > _USUAL_PT[1] and source.units == "GeV":
+        return (f"{source.path}: most jets are above 14 TeV. If the file is in MeV, pass --units MeV.",)
+    if typical < _USUAL_PT[0]:
+        cause = (
+            "If the file is in GeV, leave out --units MeV" if source.units == "MeV" else "pT must be in GeV"
+        )
+        return (f"{source.path}: most jets are below 2 GeV. {cause}; fractions of the jet's pT will not do.",)
+    return ()
