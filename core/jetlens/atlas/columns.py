@@ -1,0 +1,184 @@
+"""What each column of an atlas means, and the one type it is stored as."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pandas.api.types import is_bool_dtype, is_integer_dtype, is_numeric_dtype
+
+from jetlens.errors import JetlensError
+
+MAX_SAMPLES = 1_000
+MAX_COLUMNS = 1_000
+MAX_NAME_LENGTH = 200
+
+SCORE_PREFIX = "score_"
+LABELS = ("sample", "is_signal", "weight")
+IDS = ("file", "run", "lumi", "luminosityBlock", "event", "jet", "input_row")
+
+_TRUTH = {"1": True, "1.0": True, "true": True, "signal": True}
+_TRUTH |= {"0": False, "0.0": False, "false": False, "background": False}
+
+
+def coordinate_names(embedding: str, dim: int) -> tuple[str, ...]:
+    """
+    >>> coordinate_names("disk", 2), coordinate_names("deep", 3)
+    (('disk_x', 'disk_y'), ('deep_0', 'deep_1', 'deep_2'))
+    """
+    return tuple(f"{embedding}_{axis}" for axis in ("xy" if dim == 2 else range(dim)))
+
+
+def role_of(field: pa.Field) -> str:
+    """The role of any column but an embedding's, which is `coordinate`."""
+    if field.name in LABELS:
+        return "label"
+    if field.name in IDS:
+        return "id"
+    if field.name.startswith(SCORE_PREFIX):
+        return "score"
+    return "text" if pa.types.is_string(field.type) else "observable"
+
+
+def check_names(names: Sequence[str], what: str, limit: int) -> None:
+    if len(names) > limit:
+        raise JetlensError(
+            f"There are {len(names):,} {what}s, and an atlas holds at most {limit:,}. Use fewer."
+        )
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise JetlensError(f"{count} {what}s are named {name!r}. Rename all but one.")
+        if not 0 < len(name) <= MAX_NAME_LENGTH or not name.isprintable() or name == SCORE_PREFIX:
+            raise JetlensError(
+                f"{name[:40]!r} cannot name a {what}. Use 1 to {MAX_NAME_LENGTH} printable characters."
+            )
+
+
+def check_embedding_name(name: str) -> None:
+    check_names([name], "map", 1)
+    if f"{name}_".startswith(SCORE_PREFIX):
+        raise JetlensError(
+            f"The coordinates of a map named {name!r} would read as scores. Choose another name."
+        )
+
+
+def find(name: str, available: Sequence[str], holder: str, what: str = "column") -> str:
+    """`name`, if `holder` has it, or an error that lists what it has."""
+    if name not in available:
+        listed = ", ".join(available[:40]) + (", ..." if len(available) > 40 else "")
+        raise JetlensError(f"{holder} has no {what} {name!r}. It has: {listed or 'none'}.")
+    return name
+
+
+def make_room(frame: pd.DataFrame, taken: Iterable[str]) -> pd.DataFrame:
+    """Keep an input's column whose name the atlas needs, as `input_<name>` or `score_input_<name>`."""
+    taken = {"row", *taken}
+    renamed = {}
+    for name in sorted(taken.intersection(frame.columns)):
+        prefix = SCORE_PREFIX if name.startswith(SCORE_PREFIX) else ""
+        new = name
+        while new in taken or new in frame.columns:
+            new = f"{prefix}input_{new.removeprefix(prefix)}"
+        renamed[name] = new
+    return frame.rename(columns=renamed)
+
+
+def with_labels(frame: pd.DataFrame, sample: str) -> pd.DataFrame:
+    """Give `frame` the columns that every atlas has, first and in their stored types."""
+    frame = frame.reset_index(drop=True)
+    truth = _truth(frame["is_signal"]) if "is_signal" in frame else pd.Series(pd.NA, frame.index, "boolean")
+    if "sample" in frame:
+        given = frame["sample"].astype("category")
+        names, codes = [*map(str, given.cat.categories), sample], given.cat.codes.to_numpy()
+    else:
+        names, codes = ["background", "signal", sample], truth.astype("Int8").fillna(-1).to_numpy("int8")
+    merged, distinct = pd.factorize(np.array(names, dtype=object))
+    labels = {
+        "sample": pd.Categorical.from_codes(merged[codes], distinct).remove_unused_categories(),
+        "is_signal": truth,
+        "weight": numbers(frame["weight"]).astype(np.float64) if "weight" in frame else 1.0,
+        "event": frame["event"] if "event" in frame else np.arange(len(frame)),
+    }
+    return pd.concat([pd.DataFrame(labels), frame.drop(columns=list(labels), errors="ignore")], axis=1)
+
+
+def numbers(values: pd.Series) -> np.ndarray:
+    """A column as floats, where missing values are NaN and text is refused."""
+    if values.dtype == np.float32:
+        return values.to_numpy()
+    parsed = values if is_numeric_dtype(values) else pd.to_numeric(values.astype(object), errors="coerce")
+    wrong = np.flatnonzero(parsed.isna() & values.notna())
+    if len(wrong):
+        raise JetlensError(
+            f"Column {values.name!r} must hold numbers, but {len(wrong):,} of its values are not, such as "
+            f"{str(values.iloc[wrong[0]])[:40]!r} in data row {wrong[0] + 1:,}. "
+            "Correct them or leave them empty."
+        )
+    return parsed.to_numpy(np.float64, na_value=np.nan)
+
+
+def to_arrow(frame: pd.DataFrame) -> pa.Table:
+    """Numbers stay numbers with NaN for the missing, truth values become 0 and 1, and all else is text."""
+    check_names(list(map(str, frame.columns)), "column", MAX_COLUMNS)
+    return pa.table({str(name): _to_array(frame[name]) for name in frame.columns})
+
+
+def common_schema(schemas: Iterable[pa.Schema]) -> pa.Schema:
+    """One schema for tables whose columns differ: integers that some lack become floats, a mixture text."""
+    found: dict[str, list[pa.DataType]] = {}
+    schemas = list(schemas)
+    for schema in schemas:
+        for field in schema:
+            found.setdefault(field.name, []).append(field.type)
+    check_names(list(found), "column", MAX_COLUMNS)
+
+    def common(types: list[pa.DataType]) -> pa.DataType:
+        everywhere = len(types) == len(schemas)
+        if everywhere and len(set(types)) == 1:
+            return types[0]
+        if pa.string() in types:
+            return pa.string()
+        return pa.int64() if everywhere and all(map(pa.types.is_integer, types)) else pa.float64()
+
+    return pa.schema({name: common(types) for name, types in found.items()})
+
+
+def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    def column(field: pa.Field) -> pa.ChunkedArray:
+        if field.name in table.schema.names:
+            return table[field.name].cast(field.type, safe=False)
+        return pa.repeat(pa.scalar("" if field.type == pa.string() else np.nan, field.type), len(table))
+
+    return pa.table([column(field) for field in schema], schema=schema)
+
+
+def _to_array(values: pd.Series) -> pa.Array:
+    name = str(values.name)
+    if name == "is_signal":
+        return pa.array(values, pa.bool_())
+    if name == "sample":
+        return pa.array(values).cast(pa.string())
+    if name.startswith(SCORE_PREFIX):
+        return pa.array(numbers(values))
+    if not is_numeric_dtype(values):
+        return pa.array(values.astype("string").fillna("")).cast(pa.string())
+    if is_bool_dtype(values) and not values.hasnans:
+        return pa.array(values.to_numpy(np.int8))
+    if is_integer_dtype(values) and not values.hasnans:
+        return pa.array(values.to_numpy())
+    return pa.array(numbers(values))
+
+
+def _truth(values: pd.Series) -> pd.Series:
+    if is_bool_dtype(values):
+        return values.astype("boolean")
+    meaning = {}
+    for value in values.dropna().unique():
+        meaning[value] = _TRUTH.get(str(value).strip().lower())
+        if meaning[value] is None:
+            raise JetlensError(
+                f"Column 'is_signal' holds {str(value)[:40]!r}. "
+                "Use 1 or true for signal, 0 or false for background, and nothing where it is unknown."
+            )
+    return values.astype(object).map(meaning).astype("boolean")

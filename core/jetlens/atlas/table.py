@@ -1,0 +1,109 @@
+"""An atlas from a flat table: the user's own coordinates, scores and observables, with no model."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jetlens.atlas import columns, constituents
+from jetlens.atlas.atlas import Atlas
+from jetlens.atlas.folder import creating
+from jetlens.atlas.manifest import EmbeddingInfo, new_manifest
+from jetlens.atlas.writing import finish_atlas
+from jetlens.embedding.geometry import Euclidean, Geometry, Poincare
+from jetlens.errors import JetlensError, JetlensWarning
+from jetlens.jets.container import Jets
+
+JETS_PER_PART = 50_000
+
+
+def from_table(
+    table: pd.DataFrame,
+    output: str | PathLike[str],
+    embeddings: Mapping[str, Sequence[str]],
+    geometries: Mapping[str, Geometry] | None = None,
+    jets: Jets | None = None,
+    *,
+    kind: str = "jets",
+    description: str = "",
+    compact: int | None = None,
+    provenance: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+) -> Atlas:
+    """Make an atlas with one jet for each row of `table`.
+
+    `embeddings` maps a name to its coordinate columns, and `geometries` says which are not Euclidean.
+    `sample`, `is_signal`, `weight`, `event` and `score_*` mean what they do in any atlas, and the other
+    numeric columns are observables. `jets` gives the rows their constituents. Rows with a non-finite
+    coordinate or weight are left out, with a warning. The other options are those of `build`.
+    """
+    geometries = geometries or {}
+    constituents.check_compact(compact)
+    if not embeddings:
+        raise JetlensError("A table needs map coordinates. Name them with --embedding NAME=XCOL,YCOL.")
+    if unknown := geometries.keys() - embeddings.keys():
+        raise JetlensError(f"A geometry is given for {min(unknown)!r}, which is not one of the embeddings.")
+    if jets is not None and len(jets) != len(table):
+        raise JetlensError(f"The table has {len(table):,} rows but there are {len(jets):,} jets.")
+
+    manifest = new_manifest(kind, description, compact is not None)
+    table = table.rename(columns=str)
+    columns.check_names(list(table.columns), "column", columns.MAX_COLUMNS)
+    coordinates = {}
+    for name, given in embeddings.items():
+        names = columns.coordinate_names(name, len(given))
+        geometry = geometries.get(name, Euclidean())
+        coordinates.update(zip(names, _coordinates(table, name, given, geometry), strict=True))
+        manifest["embeddings"][name] = EmbeddingInfo(geometry, len(names), names).to_dict()
+    table = table.drop(columns=list({column for given in embeddings.values() for column in given}))
+    table = columns.with_labels(columns.make_room(table, coordinates), "data")
+    table = pd.concat([table, pd.DataFrame(coordinates, copy=False)], axis=1)
+    columns.check_names(list(table["sample"].cat.categories), "sample", columns.MAX_SAMPLES)
+
+    usable = np.logical_and.reduce([np.isfinite(table[name].to_numpy()) for name in ("weight", *coordinates)])
+    left_out = {} if usable.all() else {"a non-finite coordinate or weight": int((~usable).sum())}
+    if not usable.any():
+        raise JetlensError(
+            "The table has no row with finite coordinates and weight. Check the columns named."
+        )
+    for reason, count in left_out.items():
+        warnings.warn(
+            f"Left out {count:,} of {len(table):,} rows with {reason}.", JetlensWarning, stacklevel=2
+        )
+        table, jets = table[usable], None if jets is None else jets[usable]
+    manifest["provenance"] |= {"left_out": left_out, **(provenance or {})}
+
+    arrow = columns.to_arrow(table)
+    with creating(Path(output), overwrite) as folder:
+        if jets is not None:
+            counts = {}
+            for index, start in enumerate(range(0, len(jets), JETS_PER_PART)):
+                part = jets[start : start + JETS_PER_PART]
+                constituents.write_constituents(folder / constituents.part_name(index), part, compact)
+                counts[index] = len(part)
+            manifest["constituents"] = constituents.describe(counts, compact)
+        finish_atlas(folder, manifest, [arrow], arrow.schema, {})
+    return Atlas.open(output)
+
+
+def _coordinates(
+    table: pd.DataFrame, name: str, given: Sequence[str], geometry: Geometry
+) -> list[np.ndarray]:
+    columns.check_embedding_name(name)
+    if isinstance(given, str) or len(given) < 2:
+        raise JetlensError(f"The embedding {name!r} needs two columns, as in --embedding {name}=XCOL,YCOL.")
+    axes = [
+        columns.numbers(table[columns.find(column, list(table.columns), "The table")]) for column in given
+    ]
+    if isinstance(geometry, Poincare):
+        squared_radius = np.sum([np.square(axis, dtype=np.float64) for axis in axes], axis=0)
+        if outside := np.count_nonzero(np.isfinite(squared_radius) & (squared_radius >= 1)):
+            raise JetlensError(
+                f"{outside:,} points of {name!r} lie outside the unit disk. "
+                "Rescale them, or treat the map as Euclidean."
+            )
+    return axes

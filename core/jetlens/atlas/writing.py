@@ -1,0 +1,77 @@
+"""Writing columns into an atlas's folder and entering them in its manifest."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from jetlens.atlas.columns import MAX_COLUMNS, MAX_SAMPLES, SCORE_PREFIX, check_names, conform, role_of
+from jetlens.atlas.folder import MAIN_TABLE
+from jetlens.atlas.manifest import Manifest, inside, write_manifest
+from jetlens.atlas.parquet import write_columns
+
+
+def finish_atlas(
+    folder: Path,
+    manifest: Manifest,
+    tables: Iterable[pa.Table],
+    schema: pa.Schema,
+    origins: Mapping[str, dict[str, Any]],
+) -> None:
+    """Write the main table and the manifest. Samples are listed in the order they first appear."""
+    samples: Counter[str] = Counter()
+
+    def counted() -> Iterator[pa.Table]:
+        for table in tables:
+            samples.update(
+                {row["values"]: row["counts"] for row in table["sample"].value_counts().to_pylist()}
+            )
+            check_names(list(samples), "sample", MAX_SAMPLES)
+            yield conform(table, schema)
+
+    store_columns(folder, manifest, MAIN_TABLE, counted(), schema, origins)
+    manifest["n_jets"] = samples.total()
+    manifest["samples"] = [{"name": name, "n_jets": count} for name, count in samples.items()]
+    write_manifest(folder, manifest)
+
+
+def store_columns(
+    folder: Path,
+    manifest: Manifest,
+    file: str,
+    tables: Iterable[pa.Table],
+    schema: pa.Schema,
+    origins: Mapping[str, dict[str, Any]],
+) -> None:
+    """Write one file of columns. `origins` says, by detector name, where its scores came from."""
+    check_names(list({*manifest["columns"], *schema.names}), "column", MAX_COLUMNS)
+    embeddings = manifest["embeddings"].values()
+    coordinates = {column for entry in embeddings for column in entry["columns"]}
+    roles = {field.name: "coordinate" if field.name in coordinates else role_of(field) for field in schema}
+    n_nan = {name: 0 for name, role in roles.items() if role == "score"}
+
+    def counted() -> Iterator[pa.Table]:
+        for table in tables:
+            for name in n_nan:
+                n_nan[name] += len(table[name].filter(table[name].is_nan()))
+            yield table
+
+    # Rounding would pile up the jets of a zoomed map, and push those near the disk's rim over it.
+    exact = [name for name, role in roles.items() if role == "id"]
+    for entry in embeddings:
+        if len(entry["columns"]) == 2 or entry["geometry"]["name"] != "euclidean":
+            exact += entry["columns"]
+    path = inside(folder, file)
+    path.parent.mkdir(exist_ok=True)
+    write_columns(path, counted(), schema, manifest["compact"], exact)
+
+    manifest["columns"].update({name: {"file": file, "role": role} for name, role in roles.items()})
+    for column, count in n_nan.items():
+        name = column.removeprefix(SCORE_PREFIX)
+        manifest["detectors"][name] = {
+            "origin": "column of the input",
+            **origins.get(name, {}),
+            "n_nan": count,
+        }
