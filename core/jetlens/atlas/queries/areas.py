@@ -1,0 +1,161 @@
+"""The part of the map that a detector covers: its area-adjusted ROC curve and its working point."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from jetlens.atlas.queries.binning import JETS, WEIGHT
+from jetlens.atlas.queries.cells import cell_counts, cell_index, deciding_scores
+from jetlens.atlas.queries.curves import NO_JETS, passing_sums, roc, score_sums, threshold, why_no_threshold
+from jetlens.atlas.queries.index import CLASSES, MapIndex
+from jetlens.atlas.queries.plain import one_of
+from jetlens.atlas.queries.select import fraction, resolve
+from jetlens.atlas.queries.selection import EVERYTHING, Selection
+from jetlens.atlas.queries.settings import Cells, Centre, Cut, Viewport, to_view
+from jetlens.evaluation.area import AreaRoc, area_curve
+from jetlens.evaluation.grids import Grid
+from jetlens.evaluation.roc import significance_improvement
+
+DEFAULT_CELLS = Cells()
+DEFAULT_CUT = Cut()
+
+
+def area_roc(
+    index: MapIndex, detector: str, selection: Selection = EVERYTHING, cells: Cells = DEFAULT_CELLS
+) -> AreaRoc:
+    """The exact area-adjusted ROC curve of the selected jets, on the grid of the whole atlas."""
+
+    def compute() -> AreaRoc:
+        counts = cell_counts(index, selection, cells.bins)
+        deciding = deciding_scores(index, detector, selection, cells)
+        curve = area_curve(counts, deciding, cell_index(index, cells.bins).grid, cells.min_count)
+        return curve if len(resolve(index, selection)) else replace(curve, reason=NO_JETS)
+
+    return index.answer(("area roc", detector, selection, cells), compute)
+
+
+@dataclass(frozen=True)
+class WorkingPoint:
+    """The rates at one threshold. `passing` and `unscored` (NaN scores) count jets of every class."""
+
+    threshold: float
+    fpr: float
+    tpr: float
+    sic: float
+    area_fpr: float
+    area_tpr: float
+    passing: int
+    unscored: int
+    reason: str
+
+
+def working_point(
+    index: MapIndex,
+    detector: str,
+    cut: Cut = DEFAULT_CUT,
+    selection: Selection = EVERYTHING,
+    cells: Cells = DEFAULT_CELLS,
+) -> WorkingPoint:
+    score, sums = threshold(index, detector, cut, selection), score_sums(index, detector, selection)
+    unscored = int(sums[:, -1, JETS].sum())
+    if np.isnan(score):
+        return WorkingPoint(score, score, score, score, score, score, 0, unscored, why_no_threshold(cut))
+    passing = passing_sums(index, detector, score, selection)
+    fpr, tpr, _ = fraction(passing[:, WEIGHT], sums[..., WEIGHT].sum(axis=1)).tolist()
+    area = area_roc(index, detector, selection, cells)
+    reason = roc(index, detector, selection).reason or area.reason
+    return WorkingPoint(
+        score,
+        fpr,
+        tpr,
+        float(significance_improvement(fpr, tpr)),
+        *area.at(score),
+        passing=int(passing[:, JETS].sum()),
+        unscored=unscored,
+        reason=reason or ("" if fpr > 0 else "No background passes, so the SIC has no value."),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Coverage:
+    """For each of the atlas's occupied `cells`, whether more than the minimum of each class pass in it."""
+
+    grid: Grid
+    cells: np.ndarray
+    background: np.ndarray
+    signal: np.ndarray
+    unlabelled: np.ndarray
+    _index: MapIndex
+
+    @property
+    def any(self) -> np.ndarray:
+        return self.background | self.signal | self.unlabelled
+
+    def _covered(self, which: str) -> np.ndarray:
+        one_of(which, (*CLASSES, "any"), "class")
+        return getattr(self, which)
+
+    def polygons(self, which: str = "signal", centre: Centre = None) -> np.ndarray:
+        """(cells, vertices, 2)."""
+        return to_view(self.grid.polygons(self.cells[self._covered(which)]), centre)
+
+    def outline(self, which: str = "signal", centre: Centre = None) -> np.ndarray:
+        """(points, 2): the edge of the covered area, with NaN between strokes."""
+        return outline_of(self.grid, self.cells[self._covered(which)], centre)
+
+    def image(self, which: str, viewport: Viewport) -> np.ndarray:
+        """(height, width): whether each pixel's centre is covered."""
+        return paint(self._index, self.grid.bins, self._covered(which), viewport, False)
+
+
+def outline_of(grid: Grid, cells: np.ndarray, centre: Centre = None) -> np.ndarray:
+    strokes = to_view(grid.outline(cells), centre)
+    return np.pad(strokes, [(0, 0), (0, 1), (0, 0)], constant_values=np.nan).reshape(-1, 2)
+
+
+def paint(index: MapIndex, bins: int, per_cell: np.ndarray, viewport: Viewport, empty: float) -> np.ndarray:
+    """An image of one value per occupied cell."""
+
+    def cell_of_each_pixel() -> np.ndarray:
+        lookup = cell_index(index, bins)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            located = lookup.grid.locate(viewport.pixel_centres())
+        found = np.searchsorted(lookup.cells, located)
+        return np.where(np.append(lookup.cells, -2)[found] == located, found, -1).astype(np.int32)
+
+    pixels = index.answer(("pixels", bins, viewport), cell_of_each_pixel)
+    return np.append(per_cell, empty).take(pixels).reshape(viewport.height, viewport.width)
+
+
+def coverage(
+    index: MapIndex,
+    detector: str,
+    cut: Cut = DEFAULT_CUT,
+    selection: Selection = EVERYTHING,
+    cells: Cells = DEFAULT_CELLS,
+) -> Coverage:
+    lookup = cell_index(index, cells.bins)
+    covered = deciding_scores(index, detector, selection, cells) >= threshold(index, detector, cut, selection)
+    background, signal, unlabelled = covered
+    return Coverage(lookup.grid, lookup.cells, background, signal, unlabelled, index)
+
+
+def curves_table(
+    index: MapIndex, detectors: Sequence[str], selection: Selection = EVERYTHING, cells: Cells = DEFAULT_CELLS
+) -> pd.DataFrame:
+    """Every point of both curves of each detector, and of the random score's area-adjusted curve."""
+    parts = []
+    for detector in detectors:
+        curves = {
+            "roc": roc(index, detector, selection),
+            "area_roc": area_roc(index, detector, selection, cells),
+        }
+        parts += [(detector, kind, curve.thresholds, curve.fpr, curve.tpr) for kind, curve in curves.items()]
+    if detectors:
+        baseline = area_roc(index, detectors[0], selection, cells).baseline
+        parts.append(("random score", "area_baseline", np.nan, baseline.fpr, baseline.tpr))
+    columns = ["detector", "curve", "threshold", "fpr", "tpr"]
+    tables = [pd.DataFrame(dict(zip(columns, part, strict=True))) for part in parts]
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)

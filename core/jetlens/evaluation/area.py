@@ -1,0 +1,180 @@
+"""The area-adjusted ROC curve of arXiv:2208.05484, section 5.
+
+A cell is covered when more than `min_count` of its jets pass. That happens exactly when the cell's
+(min_count + 1)-th highest score passes, so one score per cell and class gives the whole curve.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numba
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jetlens.embedding.geometry import Euclidean, Geometry
+from jetlens.errors import JetlensError
+from jetlens.evaluation.arrays import as_floats, scores_and_labels
+from jetlens.evaluation.curve import Curve, ScoreCurve, from_nothing, rate
+from jetlens.evaluation.grids import Grid, grid_for
+
+MAX_MIN_COUNT = 1000
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AreaRoc(ScoreCurve):
+    """`fpr` and `tpr` are the covered fractions of the cells that each class covers with no cut.
+
+    `background_counts` and `signal_counts` are the numbers of jets in those cells.
+    """
+
+    grid: Grid
+    min_count: int
+    background_counts: np.ndarray
+    signal_counts: np.ndarray
+
+    @property
+    def n_background_cells(self) -> int:
+        return len(self.background_counts)
+
+    @property
+    def n_signal_cells(self) -> int:
+        return len(self.signal_counts)
+
+    @cached_property
+    def baseline(self) -> Curve:
+        """What a random score covers on average. It is not the diagonal."""
+        fullest = max(self.background_counts.max(initial=1), self.signal_counts.max(initial=1))
+        odds = np.geomspace(0.01 / fullest, 100, 98)
+        passing = np.concatenate([[0], odds / (1 + odds), [1]])
+        return Curve(
+            fpr=random_coverage(self.background_counts, self.min_count, passing),
+            tpr=random_coverage(self.signal_counts, self.min_count, passing),
+            reason=self.reason,
+        )
+
+
+def random_coverage(counts: np.ndarray, min_count: int, passing: np.ndarray) -> np.ndarray:
+    """The mean over cells of P(Binomial(count, p) > min_count), for each probability p of passing."""
+    sizes, cells = np.unique(counts, return_counts=True)
+    return rate(_binomial_tails(sizes.astype(np.int64), cells, min_count, passing), len(counts))
+
+
+@numba.njit(nogil=True, cache=True)
+def _binomial_tails(sizes: np.ndarray, cells: np.ndarray, most: int, passing: np.ndarray) -> np.ndarray:
+    covered = np.zeros(len(passing))
+    for i, p in enumerate(passing):
+        if p <= 0 or p >= 1:
+            covered[i] = cells.sum() * (p >= 1)
+            continue
+        log_miss, odds = np.log1p(-p), p / (1 - p)
+        for j, n in enumerate(sizes):
+            if n * p > 2 * most + 100:
+                covered[i] += cells[j:].sum()
+                break
+            # Terms are kept relative to a scale, since (1 - p)^n alone can underflow.
+            log_scale, term, below = n * log_miss, 1.0, 1.0
+            for k in range(most):
+                term *= odds * (n - k) / (k + 1)
+                below += term
+                if below > 1e200:
+                    log_scale, term, below = log_scale + np.log(below), term / below, 1.0
+            covered[i] += cells[j] * max(0.0, 1 - np.exp(log_scale + np.log(below)))
+    return covered
+
+
+@numba.njit(nogil=True, cache=True)
+def keep_highest(best: np.ndarray, cells: np.ndarray, scores: np.ndarray) -> None:
+    """Merge scores into `best`, (cells, depth): each cell's highest scores, falling, padded with NaN."""
+    last = best.shape[1] - 1
+    for i in range(len(cells)):
+        cell, score = cells[i], scores[i]
+        if score <= best[cell, last] or np.isnan(score):
+            continue
+        place = last
+        while place > 0 and not best[cell, place - 1] >= score:
+            best[cell, place] = best[cell, place - 1]
+            place -= 1
+        best[cell, place] = score
+
+
+def area_curve(counts: np.ndarray, deciding: np.ndarray, grid: Grid, min_count: int) -> AreaRoc:
+    """From (class, cell) arrays, background first: the jets in each cell, and its deciding score."""
+    reachable = counts[:2] > min_count
+    scores = [np.sort(deciding[c][reachable[c] & ~np.isnan(deciding[c])]) for c in (0, 1)]
+    thresholds = np.unique(np.concatenate(scores))[::-1]
+    fpr, tpr = (
+        rate(np.insert(len(s) - np.searchsorted(s, thresholds), 0, 0), cells.sum())
+        for s, cells in zip(scores, reachable, strict=True)
+    )
+    return AreaRoc(
+        fpr=fpr,
+        tpr=tpr,
+        thresholds=from_nothing(thresholds),
+        grid=grid,
+        min_count=min_count,
+        background_counts=counts[0][reachable[0]],
+        signal_counts=counts[1][reachable[1]],
+        reason=_why_undefined(counts[:2], min_count),
+    )
+
+
+def _why_undefined(counts: np.ndarray, min_count: int) -> str:
+    if not counts.any():
+        return "There are no jets labelled as signal or background on the map."
+    for label, name in ((1, "signal"), (0, "background")):
+        if not counts[label].any():
+            return f"There are no {name} jets on the map."
+        if counts[label].max() <= min_count:
+            return f"No cell holds more than {min_count} {name} jets. Use fewer cells or a lower minimum."
+    return ""
+
+
+def area_roc(
+    points: ArrayLike,
+    scores: ArrayLike,
+    is_signal: ArrayLike,
+    bins: int = 64,
+    extent: Sequence[float] | None = None,
+    min_count: int = 3,
+    *,
+    geometry: Geometry | None = None,
+) -> AreaRoc:
+    """The exact area-adjusted ROC curve or, for points in three dimensions, the volume-adjusted one.
+
+    Area TPR (Eq. 5.1) is the number of cells in which more than `min_count` signal jets pass, over
+    the same number with no cut. Area FPR is the same for background. Jets count once, whatever
+    their weight. A NaN score never passes, and a point that is NaN or outside the grid is left out.
+
+    The grid is `bins` cells across `extent`, (x0, x1, y0, y1[, z0, z1]), by default the smallest
+    square or cube around the points. With a `Poincare` geometry cells have equal hyperbolic area.
+
+    >>> points = [[0, 0], [0, 0], [1, 1], [1, 0]]
+    >>> curve = area_roc(points, [0.9, 0.8, 0.1, 0.5], [1, 1, 1, 0], bins=2, min_count=0)
+    >>> curve.at(0.7)  # two signal jets of three, but one signal cell of two
+    (0.0, 0.5)
+    """
+    values, signal = scores_and_labels(scores, is_signal)
+    places = as_floats(points)
+    if places.shape not in ((len(values), 2), (len(values), 3)):
+        raise JetlensError(f"points has shape {places.shape}. Give 2 or 3 coordinates for each score.")
+    if not isinstance(min_count, int | np.integer) or not 0 <= min_count <= MAX_MIN_COUNT:
+        raise JetlensError(f"min_count must be a whole number from 0 to {MAX_MIN_COUNT}, not {min_count}.")
+    grid = grid_for(places, geometry or Euclidean(), bins, extent)
+    cells = grid.locate(places)
+    inside = cells >= 0
+    occupied, slots = np.unique(cells[inside], return_inverse=True)
+    slots += signal[inside] * len(occupied)
+    counts = np.bincount(slots, minlength=2 * len(occupied))
+    deciding = deciding_scores(counts, slots, values[inside], min_count)
+    return area_curve(counts.reshape(2, -1), deciding.reshape(2, -1), grid, int(min_count))
+
+
+def deciding_scores(counts: np.ndarray, cells: np.ndarray, scores: np.ndarray, min_count: int) -> np.ndarray:
+    """Each cell's (min_count + 1)-th highest score, or NaN if it has none."""
+    # Cells too empty to be covered share one spare row, so memory never exceeds the scores' own.
+    reachable = counts > min_count
+    row = np.cumsum(reachable) * reachable
+    best = np.full((reachable.sum() + 1, min_count + 1), np.nan, scores.dtype)
+    keep_highest(best, row[cells], scores)
+    return np.where(reachable, best[row, -1], np.nan)

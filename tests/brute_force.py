@@ -1,0 +1,104 @@
+"""The slow and obvious way to each answer of the queries, and an awkward atlas to ask them of."""
+
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import shapely
+from synthetic import DISK, synthetic_table
+
+from jetlens.atlas import queries as q
+from jetlens.atlas.table import from_table
+
+MAPS = {name: (f"{name}_x", f"{name}_y") for name in ("euclidean", "poincare")}
+
+
+def atlas_of(table, folder):
+    return from_table(table, folder, MAPS, {"poincare": DISK})
+
+
+def awkward_atlas(folder, n=12_000):
+    """Negative weights, tied, infinite and NaN scores, an unlabelled sample, jets off the map, many tiles."""
+    rng = np.random.default_rng(1)
+    table = synthetic_table(n, n_detectors=3, weighted=True)
+    table["weight"] *= np.where(rng.random(n) < 0.15, -1, 1)
+    table["is_heavier"] = np.arange(n) % 2 == 0
+    table["sample"] = np.where(rng.random(n) < 0.1, "data", table["sample"])
+    table["is_signal"] = table["is_signal"].astype("boolean").mask(table["sample"] == "data")
+    table["score_mlp"] = table["score_mlp"].round(1).mask(rng.random(n) < 0.05)
+    table["score_xgboost"] = 1 + 1e-12 * table["score_xgboost"].astype(float)
+    table.loc[[5, 6], "score_autoencoder"] = np.float32([np.inf, -np.inf])
+    table["tau21"] = table["tau21"].mask(rng.random(n) < 0.02)
+    atlas = atlas_of(table, folder)
+
+    stored, off_map = atlas.column, np.arange(n) % 101 == 0
+    atlas.column = lambda name: np.where(off_map, np.nan, stored(name)) if name[-2:] == "_y" else stored(name)
+    with mock.patch("jetlens.atlas.queries.tiles.TILE_JETS", 16):
+        for name in MAPS:
+            q.map_index(atlas, name)
+    return atlas
+
+
+def table_of(atlas):
+    table = pd.DataFrame({name: atlas.column(name) for name in atlas.columns})
+    return table.assign(label=atlas.labels)
+
+
+def blob(embedding, x, y, radius, subtract=False):
+    angle = np.linspace(0, 2 * np.pi, 40, endpoint=False)
+    reach = radius * (1 + 0.3 * np.sin(5 * angle))
+    return q.Shape.drawn(
+        embedding, np.column_stack([x + reach * np.cos(angle), y + reach * np.sin(angle)]), subtract
+    )
+
+
+LASSO = blob("euclidean", 0.02, 0, 0.15)
+SELECTIONS = {
+    "everything": q.Selection(),
+    "lasso": q.Selection(shapes=(LASSO,)),
+    "add and subtract": q.Selection(
+        shapes=(LASSO, blob("euclidean", 0, 0, 0.08, subtract=True), blob("euclidean", -0.05, 0, 0.05))
+    ),
+    "subtract first": q.Selection(shapes=(blob("poincare", 0, 0, 0.2, subtract=True),), jet="lighter"),
+    "both maps, inverted": q.Selection(shapes=(LASSO, blob("poincare", 0.1, 0, 0.1, True)), invert=True),
+    "brushed scope": q.Selection(
+        shapes=(LASSO,),
+        brushes=(q.Brush("mass", 50, 250.5), q.Brush("tau21", None, 0.7)),
+        samples_off=("3p170",),
+        jet="heavier",
+    ),
+}
+
+
+def mask(table, selection):
+    chosen = np.full(len(table), not selection.shapes or selection.shapes[0].subtract)
+    for shape in selection.shapes:
+        inside = shapely.contains_xy(
+            shapely.Polygon(shape.vertices), *table[list(MAPS[shape.embedding])].values.T
+        )
+        chosen = chosen & ~inside if shape.subtract else chosen | inside
+    chosen = (chosen ^ selection.invert) & ~table["sample"].isin(selection.samples_off)
+    for brush in selection.brushes:
+        low, high = -np.inf if brush.low is None else brush.low, np.inf if brush.high is None else brush.high
+        chosen &= table[brush.column].between(low, high, inclusive="left")
+    if selection.jet:
+        chosen &= table["is_heavier"] == (selection.jet == "heavier")
+    return chosen.to_numpy()
+
+
+def efficiency(jets, passing):
+    return jets["weight"][passing].sum() / jets["weight"].sum()
+
+
+def cells_of(index, table, bins):
+    """Each row's cell, on the grid that `area_roc` lays over the whole map by itself."""
+    from jetlens.evaluation.grids import grid_for
+
+    points = table[list(MAPS[index.embedding])].to_numpy()
+    return grid_for(points, index.geometry, bins).locate(points)
+
+
+def covered(cells, min_count):
+    """The set of cells that hold more than the minimum of these jets."""
+    found, counts = np.unique(cells[cells >= 0], return_counts=True)
+    return set(found[counts > min_count].tolist())
