@@ -45,7 +45,7 @@ def test_unscored_jets_tie_for_last_place(jets):
     missing = np.arange(len(scores)) % 7 == 0
     curve = roc(np.where(missing, np.nan, scores), signal)
     assert curve.auc == pytest.approx(roc_auc_score(signal, np.where(missing, -99, scores)))
-    assert curve.threshold(signal_efficiency=1) == scores[~missing].min()
+    assert curve.threshold(signal_efficiency=1) == scores[signal & ~missing].min()
 
 
 def test_thresholds_are_the_tightest_that_reach_the_efficiency():

@@ -122,7 +122,7 @@ def test_blind_spots_are_the_largest_uncovered_areas_and_select_their_jets(index
 
 
 @pytest.mark.parametrize("most_holes", [2, 200])
-@pytest.mark.parametrize("grid", [BoxGrid((0, 1, 0, 1), 16), DiskGrid(0.9, 12)])
+@pytest.mark.parametrize("grid", [BoxGrid((0, 1, 0, 1), 16), DiskGrid(0.9, 14)])
 def test_an_area_full_of_holes_becomes_shapes(grid, most_holes, monkeypatch):
     monkeypatch.setattr(blind, "_MOST_HOLES", most_holes)
     everything = np.arange(225)
@@ -149,7 +149,7 @@ def test_combinations_keep_to_the_budget_and_cover_what_they_claim(index, table)
     assert found["area_tpr"].is_monotonic_decreasing
     for row in found.itertuples():
         kept = sum(jets[f"score_{d}"] >= t for d, t in zip(row.detectors, row.thresholds, strict=True)) > 0
-        assert 0.08 < row.fpr <= 0.1
+        assert (0.07 if "mlp" in row.detectors else 0.098) < row.fpr <= 0.1  # its scores tie
         assert [row.fpr, row.tpr] == pytest.approx(
             [brute_force.efficiency(c, kept) for c in (background, signal)]
         )
