@@ -1,0 +1,82 @@
+"""Simulate samples into a folder of Parquet shards, in parallel, and resume where it stopped."""
+
+import json
+import multiprocessing
+from collections.abc import Callable, Mapping
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from pathlib import Path
+from typing import Any
+
+from jetlens.errors import JetlensError
+from jetlens.files import replacing
+from jetlens.simulate.delphes import Delphes
+from jetlens.simulate.processes import find
+from jetlens.simulate.pythia import pythia_module
+from jetlens.simulate.selection import SELECTIONS
+from jetlens.simulate.shard import MAX_SHARDS, Shard
+
+MANIFEST = "simulation.json"
+
+
+def simulate(
+    kind: str,
+    sizes: Mapping[str, int],
+    folder: Path,
+    *,
+    seed: int = 0,
+    delphes: bool = False,
+    multiparton: bool = False,
+    shard_size: int = 5000,
+    workers: int = 1,
+    on_progress: Callable[[int], None] = lambda done: None,
+) -> list[Path]:
+    """Make `sizes[sample]` jets (kind "jets") or events (kind "dijets") of each sample.
+
+    The shards depend on the seed and the shard size, and not on the number of workers.
+    """
+    if max(sizes.values()) > MAX_SHARDS * shard_size:
+        raise JetlensError(f"A sample may have at most {MAX_SHARDS:,} shards. Raise --shard-size.")
+    pythia_module()
+    detector = Delphes.locate() if delphes else None
+    processes = {find(name, SELECTIONS[kind].processes): size for name, size in sizes.items()}
+    shards = [
+        Shard(kind, process, index, min(shard_size, size - start), seed, detector, multiparton)
+        for process, size in processes.items()
+        for index, start in enumerate(range(0, size, shard_size))
+    ]
+    # The samples grow in step, so that an unfinished folder is already of use.
+    shards.sort(key=lambda shard: shard.index / processes[shard.process])
+    settings = dict(kind=kind, seed=seed, delphes=delphes, multiparton=multiparton, shard_size=shard_size)
+    _claim(folder, settings)
+
+    pending = [shard for shard in shards if not shard.is_done(folder)]
+    on_progress(sum(processes.values()) - sum(shard.size for shard in pending))
+    if workers == 1:
+        for shard in pending:
+            on_progress(shard.write(folder))
+    else:
+        pool = ProcessPoolExecutor(workers, mp_context=multiprocessing.get_context("spawn"))
+        try:
+            for finished in as_completed([pool.submit(shard.write, folder) for shard in pending]):
+                on_progress(finished.result())
+        finally:
+            pool.shutdown(cancel_futures=True)
+    return [shard.path(folder) for shard in shards]
+
+
+def _claim(folder: Path, settings: dict[str, Any]) -> None:
+    """Record the settings, and refuse to mix shards made with others."""
+    manifest = folder / MANIFEST
+    if manifest.exists():
+        earlier = json.loads(manifest.read_text())
+        changed = [f"{key} {earlier.get(key)}" for key in settings if earlier.get(key) != settings[key]]
+        if changed:
+            raise JetlensError(
+                f"{folder} was simulated with {', '.join(changed)}. Resume with the same, or use another folder."
+            )
+        return
+    if folder.exists() and any(folder.iterdir()):
+        raise JetlensError(f"{folder} holds other files. Simulate into a new or empty folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    with replacing(manifest) as temporary:
+        temporary.write_text(json.dumps(settings, indent=2) + "\n")
