@@ -1,0 +1,123 @@
+"""A trained embedding: jets in, points out."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import safetensors.numpy
+
+import jetlens_pretrained
+from jetlens import stored_model
+from jetlens.embedding.geometry import Geometry, Poincare, geometry_from_dict
+from jetlens.errors import JetlensError
+from jetlens.files import refuse_existing, replacing
+from jetlens.jets.container import Jets
+from jetlens.jets.preprocess import preprocess
+
+if TYPE_CHECKING:
+    from torch import nn
+
+_BATCH = 512  # keeps the activations in the processor's cache
+_FAR = 2.0
+
+
+class Embedder:
+    """Maps jets to points whose distances approximate their EMDs. Get one from `load` or `jetlens train`.
+
+    `card` records the network, the preprocessing, the geometry and how the model was trained.
+    """
+
+    def __init__(self, card: dict[str, Any], weights: dict[str, np.ndarray]):
+        self.card = card
+        self.weights = weights
+        self.geometry: Geometry = geometry_from_dict(card["geometry"])
+        self.dim: int = card["dim"]
+
+    @classmethod
+    def load(cls, name_or_folder: str | Path) -> Embedder:
+        """A shipped embedder by its name, such as "euclidean" or "poincare", or one saved in a folder."""
+        folder = stored_model.locate(name_or_folder, jetlens_pretrained.EMBEDDERS)
+        with stored_model.opening(folder, "embedder") as card:
+            return cls(card, safetensors.numpy.load_file(folder / stored_model.WEIGHTS))
+
+    def save(self, folder: str | Path, overwrite: bool = False) -> None:
+        folder = Path(folder)
+        refuse_existing(folder / stored_model.CARD, overwrite)
+        folder.mkdir(parents=True, exist_ok=True)
+        with replacing(folder / stored_model.WEIGHTS) as temporary:
+            temporary.write_bytes(safetensors.numpy.save(self.weights))
+        stored_model.write_card(folder, "embedder", self.card)
+
+    def __repr__(self) -> str:
+        return f"<Embedder: {self.card['network']['name']} into {self.dim} dimensions, {self.geometry}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "network"}
+
+    @cached_property
+    def network(self) -> nn.Module:
+        import torch
+
+        from jetlens.embedding.networks import make_network
+
+        stored = self.card["network"]
+        network = make_network(stored["name"], self.dim, self._n_particles, stored["options"])
+        try:
+            network.load_state_dict({name: torch.tensor(value) for name, value in self.weights.items()})
+        except RuntimeError:
+            raise JetlensError(
+                "The embedder's weights do not fit its card. Copy or train it again."
+            ) from None
+        return network.eval()
+
+    @property
+    def _n_particles(self) -> int:
+        return self.card["preprocessing"]["n_particles"]
+
+    def preprocess(self, jets: Jets) -> np.ndarray:
+        """The (n, 16, 3) clouds of weight, eta, phi that the EMD is measured on."""
+        if self.card["network"]["name"] == "cnn":
+            raise JetlensError("This embedder maps images, not jets. Choose another, such as euclidean.")
+        return preprocess(jets, self._n_particles, self.card["preprocessing"]["rotation"])
+
+    def embed(self, jets: Jets) -> np.ndarray:
+        """(n, dim) points, to be measured with `geometry.distance`."""
+        return self.embed_clouds(self.preprocess(jets))
+
+    def embed_clouds(self, clouds: np.ndarray) -> np.ndarray:
+        """The points of clouds from `preprocess` or, for an image embedder, of images."""
+        import torch
+
+        from jetlens.embedding.space import to_disk
+
+        with torch.inference_mode():
+            vectors = forward_in_batches(self.network, clouds).double() * self.card["unit"]
+            if isinstance(self.geometry, Poincare):
+                vectors = to_disk(vectors, self.geometry.scale)
+        return vectors.numpy()
+
+    def outside_training(self, observables: pd.DataFrame) -> dict[str, int]:
+        """For each observable, how many jets lie more than a factor 2 outside its training range."""
+        counts = {
+            name: int(((observables[name] < low / _FAR) | (observables[name] > high * _FAR)).sum())
+            for name, (low, high) in self.card.get("training_range", {}).items()
+            if name in observables
+        }
+        return {name: count for name, count in counts.items() if count}
+
+
+def forward_in_batches(network: nn.Module, inputs: np.ndarray) -> Any:
+    """Every batch has one size, so that a row's result does not depend on how many rows came with it."""
+    import torch
+
+    batch = torch.zeros(_BATCH, *inputs.shape[1:])
+    outputs = []
+    for start in range(0, max(len(inputs), 1), _BATCH):
+        rows = inputs[start : start + _BATCH]
+        batch[: len(rows)] = torch.tensor(rows)
+        outputs.append(network(batch)[: len(rows)])
+    return torch.cat(outputs)
