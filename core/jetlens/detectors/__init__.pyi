@@ -1,6 +1,6 @@
 from .jet.baselines import MassCut as MassCut
+from .jet.features import JetFeatures as JetFeatures
 from .jet.interface import JetDetector as JetDetector
-from .jet.interface import JetFeatures as JetFeatures
 from .jet.neighbours import NeighbourEMD as NeighbourEMD
 from .jet.neighbours import Rarity as Rarity
 from .jet.neural import MLP as MLP

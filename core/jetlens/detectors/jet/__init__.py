@@ -1,0 +1,1 @@
+"""Detectors that score one jet at a time."""

@@ -1,0 +1,20 @@
+"""The detector to beat."""
+
+import numpy as np
+
+from jetlens.detectors.jet.interface import JetDetector, JetFeatures
+
+
+class MassCut(JetDetector):
+    """The score is the jet's mass in GeV."""
+
+    min_jets = 0
+
+    def _require_fitted(self) -> None:
+        self.arrays_ = {}
+
+    def _learn(self, features: JetFeatures, is_signal: np.ndarray) -> dict[str, np.ndarray]:
+        return {}
+
+    def _score(self, features: JetFeatures) -> np.ndarray:
+        return features.table(["mass"])[:, 0]

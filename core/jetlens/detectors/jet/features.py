@@ -1,0 +1,78 @@
+"""What detectors read from jets, computed once and shared between them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jetlens.embedding.embedder import Embedder
+from jetlens.errors import JetlensError
+from jetlens.jets.container import Jets
+from jetlens.jets.observables import observables
+from jetlens.jets.preprocess import preprocess
+
+shipped_embedder = cache(Embedder.load)
+
+
+class JetFeatures:
+    """The clouds, observables and map points of some jets. What is not given is computed on first use."""
+
+    def __init__(
+        self,
+        jets: Jets | None,
+        observables: pd.DataFrame | None = None,
+        points: Mapping[str, np.ndarray] | None = None,
+        clouds: np.ndarray | None = None,
+    ):
+        self._jets = jets
+        self._observables = observables
+        self._points = dict(points or {})
+        self._clouds = clouds
+
+    def __len__(self) -> int:
+        given = (self._jets, self._observables, self._clouds, *self._points.values())
+        return next(len(part) for part in given if part is not None)
+
+    def __getitem__(self, rows: Any) -> JetFeatures:
+        return JetFeatures(
+            None if self._jets is None else self._jets[rows],
+            None if self._observables is None else self._observables.iloc[rows].reset_index(drop=True),
+            {name: points[rows] for name, points in self._points.items()},
+            None if self._clouds is None else self._clouds[rows],
+        )
+
+    @property
+    def jets(self) -> Jets:
+        if self._jets is None:
+            raise JetlensError("This detector needs the jets' constituents, and there are only observables.")
+        return self._jets
+
+    @property
+    def clouds(self) -> np.ndarray:
+        if self._clouds is None:
+            self._clouds = preprocess(self.jets)
+        return self._clouds
+
+    @property
+    def observables(self) -> pd.DataFrame:
+        if self._observables is None:
+            self._observables = observables(self.jets)
+        return self._observables
+
+    def points(self, embedder: str) -> np.ndarray:
+        if embedder not in self._points:
+            self._points[embedder] = shipped_embedder(embedder).embed_clouds(self.clouds)
+        return self._points[embedder]
+
+    def table(self, columns: Sequence[str]) -> np.ndarray:
+        """The named observables as a float32 matrix."""
+        missing = [name for name in columns if name not in self.observables]
+        if missing:
+            raise JetlensError(
+                f"This detector needs the observables {', '.join(missing)}, which are missing."
+            )
+        return self.observables[list(columns)].to_numpy(np.float32)

@@ -1,0 +1,94 @@
+"""The two detectors of section 5 of arXiv:2208.05484, on the 48 numbers of a preprocessed jet."""
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from jetlens.detectors.jet.interface import JetDetector, JetFeatures
+from jetlens.embedding.embedder import forward_in_batches
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+_ENCODER = (48, 500, 500, 100)
+_INPUT_SCALE = 10.0  # one factor for all 48 numbers, so the squared error weighs them as the paper does
+_BATCH = 256
+
+
+class _Network(JetDetector):
+    stacks: ClassVar[tuple[tuple[int, ...], ...]]
+
+    def __init__(self, epochs: int = 12, learning_rate: float = 1e-3, random_state: int = 0):
+        self.epochs = epochs
+        self.learning_rate = learning_rate
+        self.random_state = random_state
+
+    @abstractmethod
+    def _loss(self, outputs: "Tensor", inputs: "Tensor", is_signal: "Tensor") -> "Tensor": ...
+
+    def _network(self) -> "nn.Module":
+        from torch import nn
+
+        from jetlens.embedding.networks import perceptron
+
+        return nn.Sequential(*(perceptron(widths, nn.ReLU) for widths in self.stacks))
+
+    def _learn(self, features: JetFeatures, is_signal: np.ndarray) -> dict[str, np.ndarray]:
+        import torch
+
+        inputs, labels = torch.tensor(_flat(features)), torch.tensor(is_signal, dtype=torch.float32)
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(self.random_state)
+            network = self._network()
+            batches = [rows for _ in range(self.epochs) for rows in torch.randperm(len(inputs)).split(_BATCH)]
+        optimiser = torch.optim.Adam(network.parameters(), self.learning_rate, fused=True)
+        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, len(batches))
+        for rows in batches:
+            optimiser.zero_grad()
+            self._loss(network(inputs[rows]), inputs[rows], labels[rows]).backward()
+            optimiser.step()
+            schedule.step()
+        return {name: value.half().numpy() for name, value in network.state_dict().items()}
+
+    def _outputs(self, inputs: np.ndarray) -> np.ndarray:
+        import torch
+
+        with torch.device("meta"):
+            network = self._network()
+        weights = {name: torch.tensor(value, dtype=torch.float32) for name, value in self.arrays_.items()}
+        network.load_state_dict(weights, assign=True)
+        with torch.inference_mode():
+            return forward_in_batches(network, inputs).numpy()
+
+
+class Autoencoder(_Network):
+    """48-500-500-100-3 and back, trained on background. The score is the mean squared error."""
+
+    stacks = ((*_ENCODER, 3), (3, *reversed(_ENCODER)))
+
+    def _loss(self, outputs: "Tensor", inputs: "Tensor", is_signal: "Tensor") -> "Tensor":
+        return (outputs - inputs).square().mean()
+
+    def _score(self, features: JetFeatures) -> np.ndarray:
+        inputs = _flat(features)
+        return ((self._outputs(inputs) - inputs) ** 2).mean(axis=1) / _INPUT_SCALE**2
+
+
+class MLP(_Network):
+    """48-500-500-100-1, trained on signal against background. The score is the log-odds of signal."""
+
+    supervised = True
+    stacks = ((*_ENCODER, 1),)
+
+    def _loss(self, outputs: "Tensor", inputs: "Tensor", is_signal: "Tensor") -> "Tensor":
+        from torch.nn.functional import binary_cross_entropy_with_logits
+
+        return binary_cross_entropy_with_logits(outputs[:, 0], is_signal)
+
+    def _score(self, features: JetFeatures) -> np.ndarray:
+        return self._outputs(_flat(features))[:, 0]
+
+
+def _flat(features: JetFeatures) -> np.ndarray:
+    return (features.clouds.reshape(len(features), -1) * _INPUT_SCALE).astype(np.float32)
