@@ -20,7 +20,7 @@ import pandas as pd
 import psutil
 import shapely
 
-sys.path[0] = str(Path(__file__).parents[1])
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from brute_force import atlas_of, blob
 from synthetic import synthetic_table
@@ -127,7 +127,8 @@ def select_against_shapely(path):
     ratios = np.divide(theirs, ours)
     print(
         f"atlas.select at {len(atlas):,} jets: {1000 * np.median(ours):.0f} ms; shapely: "
-        f"{1000 * np.median(theirs):.0f} ms; same masks; median {np.median(ratios):.0f}x, least {min(ratios):.0f}x"
+        f"{1000 * np.median(theirs):.0f} ms; same masks; "
+        f"median {np.median(ratios):.0f}x, least {min(ratios):.0f}x"
     )
 
 

@@ -9,49 +9,71 @@ from jetlens.atlas.queries.index import CLASSES, MapIndex
 from jetlens.atlas.queries.tiles import Subset
 
 MAX_EDGES = 254
+_BLOCK = 1024
 JETS, WEIGHT, SQUARED_WEIGHT = 0, 1, 2
 
 
 @dataclass(frozen=True, eq=False)
 class Binning:
-    """A jet's code is the number of edges at or below its value; NaN gets the code after the last."""
+    """A jet's code is the number of edges at or below its value; NaN gets the code after the last.
+
+    `tile_jets` is (tile, code). `tile_weights` adds the weight and the squared weight, and is empty
+    when the jets of each tile share one weight.
+    """
 
     edges: np.ndarray
     codes: np.ndarray
-    tile_sums: np.ndarray
+    tile_jets: np.ndarray
+    tile_weights: np.ndarray
+
+    @property
+    def n_codes(self) -> int:
+        return len(self.edges) + 2
 
     def sums(self, index: MapIndex, subset: Subset) -> np.ndarray:
         """(class, code, 3): the jets, their weight and their squared weight."""
-        sums = np.zeros((len(CLASSES), *self.tile_sums.shape[1:]))
-        flat = self.tile_sums.reshape(len(subset.whole), -1)
-        _add_tiles(sums.reshape(len(CLASSES), -1), flat, subset.whole, index.tile_classes)
+        sums = np.zeros((len(CLASSES), self.n_codes, 3))
+        tiles = np.flatnonzero(subset.whole)
+        shared = index.weights[index.starts[:-1]].astype(float)
+        _add_tiles(sums, tiles, index.tile_classes, self.tile_jets, self.tile_weights, shared)
         parts = np.split(subset.places, np.searchsorted(subset.places, index.class_starts[1:-1]))
         for of_class, places in zip(sums, parts, strict=True):
             _add_jets(of_class, self.codes, index.weights, places.view(np.uint32))
         return sums
 
 
-def bin_values(index: MapIndex, values: np.ndarray, edges: np.ndarray) -> Binning:
-    """`values` are in tile order, and the edges rise."""
-    codes = codes_of(values, edges, missing=len(edges) + 1)
-    return Binning(edges, codes, _tile_sums(codes, index.weights, index.starts, len(edges) + 2))
+def bin_codes(index: MapIndex, codes: np.ndarray, edges: np.ndarray) -> Binning:
+    """`codes` are in tile order."""
+    sums = _tile_sums(codes, index.weights, index.starts, len(edges) + 2)
+    weights = sums[: len(sums) if index.weights_vary else 0, :, WEIGHT:].copy()
+    return Binning(edges, codes, sums[..., JETS].astype(np.uint32), weights)
 
 
-def codes_of(values: np.ndarray, edges: np.ndarray, missing: int) -> np.ndarray:
-    padded = np.full(256, np.nan)
+def codes_of(values: np.ndarray, edges: np.ndarray, missing: int | None = None) -> np.ndarray:
+    """The edges rise, and there are at most MAX_EDGES."""
+    padded = np.full(2 ** len(edges).bit_length(), np.nan)
     padded[: len(edges)] = edges
-    return _codes(values, padded, missing)
+    return _codes(values, padded, len(edges) + 1 if missing is None else missing)
 
 
 @numba.njit(nogil=True, cache=True)
 def _codes(values: np.ndarray, padded_edges: np.ndarray, missing: int) -> np.ndarray:
-    codes = np.empty(len(values), np.uint8)
-    for i in range(len(values)):
-        value, code = values[i], np.uint64(0)
-        for bit in range(7, -1, -1):  # a binary search with no branch to mispredict
-            step = np.uint64(1 << bit)
-            code += step * np.uint64(padded_edges[code + step - np.uint64(1)] <= value)
-        codes[i] = missing if np.isnan(value) else np.int64(code)
+    """A binary search with no branches, a block of values at a time so that the look-ups overlap."""
+    codes, found = np.empty(len(values), np.uint8), np.empty(_BLOCK, np.uint32)
+    for start in range(0, len(values), _BLOCK):
+        block, out, step = (
+            values[start : start + _BLOCK],
+            codes[start : start + _BLOCK],
+            len(padded_edges) // 2,
+        )
+        found[:] = 0
+        while step:
+            ahead = padded_edges[step - 1 :]
+            for i in range(len(block)):
+                found[i] += step * (ahead[found[i]] <= block[i])
+            step //= 2
+        for i in range(len(block)):
+            out[i] = missing if np.isnan(block[i]) else found[i]
     return codes
 
 
@@ -73,12 +95,21 @@ def _tile_sums(codes: np.ndarray, weights: np.ndarray, starts: np.ndarray, n_cod
 
 
 @numba.njit(nogil=True, cache=True)
-def _add_tiles(sums: np.ndarray, tile_sums: np.ndarray, whole: np.ndarray, classes: np.ndarray) -> None:
-    for tile in range(len(whole)):
-        if whole[tile]:
-            target, source = sums[classes[tile]], tile_sums[tile]
-            for i in range(len(source)):
-                target[i] += source[i]
+def _add_tiles(
+    sums: np.ndarray,
+    tiles: np.ndarray,
+    classes: np.ndarray,
+    jets: np.ndarray,
+    weights: np.ndarray,
+    shared: np.ndarray,
+) -> None:
+    for tile in tiles:
+        label, weight = classes[tile], shared[tile]
+        for code in range(jets.shape[1]):
+            n = jets[tile, code]
+            sums[label, code, JETS] += n
+            sums[label, code, WEIGHT] += weights[tile, code, 0] if len(weights) else n * weight
+            sums[label, code, SQUARED_WEIGHT] += weights[tile, code, 1] if len(weights) else n * weight**2
 
 
 @numba.njit(nogil=True, cache=True)

@@ -91,27 +91,45 @@ def cell_counts(index: MapIndex, selection: Selection, bins: int) -> np.ndarray:
     )
 
 
+def reachable_rows(index: MapIndex, selection: Selection, cells: Cells) -> np.ndarray:
+    """For each slot, a row of its own from 1 up; or row 0, for those too empty ever to be covered."""
+    reachable = np.append(cell_counts(index, selection, cells.bins) > cells.min_count, False)
+    return (np.cumsum(reachable) * reachable).astype(np.int32)
+
+
 def deciding_scores(index: MapIndex, detector: str, selection: Selection, cells: Cells) -> np.ndarray:
     """(class, cell): the (min_count + 1)-th highest score of the selected jets, or NaN."""
 
     def compute() -> np.ndarray:
         lookup, subset = cell_index(index, cells.bins), resolve(index, selection)
         scores, depth = index.scores(detector), cells.min_count + 1
-        # Slots too empty to be covered share row 0.
-        reachable = np.append(cell_counts(index, selection, cells.bins) >= depth, False)
-        slot_rows = (np.cumsum(reachable) * reachable).astype(np.int32)
+        slot_rows = reachable_rows(index, selection, cells)
         piece_rows = slot_rows[lookup.piece_slots]
-        best = np.full((reachable.sum() + 1, depth), np.nan, scores.dtype)
+        best = np.full((slot_rows.max() + 1, depth), np.nan, scores.dtype)
         if 4 * depth * len(piece_rows) < len(scores):
             taken = subset.whole[lookup.piece_tiles]
-            leaders = _leaders(index, detector, cells)[taken]
+            leaders = _leaders(index, detector, cells).compress(taken, axis=0)
             keep_highest(best, np.repeat(piece_rows[taken], depth), leaders.ravel())
-            subset = subset.within(~subset.whole)
-        for places in subset.chunks():
-            keep_highest(best, piece_rows.take(lookup.pieces[places]), scores[places])
-        return lookup.by_class(np.where(reachable, best[slot_rows, -1], np.nan))
+        else:
+            for places in Subset.of_tiles(index.starts, subset.whole).chunks():
+                keep_highest(best, piece_rows.take(lookup.pieces[places]), scores[places])
+        for start in range(0, len(subset.places), CHUNK_JETS):
+            singles = subset.places[start : start + CHUNK_JETS].view(np.uint32)
+            keep_highest(best, *_gather(piece_rows, lookup.pieces, scores, singles))
+        best[0] = np.nan
+        return lookup.by_class(best[slot_rows, -1])
 
     return index.answer(("deciding", detector, selection, cells), compute)
+
+
+@numba.njit(nogil=True, cache=True)
+def _gather(
+    piece_rows: np.ndarray, pieces: np.ndarray, scores: np.ndarray, places: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    rows, taken = np.empty(len(places), np.int32), np.empty(len(places), scores.dtype)
+    for i, place in enumerate(places):
+        rows[i], taken[i] = piece_rows[np.uint32(pieces[place])], scores[place]
+    return rows, taken
 
 
 def _leaders(index: MapIndex, detector: str, cells: Cells) -> np.ndarray:

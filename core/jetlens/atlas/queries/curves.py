@@ -4,8 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from jetlens.atlas.queries.binning import JETS, MAX_EDGES, SQUARED_WEIGHT, WEIGHT, Binning, bin_values
-from jetlens.atlas.queries.index import BACKGROUND, CLASSES, SIGNAL, UNLABELLED, MapIndex
+from jetlens.atlas.queries.binning import (
+    JETS,
+    MAX_EDGES,
+    SQUARED_WEIGHT,
+    WEIGHT,
+    Binning,
+    bin_codes,
+    codes_of,
+)
+from jetlens.atlas.queries.index import BACKGROUND, CLASSES, SIGNAL, UNLABELLED, MapIndex, column_cache
 from jetlens.atlas.queries.select import between, resolve
 from jetlens.atlas.queries.selection import EVERYTHING, Selection
 from jetlens.atlas.queries.settings import Cut
@@ -25,7 +33,9 @@ CLASSES_OF_CUT = {
 def score_binning(index: MapIndex, detector: str) -> Binning:
     def compute() -> Binning:
         scores = index.scores(detector)
-        return bin_values(index, scores, _thresholds(np.split(scores, index.class_starts[1:-1])))
+        by_class = np.split(scores, index.class_starts[1:-1])
+        edges = column_cache(index.atlas).get(("thresholds", detector), lambda: _thresholds(by_class))
+        return bin_codes(index, codes_of(scores, edges), edges)
 
     return index.derived(("thresholds", detector), compute)
 

@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from jetlens.atlas.queries.binning import JETS, SQUARED_WEIGHT, WEIGHT, Binning, bin_values
+from jetlens.atlas.atlas import Atlas
+from jetlens.atlas.queries.binning import JETS, SQUARED_WEIGHT, WEIGHT, Binning, bin_codes, codes_of
 from jetlens.atlas.queries.curves import NO_JETS, passing_jets, threshold, why_no_threshold
-from jetlens.atlas.queries.index import MapIndex
+from jetlens.atlas.queries.index import MapIndex, column_cache
 from jetlens.atlas.queries.select import fraction, resolve
 from jetlens.atlas.queries.selection import EVERYTHING, Selection
 from jetlens.atlas.queries.settings import Cut
 
 MAX_BINS = 50
 _TAIL = 0.001  # of each class, left to the underflow and to the overflow
-_JETS_FOR_RANGE = 200_000
+_JETS_FOR_RANGE = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +91,8 @@ class Histogram:
 def column_binning(index: MapIndex, column: str) -> Binning:
     def compute() -> Binning:
         values = index.read(column)
-        return bin_values(index, values[index.rows], _edges(values, index.atlas.labels))
+        edges = _edges([values[rows] for rows in _rows_for_range(index.atlas)])
+        return bin_codes(index, codes_of(values, edges)[index.rows], edges)
 
     return index.derived(("histogram", column), compute)
 
@@ -101,15 +103,26 @@ def column_range(index: MapIndex, column: str) -> tuple[float, float]:
     return float(edges[0]), float(edges[-1])
 
 
-def _edges(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def _rows_for_range(atlas: Atlas) -> list[np.ndarray]:
+    """Some jets of each class, to choose the limits of the axes by. Every jet is then binned."""
+
+    def compute() -> list[np.ndarray]:
+        labels, rng = atlas.labels, np.random.default_rng(0)
+        by_class = [np.flatnonzero(labels == label) for label in (-1, 0, 1)]
+        return [
+            np.sort(rng.choice(rows, min(len(rows), _JETS_FOR_RANGE), replace=False)) for rows in by_class
+        ]
+
+    return column_cache(atlas).get("rows for range", compute)
+
+
+def _edges(by_class: list[np.ndarray]) -> np.ndarray:
     """Equal bins of a round width. Whole numbers get a whole width, so that no bin holds more of them."""
     limits, whole = [], True
-    for label in (-1, 0, 1):
-        of_class = values[(labels == label) & (np.abs(values) < np.inf)]
-        if len(of_class):
-            spread = of_class[:: -(-len(of_class) // _JETS_FOR_RANGE)].astype(float).clip(-1e300, 1e300)
-            limits += np.quantile(spread, [_TAIL, 1 - _TAIL], method="nearest").tolist()
-            whole &= bool((spread == np.round(spread)).all())
+    for values in by_class:
+        if len(finite := values[np.isfinite(values)].astype(float).clip(-1e300, 1e300)):
+            limits += np.quantile(finite, [_TAIL, 1 - _TAIL], method="nearest").tolist()
+            whole &= bool((finite == np.round(finite)).all())
     low, high = min(limits, default=0.0), max(limits, default=1.0)
     least = max((high - low) or abs(high) or 1, 1e-9 * abs(high), 1e-290) / (MAX_BINS - 2)
     least = max(least, 1.0) if whole else least

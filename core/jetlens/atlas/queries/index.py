@@ -73,6 +73,8 @@ class MapIndex:
             values[self.rows[first]] for values in (classes, samples, heavier)
         )
         self.tile_weights = np.add.reduceat(self.weights, first, dtype=float)
+        lightest, heaviest = (end.reduceat(self.weights, first) for end in (np.minimum, np.maximum))
+        self.weights_vary = bool((lightest != heaviest).any())
         corners = [[end.reduceat(v, first) for v in (self.x, self.y)] for end in (np.minimum, np.maximum)]
         self.tile_boxes = np.array(corners, float).transpose(2, 0, 1)
         self.tile_placed = ~np.isnan(self.tile_boxes[:, 0, 0])

@@ -14,6 +14,7 @@ MAX_VERTICES = 100_000
 _FARTHEST = 1e100
 _SIDE = 512
 _MARGIN = 3
+_BLOCK = 2048
 _OUTSIDE, _INSIDE, _NEAR_EDGE = 0, 1, 2
 
 
@@ -46,10 +47,12 @@ class Polygon:
             return (points - self._origin) * self._scale + _MARGIN
 
     def contains(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        inside = np.empty(len(x), np.uint8)
-        raster = (self._raster, self._row_starts, self._row_edges)
-        _contains(x, y, self._ring, self._origin, self._scale, *raster, inside)
-        return inside.view(bool)
+        state = _look_up(x, y, self._origin, self._scale, self._raster)
+        near = np.flatnonzero(state == _NEAR_EDGE)
+        x, y = x[near].astype(float), y[near].astype(float)
+        rows = ((y - self._origin[1]) * self._scale[1] + _MARGIN).astype(np.int64)
+        state[near] = _exactly(x, y, rows, self._ring, self._row_starts, self._row_edges)
+        return state.view(bool)
 
     def classify(self, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For (n, 2, 2) boxes of (lowest, highest) corners: those wholly inside, and those undecided."""
@@ -109,43 +112,47 @@ def _classify(raster: np.ndarray, corners: np.ndarray) -> np.ndarray:
 
 
 @numba.njit(nogil=True, cache=True, inline="always")
-def _cell(value: float, origin: float, scale: float) -> np.uint32:
+def _cell(value: float, origin: float, scale: float) -> np.int32:
     position = (value - origin) * scale + _MARGIN
     position = position if position > 0 else 0.0  # NaN too
-    return np.uint32(position if position < _SIDE - 1 else _SIDE - 1.0)
+    return np.int32(position if position < _SIDE - 1 else _SIDE - 1.0)
 
 
 @numba.njit(nogil=True, cache=True)
-def _contains(
-    x: np.ndarray,
-    y: np.ndarray,
-    ring: np.ndarray,
-    origin: np.ndarray,
-    scale: np.ndarray,
-    raster: np.ndarray,
-    starts: np.ndarray,
-    edges: np.ndarray,
-    inside: np.ndarray,
-) -> None:
+def _look_up(
+    x: np.ndarray, y: np.ndarray, origin: np.ndarray, scale: np.ndarray, raster: np.ndarray
+) -> np.ndarray:
+    """Two loops over each block, so that the first compiles to vector instructions with no branches."""
     x0, y0, x_scale, y_scale = origin[0], origin[1], scale[0], scale[1]
+    state, cells, flat = np.empty(len(x), np.uint8), np.empty(_BLOCK, np.uint32), raster.ravel()
+    for start in range(0, len(x), _BLOCK):
+        xs, ys, states = x[start : start + _BLOCK], y[start : start + _BLOCK], state[start : start + _BLOCK]
+        for i in range(len(xs)):
+            cells[i] = _cell(ys[i], y0, y_scale) * _SIDE + _cell(xs[i], x0, x_scale)
+        for i in range(len(xs)):
+            states[i] = flat[cells[i]]
+    return state
+
+
+@numba.njit(nogil=True, cache=True)
+def _exactly(
+    x: np.ndarray, y: np.ndarray, rows: np.ndarray, ring: np.ndarray, starts: np.ndarray, edges: np.ndarray
+) -> np.ndarray:
+    """Count the crossings of a ray to the right, among the edges of each point's row of the raster."""
+    inside = np.zeros(len(x), np.bool_)
     for i in range(len(x)):
-        inside[i] = raster[_cell(y[i], y0, y_scale), _cell(x[i], x0, x_scale)]
-    for i in range(len(x)):
-        if inside[i] != _NEAR_EDGE:
-            continue
-        row, px, py = _cell(y[i], y0, y_scale), np.float64(x[i]), np.float64(y[i])
-        odd = False
-        for slot in range(starts[row], starts[row + 1]):
+        px, py = x[i], y[i]
+        for slot in range(starts[rows[i]], starts[rows[i] + 1]):
             edge = edges[slot]
             ax, ay, bx, by = ring[edge, 0], ring[edge, 1], ring[edge + 1, 0], ring[edge + 1, 1]
             if py < min(ay, by) or py > max(ay, by) or px > max(ax, bx):
                 continue
             side = _cross(ax, ay, bx, by, px, py)
             if side == 0 and px >= min(ax, bx):
-                odd = False
+                inside[i] = False
                 break
-            odd ^= ((ay > py) != (by > py)) and ((side > 0) == (by > ay))
-        inside[i] = odd
+            inside[i] ^= ((ay > py) != (by > py)) and ((side > 0) == (by > ay))
+    return inside
 
 
 @numba.njit(nogil=True, cache=True)

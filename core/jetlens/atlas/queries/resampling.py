@@ -14,7 +14,7 @@ from scipy.linalg import hadamard
 from scipy.special import stdtrit
 
 from jetlens.atlas.queries.binning import JETS, SQUARED_WEIGHT, WEIGHT
-from jetlens.atlas.queries.cells import cell_counts, cell_index
+from jetlens.atlas.queries.cells import cell_index, reachable_rows
 from jetlens.atlas.queries.curves import CLASSES_OF_CUT, roc_of_sums, score_binning, threshold
 from jetlens.atlas.queries.index import CLASSES, SIGNAL, MapIndex
 from jetlens.atlas.queries.select import fraction, resolve
@@ -48,7 +48,7 @@ def _half_sums(index: MapIndex, detector: str, selection: Selection) -> np.ndarr
 
     def per_fold() -> np.ndarray:
         binning, subset, folds = score_binning(index, detector), resolve(index, selection), folds_of(index)
-        sums = np.zeros((len(CLASSES), FOLDS, *binning.tile_sums.shape[1:]))
+        sums = np.zeros((len(CLASSES), FOLDS, binning.n_codes, 3))
         for label, of_class in enumerate(sums):
             for places in subset.within(index.tile_classes == label).chunks():
                 _add(of_class, folds[places], binning.codes[places], index.weights[places])
@@ -88,8 +88,8 @@ def replicas(index: MapIndex, detector: str, selection: Selection, cells: Cells)
 
 def _replicas(index: MapIndex, detector: str, selection: Selection, cells: Cells) -> Replicas:
     lookup, scores, depth = cell_index(index, cells.bins), index.scores(detector), cells.min_count + 1
-    reachable = np.append(cell_counts(index, selection, cells.bins) >= depth, False)
-    slot_rows, n_rows = (np.cumsum(reachable) * reachable).astype(np.int32), int(reachable.sum()) + 1
+    slot_rows = reachable_rows(index, selection, cells)
+    n_rows = int(slot_rows.max()) + 1
     folds, counts = folds_of(index), np.zeros(n_rows * FOLDS, np.int64)
     best = np.full((n_rows * FOLDS, depth), np.nan, scores.dtype)
     for places in resolve(index, selection).chunks():
@@ -102,7 +102,7 @@ def _replicas(index: MapIndex, detector: str, selection: Selection, cells: Cells
     for half in HALVES:
         merged = np.full((n_rows, depth), np.nan, scores.dtype)
         keep_highest(merged, owners, best.reshape(n_rows, FOLDS, depth).compress(half, axis=1).ravel())
-        jets = lookup.by_class((counts.reshape(n_rows, FOLDS) @ half)[slot_rows] * reachable)
+        jets = lookup.by_class((counts.reshape(n_rows, FOLDS) @ half)[slot_rows] * (slot_rows > 0))
         deciding = lookup.by_class(merged[slot_rows, -1])
         area_auc.append(area_curve(jets, deciding, lookup.grid, cells.min_count).auc)
         signal_scores.append(deciding[SIGNAL][jets[SIGNAL] >= depth])

@@ -34,7 +34,7 @@ def tile_order(groups: np.ndarray, x: np.ndarray, y: np.ndarray) -> tuple[np.nda
         side = 1 if key % 2 else max(1, round((len(group) / TILE_JETS) ** 0.5))
         for strip in _split_by(x, group, side):
             for tile in _split_by(y, strip, side):
-                tile.sort()
+                tile.sort()  # reading a column into this order then runs forwards through memory
                 starts.append(starts[-1] + len(tile))
     return order, np.array(starts, np.int32)
 

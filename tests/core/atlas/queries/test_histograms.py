@@ -30,6 +30,18 @@ def test_histograms_match_numpy(index, table, selection, passing):
             assert [binned.underflow, binned.overflow, binned.missing] == pytest.approx(expected, abs=1e-8)
 
 
+def test_samples_with_one_weight_each(tmp_path):
+    table = synthetic_table(3000)
+    table["weight"] = 0.3 + table["sample"].cat.codes
+    index = q.map_index(brute_force.atlas_of(table, tmp_path / "a"))
+    assert not index.weights_vary
+    found = q.histogram(index, "phi").folded().region
+    for sums, weights in ((found.values, table["weight"]), (found.errors**2, table["weight"] ** 2)):
+        np.testing.assert_allclose(
+            sums, np.histogram(table["phi"].clip(-3.1, 3.1), found.edges, weights=weights)[0]
+        )
+
+
 def test_folding_unit_area_and_ratio(plane):
     histogram = q.histogram(plane, "pt", brute_force.SELECTIONS["lasso"])
     assert histogram.region.overflow != 0
