@@ -1,0 +1,157 @@
+"""The page: header, sidebar and tabs around one session."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import panel as pn
+import panel_material_ui as pmui
+from panel.util import edit_readonly
+
+from jetlens.atlas import queries as q
+from jetlens.errors import JetlensError
+from jetlens_dashboard import pages, palette, saving
+from jetlens_dashboard.catalogue import open_catalogue
+from jetlens_dashboard.fitting import fitted, initial
+from jetlens_dashboard.session import Session
+from jetlens_dashboard.state import State
+from jetlens_dashboard.tabs import Tabs
+from jetlens_dashboard.views.sidebar import sidebar
+from jetlens_dashboard.widgets import controls, html
+
+ICON = Path(__file__).with_name("icon.svg")
+PAGE_STYLE = {
+    "& .MuiAppBar-root": {
+        "bgcolor": "background.paper",
+        "backgroundImage": "none",
+        "color": "text.primary",
+        "boxShadow": "0 1px var(--mui-palette-divider)",
+    },
+    "& .MuiToolbar-root": {"minHeight": "46px", "height": "46px"},
+    "& .MuiToolbar-root .MuiIconButton-edgeStart": {"mr": 0},
+    "& .MuiDrawer-paper": {"backgroundImage": "none"},
+}
+
+
+class Page(pmui.Page):
+    def __init__(self, **params: Any) -> None:
+        super().__init__(**params)
+        with edit_readonly(self):  # or it would follow, and be redrawn for, the events of every session
+            self.busy = False
+
+    def get_root(self, *arguments: Any, **options: Any) -> Any:
+        """Leave the figures' look to `plots`, which sets it on the server in the same frame as their data."""
+        root = super().get_root(*arguments, **options)
+        root.data._custom_theme = ["Axis", "ColorBar", "Grid", "Legend", "Plot", "Title"]
+        return root
+
+
+def page_for_request(sources: Sequence[str]) -> pmui.Page:
+    """What a browser gets. It may pick among the atlases being served, by name, and never name a path."""
+    asked = {name: values[0].decode(errors="replace") for name, values in pn.state.session_args.items()}
+    try:
+        catalogue = open_catalogue(tuple(sources))
+    except JetlensError as error:
+        return _message(str(error))
+    name = asked.get("atlas", next(iter(catalogue)))
+    if name not in catalogue:
+        links = (html.element("a", each, href=f"?{urlencode({'atlas': each})}") for each in catalogue)
+        return _message(f"This server has no atlas called {name[:80]}. It has: ", html.join(links, ", "))
+    exhibit = catalogue[name]
+    state, problem = initial(exhibit), ""
+    try:
+        if "view" in asked:
+            linked = saving.from_link(asked["view"])
+            state = fitted(linked, exhibit)
+            problem = "" if state == linked else "Part of this link does not fit the atlas, and is left out."
+    except JetlensError as error:
+        problem = f"The link's view is left out. {error}"
+    session = Session(exhibit, state)
+    if problem:
+        session.notify(problem)
+    return page_for(session, list(catalogue))
+
+
+def page_for(session: Session, atlases: Sequence[str] = (), **params: Any) -> pmui.Page:
+    tabs = Tabs(session, "page", pages, classes="pages")
+    page = _page(
+        header=[_brand(session, atlases), tabs.menu, _history(session), session.toast, session.bridge],
+        sidebar=[sidebar(session)],
+        main=[tabs.body],
+        dark_theme=session.state.dark,
+        **params,
+    )
+    controls.without_debounce(page).param.watch(lambda event: session.update(dark=event.new), "dark_theme")
+    session.watch(lambda state: setattr(page, "dark_theme", state.dark), "dark")
+    session.watch(
+        lambda state: setattr(page, "sidebar_open", tabs.current(state).sidebar),
+        lambda state: tabs.current(state).sidebar,
+    )
+    session.draw()
+    return page
+
+
+def warm_up(sources: Sequence[str]) -> None:
+    """Index the atlases and draw each once, so that the first visitor waits no longer than the rest."""
+    for exhibit in open_catalogue(tuple(sources)).values():
+        q.warm_up(exhibit.atlas)
+        page_for(Session(exhibit, initial(exhibit)))
+
+
+def _page(**params: Any) -> pmui.Page:
+    def material(theme: palette.Theme) -> dict[str, Any]:
+        colours = {
+            "primary": {"main": theme.accent},
+            "background": {"default": theme.surface, "paper": theme.surface},
+            "text": {"primary": theme.text, "secondary": theme.muted},
+            "divider": theme.rule,
+        }
+        return {"palette": colours, "typography": {"fontSize": 13}}
+
+    return Page(
+        meta_title="jetlens",
+        favicon=ICON,
+        theme_config={"light": material(palette.LIGHT), "dark": material(palette.DARK)},
+        sx=PAGE_STYLE,
+        sidebar_width=232,
+        sidebar_resizable=False,
+        busy_indicator=None,
+        **params,
+    )
+
+
+def _message(*text: str) -> pmui.Page:
+    return _page(main=[html.Html(html.element("p", *text, classes="prose"), label="message", margin=40)])
+
+
+def _brand(session: Session, atlases: Sequence[str]) -> html.Html:
+    name = session.exhibit.name
+    tooltip = session.atlas.manifest["description"] or "The atlas that is shown"
+    picker = controls.dropdown("atlas", {each: each for each in atlases or [name]}, name, tooltip=tooltip)
+    block = html.Html(
+        html.element("div", html.element("b", "jetlens"), picker, classes="line brand"),
+        "atlas",
+        width=216,
+        align="center",
+    )
+    block.on("atlas", lambda name: session.bridge.go(urlencode({"atlas": name})))
+    return block
+
+
+def _history(session: Session) -> html.Html:
+    block = html.Html(label="history", width=104, align="center")
+    block.on("undo", lambda _: session.undo())
+    block.on("redo", lambda _: session.redo())
+
+    def possible(_: State) -> tuple[bool, bool]:
+        return bool(session.history.past), bool(session.history.future)
+
+    def draw(state: State) -> None:
+        can_undo, can_redo = possible(state)
+        undo = html.button("Undo", "undo", tooltip="Undo (Ctrl+Z)", classes="" if can_undo else "idle")
+        redo = html.button("Redo", "redo", tooltip="Redo (Ctrl+Shift+Z)", classes="" if can_redo else "idle")
+        block.show(html.element("span", undo, redo, classes="group"))
+
+    session.watch(draw, possible)
+    return block

@@ -1,0 +1,54 @@
+const pieces = []
+
+const requests = {
+  // A name comes with the last piece of a file.
+  download({ name, piece }, model) {
+    pieces.push(Uint8Array.from(atob(piece), (character) => character.charCodeAt(0)))
+    model.send_msg("more")
+    if (!name) return
+    const href = URL.createObjectURL(new Blob(pieces.splice(0)))
+    Object.assign(document.createElement("a"), { href, download: name }).click()
+    setTimeout(() => URL.revokeObjectURL(href), 60000)
+  },
+  // The text is also shown, for browsers that keep the clipboard from the page.
+  copy: ({ text }) => navigator.clipboard?.writeText(text).catch(() => {}),
+  go: ({ query }) => (location.search = query),
+}
+
+export function render({ model }) {
+  model.on("msg:custom", (request) => requests[request.do](request, model))
+
+  // Bokeh paints in the next animation frame, so a task queued from that frame runs after the paint.
+  const confirm = () => {
+    requestAnimationFrame(() =>
+      setTimeout(() => {
+        const { frame, busy } = model
+        Object.assign(document.documentElement.dataset, { jetlensFrame: frame, jetlensBusy: busy })
+        model.send_msg("painted")
+      }),
+    )
+  }
+  model.on("frame", confirm)
+
+  // Bokeh takes a pause of 300 ms before a drag for a long press, and then draws no lasso.
+  window.Bokeh.require("core/ui_gestures").UIGestures.press_threshold = 60000
+
+  // In a notebook the address bar and the shortcuts are the notebook's own.
+  if (!model.query) return
+
+  let pending
+  const showAddress = () => history.replaceState(null, "", `?${model.query}`)
+  model.on("query", () => {
+    clearTimeout(pending) // browsers limit how often the address may change
+    pending = setTimeout(showAddress, 150)
+  })
+  showAddress()
+
+  document.addEventListener("keydown", (event) => {
+    const typing = event.composedPath()[0].matches?.("input:not([type=range], [type=checkbox]), textarea")
+    const key = event.key?.toLowerCase()
+    if (typing || !(event.ctrlKey || event.metaKey) || (key !== "z" && key !== "y")) return
+    event.preventDefault()
+    model.send_msg(key === "y" || event.shiftKey ? "redo" : "undo")
+  })
+}

@@ -1,0 +1,48 @@
+"""The session's line to the browser itself: the address bar, downloads, shortcuts and frame receipts."""
+
+import base64
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import param
+from panel.custom import JSComponent
+
+PIECE = 1_000_000
+
+
+class Bridge(JSComponent):
+    frame = param.Integer(default=0, doc="Counts the frames sent. The browser answers when one is painted.")
+    busy = param.Boolean(default=False, doc="Whether more frames are on their way.")
+    query = param.String(default="", doc="What the address bar shows after its question mark.")
+
+    _esm = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
+
+    def __init__(self, handlers: dict[str, Callable[[], object]]) -> None:
+        super().__init__(width=0, height=0, margin=0)
+        self._handlers = handlers | {"more": self._send_piece}
+        self._pieces: deque[tuple[memoryview, str | None]] = deque()
+
+    def _handle_msg(self, data: Any) -> None:
+        if handler := self._handlers.get(data):
+            handler()
+
+    def download(self, name: str, content: bytes) -> None:
+        """Send a file in pieces, each when the last has arrived, so that a large one stalls nobody."""
+        idle, whole = not self._pieces, memoryview(content)
+        self._pieces.extend((whole[at : at + PIECE], None) for at in range(0, len(whole), PIECE))
+        self._pieces.append((whole[:0], name))
+        if idle:
+            self._send_piece()
+
+    def _send_piece(self) -> None:
+        if self._pieces:
+            piece, name = self._pieces.popleft()
+            self._send_msg({"do": "download", "name": name, "piece": base64.b64encode(piece).decode()})
+
+    def copy(self, text: str) -> None:
+        self._send_msg({"do": "copy", "text": text})
+
+    def go(self, query: str) -> None:
+        self._send_msg({"do": "go", "query": query})

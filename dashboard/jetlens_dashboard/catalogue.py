@@ -1,0 +1,53 @@
+"""The atlases that a server offers. They are named when it starts, shared by all sessions and never written."""
+
+from functools import cache
+
+import jetlens_pretrained as pretrained
+from jetlens.atlas import queries as q
+from jetlens.atlas.atlas import Atlas
+from jetlens.atlas.columns import SCORE_PREFIX
+from jetlens.errors import JetlensError
+from jetlens.jets.observables import LABELS
+from jetlens_dashboard import palette
+
+DEMO = "jets"
+
+
+class Exhibit:
+    """An atlas with the names, order and colours that it is shown in."""
+
+    def __init__(self, atlas: Atlas, name: str) -> None:
+        if not atlas.maps:
+            raise JetlensError(f"{atlas.path} has no two-dimensional map to show. Build it with one.")
+        self.atlas, self.name = atlas, name
+        index = q.map_index(atlas, atlas.maps[0])
+        others = [sample for sample in atlas.samples if sample not in index.signal_samples]
+        self.sample_colours = palette.sample_colours(atlas.samples, others)
+        self.samples = tuple(self.sample_colours)
+        self.detector_colours = palette.detector_colours(atlas.detectors)
+        self.columns = (*atlas.observables, *(SCORE_PREFIX + detector for detector in atlas.detectors))
+        self.noun = "images" if atlas.manifest["kind"] == "images" else "jets"
+
+    def title(self, column: str) -> str:
+        """A column's axis title, with its unit."""
+        if column.startswith(SCORE_PREFIX):
+            return f"{column.removeprefix(SCORE_PREFIX)} score"
+        if (embedding := column.removeprefix("distortion_")) != column and embedding in self.atlas.embeddings:
+            return f"Local distortion, {embedding}"
+        return LABELS.get(column, column)
+
+
+@cache
+def open_catalogue(sources: tuple[str, ...]) -> dict[str, Exhibit]:
+    """Open folders or shipped atlases; with none named, all the shipped ones. The first is the default."""
+    shipped = sorted(pretrained.names(pretrained.ATLASES), key=lambda name: name != DEMO)
+    if not sources and not shipped:
+        raise JetlensError("There is no atlas to show. Make one with `jetlens build`, and name it.")
+    catalogue: dict[str, Exhibit] = {}
+    for source in dict.fromkeys(sources or shipped):
+        atlas = Atlas.open(source)
+        name, number = atlas.name, 1
+        while name in catalogue:
+            name = f"{atlas.name} ({(number := number + 1)})"
+        catalogue[name] = Exhibit(atlas, name)
+    return catalogue

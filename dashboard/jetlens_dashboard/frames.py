@@ -1,0 +1,74 @@
+"""When to draw: one message per frame, and the next only after the browser has painted the last."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import panel as pn
+from bokeh.document import Document
+from panel.io.state import set_curdoc
+
+
+class Frames:
+    """Changes that arrive while a frame is on its way are merged into the next, so a drag never lags.
+
+    Without a server (in a notebook or a test) `draw` runs at once.
+    """
+
+    def __init__(self, draw: Callable[[], None]) -> None:
+        document = pn.state.curdoc
+        self._document: Document | None = document if document and document.session_context else None
+        self._draw = draw
+        self._waiting = self.wanted = self.served
+        if self.served:  # Panel drops changes made before the page has loaded
+            pn.state.onload(self._loaded)
+
+    @property
+    def served(self) -> bool:
+        return self._document is not None
+
+    def request(self) -> None:
+        self.wanted = True
+        if not self._waiting:
+            self._waiting = True
+            self.soon(self._run)
+
+    def painted(self) -> None:
+        if self.served:
+            self._waiting = False
+            if self.wanted:
+                self.request()
+
+    def _loaded(self) -> None:
+        self._send_without_delay()
+        self.painted()
+
+    def soon(self, callback: Callable[[], None]) -> None:
+        """Run `callback` on the server's thread. This may be called from any thread."""
+        if self._document is None:
+            callback()
+        elif self._document.session_context is not None:  # else the tab has been closed
+            self._document.add_next_tick_callback(callback)
+
+    def _run(self) -> None:
+        self.wanted = False
+        with self._one_message():
+            self._draw()
+        if not self.served:
+            self.wanted, again, self._waiting = False, self.wanted, False
+            if again:
+                self.request()
+
+    @contextmanager
+    def _one_message(self) -> Iterator[None]:
+        if self._document is None:
+            yield
+            return
+        with set_curdoc(self._document), pn.io.unlocked(), self._document.models.freeze():
+            yield
+
+    def _send_without_delay(self) -> None:
+        """Bokeh writes a message as several small packets, which Nagle's algorithm holds back for 40 ms."""
+        session = getattr(self._document and self._document.session_context, "session", None)
+        for connection in getattr(session, "_subscribed_connections", ()):
+            if getattr(connection._socket, "ws_connection", None):
+                connection._socket.set_nodelay(True)

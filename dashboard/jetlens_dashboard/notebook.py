@@ -1,0 +1,47 @@
+"""The explorer as a notebook cell's output."""
+
+from os import PathLike
+from typing import Any
+
+import pandas as pd
+import panel as pn
+
+from jetlens.atlas import queries as q
+from jetlens.atlas.atlas import Atlas
+from jetlens_dashboard.app import page_for
+from jetlens_dashboard.catalogue import DEMO, Exhibit
+from jetlens_dashboard.fitting import initial
+from jetlens_dashboard.session import Session
+
+
+class Explorer:
+    """Shows itself as a cell's last value. Its attributes follow what is drawn in it."""
+
+    def __init__(self, atlas: Atlas, height: int) -> None:
+        exhibit = Exhibit(atlas, atlas.name)
+        self._session = Session(exhibit, initial(exhibit), owns_page=False)
+        self._page = page_for(self._session, height=height)
+        self._session.after_draw = lambda: pn.io.push_notebook(self._page)
+
+    @property
+    def selection(self) -> pd.DataFrame:
+        """The selected jets, indexed by their rows in the atlas. With no region, all that are shown."""
+        return self._table(self._session.state.selection)
+
+    @property
+    def regions(self) -> dict[str, pd.DataFrame]:
+        """The jets of every named region."""
+        state = self._session.state
+        return {region.name: self._table(state.selection_of(region)) for region in state.regions}
+
+    def _table(self, selection: q.Selection) -> pd.DataFrame:
+        return self._session.atlas.to_pandas(rows=q.rows(self._session.index, selection))
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
+        return self._page._repr_mimebundle_(include, exclude)
+
+
+def explore(atlas: Atlas | str | PathLike[str] = DEMO, height: int = 800) -> Explorer:
+    """Show an atlas, or the one in a folder, in a notebook. Read `.selection` for the selected jets."""
+    pn.extension(inline=True)
+    return Explorer(atlas if isinstance(atlas, Atlas) else Atlas.open(atlas), height)

@@ -1,0 +1,59 @@
+"""What the map and the area-adjusted ROC are, and what this atlas holds."""
+
+from importlib.metadata import version
+
+from markupsafe import Markup
+
+from jetlens_dashboard.session import Session
+from jetlens_dashboard.tabs import Tab
+from jetlens_dashboard.widgets import html
+
+EXPLANATION = Markup("""
+<h2>The map</h2>
+<p>The Energy Mover's Distance (EMD) between two jets is the least work that rearranges the energy of one into
+that of the other. A neural network places each jet on the map so that distances there approximate the EMD:
+jets that look alike lie together. Only distances mean anything; the axes do not. The Poincaré disk is curved,
+and has more room towards its rim than it seems to. Two dimensions cannot keep every distance, so the
+distortion is given below.</p>
+
+<h2>The area-adjusted ROC</h2>
+<p>An ordinary ROC curve counts jets, so a detector can score well on one narrow kind of signal. The
+area-adjusted curve counts places. The map is cut into cells of equal area, and a cell is <i>covered</i> when
+more than the minimum count of its jets pass the threshold. Area TPR is the share of signal cells still covered
+after the cut, and area FPR that of background cells. It counts jets and not weights, and it depends on the
+sample size and the cell size: compare detectors on one atlas and one grid, and against the grey curve of a
+random score, which is not the diagonal.</p>
+<p>Both come from Park, Harris and Ostdiek, arXiv:2208.05484.</p>
+
+<h2>Getting around</h2>
+<p>Drag on the map to lasso, scroll to zoom, and tap a jet to inspect it. The buttons in the map's corner
+switch to a box or to moving. Drag across a histogram to filter the map, and tap it to clear the filter. The
+address of this page always holds the whole view. Ctrl+Z undoes, and every control explains itself on hover.</p>
+""")
+
+
+def build(session: Session) -> html.Html:
+    atlas, exhibit = session.atlas, session.exhibit
+    size = f"{len(atlas):,} {exhibit.noun} in {len(atlas.samples):,} sample{'s' * (len(atlas.samples) > 1)}. "
+    rows = (
+        [
+            name,
+            info.geometry.name,
+            str(info.dim),
+            html.number(
+                (info.distortion or {}).get("mean_relative_error"), ".1%", "Not measured for this map"
+            ),
+        ]
+        for name, info in atlas.embeddings.items()
+    )
+    content = (
+        EXPLANATION,
+        html.element("h2", f"This atlas: {exhibit.name}"),
+        html.element("p", size, atlas.manifest["description"]),
+        html.table(["Embedding", "Geometry", "Dimensions", "Mean relative error of distances"], rows),
+        html.element("p", f"jetlens {version('jetlens')}", classes="note"),
+    )
+    return html.Html(html.element("div", *content, classes="prose"), label="about", margin=(0, 24))
+
+
+TAB = Tab("about", "About", 90, build, "What the map and the curves mean", sidebar=False)

@@ -1,0 +1,31 @@
+"""The map beside the curves and the panels that describe its selection."""
+
+import panel as pn
+
+from jetlens_dashboard import panels
+from jetlens_dashboard.session import Session
+from jetlens_dashboard.tabs import Tab, Tabs
+from jetlens_dashboard.views.curves import Curves
+from jetlens_dashboard.views.map import Map
+from jetlens_dashboard.views.summary import overlay_key, selection_summary
+
+
+def build(session: Session) -> pn.Row:
+    the_map, curves, tabs = Map(session), Curves(session), Tabs(session, "panel", panels, classes="panels")
+    left = [
+        the_map.tools.block,
+        the_map.plot,
+        the_map.legend,
+        overlay_key(session),
+        selection_summary(session),
+    ]
+    right = [curves.plots, curves.numbers, tabs.menu, tabs.body]
+    return pn.Row(
+        pn.Column(*left, sizing_mode="stretch_both", styles={"flex": "1 1 0", "min-width": "360px"}),
+        pn.Column(*right, sizing_mode="stretch_both", styles={"flex": "1 1 0", "min-width": "480px"}),
+        sizing_mode="stretch_both",
+        styles={"gap": "16px", "padding": "10px 14px 4px", "min-height": "0"},
+    )
+
+
+TAB = Tab("explore", "Explore", 10, build, "Select jets on the map and see what they are")

@@ -1,0 +1,1 @@
+"""The tabs under the curves of the Explore page. A module here becomes one by defining `TAB`."""

@@ -1,0 +1,90 @@
+"""The columns in which the selection differs most from the rest, or from another region."""
+
+import pandas as pd
+
+from jetlens.atlas import queries as q
+from jetlens_dashboard import palette
+from jetlens_dashboard.panels.histograms import show_column
+from jetlens_dashboard.session import Session
+from jetlens_dashboard.state import Region, Section, State
+from jetlens_dashboard.tabs import Tab
+from jetlens_dashboard.widgets import controls, html
+
+MAX_LISTED = 100
+COLUMNS = {
+    "Difference": "Total variation distance: 0 for the same distribution, 1 for no overlap",
+    "Shift": "Cliff's delta, from -1 to 1: positive where the selection lies higher",
+}
+
+
+class DifferenceOptions(Section):
+    key = "differences"
+    against: str = ""
+
+
+def _against(state: State) -> Region | None:
+    name = state.section(DifferenceOptions).against
+    return next(
+        (region for region in state.regions if region.name == name and region is not state.region), None
+    )
+
+
+def build(session: Session) -> html.Html:
+    block = html.Html(label="differences", margin=(6, 0))
+    block.on("against", lambda name: session.update(DifferenceOptions, against=name))
+    block.on("column", lambda column: show_column(session, column))
+
+    def draw(state: State) -> None:
+        index, other = session.index, _against(state)
+        against = state.selection_of(other) if other else None
+        session.compute(lambda: (state, q.rank_observables(index, state.selection, against)), show)
+
+    def show(result: tuple[State, pd.DataFrame]) -> None:
+        state, ranking = result
+        if not state.selection.is_region:
+            block.show(
+                html.note("Draw a lasso to rank the observables by how much its jets differ from the rest.")
+            )
+            return
+        rivals = {"": "the rest"} | {
+            region.name: region.name for region in state.regions if region is not state.region
+        }
+        other = _against(state)
+        picker = controls.dropdown(
+            "against", rivals, other.name if other else "", tooltip="What to compare with"
+        )
+        header = html.element(
+            "div", f"{state.region.name if state.region else 'The selection'} against", picker, classes="line"
+        )
+        if reason := ranking.attrs["reason"]:
+            block.show(header, html.note(reason))
+            return
+        colour = palette.REGIONS[state.region.colour] if state.region else palette.LIGHT.accent
+        rows = (
+            [
+                html.button(
+                    session.exhibit.title(column),
+                    "column",
+                    column,
+                    tooltip="Show its histogram",
+                    classes="link",
+                ),
+                _bar(distance, colour),
+                html.number(distance, ".3f", "No jet has a value"),
+                html.number(shift, "+.3f", "No jet has a value"),
+            ]
+            for column, distance, shift in ranking[["distance", "shift"]].head(MAX_LISTED).itertuples()
+        )
+        titles = (html.element("span", title, title=tooltip) for title, tooltip in COLUMNS.items())
+        block.show(header, html.table(["", "", *titles], rows))
+
+    session.watch(draw, "selection", "regions", DifferenceOptions)
+    return block
+
+
+def _bar(share: float, colour: str) -> str:
+    filled = html.element("span", style=f"width:{share if share > 0 else 0:.1%};background:{colour}")
+    return html.element("div", filled, classes="bar", style="min-width:180px")
+
+
+TAB = Tab("differences", "Differences", 20, build, "Rank the observables by how much the selection differs")

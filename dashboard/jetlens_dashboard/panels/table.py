@@ -1,0 +1,78 @@
+"""The selected jets, a page at a time."""
+
+import numbers
+
+import pandas as pd
+import panel as pn
+
+from jetlens.atlas import queries as q
+from jetlens_dashboard.session import Session
+from jetlens_dashboard.state import State
+from jetlens_dashboard.tabs import Tab
+from jetlens_dashboard.widgets import html
+
+PAGE_SIZE = 15
+MAX_COLUMNS = 60
+
+
+class Table:
+    def __init__(self, session: Session) -> None:
+        self.session, self.page = session, 0
+        self._selection = session.state.selection
+        self.pager = html.Html(label="pager", margin=(6, 0))
+        self.pager.on("page", self._turn)
+        self.rows = html.Html(
+            label="table", sizing_mode="stretch_both", styles={"overflow": "auto", "min-height": "0"}
+        )
+        self.rows.on("row", lambda row: session.update(row=row, panel="jet"))
+        self.layout = pn.Column(self.pager, self.rows, sizing_mode="stretch_both", styles={"min-height": "0"})
+        session.watch(self._draw, "selection", lambda _: self.page)
+
+    def _turn(self, page: str) -> None:
+        self.page = int(page)
+        self.session.frames.request()
+
+    def _draw(self, state: State) -> None:
+        if state.selection != self._selection:
+            self._selection, self.page = state.selection, 0
+        index, start = self.session.index, self.page * PAGE_SIZE
+        columns = ["sample", "event", *self.session.exhibit.columns[:MAX_COLUMNS], "weight"]
+
+        def read() -> tuple[pd.DataFrame, int, int]:
+            total = q.counts(index, state.selection).selected
+            return q.page(index, state.selection, start, PAGE_SIZE, columns), start, total
+
+        self.session.compute(read, self._show)
+
+    def _show(self, result: tuple[pd.DataFrame, int, int]) -> None:
+        table, start, total = result
+        noun, page, last = self.session.exhibit.noun, start // PAGE_SIZE, max(total - 1, 0) // PAGE_SIZE
+        turns = {"First": 0, "Previous": max(page - 1, 0), "Next": min(page + 1, last), "Last": last}
+        buttons = (
+            html.button(title, "page", to, tooltip=f"{title} page", classes="idle" if to == page else "")
+            for title, to in turns.items()
+        )
+        place = (
+            f"{start + 1:,} to {start + len(table):,} of {total:,} {noun}"
+            if total
+            else f"No {noun} are selected."
+        )
+        self.pager.show(
+            html.element("div", place, html.element("span", *buttons, classes="group push"), classes="line")
+        )
+        rows = (
+            [
+                html.button(str(row), "row", row, tooltip="Find it on the map", classes="link"),
+                *map(_cell, values),
+            ]
+            for row, *values in table.itertuples()
+        )
+        self.rows.show(html.table(["row", *table.columns], rows) if total else "")
+
+
+def _cell(value: object) -> str:
+    is_measured = isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral)
+    return html.number(float(value), ".4g") if is_measured else str(value)  # type: ignore[arg-type]
+
+
+TAB = Tab("table", "Table", 30, lambda session: Table(session).layout, "List the selection, row by row")

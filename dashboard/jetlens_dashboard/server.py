@@ -1,0 +1,55 @@
+"""The server behind `jetlens serve`."""
+
+import errno
+import secrets
+import socket
+from collections.abc import Sequence
+from pathlib import Path
+
+import panel as pn
+from bokeh.server.util import create_hosts_allowlist
+from panel.io.server import get_server
+
+from jetlens.cli.app import console
+from jetlens.errors import JetlensError
+from jetlens_dashboard.access import Rules, is_loopback
+from jetlens_dashboard.app import page_for_request, warm_up
+
+LOGIN_PAGE = Path(__file__).with_name("login.html")
+
+
+def run(sources: Sequence[str], rules: Rules, port: int, origins: Sequence[str], show: bool) -> None:
+    """Serve until interrupted."""
+    with console.status("Indexing"):
+        warm_up(sources)
+    try:
+        server = get_server(
+            {"/": lambda: page_for_request(sources)},
+            port=port,
+            address=rules.address,
+            title="jetlens",
+            show=show,
+            basic_auth=rules.users or rules.password,  # type: ignore[arg-type]
+            oauth_provider=rules.oauth_provider,
+            cookie_secret=pn.config.cookie_secret or secrets.token_urlsafe(32),
+            login_template=str(LOGIN_PAGE),
+        )
+    except OSError as error:
+        remedy = (
+            "Choose another with --port."
+            if error.errno == errno.EADDRINUSE
+            else "Check --address and --port."
+        )
+        raise JetlensError(
+            f"Cannot listen on port {port} of {rules.address}: {error.strerror}. {remedy}"
+        ) from None
+
+    host = "localhost" if is_loopback(rules.address) else socket.gethostname()
+    own = {"localhost", "127.0.0.1", host, rules.address}
+    allowed = [*(f"{name}:{server.port}" for name in own if ":" not in name), *origins]
+    server._tornado.websocket_origins.update(create_hosts_allowlist(allowed, server.port))
+    console.print(f"jetlens is at http://{host}:{server.port}  (Ctrl+C stops it)")
+    if rules.password:
+        console.print(f"Log in with any user name and the password {rules.password}")
+    server.start()
+    server.io_loop.start()

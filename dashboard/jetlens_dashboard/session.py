@@ -1,0 +1,218 @@
+"""One browser tab: its state, and the views that are functions of that state."""
+
+import logging
+import math
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from urllib.parse import urlencode
+
+from pydantic import ValidationError
+
+from jetlens.atlas import queries as q
+from jetlens.errors import JetlensError
+from jetlens_dashboard import saving
+from jetlens_dashboard.bridge import Bridge
+from jetlens_dashboard.catalogue import Exhibit
+from jetlens_dashboard.fitting import fitted
+from jetlens_dashboard.frames import Frames
+from jetlens_dashboard.history import History
+from jetlens_dashboard.state import Section, State
+from jetlens_dashboard.widgets.html import Html, button, element
+
+T = TypeVar("T")
+Input = str | type[Section] | Callable[[State], object]
+
+log = logging.getLogger("jetlens")
+
+
+@dataclass
+class Watcher:
+    draw: Callable[[State], object]
+    inputs: tuple[Input, ...]
+    visible: Callable[[State], bool]
+    drawn_for: list[object] | None = None
+
+    def refresh(self, state: State) -> None:
+        if not self.visible(state):
+            return
+        values = [_read(state, source) for source in self.inputs]
+        if values != self.drawn_for:
+            self.drawn_for = values
+            self.draw(state)
+
+
+def _read(state: State, source: Input) -> object:
+    if isinstance(source, str):
+        return getattr(state, source)
+    return state.section(source) if isinstance(source, type) else source(state)
+
+
+class Session:
+    def __init__(self, exhibit: Exhibit, state: State, owns_page: bool = True) -> None:
+        self.exhibit, self.atlas = exhibit, exhibit.atlas
+        self.state = fitted(state, exhibit)
+        self.history = History()
+        self.frames = Frames(self.draw)
+        self.bridge = Bridge({"painted": self.frames.painted, "undo": self.undo, "redo": self.redo})
+        self.toast = Html(label="toast", width=0, height=0)
+        self.toast.on("dismiss", lambda _: self.toast.show())
+        self.visible: Callable[[State], bool] = lambda state: True
+        self.after_draw: Callable[[], object] = lambda: None
+        self._owns_page = owns_page
+        self._watchers: list[Watcher] = []
+        self._jobs: dict[object, Callable[[], Any]] = {}
+        self._finished: list[Callable[[], object]] = []
+
+    @property
+    def index(self) -> q.MapIndex:
+        """The first argument of every query, for the map that is shown."""
+        return q.map_index(self.atlas, self.state.embedding)
+
+    def cut(self, detector: str) -> q.Cut:
+        """A score means something to one detector only, so the others are held at its efficiency."""
+        state = self.state
+        if state.threshold_as != "score" or state.detector in (None, detector):
+            return state.cut
+        kind = "background_efficiency" if self.index.has_background else "efficiency"
+        return q.Cut(kind, self.efficiency(kind))
+
+    def threshold(self, detector: str) -> float:
+        """A detector's present threshold as a score; its highest score if nothing passes."""
+        score = q.threshold(self.index, detector, self.cut(detector), self.state.scope)
+        return next((x for x in (score, q.score_range(self.index, detector)[1]) if math.isfinite(x)), 0.0)
+
+    def efficiency(self, kind: str) -> float:
+        """The present threshold of the mapped detector as an efficiency of this kind; 0 if undefined."""
+        state = self.state
+        point = q.working_point(self.index, state.detector, state.cut, state.scope, state.cells)
+        overall = point.passing / max(q.counts(self.index, state.scope).total, 1)
+        value = {"background_efficiency": point.fpr, "signal_efficiency": point.tpr, "efficiency": overall}[
+            kind
+        ]
+        return min(value, 1.0) if value > 0 else 0.0
+
+    def update(self, section: type[Section] | None = None, /, **changes: object) -> None:
+        """Change fields of the state, or of one of its sections. An invalid value changes nothing."""
+        if section is None:
+            self.edit(lambda state: state.but(**changes))
+        else:
+            self.edit(lambda state: state.with_section(state.section(section).but(**changes)))
+
+    def edit(self, change: Callable[[State], State]) -> None:
+        """Go to `change(state)`, or say why that is not possible."""
+        try:
+            self.replace(change(self.state))
+        except ValidationError as error:
+            self.notify(f"Not changed. {saving.first_problem(error)}")
+        except JetlensError as error:
+            self.notify(str(error))
+
+    def replace(self, state: State) -> None:
+        state = fitted(state, self.exhibit)
+        self.history.record(self.state, state)
+        self._move_to(state)
+
+    def undo(self) -> None:
+        self._move_to(self.history.undo(self.state))
+
+    def redo(self) -> None:
+        self._move_to(self.history.redo(self.state))
+
+    def _move_to(self, state: State) -> None:
+        if state != self.state:
+            self.state = state
+            self.frames.request()
+
+    def watch(self, draw: Callable[[State], object], *inputs: Input) -> None:
+        """Call `draw(state)` when the tab being built is first shown, and then whenever an input has changed.
+
+        An input is a field's name, a `Section` class, or a function of the state.
+        """
+        self._watchers.append(Watcher(draw, inputs, self.visible))
+
+    @contextmanager
+    def within(self, visible: Callable[[State], bool]) -> Iterator[None]:
+        """Views that are built in this block are drawn only while `visible(state)`."""
+        outer, self.visible = self.visible, visible
+        try:
+            yield
+        finally:
+            self.visible = outer
+
+    def compute(self, work: Callable[[], T], show: Callable[[T], object]) -> None:
+        """Run slow `work()` on a thread, and `show(result)` in a later frame.
+
+        For each `show` one job runs at a time, and only the newest is shown. So pass the same function
+        or method every time, and not a fresh lambda.
+        """
+        running = show in self._jobs
+        self._jobs[show] = work
+        if not running:
+            self._start(work, show)
+
+    def _start(self, work: Callable[[], T], show: Callable[[T], object]) -> None:
+        def run() -> None:
+            try:
+                result = work()
+                finish = lambda: show(result)  # noqa: E731
+            except Exception as error:
+                finish = lambda failure=error: self._report(failure)  # type: ignore[misc] # noqa: E731
+            self.frames.soon(lambda: deliver(finish))
+
+        def deliver(finish: Callable[[], object]) -> None:
+            if self._jobs[show] is not work:
+                self._start(self._jobs[show], show)
+                return
+            del self._jobs[show]
+            self._finished.append(finish)
+            self.frames.request()
+
+        if self.frames.served:
+            threading.Thread(target=run, daemon=True).start()
+        else:
+            run()
+
+    def notify(self, message: str) -> None:
+        """Show one line at the foot of the page for a few seconds."""
+        close = button("\N{MULTIPLICATION SIGN}", "dismiss", tooltip="Dismiss", classes="link")
+        toast = element("div", message, close, classes="toast", role="alert", data_frame=self.bridge.frame)
+        self._finished.append(lambda: self.toast.show(toast))
+        self.frames.request()
+
+    def draw(self) -> None:
+        finished, self._finished = self._finished, []
+        for finish in finished:
+            with self._reporting():
+                finish()
+        for watcher in self._watchers:  # grows as tabs are built
+            with self._reporting():
+                watcher.refresh(self.state)
+        busy = bool(self._jobs or self._finished) or self.frames.wanted
+        query = query_for(self.state) if self._owns_page else ""
+        self.bridge.param.update(query=query, busy=busy, frame=self.bridge.frame + 1)
+        self.after_draw()
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        """One view's failure leaves the others working."""
+        try:
+            yield
+        except Exception as error:
+            self._report(error)
+
+    def _report(self, error: Exception) -> None:
+        if isinstance(error, JetlensError):
+            self.notify(str(error))
+        elif self.frames.served:
+            log.error("A view failed", exc_info=error)
+            self.notify("Part of this page could not be drawn. The server's log has the details.")
+        else:
+            raise error
+
+
+def query_for(state: State) -> str:
+    link = saving.to_link(state)
+    return urlencode({"atlas": state.atlas} | ({"view": link} if len(link) <= saving.MAX_LINK else {}))

@@ -1,0 +1,38 @@
+"""The Python that makes a selection again, in the library's public names only."""
+
+import textwrap
+
+import jetlens_pretrained as pretrained
+from jetlens.atlas import queries as q
+from jetlens.atlas.atlas import Atlas
+
+
+def python_for(atlas: Atlas, selection: q.Selection) -> str:
+    """Names go in through `repr`, so that they stay text whatever they hold."""
+    source = atlas.name if atlas.path.parent == pretrained.ATLASES.resolve() else str(atlas.path)
+    lines = ["import jetlens as jl", "import numpy as np", "", f"atlas = jl.Atlas.open({source!r})"]
+    starts_full = not selection.shapes or selection.shapes[0].subtract
+    lines.append(f"mask = np.{'ones' if starts_full else 'zeros'}(len(atlas), bool)")
+    for shape in selection.shapes:
+        vertices = " ".join(f"({x!r},{y!r})," for x, y in shape.vertices)
+        lines += [
+            "polygon = [",
+            *textwrap.wrap(
+                vertices, 100, initial_indent="    ", subsequent_indent="    ", break_on_hyphens=False
+            ),
+            "]",
+        ]
+        lines.append(
+            f"mask {'&= ~' if shape.subtract else '|= '}atlas.select(polygon, embedding={shape.embedding!r})"
+        )
+    if selection.invert:
+        lines.append("mask = ~mask")
+    for brush in selection.brushes:
+        lines.append(f"values = atlas.column({brush.column!r}).astype(float)")
+        lines.append("mask &= ~np.isnan(values)" if brush.low is None else f"mask &= values >= {brush.low!r}")
+        lines += [] if brush.high is None else [f"mask &= values < {brush.high!r}"]
+    if selection.samples_off:
+        lines.append(f"mask &= ~np.isin(atlas.column('sample'), {list(selection.samples_off)!r})")
+    if selection.jet:
+        lines.append(f"mask &= atlas.column('is_heavier') == {int(selection.jet == 'heavier')}")
+    return "\n".join([*lines, "selection = atlas.to_pandas(rows=mask)", ""])

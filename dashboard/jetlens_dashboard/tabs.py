@@ -1,0 +1,65 @@
+"""Pages and Explore panels: how they are declared, found and built when first opened."""
+
+import importlib
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import ModuleType
+
+import panel as pn
+from panel.viewable import Viewable
+
+from jetlens.atlas.atlas import Atlas
+from jetlens_dashboard.session import Session
+from jetlens_dashboard.state import State
+from jetlens_dashboard.widgets.html import Html, button, element
+
+
+@dataclass(frozen=True)
+class Tab:
+    name: str
+    title: str
+    order: int
+    build: Callable[[Session], Viewable]
+    tooltip: str
+    available: Callable[[Atlas], bool] = lambda atlas: True
+    sidebar: bool = True
+
+
+def discover(package: ModuleType) -> list[Tab]:
+    names = (module.name for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."))
+    modules = map(importlib.import_module, names)
+    return sorted((module.TAB for module in modules if hasattr(module, "TAB")), key=lambda tab: tab.order)
+
+
+class Tabs:
+    """A menu and a body that follow one field of the state. Only the open tab is drawn."""
+
+    def __init__(self, session: Session, field: str, package: ModuleType, classes: str) -> None:
+        self.session, self.field = session, field
+        self.tabs = [tab for tab in discover(package) if tab.available(session.atlas)]
+        self.menu = Html(label=f"{field}s")
+        self.menu.on("open", lambda name: session.update(**{field: name}))
+        self._classes = classes
+        self._holders = [
+            pn.Column(
+                sizing_mode="stretch_both", visible=False, styles={"overflow": "auto", "min-height": "0"}
+            )
+            for _ in self.tabs
+        ]
+        self.body = pn.Column(*self._holders, sizing_mode="stretch_both", styles={"min-height": "0"})
+        self._visible = session.visible
+        session.watch(self._draw, field)
+
+    def current(self, state: State) -> Tab:
+        return next((tab for tab in self.tabs if tab.name == getattr(state, self.field)), self.tabs[0])
+
+    def _draw(self, state: State) -> None:
+        current = self.current(state)
+        entries = (button(t.title, "open", t.name, tooltip=t.tooltip, on=t is current) for t in self.tabs)
+        self.menu.show(element("nav", *entries, classes=self._classes))
+        for tab, holder in zip(self.tabs, self._holders, strict=True):
+            holder.visible = tab is current
+            if tab is current and not holder.objects:
+                with self.session.within(lambda now: self._visible(now) and self.current(now) is current):
+                    holder.objects = [tab.build(self.session)]

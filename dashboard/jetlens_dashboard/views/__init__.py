@@ -1,0 +1,1 @@
+"""The fixed parts of the Explore page and the sidebar."""

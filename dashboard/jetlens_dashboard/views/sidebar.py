@@ -1,0 +1,130 @@
+"""The controls that every page shares: the map, the detectors and their threshold, and the samples."""
+
+import panel as pn
+
+from jetlens.embedding.geometry import Poincare
+from jetlens_dashboard.session import Session
+from jetlens_dashboard.state import State
+from jetlens_dashboard.views.threshold import Threshold
+from jetlens_dashboard.widgets import controls, html
+
+MAP_TITLES = {"euclidean": "Plane", "poincare": "Poincaré disk"}
+LAYERS = {
+    "cells": "Outline the cells that the detector covers at the threshold",
+    "contours": "Draw the contours that hold 50% and 80% of each sample",
+    "labels": "Name each sample where it is densest",
+}
+JETS = [
+    ("heavier", "Heavier jet", "Show each event once, by its heavier jet"),
+    ("lighter", "Lighter jet", "Show each event once, by its lighter jet"),
+]
+
+
+def sidebar(session: Session) -> pn.Column:
+    parts = [_map_settings(session)]
+    if session.index.has_jet_pairs:
+        parts.append(controls.choice(session, "jet", JETS))
+    if session.atlas.detectors:
+        parts += [_detectors(session), Threshold(session).layout]
+    parts.append(_samples(session))
+    return pn.Column(*parts, sizing_mode="stretch_width", margin=(10, 12), styles={"gap": "12px"})
+
+
+def _map_settings(session: Session) -> html.Html:
+    block, exhibit = html.Html(label="map-settings"), session.exhibit
+    block.on("embedding", lambda name: session.update(embedding=name, window=None, centre=None))
+    block.on("colour_by", lambda colour_by: session.update(colour_by=colour_by))
+    block.on("layer", lambda layer: session.update(layers=controls.toggled(session.state.layers, layer)))
+    colourings = {"sample": "Sample", "density": "Density"}
+    colourings |= {f"column:{column}": exhibit.title(column) for column in exhibit.columns}
+
+    def map_button(name: str, chosen: bool) -> str:
+        in_disk = isinstance(session.atlas.embeddings[name].geometry, Poincare)
+        tooltip = f"Show the map {name}, in {'the hyperbolic disk' if in_disk else 'the flat plane'}"
+        return html.button(MAP_TITLES.get(name, name), "embedding", name, tooltip=tooltip, on=chosen)
+
+    def draw(state: State) -> None:
+        maps = [map_button(name, name == state.embedding) for name in session.atlas.maps]
+        colour = controls.dropdown(
+            "colour_by", colourings, state.colour_by, tooltip="What the map's colours show"
+        )
+        layers = (
+            html.button(layer.capitalize(), "layer", layer, tooltip=tooltip, on=layer in state.layers)
+            for layer, tooltip in LAYERS.items()
+            if layer != "cells" or session.atlas.detectors
+        )
+        block.show(
+            html.heading("Map"),
+            html.element("div", *maps, classes="group fill" if len(maps) < 3 else "wrap"),
+            html.element("label", "Colour by", colour, classes="setting"),
+            html.element("div", *layers, classes="group fill"),
+        )
+
+    session.watch(draw, "embedding", "colour_by", "layers")
+    return block
+
+
+def _detectors(session: Session) -> html.Html:
+    block = html.Html(label="detectors")
+
+    def toggle(name: str) -> None:
+        session.update(detectors=controls.toggled(session.state.detectors, name))
+
+    def put_on_map(name: str) -> None:
+        score = session.state.score
+        if session.state.threshold_as == "score":  # the working point stays where it is
+            score = session.threshold(name)
+        session.update(detector=name, score=score)
+
+    def draw(state: State) -> None:
+        lines = []
+        for name, colour in session.exhibit.detector_colours.items():
+            chosen = name in state.detectors
+            tooltip = f"{'Hide' if chosen else 'Draw'} the curves of {name}"
+            entry = html.button(
+                html.swatch(colour) + name, "toggle", name, tooltip=tooltip, on=chosen, classes="entry"
+            )
+            tooltip = f"Show the cells that {name} covers on the map"
+            on_map = html.button(
+                "on map", "map", name, tooltip=tooltip, on=name == state.detector, classes="push small"
+            )
+            lines.append(html.element("div", entry, on_map if chosen else "", classes="line"))
+        block.show(html.heading("Detectors"), html.element("div", *lines, classes="list"))
+
+    block.on("toggle", toggle)
+    block.on("map", put_on_map)
+    session.watch(draw, "detectors", "detector")
+    return block
+
+
+def _samples(session: Session) -> html.Html:
+    block, colours = html.Html(label="samples"), session.exhibit.sample_colours
+    sizes = {entry["name"]: entry["n_jets"] for entry in session.atlas.manifest["samples"]}
+    block.on(
+        "toggle",
+        lambda name: session.update(hidden_samples=controls.toggled(session.state.hidden_samples, name)),
+    )
+    block.on("all", lambda _: session.update(hidden_samples=()))
+    block.on("none", lambda _: session.update(hidden_samples=session.exhibit.samples))
+
+    def draw(state: State) -> None:
+        entries = (
+            html.button(
+                html.swatch(colour) + name,
+                "toggle",
+                name,
+                tooltip=f"{name}: {sizes[name]:,} {session.exhibit.noun}. Click to switch them on or off everywhere.",
+                on=name not in state.hidden_samples,
+                classes="entry",
+            )
+            for name, colour in colours.items()
+        )
+        every = html.button("all", "all", tooltip="Switch every sample on", classes="link push")
+        none = html.button("none", "none", tooltip="Switch every sample off", classes="link")
+        block.show(
+            html.element("div", html.heading("Samples"), every, none, classes="line"),
+            html.element("div", *entries, classes="list columns" if max(map(len, colours)) < 8 else "list"),
+        )
+
+    session.watch(draw, "hidden_samples")
+    return block

@@ -1,0 +1,142 @@
+"""The threshold: how it is given, its slider, and the cells that coverage is counted in."""
+
+import math
+from typing import Any
+
+import panel as pn
+import panel_material_ui as pmui
+
+from jetlens.atlas import queries as q
+from jetlens_dashboard.fitting import threshold_kinds
+from jetlens_dashboard.session import Session
+from jetlens_dashboard.state import State
+from jetlens_dashboard.widgets import controls, html
+
+KINDS = {
+    "background_efficiency": ("Bkg. eff.", "Background efficiency"),
+    "efficiency": ("Efficiency", "Share that passes"),
+    "signal_efficiency": ("Sig. eff.", "Signal efficiency"),
+    "score": ("Score", "Score"),
+}
+SLIDER_DECADES = 4
+
+
+class Threshold:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.value = html.Html(label="threshold", height=72)
+        self.value.on("kind", self._change_kind)
+        self.value.on("value", self._set)
+        slider = pmui.FloatSlider(
+            start=0,
+            end=1,
+            step=0.0025,
+            show_value=False,
+            size="small",
+            margin=(0, 6),
+            sizing_mode="stretch_width",
+            css_classes=["jl-slider"],
+        )
+        self.slider = controls.without_debounce(slider)
+        self.slider.param.watch(self._slid, "value")
+        self._placing = False
+        self.cells = html.Html(label="cells")
+        self.cells.on("bins", lambda bins: session.update(bins=bins))
+        self.cells.on("min_count", lambda count: session.update(min_count=count))
+        self.layout = pn.Column(self.value, self.slider, self.cells, sizing_mode="stretch_width")
+        session.watch(self._draw_value, "cut", "detector")
+        session.watch(self._draw_cells, "cells", "embedding", "scope", "detector")
+
+    def _set(self, value: object) -> None:
+        self.session.update(
+            **{"score" if self.session.state.threshold_as == "score" else "efficiency": value}
+        )
+
+    def _slid(self, event: Any) -> None:
+        if not self._placing and self.session.state.detector:
+            self._set(self._value_at(event.new))
+
+    def _change_kind(self, kind: str) -> None:
+        """The working point stays where it is."""
+        session, state = self.session, self.session.state
+        if state.detector is None:
+            session.update(threshold_as=kind)
+        elif kind == "score":
+            session.update(threshold_as=kind, score=session.threshold(state.detector))
+        else:
+            session.update(threshold_as=kind, efficiency=float(f"{session.efficiency(kind):.3g}"))
+
+    def _scores(self) -> tuple[float, float]:
+        low, high = q.score_range(self.session.index, self.session.state.detector)
+        return (low, high) if high > low else (0.0, 1.0)
+
+    def _value_at(self, position: float) -> float:
+        """Background efficiencies of interest span decades, so their slider is logarithmic."""
+        kind = self.session.state.threshold_as
+        if kind == "score":
+            low, high = self._scores()
+            return round(low + position * (high - low), 3 - math.floor(math.log10(high - low)))
+        return float(
+            f"{position if kind == 'signal_efficiency' else 10 ** (SLIDER_DECADES * (position - 1)):.3g}"
+        )
+
+    def _position_of(self, cut: q.Cut) -> float:
+        if cut.kind == "score":
+            low, high = self._scores()
+            return (cut.value - low) / (high - low)
+        return (
+            cut.value
+            if cut.kind == "signal_efficiency"
+            else 1 + math.log10(cut.value or 1e-99) / SLIDER_DECADES
+        )
+
+    def _draw_value(self, state: State) -> None:
+        kinds = (
+            html.button(
+                short,
+                "kind",
+                kind,
+                tooltip=f"Set the threshold by {name.lower()}",
+                on=kind == state.threshold_as,
+            )
+            for kind in threshold_kinds(self.session.index)
+            for short, name in [KINDS[kind]]
+        )
+        name, tooltip = (
+            KINDS[state.threshold_as][1],
+            "Type a value, or drag the slider. It holds for every detector.",
+        )
+        if state.threshold_as == "score":
+            name = f"{state.detector or ''} score"
+            tooltip = "Type a score, or drag the slider. The other detectors are held at the same efficiency."
+        field = html.field(f"{state.cut.value:.5g}", "value", tooltip=tooltip, width="6em")
+        self.value.show(
+            html.heading("Threshold"),
+            html.element("div", *kinds, classes="group fill"),
+            html.element(
+                "label", html.element("span", name, classes="clip"), field, classes="setting", title=tooltip
+            ),
+        )
+        self.slider.disabled = state.detector is None
+        # While it is dragged the slider is ahead of the page, and must not be pulled back.
+        if state.detector and self._value_at(self.slider.value) != state.cut.value:
+            self._placing = True
+            self.slider.value = min(max(self._position_of(state.cut), 0), 1)
+            self._placing = False
+
+    def _draw_cells(self, state: State) -> None:
+        bins = html.field(str(state.bins), "bins", tooltip="How many cells lie across the map", width="4em")
+        tooltip = "A cell is covered when more than this many of its jets pass"
+        min_count = html.field(str(state.min_count), "min_count", tooltip=tooltip, width="4em")
+        grid = ""
+        if state.detector:
+            index = self.session.index
+            grid = q.coverage(index, state.detector, state.cut, state.scope, state.cells).grid.describe()
+            if index.has_signal and index.has_background:
+                curve = q.area_roc(index, state.detector, state.scope, state.cells)
+                grid += f". With no cut, signal covers {curve.n_signal_cells:,} and background {curve.n_background_cells:,}."
+        self.cells.show(
+            html.element("label", "Cells across", bins, classes="setting"),
+            html.element("label", "Minimum count", min_count, classes="setting"),
+            html.note(grid),
+        )

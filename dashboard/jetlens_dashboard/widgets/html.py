@@ -1,0 +1,104 @@
+"""Text, tables and legends. Plain strings are always escaped; only `Markup` is HTML."""
+
+import math
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, ClassVar
+
+import param
+from markupsafe import Markup, escape
+from panel.custom import JSComponent
+
+HERE = Path(__file__).parent
+
+
+class Html(JSComponent):
+    """A block of HTML whose `button`s call back into Python. Updating it lays nothing else out again."""
+
+    markup = param.String(default="")
+
+    _esm = (HERE / "html.js").read_text(encoding="utf-8")
+    _stylesheets: ClassVar = [(HERE / "html.css").read_text(encoding="utf-8")]
+
+    def __init__(self, content: str = "", label: str = "", **params: Any) -> None:
+        """`label` becomes the CSS class `jl-<label>`, by which tests find the block."""
+        defaults = {"margin": 0, "css_classes": [f"jl-{label}"] if label else []}
+        if "width" not in params:
+            defaults["sizing_mode"] = "stretch_width"
+        super().__init__(markup=str(escape(content)), **(defaults | params))
+        self._handlers: dict[str, Callable[[str], object]] = {}
+
+    def show(self, *parts: str) -> None:
+        self.markup = str(join(parts))
+
+    def on(self, action: str, handler: Callable[[str], object]) -> None:
+        """Call `handler(value)` when a `button(..., action, value)` is pressed or a `field` is changed."""
+        self._handlers[action] = handler
+
+    def _handle_msg(self, data: Any) -> None:
+        if handler := self._handlers.get(data["action"]):
+            handler(str(data["value"]))
+
+
+def join(parts: Iterable[str], separator: str = "") -> Markup:
+    return Markup(separator).join(parts)
+
+
+def element(tag: str, *content: str, **attributes: object) -> Markup:
+    """An element with escaped content and attributes. `classes` stands for `class`, `_` for `-`.
+
+    >>> element("b", "<i>", classes="note")
+    Markup('<b class="note">&lt;i&gt;</b>')
+    """
+    listed = join(
+        Markup(' {}="{}"').format("class" if name == "classes" else name.replace("_", "-"), value)
+        for name, value in attributes.items()
+        if value is not None
+    )
+    return Markup("<{0}{1}>{2}</{0}>").format(tag, listed, join(content))
+
+
+def button(
+    content: str, action: str, value: object = "", *, tooltip: str, on: bool | None = None, classes: str = ""
+) -> Markup:
+    """`on` makes it a switch, and says which way it stands."""
+    pressed = None if on is None else str(on).lower()
+    return element(
+        "button",
+        content,
+        classes=classes,
+        title=tooltip,
+        aria_pressed=pressed,
+        data_action=action,
+        data_value=value,
+    )
+
+
+def field(value: str, action: str, *, tooltip: str, width: str = "6em") -> Markup:
+    """A line of text to edit in place."""
+    return element("input", value=value, title=tooltip, data_action=action, style=f"width:{width}")
+
+
+def swatch(colour: str) -> Markup:
+    return element("i", classes="swatch", style=f"background:{colour}")
+
+
+def heading(text: str) -> Markup:
+    return element("div", text, classes="heading")
+
+
+def note(*content: str) -> Markup:
+    return element("div", *content, classes="note")
+
+
+def number(value: float | None, form: str = ".3g", reason: str = "undefined") -> Markup:
+    """An undefined number reads as a dash, with its reason as the tooltip."""
+    if value is None or math.isnan(value):
+        return element("span", "\N{EN DASH}", title=reason, classes="undefined")
+    return escape(format(value, form))
+
+
+def table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> Markup:
+    head = element("tr", *(element("th", cell) for cell in header))
+    body = (element("tr", *(element("td", cell) for cell in row)) for row in rows)
+    return element("table", element("thead", head), element("tbody", *body))

@@ -1,0 +1,125 @@
+"""Bokeh figures in the page's theme. Build them once, and then change only their data."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import bokeh.plotting
+import numpy as np
+from bokeh.models import (
+    Axis,
+    BasicTickFormatter,
+    ColorBar,
+    ColumnDataSource,
+    CustomJSTickFormatter,
+    Legend,
+    MultiLine,
+    PlainText,
+    Plot,
+)
+
+from jetlens_dashboard import palette
+from jetlens_dashboard.session import Session
+from jetlens_dashboard.state import State
+
+FONT = "Roboto, Helvetica, Arial, sans-serif"
+_POWER_OF_TEN = """
+if (tick >= 0 && tick < 3) return String(10 ** tick)
+return "10" + Array.from(String(tick), (sign) => "⁰¹²³⁴⁵⁶⁷⁸⁹"[sign] ?? "⁻").join("")
+"""
+
+
+def figure(
+    session: Session, x: str = "", y: str = "", title: str = "", **options: Any
+) -> bokeh.plotting.figure:
+    """A figure with axis titles `x` and `y` that fills its place and follows the theme."""
+    defaults = {"tools": "", "toolbar_location": None, "sizing_mode": "stretch_both", "min_border": 8}
+    plot = bokeh.plotting.figure(**(defaults | options))
+    plot.toolbar.logo = None
+    plot.styles = {"outline": "none", **plot.styles}
+    plot.title.update(
+        text=plain(title), text_font=FONT, text_font_size="13px", standoff=2, visible=bool(title)
+    )
+    plot.xaxis.axis_label, plot.yaxis.axis_label = plain(x), plain(y)
+    for axis in plot.axis:
+        axis.update(
+            axis_label_text_font=FONT,
+            axis_label_text_font_size="12px",
+            axis_label_text_font_style="normal",
+            axis_label_standoff=2,
+            major_label_text_font=FONT,
+            major_label_text_font_size="11px",
+            major_label_standoff=3,
+            major_tick_in=0,
+            major_tick_out=4,
+            minor_tick_line_color=None,
+        )
+        axis.ticker.desired_num_ticks = 5
+
+    def restyle(state: State) -> None:
+        _apply(plot, palette.theme(state.dark))
+
+    session.watch(restyle, "dark")
+    return plot
+
+
+def plain(text: str) -> PlainText:
+    """Bokeh reads a title between $$ or \\[ \\] as TeX, and users' names are not."""
+    return PlainText(text=text)
+
+
+def label_as_powers(axis: Axis, powers: bool) -> None:
+    """Label an axis that carries log10 of a value, or go back. A figure cannot change its kind of scale."""
+    if powers != isinstance(axis.formatter, CustomJSTickFormatter):
+        axis.formatter = CustomJSTickFormatter(code=_POWER_OF_TEN) if powers else BasicTickFormatter()
+        axis.ticker.update(min_interval=1 if powers else 0)
+
+
+def strokes(lines: Iterable[np.ndarray]) -> np.ndarray:
+    """Several (n, 2) lines as one, with gaps between them, which is far cheaper to send and to draw."""
+    gap = np.full((1, 2), np.nan)
+    return np.concatenate([gap, *(part for line in lines for part in (line, gap))])
+
+
+class Lines:
+    """Any number of lines in one glyph, each in its own colour."""
+
+    def __init__(self, plot: Plot, level: str = "glyph", **style: Any) -> None:
+        self.source = ColumnDataSource(self._columns([]))
+        plot.add_glyph(self.source, MultiLine(xs="x", ys="y", line_color="colour", **style), level=level)
+
+    def show(self, lines: Sequence[tuple[np.ndarray, str]]) -> None:
+        """Each line is ((n, 2) points, colour)."""
+        if lines or self.source.data["colour"]:
+            self.source.data = self._columns(lines)
+
+    @staticmethod
+    def _columns(lines: Sequence[tuple[np.ndarray, str]]) -> dict[str, Any]:
+        return {
+            "x": [np.ascontiguousarray(points[:, 0], float) for points, _ in lines],
+            "y": [np.ascontiguousarray(points[:, 1], float) for points, _ in lines],
+            "colour": [colour for _, colour in lines],
+        }
+
+
+def _apply(plot: Plot, theme: palette.Theme) -> None:
+    plot.update(
+        background_fill_color=theme.surface, border_fill_color=theme.surface, outline_line_color=theme.rule
+    )
+    plot.title.text_color = theme.text
+    plot.grid.grid_line_color = theme.rule
+    for axis in plot.axis:
+        axis.update(
+            axis_line_color=theme.muted,
+            major_tick_line_color=theme.muted,
+            major_label_text_color=theme.muted,
+            axis_label_text_color=theme.text,
+        )
+    for part in (*plot.center, *plot.left, *plot.right, *plot.above, *plot.below):
+        if isinstance(part, Legend | ColorBar):
+            part.update(
+                background_fill_color=theme.surface, border_line_color=None, title_text_color=theme.muted
+            )
+        if isinstance(part, Legend):
+            part.update(label_text_color=theme.text, label_text_font=FONT, label_text_font_size="11px")
+        if isinstance(part, ColorBar):
+            part.update(major_label_text_color=theme.muted, major_label_text_font=FONT)

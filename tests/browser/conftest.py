@@ -1,0 +1,46 @@
+"""One real `panel serve dashboard` and one browser, shared by the browser tests."""
+
+from contextlib import ExitStack
+
+import pytest
+from dashboards import Dashboard, chromium, serve
+from playwright.sync_api import Error
+from synthetic import synthetic_atlas
+
+import jetlens_pretrained as pretrained
+from jetlens.atlas.atlas import Atlas
+
+
+@pytest.fixture(scope="session")
+def served(tmp_path_factory):
+    """The atlases on the shared server, by name."""
+    folder = tmp_path_factory.mktemp("served")
+    atlases = [synthetic_atlas(folder / "synthetic.atlas", 20_000, weighted=True, constituents=True)]
+    atlases += map(Atlas.open, pretrained.names(pretrained.ATLASES))
+    return {atlas.name: atlas for atlas in atlases}
+
+
+@pytest.fixture(scope="session")
+def server(browser, served):
+    with serve(*(atlas.path for atlas in served.values())) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def browser(unavailable):
+    with ExitStack() as stack:
+        try:
+            launched = stack.enter_context(chromium())
+        except Error as error:
+            if "Executable doesn't exist" not in error.message:
+                raise
+            unavailable("there is no browser; install Chromium, or run `playwright install chromium`")
+        yield launched
+
+
+@pytest.fixture
+def dashboard(browser, server):
+    """A browser tab. The test fails on a console error, a server traceback or an outside request."""
+    tab = Dashboard(browser, server)
+    yield tab
+    tab.close()

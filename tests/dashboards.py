@@ -1,0 +1,220 @@
+"""Driving the dashboard: in this process, or through a real server and a real browser."""
+
+import html
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+from urllib.request import urlopen
+
+import numpy as np
+
+from jetlens.atlas.atlas import Atlas
+from jetlens_dashboard import saving
+from jetlens_dashboard.app import page_for
+from jetlens_dashboard.catalogue import Exhibit
+from jetlens_dashboard.fitting import initial
+from jetlens_dashboard.session import Session, query_for
+from jetlens_dashboard.widgets.html import Html
+
+ROOT = Path(__file__).parents[1]
+PATIENCE_SECONDS = 120
+
+
+def open_session(atlas, **fields):
+    """The whole app with no server. Every change is drawn at once, and errors are raised."""
+    exhibit = Exhibit(atlas, atlas.name)
+    session = Session(exhibit, initial(exhibit).but(**fields))
+    session.page = page_for(session)
+    return session
+
+
+def block(session, label):
+    return next(each for each in session.page.select(Html) if f"jl-{label}" in each.css_classes)
+
+
+def shown(session, label):
+    """The text of `Html(label=label)`."""
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", block(session, label).markup)).split())
+
+
+def press(session, label, action, value=""):
+    """What the browser sends when a button or field of `Html(label=label)` is used."""
+    assert f'data-action="{action}"' in block(session, label).markup
+    block(session, label)._handle_msg({"action": action, "value": value})
+
+
+@dataclass
+class Server:
+    url: str
+    pid: int
+    log: Path
+    sources: tuple
+
+
+@contextmanager
+def running(arguments, port, path="/", sources=()):
+    """Run `python -m ARGUMENTS` until the block ends, and wait for it to answer on a loopback port."""
+    with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
+        command = [sys.executable, "-u", "-m", *map(str, arguments)]
+        process = subprocess.Popen(command, cwd=ROOT, stdout=log, stderr=subprocess.STDOUT)
+        try:
+            while not re.search("running at|jetlens is at", Path(log.name).read_text()):
+                assert process.poll() is None, Path(log.name).read_text()
+                time.sleep(0.05)
+            urlopen(f"http://127.0.0.1:{port}/favicon.ico").close()  # answered once the atlases are indexed
+            yield Server(f"http://localhost:{port}{path}", process.pid, Path(log.name), tuple(sources))
+        finally:
+            process.kill()
+            process.wait()
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def serve(*atlases, options=()):
+    """The real `panel serve dashboard`, on folders or shipped names."""
+    port = free_port()
+    command = ["panel", "serve", "dashboard", "--address", "127.0.0.1", "--port", port, *options]
+    return running([*command, *(["--args", *atlases] if atlases else [])], port, "/dashboard", atlases)
+
+
+def find_chromium():
+    return os.environ.get("JETLENS_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+
+
+@contextmanager
+def chromium():
+    """The system's Chromium, or else the one that `playwright install` fetched."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=find_chromium(), args=["--disable-gpu"])
+        yield browser
+        browser.close()
+
+
+_SETTLED = """after => {
+  const {jetlensFrame, jetlensBusy} = document.documentElement.dataset
+  return Number(jetlensFrame) > after && jetlensBusy === "false"
+}"""
+_TO_SCREEN = """([name, place, points]) => {
+  const view = [...Bokeh.index.query(view => view.model.name === name)][place]
+  const {left, top} = view.el.getBoundingClientRect(), {x_scale, y_scale} = view.frame
+  return points.map(([x, y]) => [left + x_scale.compute(x), top + y_scale.compute(y)])
+}"""
+
+
+class Dashboard:
+    """One browser tab. `problems` collects console errors and requests to anywhere but the server."""
+
+    def __init__(self, browser, server, size=(1440, 900), **options):
+        self.server, self.problems = server, []
+        self._log_start = len(server.log.read_text())
+        self.page = browser.new_page(viewport={"width": size[0], "height": size[1]}, **options)
+        self.page.set_default_timeout(PATIENCE_SECONDS * 1000)
+        self.page.on(
+            "console", lambda message: message.type == "error" and self.problems.append(message.text)
+        )
+        self.page.on("pageerror", lambda error: self.problems.append(f"{error}\n{error.stack}"))
+        self.page.on("request", self._check_request)
+
+    def _check_request(self, request):
+        address = urlsplit(request.url)
+        if address.scheme not in ("data", "blob") and address.netloc != urlsplit(self.server.url).netloc:
+            self.problems.append(f"outside request: {request.url}")
+
+    def close(self):
+        """Close the tab, and fail if anything went wrong in it or in the server meanwhile."""
+        self.page.close()
+        log = self.server.log.read_text()[self._log_start :]
+        assert not self.problems, self.problems
+        assert "Traceback" not in log, log
+
+    def open(self, atlas, **fields):
+        """Open an atlas that is being served, with any fields of the state."""
+        query = f"atlas={atlas}"
+        if fields:
+            source = next((s for s in self.server.sources if Path(s).stem == atlas), atlas)
+            query = query_for(initial(Exhibit(Atlas.open(source), atlas)).but(**fields))
+        self.visit(f"{self.server.url}?{query}")
+
+    def visit(self, url):
+        self.page.goto(url)
+        self.settle()
+
+    @property
+    def frame(self):
+        return self.page.evaluate("Number(document.documentElement.dataset.jetlensFrame)")
+
+    def settle(self, after=0):
+        """Wait for a frame later than `after`, and until no more follow."""
+        while True:
+            self.page.wait_for_function(_SETTLED, arg=after)
+            frame = self.frame
+            self.page.wait_for_function("Bokeh.documents[0].is_idle")
+            self.page.wait_for_timeout(150)
+            if self.frame == frame:
+                return
+
+    @contextmanager
+    def changing(self):
+        before = self.frame
+        yield
+        self.settle(before)
+
+    def block(self, label):
+        return self.page.locator(f".jl-{label}")
+
+    def text(self, label):
+        return " ".join(self.block(label).locator("> div").inner_text().split())
+
+    def click(self, text, within=None):
+        with self.changing():
+            place = self.block(within) if within else self.page
+            place.get_by_role("button", name=text, exact=True).click()
+
+    def type(self, action, value):
+        with self.changing():
+            field = self.page.locator(f'input[data-action="{action}"]')
+            field.fill(str(value))
+            field.press("Enter")
+
+    def on_screen(self, points, plot="map", place=0):
+        return self.page.evaluate(_TO_SCREEN, [plot, place, np.asarray(points, float).tolist()])
+
+    def hold(self, pixels):
+        """Press the mouse, and move it through these pixels without letting go."""
+        self.page.mouse.move(*pixels[0])
+        self.page.mouse.down()
+        for pixel in pixels[1:]:
+            self.page.mouse.move(*pixel)
+
+    def lasso(self, points, plot="map", place=0):
+        pixels = self.on_screen(points, plot, place)
+        with self.changing():
+            self.hold([pixels[0], *np.linspace(pixels[0], pixels[1], 4)[1:].tolist(), *pixels[2:]])
+            self.page.mouse.up()
+
+    def tap(self, x, y):
+        with self.changing():
+            self.page.mouse.click(*self.on_screen([(x, y)])[0])
+
+    def state(self):
+        """The state, as the address bar holds it."""
+        self.page.wait_for_timeout(200)
+        return saving.from_link(parse_qs(urlsplit(self.page.url).query)["view"][0])
+
+    def screenshot(self, path):
+        self.page.screenshot(path=path)
