@@ -2,6 +2,7 @@
 
 PARTICLES_PER_JET = 10_000
 PARTICLES_PER_EVENT = 200_000
+VALUES_PER_ENTRY = 4_000_000  # of one padded array
 EXTRA_COLUMNS = 1_000
 TABLE_COLUMNS = 10_000
 UNSORTED_ROWS = 20_000_000  # of a table with one row per particle, where the jets' rows are mixed

@@ -133,10 +133,7 @@ def _chunks(file: Container, layout: Layout, source: Source, chunk_jets: int) ->
             Chunk(source, layout.name, start, stop, tuple(notes), (first_row, last_row))
             for (start, first_row), (stop, last_row) in itertools.pairwise(layout.cuts(chunk_jets))
         ]
-    if layout.values_per_entry > _CHUNK_VALUES:
-        raise JetlensError(
-            f"an entry has room for over {limits.PARTICLES_PER_EVENT:,} particles. Check the shape."
-        )
+    file.read([layout.anchor], 0, 0)  # refuses entries past the limit
     total = file.length(layout.anchor)
     step = max(1, min(chunk_jets // layout.jets_per_entry, _CHUNK_VALUES // max(layout.values_per_entry, 1)))
     if total > limits.ENTRIES:

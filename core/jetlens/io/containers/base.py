@@ -1,11 +1,13 @@
 """The one view of a file that layouts and tables are read through."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
 from jetlens.errors import JetlensError
+from jetlens.io import limits
 
 Shape = tuple[int | None, ...]
 _INDEXED = re.compile(r"(.+)\[(-?\d+)\]")
@@ -42,10 +44,24 @@ class Container:
         stored, index = self._split(name)
         return self.shapes[stored] if index is None else self.shapes[stored][:-1]
 
+    def entry_size(self, name: str) -> int:
+        """How many values are read for each entry of this array, counting a list of any length as one."""
+        return math.prod(size or 1 for size in self.shapes[self._split(name)[0]])
+
+    def glance(self, name: str) -> Any:
+        """The first few entries of an array."""
+        return self.read([name], 0, max(1, min(100, limits.VALUES_PER_ENTRY // self.entry_size(name))))[name]
+
     def read(self, names: Iterable[str], start: int, stop: int) -> dict[str, Any]:
         parts = {name: self._split(name) for name in names}
         if not parts:
             return {}
+        for stored, _ in parts.values():
+            if self.entry_size(stored) > limits.VALUES_PER_ENTRY:
+                raise JetlensError(
+                    f"an entry of {stored} has {self.entry_size(stored):,} values, over the limit of "
+                    f"{limits.VALUES_PER_ENTRY:,}. The first axis must count the jets or events."
+                )
         arrays = self._read(list(dict.fromkeys(stored for stored, _ in parts.values())), start, stop)
         return {
             name: arrays[stored] if index is None else arrays[stored][..., index]

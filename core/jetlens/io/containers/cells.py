@@ -28,7 +28,8 @@ _EXPONENT = r"(e[-+]?\d+)?"
 _GAP = "[ '\u2019\u00a0\u202f]"
 # Numbers by their decimal mark, with or without marks between the thousands.
 _NUMBER = {
-    mark: rf"^[-+]?(((\d+|[1-9]\d{{0,2}}(([{other}]|{_GAP})\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+){_EXPONENT}|inf|infinity)$"
+    mark: rf"^[-+]?(((\d+|[1-9]\d{{0,2}}(([{other}]|{_GAP})\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+){_EXPONENT}"
+    "|inf|infinity)$"
     for mark, other in (".,", ",.")
 }
 _ANY_NUMBER = re.compile("|".join(_NUMBER.values()))
@@ -71,8 +72,8 @@ def typed(columns: dict[str, pa.Array], lines: pa.ChunkedArray) -> dict[str, Any
         row = pc.index(pc.match_substring(cells, ","), True).as_py()
         if row >= 0 and len(marks_seen) != 1:
             raise JetlensError(
-                f"line {lines[row]}: in column {name!r}, {cells[row].as_py()!r} could have a decimal comma or a "
-                "thousands separator. Save the file with decimal points and no thousands separators."
+                f"line {lines[row]}: in column {name!r}, {cells[row].as_py()!r} could have a decimal "
+                "comma or a thousands separator. Save the file with decimal points and no such separators."
             )
         arrays[name] = _numbers(name, cells, "," if marks_seen == {","} else ".", lines)
     return {name: flat_from_arrow(arrays[name]) for name in columns}

@@ -14,7 +14,7 @@ def decompressed(path: Path) -> IO[bytes]:
     with path.open("rb") as stream:
         magic = stream.read(6)
     if magic == b"\xfd7zXZ\x00":
-        return cast(IO[bytes], lzma.open(path))  # noqa: SIM115
+        return cast(IO[bytes], lzma.open(path))
     for start, codec in _CODECS.items():
         if magic.startswith(start):
             return io.BufferedReader(pa.input_stream(path, compression=codec))

@@ -10,6 +10,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+
 from jetlens.errors import JetlensError
 from jetlens.io import limits
 from jetlens.io.containers.base import Container, listing
@@ -73,12 +75,12 @@ class Delimited(Container):
     def _rows(self) -> Iterator[Row]:
         width = len(self.header)
         lines = itertools.islice(self._lines(), self.first_line - 1, None)
-        for line, cells in _split(lines, self.separator, self.first_line):
+        for line, cells in _split(lines, self.separator, self.first_line, quoted_gaps=width == 1):
             if _is_comment(cells) or (cells[-1].strip() in self.positions and _trimmed(cells) == self.header):
                 continue  # files that were joined end to end repeat their header
             if len(cells) != width and (len(cells) < width or any(map(str.strip, cells[width:]))):
                 raise JetlensError(
-                    f"line {line:,} has {len(cells)} values where the table has {width} columns. Mend or remove "
+                    f"line {line:,} has {len(cells)} values where the table has {width} columns. Mend "
                     "that line; the file may be truncated, or have commas within unquoted values."
                 )
             yield line, cells
@@ -92,9 +94,8 @@ class Delimited(Container):
         return sum(1 for _ in self._rows())
 
     def _read(self, names: list[str], start: int, stop: int) -> dict[str, Any]:
-        import pyarrow as pa
-
-        lines, cells = [], {name: [] for name in names}  # type: list[pa.Array], dict[str, list[pa.Array]]
+        lines = []
+        cells: dict[str, list[pa.Array]] = {name: [] for name in names}
         for batch in batches_between(self.path, "rows", self._batches, start, stop):
             lines.append(pa.array([line for line, _ in batch], pa.int64()))
             for name in names:
@@ -106,15 +107,18 @@ class Delimited(Container):
         return typed(columns, pa.chunked_array(lines, pa.int64()))
 
 
-def _split(lines: Iterable[str], separator: str, first_line: int = 1) -> Iterator[Row]:
+def _split(
+    lines: Iterable[str], separator: str, first_line: int = 1, quoted_gaps: bool = False
+) -> Iterator[Row]:
     """The rows that are not blank. A lone "" is how pandas writes a missing value in a single column."""
+    lines = (line if line.strip() else "" for line in lines)
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
     # A quotation mark in a comment must not swallow the lines below it.
     lines = (line.replace('"', "") if line.startswith("#") else line for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     for cells in reader:
-        if any(map(str.strip, cells)):
+        if any(map(str.strip, cells)) or (cells == [""] and quoted_gaps):
             yield reader.line_num + first_line - 1, cells
 
 
@@ -140,7 +144,7 @@ def _reading(head: list[str], separator: str) -> _Reading | None:
     body = numeric[len(numeric) // 2 :]
     if not body:
         return None
-    width = statistics.median_high(map(len, body))
+    width = max(statistics.multimode(map(len, numeric[-max(len(body), 5) :])))
     numbers = [
         i for i in range(width) if 2 * sum(is_number(row[i]) for row in body if i < len(row)) > len(body)
     ]
@@ -171,11 +175,18 @@ def _reading(head: list[str], separator: str) -> _Reading | None:
     if familiar or headers:
         line, header = familiar[0] if familiar else headers[-1]
         line += 1
+    elif (
+        first
+        and separator != " "
+        and len(above := plain[first - 1][1]) > 1
+        and not any(map(is_number, above))
+    ):
+        line, header = plain[first][0], above  # too short for its rows, which reading them will report
     else:
         line, header = plain[0][0] if all(map(is_missing, plain[0][1])) else plain[first][0], []
-        above = [cells for number, cells in rows if number < line and _is_comment(cells)]
-        if above:  # numpy.savetxt writes its header as a comment
-            header = [name for cell in above[-1] if (name := cell.lstrip("# "))]
+        comments = [cells for number, cells in rows if number < line and _is_comment(cells)]
+        if comments:  # numpy.savetxt writes its header as a comment
+            header = [name for cell in comments[-1] if (name := cell.lstrip("# "))]
             header = header if len(header) == width else []
     fit = (len(header) >= width) + (len(header) == width)
     share = len(numbers) / width

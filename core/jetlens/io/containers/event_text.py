@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -69,16 +70,33 @@ class HepMC(EventText):
 
     def _events(self) -> Iterator[list[bytes]]:
         pieces = self._pieces(b"\nE ")
-        last = next(pieces)
+        next(pieces)  # the header
+        last = None
         for last in pieces:
             yield [last]
-        if b"END_EVENT_LISTING" not in last[-200:]:
-            raise EOFError("it ends before END_EVENT_LISTING")
+        # Whole files often lack the closing line, so the last event has to show that nothing was cut off.
+        if last is not None and b"END_EVENT_LISTING" not in last[-200:]:
+            self._check(last, "the last event")
+            if not last.endswith(b"\n"):
+                raise EOFError("it ends within a line")
+
+    def _check(self, text: bytes, which: str) -> None:
+        """Compare the lines of an event with the numbers of them that it announces."""
+        first = text.partition(b"\n")[0].split()
+        if self.version == 3:
+            whole = int(first[2]) == text.count(b"\nP ") and 0 <= int(first[1]) <= text.count(b"\n")
+        else:
+            vertices = [line.split() for line in re.findall(rb"\nV [^\n]*", text)]
+            particles = sum(int(vertex[7]) + int(vertex[8]) for vertex in vertices)
+            whole = int(first[7]) == len(vertices) and particles == text.count(b"\nP ")
+        if not whole:
+            raise EOFError(f"{which} lacks some of its particles")
 
     def _parse(self, text: bytes, entry: int) -> tuple[np.ndarray, int, float]:
         import pyhepmc
         from pyhepmc.io import ReaderAscii, ReaderAsciiHepMC2, pyiostream
 
+        self._check(text, f"event {entry + 1:,}")
         pyhepmc.Setup.print_errors = pyhepmc.Setup.print_warnings = False
         # The run's weight names are left out: only the first weight is used, whatever its name.
         listing = self.header[: self.header.index(b"START_EVENT_LISTING")] + b"START_EVENT_LISTING\nE "

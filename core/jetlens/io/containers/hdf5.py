@@ -8,6 +8,7 @@ import pickletools
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import awkward as ak
 import h5py
 import hdf5plugin  # noqa: F401 (registers Blosc and the other compressors)
 import numpy as np
@@ -164,12 +165,10 @@ def _text(value: Any) -> str:
 def _shape(column: _Column) -> tuple[int | None, ...]:
     dtype = column.dataset.dtype[column.field] if column.field else column.dataset.dtype
     shape = column.dataset.shape[1:] + dtype.shape
-    if h5py.check_vlen_dtype(dtype) not in (None, str, bytes):
+    if isinstance(h5py.check_vlen_dtype(dtype), np.dtype):
         return (*shape, None)
     return shape if column.index is None else shape[:-1]
 
 
 def _jagged(rows: np.ndarray) -> Any:
-    import awkward as ak
-
     return ak.unflatten(np.concatenate([np.empty(0), *rows]), np.array([len(row) for row in rows], np.int64))

@@ -6,7 +6,7 @@ from typing import Any
 import awkward as ak
 
 from jetlens.io.containers.base import Container, Shape
-from jetlens.io.containers.parquet import flat_from_arrow
+from jetlens.io.containers.parquet import flat_from_awkward
 
 
 class InMemory(Container):
@@ -45,4 +45,4 @@ def leaves(
 def leaf(array: ak.Array, route: tuple[str, ...]) -> Any:
     for field in route:
         array = array[field]
-    return array if array.ndim > 1 else flat_from_arrow(ak.to_arrow(array, extensionarray=False))
+    return array if array.ndim > 1 else flat_from_awkward(array)

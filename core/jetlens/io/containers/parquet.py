@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import awkward as ak
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -66,12 +67,14 @@ class Parquet(Container):
         column.validate(full=True)
         if not inner and not self.shapes[name]:
             return flat_from_arrow(column)
-        import awkward as ak
-
         array = ak.from_arrow(column)
         for field in inner:
             array = array[field]
-        return array if self.shapes[name] else flat_from_arrow(ak.to_arrow(array, extensionarray=False))
+        return array if self.shapes[name] else flat_from_awkward(array)
+
+
+def flat_from_awkward(array: ak.Array) -> Any:
+    return flat_from_arrow(ak.to_arrow(ak.to_packed(array), extensionarray=False))
 
 
 def flat_from_arrow(column: pa.Array) -> Any:

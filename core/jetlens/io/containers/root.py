@@ -5,9 +5,10 @@ from typing import Any
 
 import awkward as ak
 import uproot
+from uproot.interpretation.numerical import TruncatedNumerical
 
 from jetlens.errors import JetlensError
-from jetlens.io.containers.base import Container, listing
+from jetlens.io.containers.base import Container, Shape, listing
 from jetlens.io.containers.memory import leaf, leaves
 
 _USUAL_TREES = ("Delphes", "Events", "tree")
@@ -54,7 +55,9 @@ class Root(Container):
                 self.shapes[branch.name], self.routes[branch.name] = (None, None), (branch.name, "refs")
             elif isinstance(branch.interpretation, uproot.AsStrings):
                 self.shapes[branch.name], self.routes[branch.name] = (), (branch.name,)
-            elif isinstance(branch.interpretation, uproot.AsDtype | uproot.AsJagged) or _is_vector(branch):
+            elif (shape := _plain_shape(branch.interpretation)) is not None:
+                self.shapes[branch.name], self.routes[branch.name] = shape, (branch.name,)
+            elif isinstance(branch.interpretation, uproot.AsDtype) or _is_vector(branch):
                 self._add(branch.interpretation.awkward_form(self.file.file).type, (branch.name,))
 
     def _list_fields(self) -> None:
@@ -76,6 +79,16 @@ class Root(Container):
     def close(self) -> None:
         self.file.close()
         self.stream.close()
+
+
+def _plain_shape(interpretation: Any) -> Shape | None:
+    """The shape of a branch of plain numbers, found without building its form: there may be thousands."""
+    if isinstance(interpretation, uproot.AsJagged):
+        inner = _plain_shape(interpretation.content)
+        return None if inner is None else (None, *inner)
+    if isinstance(interpretation, uproot.AsDtype | TruncatedNumerical):
+        return None if interpretation.to_dtype.base.names else interpretation.to_dtype.shape
+    return None
 
 
 def _is_vector(branch: Any) -> bool:

@@ -13,6 +13,7 @@ import pandas as pd
 from jetlens.errors import JetlensError
 from jetlens.io import limits
 from jetlens.io.containers.base import Container, listing
+from jetlens.io.containers.parquet import flat_from_awkward
 from jetlens.io.identity import RESERVED, numbers, plain
 from jetlens.io.source import Source
 from jetlens.jets.container import Jets
@@ -26,7 +27,7 @@ _USUAL_NAMES = {
     "is_signal": ("is_signal", "issignal", "is_signal_new"),
     "weight": ("weight", "weights", "event_weight", "eventweight", "genweight", "mceventweight"),
     "event": ("event", "event_id", "eventid", "event_number", "eventnumber", "event_no", "evt"),
-    "jet": ("jet", "jet_id", "jetid", "jet_index", "jet_idx"),
+    "jet": ("jet", "jet_id", "jet_index", "jet_idx"),
 }
 
 
@@ -131,7 +132,7 @@ def frame(
                 raise JetlensError(
                     f"{name} does not hold one value a jet. Name the columns to keep with --extra."
                 )
-            table[key] = ak.to_arrow(ak.flatten(values), extensionarray=False).to_numpy(zero_copy_only=False)
+            table[key] = plain(flat_from_awkward(ak.flatten(values)))
         elif len(values) != len(jets_per_entry):
             raise JetlensError(f"{name} has another length than the particles. Copy or write the file again.")
         else:
@@ -143,12 +144,15 @@ def frame(
     return pd.DataFrame(table)
 
 
-def use_label(file: Container, chosen: dict[str, str]) -> list[str]:
+def use_label(file: Container, anchor: str, chosen: dict[str, str]) -> list[str]:
     """Let a numeric class label stand in for is_signal, and say so."""
     name = file.find("label", "labels")
-    if "is_signal" in chosen or name is None or file.shapes[name] or name not in chosen.values():
+    if "is_signal" in chosen or name is None or file.shapes[name] or not file.shares_entries(name, anchor):
         return []
-    if not pd.api.types.is_numeric_dtype(file.read([name], 0, 1)[name].dtype):
+    first = pd.Series(plain(file.glance(name)))
+    if not pd.api.types.is_numeric_dtype(first):
+        if first.dropna().astype(str).str.lower().isin(["signal", "background"]).all():
+            chosen["is_signal"] = name
         return []
     chosen["_label"] = name
     return [f"Jets with {name} = 0 are background, and those with a greater one signal."]
@@ -187,10 +191,7 @@ def to_jets(values: Mapping[str, Any], columns: pd.DataFrame) -> Jets:
 
 
 def flat_to_jets(flat: Mapping[str, np.ndarray], counts: np.ndarray, columns: pd.DataFrame) -> Jets:
-    if "px" in flat:
-        present = (flat["px"] != 0) | (flat["py"] != 0)
-    else:
-        present = flat["pt"] != 0
+    present = (flat["px"] != 0) | (flat["py"] != 0) if "px" in flat else flat["pt"] != 0
     if not present.all():
         counts = np.diff(np.concatenate([[0], np.cumsum(present)])[np.concatenate([[0], np.cumsum(counts)])])
         flat = {key: values[present] for key, values in flat.items()}

@@ -1,6 +1,5 @@
 """The public benchmark data sets: LHC Olympics, top tagging, EnergyFlow, JetNet, hls4ml and JetClass."""
 
-import math
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -41,7 +40,7 @@ def _padded(
 ) -> Layout:
     """A layout of rectangular arrays, which `convert` turns into coordinates and per-jet columns."""
     chosen = per_jet_columns(file, source, stored[0], stored, default_extra)
-    notes = use_label(file, chosen)
+    notes = use_label(file, stored[0], chosen)
 
     def read(start: int, stop: int) -> Jets:
         arrays = file.read([*stored, *chosen.values()], start, stop)
@@ -49,7 +48,7 @@ def _padded(
         columns = labelled(frame(arrays, chosen, start, np.ones(len(arrays[stored[0]]), np.int64)))
         return to_jets(coordinates, columns.assign(**{k: v for k, v in known.items() if k not in columns}))
 
-    size = sum(math.prod(size or 1 for size in file.shapes[name]) for name in stored)
+    size = sum(map(file.entry_size, stored))
     return Layout(name, stored[0], read, values_per_entry=size, notes=notes)
 
 
@@ -84,9 +83,8 @@ def lhco(file: Container, source: Source) -> Layout | None:
 
 def top_tagging(file: Container, source: Source) -> Layout | None:
     """200 x (E, px, py, pz) in columns E_0, PX_0, ... The same serves any table with a column a particle."""
-    blocks = [file.find(f"{group}values_block_{i}") for group in ("",) for i in (0, 1)]
-    if blocks[0] and blocks[1] and [file.shapes[name] for name in blocks if name] == [(804,), (2,)]:
-        momenta, flags = blocks
+    momenta, flags = "values_block_0", "values_block_1"
+    if (file.shapes.get(momenta), file.shapes.get(flags)) == ((804,), (2,)):  # saved without column names
 
         def by_position(arrays: Arrays) -> tuple[Arrays, dict]:
             values = {key: arrays[momenta][:, i:800:4] for i, key in enumerate(("energy", *CARTESIAN[:3]))}
@@ -124,7 +122,7 @@ def energyflow(file: Container, source: Source) -> Layout | None:
     name = "X" if "X" in file.shapes else "array"
     if len(file.shapes.get(name, ())) != 2 or file.shapes[name][1] != 4:
         return None
-    first = np.asarray(file.read([name], 0, 100)[name])
+    first = np.asarray(file.glance(name))
     pdgid = np.abs(first[..., 3][first[..., 0] > 0])
     if (
         not len(pdgid)

@@ -1,5 +1,7 @@
 """Delphes trees, whose jets refer to their constituents by unique id."""
 
+from collections import Counter
+
 import awkward as ak
 import numpy as np
 import pandas as pd
@@ -7,7 +9,7 @@ import pandas as pd
 from jetlens.errors import JetlensError
 from jetlens.io.containers.base import Container, listing
 from jetlens.io.layouts.base import POLAR, Layout, flat_to_jets, frame, index_within, per_jet_columns
-from jetlens.io.layouts.jet_collections import candidates, choice_note
+from jetlens.io.layouts.jet_collections import INCOMPLETE, candidates, choice_note
 from jetlens.io.source import Source
 from jetlens.jets.container import Jets
 
@@ -34,7 +36,7 @@ def delphes(file: Container, source: Source) -> Layout | None:
     if (collection := next(usable, None)) is None:
         others = [name for name in collections if name not in options]
         raise JetlensError(
-            f"the constituents of {listing(options)} were not saved. Add their branches to the card's TreeWriter"
+            f"the constituents of {listing(options)} were not saved. Add their branches to the card"
             + (f", or choose from {listing(others)} with --collection." if others else ".")
         )
     anchor = f"{collection}.Constituents"
@@ -47,9 +49,7 @@ def delphes(file: Container, source: Source) -> Layout | None:
         if name in file.shapes:
             chosen.setdefault(key, name)
     chosen = {key.replace(".", "_"): name for key, name in chosen.items()}
-    layout = Layout("Delphes", anchor, lambda start, stop: read(start, stop), jets_per_entry=2)
-    layout.values_per_entry = 2_000
-    layout.notes = choice_note(collection, collections, source.collection)
+    left_out: Counter[str] = Counter()
 
     def read(start: int, stop: int) -> Jets:
         n_jets, counts, values, found = _constituents(file, collection, start, stop)
@@ -60,10 +60,13 @@ def delphes(file: Container, source: Source) -> Layout | None:
         columns = frame(arrays, chosen, start, n_jets).assign(jet=index_within(n_jets))
         jets = flat_to_jets(dict(zip(POLAR, values.T, strict=True)), counts, columns)
         whole = np.bincount(np.repeat(np.arange(len(jets)), counts)[~found], minlength=len(jets)) == 0
-        layout.left_out["jets whose constituents are not all in the file"] += int((~whole).sum())
+        left_out[INCOMPLETE] += int((~whole).sum())
         return jets[whole]
 
-    return layout
+    notes = [] if source.collection else [choice_note(collection, collections)]
+    return Layout(
+        "Delphes", anchor, read, jets_per_entry=2, values_per_entry=2_000, notes=notes, left_out=left_out
+    )
 
 
 def _resolves(file: Container, collection: str) -> bool:

@@ -69,28 +69,18 @@ def bare_array(file: Container, source: Source) -> Layout | None:
     cubes = [name for name, shape in file.shapes.items() if len(shape) == 2]
     if len(cubes) != 1:
         return None
-    name, size = cubes[0], file.shapes[cubes[0]][1]
-    first = file.read([f"{name}[0]"], 0, 100)[f"{name}[0]"] if size != 0 else None
-    if (
-        size not in (3, None)
-        or ak.mean(ak.ravel(first[first != 0] < 0) if size is None else _negative(first)) > 0.2
-    ):
+    name = cubes[0]
+    glance = ak.from_regular(ak.Array(file.glance(name)), axis=None)
+    triples = ak.all(ak.num(glance, axis=2) == 3)
+    # pT is never negative, as px or eta in first place would be. Padding such as -999 comes later in a jet.
+    if not triples or ak.count_nonzero(glance[:, :1, 0] < 0) > len(glance) / 5:
         raise JetlensError(
-            f"the order of the {size} values of each particle in {name!r} is unknown. "
+            f"the order of the values of each particle in {name!r} is unknown. "
             "Give it with --columns, for example pt=0,eta=1,phi=2 or energy=0,px=1,py=2,pz=3."
-        )
-    if size is None and ak.any(ak.num(file.read([name], 0, 100)[name], axis=2) != 3):
-        raise JetlensError(
-            f"the particles in {name!r} are not (pt, eta, phi). Give their order with --columns."
         )
     layout = from_coordinates(file, source, {key: f"{name}[{i}]" for i, key in enumerate(POLAR[:3])})
     layout.notes.append("The three values of each particle are taken as pT, eta, phi.")
     return layout
-
-
-def _negative(first: np.ndarray) -> np.ndarray:
-    """Which jets begin with a negative value. Padding such as -999 comes later."""
-    return np.append(np.asarray(first)[:, :1] < 0, False)
 
 
 def from_coordinates(file: Container, source: Source, coordinates: Mapping[str, str]) -> Layout:
@@ -111,7 +101,7 @@ def from_coordinates(file: Container, source: Source, coordinates: Mapping[str, 
     scalars = [name for name, shape in file.shapes.items() if not shape]
     defaults = ["*"] if depth == 1 else [*scalars, "score_*"]
     chosen = per_jet_columns(file, source, anchor, names, defaults, depth - 1)
-    notes = use_label(file, chosen)
+    notes = use_label(file, anchor, chosen)
 
     def read(start: int, stop: int) -> Jets:
         arrays = file.read([*names, *chosen.values()], start, stop)

@@ -5,6 +5,7 @@ import re
 from jetlens.errors import JetlensError
 from jetlens.io.containers.base import listing
 
+INCOMPLETE = "jets whose constituents are not all in the file"
 _LARGE = re.compile(r"fat|large|(ak|ca|kt|r)0?(8|1[0-9])(?!\d)", re.I)
 
 
@@ -24,12 +25,10 @@ def candidates(collections: list[str], wanted: str | None) -> list[str]:
     )
 
 
-def choice_note(chosen: str, collections: list[str], wanted: str | None) -> list[str]:
-    if wanted is not None:
-        return []
+def choice_note(chosen: str, collections: list[str]) -> str:
+    if _LARGE.search(chosen):
+        note = f"Took the large-radius collection {chosen}"
+    else:
+        note = f"Found no large-radius collection with constituents, and took {chosen}"
     others = [name for name in collections if name != chosen]
-    size = (
-        "the large-radius collection" if _LARGE.search(chosen) else "no large-radius collection, so it took"
-    )
-    start = f"Took {size} {chosen}" if _LARGE.search(chosen) else f"Found {size} {chosen}"
-    return [f"{start}; --collection can choose {listing(others)}." if others else f"{start}."]
+    return f"{note}; --collection can choose {listing(others)}." if others else f"{note}."

@@ -27,7 +27,7 @@ def long_form(file: Container, source: Source, coordinates: Mapping[str, str]) -
             "each row is read as a particle, but no column says which jet it is in. Name one with "
             "--columns jet=NAME; a table with one row per jet has no constituents, and needs --embedding."
         )
-    notes = use_label(file, chosen)
+    notes = use_label(file, anchor, chosen)
     # Ids often start again in each sample or run.
     keys = [key for key in chosen if key.lower() in ("sample", "run", "luminosityblock", "event", "jet")]
     if source.cluster:
@@ -61,7 +61,7 @@ def long_form(file: Container, source: Source, coordinates: Mapping[str, str]) -
             codes = pd.factorize(rows[key])[0]
             if (codes != codes[firsts][jet]).any():
                 raise JetlensError(
-                    f"{chosen[key]} varies within a jet. Check the id columns, or rename it if it is per particle."
+                    f"{chosen[key]} varies within a jet. Check the ids, or rename it if it is per particle."
                 )
         columns = rows.iloc[firsts].reset_index(drop=True)
         for key in ("event", "jet"):

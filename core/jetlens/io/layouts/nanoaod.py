@@ -1,6 +1,7 @@
 """CMS NanoAOD with a table that links jets to particle-flow candidates: PFNano, or version 15."""
 
 import re
+from collections import Counter
 
 import awkward as ak
 import numpy as np
@@ -8,16 +9,19 @@ import numpy as np
 from jetlens.errors import JetlensError
 from jetlens.io.containers.base import Container
 from jetlens.io.layouts.base import POLAR, Layout, flat_to_jets, frame, index_within, per_jet_columns
-from jetlens.io.layouts.jet_collections import candidates, choice_note
+from jetlens.io.layouts.jet_collections import INCOMPLETE, candidates, choice_note
 from jetlens.io.source import Source
 from jetlens.jets.container import Jets
 
-_LINK = re.compile(r"(\w*Jet\w*?)(PFCands|PFCand|Cands)_jetIdx")
+_LINK = re.compile(r"(\w*Jet\w*?)(PFCands|PFCand)_jetIdx")
 
 
 def nanoaod(file: Container, source: Source) -> Layout | None:
-    links = {found[1]: found[2] for name in file.shapes if (found := _LINK.fullmatch(name))}
-    links = {name: table for name, table in links.items() if table != "Cands"}
+    links = {
+        found[1]: found[2]
+        for name, shape in file.shapes.items()
+        if shape and (found := _LINK.fullmatch(name))
+    }
     if not links:
         if "luminosityBlock" in file.shapes and ("FatJet_pt" in file.shapes or "Jet_pt" in file.shapes):
             raise JetlensError(
@@ -34,15 +38,14 @@ def nanoaod(file: Container, source: Source) -> Layout | None:
     if f"{table}_mass" in file.shapes:
         coordinates["mass"] = f"{table}_mass"
     # Version 15 stores weighted candidates, and CHS jets are made of unweighted ones.
-    weighted = table == "PFCands" and collection != "Jet" and "PFCands_puppiWeight" in file.shapes
+    chs = collection == "Jet" and "Jet_puId" in file.shapes
+    weighted = table == "PFCands" and not chs and "PFCands_puppiWeight" in file.shapes
     puppi = ["PFCands_puppiWeight"] if weighted else []
 
     others = [name for name, shape in file.shapes.items() if shape and not name.startswith(f"{collection}_")]
     usual = ["run", "luminosityBlock", *(f"{collection}_{name}" for name in ("pt", "rawFactor", "msoftdrop"))]
     chosen = per_jet_columns(file, source, anchor, others, usual, depth=1)
-    layout = Layout("NanoAOD", anchor, lambda start, stop: read(start, stop), jets_per_entry=2)
-    layout.values_per_entry = 2_000
-    layout.notes = choice_note(collection, list(links), source.collection)
+    left_out: Counter[str] = Counter()
 
     def read(start: int, stop: int) -> Jets:
         names = [anchor, jet_index, particle_index, *coordinates.values(), *puppi, *chosen.values()]
@@ -69,7 +72,10 @@ def nanoaod(file: Container, source: Source) -> Layout | None:
         columns = frame(arrays, chosen, start, n_jets).assign(jet=index_within(n_jets))
         jets = flat_to_jets(values, np.bincount(jet[stored], minlength=n_jets.sum()), columns)
         whole = np.bincount(jet[~stored], minlength=len(jets)) == 0
-        layout.left_out["jets whose constituents are not all in the file"] += int((~whole).sum())
+        left_out[INCOMPLETE] += int((~whole).sum())
         return jets[whole]
 
-    return layout
+    notes = [] if source.collection else [choice_note(collection, list(links))]
+    return Layout(
+        "NanoAOD", anchor, read, jets_per_entry=2, values_per_entry=2_000, notes=notes, left_out=left_out
+    )
