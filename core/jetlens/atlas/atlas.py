@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,18 +13,24 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 import jetlens_pretrained as pretrained
+from jetlens.atlas import exports
+from jetlens.atlas.additions import add_columns, copying
 from jetlens.atlas.columns import IDS, LABELS, find
 from jetlens.atlas.constituents import read_constituents
 from jetlens.atlas.folder import staging_folder
-from jetlens.atlas.manifest import FILE_NAME, EmbeddingInfo, inside, read_manifest
+from jetlens.atlas.manifest import FILE_NAME, EmbeddingInfo, files_under, inside, read_manifest
 from jetlens.atlas.parquet import ParquetRows
 from jetlens.errors import JetlensError
 from jetlens.jets.container import Jets
 
 if TYPE_CHECKING:
+    import hist
+
     from jetlens.embedding.embedder import Embedder
+    from jetlens.embedding.geometry import Geometry
 
 Rows = ArrayLike | slice | None
+Progress = Callable[[int, int], None]
 
 
 class Atlas:
@@ -126,6 +132,7 @@ class Atlas:
 
     def column(self, name: str) -> np.ndarray:
         """One whole column. `is_signal` is False for unlabelled jets too; `labels` tells them apart."""
+        name = self._spelt(name)
         values = self._whole(name)
         if name == "sample":
             return np.array(self.samples, dtype=object)[values]
@@ -137,7 +144,7 @@ class Atlas:
 
     def to_pandas(self, columns: Sequence[str] | None = None, rows: Rows = None) -> pd.DataFrame:
         """A table whose index is the atlas's row numbers."""
-        names = list(dict.fromkeys(self.columns if columns is None else columns))
+        names = list(dict.fromkeys(self.columns if columns is None else map(self._spelt, columns)))
         values: dict[str, Any]
         if rows is None:
             index, values = pd.RangeIndex(len(self)), {name: self._whole(name) for name in names}
@@ -145,7 +152,7 @@ class Atlas:
             index = pd.Index(self.row_numbers(rows))
             ascending, order = np.unique(index, return_inverse=True)
             values = dict.fromkeys(names)
-            for file in {self._holder(name) for name in names}:
+            for file in {self._files[name] for name in names}:
                 table = file.take([name for name in names if self._files[name] is file], ascending)
                 values |= {name: self._decode(name, table[name])[order] for name in table.column_names}
         if "sample" in values:
@@ -176,10 +183,8 @@ class Atlas:
             raise JetlensError(
                 f"The embedding {embedding!r} of {self.path} came as coordinates, with no model."
             )
-        folder = inside(self.path, model)
-        for entry in folder.rglob("*"):
-            inside(self.path, str(entry))
-        return Embedder.load(folder)
+        files_under(self.path, model)
+        return Embedder.load(inside(self.path, model))
 
     def select(self, polygon: ArrayLike, embedding: str = "euclidean") -> np.ndarray:
         """Which jets lie inside (m, 2) vertices on a map, as a boolean mask."""
@@ -192,6 +197,124 @@ class Atlas:
         from jetlens.atlas.neighbours import neighbours
 
         return neighbours(self, row, k)
+
+    def add_scores(
+        self,
+        scores: Any,
+        name: str | None = None,
+        *,
+        columns: str | Sequence[str] | None = None,
+        on: str | Sequence[str] | Mapping[str, str] | None = None,
+        per: str | None = None,
+        lower_is_anomalous: bool = False,
+        allow_missing: bool = False,
+        tree: str | None = None,
+        overwrite: bool = False,
+    ) -> tuple[str, ...]:
+        """Add scores from an array, Series, DataFrame, dict of arrays or file. Returns their names.
+
+        columns        Those that hold scores. Default: `score` and `score_*`, or else the only candidate.
+        on             The ids to join on, as a list or as {the atlas's column: the table's}, or "order".
+                       Default: the ids that both have, if `event` or `row` is among them; else the order.
+        per            "event" gives all jets of an event one score. Ids without `jet` imply it.
+        allow_missing  Score jets that the table lacks as NaN, which passes no cut.
+        """
+        from jetlens.atlas.scores import add_scores
+
+        return add_scores(
+            self, scores, name, columns, on, per, lower_is_anomalous, allow_missing, tree, overwrite
+        )
+
+    def score(
+        self,
+        detector: Any,
+        name: str | None = None,
+        *,
+        features: Sequence[str] | str | None = None,
+        train: bool = False,
+        folds: int = 5,
+        max_train: int = 100_000,
+        seed: int = 0,
+        lower_is_anomalous: bool = False,
+        overwrite: bool = False,
+        on_progress: Progress = lambda done, total: None,
+    ) -> str:
+        """Score every jet with a shipped name, a folder, an estimator or a function. Returns the name.
+
+        features  The columns that an estimator or function gets as a DataFrame, or "jets" for Jets.
+        train     Train a copy for each of `folds` folds of events, on at most `max_train` background jets of
+                  the other folds (a classifier: signal too), so that no model scores a jet that it has seen.
+
+        The scores of scikit-learn's outlier detectors and densities are negated for you.
+        """
+        from jetlens.atlas.scoring import score
+
+        return score(
+            self,
+            detector,
+            name,
+            features,
+            train,
+            folds,
+            max_train,
+            seed,
+            lower_is_anomalous,
+            overwrite,
+            on_progress,
+        )
+
+    def add_embedding(
+        self,
+        name: str,
+        embedder: Embedder | str | PathLike[str] | ArrayLike,
+        *,
+        geometry: Geometry | None = None,
+        overwrite: bool = False,
+        on_progress: Progress = lambda done, total: None,
+    ) -> None:
+        """Add a map from an embedder, which is copied in, or from (n, dim) points in `geometry`."""
+        from jetlens.atlas.embeddings import add_embedding
+
+        add_embedding(self, name, embedder, geometry, overwrite, on_progress)
+
+    def add_columns(self, columns: Mapping[str, Any] | pd.DataFrame, *, overwrite: bool = False) -> None:
+        """Add observables, with one value for each jet in the atlas's order."""
+        add_columns(self, columns, overwrite, {})
+
+    def copy(self, path: str | PathLike[str], *, overwrite: bool = False) -> Atlas:
+        """A copy to add to, as the shipped atlases are never changed."""
+        folder = Path(path).expanduser().resolve()
+        with copying(self, folder, overwrite):
+            pass
+        return Atlas.open(folder)
+
+    def export(
+        self,
+        path: str | PathLike[str],
+        rows: Rows = None,
+        provenance: Mapping[str, Any] | None = None,
+        *,
+        columns: Sequence[str] | None = None,
+        overwrite: bool = False,
+    ) -> None:
+        """Write rows to .parquet, .csv or .root with their ids, the atlas's provenance and `provenance`."""
+        exports.export(self, Path(path).expanduser(), rows, provenance, columns, overwrite)
+
+    def histogram(
+        self,
+        column: str,
+        bins: int | Sequence[float] = 50,
+        range: tuple[float, float] | None = None,
+        rows: Rows = None,
+        *,
+        weighted: bool = True,
+    ) -> hist.Hist:
+        """A histogram with the axes `sample` and `column`, errors and overflow. NaN is in no bin."""
+        return exports.histogram(self, column, bins, range, rows, weighted)
+
+    def slices(self, size: int = 32_768) -> Iterator[slice]:
+        """All rows, in pieces whose constituents fit in memory."""
+        return (slice(start, min(start + size, len(self))) for start in range(0, len(self), size))
 
     def row_numbers(self, rows: Rows) -> np.ndarray:
         if rows is None or isinstance(rows, slice):
@@ -214,15 +337,15 @@ class Atlas:
             raise JetlensError(f"{self.path} lacks its file {relative}. Copy or build the atlas again.")
         return ParquetRows(path, n_rows, path.stat(), keep_footer)
 
-    def _holder(self, name: str) -> ParquetRows:
-        return self._files.get(name) or self._files[find(name, self.columns, str(self.path))]
+    def _spelt(self, column: str) -> str:
+        return column if column in self._files else find(column, self.columns, str(self.path))
 
     def _embedding(self, name: str) -> EmbeddingInfo:
         return self.embeddings[find(name, list(self.embeddings), str(self.path), "embedding")]
 
     def _whole(self, name: str) -> np.ndarray:
         whole, start = np.empty(0), 0
-        for block in self._holder(name).blocks([name]):
+        for block in self._files[name].blocks([name]):
             values = self._decode(name, block[name])
             if start == 0:
                 whole = np.empty(len(self), values.dtype)

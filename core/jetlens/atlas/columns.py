@@ -8,7 +8,9 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import is_bool_dtype, is_integer_dtype, is_numeric_dtype
 
+from jetlens.embedding.geometry import Geometry, Poincare
 from jetlens.errors import JetlensError
+from jetlens.io import identity
 
 MAX_SAMPLES = 1_000
 MAX_COLUMNS = 1_000
@@ -17,9 +19,6 @@ MAX_NAME_LENGTH = 200
 SCORE_PREFIX = "score_"
 LABELS = ("sample", "is_signal", "weight")
 IDS = ("file", "run", "lumi", "luminosityBlock", "event", "jet", "input_row")
-
-_TRUTH = {"1": True, "1.0": True, "true": True, "signal": True}
-_TRUTH |= {"0": False, "0.0": False, "false": False, "background": False}
 
 
 def coordinate_names(embedding: str, dim: int) -> tuple[str, ...]:
@@ -63,12 +62,25 @@ def check_embedding_name(name: str) -> None:
         )
 
 
+def check_inside_disk(name: str, axes: Sequence[np.ndarray], geometry: Geometry) -> None:
+    if isinstance(geometry, Poincare):
+        squared_radius = np.sum([np.square(axis, dtype=np.float64) for axis in axes], axis=0)
+        if outside := np.count_nonzero(np.isfinite(squared_radius) & (squared_radius >= 1)):
+            raise JetlensError(
+                f"{outside:,} points of {name!r} lie outside the unit disk. "
+                "Rescale them, or treat the map as Euclidean."
+            )
+
+
 def find(name: str, available: Sequence[str], holder: str, what: str = "column") -> str:
-    """`name`, if `holder` has it, or an error that lists what it has."""
-    if name not in available:
+    """`name` as `holder` spells it, or an error that lists what it has."""
+    if name in available:
+        return name
+    alike = [each for each in available if each.lower() == str(name).strip().lower()]
+    if len(alike) != 1:
         listed = ", ".join(available[:40]) + (", ..." if len(available) > 40 else "")
         raise JetlensError(f"{holder} has no {what} {name!r}. It has: {listed or 'none'}.")
-    return name
+    return alike[0]
 
 
 def make_room(frame: pd.DataFrame, taken: Iterable[str]) -> pd.DataFrame:
@@ -87,7 +99,9 @@ def make_room(frame: pd.DataFrame, taken: Iterable[str]) -> pd.DataFrame:
 def with_labels(frame: pd.DataFrame, sample: str) -> pd.DataFrame:
     """Give `frame` the columns that every atlas has, first and in their stored types."""
     frame = frame.reset_index(drop=True)
-    truth = _truth(frame["is_signal"]) if "is_signal" in frame else pd.Series(pd.NA, frame.index, "boolean")
+    truth = pd.Series(
+        identity.labels(frame["is_signal"]) if "is_signal" in frame else pd.NA, frame.index, "boolean"
+    )
     if "sample" in frame:
         given = frame["sample"].astype("category")
         names, codes = [*map(str, given.cat.categories), sample], given.cat.codes.to_numpy()
@@ -168,17 +182,3 @@ def _to_array(values: pd.Series) -> pa.Array:
     if is_integer_dtype(values) and not values.hasnans:
         return pa.array(values.to_numpy())
     return pa.array(numbers(values))
-
-
-def _truth(values: pd.Series) -> pd.Series:
-    if is_bool_dtype(values):
-        return values.astype("boolean")
-    meaning = {}
-    for value in values.dropna().unique():
-        meaning[value] = _TRUTH.get(str(value).strip().lower())
-        if meaning[value] is None:
-            raise JetlensError(
-                f"Column 'is_signal' holds {str(value)[:40]!r}. "
-                "Use 1 or true for signal, 0 or false for background, and nothing where it is unknown."
-            )
-    return values.astype(object).map(meaning).astype("boolean")

@@ -41,9 +41,9 @@ def staging_folder(output: Path) -> Path:
     return output.with_name(f"{output.name}.partial")
 
 
-def fresh_name(subfolder: str, name: str, suffix: str = "") -> str:
+def fresh_name(subfolder: str, name: str, suffix: str = "", token: str | None = None) -> str:
     """A path that no manifest names yet, with as much of a user's name as is safe in one."""
-    return f"{subfolder}/{re.sub(r'[^A-Za-z0-9_]+', '_', name)[:60]}-{uuid.uuid4().hex[:8]}{suffix}"
+    return f"{subfolder}/{re.sub(r'[^A-Za-z0-9_]+', '_', name)[:60]}-{token or uuid.uuid4().hex[:8]}{suffix}"
 
 
 def check_output(output: Path, overwrite: bool) -> None:
@@ -58,11 +58,11 @@ def check_output(output: Path, overwrite: bool) -> None:
 
 
 @contextmanager
-def creating(output: Path, overwrite: bool, recipe: str | None = None) -> Iterator[Path]:
+def creating(output: Path, overwrite: bool) -> Iterator[Path]:
     """Yield the folder to write a new atlas in, which becomes `output` if the block succeeds.
 
-    With a `recipe`, a fingerprint of inputs and settings, an interrupted block's files are kept for the
-    next call with the same one. What the block keeps under WORK is no part of the atlas.
+    What the block keeps under WORK is no part of the atlas. If that includes a finished chunk, it outlives
+    a failure, for the next attempt to find.
     """
     check_output(output, overwrite)
     staging = staging_folder(output)
@@ -70,15 +70,14 @@ def creating(output: Path, overwrite: bool, recipe: str | None = None) -> Iterat
         raise JetlensError(f"{staging} is in the way, and is not an unfinished atlas. Move it away.")
     (staging / WORK).mkdir(parents=True, exist_ok=True)
     with _locked(staging, 0):
-        marker = staging / WORK / "recipe"
-        if not marker.is_file() or marker.read_text() != recipe:
-            _empty(staging)
-            marker.write_text(recipe or "")
+        for entry in list(staging.iterdir()):
+            if entry.name not in (WORK, LOCK):
+                _remove(entry)
         try:
             yield staging
             _publish(staging, output.resolve(), overwrite)
         except BaseException:
-            if recipe is None or not any((staging / WORK).glob("*.json")):
+            if not any((staging / WORK).glob("*.json")):
                 shutil.rmtree(staging, ignore_errors=True)
             raise
 
@@ -145,12 +144,6 @@ def _publish(staging: Path, output: Path, overwrite: bool) -> None:
             if entry.name not in _OWN_ENTRIES:  # The user's own notes and plots stay where they were.
                 entry.rename(output / entry.name)
         shutil.rmtree(previous, ignore_errors=True)
-
-
-def _empty(staging: Path) -> None:
-    for entry in [*(staging / WORK).iterdir(), *staging.iterdir()]:
-        if entry.name not in (WORK, LOCK):
-            _remove(entry)
 
 
 def _sweep(folder: Path) -> None:

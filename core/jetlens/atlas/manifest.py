@@ -130,6 +130,14 @@ def inside(folder: Path, relative: str) -> Path:
     return path
 
 
+def files_under(folder: Path, relative: str) -> dict[str, Path]:
+    """A named file, or the files of a named folder, each checked to be the atlas's own."""
+    path = inside(folder, relative)
+    entries = path.rglob("*") if path.is_dir() else [path]
+    names = [entry.relative_to(folder.resolve()).as_posix() for entry in entries]
+    return {name: file for name in names if (file := inside(folder, name)).is_file()}
+
+
 def named_paths(manifest: Manifest) -> set[str]:
     """Every file and model folder that the manifest refers to."""
     parts = manifest["constituents"]["files"] if manifest["constituents"] else []

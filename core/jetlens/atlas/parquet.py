@@ -1,7 +1,7 @@
 """Parquet files of scalar columns, laid out so that one column, or a few rows, can be read alone."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,59 +9,51 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from jetlens.atlas.columns import SCORE_PREFIX
 from jetlens.errors import JetlensError
 from jetlens.files import replacing
 
 ROW_GROUP = 16_384
-COMPACT_BITS = 11
+FLOAT32_BITS = 23
 
 
 def rounded(values: np.ndarray, bits: int) -> np.ndarray:
     """Float32 with only `bits` bits of mantissa, so that the rest compresses away.
 
+    With all of them, rounding is towards zero, which keeps points near the disk's rim inside it.
+
     >>> rounded(np.array([1.2, -1000.0, np.nan]), 2).tolist()
     [1.25, -1024.0, nan]
     """
     mantissa, exponent = np.frexp(values)
-    return np.ldexp(np.rint(mantissa * 2 ** (bits + 1)), exponent - bits - 1).astype(np.float32)
+    whole = (np.trunc if bits == FLOAT32_BITS else np.rint)(mantissa * 2 ** (bits + 1))
+    with np.errstate(over="ignore"):
+        return np.ldexp(whole, exponent - bits - 1).astype(np.float32)
 
 
-def write_columns(
-    path: Path,
-    tables: Iterable[pa.Table],
-    schema: pa.Schema,
-    compact: bool = False,
-    exact: Sequence[str] = (),
-) -> None:
+def write_columns(path: Path, tables: Iterable[pa.Table], schema: pa.Schema, bits: Mapping[str, int]) -> None:
     """Write `tables` end to end after a `row` column. How they were cut up leaves no trace in the file.
 
-    `compact` rounds floats to COMPACT_BITS. It spares weights and the `exact` columns, and scores, whose
-    order matters most where they crowd together, keep all of a float32.
+    `bits` names the columns to round, and how far.
     """
-    floats = [field.name for field in schema if pa.types.is_floating(field.type)]
-    lossy = [name for name in floats if compact and name not in ("weight", *exact)]
-    fields = [field.with_type(pa.float32()) if field.name in lossy else field for field in schema]
+    fields = [field.with_type(pa.float32()) if field.name in bits else field for field in schema]
     stored = pa.schema([("row", pa.int64()), *fields])
     # Full-precision floats hardly compress, and read several times faster left alone.
-    plain = [] if compact else [name for name in floats if name != "weight"]
+    floats = {field.name for field in schema if pa.types.is_floating(field.type)}
+    plain = floats - {"weight", *bits}
     encodings = {field.name: "DELTA_BINARY_PACKED" for field in stored if pa.types.is_integer(field.type)}
     options = {
         "compression": {name: "none" if name in plain else "zstd" for name in stored.names},
         "use_dictionary": [field.name for field in stored if pa.types.is_string(field.type)],
-        "column_encoding": encodings | dict.fromkeys(lossy, "BYTE_STREAM_SPLIT"),
+        "column_encoding": encodings | dict.fromkeys(bits, "BYTE_STREAM_SPLIT"),
         "write_statistics": ["row"],
         "write_page_checksum": True,
     }
     start = 0
     with replacing(path) as temporary, pq.ParquetWriter(temporary, stored, **options) as writer:
         for table in _regroup(tables):
-            arrays = {"row": np.arange(start, start + len(table))} | {
-                name: table[name] for name in schema.names
-            }
-            for name in lossy:
-                bits = 23 if name.startswith(SCORE_PREFIX) else COMPACT_BITS
-                arrays[name] = rounded(table[name].to_numpy(), bits)
+            arrays = {"row": np.arange(start, start + len(table))}
+            for name in schema.names:
+                arrays[name] = rounded(table[name].to_numpy(), bits[name]) if name in bits else table[name]
             writer.write_table(pa.table(arrays, schema=stored))
             start += len(table)
 

@@ -14,9 +14,11 @@ from jetlens.atlas.atlas import Atlas
 from jetlens.atlas.folder import creating
 from jetlens.atlas.manifest import EmbeddingInfo, new_manifest
 from jetlens.atlas.writing import finish_atlas
-from jetlens.embedding.geometry import Euclidean, Geometry, Poincare
+from jetlens.embedding.geometry import Euclidean, Geometry
 from jetlens.errors import JetlensError, JetlensWarning
+from jetlens.io.report import Report
 from jetlens.jets.container import Jets
+from jetlens.jets.observables import LABELS
 
 JETS_PER_PART = 50_000
 
@@ -53,27 +55,31 @@ def from_table(
     manifest = new_manifest(kind, description, compact is not None)
     table = table.rename(columns=str)
     columns.check_names(list(table.columns), "column", columns.MAX_COLUMNS)
-    coordinates = {}
+    embeddings = {name: _coordinate_columns(table, name, given) for name, given in embeddings.items()}
+    coordinates: dict[str, np.ndarray] = {}
     for name, given in embeddings.items():
-        names = columns.coordinate_names(name, len(given))
-        geometry = geometries.get(name, Euclidean())
-        coordinates.update(zip(names, _coordinates(table, name, given, geometry), strict=True))
+        names, geometry = columns.coordinate_names(name, len(given)), geometries.get(name, Euclidean())
+        axes = [columns.numbers(table[column]) for column in given]
+        columns.check_inside_disk(name, axes, geometry)
+        coordinates.update(zip(names, axes, strict=True))
         manifest["embeddings"][name] = EmbeddingInfo(geometry, len(names), names).to_dict()
-    table = table.drop(columns=list({column for given in embeddings.values() for column in given}))
+    # A map of, say, mass against tau21 leaves both as observables; bare coordinates are stored only once.
+    used = {column for given in embeddings.values() for column in given}
+    table = table.drop(
+        columns=[name for name in used if name not in LABELS and not name.startswith(columns.SCORE_PREFIX)]
+    )
     table = columns.with_labels(columns.make_room(table, coordinates), "data")
     table = pd.concat([table, pd.DataFrame(coordinates, copy=False)], axis=1)
     columns.check_names(list(table["sample"].cat.categories), "sample", columns.MAX_SAMPLES)
 
     usable = np.logical_and.reduce([np.isfinite(table[name].to_numpy()) for name in ("weight", *coordinates)])
-    left_out = {} if usable.all() else {"a non-finite coordinate or weight": int((~usable).sum())}
+    left_out = {} if usable.all() else {"rows with a non-finite coordinate or weight": int((~usable).sum())}
     if not usable.any():
         raise JetlensError(
             "The table has no row with finite coordinates and weight. Check the columns named."
         )
-    for reason, count in left_out.items():
-        warnings.warn(
-            f"Left out {count:,} of {len(table):,} rows with {reason}.", JetlensWarning, stacklevel=2
-        )
+    if left_out:
+        warnings.warn(Report(0, left_out).summary(), JetlensWarning, stacklevel=2)
         table, jets = table[usable], None if jets is None else jets[usable]
     manifest["provenance"] |= {"left_out": left_out, **(provenance or {})}
 
@@ -87,23 +93,11 @@ def from_table(
                 counts[index] = len(part)
             manifest["constituents"] = constituents.describe(counts, compact)
         finish_atlas(folder, manifest, [arrow], arrow.schema, {})
-    return Atlas.open(output)
+    return Atlas.open(Path(output).resolve())
 
 
-def _coordinates(
-    table: pd.DataFrame, name: str, given: Sequence[str], geometry: Geometry
-) -> list[np.ndarray]:
+def _coordinate_columns(table: pd.DataFrame, name: str, given: Sequence[str]) -> list[str]:
     columns.check_embedding_name(name)
     if isinstance(given, str) or len(given) < 2:
         raise JetlensError(f"The embedding {name!r} needs two columns, as in --embedding {name}=XCOL,YCOL.")
-    axes = [
-        columns.numbers(table[columns.find(column, list(table.columns), "The table")]) for column in given
-    ]
-    if isinstance(geometry, Poincare):
-        squared_radius = np.sum([np.square(axis, dtype=np.float64) for axis in axes], axis=0)
-        if outside := np.count_nonzero(np.isfinite(squared_radius) & (squared_radius >= 1)):
-            raise JetlensError(
-                f"{outside:,} points of {name!r} lie outside the unit disk. "
-                "Rescale them, or treat the map as Euclidean."
-            )
-    return axes
+    return [columns.find(column, list(table.columns), "The table") for column in given]

@@ -10,7 +10,9 @@ import pyarrow as pa
 from jetlens.atlas.columns import MAX_COLUMNS, MAX_SAMPLES, SCORE_PREFIX, check_names, conform, role_of
 from jetlens.atlas.folder import MAIN_TABLE
 from jetlens.atlas.manifest import Manifest, inside, write_manifest
-from jetlens.atlas.parquet import write_columns
+from jetlens.atlas.parquet import FLOAT32_BITS, write_columns
+
+COMPACT_BITS = 11
 
 
 def finish_atlas(
@@ -58,14 +60,11 @@ def store_columns(
                 n_nan[name] += len(table[name].filter(table[name].is_nan()))
             yield table
 
-    # Rounding would pile up the jets of a zoomed map, and push those near the disk's rim over it.
-    exact = [name for name, role in roles.items() if role == "id"]
-    for entry in embeddings:
-        if len(entry["columns"]) == 2 or entry["geometry"]["name"] != "euclidean":
-            exact += entry["columns"]
     path = inside(folder, file)
     path.parent.mkdir(exist_ok=True)
-    write_columns(path, counted(), schema, manifest["compact"], exact)
+    write_columns(
+        path, counted(), schema, _compact_bits(manifest, schema, roles) if manifest["compact"] else {}
+    )
 
     manifest["columns"].update({name: {"file": file, "role": role} for name, role in roles.items()})
     for column, count in n_nan.items():
@@ -75,3 +74,16 @@ def store_columns(
             **origins.get(name, {}),
             "n_nan": count,
         }
+
+
+def _compact_bits(manifest: Manifest, schema: pa.Schema, roles: Mapping[str, str]) -> dict[str, int]:
+    """Coarse rounding would tie the scores where they crowd together, and show as a grid on a zoomed map."""
+    fine = {name for name, role in roles.items() if role == "score"}
+    for entry in manifest["embeddings"].values():
+        if len(entry["columns"]) == 2 or entry["geometry"]["name"] != "euclidean":
+            fine.update(entry["columns"])
+    return {
+        field.name: FLOAT32_BITS if field.name in fine else COMPACT_BITS
+        for field in schema
+        if pa.types.is_floating(field.type) and roles[field.name] not in ("id", "label")
+    }

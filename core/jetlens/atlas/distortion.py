@@ -1,0 +1,122 @@
+"""Where an atlas's maps can be trusted: the distortion of each jet, and that within a set of jets."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import squareform
+
+from jetlens.atlas.additions import check_free
+from jetlens.atlas.atlas import Atlas
+from jetlens.atlas.metric import Metric, affordable_count, chunks, kept, metric_of
+from jetlens.embedding.profile import SAME, best_scale, profile
+from jetlens.errors import JetlensError
+
+PREFIX = "distortion_"
+REFERENCES = 32
+
+
+def add_local_distortion(
+    atlas: Atlas,
+    references: int = REFERENCES,
+    seed: int = 0,
+    threads: int = 1,
+    overwrite: bool = False,
+    on_progress: Callable[[int], None] = lambda done: None,
+) -> pd.DataFrame:
+    """Store `local_distortion` in the atlas, and return it."""
+    check_free(atlas, [PREFIX + name for name in atlas.maps], overwrite)
+    columns = local_distortion(atlas, references, seed, threads, on_progress)
+    atlas.add_columns(columns, overwrite=overwrite)
+    return columns
+
+
+def local_distortion(
+    atlas: Atlas,
+    references: int = REFERENCES,
+    seed: int = 0,
+    threads: int = 1,
+    on_progress: Callable[[int], None] = lambda done: None,
+) -> pd.DataFrame:
+    """For each map, `distortion_<map>`: every jet's mean |d - EMD| / EMD to the same few reference jets.
+
+    Every jet is as likely as any other to be a reference, so the mean of a column estimates the map's
+    mean relative error.
+    """
+    if not atlas.maps:
+        raise JetlensError(f"{atlas.path} has no two-dimensional map whose distortion could be measured.")
+    if references < 2:
+        raise JetlensError(f"Local distortion needs at least 2 reference jets, not {references}.")
+    points = {name: atlas.points(name) for name in atlas.maps}
+    chosen = _spread_over(points[atlas.maps[0]], references, seed)
+    metrics = {name: metric_of(atlas, name) for name in atlas.maps}
+    anchors = {metric: metric.inputs(chosen) for metric in metrics.values()}
+    columns = {name: np.empty(len(atlas), np.float32) for name in atlas.maps}
+    for rows in chunks(atlas):
+        first, second = np.arange(len(rows))[:, None] + len(chosen), np.arange(len(chosen))
+        exact = {
+            metric: metric.pairs(np.concatenate([inputs, metric.inputs(rows)]), first, second, threads)
+            for metric, inputs in anchors.items()
+        }
+        for name, column in columns.items():
+            true = exact[metrics[name]]
+            embedded = map_distances(atlas, name, points[name][rows, None], points[name][chosen])
+            error = np.abs(embedded - true) / np.maximum(true, SAME)
+            column[rows] = np.ma.masked_array(error, true <= SAME).mean(axis=1).filled(np.nan)
+        on_progress(len(rows))
+    return pd.DataFrame({PREFIX + name: column for name, column in columns.items()})
+
+
+def map_distances(atlas: Atlas, embedding: str, p: np.ndarray, q: np.ndarray) -> np.ndarray:
+    """In EMD units. Coordinates that came without a model have no unit, and get their best overall scale."""
+    info = atlas.embeddings[embedding]
+
+    def fitted_scale() -> float:
+        pairs = all_pairs(metric_of(atlas), np.arange(len(atlas)), seconds=0.3)
+        return best_scale(info.geometry.distance(*pairs.points(embedding)), pairs.true)
+
+    scale = 1.0 if info.model else kept(atlas, ("scale", embedding), fitted_scale)
+    return scale * info.geometry.distance(p, q)
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Some rows of an atlas, and the exact distance of every two, in the order of `np.triu_indices`."""
+
+    atlas: Atlas
+    rows: np.ndarray
+    true: np.ndarray
+
+    @property
+    def matrix(self) -> np.ndarray:
+        return squareform(self.true)
+
+    def points(self, embedding: str) -> tuple[np.ndarray, np.ndarray]:
+        points = self.atlas.to_pandas(self.atlas.embeddings[embedding].columns, self.rows).to_numpy()
+        first, second = np.triu_indices(len(points), 1)
+        return points[first], points[second]
+
+    def distortion(self, embedding: str) -> dict[str, Any]:
+        return profile(map_distances(self.atlas, embedding, *self.points(embedding)), self.true)
+
+
+def all_pairs(metric: Metric, rows: np.ndarray, seconds: float) -> Pairs:
+    """Among `rows`, or among as many of them, drawn at random, as about that much time allows."""
+    rows = drawn(rows, affordable_count(metric, seconds))
+    first, second = np.triu_indices(len(rows), 1)
+    true = metric.pairs(metric.inputs(rows), first, second) if len(first) else np.empty(0)
+    return Pairs(metric.atlas, rows, true)
+
+
+def drawn(rows: np.ndarray, count: int) -> np.ndarray:
+    """At most `count` of `rows`, in order, and the same ones every time."""
+    return np.sort(np.random.default_rng(0).choice(rows, min(count, len(rows)), replace=False))
+
+
+def _spread_over(points: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """One random row from each of `count` equal slices of the map, which is steadier than a plain draw."""
+    order = np.argsort(points[:, points.std(axis=0).argmax()], kind="stable")
+    random = np.random.default_rng(seed)
+    return np.array([random.choice(part) for part in np.array_split(order, min(count, len(order)))])

@@ -1,0 +1,60 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.progress import Progress
+
+from jetlens.errors import JetlensError
+
+if TYPE_CHECKING:
+    from jetlens.atlas.atlas import Atlas
+
+AtlasName = Annotated[str, typer.Argument(metavar="ATLAS", help="An atlas's folder, or a shipped name.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is already there.")]
+CopyTo = Annotated[
+    Path | None, typer.Option("--output", "-o", help="Add to a new copy, and leave ATLAS as it is.")
+]
+Lower = Annotated[bool, typer.Option("--lower-is-anomalous", help="Store the negated scores.")]
+
+
+def listed(entries: list[str] | None) -> list[str]:
+    """The values of a repeatable option, each of which may list several.
+
+    >>> listed(["a, b", "c"])
+    ['a', 'b', 'c']
+    """
+    return [item.strip() for entry in entries or [] for item in entry.split(",") if item.strip()]
+
+
+def pairs(entries: list[str] | None, where: str) -> dict[str, str]:
+    found = {}
+    for item in listed(entries):
+        key, _, value = map(str.strip, item.partition("="))
+        if not key or not value or key in found:
+            raise JetlensError(f"{where}: cannot use {item!r}. Write KEY=VALUE,KEY=VALUE with each key once.")
+        found[key] = value
+    return found
+
+
+def reporting(bar: Progress, description: str) -> Callable[[int, int], None]:
+    task = bar.add_task(description, total=None)
+    return lambda done, total: bar.update(task, completed=done, total=total)
+
+
+@contextmanager
+def adding_to(name: str, output: Path | None, overwrite: bool) -> Iterator[Atlas]:
+    """The atlas itself, or a copy that becomes `output` only if the addition succeeds."""
+    from jetlens.atlas.additions import copying
+    from jetlens.atlas.atlas import Atlas
+
+    if output is None:
+        yield Atlas.open(name)
+    else:
+        with copying(Atlas.open(name), output, overwrite) as folder:
+            yield Atlas.open(folder)
