@@ -1,5 +1,6 @@
 """The page: header, sidebar and tabs around one session."""
 
+import gc
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -49,6 +50,7 @@ class Page(pmui.Page):
 
 def page_for_request(sources: Sequence[str]) -> pmui.Page:
     """What a browser gets. It may pick among the atlases being served, by name, and never name a path."""
+    pn.extension()  # with no names, so that the browser fetches no library that the page does not use
     asked = {name: values[0].decode(errors="replace") for name, values in pn.state.session_args.items()}
     try:
         catalogue = open_catalogue(tuple(sources))
@@ -97,6 +99,8 @@ def warm_up(sources: Sequence[str]) -> None:
     for exhibit in open_catalogue(tuple(sources)).values():
         q.warm_up(exhibit.atlas)
         page_for(Session(exhibit, initial(exhibit)))
+    gc.collect()
+    gc.freeze()  # or every collection pauses all sessions to walk the imported libraries
 
 
 def _page(**params: Any) -> pmui.Page:

@@ -30,9 +30,6 @@ export function render({ model }) {
   }
   model.on("frame", confirm)
 
-  // Bokeh takes a pause of 300 ms before a drag for a long press, and then draws no lasso.
-  window.Bokeh.require("core/ui_gestures").UIGestures.press_threshold = 60000
-
   // In a notebook the address bar and the shortcuts are the notebook's own.
   if (!model.query) return
 

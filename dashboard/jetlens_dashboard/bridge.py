@@ -17,7 +17,7 @@ class Bridge(JSComponent):
     busy = param.Boolean(default=False, doc="Whether more frames are on their way.")
     query = param.String(default="", doc="What the address bar shows after its question mark.")
 
-    _esm = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
+    _esm = "".join(Path(__file__).with_name(name).read_text("utf-8") for name in ("tuning.js", "bridge.js"))
 
     def __init__(self, handlers: dict[str, Callable[[], object]]) -> None:
         super().__init__(width=0, height=0, margin=0)

@@ -1,4 +1,4 @@
-"""The atlases that a server offers. They are named when it starts, shared by all sessions and never written."""
+"""The atlases that a server offers: named when it starts, shared by all sessions, never written."""
 
 from functools import cache
 

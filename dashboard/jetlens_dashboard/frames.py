@@ -63,7 +63,7 @@ class Frames:
         if self._document is None:
             yield
             return
-        with set_curdoc(self._document), pn.io.unlocked(), self._document.models.freeze():
+        with set_curdoc(self._document), pn.io.unlocked():
             yield
 
     def _send_without_delay(self) -> None:

@@ -17,10 +17,10 @@ and has more room towards its rim than it seems to. Two dimensions cannot keep e
 distortion is given below.</p>
 
 <h2>The area-adjusted ROC</h2>
-<p>An ordinary ROC curve counts jets, so a detector can score well on one narrow kind of signal. The
-area-adjusted curve counts places. The map is cut into cells of equal area, and a cell is <i>covered</i> when
-more than the minimum count of its jets pass the threshold. Area TPR is the share of signal cells still covered
-after the cut, and area FPR that of background cells. It counts jets and not weights, and it depends on the
+<p>An ordinary ROC curve counts jets, so a detector can score well on one narrow kind of signal.
+The area-adjusted curve counts places. The map is cut into cells of equal area, and a cell is <i>covered</i>
+when more than the minimum count of its jets pass the threshold. Area TPR is the share of signal cells still
+covered after the cut, and area FPR that of background cells. It ignores weights, and it depends on the
 sample size and the cell size: compare detectors on one atlas and one grid, and against the grey curve of a
 random score, which is not the diagonal.</p>
 <p>Both come from Park, Harris and Ostdiek, arXiv:2208.05484.</p>
@@ -28,7 +28,7 @@ random score, which is not the diagonal.</p>
 <h2>Getting around</h2>
 <p>Drag on the map to lasso, scroll to zoom, and tap a jet to inspect it. The buttons in the map's corner
 switch to a box or to moving. Drag across a histogram to filter the map, and tap it to clear the filter. The
-address of this page always holds the whole view. Ctrl+Z undoes, and every control explains itself on hover.</p>
+address of this page always holds the whole view. Ctrl+Z undoes. Hover over a control to see what it does.</p>
 """)
 
 

@@ -58,7 +58,8 @@ class Histograms:
         self.tools.on("switch", self._switch)
         self.key = html.Html(label="histogram-key", height=22)
         grid = {"display": "grid", "grid-template-columns": "1fr 1fr", "overflow": "auto", "min-height": "0"}
-        self.grid = pn.Column(sizing_mode="stretch_both", styles=grid)
+        no_button = ".scroll-button { display: none; }"  # Panel's, which would take a place in the grid
+        self.grid = pn.Column(sizing_mode="stretch_both", styles=grid, stylesheets=[no_button])
         self.layout = pn.Column(
             self.tools, self.key, self.grid, sizing_mode="stretch_both", styles={"min-height": "0"}
         )

@@ -43,6 +43,8 @@ class Map:
             y_range=Range1d(-1, 1),
             min_border_left=52,
             min_height=260,
+            lod_threshold=None,
+            lod_timeout=5,  # how long after a zoom Bokeh reports it
             name="map",
         )
         plot.toolbar.styles = {"background": "none", "height": "fit-content"}
@@ -137,7 +139,7 @@ class Map:
 
 
 def _coloured(state: State) -> q.Selection:
-    """The jets in colour. A region that was drawn on another map has no outline here, so its jets stand for it."""
+    """The jets in colour. A region from another map has no outline here, so its jets stand for it."""
     if state.region and any(shape.embedding != state.embedding for shape in state.region.shapes):
         return state.selection
     return replace(state.scope, brushes=state.brushes)

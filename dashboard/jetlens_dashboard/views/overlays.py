@@ -1,4 +1,4 @@
-"""What is drawn over the map's pixels: the disk's grid, covered cells, contours, labels, regions, the tapped jet."""
+"""What is drawn on the map: the disk's grid, covered cells, contours, regions and the tapped jet."""
 
 from collections.abc import Callable
 from dataclasses import replace

@@ -113,7 +113,7 @@ def _samples(session: Session) -> html.Html:
                 html.swatch(colour) + name,
                 "toggle",
                 name,
-                tooltip=f"{name}: {sizes[name]:,} {session.exhibit.noun}. Click to switch them on or off everywhere.",
+                tooltip=f"{name}: {sizes[name]:,} {session.exhibit.noun}. Switch them on or off.",
                 on=name not in state.hidden_samples,
                 classes="entry",
             )

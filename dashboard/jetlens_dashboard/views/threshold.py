@@ -134,7 +134,8 @@ class Threshold:
             grid = q.coverage(index, state.detector, state.cut, state.scope, state.cells).grid.describe()
             if index.has_signal and index.has_background:
                 curve = q.area_roc(index, state.detector, state.scope, state.cells)
-                grid += f". With no cut, signal covers {curve.n_signal_cells:,} and background {curve.n_background_cells:,}."
+                signal, background = curve.n_signal_cells, curve.n_background_cells
+                grid += f". With no cut, signal covers {signal:,} and background {background:,}."
         self.cells.show(
             html.element("label", "Cells across", bins, classes="setting"),
             html.element("label", "Minimum count", min_count, classes="setting"),

@@ -33,9 +33,8 @@ def figure(
 ) -> bokeh.plotting.figure:
     """A figure with axis titles `x` and `y` that fills its place and follows the theme."""
     defaults = {"tools": "", "toolbar_location": None, "sizing_mode": "stretch_both", "min_border": 8}
-    plot = bokeh.plotting.figure(**(defaults | options))
+    plot = bokeh.plotting.figure(frame_align=False, **(defaults | options))
     plot.toolbar.logo = None
-    plot.styles = {"outline": "none", **plot.styles}
     plot.title.update(
         text=plain(title), text_font=FONT, text_font_size="13px", standoff=2, visible=bool(title)
     )

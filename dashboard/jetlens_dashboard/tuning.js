@@ -1,0 +1,33 @@
+// Adjustments to BokehJS. They apply only on the dashboard's own page, never to a notebook's other plots.
+function tuneBokeh({ require }) {
+  // A pause of 300 ms before a drag counts as a long press, and then no lasso is drawn.
+  require("core/ui_gestures").UIGestures.press_threshold = 60000
+
+  // Each colour and font is first looked for in the CSS, which has none, at every use.
+  require("core/visuals/visual").VisualProperties.prototype._get_css_value = () => ""
+
+  // When one element or axis changes size, every plot on the page is measured again. Here CSS sizes
+  // them all and each plot observes its own size, so a plot needs to lay out only itself.
+  const { LayoutDOMView } = require("models/layouts/layout_dom")
+  const { PlotView } = require("models/plots/plot_canvas")
+  const afterResize = LayoutDOMView.prototype._after_resize
+  LayoutDOMView.prototype._after_resize = function () {
+    if (this instanceof PlotView || !this.root._layout_computed) afterResize.call(this)
+  }
+  PlotView.prototype.compute_layout = function () {
+    if (!this.layout) return LayoutDOMView.prototype.compute_layout.call(this)
+    this.measure_layout()
+    this.update_bbox()
+    this._compute_layout()
+    this.after_layout()
+    this._layout_computed = true
+  }
+}
+
+if (document.documentElement.dataset.themeManaged === "true") {
+  try {
+    tuneBokeh(window.Bokeh)
+  } catch (error) {
+    console.error("jetlens will be slower with this version of Bokeh.", error)
+  }
+}
