@@ -147,6 +147,39 @@ def test_the_large_radius_collection_is_preferred():
     assert candidates(["GenJet", "Jet"], None) == ["Jet"]
 
 
+def test_delphes_ids_are_masked_and_may_dangle():
+    def event(references):
+        ids = {
+            "fUniqueID": [7 + (1 << 24), 3, 5],
+            "PT": [30.0, 200.0, 100.0],
+            "Eta": [0.0] * 3,
+            "Phi": [0.1] * 3,
+        }
+        return {
+            "ParticleFlowCandidate": ids,
+            "JetPUPPIAK8": {"Constituents": references},
+            "JetAK8": {"Constituents": [[90, 91]]},
+            "Jet": {"Constituents": [[3]]},
+        }
+
+    events = ak.Array([event([[5 + (2 << 24), 7], [3]]), event([]), event([[3, 99], [7]])])
+    with pytest.warns(JetlensWarning, match="1 jets whose constituents are not all in the file"):
+        jets = read(events)
+    assert jets.particles[:, 0].tolist() == [100, 30, 200, 30]
+    assert jets.columns[["event", "jet"]].to_numpy().tolist() == [[0, 0], [0, 1], [2, 1]]
+    with pytest.raises(JetlensError, match=r"constituents of JetAK8 were not saved.* choose from Jet with"):
+        read(events[["ParticleFlowCandidate", "JetAK8", "Jet"]])
+
+
+def test_a_jets_own_kinematics_are_not_taken_for_particles(path):
+    own = dict.fromkeys(POLAR, np.ones(12)) | scalars(JETS)
+    jet_files.write_hdf5(path, constituents=padded(JETS, POLAR), **own)
+    assert_same(read(path))
+    pd.DataFrame(own).drop(columns="jet").to_parquet(path)
+    with pytest.raises(JetlensError, match="one row per jet"):
+        read(path)
+
+
 def test_long_form_rows_may_come_in_any_order(path):
     table = long_table(JETS.assign(score_ae=np.arange(12) / 7))
     table.assign(charge=np.arange(len(table)) % 3).sample(frac=1, random_state=0).to_csv(path)

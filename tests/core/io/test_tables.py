@@ -56,6 +56,7 @@ def test_every_file_type_gives_the_same_table(path, write):
     [
         CSV,
         TABLE.to_csv(),
+        CSV.replace(",n\n", ",n\n-,-,[GeV]\n"),
         TABLE.to_csv().replace(",event", "Unnamed: 0,event"),
         TABLE.to_csv(index=False, sep=";", decimal=","),
         TABLE.to_csv(index=False, decimal=","),
@@ -86,6 +87,10 @@ def test_csv_as_people_save_it(path, text):
         ("0,0.5\n1,0.7\n", {"column_0": [0, 1], "column_1": [0.5, 0.7]}),
         (",0\n0,0.5\n1,0.7\n", {"0": [0.5, 0.7]}),
         ("a;b\n1.234;0,5\n12;1.000,5\n", {"a": [1234, 12], "b": [0.5, 1000.5]}),
+        (
+            "kind,x\nQCD,nan\n#gamma,1\n# end\n",
+            {"kind": ["QCD", "#gamma"], "x": pd.array([None, 1], "Int64")},
+        ),
         ("a;b\n1,234;0,5\n", {"a": [1.234], "b": [0.5]}),
         (
             "sample,is signal,x\n007,TRUE,1\nNA,false,2\n",

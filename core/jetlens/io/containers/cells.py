@@ -18,7 +18,6 @@ _MISSING = (
     "<na>",
     "null",
     "none",
-    "-",
     "#n/a",
     "#num!",
     "#div/0!",
@@ -33,6 +32,7 @@ _NUMBER = {
     for mark, other in (".,", ",.")
 }
 _ANY_NUMBER = re.compile("|".join(_NUMBER.values()))
+_ID = re.compile(r"(event|evt|jet|run|id)[ _]?(id|no|number|index|idx)?", re.I)
 _TRUTH = {"true": True, "false": False}
 
 
@@ -83,7 +83,7 @@ def _numbers(name: str, cells: pa.Array, mark: str, lines: pa.ChunkedArray) -> p
     if pc.any(pc.match_substring_regex(cells, r"^\+|[^-+.\w]" if mark == "." else r"^\+|[^-+\w]")).as_py():
         cells = pc.replace_substring_regex(cells, rf"^\+|{_GAP}|" + ("," if mark == "." else r"\."), "")
         cells = pc.replace_substring(cells, ",", ".")
-    if name.lower().startswith("event"):
+    if _ID.fullmatch(name):
         row = pc.index(pc.match_substring_regex(cells, r"^\d(\.\d{1,5})?e\+?(1[1-9])$"), True).as_py()
         if row >= 0:
             raise JetlensError(
@@ -92,8 +92,8 @@ def _numbers(name: str, cells: pa.Array, mark: str, lines: pa.ChunkedArray) -> p
             )
     if pc.all(pc.match_substring_regex(cells, r"^-?\d+(\.0*)?$")).as_py():
         whole = pc.replace_substring_regex(cells, r"\.0*$", "")
-        # "3.0" stays a float unless that would lose digits.
-        if whole.equals(cells) or pc.max(pc.utf8_length(whole)).as_py() > 15:
+        # "3.0" stays a float, unless it is an id or would lose digits.
+        if whole.equals(cells) or _ID.fullmatch(name) or pc.max(pc.utf8_length(whole)).as_py() > 15:
             for kind in (pa.int64(), pa.uint64()):
                 try:
                     return whole.cast(kind)

@@ -23,6 +23,7 @@ _SEPARATORS = (",", ";", "\t", "|", " ")
 _HEAD_LINES = 200
 _BATCH_CELLS = 200_000
 _FAMILIAR = re.compile(r"(event|jet|sample|weight|score|is.signal|label|pt|eta|phi|px|py|pz)([_ ]\w+)?", re.I)
+_UNIT = re.compile(r"-*|[(\[]\D*[)\]]|[GMT]eV|rad")
 _SAVED_INDEX = re.compile(r"(Unnamed: \d+(\.\d+)?)?", re.I)
 
 Row = tuple[int, list[str]]  # the line number and the cells
@@ -46,7 +47,7 @@ class Delimited(Container):
         readings = [reading for separator in _SEPARATORS if (reading := _reading(head, separator))]
         if not readings:
             raise JetlensError(
-                "the format is unknown: it is text, but has no rows of numbers. "
+                "it has no rows of numbers, so the table is empty or the format is unknown. "
                 "Give ROOT, Parquet, HDF5, NumPy, CSV or HepMC."
             )
         _, self.separator, self.header, self.first_line = max(readings, key=lambda reading: reading.merit)
@@ -78,6 +79,12 @@ class Delimited(Container):
         for line, cells in _split(lines, self.separator, self.first_line, quoted_gaps=width == 1):
             if _is_comment(cells) or (cells[-1].strip() in self.positions and _trimmed(cells) == self.header):
                 continue  # files that were joined end to end repeat their header
+            if (
+                line == self.first_line
+                and any(cells)
+                and all(_UNIT.fullmatch(cell.strip()) for cell in cells)
+            ):
+                continue
             if len(cells) != width and (len(cells) < width or any(map(str.strip, cells[width:]))):
                 raise JetlensError(
                     f"line {line:,} has {len(cells)} values where the table has {width} columns. Mend "
@@ -123,7 +130,9 @@ def _split(
 
 
 def _is_comment(cells: list[str]) -> bool:
-    return cells[0].startswith("#") and not is_missing(cells[0])
+    """Neither a spreadsheet's #N/A nor a row of a sample named as ROOT spells Greek: #gamma+jets."""
+    named = cells[0][1:2].isalpha() and any(map(is_number, cells[1:]))
+    return cells[0].startswith("#") and not is_missing(cells[0]) and not named
 
 
 def _trimmed(cells: list[str]) -> list[str]:
@@ -159,7 +168,7 @@ def _reading(head: list[str], separator: str) -> _Reading | None:
             return len(cells) > len(named) or len(named) > 8 or not all(row[0].isdigit() for row in body)
         values = [cells[i] for i in numbers if i < len(cells)]
         enough = len(cells) >= width and 2 * len(named) >= width
-        return enough and not any(map(is_number, values)) and not all(map(is_missing, named))
+        return enough and not any(is_number(cell) or (cell and is_missing(cell)) for cell in values)
 
     first = next((i for i, (_, cells) in enumerate(plain) if is_data(cells) and not is_header(cells)), None)
     if first is None:

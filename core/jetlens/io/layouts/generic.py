@@ -30,6 +30,7 @@ from jetlens.jets.container import Jets
 _STEMS = ("part", "particle", "particles", "constituent", "constituents", "const", "pfcand", "pfcands", "pf")
 _PREFIXES = (*(stem + joint for stem in _STEMS for joint in "_./"), "")
 _SUFFIXES = {"energy": ("energy", "e"), "mass": ("mass", "m")}
+_SYSTEMS = (POLAR, CARTESIAN, (*POLAR[:3], "energy"), (*CARTESIAN[:3], "mass"), POLAR[:3], CARTESIAN[:3])
 _MOST_JETS_PER_EVENT = 100
 
 
@@ -46,20 +47,15 @@ def mapped(file: Container, source: Source) -> Layout | None:
 
 
 def by_usual_names(file: Container, source: Source) -> Layout | None:
+    flat = not any(file.shapes.values())
     for prefix in _PREFIXES:
         found = {
             key: file.find(*(prefix + end for end in _SUFFIXES.get(key, (key,)))) for key in POLAR + CARTESIAN
         }
-        for keys in (
-            POLAR,
-            CARTESIAN,
-            (*POLAR[:3], "energy"),
-            (*CARTESIAN[:3], "mass"),
-            POLAR[:3],
-            CARTESIAN[:3],
-        ):
+        for keys in _SYSTEMS:
             coordinates = {key: name for key in keys if (name := found[key])}
-            if len(coordinates) == len(keys):
+            # Beside lists, a flat pt, eta and phi are the jet's own.
+            if len(coordinates) == len(keys) and (flat or file.shapes[coordinates[keys[0]]]):
                 return from_coordinates(file, source, coordinates)
     return None
 
@@ -138,4 +134,4 @@ def _number_within_events(file: Container, name: str, events: np.ndarray, start:
     before = file.read([name], max(0, start - _MOST_JETS_PER_EVENT), start)[name] if start else events[:0]
     codes = pd.factorize(np.concatenate([np.asarray(before), np.asarray(events)]))[0]
     runs = np.diff(np.flatnonzero(np.diff(codes, prepend=-2, append=-2)))
-    return index_within(runs)[len(before) :]
+    return np.minimum(index_within(runs)[len(before) :], _MOST_JETS_PER_EVENT)

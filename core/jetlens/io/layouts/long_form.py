@@ -43,10 +43,6 @@ def long_form(file: Container, source: Source, coordinates: Mapping[str, str]) -
 
     glance, _ = table(list(chosen), 0, _GLANCE_ROWS)
     groups = glance.groupby(keys, sort=False, dropna=False)
-    if len(glance) > 20 and groups.ngroups == len(glance) and not source.columns:
-        raise JetlensError(
-            "it has one row per jet and no constituents. Build from a table with --embedding NAME=XCOL,YCOL."
-        )
     if source.extra is None:  # columns that vary within a jet describe its particles
         varying = groups.nunique(dropna=False).max() > 1
         asked = {"is_signal", "_label", "weight", *(source.columns or {})}
@@ -75,7 +71,13 @@ def long_form(file: Container, source: Source, coordinates: Mapping[str, str]) -
         return flat_to_jets(flat, counts, labelled(columns))
 
     def cuts(chunk_jets: int) -> list[tuple[int, int]]:
-        return _cuts(*_runs(file, [chosen[key] for key in keys]), chunk_jets)
+        found = _cuts(*_runs(file, [chosen[key] for key in keys]), chunk_jets)
+        jets, rows = found[-1]
+        if not source.columns and 1 < rows <= jets * (1 if "jet" in keys else 2):  # or two for each event
+            raise JetlensError(
+                "it has one row per jet and no constituents. Build from a table with --embedding NAME=X,Y."
+            )
+        return found
 
     radius = DEFAULT_RADIUS if source.cluster else None
     return Layout(f"long-form {file.kind}", anchor, read, radius=radius, cuts=cuts, notes=notes)
