@@ -161,16 +161,22 @@ def area_roc(
     if not isinstance(min_count, int | np.integer) or not 0 <= min_count <= MAX_MIN_COUNT:
         raise JetlensError(f"min_count must be a whole number from 0 to {MAX_MIN_COUNT}, not {min_count}.")
     grid = grid_for(places, geometry or Euclidean(), bins, extent)
-    cells = grid.locate(places)
+    return curve_in_cells(grid, grid.locate(places), values, signal, int(min_count))
+
+
+def curve_in_cells(
+    grid: Grid, cells: np.ndarray, scores: np.ndarray, signal: np.ndarray, min_count: int
+) -> AreaRoc:
+    """The curve of jets whose cells on a grid are known."""
     inside = cells >= 0
     occupied, slots = np.unique(cells[inside], return_inverse=True)
     slots += signal[inside] * len(occupied)
     counts = np.bincount(slots, minlength=2 * len(occupied))
-    deciding = deciding_scores(counts, slots, values[inside], min_count)
-    return area_curve(counts.reshape(2, -1), deciding.reshape(2, -1), grid, int(min_count))
+    deciding = _deciding_scores(counts, slots, scores[inside], min_count)
+    return area_curve(counts.reshape(2, -1), deciding.reshape(2, -1), grid, min_count)
 
 
-def deciding_scores(counts: np.ndarray, cells: np.ndarray, scores: np.ndarray, min_count: int) -> np.ndarray:
+def _deciding_scores(counts: np.ndarray, cells: np.ndarray, scores: np.ndarray, min_count: int) -> np.ndarray:
     """Each cell's (min_count + 1)-th highest score, or NaN if it has none."""
     # Cells too empty to be covered share one spare row, so memory never exceeds the scores' own.
     reachable = counts > min_count

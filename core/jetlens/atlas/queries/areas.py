@@ -15,11 +15,12 @@ from jetlens.atlas.queries.select import fraction, resolve
 from jetlens.atlas.queries.selection import EVERYTHING, Selection
 from jetlens.atlas.queries.settings import Cells, Centre, Cut, Viewport, to_view
 from jetlens.evaluation.area import AreaRoc, area_curve
-from jetlens.evaluation.grids import Grid
+from jetlens.evaluation.grids import BoxGrid, Grid
 from jetlens.evaluation.roc import significance_improvement
 
 DEFAULT_CELLS = Cells()
 DEFAULT_CUT = Cut()
+_DISK_PIXELS = 560
 
 
 def area_roc(
@@ -103,19 +104,15 @@ class Coverage:
 
     def outline(self, which: str = "signal", centre: Centre = None) -> np.ndarray:
         """(points, 2): the edge of the covered area, with NaN between strokes."""
-        return outline_of(self.grid, self.cells[self._covered(which)], centre)
+        strokes = to_view(self.grid.outline(self.cells[self._covered(which)]), centre)
+        return np.pad(strokes, [(0, 0), (0, 1), (0, 0)], constant_values=np.nan).reshape(-1, 2)
 
     def image(self, which: str, viewport: Viewport) -> np.ndarray:
         """(height, width): whether each pixel's centre is covered."""
-        return paint(self._index, self.grid.bins, self._covered(which), viewport, False)
+        return _paint(self._index, self.grid.bins, self._covered(which), viewport, False)
 
 
-def outline_of(grid: Grid, cells: np.ndarray, centre: Centre = None) -> np.ndarray:
-    strokes = to_view(grid.outline(cells), centre)
-    return np.pad(strokes, [(0, 0), (0, 1), (0, 0)], constant_values=np.nan).reshape(-1, 2)
-
-
-def paint(index: MapIndex, bins: int, per_cell: np.ndarray, viewport: Viewport, empty: float) -> np.ndarray:
+def _paint(index: MapIndex, bins: int, per_cell: np.ndarray, viewport: Viewport, empty: float) -> np.ndarray:
     """An image of one value per occupied cell."""
 
     def cell_of_each_pixel() -> np.ndarray:
@@ -127,6 +124,21 @@ def paint(index: MapIndex, bins: int, per_cell: np.ndarray, viewport: Viewport, 
 
     pixels = index.answer(("pixels", bins, viewport), cell_of_each_pixel)
     return np.append(per_cell, empty).take(pixels).reshape(viewport.height, viewport.width)
+
+
+def cell_image(
+    index: MapIndex, bins: int, cells: np.ndarray, values: np.ndarray
+) -> tuple[Viewport, np.ndarray]:
+    """The grid as an image of some cells' values, with NaN elsewhere. In the plane a pixel is a cell."""
+    lookup = cell_index(index, bins)
+    if isinstance(lookup.grid, BoxGrid):
+        x0, x1, y0, y1 = lookup.grid.extent
+        viewport = Viewport(x0, x1, y0, y1, bins, bins)
+    else:
+        viewport = Viewport(-1, 1, -1, 1, _DISK_PIXELS, _DISK_PIXELS)
+    per_cell = np.full(len(lookup.cells), np.nan)
+    per_cell[np.searchsorted(lookup.cells, cells)] = values
+    return viewport, _paint(index, bins, per_cell, viewport, np.nan)
 
 
 def coverage(

@@ -13,6 +13,7 @@ from jetlens.atlas.queries.index import SIGNAL, MapIndex
 from jetlens.atlas.queries.select import resolve, sample_totals
 from jetlens.atlas.queries.selection import EVERYTHING, Selection, Shape
 from jetlens.atlas.queries.settings import Cells
+from jetlens.evaluation.grids import Grid
 
 _MOST_HOLES = 200
 
@@ -37,6 +38,7 @@ class BlindSpot:
 class BlindSpots:
     """The largest `spots`, and how many of the signal's cells no detector covers in all."""
 
+    grid: Grid
     spots: list[BlindSpot]
     uncovered_cells: int
     signal_cells: int
@@ -55,13 +57,13 @@ def blind_spots(
     blind = jets > cells.min_count
     signal_cells = int(blind.sum())
     if not signal_cells:
-        return BlindSpots([], 0, 0, f"No cell holds more than {cells.min_count} signal jets.")
+        return BlindSpots(lookup.grid, [], 0, 0, f"No cell holds more than {cells.min_count} signal jets.")
     if reason := why_no_thresholds(index, cuts, selection):
-        return BlindSpots([], 0, signal_cells, reason)
+        return BlindSpots(lookup.grid, [], 0, signal_cells, reason)
     for detector, cut in cuts.items():
         blind &= ~coverage(index, detector, cut, selection, cells).signal
     if not blind.any():
-        return BlindSpots([], 0, signal_cells, "Every signal cell is covered.")
+        return BlindSpots(lookup.grid, [], 0, signal_cells, "Every signal cell is covered.")
 
     members, jets = lookup.cells[blind], jets[blind]
     pairs = lookup.grid.neighbours(members)
@@ -78,7 +80,7 @@ def blind_spots(
         heart = np.average(middles, axis=0, weights=jets[labels == label])
         x, y = middles[np.hypot(*(middles - heart).T).argmin()].tolist()
         spots.append(BlindSpot(own, len(own) / signal_cells, shapes, samples, (x, y)))
-    return BlindSpots(spots, len(members), signal_cells, "")
+    return BlindSpots(lookup.grid, spots, len(members), signal_cells, "")
 
 
 def _shapes(embedding: str, strokes: np.ndarray) -> tuple[Shape, ...]:

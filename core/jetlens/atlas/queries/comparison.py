@@ -28,33 +28,61 @@ SCORE_BINS = 64
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
-    """One class of jets under two detectors.
+class EfficiencyMap:
+    """One class of jets under one detector, in the `cells` that the class covers with no cut.
 
-    `cells` are those that the class covers with no cut. For each, `outcome` is a position in OUTCOMES,
-    saying which detectors cover it, and `efficiency` is (2, cells): the share of its weight that passes
-    each. `overlap` has a row for each outcome, with its `cells`, and the `jets`, `weight` and `share`
-    of the weight that those detectors, and no other, pick.
+    `efficiency` is the share of each cell's weight that passes.
     """
 
     grid: Grid
     cells: np.ndarray
     jets: np.ndarray
-    outcome: np.ndarray
     efficiency: np.ndarray
-    overlap: pd.DataFrame
+    covered: np.ndarray
     reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """One class of jets under two detectors.
+
+    `overlap` has a row for each of OUTCOMES: the `cells` that just those detectors cover, and the
+    `jets`, `weight` and `share` of the weight that just those detectors pick.
+    """
+
+    first: EfficiencyMap
+    second: EfficiencyMap
+    overlap: pd.DataFrame
+
+    @property
+    def reason(self) -> str:
+        return self.first.reason or self.second.reason
+
+    @property
+    def outcome(self) -> np.ndarray:
+        """For each cell, the position in OUTCOMES of the detectors that cover it."""
+        return self.first.covered + 2 * self.second.covered
 
     @property
     def difference(self) -> np.ndarray:
-        """The first detector's efficiency less the second's."""
-        return self.efficiency[0] - self.efficiency[1]
+        return self.first.efficiency - self.second.efficiency
 
     @property
     def jaccard(self) -> float:
         """Of the weight that either detector picks, the share that both do."""
         weight = self.overlap["weight"]
         return float(fraction(weight["both"], weight[["first", "second", "both"]].sum()))
+
+
+def efficiency_map(
+    index: MapIndex,
+    detector: str,
+    cut: Cut,
+    selection: Selection = EVERYTHING,
+    cells: Cells = DEFAULT_CELLS,
+    which: str = "signal",
+) -> EfficiencyMap:
+    return _maps(index, {detector: cut}, selection, cells, which)[0][0]
 
 
 def compare(
@@ -67,32 +95,33 @@ def compare(
     """Compare the two detectors of `cuts` on the `which` class of the selected jets."""
     if len(cuts) != 2:
         raise JetlensError("A comparison needs two different detectors.")
-    one_of(which, CLASSES, "class")
-    label, lookup = CLASSES.index(which), cell_index(index, cells.bins)
-    subset = resolve(index, selection).within(index.tile_classes == label)
-    first, second = (index.scores(detector) for detector in cuts)
-    limits = [threshold(index, detector, cut, selection) for detector, cut in cuts.items()]
+    (first, second), (jets, weight) = _maps(index, cuts, selection, cells, which)
+    overlap = {
+        "cells": np.bincount(first.covered + 2 * second.covered, minlength=len(OUTCOMES)),
+        "jets": jets.astype(np.int64),
+        "weight": weight,
+        "share": fraction(weight, weight.sum()),
+    }
+    return Comparison(first, second, pd.DataFrame(overlap, index=OUTCOMES))
 
-    sums = np.zeros((lookup.n_slots * len(OUTCOMES), 2))
+
+def _maps(
+    index: MapIndex, cuts: Cuts, selection: Selection, cells: Cells, which: str
+) -> tuple[list[EfficiencyMap], np.ndarray]:
+    """Each detector's map, and the jets and weight of each outcome, in which bit i is detector i."""
+    one_of(which, CLASSES, "class")
+    label, lookup, outcomes = CLASSES.index(which), cell_index(index, cells.bins), 2 ** len(cuts)
+    subset = resolve(index, selection).within(index.tile_classes == label)
+    tests = [(index.scores(name), threshold(index, name, cut, selection)) for name, cut in cuts.items()]
+    sums = np.zeros((lookup.n_slots, outcomes, 2))
     for places in subset.chunks():
-        outcome = (first[places] >= limits[0]) + np.uint8(2) * (second[places] >= limits[1])
-        _add(sums, lookup.slots(places) * len(OUTCOMES) + outcome, index.weights[places])
-    sums = sums.reshape(lookup.n_slots, len(OUTCOMES), 2)
-    all_jets, all_weight = sums.sum(axis=0).T
+        keys = lookup.slots(places) * outcomes
+        for bit, (scores, limit) in enumerate(tests):
+            keys += (scores[places] >= limit) * np.uint8(2**bit)
+        _add(sums.reshape(-1, 2), keys, index.weights[places])
 
     in_cells = lookup.by_class(sums)[label]
     reachable = in_cells[..., 0].sum(axis=1) > cells.min_count
-    jets, weight = in_cells[reachable].T
-    outcome = np.array([1, 2]) @ (jets[1:3] + jets[3] > cells.min_count)
-    overlap = pd.DataFrame(
-        {
-            "cells": np.bincount(outcome, minlength=len(OUTCOMES)),
-            "jets": all_jets.astype(np.int64),
-            "weight": all_weight,
-            "share": fraction(all_weight, all_weight.sum()),
-        },
-        index=OUTCOMES,
-    )
     reason = why_no_thresholds(index, cuts, selection)
     if len(subset) == 0:
         reason = f"There are no {which} jets." if len(resolve(index, selection)) else NO_JETS
@@ -100,9 +129,15 @@ def compare(
         reason = (
             f"No cell holds more than {cells.min_count} {which} jets. Use fewer cells or a lower minimum."
         )
-    efficiency = fraction(weight[1:3] + weight[3], weight.sum(axis=0))
-    per_cell = jets.sum(axis=0).astype(np.int64)
-    return Comparison(lookup.grid, lookup.cells[reachable], per_cell, outcome, efficiency, overlap, reason)
+    (jets, weight), maps = in_cells[reachable].T, []
+    for bit, (_, limit) in enumerate(tests):
+        passes = np.arange(outcomes) & 2**bit > 0
+        efficiency = fraction(
+            weight[passes].sum(axis=0), np.where(np.isnan(limit), np.nan, weight.sum(axis=0))
+        )
+        covered, total = jets[passes].sum(axis=0) > cells.min_count, jets.sum(axis=0).astype(np.int64)
+        maps.append(EfficiencyMap(lookup.grid, lookup.cells[reachable], total, efficiency, covered, reason))
+    return maps, sums.sum(axis=0).T
 
 
 def why_no_thresholds(index: MapIndex, cuts: Cuts, selection: Selection) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import jensenshannon
 
+from jetlens.atlas.atlas import Atlas
 from jetlens.atlas.queries.binning import JETS, SQUARED_WEIGHT, WEIGHT
 from jetlens.atlas.queries.comparison import Cuts
 from jetlens.atlas.queries.curves import threshold, why_no_threshold
@@ -47,6 +48,16 @@ class Sculpting:
     divergence: float
     noise: float
     reason: str
+
+    @property
+    def before(self) -> Binned:
+        """The spectrum with no cut."""
+        return Binned(self.passing.edges, self.passing.sums + self.failing.sums)
+
+
+def sculpted_column(atlas: Atlas) -> str | None:
+    """The mass that a search in this atlas would look for a bump in, if it has one."""
+    return next((name for name in ("mjj", "mass", "softdrop_mass") if name in atlas.observables), None)
 
 
 def sculpting(

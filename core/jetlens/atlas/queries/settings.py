@@ -20,7 +20,7 @@ class Cut(Plain):
     """A threshold, as a score or as the efficiency to reach: for signal, background, or all jets."""
 
     kind: str = "background_efficiency"
-    value: float = 0.05
+    value: float = 0.1
 
     def __post_init__(self) -> None:
         one_of(self.kind, CUT_KINDS, "kind of cut")

@@ -34,15 +34,15 @@ def test_two_detectors_cell_by_cell_and_jet_by_jet(index, table, which, label):
     first, second = (brute_force.covered(jets["cell"][jets[name]], 2) for name in CUTS)
     neither = brute_force.covered(jets["cell"], 2) - first - second
     for outcome, expected in enumerate([neither, first - second, second - first, first & second]):
-        assert set(found.cells[found.outcome == outcome]) == expected
+        assert set(found.first.cells[found.outcome == outcome]) == expected
         picked = jets["autoencoder"] + 2 * jets["mlp"] == outcome
         assert found.overlap.iloc[outcome][["cells", "jets"]].tolist() == [len(expected), picked.sum()]
     weight = jets["weight"]
     both, either = jets["autoencoder"] & jets["mlp"], jets["autoencoder"] | jets["mlp"]
     assert found.jaccard == pytest.approx(weight[both].sum() / weight[either].sum())
-    inside = jets[jets["cell"] == found.cells[found.jets.argmax()]]
+    inside = jets[jets["cell"] == found.first.cells[found.first.jets.argmax()]]
     a, b = (brute_force.efficiency(inside, inside[name]) for name in CUTS)
-    assert found.difference[found.jets.argmax()] == pytest.approx(a - b)
+    assert found.difference[found.first.jets.argmax()] == pytest.approx(a - b)
 
 
 @pytest.mark.parametrize("ranked", [False, True])

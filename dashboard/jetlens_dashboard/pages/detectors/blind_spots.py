@@ -1,0 +1,97 @@
+"""The largest signal areas that no chosen detector covers. A click makes one the selection."""
+
+import numpy as np
+from bokeh.core.properties import value
+from bokeh.events import Tap
+from bokeh.models import ColumnDataSource
+from bokeh.plotting import figure
+
+from jetlens.atlas import queries as q
+from jetlens_dashboard import palette, regions
+from jetlens_dashboard.pages.detectors import options
+from jetlens_dashboard.session import Session
+from jetlens_dashboard.state import State
+from jetlens_dashboard.widgets import html, plots
+
+_LISTED = 4
+
+
+class BlindSpots:
+    def __init__(self, session: Session, plot: figure) -> None:
+        self.session = session
+        self.block = options.block("blind-spots", margin=(8, 0, 0, 0), min_height=140)
+        self.block.on("select", lambda place: self._select(int(place)))
+        self._found: q.BlindSpots | None = None
+        self._outlines = plots.Lines(plot, line_width=1.5, line_cap="square")
+        self._numbers = ColumnDataSource({"x": [], "y": [], "text": []})
+        self._text = plot.text(
+            source=self._numbers,
+            anchor="center",
+            text_font=value(plots.FONT),
+            text_font_size="11px",
+            text_font_style="bold",
+            padding=(4, 1),
+            border_radius=7,
+        )
+        plot.on_event(Tap, self._tapped)
+        session.watch(self._draw, "detectors", "dark", *options.WORKING_POINT)
+
+    def _draw(self, state: State) -> None:
+        index, cuts = self.session.index, options.cuts(self.session, state.detectors)
+        self.session.compute(
+            lambda: (state, q.blind_spots(index, cuts, state.scope, state.cells, _LISTED)), self._show
+        )
+
+    def _show(self, result: tuple[State, q.BlindSpots]) -> None:
+        state, found = result
+        self._found, theme = found, palette.theme(state.dark)
+        self._outlines.show([(plots.strokes(_loops(spot)), theme.text) for spot in found.spots])
+        self._text.glyph.update(text_color=theme.surface, background_fill_color=theme.text)
+        self._numbers.data = {
+            "x": [spot.position[0] for spot in found.spots],
+            "y": [spot.position[1] for spot in found.spots],
+            "text": [str(place + 1) for place in range(len(found.spots))],
+        }
+        if found.reason:
+            self.block.show(options.title("Blind spots"), html.note(found.reason))
+            return
+        summary = (
+            f"{found.uncovered_cells:,} of {found.signal_cells:,} signal cells are "
+            f"missed by {', '.join(state.detectors)}"
+        )
+        rows = [self._row(place, spot) for place, spot in enumerate(found.spots)]
+        table = html.table(["", "Its signal is mostly", "Area", "Signal jets"], rows)
+        self.block.show(
+            options.title("Blind spots", options.aside(summary)), html.element("div", table, classes="spots")
+        )
+
+    def _row(self, place: int, spot: q.BlindSpot) -> list[str]:
+        colours = self.session.exhibit.sample_colours
+        shares = (
+            html.swatch(colours[name]) + name + html.element("small", f"{jets / spot.signal_jets:.0%}")
+            for name, jets in list(spot.samples.items())[:2]
+        )
+        return [
+            html.button(
+                f"Select {place + 1}", "select", place, tooltip="Make it the selection, and explore it"
+            ),
+            html.join(shares, "\N{EN SPACE}"),
+            html.element("span", f"{spot.share:.1%}", title=f"{len(spot.cells):,} cells"),
+            f"{spot.signal_jets:,}",
+        ]
+
+    def _tapped(self, event: Tap) -> None:
+        if self._found is not None:
+            (cell,) = self._found.grid.locate(np.array([[event.x, event.y]], float))
+            for place, spot in enumerate(self._found.spots):
+                if cell in spot.cells:
+                    self._select(place)
+
+    def _select(self, place: int) -> None:
+        if self._found is not None and 0 <= place < len(self._found.spots):
+            shapes, name = self._found.spots[place].shapes, f"Blind spot {place + 1}"
+            self.session.edit(lambda state: regions.with_region(state, shapes, name).but(page="explore"))
+
+
+def _loops(spot: q.BlindSpot) -> list[np.ndarray]:
+    return [np.array([*shape.vertices, shape.vertices[0]]) for shape in spot.shapes]

@@ -1,0 +1,73 @@
+import pytest
+from brute_force import SELECTIONS, atlas_of
+from dashboards import block, open_session, press, shown
+from synthetic import synthetic_table
+
+from jetlens.atlas import queries as q
+from jetlens_dashboard import regions
+from jetlens_dashboard.pages.detectors.options import Options
+
+MARKUP = "<img src=x>"
+BLOCKS = ("pair", "overlap", "leaderboard", "efficiencies", "combinations", "blind-spots", "sculpting")
+
+
+@pytest.fixture(scope="module")
+def atlas(tmp_path_factory):
+    table = synthetic_table(6000).rename(columns={"score_xgboost": f"score_{MARKUP}"})
+    table["sample"] = table["sample"].cat.rename_categories({"2p170": MARKUP})
+    return atlas_of(table, tmp_path_factory.mktemp("page") / "a.atlas")
+
+
+def test_the_leaderboard_sorts_both_ways_and_follows_the_region(atlas):
+    session = open_session(atlas, page="detectors", bins=24)
+    cuts = dict.fromkeys(atlas.detectors, session.state.cut)
+    best_first = list(q.leaderboard(session.index, cuts)["auc"].sort_values(ascending=False).index)
+    for expected in (best_first, best_first[::-1]):
+        press(session, "leaderboard", "sort", "auc")
+        assert sorted(atlas.detectors, key=shown(session, "leaderboard").index) == expected
+
+    session.replace(regions.with_region(session.state, SELECTIONS["lasso"].shapes))
+    within, whole = (
+        q.leaderboard(session.index, cuts, s)["auc"]["mlp"] for s in (SELECTIONS["lasso"], q.Selection())
+    )
+    assert f"mlp {within:.3f}" in shown(session, "leaderboard")
+    press(session, "leaderboard", "within", "map")
+    assert f"mlp {whole:.3f}" in shown(session, "leaderboard")
+
+
+def test_names_stay_text_and_a_stale_pair_is_harmless(atlas):
+    session = open_session(atlas, page="detectors", detectors=atlas.detectors, bins=24, embedding="poincare")
+    session.update(Options, first="gone", second=MARKUP, which="unlabelled", show="difference")
+    assert f"Only {MARKUP}" in shown(session, "overlap")
+    assert not any(MARKUP in block(session, label).markup for label in BLOCKS)
+    press(session, "pair", "second", MARKUP)
+    assert shown(session, "overlap").index("Only autoencoder") < shown(session, "overlap").index(
+        f"Only {MARKUP}"
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "label", "message"),
+    [
+        ({"detectors": ()}, "blind-spots", "No detector is chosen."),
+        ({"hidden_samples": ("QCD",)}, "leaderboard", "no background jets"),
+        ({"brushes": (q.Brush("mass", 1e9),)}, "overlap", "No jets are selected."),
+        ({"efficiency": 1.0}, "blind-spots", "Every signal cell is covered."),
+        ({"efficiency": 0.0}, "sculpting", "must both pass and fail"),
+        ({"min_count": 100}, "leaderboard", "No cell holds more than 100"),
+    ],
+)
+def test_what_is_undefined_gets_a_plain_message(atlas, change, label, message):
+    session = open_session(atlas, page="detectors", **change)
+    assert message in shown(session, label)
+    assert not any("nan" in block(session, each).markup for each in BLOCKS)
+
+
+def test_atlases_without_labels_mass_or_scores(tmp_path):
+    table = synthetic_table(2000, n_observables=0, n_detectors=1).drop(columns=["sample", "is_signal"])
+    session = open_session(atlas_of(table, tmp_path / "a"), page="detectors", bins=8)
+    covered = q.coverage(session.index, "autoencoder", session.state.cut, cells=session.state.cells)
+    assert f"autoencoder covers {covered.unlabelled.sum()} of" in shown(session, "overlap")
+    assert "no jets labelled" in shown(session, "leaderboard")
+    bare = open_session(atlas_of(table.drop(columns="score_autoencoder"), tmp_path / "b"), page="detectors")
+    assert "no scores yet" in shown(bare, "no-detectors")
