@@ -11,11 +11,12 @@ from scipy.spatial.distance import squareform
 from jetlens.atlas.additions import check_free
 from jetlens.atlas.atlas import Atlas
 from jetlens.atlas.metric import Metric, affordable_count, chunks, kept, metric_of
-from jetlens.embedding.profile import SAME, best_scale, profile
+from jetlens.embedding.profile import SAME, best_scale, between_classes, profile
 from jetlens.errors import JetlensError
 
 PREFIX = "distortion_"
 REFERENCES = 32
+MAX_CLASSES = 12
 
 
 def add_local_distortion(
@@ -74,7 +75,8 @@ def map_distances(atlas: Atlas, embedding: str, p: np.ndarray, q: np.ndarray) ->
     info = atlas.embeddings[embedding]
 
     def fitted_scale() -> float:
-        pairs = all_pairs(metric_of(atlas), np.arange(len(atlas)), seconds=0.3)
+        metric = metric_of(atlas)
+        pairs = all_pairs(metric, np.arange(len(atlas)), affordable_count(metric, 0.3))
         return best_scale(info.geometry.distance(*pairs.points(embedding)), pairs.true)
 
     scale = 1.0 if info.model else kept(atlas, ("scale", embedding), fitted_scale)
@@ -102,12 +104,33 @@ class Pairs:
         return profile(map_distances(self.atlas, embedding, *self.points(embedding)), self.true)
 
 
-def all_pairs(metric: Metric, rows: np.ndarray, seconds: float) -> Pairs:
-    """Among `rows`, or among as many of them, drawn at random, as about that much time allows."""
-    rows = drawn(rows, affordable_count(metric, seconds))
+def all_pairs(metric: Metric, rows: np.ndarray, count: int) -> Pairs:
+    """Among at most `count` of `rows`, drawn at random."""
+    rows = drawn(rows, count)
     first, second = np.triu_indices(len(rows), 1)
     true = metric.pairs(metric.inputs(rows), first, second) if len(first) else np.empty(0)
     return Pairs(metric.atlas, rows, true)
+
+
+def survey(atlas: Atlas, rows: np.ndarray, seconds: float = 1.0) -> dict[str, Any]:
+    """The `profile` of each embedding among some of `rows`: {"rows": how many, "maps": {name: profile}}."""
+    metrics = {name: metric_of(atlas, name) for name in atlas.embeddings}
+    solved = {
+        metric: all_pairs(metric, rows, affordable_count(metric, seconds)) for metric in {*metrics.values()}
+    }
+    maps = {name: solved[metric].distortion(name) for name, metric in metrics.items()}
+    return {"rows": len(next(iter(solved.values())).rows), "maps": maps}
+
+
+def class_distances(atlas: Atlas, rows: np.ndarray, seconds: float = 1.0) -> dict[str, Any]:
+    """`between_classes` for the largest samples among `rows`, with as many jets of each."""
+    metric, codes = metric_of(atlas), atlas.sample_codes
+    present, sizes = np.unique(codes[rows], return_counts=True)
+    largest = present[np.argsort(-sizes, kind="stable")[:MAX_CLASSES]]
+    each = affordable_count(metric, seconds) // max(len(largest), 1)
+    chosen = [drawn(rows[codes[rows] == code], each) for code in largest]
+    pairs = all_pairs(metric, np.concatenate([rows[:0], *chosen]), len(rows))
+    return between_classes(pairs.true, [atlas.samples[code] for code in codes[pairs.rows]])
 
 
 def drawn(rows: np.ndarray, count: int) -> np.ndarray:
