@@ -16,8 +16,12 @@ MAX_BYTES = 8_000_000
 MAX_LINK = 24_000
 
 
+def to_dict(state: State) -> dict[str, object]:
+    return {"format": FORMAT, "version": VERSION, "view": state.model_dump(mode="json")}
+
+
 def to_file(state: State) -> bytes:
-    return _dump({"format": FORMAT, "version": VERSION, "view": state.model_dump(mode="json")})
+    return _dump(to_dict(state))
 
 
 def from_file(content: bytes) -> State:

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
@@ -148,18 +149,21 @@ class Session:
         For each `show` one job runs at a time, and only the newest is shown. So pass the same function
         or method every time, and not a fresh lambda.
         """
-        running = show in self._jobs
+        running = self.computing(show)
         self._jobs[show] = work
         if not running:
             self._start(work, show)
 
+    def computing(self, show: Callable[[T], object]) -> bool:
+        return show in self._jobs
+
     def _start(self, work: Callable[[], T], show: Callable[[T], object]) -> None:
         def run() -> None:
+            finish: Callable[[], object]
             try:
-                result = work()
-                finish = lambda: show(result)  # noqa: E731
+                finish = partial(show, work())
             except Exception as error:
-                finish = lambda failure=error: self._report(failure)  # type: ignore[misc] # noqa: E731
+                finish = partial(self._report, error)
             self.frames.soon(lambda: deliver(finish))
 
         def deliver(finish: Callable[[], object]) -> None:
@@ -192,6 +196,8 @@ class Session:
                 watcher.refresh(self.state)
         busy = bool(self._jobs or self._finished) or self.frames.wanted
         query = query_for(self.state) if self._owns_page else ""
+        if "view=" in self.bridge.query and "view=" not in query:
+            self.notify("This view has grown too large for a link. Save it from the Export tab.")
         self.bridge.param.update(query=query, busy=busy, frame=self.bridge.frame + 1)
         self.after_draw()
 

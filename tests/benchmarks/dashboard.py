@@ -41,7 +41,8 @@ new MutationObserver(stop).observe(document, {subtree: true, attributeFilter: ["
 PEER_STOPWATCH = """() => {
   const histograms = [...Bokeh.documents[0].all_models].filter((model) => model.glyph?.type === "Quad")
   for (const {data_source} of histograms) data_source.properties.data.change.connect(() => {
-    if (++watch.changed >= 4) requestAnimationFrame(() => setTimeout(() => (watch.painted = performance.now())))
+    if (++watch.changed >= 4)
+      requestAnimationFrame(() => setTimeout(() => (watch.painted = performance.now())))
   })
 }"""
 

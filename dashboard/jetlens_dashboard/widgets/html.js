@@ -1,3 +1,5 @@
+const MAX_FILE_BYTES = 8e6
+
 export function render({ model, el }) {
   const show = () => {
     // Replacing the content would drop the keyboard focus, so give it back to the same control.
@@ -11,8 +13,12 @@ export function render({ model, el }) {
     const pressed = target.closest("button[data-action]")
     if (pressed) model.send_msg({ action: pressed.dataset.action, value: pressed.dataset.value })
   })
-  el.addEventListener("change", ({ target }) => {
-    model.send_msg({ action: target.dataset.action, value: target.value })
+  el.addEventListener("change", async ({ target }) => {
+    const value = target.files ? await target.files[0]?.slice(0, MAX_FILE_BYTES).text() : target.value
+    // An accepted value redraws the field. A refused one must not stay on show.
+    if (target.files) target.value = ""
+    else if (target.tagName === "INPUT") setTimeout(() => (target.value = target.defaultValue), 500)
+    if (value !== undefined) model.send_msg({ action: target.dataset.action, value })
   })
   model.on("markup", show)
   show()

@@ -79,6 +79,13 @@ def field(value: str, action: str, *, tooltip: str, width: str = "6em") -> Marku
     return element("input", value=value, title=tooltip, data_action=action, style=f"width:{width}")
 
 
+def upload(title: str, action: str, *, tooltip: str) -> Markup:
+    """A button that picks a text file in the browser, and hands over its content."""
+    return element(
+        "label", title, element("input", type="file", data_action=action), classes="upload", title=tooltip
+    )
+
+
 def swatch(colour: str) -> Markup:
     return element("i", classes="swatch", style=f"background:{colour}")
 
