@@ -1,0 +1,85 @@
+"""Checking the feature tables that the event-level estimators are given."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+
+from jetlens.errors import JetlensError
+
+
+class TableEstimator(BaseEstimator):
+    """An estimator of (events, features) tables. Columns of a DataFrame are matched by name."""
+
+    _fitted = False
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fitted
+
+    def _training_table(self, X: ArrayLike, least_rows: int = 2) -> np.ndarray:
+        self._fitted = False
+        vars(self).pop("feature_names_in_", None)
+        table = as_table(X)
+        if len(table) < least_rows:
+            raise JetlensError(f"X has {len(table)} rows, and {type(self).__name__} needs {least_rows}.")
+        names = column_names(X, table.shape[1])
+        for j in np.flatnonzero(table.min(axis=0) == table.max(axis=0)):
+            raise JetlensError(f"Feature {names[j]} is constant (always {table[0, j]:g}). Leave it out.")
+        if isinstance(X, pd.DataFrame):
+            self.feature_names_in_ = np.asarray(X.columns, dtype=object)
+        self.n_features_in_ = table.shape[1]
+        return table
+
+    def _test_table(self, X: ArrayLike, what: str = "X") -> np.ndarray:
+        self._require_fitted()
+        return self._matching_table(X, what)
+
+    def _matching_table(self, X: Any, what: str) -> np.ndarray:
+        if isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_"):
+            if missing := [name for name in self.feature_names_in_ if name not in X.columns]:
+                raise JetlensError(f"{what} lacks the features {missing}, which the fit had.")
+            X = X[self.feature_names_in_]
+        table = as_table(X, what)
+        if table.shape[1] != self.n_features_in_:
+            raise JetlensError(
+                f"{what} has {table.shape[1]} features, but the fit had {self.n_features_in_}."
+            )
+        return table
+
+    def _require_fitted(self) -> None:
+        if not self._fitted:
+            raise JetlensError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _require_at_least(self, **least: float) -> None:
+        for name, limit in least.items():
+            if not getattr(self, name) >= limit:
+                raise JetlensError(f"{name} must be at least {limit}, not {getattr(self, name)}.")
+
+
+def column_names(X: Any, count: int) -> list[str]:
+    return [repr(name) for name in (X.columns if isinstance(X, pd.DataFrame) else range(count))]
+
+
+def as_table(X: Any, what: str = "X") -> np.ndarray:
+    """X as finite float64 of shape (events, features). A 1-D array is one feature."""
+    if isinstance(X, pd.DataFrame):
+        for name, dtype in X.dtypes.items():
+            if not pd.api.types.is_numeric_dtype(dtype):
+                raise JetlensError(f"Feature {name!r} of {what} is not numeric ({dtype}). Leave it out.")
+    try:
+        table = X.to_numpy(np.float64, na_value=np.nan) if hasattr(X, "iloc") else np.asarray(X, np.float64)
+    except (TypeError, ValueError) as error:
+        raise JetlensError(f"{what} must hold numbers: {error}") from None
+    table = table[:, None] if table.ndim == 1 else table
+    if table.ndim != 2 or table.shape[1] == 0:
+        raise JetlensError(f"{what} must have shape (events, features), not {table.shape}.")
+    bad = ~np.isfinite(table)
+    for j in np.flatnonzero(bad.any(axis=0)):
+        where = f"Feature {column_names(X, table.shape[1])[j]} of {what}" if table.shape[1] > 1 else what
+        raise JetlensError(
+            f"{where} is not finite (NaN or inf) in {bad[:, j].sum():,} of {len(table):,} rows, first in row "
+            f"{bad[:, j].argmax()}. Drop those rows or fill them."
+        )
+    return table
