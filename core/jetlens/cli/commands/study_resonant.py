@@ -1,0 +1,182 @@
+"""`jetlens study` for resonant anomaly detection (arXiv:2310.13057)."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.table import Table
+
+from jetlens.cli.app import console, progress_bar, study
+from jetlens.files import refuse_existing
+
+Sample = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--sample", help="Labelled dijet events, in any format of `hunt`; repeatable. Default: dijets."
+    ),
+]
+Folder = Annotated[
+    Path, typer.Option("--output", "-o", help="Folder of fits and results. Run again to resume.")
+]
+Effort = Annotated[str, typer.Option(help="quick (a test), reduced (as shipped) or paper (days of CPU).")]
+Overwrite = Annotated[bool, typer.Option("--overwrite")]
+
+
+@study.command("resonant")
+def resonant(
+    output: Folder,
+    sample: Sample = None,
+    part: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="fig1 to fig7, noise, references or idealised; repeatable. Default: all but idealised."
+        ),
+    ] = None,
+    effort: Effort = "reduced",
+    quick: Annotated[bool, typer.Option("--quick", help="The same as --effort quick.")] = False,
+    seeds: Annotated[int | None, typer.Option(min=1, help="For every method. Default: the effort's.")] = None,
+    minutes: Annotated[
+        float | None, typer.Option(min=0, help="Start no fit after this much CPU time.")
+    ] = None,
+) -> None:
+    """Figs. 1 to 7 of arXiv:2310.13057: CWoLa and ANODE, with trees and networks, among noise features."""
+    from jetlens.studies.resonant import figures, results
+    from jetlens.studies.resonant.plan import PARTS
+    from jetlens.studies.resonant.runs import Study
+    from jetlens.studies.resonant.sample import load
+
+    parts = [name.lower() for name in part] if part else [name for name in PARTS if name != "idealised"]
+    work = Study(load(sample or ["dijets"]), output, "quick" if quick else effort)
+    with progress_bar() as bar:
+        task = bar.add_task("Fitting", total=len(work.runs(parts, seeds)))
+        left = work.run(parts, seeds, minutes, lambda: bar.advance(task))
+    summary = work.summary(seeds)
+    results.write(output / "curves.json", summary)
+    for name in parts:
+        if name == "fig5":
+            results.write(output / "decorrelation.json", decorrelation := work.decorrelation())
+        if figure := figures.decorrelation(decorrelation) if name == "fig5" else figures.part(name, summary):
+            figures.save(figure, output / f"{name}.png")
+
+    table = Table("Method", "Set", "Noise", "Seeds", "SIC at 0.4", "Max SIC", "CPU s", box=None)
+    for curve in sorted(summary["curves"], key=lambda each: (each["variant"], each["method"], each["noise"])):
+        values = [results.median(curve, key) for key in ("sic_at_0.4", "max_sic", "cpu_seconds")]
+        cells = (f"{value:.1f}" if value == value else "-" for value in values)
+        table.add_row(curve["method"], curve["variant"], str(curve["noise"]), str(len(curve["seed"])), *cells)
+    console.print(
+        table, f"Medians over seeds, at effort {work.effort_name}. Results and figures are in {output}."
+    )
+    if left:
+        console.print(f"{left} fits are still to do. Run the command again to go on.")
+
+
+@study.command("resonant-trials")
+def trials(
+    output: Folder,
+    sample: Sample = None,
+    method: Annotated[str, typer.Option(help="A method of `jetlens hunt`.")] = "cwola",
+    trials: Annotated[
+        int, typer.Option(min=0, help="Of each kind. With 0, only the whole sample is hunted.")
+    ] = 20,
+) -> None:
+    """Hunt in background alone, to check the significances and to show any sculpting."""
+    from jetlens.detectors.resonant.methods import untrained
+    from jetlens.studies.resonant import figures, hunts, results
+    from jetlens.studies.resonant.sample import load
+
+    untrained(method)
+    with progress_bar() as bar:
+        task = bar.add_task("Hunting", total=1 + 2 * trials)
+        found = hunts.background_trials(
+            load(sample or ["dijets"]), output, method, trials, lambda: bar.advance(task)
+        )
+    results.write(output / f"trials-{method}.json", found)
+    figures.save(figures.trials(found), output / f"trials-{method}.png")
+    for cut in found["whole"]["cuts"]:
+        tilt = "-" if cut["tilt"] is None else f"{cut['tilt']:.2f}"
+        console.print(
+            f"Whole sample, {100 * cut['efficiency']:g}% kept: Z = {cut['significance']:+.2f}, tilt {tilt}"
+        )
+    table = Table("Trials", "Kept", "Mean Z", "Spread", "Uncorrected", "Largest", "p(normal)", box=None)
+    for kind in ("disjoint", "shuffled"):
+        for cut in found[kind]:
+            cells = (
+                f"{cut[key]:.2f}"
+                for key in ("mean", "spread", "counting_spread", "largest", "normal_p_value")
+            )
+            table.add_row(f"{len(cut['significances'])} {kind}", f"{100 * cut['efficiency']:g}%", *cells)
+    console.print(table)
+
+
+@study.command("dijet-agreement")
+def agreement(
+    reference: Annotated[
+        list[str], typer.Argument(help="LHC Olympics events with labels, such as CATHODE's arrays.")
+    ],
+    sample: Sample = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the table as JSON.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """The KS distance of each feature between a simulated sample and the LHC Olympics' signal region."""
+    from jetlens.io.dijets import FEATURES
+    from jetlens.studies.resonant import results
+    from jetlens.studies.resonant import sample as samples
+
+    if output:
+        refuse_existing(output, overwrite)
+    found = samples.agreement(samples.load(sample or ["dijets"]), samples.load(reference))
+    table = Table("", "Events", *FEATURES, "mjj", box=None)
+    for name, entry in found["classes"].items():
+        table.add_row(name, f"{entry['events']:,}", *(f"{value:.3f}" for value in entry["ks"].values()))
+    worst = max(entry["ks"][name] for entry in found["classes"].values() for name in FEATURES)
+    verdict = "within" if worst <= samples.KS_LIMIT else "over"
+    console.print(
+        table, f"The features' largest distance is {worst:.3f}, {verdict} the limit of {samples.KS_LIMIT}."
+    )
+    if output:
+        results.write(output, found)
+
+
+@study.command("dijet-table")
+def table(
+    inputs: Annotated[list[str], typer.Argument(help="Simulated shards, or raw LHC Olympics events.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="A Parquet file.")],
+    overwrite: Overwrite = False,
+) -> None:
+    """Reduce jets to one small row per event, which `hunt` and the studies read far faster."""
+    from jetlens.io.dijets import read_events
+    from jetlens.studies.resonant.sample import write_table
+
+    refuse_existing(output, overwrite)
+    events = read_events(inputs)
+    write_table(events, output)
+    console.print(f"Wrote {len(events):,} events to {output}.")
+
+
+@study.command("dijet-atlas")
+def atlas(
+    shards: Annotated[str, typer.Argument(help="The jets from which the sample was made.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The atlas to make.")],
+    fits: Annotated[
+        Path, typer.Option(help="The folder of `jetlens study resonant`, whose fits are reused.")
+    ],
+    sample: Sample = None,
+    effort: Effort = "reduced",
+    events: Annotated[int, typer.Option(min=10, help="At most this many; a fifth of them signal.")] = 20_000,
+    compact: Annotated[
+        int | None, typer.Option(min=1, help="Keep this many constituents of each jet.")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Put held-out signal-region events on the map, with every resonant method's score."""
+    from jetlens.studies.resonant.atlas import SETUPS, build_atlas
+    from jetlens.studies.resonant.runs import Study
+    from jetlens.studies.resonant.sample import load
+
+    refuse_existing(output, overwrite)
+    work = Study(load(sample or ["dijets"]), fits, effort)
+    with progress_bar() as bar:
+        task = bar.add_task("Scoring", total=len(SETUPS))
+        options = {"compact": compact, "overwrite": overwrite}
+        made = build_atlas(work, shards, output, events, lambda: bar.advance(task), **options)
+    console.print(f"{len(made) // 2:,} events are in {output}. Next: jetlens serve {output}")

@@ -1,0 +1,122 @@
+"""ANODE with boosted density trees."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+
+from jetlens.detectors.density.estimator import BoostedDensity
+from jetlens.detectors.resonant.decorrelation import Decorrelation
+from jetlens.detectors.resonant.folds import CrossFitted
+from jetlens.detectors.resonant.regions import as_masses, as_window, find_regions
+
+
+class TreeANODE(CrossFitted):
+    """The ratio of the data's density to its interpolation across the signal region (arXiv:2310.13057, 4).
+
+    R = p(x | m) / p(x | m, background), Eq. 4.1, where the background is linear in m between the edges of
+    the signal region, Eq. 4.6. One `BoostedDensity` of (m, x), fitted to all events, gives all three terms.
+
+    Parameters
+    ----------
+    signal_region : (low, high), in the units of `m`.
+    decorrelate : first remove each feature's dependence on m (section 4.5). Without this, a feature whose
+        range moves with m defeats the interpolation.
+    density : an unfitted `BoostedDensity` to take settings from. By default the paper's Table 2.
+    n_members : densities averaged in each fold. The trees are random, so more of them lower the noise.
+    n_folds : rows given to `fit` are scored by the one of `n_folds` models that did not see them, and new
+        rows by the mean of all.
+    """
+
+    def __init__(
+        self,
+        signal_region: tuple[float, float] = (3.3, 3.7),
+        *,
+        decorrelate: bool = False,
+        density: BoostedDensity | None = None,
+        n_members: int = 1,
+        n_folds: int = 5,
+        random_state: int | None = None,
+    ):
+        self.signal_region = signal_region
+        self.decorrelate = decorrelate
+        self.density = density
+        self.n_members = n_members
+        self.n_folds = n_folds
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, m: ArrayLike) -> Self:
+        """Learn from features X and the resonant mass m, in the signal region and on both sides of it."""
+        self._require_at_least(n_members=1)
+        table = self._training_table(X)
+        masses = as_masses(m, len(table))
+        find_regions(masses, self.signal_region)
+        self._fit_folds(table, lambda rows, seed: _Ratio(self, table[rows], masses[rows], seed))
+        return self
+
+    def score_samples(
+        self, X: ArrayLike, m: ArrayLike | None = None, *, at_centre: bool = False
+    ) -> np.ndarray:
+        """ln R of each row, out of fold for rows given to `fit`.
+
+        Without `m`, or where it lies outside the signal region, R is taken at the region's centre. R is 1
+        at the edges, so a cut on it makes a peak; with `at_centre`, `m` serves only to decorrelate. Beyond
+        the training range a feature counts as its nearest training value.
+        """
+        table = self._test_table(X)
+        masses = masses_or_centre(m, len(table), self.signal_region)
+        return self._score_folds(table, lambda model, rows: model.score(table[rows], masses[rows], at_centre))
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each feature's share of the copula stage's gain: its dependence on the other columns."""
+        gains = np.mean(
+            [each.copula_importances_[1:] for model in self.models_ for each in model.densities], 0
+        )
+        return gains / (gains.sum() or 1.0)
+
+
+def masses_or_centre(m: Any, count: int, signal_region: Any) -> np.ndarray:
+    return np.full(count, np.mean(as_window(signal_region))) if m is None else as_masses(m, count)
+
+
+def within(masses: np.ndarray, window: tuple[float, float]) -> np.ndarray:
+    return np.where((masses >= window[0]) & (masses <= window[1]), masses, np.mean(window))
+
+
+class _Ratio:
+    """One fold's densities."""
+
+    def __init__(self, settings: TreeANODE, table: np.ndarray, masses: np.ndarray, seed: int):
+        self.window = as_window(settings.signal_region)
+        self.decorrelation = Decorrelation(table, masses, self.window) if settings.decorrelate else None
+        if self.decorrelation:
+            table = self.decorrelation.apply(table, masses)
+        self.limits = table.min(axis=0), table.max(axis=0)
+        joint = np.column_stack([masses, table])
+        self.densities = [
+            clone(settings.density or BoostedDensity()).set_params(random_state=seed + member).fit(joint)
+            for member in range(settings.n_members)
+        ]
+
+    def score(self, table: np.ndarray, masses: np.ndarray, at_centre: bool) -> np.ndarray:
+        if self.decorrelation:
+            table = self.decorrelation.apply(table, masses)
+        low, high = self.window
+        table = np.clip(table, *self.limits)
+        masses = np.full(len(table), (low + high) / 2) if at_centre else within(masses, self.window)
+        share = (masses - low) / (high - low)
+        with np.errstate(divide="ignore"):
+            log_shares = np.log(1 - share), np.log(share)
+        ratios = []
+        for density in self.densities:
+            at_low, at_mass, at_high = (_conditional(density, table, at) for at in (low, masses, high))
+            ratios.append(at_mass - np.logaddexp(log_shares[0] + at_low, log_shares[1] + at_high))
+        return np.mean(ratios, axis=0)
+
+
+def _conditional(density: BoostedDensity, table: np.ndarray, mass: Any) -> np.ndarray:
+    """ln p(x | m). Without the division by p(m), the falling spectrum would mis-weight the two edges."""
+    masses = np.broadcast_to(mass, len(table))
+    return density.score_samples(np.column_stack([masses, table])) - density.marginal_score_samples(masses, 0)

@@ -1,0 +1,115 @@
+"""One XGBoost classifier of data against a template, and the tuning of its settings."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Params = dict[str, Any]
+
+# Table 1 of arXiv:2310.13057.
+PAPER: Params = {
+    "n_estimators": 292,
+    "max_depth": 9,
+    "eta": 6.2e-3,
+    "alpha": 50,
+    "lambda": 74,
+    "subsample": 0.75,
+}
+SCREENED: Params = {
+    "n_estimators": 40,
+    "max_depth": 6,
+    "eta": 0.1,
+    "alpha": 20,
+    "lambda": 50,
+    "subsample": 0.6,
+    "max_bin": 64,
+}
+SUPERVISED: Params = {"n_estimators": 100, "max_depth": 6, "eta": 0.15, "lambda": 10, "subsample": 0.75}
+
+_TUNING_FPR = 1e-3
+
+
+class Labelled(NamedTuple):
+    """Events to tell apart. Each class has the same total weight."""
+
+    table: np.ndarray
+    is_data: np.ndarray
+    weights: np.ndarray
+
+    def where(self, rows: np.ndarray) -> "Labelled":
+        return Labelled(self.table[rows], self.is_data[rows], self.weights[rows])
+
+    @classmethod
+    def balanced(cls, table: np.ndarray, is_data: np.ndarray) -> "Labelled":
+        return cls(table, is_data, np.where(is_data, 1.0, is_data.sum() / (~is_data).sum()))
+
+
+class BoostedClassifier:
+    """Trees on some of the features. Its score is the log odds of data against template."""
+
+    def __init__(self, events: Labelled, features: np.ndarray, params: Params, seed: int):
+        import xgboost
+
+        self.features = features
+        settings = {"objective": "binary:logistic", "base_score": 0.5, "max_bin": 256, "seed": seed, **params}
+        rounds = settings.pop("n_estimators")
+        matrix = xgboost.QuantileDMatrix(
+            self._inputs(events.table), events.is_data, weight=events.weights, max_bin=settings["max_bin"]
+        )
+        self.booster = xgboost.train(settings, matrix, rounds)
+        gains: dict[str, Any] = self.booster.get_score(importance_type="total_gain")
+        self.importances = np.zeros(events.table.shape[1])
+        self.importances[features] = [gains.get(f"f{j}", 0.0) for j in range(len(features))]
+        self.importances /= self.importances.sum() or 1.0
+
+    def score(self, table: np.ndarray) -> np.ndarray:
+        return self.booster.inplace_predict(self._inputs(table), predict_type="margin")
+
+    def _inputs(self, table: np.ndarray) -> np.ndarray:
+        largest = np.finfo(np.float32).max
+        return np.clip(table[:, self.features], -largest, largest).astype(np.float32, order="C")
+
+
+def pass_rate(scores: np.ndarray, events: Labelled, fpr: float = _TUNING_FPR) -> float:
+    """The share of the data above the threshold that `fpr` of the template passes."""
+    from sklearn.metrics import roc_curve
+
+    false, true, _ = roc_curve(events.is_data, scores, sample_weight=events.weights)
+    return float(np.interp(fpr, false, true))
+
+
+def tune(events: Labelled, start: Params, fixed: Params, n_trials: int, n_folds: int, seed: int) -> Params:
+    """Appendix A of the paper: Bayesian optimisation of the cross-validated `pass_rate`. No truth is used.
+
+    The first trial is `start`. Settings in `fixed` are not searched.
+    """
+    import optuna
+    from optuna.distributions import FloatDistribution, IntDistribution
+
+    space = {
+        "n_estimators": IntDistribution(20, 400, log=True),
+        "max_depth": IntDistribution(3, 12),
+        "eta": FloatDistribution(2e-3, 0.3, log=True),
+        "alpha": FloatDistribution(1, 100, log=True),
+        "lambda": FloatDistribution(1, 100, log=True),
+    }
+    space = {name: distribution for name, distribution in space.items() if name not in fixed}
+    folds = np.random.default_rng(seed).permutation(len(events.table)) % n_folds
+    everything = np.arange(events.table.shape[1])
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    try:
+        sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=min(10, n_trials // 2))
+        search = optuna.create_study(direction="maximize", sampler=sampler)
+        search.enqueue_trial({name: start[name] for name in space})
+        for _ in range(n_trials):
+            trial = search.ask(space)
+            rates = []
+            for fold in range(n_folds):
+                model = BoostedClassifier(events.where(folds != fold), everything, start | trial.params, seed)
+                held_out = events.where(folds == fold)
+                rates.append(pass_rate(model.score(held_out.table), held_out))
+            search.tell(trial, float(np.mean(rates)))
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+    return start | search.best_params

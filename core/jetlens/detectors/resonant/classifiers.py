@@ -1,0 +1,209 @@
+"""Boosted-tree classifiers: CWoLa hunting, the idealised detector and the supervised bound."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jetlens.detectors.features import as_table
+from jetlens.detectors.resonant import boosted
+from jetlens.detectors.resonant.boosted import BoostedClassifier, Labelled, Params
+from jetlens.detectors.resonant.folds import CrossFitted
+from jetlens.detectors.resonant.regions import LEAST_EVENTS, as_masses, as_window, find_regions
+from jetlens.detectors.resonant.screen import screen
+from jetlens.errors import JetlensError
+
+RECIPES = {"screened": boosted.SCREENED, "paper": boosted.PAPER}
+_ALIASES = {"learning_rate": "eta", "reg_alpha": "alpha", "reg_lambda": "lambda"}
+
+
+class _Trees(CrossFitted):
+    params: Params | None
+
+    def score_samples(self, X: ArrayLike, m: ArrayLike | None = None) -> np.ndarray:
+        """The log odds of each row, out of fold for rows given to `fit`. The mass is never an input.
+
+        Beyond the training range a feature counts as its nearest training value.
+        """
+        table = self._test_table(X)
+        return self._score_folds(
+            table, lambda members, rows: np.mean([each.score(table[rows]) for each in members], axis=0)
+        )
+
+    @property
+    def member_importances_(self) -> np.ndarray:
+        """(folds x members, features): each feature's share of one model's fall in loss."""
+        return np.array([each.importances for members in self.models_ for each in members])
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        mean = self.member_importances_.mean(axis=0)
+        return mean / (mean.sum() or 1.0)
+
+    def _given_params(self) -> Params:
+        return {_ALIASES.get(name, name): value for name, value in (self.params or {}).items()}
+
+
+class _WeakTrees(_Trees):
+    recipe: str
+    n_members: int
+    tuning_trials: int
+    tuning_folds: int
+
+    @property
+    def selection_rates_(self) -> np.ndarray:
+        """For each feature, the share of the folds whose screen kept it."""
+        kept = np.concatenate([members[0].features for members in self.models_])
+        return np.bincount(kept, minlength=self.n_features_in_) / len(self.models_)
+
+    def _fit(self, events: Labelled) -> Self:
+        """Rows of weight 0 get a fold but are not trained on."""
+        if self.recipe not in RECIPES:
+            raise JetlensError(f"Unknown recipe {self.recipe!r}. Choose from: {', '.join(RECIPES)}.")
+        self._require_at_least(n_members=1, tuning_trials=0, tuning_folds=2)
+        used = events.weights > 0
+        self.params_ = [RECIPES[self.recipe] | self._given_params()] * self.n_members
+        if self.tuning_trials:
+            self.params_ = self._tuned(events.where(used))
+
+        def fit_fold(rows: np.ndarray, seed: int) -> list[BoostedClassifier]:
+            # The screen must not see the fold that it will score, or a hunt's significance is biased.
+            training = events.where(rows & used)
+            features = self._features(training)
+            return [
+                BoostedClassifier(training, features, each, seed + k) for k, each in enumerate(self.params_)
+            ]
+
+        self._fit_folds(events.table, fit_fold)
+        return self
+
+    def _features(self, events: Labelled) -> np.ndarray:
+        return screen(*events) if self.recipe == "screened" else np.arange(self.n_features_in_)
+
+    def _tuned(self, events: Labelled) -> list[Params]:
+        events = events._replace(table=events.table[:, self._features(events)])
+        seeds = np.random.default_rng(self.random_state).integers(2**31, size=self.n_members).tolist()
+        return [
+            boosted.tune(events, start, self._given_params(), self.tuning_trials, self.tuning_folds, seed)
+            for start, seed in zip(self.params_, seeds, strict=True)
+        ]
+
+
+class CWoLa(_WeakTrees):
+    """CWoLa hunting with XGBoost: tell the signal region from its sidebands (arXiv:2310.13057, section 3).
+
+    It assumes that the background's features do not depend on the mass.
+
+    Parameters
+    ----------
+    signal_region : (low, high), in the units of `m`.
+    sideband_width : of each sideband. By default half the signal region's width, as in the paper.
+    recipe : "screened" first picks the features in which the signal region has an excess, so irrelevant
+        ones do little harm. "paper" trains on all of them with the paper's Table 1.
+    params : XGBoost settings, and `n_estimators`, that replace the recipe's. They are not tuned.
+    n_members : models averaged in each fold. With tuning, each has its own settings.
+    tuning_trials, tuning_folds : the paper's Bayesian tuning, for which it uses 30 and 10. Off by default.
+    n_folds : rows given to `fit` are scored by the one of `n_folds` models that did not see them, and new
+        rows by the mean of all.
+
+    Attributes
+    ----------
+    feature_importances_, member_importances_, selection_rates_, params_, folds_
+    """
+
+    def __init__(
+        self,
+        signal_region: tuple[float, float] = (3.3, 3.7),
+        *,
+        sideband_width: float | None = None,
+        recipe: str = "screened",
+        params: Params | None = None,
+        n_members: int = 1,
+        tuning_trials: int = 0,
+        tuning_folds: int = 10,
+        n_folds: int = 5,
+        random_state: int | None = None,
+    ):
+        self.signal_region = signal_region
+        self.sideband_width = sideband_width
+        self.recipe = recipe
+        self.params = params
+        self.n_members = n_members
+        self.tuning_trials = tuning_trials
+        self.tuning_folds = tuning_folds
+        self.n_folds = n_folds
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, m: ArrayLike) -> Self:
+        """Learn from features X and the resonant mass m of the same events."""
+        return self._fit(
+            against_sidebands(self._training_table(X), m, self.signal_region, self.sideband_width)
+        )
+
+
+class Idealised(_WeakTrees):
+    """The idealised detector: tell the data from a perfect sample of their background.
+
+    It bounds every method that must estimate that sample. The settings are those of `CWoLa`.
+    """
+
+    def __init__(
+        self,
+        *,
+        recipe: str = "screened",
+        params: Params | None = None,
+        n_members: int = 1,
+        tuning_trials: int = 0,
+        tuning_folds: int = 10,
+        n_folds: int = 5,
+        random_state: int | None = None,
+    ):
+        self.recipe = recipe
+        self.params = params
+        self.n_members = n_members
+        self.tuning_trials = tuning_trials
+        self.tuning_folds = tuning_folds
+        self.n_folds = n_folds
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, template: ArrayLike) -> Self:
+        """Learn from the data X and from background events with the same features."""
+        data = self._training_table(X, LEAST_EVENTS)
+        background = self._matching_table(template, "The template")
+        if len(background) < LEAST_EVENTS:
+            raise JetlensError(f"The template has {len(background)} rows and needs {LEAST_EVENTS}.")
+        table = np.vstack([data, background])
+        return self._fit(Labelled.balanced(table, np.arange(len(table)) < len(data)))
+
+
+class Supervised(_Trees):
+    """XGBoost on truth labels: the bound that no anomaly detector can pass. See `CWoLa` for the settings."""
+
+    def __init__(self, *, params: Params | None = None, n_folds: int = 5, random_state: int | None = None):
+        self.params = params
+        self.n_folds = n_folds
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, is_signal: ArrayLike) -> Self:
+        table = self._training_table(X)
+        labels = as_table(is_signal, "is_signal")
+        if labels.shape != (len(table), 1) or not np.isin(labels, (0, 1)).all():
+            raise JetlensError(f"is_signal must hold a 0 or a 1 for each of the {len(table):,} rows of X.")
+        if labels.min() == labels.max():
+            raise JetlensError("is_signal holds one class only. Give both signal and background.")
+        events = Labelled.balanced(table, labels[:, 0] == 1)
+        params, features = boosted.SUPERVISED | self._given_params(), np.arange(table.shape[1])
+        self._fit_folds(
+            table, lambda rows, seed: [BoostedClassifier(events.where(rows), features, params, seed)]
+        )
+        return self
+
+
+def against_sidebands(
+    table: np.ndarray, m: Any, signal_region: Any, sideband_width: float | None
+) -> Labelled:
+    """Label the signal region as data and the sidebands as its template. Other events weigh nothing."""
+    low, high = as_window(signal_region)
+    width = (high - low) / 2 if sideband_width is None else sideband_width
+    regions = find_regions(as_masses(m, len(table)), signal_region, width)
+    return Labelled(table, regions.inside, regions.weights())

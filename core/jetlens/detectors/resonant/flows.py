@@ -1,0 +1,143 @@
+"""ANODE and CATHODE with masked autoregressive flows. The defaults are those of arXiv:2109.00546."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jetlens.detectors.resonant.anode import masses_or_centre, within
+from jetlens.detectors.resonant.boosted import Labelled
+from jetlens.detectors.resonant.networks import ConditionalFlow, FlowSpace, NeuralClassifier
+from jetlens.detectors.resonant.neural import NeuralEstimator
+from jetlens.detectors.resonant.regions import as_masses, as_window, find_regions
+
+
+class ANODE(NeuralEstimator):
+    """The ratio of a flow fitted in the signal region to one fitted outside it, both conditioned on the mass.
+
+    A flow has `blocks` affine autoregressive blocks of `width` hidden units. The `best_epochs` epochs with
+    the lowest loss on a `validation_fraction` of the events are averaged. See `TreeANODE` for the rest.
+    """
+
+    def __init__(
+        self,
+        signal_region: tuple[float, float] = (3.3, 3.7),
+        *,
+        blocks: int = 15,
+        width: int = 128,
+        epochs: int = 100,
+        batch_size: int = 256,
+        learning_rate: float = 1e-4,
+        best_epochs: int = 10,
+        validation_fraction: float = 0.5,
+        n_folds: int = 5,
+        random_state: int | None = None,
+    ):
+        self.signal_region = signal_region
+        self.blocks = blocks
+        self.width = width
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.best_epochs = best_epochs
+        self.validation_fraction = validation_fraction
+        self.n_folds = n_folds
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, m: ArrayLike) -> Self:
+        self._require_at_least(blocks=1, width=1)
+        schedule, shape = self._schedule(), (self.blocks, self.width)
+        table = self._training_table(X)
+        masses = as_masses(m, len(table))
+        inside = find_regions(masses, self.signal_region).inside
+
+        def fit_fold(rows: np.ndarray, seed: int) -> list[ConditionalFlow]:
+            space = FlowSpace(table[rows], masses[rows])
+            parts = rows & inside, rows & ~inside
+            return [
+                ConditionalFlow(space, table[part], masses[part], shape, schedule, seed) for part in parts
+            ]
+
+        self._fit_folds(table, fit_fold)
+        return self
+
+    def score_samples(self, X: ArrayLike, m: ArrayLike | None = None) -> np.ndarray:
+        """ln R of each row, with the conventions of `TreeANODE.score_samples`."""
+        table = self._test_table(X)
+        masses = within(masses_or_centre(m, len(table), self.signal_region), as_window(self.signal_region))
+
+        def log_ratio(flows: list[ConditionalFlow], rows: np.ndarray) -> np.ndarray:
+            data, background = (flow.log_density(table[rows], masses[rows]) for flow in flows)
+            return data - background
+
+        return self._score_folds(table, log_ratio)
+
+
+class CATHODE(NeuralEstimator):
+    """Sample a flow fitted outside the signal region at masses inside it, and tell the data from the samples.
+
+    The flow's settings are those of `ANODE`. It draws `oversampling` events for each one in the signal
+    region. The classifier is that of `NeuralCWoLa`, with the `classifier_` settings.
+    """
+
+    def __init__(
+        self,
+        signal_region: tuple[float, float] = (3.3, 3.7),
+        *,
+        blocks: int = 15,
+        width: int = 128,
+        epochs: int = 100,
+        batch_size: int = 256,
+        learning_rate: float = 1e-4,
+        oversampling: int = 3,
+        classifier_hidden: tuple[int, ...] = (64, 64, 64),
+        classifier_epochs: int = 100,
+        classifier_batch_size: int = 128,
+        best_epochs: int = 10,
+        validation_fraction: float = 0.5,
+        n_folds: int = 5,
+        random_state: int | None = None,
+    ):
+        self.signal_region = signal_region
+        self.blocks = blocks
+        self.width = width
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.oversampling = oversampling
+        self.classifier_hidden = classifier_hidden
+        self.classifier_epochs = classifier_epochs
+        self.classifier_batch_size = classifier_batch_size
+        self.best_epochs = best_epochs
+        self.validation_fraction = validation_fraction
+        self.n_folds = n_folds
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, m: ArrayLike) -> Self:
+        self._require_at_least(
+            blocks=1, width=1, oversampling=1, classifier_epochs=1, classifier_batch_size=1
+        )
+        schedule, shape = self._schedule(), (self.blocks, self.width)
+        classifying = schedule._replace(
+            epochs=self.classifier_epochs, batch_size=self.classifier_batch_size, learning_rate=1e-3
+        )
+        table = self._training_table(X)
+        masses = as_masses(m, len(table))
+        inside = find_regions(masses, self.signal_region).inside
+
+        def fit_fold(rows: np.ndarray, seed: int) -> NeuralClassifier:
+            data, outside = rows & inside, rows & ~inside
+            space = FlowSpace(table[rows], masses[rows])
+            flow = ConditionalFlow(space, table[outside], masses[outside], shape, schedule, seed)
+            drawn = flow.sample(np.tile(masses[data], self.oversampling), seed)
+            both = np.vstack([table[data], drawn[np.isfinite(drawn).all(axis=1)]])
+            events = Labelled.balanced(both, np.arange(len(both)) < data.sum())
+            return NeuralClassifier(events, self.classifier_hidden, classifying, seed)
+
+        self._fit_folds(table, fit_fold)
+        return self
+
+    def score_samples(self, X: ArrayLike, m: ArrayLike | None = None) -> np.ndarray:
+        """The log odds of each row, out of fold for rows given to `fit`. The mass is never an input."""
+        table = self._test_table(X)
+        return self._score_folds(table, lambda model, rows: model.score(table[rows]))

@@ -1,0 +1,62 @@
+"""Cross-fitting: no event is scored by a model that was trained on it."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jetlens.detectors.features import TableEstimator
+from jetlens.errors import JetlensWarning
+
+# Copies of one event must share a fold. A row with more copies than this is a value of discrete features,
+# and the rest of its copies are spread over the folds, or no model that scores it could learn about it.
+_COPIES = 10
+
+
+class CrossFitted(TableEstimator):
+    """Fits one model per fold, on the other folds.
+
+    A row given to `fit` is recognised by its values and scored by the model that did not see it. Any other
+    row gets the mean of all the models. With `n_folds=1` there is one model, which has seen every row.
+    """
+
+    n_folds: int
+    random_state: int | None
+
+    def _fit_folds(self, table: np.ndarray, fit: Callable[[np.ndarray, int], Any]) -> None:
+        """Call `fit(mask of the training rows, seed)` for each fold."""
+        self._require_at_least(n_folds=1)
+        rng = np.random.default_rng(self.random_state)
+        self._keys, first, which = np.unique(_row_keys(table), return_index=True, return_inverse=True)
+        copy = pd.Series(which).groupby(which).cumcount().to_numpy()
+        self.folds_ = (rng.permutation(len(first))[which] + copy // _COPIES) % self.n_folds
+        self._key_folds = self.folds_[first]
+        self.models_ = [
+            fit((self.folds_ != fold) | (self.n_folds == 1), int(rng.integers(2**31)))
+            for fold in range(self.n_folds)
+        ]
+        self._fitted = True
+
+    def _score_folds(self, table: np.ndarray, score: Callable[[Any, np.ndarray], np.ndarray]) -> np.ndarray:
+        """Combine `score(model, mask of the rows)` over the models that may score each row."""
+        keys = _row_keys(table)
+        at = np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)
+        seen = self._keys[at] == keys
+        if len(self.models_) == 1 and len(table) and seen.mean() > 0.5:
+            message = "With n_folds=1, scores of the training events are not out of fold. Use n_folds=5."
+            warnings.warn(message, JetlensWarning, stacklevel=3)
+        total = np.zeros(len(table))
+        for fold, model in enumerate(self.models_):
+            rows = ~seen | (self._key_folds[at] == fold)
+            if rows.any():
+                total[rows] += score(model, rows)
+        return np.where(seen, total, total / len(self.models_))
+
+
+def _row_keys(table: np.ndarray) -> np.ndarray:
+    # In single precision, so that a row is still known after a cast or a trip through a text file.
+    with np.errstate(over="ignore"):
+        single = table.astype(np.float32) + np.float32(0)
+    return pd.util.hash_pandas_object(pd.DataFrame(single), index=False).to_numpy()

@@ -1,0 +1,144 @@
+"""The networks of the neural references, trained as in the CATHODE study (arXiv:2109.00546)."""
+
+import copy
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import zuko
+from scipy.special import expit, logit, logsumexp
+
+from jetlens.detectors.resonant.boosted import Labelled
+from jetlens.errors import JetlensError
+
+_CHUNK = 16_384
+_EDGE = 1e-5  # real jets have masses and tau21 of exactly 0, whose logit is infinite
+_FARTHEST = 1e6
+
+Loss = Callable[..., torch.Tensor]
+
+
+class Schedule(NamedTuple):
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    best_epochs: int
+    validation_fraction: float
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        yield
+
+
+def _train(network: torch.nn.Module, loss: Loss, tensors: list[torch.Tensor], schedule: Schedule) -> list:
+    """Train by Adam on `loss(network, *batch)`, one value a row. Returns the epochs best on validation."""
+    order = torch.randperm(len(tensors[0]))
+    held = min(max(1, round(len(order) * schedule.validation_fraction)), len(order) - 1)
+    validation, training = order[:held], order[held:]
+    optimiser = torch.optim.Adam(network.parameters(), schedule.learning_rate, fused=True)
+    best: list[tuple[float, torch.nn.Module]] = []
+    for _ in range(schedule.epochs):
+        for rows in training[torch.randperm(len(training))].split(schedule.batch_size):
+            optimiser.zero_grad()
+            loss(network, *(each[rows] for each in tensors)).mean().backward()
+            optimiser.step()
+        with torch.no_grad():
+            parts = [loss(network, *(each[rows] for each in tensors)) for rows in validation.split(_CHUNK)]
+        if np.isfinite(value := float(torch.cat(parts).mean())):
+            best = sorted([*best, (value, copy.deepcopy(network))], key=lambda each: each[0])
+            del best[schedule.best_epochs :]
+    if not best:
+        raise JetlensError("Training diverged: no epoch had a finite loss. Lower the learning rate.")
+    return [network.requires_grad_(False) for _, network in best]
+
+
+class _Standardiser:
+    def __init__(self, values: np.ndarray):
+        self.centre = values.mean(axis=0)
+        self.spread = np.where(np.ptp(values, axis=0), values.std(axis=0), 1.0)
+
+    def __call__(self, values: np.ndarray) -> torch.Tensor:
+        scaled = np.clip((values - self.centre) / self.spread, -_FARTHEST, _FARTHEST)
+        return torch.as_tensor(scaled, dtype=torch.float32)
+
+
+class NeuralClassifier:
+    """A ReLU network. Its score is the mean log odds of the best epochs."""
+
+    def __init__(self, events: Labelled, hidden: tuple[int, ...], schedule: Schedule, seed: int):
+        self.limits = events.table.min(axis=0), events.table.max(axis=0)
+        self.scale = _Standardiser(events.table)
+        targets = [torch.as_tensor(each, dtype=torch.float32) for each in (events.is_data, events.weights)]
+        with _seeded(seed):
+            network = zuko.nn.MLP(events.table.shape[1], 1, hidden)
+            self.networks = _train(network, _cross_entropy, [self.scale(events.table), *targets], schedule)
+
+    def score(self, table: np.ndarray) -> np.ndarray:
+        chunks = self.scale(np.clip(table, *self.limits)).split(_CHUNK)
+        return np.mean([torch.cat([each(x)[:, 0] for x in chunks]).numpy() for each in self.networks], axis=0)
+
+
+def _cross_entropy(
+    network: torch.nn.Module, x: torch.Tensor, y: torch.Tensor, w: torch.Tensor
+) -> torch.Tensor:
+    return torch.nn.functional.binary_cross_entropy_with_logits(network(x)[:, 0], y, w, reduction="none")
+
+
+class FlowSpace:
+    """Where the flows live: features min-max scaled, logit-transformed and standardised."""
+
+    def __init__(self, table: np.ndarray, masses: np.ndarray):
+        self.low, self.width = table.min(axis=0), np.where(np.ptp(table, axis=0), np.ptp(table, axis=0), 1.0)
+        self.scale, self.context = _Standardiser(self._logit(table)), _Standardiser(masses[:, None])
+
+    def encode(self, table: np.ndarray, masses: np.ndarray) -> list[torch.Tensor]:
+        return [self.scale(self._logit(table)), self.context(masses[:, None])]
+
+    def decode(self, points: torch.Tensor) -> np.ndarray:
+        return self.low + self.width * expit(self.scale.centre + self.scale.spread * points.numpy())
+
+    def _logit(self, table: np.ndarray) -> np.ndarray:
+        return logit(np.clip((table - self.low) / self.width, _EDGE, 1 - _EDGE))
+
+
+class ConditionalFlow:
+    """An affine masked autoregressive flow of the features given the mass, averaged over the best epochs."""
+
+    def __init__(
+        self,
+        space: FlowSpace,
+        table: np.ndarray,
+        masses: np.ndarray,
+        shape: tuple[int, int],
+        schedule: Schedule,
+        seed: int,
+    ):
+        self.space = space
+        blocks, width = shape
+        with _seeded(seed):
+            flow = zuko.flows.MAF(table.shape[1], 1, transforms=blocks, hidden_features=(width,))
+            self.flows = _train(
+                flow, lambda f, x, m: -f(m).log_prob(x), space.encode(table, masses), schedule
+            )
+
+    def log_density(self, table: np.ndarray, masses: np.ndarray) -> np.ndarray:
+        """ln p(x | m) in the flow's space. The Jacobian of that space cancels in a ratio."""
+        chunks = list(zip(*(each.split(_CHUNK) for each in self.space.encode(table, masses)), strict=True))
+        values = [torch.cat([flow(m).log_prob(x) for x, m in chunks]).numpy() for flow in self.flows]
+        return logsumexp(np.array(values, np.float64), axis=0) - np.log(len(values))
+
+    def sample(self, masses: np.ndarray, seed: int) -> np.ndarray:
+        """One row of features for each mass, an equal share from each epoch."""
+        shares = self.space.context(masses[:, None]).tensor_split(len(self.flows))
+        with _seeded(seed):
+            drawn = [
+                flow(m).sample()
+                for flow, share in zip(self.flows, shares, strict=True)
+                for m in share.split(_CHUNK)
+            ]
+        return self.space.decode(torch.cat(drawn))

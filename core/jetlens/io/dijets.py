@@ -1,0 +1,229 @@
+"""Events for a resonance search: a resonant mass and features, from jets or from a table."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import jetlens_pretrained as pretrained
+from jetlens.errors import JetlensError, JetlensWarning
+from jetlens.io.containers.base import listing
+from jetlens.io.containers.opening import blaming, opened
+from jetlens.io.identity import RESERVED, labels
+from jetlens.io.read import plan, read_chunk
+from jetlens.io.report import Report
+from jetlens.io.source import Source
+from jetlens.io.tables import read_table
+from jetlens.jets.container import Jets
+from jetlens.jets.observables import kinematics
+from jetlens.jets.subjettiness import subjettiness
+
+FEATURES = ("m_light", "delta_m", "tau21_light", "tau21_heavy")
+SHIPPED = "dijets"
+
+_MASS_NAMES = ("mjj", "m_jj")
+_LABEL_NAMES = ("is_signal", "label", "labels", "signal", "truth", "truth_label", "target", "class")
+_BOOKKEEPING = (*RESERVED, "", "unnamed:_0", "index", "id", "run", "lumi", "event_id", "event_number")
+_LHCO = ("px", "py", "pz", "m", "tau1", "tau2")
+_CATHODE_SHAPES = ({"array": (5,)}, {"array": (6,)})
+
+Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    """`labels` is 1 for signal, 0 for background and -1 where unknown. `unit` is "" if the file is silent."""
+
+    masses: np.ndarray
+    features: pd.DataFrame
+    labels: np.ndarray
+    ids: np.ndarray
+    mass_name: str = "mjj"
+    unit: str = ""
+
+    def __len__(self) -> int:
+        return len(self.masses)
+
+    def __getitem__(self, rows: np.ndarray) -> "Events":
+        features = self.features.iloc[rows].reset_index(drop=True)
+        return replace(
+            self, masses=self.masses[rows], features=features, labels=self.labels[rows], ids=self.ids[rows]
+        )
+
+    def to_pandas(self) -> pd.DataFrame:
+        is_signal = pd.arrays.BooleanArray(self.labels == 1, self.labels < 0)
+        masses = pd.DataFrame({self.mass_name: self.masses})
+        return pd.concat([masses, self.features], axis=1).assign(is_signal=is_signal, event=self.ids)
+
+
+def read_events(paths: Paths, mass: str | None = None, features: Sequence[str] | None = None) -> Events:
+    """Events from files, folders or globs, or the shipped sample "dijets".
+
+    Files of jets or of raw events, and the LHC Olympics feature files, give `mjj` and `FEATURES` in GeV.
+    CATHODE arrays give the same in TeV. In any other table, `mass` names the resonant column (default `mjj`)
+    and the features are the other numeric columns, except truth labels, weights and event numbers.
+    """
+    names = [paths] if isinstance(paths, str | PathLike) else list(paths)
+    if not names:
+        raise JetlensError("The list of inputs is empty. Give at least one file.")
+    sources = [source for name in names for source in Source(_resolved(name)).files()]
+    parts = [_read_file(source, mass, features) for source in sources]
+    first = parts[0]
+    for source, part in zip(sources, parts, strict=True):
+        if set(part.features) != set(first.features) or part.unit != first.unit:
+            raise JetlensError(
+                f"{source.path}: its features or units differ from those of {sources[0].path}. "
+                "Give files of one kind, or choose common columns with --feature."
+            )
+    return replace(
+        first,
+        masses=np.concatenate([part.masses for part in parts]),
+        features=pd.concat([part.features for part in parts], ignore_index=True),
+        labels=np.concatenate([part.labels for part in parts]),
+        ids=np.concatenate([part.ids for part in parts]),
+    )
+
+
+def dijet_features(first: np.ndarray, second: np.ndarray) -> pd.DataFrame:
+    """`mjj` and `FEATURES` from two (n, 6) arrays of px, py, pz, mass, tau1, tau2. Jets are ordered by mass.
+
+    A jet of one particle has tau21 = 0, as in the LHC Olympics studies.
+
+    >>> dijet_features(np.array([[1000, 0, 0, 500, 4, 1]]), np.array([[-1000, 0, 0, 0, 0, 0]])).round(2)
+           mjj  m_light  delta_m  tau21_light  tau21_heavy
+    0  2118.03      0.0    500.0          0.0         0.25
+    """
+    jets = np.stack([first, second]).astype(np.float64)
+    light, heavy = np.where((jets[0, :, 3] <= jets[1, :, 3])[:, None], jets, jets[::-1])
+    energy = np.linalg.norm(jets[..., :4], axis=2).sum(axis=0)
+    mjj = np.sqrt(np.maximum(energy**2 - (jets[..., :3].sum(axis=0) ** 2).sum(axis=1), 0))
+    ratios = [jet[:, 5] / np.where(jet[:, 4] == 0, np.inf, jet[:, 4]) for jet in (light, heavy)]
+    columns = [mjj, light[:, 3], heavy[:, 3] - light[:, 3], *ratios]
+    return pd.DataFrame(dict(zip(("mjj", *FEATURES), columns, strict=True)))
+
+
+def _resolved(name: str | PathLike[str]) -> str:
+    shipped = str(name) == SHIPPED and not Path(name).exists()
+    return str(pretrained.SAMPLES / f"{SHIPPED}.parquet" if shipped else name)
+
+
+def _read_file(source: Source, mass: str | None, features: Sequence[str] | None) -> Events:
+    with opened(source.path) as file:
+        named = file.find(mass) if mass else file.find(*_MASS_NAMES)
+        is_lhco, is_cathode = bool(file.find("pxj1")), file.shapes in _CATHODE_SHAPES
+        columns = listing(file.shapes)
+    wants_dijets = mass is None or _folded(mass) in _MASS_NAMES
+    if named or not wants_dijets:
+        table = read_table(source.path)
+        unit = "GeV" if Path(source.path).parent == pretrained.SAMPLES else ""
+    elif is_cathode:
+        table, unit = read_table(source.path), "TeV"
+        table.columns = ["mjj", *FEATURES, "is_signal"][: table.shape[1]]
+    elif is_lhco:
+        table, unit = _from_lhco_features(source.path), "GeV"
+    else:
+        table, unit = _from_jets(source, columns), "GeV"
+    with blaming(source.path):
+        return _from_table(table, named or ("mjj" if wants_dijets else str(mass)), features, unit)
+
+
+def _from_lhco_features(path: str) -> pd.DataFrame:
+    table = read_table(path)
+    with blaming(path):
+        jets = [table[[_column(table, f"{name}j{k}") for name in _LHCO]].to_numpy() for k in (1, 2)]
+    kept = [name for name in table if _folded(name) in (*_LABEL_NAMES, "weight", "event")]
+    return pd.concat([dijet_features(*jets), table[kept]], axis=1)
+
+
+def _from_jets(source: Source, columns: str) -> pd.DataFrame:
+    try:
+        chunks = plan(source)
+    except JetlensError as error:
+        raise JetlensError(
+            f"{source.path}: it has no column mjj, so name the resonant one with --mass (it has "
+            f"{columns}). Nor is it a file of jets: {str(error).removeprefix(f'{source.path}: ')}"
+        ) from None
+    parts, report = [], Report()
+    for jets, chunk_report in map(read_chunk, chunks):
+        parts.append(_summarised(jets))
+        report += chunk_report
+    table = pd.concat(parts, ignore_index=True).sort_values(
+        ["event", "sample", "pt"], ascending=[True, True, False]
+    )
+    rank = table.groupby(["sample", "event"], observed=True).cumcount().to_numpy()
+    second = np.flatnonzero(rank == 1)
+    if not len(second):
+        raise JetlensError(
+            f"{source.path}: no event has two jets. Give whole events, or jets with event numbers."
+        )
+    lone = np.count_nonzero(rank == 0) - len(second)
+    lone_note = f"{source.path}: left out {lone:,} events with one jet." if lone else ""
+    for message in filter(None, (*report.warnings, report.summary(), lone_note)):
+        warnings.warn(message, JetlensWarning, stacklevel=2)
+    values = table[list(_LHCO)].to_numpy()
+    kept = table[["is_signal", "weight", "event"]].iloc[second].reset_index(drop=True)
+    return pd.concat([dijet_features(values[second - 1], values[second]), kept], axis=1)
+
+
+def _summarised(jets: Jets) -> pd.DataFrame:
+    pt, eta, phi, mass = kinematics(jets)[["pt", "eta", "phi", "mass"]].to_numpy().T
+    values = [pt * np.cos(phi), pt * np.sin(phi), pt * np.sinh(eta), mass, *subjettiness(jets, n_max=2).T]
+    return jets.columns[["sample", "is_signal", "weight", "event"]].assign(
+        pt=pt, **dict(zip(_LHCO, values, strict=True))
+    )
+
+
+def _from_table(table: pd.DataFrame, mass: str, features: Sequence[str] | None, unit: str) -> Events:
+    mass = _column(table, mass)
+    truth = [name for wanted in _LABEL_NAMES for name in table if _folded(name) == wanted]
+    numeric = [name for name in table if pd.api.types.is_numeric_dtype(table[name])]
+    if features:
+        chosen = list(dict.fromkeys(_column(table, name) for name in features))
+        if forbidden := [name for name in chosen if name in (mass, *truth)]:
+            raise JetlensError(
+                f"{listing(forbidden)} is the resonant mass or a truth label, so it is no feature."
+            )
+    else:
+        chosen = [name for name in table if name not in (mass, *truth) and _folded(name) not in _BOOKKEEPING]
+        # A column of words describes the events. Numbers with a stray word among them are a mistake.
+        chosen = [name for name in chosen if name in numeric or _share_of_numbers(table[name]) > 0.5]
+    for name in (mass, *chosen):
+        if name not in numeric:
+            raise JetlensError(
+                f"the column {name!r} holds text. Correct it, or choose others with --feature."
+            )
+    if not chosen:
+        raise JetlensError(f"it has no numeric feature besides {mass!r}. Add some.")
+    if "weight" in table and table["weight"].nunique() > 1:
+        message = "The events have unequal weights, which the resonant methods ignore. Each counts once."
+        warnings.warn(message, JetlensWarning, stacklevel=2)
+    known = pd.array(labels(table[truth[0]]) if truth else [None] * len(table), dtype="boolean")
+    has_ids = "event" in table and pd.api.types.is_integer_dtype(table["event"])
+    return Events(
+        table[mass].to_numpy(np.float64, na_value=np.nan),
+        table[chosen].astype(np.float64),
+        known.to_numpy(np.int8, na_value=-1),
+        table["event"].to_numpy(np.int64, na_value=-1) if has_ids else np.arange(len(table)),
+        mass,
+        unit,
+    )
+
+
+def _share_of_numbers(values: pd.Series) -> float:
+    return float(pd.to_numeric(values.iloc[:1000].astype(object), errors="coerce").notna().mean())
+
+
+def _column(table: pd.DataFrame, name: str) -> str:
+    for column in (name, *table):
+        if column in table and _folded(column) == _folded(name):
+            return column
+    raise JetlensError(f"there is no column {name!r}. Choose from {listing(table.columns)}.")
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\s-]+", "_", name.strip().lower())

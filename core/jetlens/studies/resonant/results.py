@@ -1,0 +1,110 @@
+"""The JSON files that the studies write, and the views of them that figures and the dashboard draw."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import jetlens_pretrained as pretrained
+from jetlens.errors import JetlensError
+from jetlens.files import replacing
+
+FORMAT_VERSION = 1
+SHIPPED = pretrained.STUDIES / "resonant"
+EFFICIENCIES = np.arange(2, 51) / 50
+TITLES = {
+    "cwola": "CWoLa, screened trees",
+    "cwola_paper": "CWoLa, Table 1 trees",
+    "cwola_retuned": "CWoLa, retuned trees",
+    "neural_cwola": "CWoLa, neural",
+    "tree_anode": "TreeANODE",
+    "tree_anode_decorrelated": "TreeANODE, decorrelated",
+    "anode": "ANODE, flows",
+    "cathode": "CATHODE",
+    "idealised": "Idealised, screened trees",
+    "idealised_paper": "Idealised, Table 1 trees",
+    "supervised": "Supervised",
+}
+# Okabe and Ito's colours, and three of Tol's.
+COLOURS = {
+    "cwola": "#0072B2",
+    "cwola_paper": "#009E73",
+    "cwola_retuned": "#56B4E9",
+    "neural_cwola": "#D55E00",
+    "tree_anode": "#CC79A7",
+    "tree_anode_decorrelated": "#AA4499",
+    "anode": "#E69F00",
+    "cathode": "#999933",
+    "idealised": "#7766DD",
+    "idealised_paper": "#44AA99",
+    "supervised": "#888888",
+}
+
+Result = dict[str, Any]
+
+
+def write(path: Path, content: Result) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as temporary:
+        text = json.dumps(_plain({"format_version": FORMAT_VERSION, **content}), allow_nan=False)
+        temporary.write_text(text + "\n", encoding="utf-8")
+
+
+def read(path: Path) -> Result:
+    try:
+        content = json.loads(path.read_text(encoding="utf-8"))
+        version = int(content["format_version"])
+    except (ValueError, KeyError, TypeError):
+        raise JetlensError(
+            f"{path} is not a result of jetlens, or is damaged. Delete it and run again."
+        ) from None
+    if version > FORMAT_VERSION:
+        raise JetlensError(f"{path} has format {version}, from a newer jetlens. Upgrade to read it.")
+    return content
+
+
+def find(curves: list[Result], **wanted: Any) -> list[Result]:
+    return [curve for curve in curves if all(curve[key] == value for key, value in wanted.items())]
+
+
+def band(curve: Result) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(signal efficiency, mean SIC, its standard deviation over seeds), where every seed has a SIC."""
+    sic = np.array(curve["sic"], dtype=float)
+    defined = np.isfinite(sic).all(axis=0)
+    return (
+        EFFICIENCIES[defined],
+        sic[:, defined].mean(axis=0),
+        sic[:, defined].std(axis=0, ddof=int(len(sic) > 1)),
+    )
+
+
+def median(curve: Result, key: str) -> float:
+    """The median over seeds, and NaN if any seed's value is undefined."""
+    return float(np.median(np.array(curve[key], dtype=float)))
+
+
+def importances(curve: Result) -> np.ndarray:
+    """(seeds, 5) shares of the gain: the four features, then all the noise together."""
+    shares = np.array(curve["importances"], dtype=float)
+    relevant = shares.shape[1] - curve["noise"]
+    return np.column_stack([shares[:, :relevant], shares[:, relevant:].sum(axis=1)])
+
+
+def detector_name(method: str, noise: int) -> str:
+    """What an atlas calls a method's score."""
+    return f"{method}_noise{noise}" if noise else method
+
+
+def _plain(value: Any) -> Any:
+    """As JSON types, with six digits, and null for what is undefined."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    if isinstance(value, float):
+        return float(f"{value:.6g}") if math.isfinite(value) else None
+    return value

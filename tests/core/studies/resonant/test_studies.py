@@ -1,0 +1,109 @@
+import json
+
+import numpy as np
+import pytest
+from resonances import dijet_table
+
+from jetlens import JetlensError
+from jetlens.io.dijets import FEATURES, read_events
+from jetlens.studies.resonant import results, sample
+from jetlens.studies.resonant.plan import PARTS, Setup
+from jetlens.studies.resonant.runs import Study, significance_improvement
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    path = tmp_path_factory.mktemp("sample") / "events.parquet"
+    dijet_table(6000, 1200).to_parquet(path)
+    return path
+
+
+def test_the_split_holds_out_its_test_events_and_injects_to_the_papers_significance(table):
+    events = sample.load(table)
+    split, inside = sample.Split.of(events, 3), sample.in_region(events)
+    data = split.data(events, split.background)
+    assert not set(data) & set(split.test)
+    assert inside[split.test].all()
+    background, signal = np.bincount(events.labels[data[inside[data]]])
+    assert signal / np.sqrt(background) == pytest.approx(2.2, abs=0.02)
+
+
+def test_the_variants_are_the_papers(table):
+    events = sample.load(table)
+    plain, shifted, rotated = (
+        sample.with_noise(events, 4, 0, each).features for each in ("plain", "shifted", "rotated")
+    )
+    assert (shifted - plain).to_numpy() == pytest.approx(
+        np.log(events.masses)[:, None] * [1, 1, 0, 0, 0, 0, 0, 0]
+    )
+    assert np.cov(plain.iloc[:, 4:].T) == pytest.approx(np.eye(4), abs=0.06)
+    assert np.abs(np.corrcoef(rotated.iloc[:, 4:].T) - np.eye(4)).max() > 0.3
+
+
+def test_the_sic_of_known_rankings():
+    is_signal = np.arange(11_000) >= 10_000
+    scores = np.concatenate([np.linspace(0, 1, 10_000), np.linspace(0.9, 1, 1000)])
+    found = significance_improvement(scores, is_signal)
+    assert (found["sic_at_0.4"], found["background_at_0.4"]) == pytest.approx((2.0, 400), rel=0.01)
+    assert significance_improvement(0 * scores, is_signal)["sic"] == pytest.approx(
+        results.EFFICIENCIES**0.5, abs=0.01
+    )
+    assert np.isnan(significance_improvement(1.0 * is_signal, is_signal)["sic"][:-1]).all()
+
+
+def test_a_quick_study_draws_every_figure_and_resumes(run_cli, table, tmp_path):
+    parts = [word for number in range(1, 8) for word in ("--part", f"fig{number}")]
+    command = ["study", "resonant", "--sample", table, "--quick", "--seeds", 1, "-o", tmp_path]
+    assert "still to do" in run_cli(*command, "--part", "fig1", "--minutes", 0)[1]
+    assert run_cli(*command, "--part", "fig7")[0] == 0
+    first = {path: path.stat().st_mtime_ns for path in (tmp_path / "fits").iterdir()}
+    assert run_cli(*command, *parts)[0] == 0
+    assert first and first == {path: path.stat().st_mtime_ns for path in first}
+    assert sorted(path.stem for path in tmp_path.glob("*.png")) == parts[1::2]
+    curves = results.read(tmp_path / "curves.json")["curves"]
+    assert {Setup(c["method"], c["noise"], c["variant"]) for c in curves} == {
+        s for p in parts[1::2] for s in PARTS[p]
+    }
+    moved = results.read(tmp_path / "decorrelation.json")
+    assert moved["after"]["distance_correlation"][0] < 0.2 < 0.6 < moved["before"]["distance_correlation"][0]
+
+
+def test_fits_of_another_sample_are_not_reused(table, tmp_path):
+    events = sample.load(table)
+    Study(events, tmp_path, "quick").run(["idealised"], seeds=1)
+    assert len(Study(events, tmp_path, "quick").summary()["curves"]) == 6
+    assert Study(events[np.arange(1, len(events))], tmp_path, "quick").summary()["curves"] == []
+
+
+def test_background_trials_are_summarised(run_cli, table, tmp_path):
+    status, text, _ = run_cli("study", "resonant-trials", "--sample", table, "--trials", 2, "-o", tmp_path)
+    found = results.read(tmp_path / "trials-cwola.json")
+    assert (status, sum(found["whole"]["cuts"][0]["counts"])) == (0, 6000)
+    assert len(set(found["shuffled"][0]["significances"])) == 2
+    assert "2 disjoint" in text
+
+
+def test_the_agreement_table_sees_a_shifted_feature(run_cli, table, tmp_path):
+    other = dijet_table(6000, 1200)
+    other.assign(delta_m=other.delta_m + 40 * ~other.is_signal).to_parquet(tmp_path / "other.parquet")
+    arguments = [tmp_path / "other.parquet", "--sample", table, "-o", tmp_path / "ks.json"]
+    assert "over the limit" in run_cli("study", "dijet-agreement", *arguments)[1]
+    classes = results.read(tmp_path / "ks.json")["classes"]
+    assert classes["background"]["ks"]["delta_m"] == pytest.approx(0.383, abs=0.03)  # 2 Phi(1/2) - 1
+    assert classes["signal"]["ks"]["delta_m"] == classes["background"]["ks"]["m_light"] == 0
+
+
+def test_the_compact_table_keeps_five_digits(run_cli, table, tmp_path):
+    assert run_cli("study", "dijet-table", table, "-o", tmp_path / "small.parquet")[0] == 0
+    whole, small = read_events(table), read_events(tmp_path / "small.parquet")
+    assert np.allclose(small.features, whole.features, rtol=2e-5, atol=0)
+    assert np.array_equal(small.ids, whole.ids) and np.array_equal(small.labels, whole.labels)
+
+
+def test_unlabelled_samples_and_newer_results_are_refused(tmp_path):
+    dijet_table(500, 0)[["mjj", *FEATURES]].to_parquet(tmp_path / "data.parquet")
+    with pytest.raises(JetlensError, match="jetlens hunt"):
+        sample.load(tmp_path / "data.parquet")
+    (tmp_path / "curves.json").write_text(json.dumps({"format_version": 2}))
+    with pytest.raises(JetlensError, match="newer jetlens"):
+        results.read(tmp_path / "curves.json")
