@@ -1,6 +1,7 @@
 """From the text of a table's cells to typed columns, without guessing where a number is ambiguous."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -47,7 +48,11 @@ def is_missing(cell: str) -> bool:
 def typed(columns: dict[str, pa.Array], lines: pa.ChunkedArray) -> dict[str, Any]:
     """Each column as integers, floats, booleans or text. `lines` are the rows' line numbers, for messages."""
     arrays, undecided, marks_seen = {}, {}, set()
+    commas = any(pc.any(pc.match_substring(raw, ",")).as_py() for raw in columns.values())
     for name, raw in columns.items():
+        if not commas and (clean := _clean_numbers(name, raw)) is not None:
+            arrays[name] = clean
+            continue
         text = pc.utf8_trim_whitespace(raw)
         if name.lower() == "sample":  # a name, even if it is "170" or "NA"
             arrays[name] = pc.if_else(pc.equal(text, ""), None, text)
@@ -77,6 +82,21 @@ def typed(columns: dict[str, pa.Array], lines: pa.ChunkedArray) -> dict[str, Any
             )
         arrays[name] = _numbers(name, cells, "," if marks_seen == {","} else ".", lines)
     return {name: flat_from_arrow(arrays[name]) for name in columns}
+
+
+def _clean_numbers(name: str, cells: pa.Array) -> pa.Array | None:
+    """The fast path, for a column of plain numbers that floats hold exactly."""
+    if name.lower() == "sample":
+        return None
+    with suppress(pa.ArrowInvalid):
+        cells[:100].cast(pa.int64())  # failing on the whole column is slow
+        return cells.cast(pa.int64())
+    with suppress(pa.ArrowInvalid):
+        cells[:100].cast(pa.float64())
+        floats = cells.cast(pa.float64())
+        if not _ID.fullmatch(name) and pc.all(pc.less(pc.abs(floats), 1e15)).as_py():
+            return floats
+    return None
 
 
 def _numbers(name: str, cells: pa.Array, mark: str, lines: pa.ChunkedArray) -> pa.Array:

@@ -21,12 +21,12 @@ from jetlens.io.containers.cursor import batches_between
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _HEAD_LINES = 200
-_BATCH_CELLS = 200_000
+_BATCH_CELLS = 50_000
 _FAMILIAR = re.compile(r"(event|jet|sample|weight|score|is.signal|label|pt|eta|phi|px|py|pz)([_ ]\w+)?", re.I)
 _UNIT = re.compile(r"-*|[(\[]\D*[)\]]|[GMT]eV|rad")
 _SAVED_INDEX = re.compile(r"(Unnamed: \d+(\.\d+)?)?", re.I)
 
-Row = tuple[int, list[str]]  # the line number and the cells
+Row = tuple[int, Any]  # the line number and the cells
 
 
 class _Reading(NamedTuple):
@@ -77,7 +77,9 @@ class Delimited(Container):
         width = len(self.header)
         lines = itertools.islice(self._lines(), self.first_line - 1, None)
         for line, cells in _split(lines, self.separator, self.first_line, quoted_gaps=width == 1):
-            if _is_comment(cells) or (cells[-1].strip() in self.positions and _trimmed(cells) == self.header):
+            if cells[0][:1] == "#" and _is_comment(cells):
+                continue
+            if cells[-1] in self.positions and _trimmed(cells) == self.header:
                 continue  # files that were joined end to end repeat their header
             if (
                 line == self.first_line
@@ -90,7 +92,7 @@ class Delimited(Container):
                     f"line {line:,} has {len(cells)} values where the table has {width} columns. Mend "
                     "that line; the file may be truncated, or have commas within unquoted values."
                 )
-            yield line, cells
+            yield line, tuple(cells)  # which the garbage collector, unlike a list, soon stops visiting
 
     def _batches(self) -> Iterator[list[Row]]:
         rows = self._rows()
@@ -118,14 +120,13 @@ def _split(
     lines: Iterable[str], separator: str, first_line: int = 1, quoted_gaps: bool = False
 ) -> Iterator[Row]:
     """The rows that are not blank. A lone "" is how pandas writes a missing value in a single column."""
-    lines = (line if line.strip() else "" for line in lines)
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
     # A quotation mark in a comment must not swallow the lines below it.
-    lines = (line.replace('"', "") if line.startswith("#") else line for line in lines)
+    lines = ("" if line.isspace() else line.replace('"', "") if line[:1] == "#" else line for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     for cells in reader:
-        if any(map(str.strip, cells)) or (cells == [""] and quoted_gaps):
+        if "".join(cells).strip() or (cells == [""] and quoted_gaps):
             yield reader.line_num + first_line - 1, cells
 
 

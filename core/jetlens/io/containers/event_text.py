@@ -98,6 +98,7 @@ class HepMC(EventText):
 
         self._check(text, f"event {entry + 1:,}")
         pyhepmc.Setup.print_errors = pyhepmc.Setup.print_warnings = False
+        pyhepmc.Setup.debug_level = 0
         # The run's weight names are left out: only the first weight is used, whatever its name.
         listing = self.header[: self.header.index(b"START_EVENT_LISTING")] + b"START_EVENT_LISTING\nE "
         stream = pyiostream(io.BytesIO(listing + text.partition(b"\nHepMC::")[0] + b"\n\n"))

@@ -20,7 +20,7 @@ from jetlens.io.containers.base import Container, listing
 class _Column(NamedTuple):
     dataset: h5py.Dataset
     field: str | None = None
-    index: int | None = None
+    position: int | None = None
     categories: np.ndarray | None = None
 
 
@@ -71,7 +71,7 @@ class Hdf5(Container):
         while f"block{len(blocks)}_items" in frame:
             items, values = (frame[f"block{len(blocks)}_{part}"] for part in ("items", "values"))
             blocks.append(([_text(item) for item in items[:]], values))
-        columns = {}
+        columns: dict[str, _Column] = {}
         for names, values in blocks:
             if "PSEUDOATOM" in values.attrs:
                 self.pickled += names
@@ -113,7 +113,7 @@ class Hdf5(Container):
                 values = (
                     categories[values]
                     if (values >= 0).all()
-                    else np.append(categories.astype(object), None)[values]
+                    else np.array([*categories, None], object)[values]
                 )
             arrays[name] = _jagged(values) if self.shapes[name] == (None,) else values
         return arrays
@@ -123,7 +123,8 @@ class Hdf5(Container):
 
 
 def _pandas_table(frame: h5py.Group) -> dict[str, _Column]:
-    table, columns = frame["table"], {}
+    table = frame["table"]
+    columns: dict[str, _Column] = {}
     for field in table.dtype.names:
         if field == "index":
             info = _literals(frame.attrs.get("info"))
@@ -138,7 +139,7 @@ def _pandas_table(frame: h5py.Group) -> dict[str, _Column]:
         else:
             columns[field] = _Column(table, field, None, categories)
     axes = _literals(frame.attrs.get("non_index_axes"))[1:]
-    return {name: columns[name] for name in axes if name in columns} | columns
+    return {name: columns[name] for name in axes if name and name in columns} | columns
 
 
 def _literals(pickled: Any) -> list[str | None]:
@@ -167,7 +168,7 @@ def _shape(column: _Column) -> tuple[int | None, ...]:
     shape = column.dataset.shape[1:] + dtype.shape
     if isinstance(h5py.check_vlen_dtype(dtype), np.dtype):
         return (*shape, None)
-    return shape if column.index is None else shape[:-1]
+    return shape if column.position is None else shape[:-1]
 
 
 def _jagged(rows: np.ndarray) -> Any:

@@ -24,7 +24,8 @@ class Root(Container):
             if self.file.file.fEND > path.stat().st_size:
                 raise EOFError("it is shorter than its header says")
             self.tree = self.file[self._choose(tree)]
-            self.shapes, self.routes = {}, {}
+            self.shapes = {}
+            self.routes: dict[str, tuple[str, ...]] = {}
             self.is_ttree = isinstance(self.tree, uproot.TTree)
             self._list_branches() if self.is_ttree else self._list_fields()
         except BaseException:
