@@ -1,6 +1,8 @@
 """Driving the dashboard: in this process, or through a real server and a real browser."""
 
+import asyncio
 import html
+import json
 import os
 import re
 import shutil
@@ -16,6 +18,9 @@ from urllib.parse import parse_qs, urlsplit
 from urllib.request import urlopen
 
 import numpy as np
+from bokeh.events import SelectionGeometry, Tap
+from panel.pane import Bokeh
+from tornado.websocket import websocket_connect
 
 from jetlens.atlas.atlas import Atlas
 from jetlens_dashboard import saving
@@ -26,7 +31,7 @@ from jetlens_dashboard.session import Session, query_for
 from jetlens_dashboard.widgets.html import Html
 
 ROOT = Path(__file__).parents[1]
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = 90
 
 
 def open_session(atlas, **fields):
@@ -50,6 +55,16 @@ def press(session, label, action, value=""):
     """What the browser sends when a button or field of `Html(label=label)` is used."""
     assert f'data-action="{action}"' in block(session, label).markup
     block(session, label)._handle_msg({"action": action, "value": value})
+
+
+def draw(session, points):
+    """What the browser sends for a lasso through these points of the map, or for a tap on one."""
+    plot = next(pane.object for pane in session.page.select(Bokeh) if pane.object.name == "map")
+    x, y = np.transpose(points).tolist()
+    if len(points) == 1:
+        plot._trigger_event(Tap(plot, sx=200, sy=200, x=x[0], y=y[0]))
+    else:
+        plot._trigger_event(SelectionGeometry(plot, {"type": "poly", "x": x, "y": y}, final=True))
 
 
 @dataclass
@@ -88,6 +103,56 @@ def serve(*atlases, options=()):
     port = free_port()
     command = ["panel", "serve", "dashboard", "--address", "127.0.0.1", "--port", port, *options]
     return running([*command, *(["--args", *atlases] if atlases else [])], port, "/dashboard", atlases)
+
+
+class Socket:
+    """A session that speaks Bokeh's protocol as a browser does, without the cost of painting."""
+
+    @classmethod
+    async def open(cls, url):
+        self, address = cls(), urlsplit(url)
+        with urlopen(url) as page:
+            token = re.search(r'"token":"([^"]+)"', page.read().decode())[1]
+        self._socket = await websocket_connect(
+            f"ws://{address.netloc}{address.path}/ws", subprotocols=["bokeh", token]
+        )
+        await self._send("PULL-DOC-REQ", {})
+        document = (await self.wait_for('"roots"')).string
+        self._map = re.search(r'"id":"(\w+)","attributes":{"name":"map"', document)[1]
+        self._bridge = re.findall(
+            r'ReactiveESM","id":"(\w+)"', document.partition('"class_name":"Bridge"')[0]
+        )[-1]
+        await self._event("document_ready")
+        await self.wait_for('"attr":"frame"')
+        await self._event("data_event", model={"id": self._bridge}, data="painted")
+        return self
+
+    async def lasso(self, points):
+        x, y = np.transpose(points).tolist()
+        geometry = {"type": "map", "entries": [["type", "poly"], ["x", x], ["y", y]]}
+        await self._event("selectiongeometry", model={"id": self._map}, geometry=geometry, final=True)
+
+    async def wait_for(self, pattern):
+        while True:
+            message = await asyncio.wait_for(self._socket.read_message(), PATIENCE_SECONDS)
+            assert message is not None, "the server closed the connection"
+            if isinstance(message, str) and (found := re.search(pattern, message)):
+                return found
+
+    async def close(self):
+        self._socket.close()
+        while await self._socket.read_message() is not None:
+            pass
+
+    async def _event(self, name, **values):
+        event = {"type": "event", "name": name, "values": {"type": "map", "entries": list(values.items())}}
+        await self._send(
+            "PATCH-DOC", {"events": [{"kind": "MessageSent", "msg_type": "bokeh_event", "msg_data": event}]}
+        )
+
+    async def _send(self, kind, content):
+        for part in ({"msgid": kind, "msgtype": kind}, {}, content):
+            await self._socket.write_message(json.dumps(part))
 
 
 def find_chromium():

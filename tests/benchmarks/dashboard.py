@@ -9,18 +9,15 @@ from the mouse event until every plot has been painted with the answer. No lasso
 import argparse
 import asyncio
 import json
-import re
 import sys
 import time
 from pathlib import Path
-from urllib.request import urlopen
 
 import numpy as np
 import psutil
-from tornado.websocket import websocket_connect
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from dashboards import Dashboard, chromium, free_port, running, serve
+from dashboards import Dashboard, Socket, chromium, free_port, running, serve
 from synthetic import synthetic_atlas
 
 PEER_SIZE = 1_000_000
@@ -161,27 +158,20 @@ def measure_peer(browser, atlas, repeats=3):
     return spread(times)
 
 
-async def visit_and_leave(server):
-    """What a browser asks of the server, without the cost of painting it."""
-    token = re.search(r'"token":"([^"]+)"', urlopen(server.url).read().decode())[1]
-    socket = await websocket_connect(f"ws{server.url[4:]}/ws", subprotocols=["bokeh", token])
-    ready = {"type": "event", "name": "document_ready", "values": {"type": "map"}}
-    loaded = {"events": [{"kind": "MessageSent", "msg_type": "bokeh_event", "msg_data": ready}]}
-    for kind, content in {"PULL-DOC-REQ": {}, "PATCH-DOC": loaded}.items():
-        for part in ({"msgid": kind, "msgtype": kind}, {}, content):
-            await socket.write_message(json.dumps(part))
-    while '"attr":"frame"' not in str(await socket.read_message())[:100_000]:
-        pass
-    socket.close()
+async def visit_and_leave(server, rng):
+    socket = await Socket.open(server.url)
+    await socket.lasso(random_lasso(rng))
+    await socket.wait_for("jets selected")
+    await socket.close()
 
 
 def measure_churn(atlas, sessions):
     """The server's memory after each fifth of the sessions has opened and closed."""
-    memory = []
+    rng, memory = np.random.default_rng(0), []
     with serve(atlas, options=QUICK_CLEAN_UP) as server:
         for _ in range(5):
             for _ in range(sessions // 5):
-                asyncio.run(visit_and_leave(server))
+                asyncio.run(visit_and_leave(server, rng))
             time.sleep(4)
             memory.append(round(megabytes(server)))
     return memory

@@ -1,0 +1,196 @@
+"""The Explore page with no browser."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from dashboards import block, draw, open_session, press, shown
+from synthetic import synthetic_atlas
+
+from jetlens.atlas import queries as q
+from jetlens.atlas.table import from_table
+from jetlens_dashboard import explore
+from jetlens_dashboard.state import Region
+from jetlens_dashboard.views.shading import shade
+from jetlens_dashboard.widgets.html import Html
+
+LEFT = [(-0.3, -0.2), (0.05, -0.2), (0.05, 0.2), (-0.3, 0.2)]
+TOP = [(-0.3, 0), (0.4, 0), (0.4, 0.3), (-0.3, 0.3)]
+MARKUP = "<img src=x onerror=alert(1)>$$x$$"
+
+
+@pytest.fixture(scope="module")
+def atlas(tmp_path_factory):
+    return synthetic_atlas(tmp_path_factory.mktemp("explore") / "a.atlas", 4000)
+
+
+@pytest.fixture
+def session(atlas):
+    return open_session(atlas)
+
+
+def selected(session):
+    return int(shown(session, "summary").split()[0].replace(",", ""))
+
+
+def test_shapes_add_subtract_and_invert(session, atlas):
+    left, top = atlas.select(LEFT), atlas.select(TOP)
+    draw(session, LEFT)
+    press(session, "map-tools", "mode", "add")
+    draw(session, TOP)
+    assert selected(session) == (left | top).sum()
+    press(session, "map-tools", "mode", "subtract")
+    draw(session, LEFT)
+    assert selected(session) == (top & ~left).sum()
+    press(session, "map-tools", "invert", "True")
+    draw(session, TOP)
+    assert selected(session) == (~top).sum()
+    session.update(embedding="poincare")
+    assert selected(session) == (~top).sum()
+    press(session, "samples", "toggle", "QCD")
+    assert selected(session) == (~top & (atlas.column("sample") != "QCD")).sum()
+
+
+def test_odd_lassos_get_plain_messages(session, atlas):
+    bow_tie = [(-0.2, -0.1), (0.2, 0.1), (0.2, -0.1), (-0.2, 0.1)]
+    draw(session, bow_tie)
+    assert selected(session) == atlas.select(bow_tie).sum() > 0
+    for lasso in ([(5, 5), (6, 5), (6, 6)], [(0, 0), (1e-9, 0), (0, 1e-9)]):
+        draw(session, lasso)
+        assert "0 of 4,000 jets selected There are no jets in this selection" in shown(session, "summary")
+    draw(session, [(-1, -1), (-0.19, -1), (-0.19, 1), (-1, 1)])
+    assert "no signal" in shown(session, "numbers").lower()
+    assert "\N{EN DASH}" in shown(session, "numbers")
+    press(session, "samples", "none")
+    assert "Every sample is switched off" in shown(session, "summary")
+
+
+def test_the_working_point_stays_when_it_is_given_another_way(session):
+    before = shown(session, "numbers")
+    press(session, "threshold", "kind", "score")
+    assert shown(session, "numbers") == before
+    press(session, "detectors", "map", "mlp")
+    assert shown(session, "numbers") == before
+    press(session, "threshold", "kind", "signal_efficiency")
+    press(session, "threshold", "value", "0.5")
+    assert shown(session, "numbers").count(" 0.50") == 2
+    press(session, "threshold", "value", "half")
+    assert session.state.efficiency == 0.5
+    assert "valid number" in shown(session, "toast")
+
+
+def test_a_lasso_on_the_recentred_disk_picks_the_jets_under_it(session, atlas):
+    session.update(embedding="poincare")
+    press(session, "map-tools", "recentre")
+    draw(session, [(0.5, 0.1)])
+    assert session.state.centre == pytest.approx((0.5, 0.1))
+    draw(session, [(-0.2, -0.2), (0.2, -0.2), (0.2, 0.2), (-0.2, 0.2)])
+    moved = atlas.embeddings["poincare"].geometry.recentre(atlas.points("poincare"), (0.5, 0.1))
+    assert selected(session) == (np.abs(moved) < 0.2).all(axis=1).sum() > 100
+
+
+def test_ranking_table_and_histogram_options(session, atlas):
+    draw(session, TOP)
+    press(session, "map-tools", "mode", "new")
+    draw(session, LEFT)
+    for switch in ("log", "ratio", "passing", "unit_area"):
+        press(session, "histogram-tools", "switch", switch)
+    press(session, "numbers", "rejection", "True")
+    assert "Region 2 Region 1 the rest Passing autoencoder only" in shown(session, "histogram-key")
+
+    session.update(panel="differences")
+    assert "Shift Mass [GeV]" in shown(session, "differences")
+    session.update(panel="table")
+    press(session, "pager", "page", 1)
+    rows = np.flatnonzero(atlas.select(LEFT))
+    assert shown(session, "pager").startswith(f"16 to 30 of {len(rows):,} jets")
+    listed = q.page(session.index, session.state.selection, 15, 15).index
+    assert set(listed) <= set(rows)
+    assert all(f'data-value="{row}"' in block(session, "table").markup for row in listed)
+
+
+def test_a_stale_view_loses_only_what_the_atlas_lacks(atlas):
+    gone, kept = (Region(name=name, shapes=[q.Shape(name, LEFT)]) for name in ("umap", "euclidean"))
+    stale = {
+        "embedding": "umap",
+        "detectors": ["old", "mlp"],
+        "colour_by": "column:old",
+        "row": 10**9,
+        "page": "old",
+    }
+    session = open_session(atlas, regions=[gone, kept], active=1, brushes=[q.Brush("old", 0, 1)], **stale)
+    assert (session.state.region, session.state.detector, session.state.row) == (kept, "mlp", None)
+    assert selected(session) == atlas.select(LEFT).sum()
+
+
+def test_pixels_take_the_colour_of_their_sample_and_fade_outside_a_brush(session):
+    view = q.Viewport(-0.4, 0.5, -0.3, 0.3, 900, 600)
+    only = q.Selection(samples_off=("QCD", "2p170", "3p170"), brushes=(q.Brush("mass", 320, None),))
+    image = shade(session.exhibit, session.index, view, only, "sample", dark=False).image
+    pixels = image.view(np.uint8).reshape(600, 900, 4)
+    strong, faint = pixels[..., 3] > 100, (pixels[..., 3] > 0) & (pixels[..., 3] <= 100)
+    assert {f"#{bytes(rgb).hex()}" for rgb in pixels[strong, :3]} == {session.exhibit.sample_colours["4p400"]}
+    assert np.nonzero(strong)[1].mean() > np.nonzero(faint)[1].mean() + 50
+
+
+def table(n, **columns):
+    rng = np.random.default_rng(0)
+    return pd.DataFrame({"a": rng.normal(size=n), "b": rng.normal(size=n), **columns})
+
+
+UNUSUAL = {
+    "six jets and nothing else": (table(6), "6 jets, none selected"),
+    "one jet": (table(1, score_s=1.0, flat=np.nan, is_signal=True), "1 jets"),
+    "unlabelled": (table(500, score_s=np.arange(500.0)), "500 jets"),
+    "many samples": (
+        table(900, sample=np.arange(900) % 300, is_signal=np.arange(900) % 300 > 0, score_s=1.0),
+        "900 jets",
+    ),
+    "events": (
+        table(400, is_heavier=np.arange(400) % 4 == 0, distortion_map=0.25),
+        "100 jets, none selected distortion 25.0%",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", UNUSUAL)
+def test_unusual_atlases(name, tmp_path):
+    frame, summary = UNUSUAL[name]
+    session = open_session(from_table(frame, tmp_path / "a.atlas", {"map": ("a", "b")}))
+    assert shown(session, "summary").startswith(summary)
+    draw(session, [(-9, -9), (9, -9), (9, 9)])
+    for column in session.exhibit.columns:
+        session.update(colour_by=f"column:{column}", threshold_as="score", layers=["cells", "contours"])
+    for panel in ("differences", "table", "export"):
+        session.update(panel=panel)
+    assert shown(session, "toast") == ""
+
+
+def test_names_full_of_markup_stay_text(tmp_path):
+    columns = {
+        "sample": [MARKUP, "b"] * 50,
+        "is_signal": [True, False] * 50,
+        MARKUP: 1.0,
+        f"score_{MARKUP}": range(100),
+    }
+    atlas = from_table(
+        table(100, **columns), tmp_path / "a.atlas", {f"m{MARKUP}": ("a", "b")}, description=MARKUP
+    )
+    session = open_session(atlas, colour_by=f"column:{MARKUP}")
+    draw(session, LEFT)
+    press(session, "map-tools", "rename", MARKUP)
+    for changes in ({"panel": "differences"}, {"panel": "table"}, {"panel": "export"}, {"page": "about"}):
+        session.update(**changes)
+    assert all(
+        MARKUP in shown(session, label) for label in ("samples", "numbers", "legend", "table", "about")
+    )
+    assert not any("<img" in each.markup for each in session.page.select(Html))
+
+
+def test_a_notebook_gets_the_selection_back(atlas):
+    explorer = explore(atlas)
+    session = explorer._session
+    session.page = explorer._page
+    draw(session, LEFT)
+    expected = atlas.to_pandas(rows=atlas.select(LEFT))
+    pd.testing.assert_frame_equal(explorer.selection, expected)
+    pd.testing.assert_frame_equal(explorer.regions["Region 1"], expected)

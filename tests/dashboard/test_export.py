@@ -1,0 +1,79 @@
+"""What leaves the dashboard: files, figures and the Python that selects again."""
+
+import io
+import runpy
+
+import numpy as np
+import pandas as pd
+import pytest
+from dashboards import open_session, press, shown
+from synthetic import synthetic_atlas
+
+from jetlens.atlas import queries as q
+from jetlens_dashboard.panels import export
+from jetlens_dashboard.snippet import python_for
+from jetlens_dashboard.state import Region
+
+PLANE = q.Shape("euclidean", [(-0.2, -0.1), (0.3, -0.1), (0.1, 0.2)])
+HOLE = q.Shape("poincare", [(0, 0), (0.3, 0), (0.1, 0.3)], subtract=True)
+
+
+@pytest.fixture(scope="module")
+def atlas(tmp_path_factory):
+    return synthetic_atlas(tmp_path_factory.mktemp("export") / "it's.atlas", 2000)
+
+
+@pytest.fixture(scope="module")
+def session(atlas):
+    session = open_session(atlas, panel="export", regions=[Region(name="A", shapes=[PLANE])], active=0)
+    session.files = {}
+    session.bridge.download = session.files.__setitem__
+    return session
+
+
+@pytest.mark.parametrize(
+    "selection",
+    [
+        q.Selection(),
+        q.Selection((PLANE, HOLE), samples_off=("QCD",)),
+        q.Selection(
+            (HOLE, PLANE), invert=True, brushes=(q.Brush("mass", 90.1, None), q.Brush("tau21", None, 0.45))
+        ),
+    ],
+)
+def test_the_python_makes_the_same_selection(atlas, selection, tmp_path):
+    (tmp_path / "again.py").write_text(python_for(atlas, selection))
+    rows = runpy.run_path(tmp_path / "again.py")["selection"].index
+    assert rows.tolist() == q.rows(q.map_index(atlas), selection).tolist() != []
+
+
+def test_tables(session, atlas):
+    press(session, "export", "file", "selection.csv")
+    jets = pd.read_csv(io.BytesIO(session.files["it_s-selection.csv"]))
+    assert jets["row"].tolist() == np.flatnonzero(atlas.select(PLANE.vertices)).tolist()
+    press(session, "export", "file", "curves.parquet")
+    curves = pd.read_parquet(io.BytesIO(session.files["it_s-curves.parquet"]))
+    assert set(curves["jets"]) == {"all", "selection"}
+    assert set(curves["detector"]) >= {"autoencoder", "mlp"}
+
+
+@pytest.mark.parametrize(
+    ("name", "start"), [("map.png", b"\x89PNG"), ("roc.pdf", b"%PDF"), ("histograms.svg", b"<?xml")]
+)
+def test_figures(session, name, start):
+    press(session, "export", "file", name)
+    assert session.files[f"it_s-{name}"].startswith(start)
+
+
+def test_a_selection_past_the_limit_is_refused(session, monkeypatch):
+    monkeypatch.setattr(export, "MAX_VALUES", 1000)
+    press(session, "export", "file", "selection.root")
+    assert "Copy the Python instead" in shown(session, "toast")
+    assert "it_s-selection.root" not in session.files
+
+
+def test_a_file_that_is_no_view_changes_nothing(session):
+    before = session.state
+    press(session, "export", "load", "sample,mass\n")
+    assert session.state == before
+    assert "not a jetlens view" in shown(session, "toast")
