@@ -11,6 +11,7 @@ from jetlens.atlas.figures.style import GREY, Colours, dress, finished, log_y, n
 from jetlens.atlas.queries.areas import DEFAULT_CELLS, DEFAULT_CUT
 from jetlens.atlas.queries.comparison import Cuts
 from jetlens.atlas.queries.selection import EVERYTHING
+from jetlens.atlas.queries.standings import merit
 
 
 def curves_figure(
@@ -36,7 +37,8 @@ def curves_figure(
         curve, area = q.roc(index, detector, selection), q.area_roc(index, detector, selection, cells)
         name, colour, reasons = short(detector), shades[detector], [curve.reason, area.reason]
         if not curve.reason:
-            _draw(ordinary, curve.fpr, curve.tpr, (point.fpr, point.tpr), colour, f"{name} ({curve.auc:.3f})")
+            auc, _ = merit(index, detector, selection)
+            _draw(ordinary, curve.fpr, curve.tpr, (point.fpr, point.tpr), colour, f"{name} ({auc:.3f})")
             rejected = 1 / point.fpr if point.fpr > 0 else np.nan
             _draw(rejection, curve.tpr, curve.rejection, (point.tpr, rejected), colour, name)
             highest = np.fmax.reduce(curve.rejection, initial=highest)

@@ -36,6 +36,13 @@ def _frame(axes: Axes, index: q.MapIndex, view: q.Viewport, title: str) -> None:
         axes.add_patch(Circle((0, 0), 1, fill=False, color=GREY, linewidth=0.8))
 
 
+def _sample_palette(index: q.MapIndex) -> dict[str, str]:
+    others = [name for name in index.atlas.samples if name not in index.signal_samples]
+    if len(others) == 1 and index.has_signal:
+        return {others[0]: GREY} | palette(index.signal_samples, None)
+    return palette(index.atlas.samples, None)
+
+
 def map_figure(
     index: q.MapIndex,
     selection: q.Selection = EVERYTHING,
@@ -51,7 +58,7 @@ def map_figure(
     `colours` is by sample.
     """
     figure, view, scope = new_figure(7.6, 5.8), viewport or _whole_map(index), selection.scope
-    axes, shades = figure.add_subplot(), palette(index.atlas.samples, colours)
+    axes, shades = figure.add_subplot(), _sample_palette(index) | dict(colours or {})
     counts, rgb = q.sample_colours(index, view, scope, [to_rgb(shades[name]) for name in index.atlas.samples])
     opacity = np.where(counts > 0, 0.45 + 0.55 * np.log1p(counts) / np.log1p(max(1, counts.max())), 0)
     window = (view.x0, view.x1, view.y0, view.y1)

@@ -4,7 +4,7 @@ import io
 from collections.abc import Mapping, Sequence
 from itertools import cycle
 
-import mplhep
+import mplhep  # noqa: F401  # registers its fonts
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -21,7 +21,19 @@ FORMATS = ("pdf", "svg", "png")
 GREY = "#717581"
 # The first font comes with mplhep, and the second has the subscripts.
 _FONTS = ["TeX Gyre Heros", "DejaVu Sans"]
-_PALETTE = mplhep.style.CMS["axes.prop_cycle"].by_key()["color"]
+# Petroff's colour-blind-safe ten, with other hues for its two greys, which are kept for background.
+_PALETTE = (
+    "#3f90da",
+    "#ffa90e",
+    "#bd1f01",
+    "#12a58b",
+    "#832db6",
+    "#a96b59",
+    "#e76300",
+    "#b9ac70",
+    "#e377c2",
+    "#92dadd",
+)
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _LONGEST_NAME = 32
 

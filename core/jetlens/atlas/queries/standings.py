@@ -39,7 +39,7 @@ def leaderboard(
 def _row(index: MapIndex, detector: str, cut: Cut, selection: Selection, cells: Cells) -> dict[str, object]:
     point = working_point(index, detector, cut, selection, cells)
     area, halves = area_roc(index, detector, selection, cells), replicas(index, detector, selection, cells)
-    auc, max_sic = index.answer(("merit", detector, selection), lambda: _merit(index, detector, selection))
+    auc, max_sic = merit(index, detector, selection)
     half_coverage = halves.area_tpr(half_thresholds(index, detector, cut, selection))
     figures = {
         "auc": auc,
@@ -61,8 +61,13 @@ def _row(index: MapIndex, detector: str, cut: Cut, selection: Selection, cells: 
     return vars(point) | figures | {"reason": reason}
 
 
+def merit(index: MapIndex, detector: str, selection: Selection) -> tuple[float, float]:
+    """The AUC and the maximum SIC over every distinct score, where `roc` has a few hundred."""
+    return index.answer(("merit", detector, selection), lambda: _merit(index, detector, selection))
+
+
 def _merit(index: MapIndex, detector: str, selection: Selection) -> tuple[float, float]:
-    """The AUC and the maximum SIC over every distinct score, taken in slabs to bound the memory."""
+    """The scores are sorted a slab at a time, from the top, to bound the memory."""
     if roc(index, detector, selection).reason:
         return np.nan, np.nan
     subset = resolve(index, selection)

@@ -107,8 +107,8 @@ class PairMap:
     def _show(self, found: Found) -> None:
         theme, show, base = palette.theme(found.state.dark), self._choices(found.state)[1], found.maps[0]
         colours = [self.session.exhibit.detector_colours[name] for name in found.names]
-        faint = blend(theme.surface, theme.muted, 9)[1]
-        by_outcome = [faint, colours[0], colours[-1], blend(theme.surface, theme.muted, 9)[6]]
+        _, faint, _, _, both, *_ = blend(theme.surface, theme.muted, 8)
+        by_outcome = [faint, colours[0], colours[-1], both]
         if show == "coverage":
             codes, shades, scale = found.overlap.outcome if found.overlap else base.covered, by_outcome, None
         elif show == "difference" and found.overlap:
@@ -139,7 +139,7 @@ class PairMap:
             [(np.column_stack([np.cos(angles), np.sin(angles)]), theme.muted)] if in_disk else []
         )
         box = np.reshape((-1, 1, -1, 1) if in_disk else index.bounds, (2, 2))
-        if not in_disk and len(cells) and not options.measured(found.state).is_region:
+        if len(cells) and not options.measured(found.state).is_region:
             corners = found.maps[0].grid.polygons(cells).reshape(-1, 2)
             box = np.column_stack([corners.min(axis=0), corners.max(axis=0)])
         if (wanted := {"x": box[0].tolist(), "y": box[1].tolist()}) != self._corners.data:
@@ -168,8 +168,9 @@ class PairMap:
         rows = [
             [
                 html.swatch(colours[place]) + titles[place],
-                f"{row.cells:,}" + html.element("small", f"{row.cells / len(covered):.0%}"),
-                f"{row.jets:,}" + html.element("small", html.number(row.share, ".0%", "No weight")),
+                f"{row.cells:,}" + html.element("small", f"{row.cells / len(covered):.0%}", classes="share"),
+                f"{row.jets:,}"
+                + html.element("small", html.number(row.share, ".0%", "No weight"), classes="share"),
             ]
             for place, row in enumerate(found.overlap.overlap.itertuples())
         ]

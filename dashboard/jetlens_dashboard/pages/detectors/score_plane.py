@@ -58,7 +58,7 @@ class ScorePlane:
         with np.errstate(invalid="ignore"):
             hue = np.round(plane.jets[1] / jets * (_HUES - 1))
             strength = np.round(np.log1p(jets) / np.log1p(jets.max()) * (_STRENGTHS - 1))
-        hues = blend(theme.accent, _SIGNAL, _HUES)
+        hues = blend(theme.muted, _SIGNAL, _HUES)
         colours = [shade for colour in hues for shade in blend(theme.surface, colour, _STRENGTHS)]
         self._raster.show(hue * _STRENGTHS + strength, colours, (x0, x1, y0, y1))
         self.plot.x_range.update(start=x0, end=x1)
@@ -76,7 +76,7 @@ class ScorePlane:
         self._thresholds.show(lines)
         other = "Background" if self.session.index.has_background else "Unlabelled"
         entries = [html.swatch(_SIGNAL) + "Signal"] * self.session.index.has_signal
-        entries += [html.swatch(theme.accent) + other, options.aside("- - thresholds")]
+        entries += [html.swatch(theme.muted) + other, options.aside("- - thresholds")]
         self.key.show(
             html.element("div", *(html.element("span", entry) for entry in entries), classes="wrap key")
         )
