@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from jetlens.atlas import columns
-from jetlens.atlas.folder import check_writable, creating, fresh_name, updating
+from jetlens.atlas.folder import LOCK, WORK, check_writable, creating, fresh_name, updating
 from jetlens.atlas.manifest import Manifest, files_under, inside, named_paths, write_manifest
 from jetlens.atlas.writing import store_columns
 from jetlens.errors import JetlensError
@@ -68,7 +68,10 @@ def _check_free(manifest: Manifest, names: Iterable[str], overwrite: bool) -> No
 @contextmanager
 def copying(atlas: Atlas, output: Path, overwrite: bool) -> Iterator[Path]:
     """Yield a copy of the atlas, which becomes `output` if the block succeeds."""
-    with creating(output, overwrite) as folder:
+    with creating(output, overwrite) as staging:
+        # In a folder of its own, because an addition takes the lock that `creating` holds on this one.
+        folder = staging / WORK / uuid.uuid4().hex
+        folder.mkdir()
         for relative in named_paths(atlas.manifest):
             for name, file in files_under(atlas.path, relative).items():
                 target = inside(folder, name)
@@ -76,3 +79,6 @@ def copying(atlas: Atlas, output: Path, overwrite: bool) -> Iterator[Path]:
                 shutil.copyfile(file, target)
         write_manifest(folder, atlas.manifest | {"id": uuid.uuid4().hex})
         yield folder
+        for entry in list(folder.iterdir()):
+            if entry.name not in (LOCK, WORK):
+                entry.rename(staging / entry.name)

@@ -309,7 +309,7 @@ class Atlas:
         *,
         weighted: bool = True,
     ) -> hist.Hist:
-        """A histogram with the axes `sample` and `column`, errors and overflow. NaN is in no bin."""
+        """A histogram with the axes "samples" and "value", errors and overflow. NaN is in no bin."""
         return exports.histogram(self, column, bins, range, rows, weighted)
 
     def slices(self, size: int = 32_768) -> Iterator[slice]:

@@ -2,10 +2,12 @@
 
 import itertools
 import logging
+import os
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
+from unittest import mock
 
 from jetlens.atlas.chunks import Job, Part, process
 from jetlens.atlas.inputs import Task
@@ -56,6 +58,7 @@ def _client(workers: int, scheduler: Any) -> Iterator[Any]:
             yield client
     else:
         with (
+            mock.patch.dict(os.environ),  # Dask sets its workers' thread limits in this process too.
             dask.config.set(_LOCAL_CONFIG),
             LocalCluster(
                 n_workers=workers,

@@ -119,7 +119,7 @@ def with_labels(frame: pd.DataFrame, sample: str) -> pd.DataFrame:
 
 def numbers(values: pd.Series) -> np.ndarray:
     """A column as floats, where missing values are NaN and text is refused."""
-    if values.dtype == np.float32:
+    if values.dtype in (np.float32, np.float64):
         return values.to_numpy()
     parsed = values if is_numeric_dtype(values) else pd.to_numeric(values.astype(object), errors="coerce")
     wrong = np.flatnonzero(parsed.isna() & values.notna())

@@ -60,7 +60,7 @@ def histogram(
     numeric = [name for name, entry in atlas.manifest["columns"].items() if entry["role"] != "text"]
     column = find(column, [name for name in numeric if name != "sample"], str(atlas.path), "numeric column")
     values = atlas.column(column).astype(np.float64)
-    names = {"name": column, "label": LABELS.get(column, column)}
+    names = {"name": "value", "label": LABELS.get(column, column)}
     if span is None:  # From the whole atlas, so that histograms of different selections add and divide.
         finite = values[np.isfinite(values)]
         low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 1.0)
@@ -75,5 +75,7 @@ def histogram(
     weights = atlas.column("weight")[chosen] if weighted else None
     by_code = hist.Hist(hist.axis.Integer(0, len(atlas.samples), flow=False), axis, storage="weight")
     by_code.fill(codes, values[chosen], weight=weights)
-    samples = hist.axis.StrCategory(list(atlas.samples), name="sample", overflow=False)
+    samples = hist.axis.StrCategory(
+        list(atlas.samples), name="samples", overflow=False
+    )  # hist reserves "sample".
     return hist.Hist(samples, axis, storage="weight", data=by_code.view(flow=True))

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+import jetlens_pretrained as pretrained
 from jetlens.atlas.manifest import (
     FILE_NAME,
     FORMAT,
@@ -25,7 +26,6 @@ from jetlens.atlas.manifest import (
 )
 from jetlens.errors import JetlensError
 from jetlens.files import refuse_existing
-from jetlens_pretrained import ATLASES
 
 MAIN_TABLE = "jets.parquet"
 WORK = ".work"
@@ -103,7 +103,7 @@ def updating(folder: Path, atlas_id: str) -> Iterator[Manifest]:
 
 
 def check_writable(folder: Path) -> None:
-    if ATLASES.resolve() in folder.resolve().parents:
+    if pretrained.ATLASES.resolve() in folder.resolve().parents:
         raise JetlensError(
             f"{folder.name!r} ships with jetlens and is never changed. "
             "Work on a copy: pass --output NEW.atlas, or call atlas.copy('NEW.atlas')."

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from jetlens.atlas.columns import numbers
 from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.io.identity import ids
 
@@ -27,6 +28,7 @@ def match(atlas: Atlas, table: pd.DataFrame, keys: Keys, per: str | None, allow_
         return _by_order(atlas, len(table), per)
     ours = atlas.to_pandas([key for key in keys if key != "row"])
     ours = ours.assign(row=np.arange(len(atlas)))[list(keys)]
+    ours = ours.astype({key: np.int64 for key in keys if ours[key].dtype.kind in "iu"})
     theirs = pd.DataFrame({key: _like(table[name], ours[key]) for key, name in keys.items()})
     codes = _group_numbers(pd.concat([ours, theirs], ignore_index=True))
     wanted, offered = codes[: len(ours)], codes[len(ours) :]
@@ -110,12 +112,12 @@ def _like(theirs: pd.Series, ours: pd.Series) -> np.ndarray | pd.Series:
             f"{empty:,} of its {len(theirs):,} rows are missing the id {theirs.name!r}. Fill it in."
         )
     if ours.dtype.kind in "iu":
-        return ids(theirs, str(theirs.name)).astype(np.result_type(ours.dtype, np.uint32))
-    return (
-        theirs.to_numpy(ours.dtype)
-        if ours.dtype.kind == theirs.dtype.kind == "f"
-        else (theirs if ours.dtype.kind == "f" else theirs.astype(str))
-    )
+        return (
+            theirs.to_numpy(np.uint64).view(np.int64)
+            if theirs.dtype.kind == "u"
+            else ids(theirs, str(theirs.name))
+        )
+    return numbers(theirs).astype(ours.dtype) if ours.dtype.kind == "f" else theirs.astype(str)
 
 
 def _group_numbers(table: pd.DataFrame) -> np.ndarray:

@@ -33,6 +33,8 @@ _FIELD_TYPES = {
     "compact": bool,
     "provenance": dict,
 }
+_PROVENANCE_ITEMS = {"inputs": dict, "notes": str, "warnings": str}
+_DISTORTION = ("mean_relative_error", "mean_ratio", "sigma_distortion", "n_jets")
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,13 @@ class EmbeddingInfo:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "EmbeddingInfo":
-        columns = tuple(stored["columns"])
+        columns, distortion = tuple(stored["columns"]), stored["distortion"]
+        if distortion is not None and not all(
+            isinstance(distortion[key], int | float) for key in _DISTORTION
+        ):
+            raise ValueError("a distortion is not a number")
         geometry = geometry_from_dict(stored["geometry"])
-        return cls(geometry, len(columns), columns, stored["model"], stored["distortion"])
+        return cls(geometry, len(columns), columns, stored["model"], distortion)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -155,6 +161,14 @@ def _check(manifest: Manifest) -> None:
     texts = [*named_paths(manifest), *(column["role"] for column in manifest["columns"].values())]
     if not all(isinstance(text, str) for text in (*texts, *(entry["name"] for entry in manifest["samples"]))):
         raise ValueError("a path, role or sample name is not text")
+
+    provenance = manifest["provenance"]
+    for field, expected in _PROVENANCE_ITEMS.items():
+        if not all(isinstance(item, expected) for item in provenance.get(field, [])):
+            raise ValueError(f"{field!r} has the wrong type")
+    scored = [entry["n_nan"] for entry in manifest["detectors"].values()]
+    if not all(isinstance(count, int) for count in (*provenance.get("left_out", {}).values(), *scored)):
+        raise ValueError("a count is not a whole number")
 
     needed = {"sample", "is_signal", "weight", "event", *(f"score_{name}" for name in manifest["detectors"])}
     for stored in manifest["embeddings"].values():

@@ -22,7 +22,11 @@ def summary(atlas: Atlas) -> str:
     )
     inputs = provenance.get("inputs", [])
     lines += _section(
-        "Inputs", [(str(each.get("path") or "-"), each.get("format", "table")) for each in inputs]
+        "Inputs",
+        [
+            (f"{number} {each.get('path') or ''}", each.get("format", "table"))
+            for number, each in enumerate(inputs)
+        ],
     )
     lines += [
         f"Observables: {', '.join(atlas.observables) or 'none'}",

@@ -1,0 +1,116 @@
+import csv
+import json
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+import uproot
+from synthetic import synthetic_atlas
+
+import jetlens as jl
+
+RISKY = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =cmd", "3-4", "007", "1e5", "TRUE"]
+HARMLESS = ["2p170", 'a,"b";=c', "W\u2032"]
+
+
+@pytest.fixture
+def atlas(tmp_path, monkeypatch):
+    monkeypatch.setattr("jetlens.atlas.exports._ROWS_AT_ONCE", 5)
+    table = pd.DataFrame({"sample": RISKY + HARMLESS, "x": np.arange(12) / 7 - 1, "y": 0.0})
+    table = table.assign(event=2**60 + table.index, is_signal=[0, 1, None] * 4, score_a=[np.nan, 0.1] * 6)
+    return jl.build(table.assign(**{"=m/pt": 1.5}), tmp_path / "a.atlas", {"m": ("x", "y")})
+
+
+def test_parquet_holds_the_rows_their_ids_and_provenance(atlas, tmp_path):
+    rows = [11, 0, 2, 3, 5, 7, 8]
+    atlas.export(tmp_path / "s.parquet", rows, {"selection": "mine"})
+    found, expected = (
+        pd.read_parquet(tmp_path / "s.parquet"),
+        atlas.to_pandas(rows=rows).reset_index(names="row"),
+    )
+    types = {"sample": str, "is_signal": "boolean"}
+    pd.testing.assert_frame_equal(found.astype(types), expected.astype(types))
+    note = json.loads(pq.read_schema(tmp_path / "s.parquet").metadata[b"jetlens"])
+    assert (note["selection"], note["n_rows"], note["atlas"]["id"]) == ("mine", 7, atlas.manifest["id"])
+
+
+def test_text_stays_text_in_a_spreadsheet(atlas, tmp_path):
+    atlas.export(tmp_path / "s.csv")
+    with (tmp_path / "s.csv").open(newline="", encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    assert [row["sample"] for row in rows] == [f"'{text}" for text in RISKY] + HARMLESS
+    assert [float(row["m_x"]) for row in rows] == atlas.column("m_x").tolist()
+    assert [(row["is_signal"], row["score_a"]) for row in rows[:3]] == [("0", ""), ("1", "0.1"), ("", "")]
+    assert rows[0]["'=m/pt"] == "1.5" and rows[1]["event"] == str(2**60 + 1)
+    assert json.loads((tmp_path / "s.csv.json").read_text())["atlas"]["name"] == "a"
+
+
+def test_root_holds_a_ttree(atlas, tmp_path):
+    atlas.export(tmp_path / "s.root")
+    with uproot.open(tmp_path / "s.root") as file:
+        assert file.classname_of("jets") == "TTree"
+        found = file["jets"].arrays(library="np")
+        assert json.loads(file["provenance"])["n_rows"] == 12
+    assert found["sample"].tolist() == RISKY + HARMLESS
+    assert found["is_signal"].tolist() == [0, 1, -1] * 4
+    assert np.array_equal(found["event"], atlas.column("event"))
+    assert np.array_equal(found["score_a"], atlas.column("score_a"), equal_nan=True)
+    assert found["_m_pt"].tolist() == [1.5] * 12
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv", "root"])
+def test_an_export_comes_back_as_scores_and_is_not_overwritten(atlas, tmp_path, suffix):
+    file = tmp_path / f"s.{suffix}"
+    atlas.export(file, [])
+    with pytest.raises(jl.JetlensError, match="--overwrite"):
+        atlas.export(file)
+    atlas.export(file, slice(None, None, -1), columns=["m_x"], overwrite=True)
+    atlas.add_scores(file, "back", columns="m_x")
+    assert np.array_equal(atlas.column("score_back"), atlas.column("m_x"))
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("s.xlsx", r"\.parquet"), ("no/s.csv", "no folder"), ("a.atlas/jets.parquet", "part of")],
+)
+def test_bad_targets_are_refused(atlas, tmp_path, name, message):
+    with pytest.raises(jl.JetlensError, match=message):
+        atlas.export(tmp_path / name, overwrite=True)
+
+
+def test_the_command_selects_by_sample_cut_and_polygon(tmp_path, run_cli):
+    atlas = synthetic_atlas(tmp_path / "a", 500)
+    (tmp_path / "box.csv").write_text("x,y\n-1,0\n1,0\n1,1\n-1,1\n")
+    selection = [
+        "--sample",
+        "QCD",
+        "--sample",
+        "2p170",
+        "--where",
+        "mass >= 50",
+        "--polygon",
+        tmp_path / "box.csv",
+    ]
+    assert (
+        run_cli("export", atlas.path, "-o", tmp_path / "s.parquet", *selection, "--columns", "mass")[0] == 0
+    )
+    expected = atlas.to_pandas().query("sample in ('QCD', '2p170') and mass >= 50 and euclidean_y > 0")
+    found = pd.read_parquet(tmp_path / "s.parquet")
+    assert found["row"].tolist() == expected.index.tolist() and 50 < len(found) < 250
+    assert list(found) == ["row", "sample", "event", "mass"]
+    status, _, error = run_cli("export", atlas.path, "-o", tmp_path / "t.csv", "--where", "mass > pt")
+    assert status == 1 and "COLUMN>NUMBER" in error
+
+
+def test_histograms_carry_weights_errors_and_overflow(tmp_path):
+    atlas = synthetic_atlas(tmp_path / "a", 500, weighted=True)
+    atlas.add_columns({"m": np.where(np.arange(500) % 10, atlas.column("mass"), np.nan).astype(float)})
+    table = atlas.to_pandas().query("sample == 'QCD' and tau21 > 0.5").dropna()
+    found = atlas.histogram("m", 8, (20, 100), atlas.column("tau21") > 0.5)[{"samples": "QCD"}]
+    edges = [-1e9, *np.linspace(20, 100, 9), 1e9]
+    for values, power in ((found.values(flow=True), 1), (found.variances(flow=True), 2)):
+        np.testing.assert_allclose(
+            values, np.histogram(table["m"], edges, weights=table["weight"] ** power)[0]
+        )
+    assert atlas.histogram("mass", weighted=False).values().sum() == 500
