@@ -13,6 +13,7 @@ from synthetic import synthetic_table
 import jetlens as jl
 from jetlens.atlas import queries as q
 from jetlens.atlas.queries import blind, standings
+from jetlens.atlas.report import TABLES, Report
 from jetlens.evaluation.grids import BoxGrid, DiskGrid
 
 CUTS = {"autoencoder": q.Cut(value=0.1), "mlp": q.Cut("signal_efficiency", 0.4)}
@@ -182,3 +183,30 @@ def test_what_cannot_be_compared_has_a_reason(plane, selection):
     assert q.combinations(plane, tuple(CUTS), 0.05, selection).attrs["reason"]
     assert q.sculpting(plane, "mlp", CUTS["mlp"], selection).reason
     assert q.leaderboard(plane, {}).empty
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"score_mlp": np.nan},
+        {"score_mlp": 1.0},
+        {"score_mlp": [-np.inf, np.inf, 0.5] * 200},
+        {"score_mlp": [-1e308, 1e308, 0.5] * 200},
+        {"weight": 0.0},
+        {"weight": [-1.0, 1.0, 1e-3] * 200},
+        {"euclidean_x": 0.0, "euclidean_y": 0.0, "poincare_x": 0.0, "poincare_y": 0.0},
+        {"euclidean_x": [1e30, *[0.0] * 599], "poincare_x": [1 - 1e-15, *[0.0] * 599], "poincare_y": 0.0},
+        {"is_signal": True},
+    ],
+    ids=lambda change: next(iter(change)),
+)
+def test_a_degenerate_atlas_gets_numbers_or_reasons(tmp_path, change):
+    atlas = brute_force.atlas_of(synthetic_table(600, 1, 2).assign(**change), tmp_path / "a")
+    for name in atlas.maps:
+        report = Report(q.map_index(atlas, name), CUTS, q.Selection(), q.Cells(8), "mass")
+        board = {table: report.table(table) for table in TABLES}["leaderboard"]
+        undefined = board[["auc", "area_auc", "max_sic", "area_tpr", "area_tpr_error"]].isna().any(axis=1)
+        assert board["reason"][undefined].all()
+        scored = atlas.to_pandas(["score_mlp"]).notna().sum().item()
+        for ranked in (False, True):
+            assert q.score_plane(report.index, *CUTS, ranked=ranked).jets.sum() == scored
