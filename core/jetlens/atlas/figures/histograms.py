@@ -50,7 +50,7 @@ def histograms_figure(
             below.errorbar(
                 (found.edges[1:] + found.edges[:-1]) / 2, ratio, error, fmt=".", color=colour, lw=1
             )
-            below.set_ylim(0, 1.3 * np.quantile(np.append(ratio[ratio > 0], [2, 2]), 0.9))
+            below.set_ylim(0, 1.2 * ratio[error < ratio / 2].max(initial=1.7))
             style.dress(below, style.axis_title(column), "Shape ratio")
         else:
             axes, parts = figure.add_subplot(grid[place]), {"All jets": (found.region, style.GREY)}

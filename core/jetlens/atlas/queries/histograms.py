@@ -13,7 +13,7 @@ from jetlens.atlas.queries.select import fraction, resolve
 from jetlens.atlas.queries.selection import EVERYTHING, Selection
 from jetlens.atlas.queries.settings import Cut
 
-MAX_BINS = 50
+MAX_BINS = 62
 _TAIL = 0.001  # of each class, left to the underflow and to the overflow
 _JETS_FOR_RANGE = 50_000
 
@@ -127,7 +127,8 @@ def _edges(by_class: list[np.ndarray]) -> np.ndarray:
     least = max((high - low) or abs(high) or 1, 1e-9 * abs(high), 1e-290) / (MAX_BINS - 2)
     least = max(least, 1.0) if whole else least
     decade = int(np.floor(np.log10(least)))
-    factor = next(f for f in (1, 2, 2.5, 4, 5, 10) if f * 10.0**decade >= least and not (whole and f == 2.5))
+    factors = (1, 2, 3, 4, 5, 10) if whole else (1, 1.5, 2, 2.5, 4, 5, 10)
+    factor = next(f for f in factors if f * 10.0**decade >= least)
     width = factor * 10.0**decade
     steps = np.arange(np.floor(low / width), np.floor(high / width) + 2)
     edges = np.array([float(f"{step * factor:.1f}e{decade}") for step in steps])
