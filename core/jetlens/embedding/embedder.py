@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _BATCH = 512  # keeps the activations in the processor's cache
 _FAR = 2.0
+_MAX_RADIUS = 1 - 1e-6  # still inside the rim when stored as float32
 
 
 class Embedder:
@@ -96,9 +97,12 @@ class Embedder:
 
         with torch.inference_mode():
             vectors = forward_in_batches(self.network, clouds).double() * self.card["unit"]
-            if isinstance(self.geometry, Poincare):
-                vectors = to_disk(vectors, self.geometry.scale)
-        return vectors.numpy()
+        if not isinstance(self.geometry, Poincare):
+            return vectors.numpy()
+        points = to_disk(vectors, self.geometry.scale).numpy()
+        points = self.geometry.recentre(points, self.card.get("centre", np.zeros(self.dim)))
+        radius = np.linalg.norm(points, axis=1, keepdims=True)
+        return points * (_MAX_RADIUS / np.maximum(radius, _MAX_RADIUS))
 
     def outside_training(self, observables: pd.DataFrame) -> dict[str, int]:
         """For each observable, how many jets lie more than a factor 2 outside its training range."""

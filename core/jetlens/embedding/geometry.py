@@ -55,8 +55,14 @@ class Poincare:
     def recentre(self, points: ArrayLike, centre: ArrayLike) -> np.ndarray:
         """Apply the isometry that takes `centre` to the origin. `-centre` undoes it."""
         x, a = np.asarray(points, float), -np.asarray(centre, float)
-        ax, xx, aa = (x @ a)[..., None], (x * x).sum(axis=-1, keepdims=True), a @ a
+        ax, xx, aa = (x * a).sum(axis=-1, keepdims=True), (x * x).sum(axis=-1, keepdims=True), a @ a
         return ((1 + 2 * ax + xx) * a + (1 - aa) * x) / (1 + 2 * ax + aa * xx)
+
+    def centroid(self, points: np.ndarray) -> np.ndarray:
+        """The points' mean on the hyperboloid, brought back to the disk."""
+        squared = (points**2).sum(axis=1, keepdims=True)
+        space, time = (2 * points / (1 - squared)).mean(axis=0), ((1 + squared) / (1 - squared)).mean()
+        return space / (time + np.sqrt(time**2 - space @ space))
 
     def to_dict(self) -> dict[str, Any]:
         return {"name": self.name, "scale": self.scale}

@@ -20,6 +20,7 @@ class TrainingSettings:
     block_size: int = 64
     blocks_per_step: int = 2
     max_scale: float = 15.0  # the disk's curvature is -scale^2; beyond 15 the jets crowd into the rim
+    narrowed_share: float = 0.0  # of the training jets, shrunk in angle as a higher pT would
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -31,6 +32,20 @@ class TrainingSettings:
                 raise JetlensError(
                     f"{name} must be a whole number from {bound}, not {getattr(self, name)!r}."
                 )
+        if not isinstance(self.narrowed_share, int | float) or not 0 <= self.narrowed_share <= 1:
+            raise JetlensError(f"narrowed_share must lie from 0 to 1, not {self.narrowed_share!r}.")
         for name in ("learning_rate", "max_scale"):
             if not isinstance(getattr(self, name), int | float) or not 0 < getattr(self, name) < 1e6:
                 raise JetlensError(f"{name} must be a positive number, not {getattr(self, name)!r}.")
+
+
+def for_fine_tuning(card: dict[str, Any]) -> dict[str, Any]:
+    """The settings that continue the model with this card."""
+    return {
+        "geometry": card["geometry"]["name"],
+        "dim": card["dim"],
+        "network": card["network"]["name"],
+        "network_options": card["network"]["options"],
+        "learning_rate": 1e-3,
+        **card["preprocessing"],
+    }

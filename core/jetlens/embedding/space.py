@@ -9,7 +9,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-_MAX_HALF_RADIUS = 7.0  # tanh stays below 1 in float32, so no stored point lies on the rim
+_MAX_HALF_RADIUS = 7.0  # tanh stays below 1 in float32
 _TINY = 1e-12
 
 

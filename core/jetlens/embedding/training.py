@@ -31,6 +31,7 @@ Progress = Callable[[str, int, int], None]
 MIN_ROWS = 20
 CHECKPOINT_EVERY = 250
 _VALIDATION_SHARE = 20
+_MAX_NARROWING = 1.3  # e-folds
 
 
 def train(
@@ -51,6 +52,10 @@ def train(
     if settings.network == "cnn":
         raise JetlensError("The cnn network takes images. For jets choose deepset or transformer.")
     clouds = preprocess(jets, settings.n_particles, settings.rotation)
+    _, training_rows = _split(len(clouds), settings.seed)
+    narrowed = training_rows[: int(settings.narrowed_share * len(training_rows))]
+    e_folds = np.random.default_rng([settings.seed, 4]).uniform(0, _MAX_NARROWING, len(narrowed))
+    clouds[narrowed, :, 1:] *= np.exp(-e_folds)[:, None, None]
 
     def metric(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         rows, local = np.unique([first, second], return_inverse=True)
@@ -113,6 +118,9 @@ def fit(
     embedder = Embedder(
         card, {key: value.cpu().numpy() for key, value in model["network"].state_dict().items()}
     )
+    if isinstance(geometry, Poincare):
+        # Every point of the disk is alike to the loss, but only its middle is easy to read.
+        card["centre"] = geometry.centroid(embedder.embed_clouds(inputs[training.rows[:64].ravel()])).tolist()
     points = embedder.embed_clouds(inputs[validation.rows.ravel()]).reshape(*validation.rows.shape, -1)
     first, second = np.triu_indices(validation.rows.shape[1], 1)
     card["validation"] = summarise(
@@ -136,11 +144,15 @@ def _starting_model(settings: TrainingSettings, start_from: Embedder | None) -> 
     return model
 
 
+def _split(n_rows: int, seed: int) -> list[np.ndarray]:
+    """The validation rows and the training rows, each in random order."""
+    return np.split(np.random.default_rng(seed).permutation(n_rows), [max(4, n_rows // _VALIDATION_SHARE)])
+
+
 def _blocks(
     n_rows: int, metric: PairMetric, settings: TrainingSettings, store: Checkpoints, progress: Progress
 ) -> tuple[Blocks, Blocks]:
-    random = np.random.default_rng(settings.seed)
-    held_out, kept = np.split(random.permutation(n_rows), [max(4, n_rows // _VALIDATION_SHARE)])
+    held_out, kept = _split(n_rows, settings.seed)
 
     def draw(name: str, rows: np.ndarray, count: int, stream: int) -> Blocks:
         if (stored := store.read(name)) is not None:

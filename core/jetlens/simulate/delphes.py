@@ -15,6 +15,7 @@ from jetlens.jets.container import Jets
 from jetlens.simulate.pythia import Particles
 
 _PROGRAM = "DelphesHepMC3"
+_ATTEMPTS = 4
 _CALORIMETER_ETA = 5.0
 _PHOTON, _FINAL, _BEAM = 22, 1, 4
 _CARD = """\
@@ -68,12 +69,20 @@ class Delphes:
             _write_hepmc(particles, events, folder / "in.hepmc")
             shutil.copyfile(self.card, folder / "cms.tcl")
             (folder / "card.tcl").write_text(_CARD.format(seed=seed))
-            run = subprocess.run(
-                [self.program, "card.tcl", "out.root", "in.hepmc"], cwd=folder, capture_output=True, text=True
-            )
-            if run.returncode:
-                raise JetlensError(f"Delphes failed with status {run.returncode}: {run.stderr[-300:]}")
+            self._run(folder)
             return _read_candidates(folder / "out.root").assign(event=events)
+
+    def _run(self, folder: Path) -> None:
+        # Delphes 3.5.1 crashes in its first event on about one start in fifty, whatever the input.
+        for _ in range(_ATTEMPTS):
+            (folder / "out.root").unlink(missing_ok=True)
+            command = [str(self.program), "card.tcl", "out.root", "in.hepmc"]
+            run = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+            if run.returncode == 0:
+                return
+        raise JetlensError(
+            f"Delphes failed with status {run.returncode}: {run.stderr.strip()[-300:]} Run again to resume."
+        )
 
 
 def _write_hepmc(particles: Particles, events: np.ndarray, path: Path) -> None:

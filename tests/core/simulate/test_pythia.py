@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+
+import jetlens as jl
+from jetlens.simulate.delphes import Delphes
+from jetlens.simulate.processes import DIJET_CLASSES, JET_CLASSES, find
+from jetlens.simulate.pythia import Generator
+from jetlens.simulate.selection import MatchedJets
+from jetlens.simulate.shard import Shard
+
+
+@pytest.fixture
+def delphes(unavailable):
+    try:
+        return Delphes.locate()
+    except jl.JetlensError as error:
+        unavailable(str(error))
+
+
+@pytest.mark.parametrize("process", JET_CLASSES[1:], ids=lambda process: process.name)
+def test_the_prongs_add_up_to_the_class_mass(process):
+    batch = Generator(process, 1, multiparton=False).next_batch(10)
+    origins, counts = np.unique(batch.prongs.origin, return_counts=True)
+    assert counts.tolist() == [int(process.name[0])] * 20
+    totals = np.array([batch.prongs.momentum[batch.prongs.origin == each].sum(axis=0) for each in origins])
+    masses = np.sqrt(totals[:, 3] ** 2 - (totals[:, :3] ** 2).sum(axis=1))
+    # A top's b quark is recorded before it radiates against the W, which costs the sum a little.
+    assert np.median(masses) == pytest.approx(int(process.name[2:]), rel=0.1 if process.prongs == 3 else 0.02)
+
+
+def test_matched_jets_have_the_class_mass_and_the_common_spectrum():
+    table = jl.observables(Shard("jets", find("4p400", JET_CLASSES), 0, 100, seed=0).simulate())
+    assert table["mass"].median() == pytest.approx(400, rel=0.04)
+    np.testing.assert_array_equal(
+        np.histogram(table["pt"], MatchedJets.pt_edges)[0], np.rint(MatchedJets.shares * 100)
+    )
+
+
+def test_a_run_is_seeded_and_resumes(run_cli, tmp_path):
+    def simulate(folder, *options):
+        common = ("--sample", "qcd", "--sample", "2p80=5", "--shard-size", 5)
+        return run_cli("simulate", "jets", "-o", tmp_path / folder, *common, *options)
+
+    assert simulate("grown", "-n", 7)[0] == 0
+    untouched = (tmp_path / "grown" / "QCD-00000.parquet").stat().st_mtime_ns
+    assert simulate("grown", "-n", 10)[0] == simulate("parallel", "-n", 10, "--workers", 2)[0] == 0
+    assert (tmp_path / "grown" / "QCD-00000.parquet").stat().st_mtime_ns == untouched
+    grown, parallel = jl.read(tmp_path / "grown"), jl.read(tmp_path / "parallel")
+    np.testing.assert_array_equal(grown.particles, parallel.particles)
+    assert grown.columns.groupby(["sample", "is_signal"]).size().to_dict() == {
+        ("2p80", True): 5,
+        ("QCD", False): 10,
+    }
+    assert not grown.columns.duplicated(["event", "jet"]).any()
+    assert len(set(jl.observables(grown)["pt"])) == 15
+    assert "simulated with seed 0" in simulate("grown", "--seed", 1)[2]
+
+
+def test_delphes_keeps_the_momentum_and_merges_particles(delphes):
+    batch = Generator(DIJET_CLASSES[1], 1, multiparton=False).next_batch(60)
+    truth = batch.visible.as_lists(batch.events)
+    seen, again = (delphes.detect(batch.visible, batch.events, seed=1) for _ in range(2))
+    np.testing.assert_array_equal(seen.particles, again.particles)
+    response = seen.to_padded()[..., 0].sum(axis=1) / truth.to_padded()[..., 0].sum(axis=1)
+    assert np.median(response) == pytest.approx(1, abs=0.03)
+    assert 0.005 < response.std() < 0.1
+    assert seen.counts.sum() < 0.7 * truth.counts.sum()
+
+
+def test_dijets_pass_the_trigger_and_the_mass_window(delphes):
+    jets = Shard("dijets", DIJET_CLASSES[0], 0, 12, 0, delphes).simulate()
+    assert jets.columns["jet"].tolist() == [0, 1] * 12
+    events = jl.observables(jl.Jets(jets.particles, jets.offsets[::2]))
+    assert events["mass"].between(3100, 3900).all()
+    assert (jl.observables(jets)["pt"][::2] > 1200).all()
+
+
+def test_a_missing_delphes_says_how_to_install_it(run_cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("DELPHES_DIR", str(tmp_path))
+    status, _, message = run_cli("simulate", "jets", "-o", tmp_path / "out", "--delphes")
+    assert (status, "conda-forge delphes" in message, list(tmp_path.iterdir())) == (1, True, [])
