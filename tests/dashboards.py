@@ -201,8 +201,11 @@ class Dashboard:
             self.problems.append(f"outside request: {request.url}")
 
     def close(self):
-        """Close the tab, and fail if anything went wrong in it or in the server meanwhile."""
         self.page.close()
+        self.check()
+
+    def check(self):
+        """Fail if anything has gone wrong in this tab, or in the server since it was opened."""
         log = self.server.log.read_text()[self._log_start :]
         assert not self.problems, self.problems
         assert "Traceback" not in log, log

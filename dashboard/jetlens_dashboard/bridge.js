@@ -33,6 +33,12 @@ export function render({ model }) {
   // In a notebook the address bar and the shortcuts are the notebook's own.
   if (!model.query) return
 
+  model.document.on_event("connection_lost", () => {
+    const textContent = "The connection to the server is lost. Reload this page: its address holds your view."
+    const style = "position:fixed;inset:0 0 auto;z-index:3000;padding:12px;text-align:center;background:#b3261e;color:#fff"
+    document.body.append(Object.assign(document.createElement("div"), { textContent, style, role: "alert" }))
+  })
+
   let pending
   const showAddress = () => history.replaceState(null, "", `?${model.query}`)
   model.on("query", () => {

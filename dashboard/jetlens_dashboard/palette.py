@@ -62,6 +62,5 @@ def _shades(colour: str, count: int) -> list[str]:
     if count == 1:
         return [colour]
     hue, _, saturation = colorsys.rgb_to_hls(*np.frombuffer(bytes.fromhex(colour[1:]), np.uint8) / 255)
-    steps = zip(np.linspace(-0.04, 0.04, count), np.linspace(0.68, 0.40, count), strict=True)
-    shades = (colorsys.hls_to_rgb((hue + turn) % 1, lightness, saturation) for turn, lightness in steps)
+    shades = (colorsys.hls_to_rgb(hue, lightness, saturation) for lightness in np.linspace(0.7, 0.38, count))
     return ["#" + bytes(round(255 * channel) for channel in shade).hex() for shade in shades]

@@ -34,5 +34,5 @@ def python_for(atlas: Atlas, selection: q.Selection) -> str:
     if selection.samples_off:
         lines.append(f"mask &= ~np.isin(atlas.column('sample'), {list(selection.samples_off)!r})")
     if selection.jet:
-        lines.append(f"mask &= atlas.column('is_heavier') == {int(selection.jet == 'heavier')}")
+        lines.append(f"mask &= atlas.column('is_heavier') {'==' if selection.jet == 'heavier' else '!='} 1")
     return "\n".join([*lines, "selection = atlas.to_pandas(rows=mask)", ""])

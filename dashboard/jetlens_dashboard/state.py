@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Annotated, ClassVar, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
 
 from jetlens.atlas import queries as q
 
@@ -51,6 +51,12 @@ class Window(Frozen):
     y: Coordinate
     width: float = Field(ge=1e-12, le=1e15)
     height: float = Field(ge=1e-12, le=1e15)
+
+    @model_validator(mode="after")
+    def _has_distinct_sides(self) -> Self:
+        if min(self.width, self.height) < 1e-10 * max(abs(self.x), abs(self.y)):
+            raise ValueError("the map cannot be zoomed in this far")
+        return self
 
 
 class State(Frozen):

@@ -10,9 +10,13 @@ function tuneBokeh({ require }) {
   // them all and each plot observes its own size, so a plot needs to lay out only itself.
   const { LayoutDOMView } = require("models/layouts/layout_dom")
   const { PlotView } = require("models/plots/plot_canvas")
-  const afterResize = LayoutDOMView.prototype._after_resize
+  const { _after_resize, after_resize } = LayoutDOMView.prototype
   LayoutDOMView.prototype._after_resize = function () {
-    if (this instanceof PlotView || !this.root._layout_computed) afterResize.call(this)
+    if (!this.root._layout_computed) _after_resize.call(this)
+  }
+  PlotView.prototype.after_resize = function () {
+    this.compute_layout()
+    after_resize.call(this)
   }
   PlotView.prototype.compute_layout = function () {
     if (!this.layout) return LayoutDOMView.prototype.compute_layout.call(this)

@@ -20,6 +20,8 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from dashboards import Dashboard, Socket, chromium, free_port, running, serve
 from synthetic import synthetic_atlas
 
+from jetlens import Atlas
+
 PEER_SIZE = 1_000_000
 QUICK_CLEAN_UP = ("--check-unused-sessions", "500", "--unused-session-lifetime", "3000")
 
@@ -97,6 +99,17 @@ def time_drag(tab):
     return lag
 
 
+def time_lassos_during_export(tab, exporter, rng):
+    """Lassos in one session, while another waits for all its jets as CSV."""
+    exporter.click("Export")
+    exporter.page.locator('[data-value="selection.csv"]').click()
+    preparing, times = exporter.page.get_by_text("Preparing the download"), []
+    preparing.wait_for()
+    while preparing.count() and len(times) < 5:
+        times.append(time_lasso(tab, rng, 0))
+    return spread(times)
+
+
 def open_tab(browser, server):
     """A new browser profile, so nothing is cached."""
     tab = Dashboard(browser, server)
@@ -123,6 +136,7 @@ def measure(browser, atlas, repeats):
             result[f"{name}_ms"] = spread([action(tab, rng, repeat) for repeat in range(repeats)])
         result["drag_lag_ms"] = round(time_drag(tab))
         tab.click("Poincaré disk")
+        tab.click("Plane")
         result["memory_mb"] = round(megabytes(server))
         others = []
         for _ in range(min(4, repeats)):
@@ -130,6 +144,8 @@ def measure(browser, atlas, repeats):
             paints.append(others[-1].page.evaluate("watch.painted"))
         result["session_mb"] = round((megabytes(server) - result["memory_mb"]) / len(others), 1)
         result["first_paint_ms"] = spread(paints)
+        if len(Atlas.open(atlas)) == PEER_SIZE:
+            result["lasso_during_export_ms"] = time_lassos_during_export(tab, others[0], rng)
         for each in (tab, *others):
             each.close()
     return result

@@ -102,7 +102,7 @@ def test_the_first_screen_fits_and_explains_itself(dashboard, served):
     dashboard.open("jets" if "jets" in served else "synthetic")
     boxes = dashboard.page.evaluate(
         """() => [...Bokeh.index.query(view => view.model.type === "Figure")]
-            .map(view => view.el.getBoundingClientRect().toJSON())"""
+            .map(view => view.canvas_view.el.getBoundingClientRect().toJSON())"""
     )
     assert len(boxes) == 7
     assert all(box["right"] <= 1280 and box["bottom"] <= 720 and box["height"] > 120 for box in boxes)

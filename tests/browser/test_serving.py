@@ -30,7 +30,9 @@ def test_jetlens_serve_listens_on_loopback_and_asks_for_its_password(browser, se
                 tab.page.get_by_role("button").click()
         tab.settle()
         assert tab.text("summary").startswith("20,000 jets")
-        tab.close()
+        tab.check()
+    assert "connection to the server is lost" in tab.page.get_by_role("alert").inner_text()
+    tab.page.close()
 
 
 def test_ten_sessions_at_once_get_their_own_answers(server, served):

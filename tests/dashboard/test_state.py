@@ -74,8 +74,10 @@ def test_a_drag_is_one_step_and_a_change_of_tab_is_none():
     history, state = History(), State()
     for changes in ({"bins": 32}, {"efficiency": 0.2}, {"efficiency": 0.3}, {"page": "about"}):
         history.record(state, state := state.but(**changes))
-    assert (state := history.undo(state)) == State(bins=32, page="about")
-    assert (state := history.undo(state)) == State(page="about") == history.undo(state)
+    state = history.undo(state)
+    assert state == State(bins=32, page="about")
+    state = history.undo(state)
+    assert state == State(page="about") == history.undo(state)
     assert history.redo(history.redo(state)) == State(bins=32, efficiency=0.3, page="about")
 
 

@@ -54,7 +54,9 @@ class Curves:
         self.area = CurvePlot(
             session, "Area-adjusted ROC", "Background cells covered", "Signal cells covered"
         )
-        self.numbers = html.Html(label="numbers", styles={"max-height": "170px", "overflow": "auto"})
+        self.numbers = html.Html(
+            label="numbers", margin=(4, 0, 0, 0), styles={"max-height": "170px", "overflow": "auto"}
+        )
         self.numbers.on("rejection", lambda on: session.update(CurveOptions, rejection=on))
         self.plots = pn.Row(
             self.ordinary.plot,

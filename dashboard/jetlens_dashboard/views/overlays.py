@@ -23,7 +23,7 @@ CONTOUR_STYLES = {0.5: {"line_width": 1.6}, 0.8: {"line_width": 1, "line_alpha":
 def add_all(session: Session, plot: figure, viewport: Callable[[State], q.Viewport]) -> None:
     _add_disk(session, plot)
     _add_cells(session, plot, viewport)
-    _add_contours(session, plot)
+    _add_contours(session, plot, viewport)
     _add_regions(session, plot)
     _add_tapped(session, plot)
 
@@ -68,8 +68,8 @@ def _add_cells(session: Session, plot: figure, viewport: Callable[[State], q.Vie
     tint = ColumnDataSource(placed(None, None), syncable=False)
     mapper = LinearColorMapper(palette=["#00000000", "#00000000"], low=0, high=1)
     plot.image("image", "x", "y", "dw", "dh", source=tint, color_mapper=mapper)
-    background_edge = plots.Lines(plot, line_width=1, line_alpha=0.75)
-    edge = plots.Lines(plot, line_width=1.8, line_cap="square")
+    background_edge = plots.Lines(plot, line_width=1, line_alpha=0.6)
+    edge = plots.Lines(plot, line_width=1.5, line_cap="square")
 
     def draw(state: State) -> None:
         if state.detector is None or "cells" not in state.layers:
@@ -92,7 +92,7 @@ def _add_cells(session: Session, plot: figure, viewport: Callable[[State], q.Vie
     session.watch(draw, viewport, "embedding", "layers", "detector", "cut", "scope", "cells", "dark")
 
 
-def _add_contours(session: Session, plot: figure) -> None:
+def _add_contours(session: Session, plot: figure, viewport: Callable[[State], q.Viewport]) -> None:
     lines = {level: plots.Lines(plot, **style) for level, style in CONTOUR_STYLES.items()}
     labels = ColumnDataSource({"x": [], "y": [], "text": []})
     text = plot.text(
@@ -117,14 +117,26 @@ def _add_contours(session: Session, plot: figure) -> None:
             contoured = found if "contours" in wanted else []
             glyph.show([(plots.strokes(each.lines[level]), colours[each.sample]) for each in contoured])
         labelled = found if "labels" in wanted else []
-        labels.data = {
-            "x": [each.label[0] for each in labelled],
-            "y": [each.label[1] for each in labelled],
-            "text": [each.sample[:24] for each in labelled],
-        }
+        labels.data = _apart(labelled, viewport(state))
         text.glyph.update(text_color=theme.text, background_fill_color=theme.surface)
 
-    session.watch(draw, "embedding", "centre", "layers", "scope", "dark")
+    session.watch(draw, viewport, "embedding", "layers", "scope", "dark")
+
+
+def _apart(samples: list[q.SampleContours], view: q.Viewport) -> dict[str, list[Any]]:
+    """The labels' columns, each label moved down until it covers no other."""
+    pixel = (view.x1 - view.x0) / view.width
+    labels: dict[str, list[Any]] = {"x": [], "y": [], "text": []}
+    for sample in sorted(samples, key=lambda sample: -sample.label[1]):
+        (x, y), text = sample.label, sample.sample[:24]
+        for other_x, other_y, other in sorted(
+            zip(*labels.values(), strict=True), key=lambda label: -label[1]
+        ):
+            if abs(x - other_x) < 4 * (len(text) + len(other)) * pixel and abs(y - other_y) < 16 * pixel:
+                y = other_y - 16 * pixel
+        for column, entry in zip(labels.values(), (x, y, text), strict=True):
+            column.append(entry)
+    return labels
 
 
 def _add_regions(session: Session, plot: figure) -> None:

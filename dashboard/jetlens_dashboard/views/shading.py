@@ -14,8 +14,8 @@ from jetlens_dashboard.catalogue import Exhibit
 # Cut short at the end that would vanish into the page.
 DENSITY = {False: colorcet.b_linear_bmy_10_95_c71[225::-5], True: colorcet.b_linear_bmy_10_95_c71[45::5]}
 VALUES = colorcet.b_linear_bgy_10_95_c74[30:245:5]
-# With up to this many jets in view, each is drawn as a dot of this radius in pixels.
-DOT_RADII = ((400, 3), (4_000, 2), (60_000, 1))
+# With up to this many pixels filled, each is drawn as a dot of this radius.
+DOT_RADII = ((400, 3), (4_000, 2), (70_000, 1))
 
 
 @dataclass(frozen=True)
@@ -33,28 +33,26 @@ def shade(
 ) -> Shaded:
     """The jets of `shown` in colour, over the rest of its scope in faint grey."""
     if colour_by == "sample":
-        counts, shaded = _by_sample(exhibit, index, viewport, shown)
+        shaded = _by_sample(exhibit, index, viewport, shown)
     elif colour_by == "density":
         counts = q.density(index, viewport, shown)
         span = (1, max(int(counts.max()), 2))
         image = _colour(counts, counts > 0, cmap=DENSITY[dark], how="log", span=span)
         shaded = Shaded(image, f"{exhibit.noun.capitalize()} per pixel (log)", tuple(DENSITY[dark]), span)
     else:
-        counts, shaded = _by_column(exhibit, index, viewport, shown, colour_by.removeprefix("column:"))
-    _spread(shaded.image, int(counts.sum()))
+        shaded = _by_column(exhibit, index, viewport, shown, colour_by.removeprefix("column:"))
+    _spread(shaded.image)
     if shown.is_region:
         everyone = q.density(index, viewport, shown.scope)
         faint = _colour(
-            everyone, everyone > 0, cmap=palette.theme(dark).muted, how="log", min_alpha=25, alpha=70
+            everyone, everyone > 0, cmap=palette.theme(dark).muted, how="log", min_alpha=40, alpha=95
         )
-        _spread(faint, int(everyone.sum()))
+        _spread(faint)
         np.copyto(shaded.image, faint, where=shaded.image == 0)
     return shaded
 
 
-def _by_sample(
-    exhibit: Exhibit, index: q.MapIndex, viewport: q.Viewport, shown: q.Selection
-) -> tuple[np.ndarray, Shaded]:
+def _by_sample(exhibit: Exhibit, index: q.MapIndex, viewport: q.Viewport, shown: q.Selection) -> Shaded:
     colours = np.array(
         [list(bytes.fromhex(exhibit.sample_colours[name][1:])) for name in exhibit.atlas.samples]
     )
@@ -65,17 +63,17 @@ def _by_sample(
         counts, filled, cmap="black", how="log", span=span, min_alpha=150 if span[1] < 200 else 90
     )
     image.view(np.uint8).reshape(*image.shape, 4)[filled, :3] = mixed[filled]
-    return counts, Shaded(image)
+    return Shaded(image)
 
 
 def _by_column(
     exhibit: Exhibit, index: q.MapIndex, viewport: q.Viewport, shown: q.Selection, column: str
-) -> tuple[np.ndarray, Shaded]:
-    counts, mean = q.column_mean(index, viewport, column, shown)
+) -> Shaded:
+    _, mean = q.column_mean(index, viewport, column, shown)
     low, high = q.column_range(index, column)
     span = (low, high if high > low else low + 1)
     image = _colour(mean, np.isfinite(mean), cmap=VALUES, how="linear", span=span)
-    return counts, Shaded(image, f"Mean {exhibit.title(column)}", tuple(VALUES), span)
+    return Shaded(image, f"Mean {exhibit.title(column)}", tuple(VALUES), span)
 
 
 def _colour(values: np.ndarray, filled: np.ndarray, **options: object) -> np.ndarray:
@@ -87,13 +85,14 @@ def _colour(values: np.ndarray, filled: np.ndarray, **options: object) -> np.nda
     return image
 
 
-def _spread(image: np.ndarray, n_jets: int) -> None:
+def _spread(image: np.ndarray) -> None:
     """Grow pixels into dots where they are few. Datashader's own `spread` takes seconds to compile."""
-    radius = next((radius for most, radius in DOT_RADII if n_jets <= most), 0)
-    rows, columns = np.nonzero(image) if radius else ((), ())
-    colours, (height, width) = image[rows, columns], image.shape
+    filled = np.count_nonzero(image)
+    radius = next((radius for most, radius in DOT_RADII if filled <= most), 0)
+    padded, (height, width) = np.pad(image, radius), image.shape
     steps = range(-radius, radius + 1)
     offsets = sorted((up * up + right * right, up, right) for up in steps for right in steps)
     for distance, up, right in reversed(offsets):  # the nearest jet's colour goes on top
         if radius and distance <= radius * radius + radius - 1:
-            image[np.clip(rows + up, 0, height - 1), np.clip(columns + right, 0, width - 1)] = colours
+            shifted = padded[radius + up :, radius + right :][:height, :width]
+            np.copyto(image, shifted, where=shifted != 0)

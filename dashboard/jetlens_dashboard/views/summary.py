@@ -70,18 +70,16 @@ def overlay_key(session: Session) -> html.Html:
         if state.detector and "cells" in state.layers:
             colour = session.exhibit.detector_colours[state.detector]
             both_classes = index.has_signal and index.has_background
-            covered = f"{'signal cells' if both_classes else 'cells'} covered by {state.detector}"
+            covered = f"{state.detector} covers{' signal' if both_classes else ''}"
             entries.append(_entry(f"background:{colour}24;border:2px solid {colour}", covered))
             if both_classes:
-                entries.append(
-                    _entry(f"border:1px solid {palette.theme(state.dark).text}", "background cells")
-                )
+                entries.append(_entry(f"border:1px solid {palette.theme(state.dark).text}", "background"))
         if len(session.exhibit.samples) - len(state.hidden_samples) > MAX_CONTOURED_SAMPLES:
             entries.append(
                 html.element("span", f"contours and labels need {MAX_CONTOURED_SAMPLES} samples or fewer")
             )
         elif "contours" in state.layers:
-            entries.append(_entry("border:1px solid;border-radius:50%", "50%, 80% of a sample"))
+            entries.append(_entry("border:1px solid;border-radius:50%", "50%, 80%"))
         if isinstance(index.geometry, Poincare):
             entries.append(html.element("span", f"rings {ring_spacing(index.geometry):g} apart"))
         block.show(html.element("div", html.join(entries, "\N{EM SPACE}"), classes="note clip"))
