@@ -52,6 +52,7 @@ def plain_script(path, output, count):
     from jetlens.jets.preprocess import preprocess
 
     torch.set_num_threads(1)
+    fastjet._swig.ClusterSequence.set_fastjet_banner_stream(None)
     network = Transformer().eval()
     fields = ("pt", "eta", "phi", "mass")
 
@@ -86,14 +87,15 @@ def apart(function, *arguments):
 
 
 def build(inputs, output, workers=1):
-    """Seconds, and the peak resident megabytes of the largest process."""
+    """Seconds, the peak resident megabytes of the largest process, and the CPU seconds of all."""
     command = [sys.executable, "-m", "jetlens", "build", *inputs, "-o", output, "--workers", str(workers)]
     start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit("The build failed.")
-    return time.perf_counter() - start, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return time.perf_counter() - start, megabytes, usage.ru_utime + usage.ru_stime
 
 
 def main():
@@ -115,15 +117,13 @@ def main():
         build([folder / "few.parquet"], folder / "few")  # Compiles the kernels, once per installation.
 
         print(f"Jets of {particles:.0f} particles on average")
-        print(f"{'jets':>10} {'workers':>8} {'seconds':>8} {'jets/s':>8} {'peak MB':>8}")
+        print(f"{'jets':>10} {'workers':>8} {'seconds':>8} {'jets/s':>8} {'peak MB':>8} {'CPU seconds':>12}")
         results = {}
         for name, inputs, workers in (("small", files[:1], 1), ("large", files, 1), ("two", files, 2)):
-            seconds, megabytes = results[name] = build(inputs, folder / name, workers)
+            seconds, megabytes, cpu = results[name] = build(inputs, folder / name, workers)
             jets = count * len(inputs)
-            print(
-                f"{jets:>10,} {workers:>8} {seconds:>8.1f} {jets / seconds:>8,.0f} {megabytes:>8.0f}",
-                flush=True,
-            )
+            figures = f"{seconds:>8.1f} {jets / seconds:>8,.0f} {megabytes:>8.0f} {cpu:>12.1f}"
+            print(f"{jets:>10,} {workers:>8} {figures}", flush=True)
         peer = apart(plain_script, files[0], folder / "plain.parquet", options.peer_jets)
         stored = [file.relative_to(folder / "large") for file in (folder / "large").rglob("*.parquet")]
         same = filecmp.cmpfiles(folder / "large", folder / "two", stored, shallow=False)[0] == stored

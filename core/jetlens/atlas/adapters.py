@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -126,8 +127,13 @@ class Estimator(Adapter):
         scores = np.full(len(inputs), np.nan)
         if usable.any():
             named = hasattr(self.model, "feature_names_in_")
+            features = inputs[usable] if named else inputs[usable].to_numpy()
             try:
-                scores[usable] = _anomaly(self.model, inputs[usable] if named else inputs[usable].to_numpy())
+                with (
+                    warnings.catch_warnings()
+                ):  # LocalOutlierFactor drops the names itself, then misses them.
+                    warnings.filterwarnings("ignore", "X does not have valid feature names")
+                    scores[usable] = _anomaly(self.model, features)
             except NotFittedError:
                 raise JetlensError("The estimator is not fitted. Fit it first, or pass train=True.") from None
         return scores

@@ -15,7 +15,11 @@ from jetlens.errors import JetlensError
 from jetlens.io.read import Chunk
 
 _LOCAL_CONFIG = {
+    # With a worker on every core, whatever Dask spends on watching itself is taken from the build.
     "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.admin.system-monitor.gil.enabled": False,
     # Dask's default hands freed memory straight back, so that every large array is paged in anew.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
 }
@@ -82,7 +86,7 @@ def _distribute(client: Any, job: Job, tasks: Sequence[Task]) -> Iterator[Part]:
     running: dict[Any, Task] = {}
     try:
         while True:
-            room = 2 * sum(client.nthreads().values()) + 1 - len(running)
+            room = 2 * sum(client.nthreads().values() or [1]) - len(running)
             for task in itertools.islice(waiting, max(room, 0)):
                 future = client.submit(process, job, task.key, task.payload(), pure=False, fifo_timeout="0ms")
                 running[future] = task

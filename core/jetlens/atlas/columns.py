@@ -1,5 +1,6 @@
 """What each column of an atlas means, and the one type it is stored as."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -19,6 +20,7 @@ MAX_NAME_LENGTH = 200
 SCORE_PREFIX = "score_"
 LABELS = ("sample", "is_signal", "weight")
 IDS = ("file", "run", "lumi", "luminosityBlock", "event", "jet", "input_row")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def coordinate_names(embedding: str, dim: int) -> tuple[str, ...]:
@@ -48,7 +50,7 @@ def check_names(names: Sequence[str], what: str, limit: int) -> None:
     for name, count in Counter(names).items():
         if count > 1:
             raise JetlensError(f"{count} {what}s are named {name!r}. Rename all but one.")
-        if not 0 < len(name) <= MAX_NAME_LENGTH or not name.isprintable() or name == SCORE_PREFIX:
+        if not 0 < len(name) <= MAX_NAME_LENGTH or _CONTROL.search(name) or name == SCORE_PREFIX:
             raise JetlensError(
                 f"{name[:40]!r} cannot name a {what}. Use 1 to {MAX_NAME_LENGTH} printable characters."
             )

@@ -17,15 +17,15 @@ from synthetic import synthetic_atlas, synthetic_jets
 
 import jetlens as jl
 
+# Made-up jets need not resemble those that the shipped embedders learned from.
+pytestmark = pytest.mark.filterwarnings("ignore:.*far outside")
+
 # Every write becomes visible by a rename. This runs the command once for each, in a fork that dies
 # just before it, and keeps what that left. Forking spares the imports.
 KILL_AT_EACH_RENAME = """
 import itertools, os, shutil, signal, sys
 import torch, jetlens.atlas.build, jetlens.atlas.scores
 from jetlens.cli.main import load_commands, main
-
-# Made-up jets need not resemble those that the shipped embedders learned from.
-pytestmark = pytest.mark.filterwarnings("ignore:.*far outside")
 load_commands()
 for fatal in itertools.count():
     shutil.copytree("start", f"run{fatal}")

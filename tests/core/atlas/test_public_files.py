@@ -11,7 +11,7 @@ LHCO = "lhco/events_anomalydetection_tiny.h5"
 BUILT = {
     "delphes/delphes342_sample.root": 6,
     "fastjet/single-event.dat": 2,
-    "hepmc/sk_example_HS.hepmc.zst": None,
+    "hepmc/sk_example_HS.hepmc.zst": 39,
     "jetclass/JetClassII_example.parquet": 100,
     "nanoaod/pfnano.root": 24,
 }
