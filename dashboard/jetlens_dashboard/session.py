@@ -88,6 +88,8 @@ class Session:
     def efficiency(self, kind: str) -> float:
         """The present threshold of the mapped detector as an efficiency of this kind; 0 if undefined."""
         state = self.state
+        if state.detector is None:
+            return 0.0
         point = q.working_point(self.index, state.detector, state.cut, state.scope, state.cells)
         overall = point.passing / max(q.counts(self.index, state.scope).total, 1)
         value = {"background_efficiency": point.fpr, "signal_efficiency": point.tpr, "efficiency": overall}[

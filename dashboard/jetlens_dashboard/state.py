@@ -41,7 +41,7 @@ class Region(Frozen):
     name: str = Field(min_length=1, max_length=40)
     shapes: tuple[q.Shape, ...] = Field(min_length=1, max_length=MAX_SHAPES)
     inverted: bool = False
-    colour: int = Field(0, ge=0, lt=MAX_REGIONS)
+    colour: int = Field(default=0, ge=0, lt=MAX_REGIONS)
 
 
 class Window(Frozen):
@@ -67,27 +67,33 @@ class State(Frozen):
 
     embedding: str = ""
     window: Window | None = None
-    centre: Point | None = Field(None, description="The point of the disk that is drawn at its middle.")
-    colour_by: str = Field("sample", description="'sample', 'density', or 'column:' and a column's name.")
+    centre: Point | None = Field(
+        default=None, description="The point of the disk that is drawn at its middle."
+    )
+    colour_by: str = Field(
+        default="sample", description="'sample', 'density', or 'column:' and a column's name."
+    )
     layers: tuple[Literal["cells", "contours", "labels"], ...] = ("cells", "labels")
 
     hidden_samples: tuple[str, ...] = ()
-    jet: Literal["heavier", "lighter"] | None = Field(None, description="Which jet stands for its event.")
-    brushes: tuple[q.Brush, ...] = Field((), max_length=MAX_HISTOGRAMS)
+    jet: Literal["heavier", "lighter"] | None = Field(
+        default=None, description="Which jet stands for its event."
+    )
+    brushes: tuple[q.Brush, ...] = Field(default=(), max_length=MAX_HISTOGRAMS)
 
-    regions: tuple[Region, ...] = Field((), max_length=MAX_REGIONS)
-    active: int | None = Field(None, ge=0, description="Which region is the selection.")
-    row: int | None = Field(None, ge=0, description="The jet last tapped.")
+    regions: tuple[Region, ...] = Field(default=(), max_length=MAX_REGIONS)
+    active: int | None = Field(default=None, ge=0, description="Which region is the selection.")
+    row: int | None = Field(default=None, ge=0, description="The jet last tapped.")
 
     detectors: tuple[str, ...] = ()
-    detector: str | None = Field(None, description="The chosen detector whose cells the map shows.")
+    detector: str | None = Field(default=None, description="The chosen detector whose cells the map shows.")
     threshold_as: Literal["background_efficiency", "signal_efficiency", "efficiency", "score"] = (
         "background_efficiency"
     )
     efficiency: Fraction = 0.1
     score: float = 0.0
-    bins: int = Field(64, ge=2, le=256, description="Cells across the map.")
-    min_count: int = Field(3, ge=0, le=100)
+    bins: int = Field(default=64, ge=2, le=256, description="Cells across the map.")
+    min_count: int = Field(default=3, ge=0, le=100)
 
     sections: dict[str, dict[str, JsonValue]] = {}
 

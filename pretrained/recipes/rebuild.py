@@ -20,6 +20,7 @@ from jetlens.simulate.campaign import simulate
 
 RECIPES = Path(__file__).resolve().parent
 EMBEDDERS = ("euclidean", "poincare", "euclidean16")
+DEMO = "Pythia 8 and Delphes jets of 1.0 to 1.45 TeV: QCD, and 2, 3 and 4 prongs of 25 to 400 GeV."
 
 
 def recipe(name: str) -> dict[str, Any]:
@@ -58,7 +59,7 @@ def atlas() -> None:
         embeddings=EMBEDDERS,
         detectors=list(registry.CLASSES),
         compact=32,
-        description="Pythia 8 and Delphes jets of 1.0 to 1.45 TeV: QCD, and 2, 3 and 4 prongs of 25 to 400 GeV.",
+        description=DEMO,
         overwrite=True,
     )
     add_local_distortion(built)

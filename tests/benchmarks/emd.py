@@ -45,7 +45,7 @@ def main():
 
     def report(name, seconds, difference):
         print(
-            f"{name:12} {seconds * 1e6:6.1f} us a pair, {seconds / ours:.1f}x ours, differs by {difference:.0e}"
+            f"{name:12} {seconds * 1e6:6.1f} us a pair, {seconds / ours:.1f}x ours, off by {difference:.0e}"
         )
 
     def with_pot():

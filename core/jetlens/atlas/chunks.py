@@ -109,7 +109,8 @@ def _usable(jets: Jets) -> tuple[Jets, Report]:
 def _compute(job: Job, jets: Jets) -> pd.DataFrame:
     measured = observables(jets)
     detectors = _load_detectors(tuple(job.detectors.items()), job.fingerprint)
-    computed, clouds, points = {}, {}, {}
+    computed: dict[str, np.ndarray] = {}
+    clouds, points = {}, {}
     shipped_clouds = None
     with _one_thread():
         for name, embedder in job.embedders.items():

@@ -60,20 +60,26 @@ def histogram(
     numeric = [name for name, entry in atlas.manifest["columns"].items() if entry["role"] != "text"]
     column = find(column, [name for name in numeric if name != "sample"], str(atlas.path), "numeric column")
     values = atlas.column(column).astype(np.float64)
-    names = {"name": "value", "label": LABELS.get(column, column)}
+    names: dict[str, Any] = {"name": "value", "label": LABELS.get(column, column)}
     if span is None:  # From the whole atlas, so that histograms of different selections add and divide.
         finite = values[np.isfinite(values)]
         low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 1.0)
         span = (low, high + 1e-9 * (high - low)) if high > low else (low - 0.5, high + 0.5)
     try:
-        axis = hist.axis.Variable(bins, **names) if np.ndim(bins) else hist.axis.Regular(bins, *span, **names)
+        axis: hist.axis.Regular | hist.axis.Variable
+        if isinstance(bins, int | np.integer):
+            axis = hist.axis.Regular(bins, span[0], span[1], **names)
+        else:
+            axis = hist.axis.Variable(bins, **names)
     except (ValueError, TypeError) as error:
         raise JetlensError("Give a number of bins and a range (low, high), or ascending edges.") from error
     chosen = atlas.row_numbers(rows)
     chosen = chosen[~np.isnan(values[chosen])]
     codes = atlas.sample_codes[chosen]
     weights = atlas.column("weight")[chosen] if weighted else None
-    by_code = hist.Hist(hist.axis.Integer(0, len(atlas.samples), flow=False), axis, storage="weight")
+    by_code = hist.Hist(
+        hist.axis.Integer(0, len(atlas.samples), flow=False), axis, storage=hist.storage.Weight()
+    )
     by_code.fill(codes, values[chosen], weight=weights)
     samples = hist.axis.StrCategory(
         list(atlas.samples), name="samples", overflow=False

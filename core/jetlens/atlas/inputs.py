@@ -60,7 +60,8 @@ def plan_tasks(
         raise JetlensError(f"A chunk must hold at least one jet, not {chunk_jets}.")
     expanded = [each for given in _listed(inputs) for each in _expand(given, options)]
     _refuse_many_samples([each for each in expanded if isinstance(each, Source)])
-    tasks, records = [], []
+    tasks = []
+    records: list[dict[str, Any]] = []
     seen: Counter[str] = Counter()
     for number, each in enumerate(expanded):
         if isinstance(each, Jets):

@@ -163,8 +163,8 @@ def _check(manifest: Manifest) -> None:
         raise ValueError("a path, role or sample name is not text")
 
     provenance = manifest["provenance"]
-    for field, expected in _PROVENANCE_ITEMS.items():
-        if not all(isinstance(item, expected) for item in provenance.get(field, [])):
+    for field, item_type in _PROVENANCE_ITEMS.items():
+        if not all(isinstance(item, item_type) for item in provenance.get(field, [])):
             raise ValueError(f"{field!r} has the wrong type")
     scored = [entry["n_nan"] for entry in manifest["detectors"].values()]
     if not all(isinstance(count, int) for count in (*provenance.get("left_out", {}).values(), *scored)):

@@ -79,7 +79,7 @@ def metric_of(atlas: Atlas, embedding: str | None = None) -> Metric:
     modelled = [name for name, info in atlas.embeddings.items() if info.model]
     if not modelled:
         return JetMetric(atlas)
-    name = embedding if embedding in modelled else modelled[0]
+    name = embedding if embedding and embedding in modelled else modelled[0]
     settings = kept(atlas, ("preprocessing", name), lambda: atlas.embedder(name).card["preprocessing"])
     return JetMetric(atlas, settings["n_particles"], settings["rotation"])
 

@@ -49,8 +49,8 @@ def score(
         origin |= {"folds": folds, "max_train": max_train, "seed": seed}
         for held_out in range(folds):
             on_progress(held_out * len(atlas), total)
-            rows = _draw(np.flatnonzero(usable & (fold != held_out)), labels, adapter, max_train, seed)
-            models.append(adapter.fitted(adapter.inputs(rows), labels[rows] == 1))
+            drawn = _draw(np.flatnonzero(usable & (fold != held_out)), labels, adapter, max_train, seed)
+            models.append(adapter.fitted(adapter.inputs(drawn), labels[drawn] == 1))
 
     scores = np.full(len(atlas), np.nan)
     for rows in atlas.slices():

@@ -45,7 +45,7 @@ def training_jets(
         return atlas.jets(chosen & np.isin(codes, wanted) if wanted else chosen, ["sample"])
 
     kept: list[Jets] = []
-    for chunk in (chunk for each in inputs for chunk in plan(Source(each))):
+    for chunk in (chunk for each in inputs for chunk in plan(Source(str(each)))):
         jets, _ = read_chunk(chunk)
         if len(jets):
             keys = jets.columns[["sample"]].assign(key=random.random(len(jets)))

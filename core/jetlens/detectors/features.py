@@ -20,7 +20,7 @@ class TableEstimator(BaseEstimator):
 
     def _training_table(self, X: ArrayLike, least_rows: int = 2) -> np.ndarray:
         self._fitted = False
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         table = as_table(X)
         if len(table) < least_rows:
             raise JetlensError(f"X has {len(table)} rows, and {type(self).__name__} needs {least_rows}.")

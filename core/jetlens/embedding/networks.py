@@ -48,7 +48,7 @@ class DeepSet(nn.Module):
 
 
 class Transformer(nn.Module):
-    """The network of appendix C.2 of arXiv:2208.05484. `head` and `dropout` are the columns of its Table 3."""
+    """The network of appendix C.2 of arXiv:2208.05484. `head` and `dropout` are as in its Table 3."""
 
     positions: Tensor
 

@@ -49,7 +49,7 @@ def solve_pairs(a: np.ndarray, b: np.ndarray, first: np.ndarray, second: np.ndar
 
 
 @_inlined
-def _edge(one: int, other: int, n: int, m: int) -> int:
+def _edge(one: int, other: int, n: int, m: int) -> np.uint64:
     return _index(min(one, other)) * _index(m) + _index(max(one, other)) - _index(n)
 
 

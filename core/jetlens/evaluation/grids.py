@@ -22,7 +22,9 @@ class BoxGrid:
 
     @cached_property
     def edges(self) -> np.ndarray:
-        return np.array([np.linspace(*ends, self.bins + 1) for ends in np.reshape(self.extent, (-1, 2))])
+        return np.array(
+            [np.linspace(low, high, self.bins + 1) for low, high in np.reshape(self.extent, (-1, 2))]
+        )
 
     @property
     def cell_size(self) -> float:

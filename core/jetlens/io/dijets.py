@@ -202,16 +202,30 @@ def _from_table(table: pd.DataFrame, mass: str, features: Sequence[str] | None, 
     if "weight" in table and table["weight"].nunique() > 1:
         message = "The events have unequal weights, which the resonant methods ignore. Each counts once."
         warnings.warn(message, JetlensWarning, stacklevel=2)
-    known = pd.array(labels(table[truth[0]]) if truth else [None] * len(table), dtype="boolean")
+    if not features and (flags := [name for name in chosen if set(table[name].unique()[:3]) == {0, 1}]):
+        message = (
+            f"{listing(flags)} holds only 0 and 1. If that is a truth label, leave it out with --feature."
+        )
+        warnings.warn(message, JetlensWarning, stacklevel=2)
     has_ids = "event" in table and pd.api.types.is_integer_dtype(table["event"])
     return Events(
         table[mass].to_numpy(np.float64, na_value=np.nan),
         table[chosen].astype(np.float64),
-        known.to_numpy(np.int8, na_value=-1),
+        _labels(table, truth),
         table["event"].to_numpy(np.int64, na_value=-1) if has_ids else np.arange(len(table)),
         mass,
         unit,
     )
+
+
+def _labels(table: pd.DataFrame, truth: list[str]) -> np.ndarray:
+    for name in truth:
+        try:
+            return labels(table[name]).to_numpy(np.int8, na_value=-1)
+        except JetlensError:  # a column such as `class` may name processes, which a search does not need
+            if name == "is_signal":
+                raise
+    return np.full(len(table), -1, np.int8)
 
 
 def _share_of_numbers(values: pd.Series) -> float:

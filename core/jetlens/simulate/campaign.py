@@ -46,7 +46,13 @@ def simulate(
     ]
     # The samples grow in step, so that an unfinished folder is already of use.
     shards.sort(key=lambda shard: shard.index / processes[shard.process])
-    settings = dict(kind=kind, seed=seed, delphes=delphes, multiparton=multiparton, shard_size=shard_size)
+    settings = {
+        "kind": kind,
+        "seed": seed,
+        "delphes": delphes,
+        "multiparton": multiparton,
+        "shard_size": shard_size,
+    }
     _claim(folder, settings)
 
     pending = [shard for shard in shards if not shard.is_done(folder)]
@@ -72,7 +78,7 @@ def _claim(folder: Path, settings: dict[str, Any]) -> None:
         changed = [f"{key} {earlier.get(key)}" for key in settings if earlier.get(key) != settings[key]]
         if changed:
             raise JetlensError(
-                f"{folder} was simulated with {', '.join(changed)}. Resume with the same, or use another folder."
+                f"{folder} was simulated with {', '.join(changed)}. Keep to that, or use another folder."
             )
         return
     if folder.exists() and any(folder.iterdir()):

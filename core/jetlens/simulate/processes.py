@@ -93,12 +93,16 @@ JET_CLASSES = (
 INTERPOLATION = ("QCD", "2p80", "2p400", "3p80", "3p400")
 EXTRAPOLATION = tuple(process.name for process in JET_CLASSES if process.name not in INTERPOLATION)
 
+# K_S and Lambda reach the calorimeter whole. Decayed at the origin, they leave the signal's tau21 too low.
+_LONG_LIVED_STAY = "ParticleDecays:limitTau0 = on"
+
 # Tighter cuts on the hard process would lose the events with the heaviest jets; the early cut does not.
 _DIJET_QCD = (
     "HardQCD:all = on",
     "PhaseSpace:pTHatMin = 800",
     "PhaseSpace:mHatMin = 2200",
     "PhaseSpace:mHatMax = 6000",
+    _LONG_LIVED_STAY,
 )
 _W_PRIME = (
     "NewGaugeBoson:ffbar2Wprime = on",
@@ -112,6 +116,7 @@ _W_PRIME = (
     *_decays(24, "1 2 3"),
     *_decays(23, "1 2 3"),
     "PhaseSpace:pTHatMin = 500",
+    _LONG_LIVED_STAY,
 )
 
 DIJET_CLASSES = (

@@ -78,7 +78,7 @@ def measure(atlas: Atlas, embedding: str | None = None, seed: int = 0) -> dict[s
     scores = {name: atlas.column(index.score_column(name)) for name in atlas.detectors}
     draw = np.random.default_rng(seed).random(len(atlas))
 
-    runs = []
+    runs: list[dict[str, Any]] = []
     for setting in _settings(atlas, index.embedding, index.signal_samples, seed):
         kept = usable & (draw < np.where(signal, setting.signal_share, setting.background_share))
         if setting.samples is not None:

@@ -131,7 +131,7 @@ class Curves:
     def _footnote(self, state: State, reasons: list[str]) -> str:
         if not self.session.atlas.detectors:
             return html.note("This atlas has no detector scores. Add yours with `jetlens add-scores`.")
-        if not state.detectors:
+        if state.detector is None:
             return html.note("Choose a detector in the sidebar to see its curves.")
         text = next(filter(None, reasons), "")
         if not text:

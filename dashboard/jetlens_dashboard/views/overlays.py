@@ -17,7 +17,10 @@ from jetlens_dashboard.state import State
 from jetlens_dashboard.widgets import plots
 
 MAX_CONTOURED_SAMPLES = 24
-CONTOUR_STYLES = {0.5: {"line_width": 1.6}, 0.8: {"line_width": 1, "line_alpha": 0.6}}
+CONTOUR_STYLES: dict[float, dict[str, Any]] = {
+    0.5: {"line_width": 1.6},
+    0.8: {"line_width": 1, "line_alpha": 0.6},
+}
 
 
 def add_all(session: Session, plot: figure, viewport: Callable[[State], q.Viewport]) -> None:

@@ -21,7 +21,7 @@ JETS = [
 
 
 def sidebar(session: Session) -> pn.Column:
-    parts = [_map_settings(session)]
+    parts: list[pn.viewable.Viewable] = [_map_settings(session)]
     if session.index.has_jet_pairs:
         parts.append(controls.choice(session, "jet", JETS))
     if session.atlas.detectors:

@@ -1,5 +1,7 @@
 """The lines under the map: how many jets are selected, and of which samples."""
 
+from markupsafe import Markup
+
 from jetlens.atlas import queries as q
 from jetlens.embedding.geometry import Poincare
 from jetlens_dashboard import palette
@@ -36,7 +38,7 @@ def selection_summary(session: Session) -> html.Html:
     return block
 
 
-def _composition(session: Session, counts: q.Counts) -> str:
+def _composition(session: Session, counts: q.Counts) -> Markup:
     colours = session.exhibit.sample_colours
     present = counts.samples[counts.samples["jets"] > 0].sort_values("jets", ascending=False, kind="stable")
     bars, entries = [], []

@@ -67,7 +67,8 @@ class Threshold:
             session.update(threshold_as=kind, efficiency=float(f"{session.efficiency(kind):.3g}"))
 
     def _scores(self) -> tuple[float, float]:
-        low, high = q.score_range(self.session.index, self.session.state.detector)
+        detector = self.session.state.detector
+        low, high = q.score_range(self.session.index, detector) if detector else (0.0, 1.0)
         return (low, high) if high > low else (0.0, 1.0)
 
     def _value_at(self, position: float) -> float:

@@ -30,7 +30,7 @@ def bind(session: Session, widget: Widget, field: str, section: type[Section] | 
     return widget
 
 
-def without_debounce(widget: Widget) -> Widget:
+def without_debounce(widget: Any) -> Any:
     """Panel waits 50 ms before it passes a change on. Frames merge changes already."""
     widget._debounce = 0
     return widget

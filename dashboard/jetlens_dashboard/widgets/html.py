@@ -28,7 +28,7 @@ class Html(JSComponent):
         super().__init__(markup=str(escape(content)), **(defaults | params))
         self._handlers: dict[str, Callable[[str], object]] = {}
 
-    def show(self, *parts: str) -> None:
+    def show(self, *parts: str) -> None:  # type: ignore[override]  # Panel's would start a server
         self.markup = str(join(parts))
 
     def on(self, action: str, handler: Callable[[str], object]) -> None:

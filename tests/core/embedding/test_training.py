@@ -23,11 +23,14 @@ def error(model, jets=UNSEEN):
 
 @pytest.mark.parametrize("geometry", ["euclidean", "poincare"])
 def test_training_nears_the_floor_on_unseen_jets(geometry, tmp_path):
-    model = training.train(
-        JETS, TrainingSettings(geometry, steps=250, blocks=60, block_size=32, max_scale=4.0)
+    demo = jl.Atlas.open("jets").jets(slice(0, None, 220))
+    seen, unseen = demo[np.arange(len(demo)) % 9 > 0], demo[::9]
+    settings = TrainingSettings(
+        geometry, steps=300, learning_rate=0.01, blocks=60, block_size=32, max_scale=4.0
     )
-    least = distortion.floor(jl.emd_matrix(model.preprocess(UNSEEN)), model.embed(UNSEEN), model.geometry)
-    assert least < error(model) < 1.5 * least
+    model = training.train(seen, settings)
+    least = distortion.floor(jl.emd_matrix(model.preprocess(unseen)), model.embed(unseen), model.geometry)
+    assert least < error(model, unseen) < 1.5 * least
     if geometry == "poincare":
         assert 0 < model.geometry.scale < 4
         assert model.geometry.scale != pytest.approx(4 / 3)

@@ -92,3 +92,13 @@ def test_bad_tables_are_named(tmp_path):
     table.assign(weight=range(25)).to_csv(path, index=False)
     with pytest.warns(JetlensWarning, match="unequal weights"):
         read_events(path)
+
+
+def test_a_label_under_another_name_is_never_a_silent_feature(tmp_path):
+    table, path = dijet_table(20, 5), tmp_path / "events.parquet"
+    table.rename(columns={"is_signal": "y"}).to_parquet(path)
+    with pytest.warns(JetlensWarning, match="y holds only 0 and 1"):
+        read_events(path)
+    table.drop(columns="is_signal").assign(Class=np.arange(25) % 7).to_parquet(path)
+    events = read_events(path)
+    assert (tuple(events.features), set(events.labels)) == (FEATURES, {-1})

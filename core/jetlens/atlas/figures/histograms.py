@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import mplhep
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -44,7 +45,8 @@ def histograms_figure(
         found = q.histogram(index, column, selection, passing).folded()
         parts = {style.short(name): (found.region, colour), "The rest": (found.rest, style.GREY)}
         if selection.is_region:
-            axes, below = grid[place].subgridspec(2, 1, height_ratios=(3, 1), hspace=0).subplots(sharex=True)
+            stacked = grid[place].subgridspec(2, 1, height_ratios=(3, 1), hspace=0)
+            axes, below = np.ravel(np.asarray(stacked.subplots(sharex=True)))
             ratio, error = found.ratio()
             below.axhline(1, color=style.GREY, linewidth=1)
             below.errorbar(
@@ -78,7 +80,8 @@ def sculpting_figure(
 ) -> Figure:
     """The shape of the background that passes each detector, against the shape of all of it."""
     figure, shades = style.new_figure(7, 5.2), style.palette(index.atlas.detectors, colours)
-    axes, lines, labels = figure.add_subplot(), [], []
+    axes, labels = figure.add_subplot(), []
+    lines: list[Artist] = []
     reason = "No detector is chosen."
     for detector, cut in cuts.items():
         found = q.sculpting(index, detector, cut, selection, column)

@@ -167,7 +167,9 @@ def curves_table(
         parts += [(detector, kind, curve.thresholds, curve.fpr, curve.tpr) for kind, curve in curves.items()]
     if detectors:
         baseline = area_roc(index, detectors[0], selection, cells).baseline
-        parts.append(("random score", "area_baseline", np.nan, baseline.fpr, baseline.tpr))
+        parts.append(
+            ("random score", "area_baseline", np.full_like(baseline.fpr, np.nan), baseline.fpr, baseline.tpr)
+        )
     columns = ["detector", "curve", "threshold", "fpr", "tpr"]
     tables = [pd.DataFrame(dict(zip(columns, part, strict=True))) for part in parts]
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)

@@ -27,10 +27,8 @@ def _in_view(index: MapIndex, viewport: Viewport, selection: Selection) -> Subse
         radius = np.where(bounded, radius * (1 - abs(a) ** 2) / room + 1e-9, np.inf)[:, None]
         middle = np.column_stack([middle.real, middle.imag])
         low, high = middle - radius, middle + radius
-    reaches = (high >= [viewport.x0, viewport.y0]).all(axis=1) & (low <= [viewport.x1, viewport.y1]).all(
-        axis=1
-    )
-    return resolve(index, selection).within(reaches)
+    overlaps = (high >= [viewport.x0, viewport.y0]) & (low <= [viewport.x1, viewport.y1])
+    return resolve(index, selection).within(overlaps[:, 0] & overlaps[:, 1])
 
 
 def _pixels(index: MapIndex, viewport: Viewport, subset: Subset) -> Iterator[tuple[Places, np.ndarray]]:

@@ -82,7 +82,7 @@ def checked_centre(centre: Centre) -> Centre:
     if centre is None:
         return None
     point = [number(value, "A centre", -1, 1) for value in of_type(centre, (tuple, list), "A centre")]
-    if len(point) != 2 or np.hypot(*point) >= 1:
+    if len(point) != 2 or np.hypot(point[0], point[1]) >= 1:
         raise JetlensError("A centre must be a point (x, y) inside the unit disk.")
     return (point[0], point[1]) if any(point) else None
 

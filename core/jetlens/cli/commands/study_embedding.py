@@ -35,7 +35,7 @@ Embedders = Annotated[
 ]
 
 QUICK_JETS = 40
-QUICK_TRAINING = {"steps": 3, "blocks": 2, "block_size": 8, "blocks_per_step": 1}
+QUICK_TRAINING: dict[str, Any] = {"steps": 3, "blocks": 2, "block_size": 8, "blocks_per_step": 1}
 
 
 @study.command()
@@ -108,7 +108,7 @@ def toy(
     recipe: Annotated[Path | None, typer.Option(help="A TOML file of training settings.")] = None,
     count: Annotated[
         int, typer.Option("--count", "-n", min=100, help="Jets of each class in the atlas.")
-    ] = 7500,
+    ] = 7000,
     jets: JetCount = 500,
     draws: Draws = 1,
     quick: Quick = False,

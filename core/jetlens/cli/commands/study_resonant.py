@@ -58,9 +58,14 @@ def resonant(
         if figure := figures.decorrelation(decorrelation) if name == "fig5" else figures.part(name, summary):
             figures.save(figure, output / f"{name}.png")
 
-    table = Table("Method", "Set", "Noise", "Seeds", "SIC at 0.4", "Max SIC", "CPU s", box=None)
+    table = Table(
+        "Method", "Set", "Noise", "Seeds", "SIC at 0.4", "Background left", "Max SIC", "CPU s", box=None
+    )
     for curve in sorted(summary["curves"], key=lambda each: (each["variant"], each["method"], each["noise"])):
-        values = [results.median(curve, key) for key in ("sic_at_0.4", "max_sic", "cpu_seconds")]
+        values = [
+            results.median(curve, key)
+            for key in ("sic_at_0.4", "background_at_0.4", "max_sic", "cpu_seconds")
+        ]
         cells = (f"{value:.1f}" if value == value else "-" for value in values)
         table.add_row(curve["method"], curve["variant"], str(curve["noise"]), str(len(curve["seed"])), *cells)
     console.print(

@@ -56,8 +56,8 @@ def train(
 
     plan = read_recipe(recipe) if recipe else Recipe()
     start = Embedder.load(start_from) if start_from else None
-    options = {"geometry": geometry, "dim": dim, "network": network, "rotation": rotation, "steps": steps}
-    options |= {"blocks": blocks, "learning_rate": learning_rate, "seed": seed}  # type: ignore[dict-item]
+    options: dict[str, Any] = {"geometry": geometry, "dim": dim, "network": network, "rotation": rotation}
+    options |= {"steps": steps, "blocks": blocks, "learning_rate": learning_rate, "seed": seed}
     given = {key: value for key, value in options.items() if value is not None}
     settings = TrainingSettings(**(for_fine_tuning(start.card) if start else {}) | plan.settings | given)
 

@@ -63,7 +63,7 @@ def _count(
     counts[:] = 0
     scale = grid / (high - low)
     for row in rows:
-        counts[np.uint32(min(max(np.int64((column[row] - low) * scale), 0), grid - 1))] += 1
+        counts[np.uint32(min(max(int((column[row] - low) * scale), 0), grid - 1))] += 1
 
 
 @numba.njit(nogil=True, cache=True, error_model="numpy")

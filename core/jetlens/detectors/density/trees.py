@@ -53,7 +53,7 @@ def partition(column: np.ndarray, rows: np.ndarray, cut: float, spare: np.ndarra
         right += np.uint64(1) - goes_left
     for at in range(right):
         rows[left + np.uint64(at)] = spare[at]
-    return np.int64(left)
+    return int(np.int64(left))
 
 
 @numba.njit(nogil=True, cache=True, error_model="numpy")
@@ -150,7 +150,7 @@ def forward_sorted(values: np.ndarray, nodes: np.ndarray, offsets: np.ndarray) -
 
 @numba.njit(nogil=True, cache=True)
 def count_up_to(values: np.ndarray, limit: float) -> int:
-    return np.searchsorted(values, limit, side="right")
+    return int(np.searchsorted(values, limit, side="right"))
 
 
 @numba.njit(nogil=True, cache=True, error_model="numpy")

@@ -51,7 +51,7 @@ class Rarity(_NearBackground):
 
 
 class NeighbourEMD(_NearBackground):
-    """The mean exact EMD to the `k` nearest background jets, among `candidates` that an embedding proposes."""
+    """The mean exact EMD to the `k` nearest background jets, among `candidates` from an embedding."""
 
     def __init__(
         self,

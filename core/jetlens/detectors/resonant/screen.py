@@ -56,12 +56,11 @@ def screen(table: np.ndarray, is_data: np.ndarray, weights: np.ndarray) -> np.nd
     uncovered = np.ones(len(table), bool)
     members = [np.flatnonzero(_inside(box, events)) for box in boxes]
     while True:
-        worth = [
-            _chi_squared(excess[rows].sum(), len(rows), events.variance, events.error) - price * len(box)
-            for box, rows in zip(boxes, (rows[uncovered[rows]] for rows in members), strict=True)
-        ]
-        best = int(np.argmax(worth))
-        if chosen and worth[best] <= price:
+        left = (rows[uncovered[rows]] for rows in members)
+        strength = [_chi_squared(excess[rows].sum(), len(rows), *events[2:]) for rows in left]
+        # Each feature has paid once already. At full price again, a weak box would win for being small.
+        best = int(np.argmax(strength - price / 2 * np.array([len(box) for box in boxes])))
+        if chosen and strength[best] <= price * (len(boxes[best]) + 1):
             return np.array(sorted(chosen))
         chosen |= {*boxes[best], *_companions(boxes[best], members[best], events, price)}
         uncovered[members[best]] = False

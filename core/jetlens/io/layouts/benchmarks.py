@@ -149,7 +149,7 @@ def jetnet(file: Container, source: Source) -> Layout | None:
     def convert(arrays: Arrays) -> tuple[Arrays, dict]:
         particles, jet = arrays["particle_features"], arrays["jet_features"]
         pt = np.where(particles[..., 3] > 0, particles[..., 2] * jet[:, :1], 0.0)
-        known = {"is_signal": named[1] in "twz"} if named else {}
+        known: dict[str, object] = {"is_signal": named[1] in "twz"} if named else {}
         known |= {"jet_pt": jet[:, 0], "jet_mass": jet[:, 2]}
         return {"pt": pt, "eta": particles[..., 0] + jet[:, 1:2], "phi": particles[..., 1]}, known
 

@@ -16,7 +16,9 @@ from jetlens.simulate.toy import PARTICLES, PRONGS, toy_jets
 from jetlens.studies.embedding import distortion
 from jetlens.studies.embedding.results import Result
 
-TRAINED, UNSEEN = (1, 2, 3), (4,)
+TRAINED = (1, 2, 3)
+# Pairs within one class are nearer, and so harder: the unseen class is to be judged against 3 prongs alone.
+SETS = {"1 to 3 prongs": TRAINED, "3 prongs": (3,), "4 prongs, unseen": (4,)}
 TRAINING_SEED, ATLAS_SEED, FIRST_DRAW_SEED = 0, 1, 2
 
 
@@ -67,7 +69,7 @@ def measure(generator: str, atlas: Atlas, model: Embedder, jets: int, draws: int
             [generate(generator, prongs, jets // len(prongs), seed) for seed in seeds],
             {model.geometry.name: model},
         )
-        for name, prongs in (("1 to 3 prongs", TRAINED), ("4 prongs, unseen", UNSEEN))
+        for name, prongs in SETS.items()
     }
     classes = class_distances(atlas, np.arange(len(atlas)), seconds=(jets / 500) ** 2)
     return {"title": f"{generator.capitalize()} toy jets", "metric": "EMD", "sets": sets, "classes": classes}

@@ -91,9 +91,9 @@ def decorrelation(result: Result) -> Figure:
 def spectra(windows: list[Result], mass_title: str) -> Figure:
     """For each window, the spectrum and fit after each cut, above the share of each bin that passes."""
     figure, panels = _panels(2, len(windows), sharex="col")
-    for column, window in zip(panels.T, windows, strict=True):
-        _spectrum(*column, window)
-        column[1].set_xlabel(mass_title, parse_math=False)
+    for (top, bottom), window in zip(panels.T, windows, strict=True):
+        _spectrum(top, bottom, window)
+        bottom.set_xlabel(mass_title, parse_math=False)
     return figure
 
 
@@ -121,7 +121,7 @@ def _spectrum(top: Axes, bottom: Axes, window: Result) -> None:
 def trials(result: Result) -> Figure:
     """The background-only hunts: the whole sample's spectra, and the significances of the trials."""
     figure, panels = _panels(2, 2)
-    _spectrum(*panels[:, 0], result["whole"])
+    _spectrum(panels[0, 0], panels[1, 0], result["whole"])
     panels[0, 0].set_title(f"Background only: {result['method']}")
     panels[1, 0].set_xlabel("$m_{JJ}$ [TeV]")
     edges = np.linspace(-4, 4, 17)

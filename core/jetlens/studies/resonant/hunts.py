@@ -80,7 +80,7 @@ def background_trials(
     dependence on the mass. "shuffled" keeps its size, and deals the masses out anew in each trial.
     """
     background = events[events.labels == 0]
-    described = sample.describe(events)
+    described = sample.describe(background)
     part = np.random.default_rng(0).permutation(len(background)) % max(n_trials, 1)
 
     def hunted(name: str, seed: int, trial: Events) -> Result:

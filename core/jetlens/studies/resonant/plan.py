@@ -48,6 +48,7 @@ class Effort:
     density: Settings
     flow: Settings
     most_events: int | None = None
+    most_signal: int | None = None
 
 
 EFFORTS = {
@@ -60,6 +61,7 @@ EFFORTS = {
         network={"epochs": 40, "batch_size": 512},
         density={},
         flow={"blocks": 5, "width": 64, "epochs": 20, "batch_size": 512, "learning_rate": 2e-3},
+        most_signal=10_000,
     ),
     "quick": Effort(
         seeds=2,

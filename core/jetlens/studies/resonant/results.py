@@ -27,14 +27,14 @@ TITLES = {
     "idealised_paper": "Idealised, Table 1 trees",
     "supervised": "Supervised",
 }
-# Okabe and Ito's colours, and three of Tol's.
+# Mostly Okabe and Ito's colours. The two methods that share one are never drawn together.
 COLOURS = {
     "cwola": "#0072B2",
     "cwola_paper": "#009E73",
-    "cwola_retuned": "#56B4E9",
+    "cwola_retuned": "#3355CC",
     "neural_cwola": "#D55E00",
     "tree_anode": "#CC79A7",
-    "tree_anode_decorrelated": "#AA4499",
+    "tree_anode_decorrelated": "#3355CC",
     "anode": "#E69F00",
     "cathode": "#999933",
     "idealised": "#7766DD",

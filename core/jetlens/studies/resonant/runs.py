@@ -27,6 +27,8 @@ class Study:
             events = events[
                 np.sort(np.random.default_rng(0).permutation(len(events))[: self.effort.most_events])
             ]
+        if self.effort.most_signal is not None:
+            events = events[(events.labels != 1) | (np.cumsum(events.labels == 1) <= self.effort.most_signal)]
         self.events = events
         self.sample = sample.describe(events)
 

@@ -14,8 +14,8 @@ def blend(start: str, end: str, steps: int) -> list[str]:
     >>> blend("#000000", "#ff0040", 3)
     ['#000000', '#800020', '#ff0040']
     """
-    ends = [list(bytes.fromhex(colour[1:])) for colour in (start, end)]
-    return ["#" + bytes(shade).hex() for shade in np.linspace(*ends, steps).round().astype(np.uint8)]
+    first, last = (list(bytes.fromhex(colour[1:])) for colour in (start, end))
+    return ["#" + bytes(shade).hex() for shade in np.linspace(first, last, steps).round().astype(np.uint8)]
 
 
 class Raster:

@@ -1,0 +1,123 @@
+"""How far the maps can be trusted: measured on this atlas, and as the shipped studies found."""
+
+from functools import cache
+
+import panel as pn
+from markupsafe import Markup
+
+from jetlens.atlas import queries as q
+from jetlens.atlas.distortion import PREFIX, class_distances, survey
+from jetlens.atlas.metric import metric_of
+from jetlens.studies.embedding import results
+from jetlens_dashboard.pages.embedding.comparison import comparison
+from jetlens_dashboard.pages.embedding.distortion import Measured, Plots, table
+from jetlens_dashboard.session import Session
+from jetlens_dashboard.state import Section, State
+from jetlens_dashboard.tabs import Tab
+from jetlens_dashboard.widgets import controls, html
+
+HERE = "atlas"
+STUDIES = ("distortion", "toy-realistic", "toy-simple", "digits")
+
+
+class Options(Section):
+    key = "embedding"
+    source: str = HERE
+    model: str | None = None
+    sample: str | None = None
+
+
+@cache
+def shipped() -> dict[str, tuple[str, Measured]]:
+    """Every set of every shipped study, with its title."""
+    found = {}
+    for study in STUDIES:
+        result = results.read(results.SHIPPED / f"{study}.json")
+        for name, measured in result["sets"].items():
+            shown = Measured(
+                result["metric"], measured["rows"], measured["draws"], measured["maps"], result["classes"]
+            )
+            found[f"{study}: {name}"] = (f"Study: {result['title']}, {name}", shown)
+    return found
+
+
+class Page:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.measured: Measured | None = None
+        self.sources = {key: title for key, (title, _) in shipped().items()}
+        if session.atlas.has_constituents:
+            self.sources = {HERE: f"This atlas: the selected {session.exhibit.noun}"} | self.sources
+        self.menu = html.Html(label="embedding-source")
+        self.menu.on("source", lambda source: session.update(Options, source=source))
+        self.menu.on("local", lambda name: session.update(page="explore", colour_by=f"column:{PREFIX}{name}"))
+        self.table = html.Html(label="distortion", styles={"max-width": "860px"})
+        self.plots = Plots(session, lambda **changes: session.update(Options, **changes))
+        self.layout = pn.Column(
+            self.menu,
+            self.table,
+            self.plots.layout,
+            comparison(session),
+            sizing_mode="stretch_width",
+            styles={"padding": "12px 16px", "gap": "8px"},
+        )
+        session.watch(self._draw_menu, self._source, "embedding")
+        session.watch(self._measure, self._source, "selection")
+        session.watch(self._draw, Options, "embedding")
+
+    def _source(self, state: State) -> str:
+        source = state.section(Options).source
+        return source if source in self.sources else next(iter(self.sources))
+
+    def _draw_menu(self, state: State) -> None:
+        sources = controls.dropdown("source", self.sources, self._source(state), tooltip="What to measure on")
+        parts = [html.element("b", "Distortion, measured on"), sources, self._local_hint(state)]
+        self.menu.show(html.element("div", *parts, classes="line"))
+
+    def _local_hint(self, state: State) -> Markup:
+        if PREFIX + state.embedding in self.session.atlas.observables:
+            tooltip = "See where on the map distances can be trusted"
+            return html.button(
+                "Colour the map by local distortion",
+                "local",
+                state.embedding,
+                tooltip=tooltip,
+                classes="push",
+            )
+        hint = "To colour the map by local distortion, run: jetlens distortion ATLAS"
+        if not self.session.atlas.has_constituents:
+            hint = "This atlas has no constituents, so its own distortion cannot be measured."
+        return html.element("span", hint, classes="note push clip")
+
+    def _measure(self, state: State) -> None:
+        source, atlas = self._source(state), self.session.atlas
+        index = q.map_index(atlas)
+
+        def here() -> Measured:
+            rows = q.rows(index, state.selection)
+            found = survey(atlas, rows)
+            return Measured(
+                metric_of(atlas).name, found["rows"], 1, found["maps"], class_distances(atlas, rows)
+            )
+
+        def work() -> Measured:
+            return index.answer(("survey", state.selection), here) if source == HERE else shipped()[source][1]
+
+        if self.measured is None:
+            self.table.show(html.note("Solving the exact distances\N{HORIZONTAL ELLIPSIS}"))
+        self.session.compute(work, self._keep)
+
+    def _keep(self, measured: Measured) -> None:
+        self.measured = measured
+        self._draw(self.session.state)
+
+    def _draw(self, state: State) -> None:
+        if self.measured is not None:
+            options = state.section(Options)
+            self.table.show(table(self.measured))
+            self.plots.show(self.measured, options.model or state.embedding, options.sample)
+
+
+TAB = Tab(
+    "embedding", "Embedding", 40, lambda session: Page(session).layout, "How well the maps keep distances"
+)

@@ -1,0 +1,268 @@
+"""The inspector: one jet, its numbers, its nearest neighbours, and the transport plan to any of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import panel as pn
+from markupsafe import Markup
+from pydantic import Field
+
+from jetlens.atlas import portraits
+from jetlens.atlas import queries as q
+from jetlens.atlas.columns import IDS, SCORE_PREFIX
+from jetlens.atlas.metric import MAX_HELD, ImageMetric, metric_of
+from jetlens.embedding.images import SIDE
+from jetlens_dashboard import palette
+from jetlens_dashboard.session import Session
+from jetlens_dashboard.state import Section, State
+from jetlens_dashboard.tabs import Tab
+from jetlens_dashboard.widgets import drawings, html
+
+NEIGHBOURS = 10
+MAX_OBSERVABLES, MAX_DETECTORS = 60, 12
+
+
+class Options(Section):
+    key = "jet"
+    axes: int = Field(2, ge=0, le=portraits.MAX_AXES)
+    pair: tuple[int, int] | None = Field(None, description="A row, and the one that it is transported to.")
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    rows: np.ndarray
+    distances: np.ndarray
+    samples: list[str]
+    inputs: np.ndarray
+
+
+class Inspector:
+    def __init__(self, session: Session) -> None:
+        self.session, self.atlas = session, session.atlas
+        self.is_image = self.atlas.manifest["kind"] == "images"
+        self.noun = session.exhibit.noun.removesuffix("s")
+        # Indexing a large atlas takes minutes and much memory, so a stray tap does not start it.
+        self.searching = len(self.atlas) <= MAX_HELD
+        self.found: tuple[int, Neighbours] | None = None
+
+        fill = {
+            "sizing_mode": "stretch_both",
+            "styles": {"flex": "1 1 0", "min-width": "0", "min-height": "0"},
+        }
+        self.title = html.Html(label="jet-title", margin=(5, 0, 2, 0))
+        self.picture = drawings.canvas("jet-picture", visible=self.atlas.has_constituents, **fill)
+        self.numbers = drawings.canvas("jet-numbers", **fill)
+        self.numbers.styles = self.numbers.styles | {"overflow": "auto", "flex": "1.1 1 0"}
+        self.strip = drawings.canvas("jet-neighbours")
+        self.title.on("axes", lambda n: session.update(Options, axes=n))
+        self.title.on("open", lambda row: session.update(row=row))
+        self.title.on("back", lambda _: session.update(Options, pair=None))
+        self.strip.on("compare", self._compare)
+        self.strip.on("search", self._allow_search)
+        middle = pn.Row(
+            self.picture, self.numbers, sizing_mode="stretch_both", styles={"min-height": "0", "gap": "8px"}
+        )
+        self.layout = pn.Column(
+            self.title, middle, self.strip, sizing_mode="stretch_both", styles={"min-height": "0"}
+        )
+
+        session.watch(self._draw_jet, "row", Options, "dark")
+        session.watch(self._draw_numbers, "row", "scope", self._partner)
+        session.watch(self._search, "row", lambda _: self.searching)
+        session.watch(self._draw_strip, self._partner)
+
+    def _partner(self, state: State) -> int | None:
+        pair = state.section(Options).pair
+        usable = (
+            pair and pair[0] == state.row and 0 <= pair[1] < len(self.atlas) and self.atlas.has_constituents
+        )
+        return pair[1] if pair and usable else None
+
+    def _compare(self, row: str) -> None:
+        state = self.session.state
+        self.session.update(Options, pair=None if row == str(self._partner(state)) else (state.row, row))
+
+    def _allow_search(self, _: str) -> None:
+        self.searching = True
+        self.session.frames.request()
+
+    def _draw_jet(self, state: State) -> None:
+        row, partner, axes = state.row, self._partner(state), state.section(Options).axes
+
+        def work() -> tuple[str, str]:
+            if row is None:
+                return html.note(f"Tap the map to open the nearest {self.noun} here."), ""
+            return self._alone(row, axes, state.dark) if partner is None else self._transported(row, partner)
+
+        self.session.compute(work, self._show_jet)
+
+    def _show_jet(self, drawn: tuple[str, str]) -> None:
+        self.title.show(drawn[0])
+        self.picture.show(drawn[1])
+
+    def _name(self, row: int, colour: str | None = None) -> Markup:
+        sample = self.atlas.to_pandas(["sample"], [row])["sample"].iloc[0]
+        swatch = html.swatch(colour or self.session.exhibit.sample_colours[sample])
+        return html.element("span", swatch, html.element("b", sample), f" row {row:,}", classes="clip")
+
+    def _alone(self, row: int, axes: int, dark: bool) -> tuple[str, str]:
+        if not self.atlas.has_constituents:
+            return html.element("div", self._name(row), classes="line"), ""
+        if self.is_image:
+            image = ImageMetric(self.atlas).inputs(np.array([row]))[0]
+            picture = self._frame(drawings.ink(image, palette.theme(dark).text), reach=SIDE / 2)
+            return html.element("div", self._name(row), classes="line"), _figure(picture, "")
+        jet = portraits.portrait(self.atlas, row)
+        reach = portraits.reach_of(jet.particles)
+        marks = drawings.crosses(jet.axes[axes], reach) if axes else ""
+        picture = drawings.frame(
+            drawings.discs(jet.particles, reach, unit="GeV"), marks, reach=reach, x="Δη", y="Δφ [rad]"
+        )
+        choices = (
+            html.button(
+                str(n or "none"), "axes", n, tooltip=f"Mark {n or 'no'} N-subjettiness axes", on=n == axes
+            )
+            for n in range(portraits.MAX_AXES + 1)
+        )
+        tools = html.element("span", "axes", classes="note push") + html.element(
+            "span", *choices, classes="group"
+        )
+        outside = np.count_nonzero(np.abs(jet.particles[:, 1:]).max(axis=1) > reach)
+        caption = f"{len(jet.particles)} stored constituents, area by pT" + f"; {outside} outside" * bool(
+            outside
+        )
+        return html.element("div", self._name(row), tools, classes="line"), _figure(picture, caption)
+
+    def _transported(self, row: int, partner: int) -> tuple[str, str]:
+        plan = portraits.transport(self.atlas, row, partner)
+        reach = SIDE / 2 if self.is_image else portraits.reach_of(np.vstack([plan.source, plan.target]))
+        picture = self._frame(
+            drawings.discs(plan.source, reach),
+            drawings.discs(plan.target, reach, "other"),
+            drawings.flows(plan.source, plan.target, plan.flow, reach),
+            reach=reach,
+        )
+        tools = html.element(
+            "span",
+            html.button("Open it", "open", partner, tooltip=f"Inspect row {partner:,}"),
+            html.button("Back", "back", tooltip="Hide the transport plan"),
+            classes="group push",
+        )
+        names = self._name(row, "var(--accent)"), "to", self._name(partner, drawings.OTHER)
+        caption = f"Transport plan: {metric_of(self.atlas).name} {plan.distance:.3g}"
+        return html.element("div", *names, tools, classes="line"), _figure(picture, caption)
+
+    def _frame(self, *content: str, reach: float) -> Markup:
+        x, y = ("x [pixels]", "y [pixels]") if self.is_image else ("Aligned Δη", "Aligned Δφ")
+        return drawings.frame(*content, reach=reach, x=x, y=y)
+
+    def _draw_numbers(self, state: State) -> None:
+        index, exhibit, partner = self.session.index, self.session.exhibit, self._partner(state)
+        detectors = self.atlas.detectors[:MAX_DETECTORS]
+        columns = [
+            *self.atlas.observables[:MAX_OBSERVABLES],
+            "weight",
+            *(n for n in IDS if n in self.atlas.columns),
+        ]
+
+        def work() -> str:
+            if state.row is None:
+                return ""
+            rows = [state.row] if partner is None else [state.row, partner]
+            values = self.atlas.to_pandas([*columns, *(SCORE_PREFIX + name for name in detectors)], rows)
+            if partner is not None:
+                lines = ([exhibit.title(name), *map(_value, values[name])] for name in values)
+                return html.table(["row", *(f"{row:,}" for row in rows)], lines)
+            facts = (_fact(exhibit.title(name), values[name].iloc[0]) for name in columns)
+            return self._scores(index, state, values.iloc[0]) + html.element("div", *facts, classes="facts")
+
+        self.session.compute(work, self._show_numbers)
+
+    def _show_numbers(self, content: str) -> None:
+        self.numbers.show(content)
+
+    def _scores(self, index: q.MapIndex, state: State, values: pd.Series) -> Markup:
+        """A score means little alone, so it stands beside how much would pass a cut there."""
+
+        def line(name: str) -> list[str]:
+            score, share = float(values[SCORE_PREFIX + name]), np.nan
+            if np.isfinite(score):
+                point = q.working_point(index, name, q.Cut("score", score), state.scope, state.cells)
+                total = max(q.counts(index, state.scope).total, 1)
+                share = point.fpr if index.has_background else point.passing / total
+            swatch = html.swatch(self.session.exhibit.detector_colours[name])
+            return [swatch + name, html.number(score, ".3g", "Not scored"), html.number(share, ".2%")]
+
+        above = "Bkg. above" if index.has_background else "Share above"
+        tooltip = "The efficiency of a cut at this score: the smaller, the more anomalous"
+        header = ["Detector", "Score", html.element("span", above, title=tooltip)]
+        lines = [line(name) for name in self.atlas.detectors[:MAX_DETECTORS]]
+        return html.table(header, lines) if lines else Markup()
+
+    def _search(self, state: State) -> None:
+        row = state.row
+        if row is None:
+            self.strip.show()
+        elif not self.atlas.has_constituents:
+            self.strip.show(html.note("This atlas has no constituents, so it has no pictures or neighbours."))
+        elif not self.searching:
+            search = html.button(
+                "Find neighbours", "search", tooltip="Index the atlas, once for all sessions"
+            )
+            self.strip.show(html.note(search, " The first search of an atlas this large takes a while."))
+        else:
+            if self.found is None:
+                self.strip.show(html.note("Finding the nearest neighbours\N{HORIZONTAL ELLIPSIS}"))
+            self.session.compute(lambda: (row, self._neighbours(row)), self._keep)
+
+    def _neighbours(self, row: int) -> Neighbours:
+        rows, distances = self.atlas.neighbours(row, NEIGHBOURS)
+        samples = self.atlas.to_pandas(["sample"], rows)["sample"].tolist()
+        return Neighbours(rows, distances, samples, metric_of(self.atlas).inputs(np.append(rows, row)))
+
+    def _keep(self, found: tuple[int, Neighbours]) -> None:
+        self.found = found
+        self._draw_strip(self.session.state)
+
+    def _draw_strip(self, state: State) -> None:
+        if self.found is None or self.found[0] != state.row:
+            return
+        near, metric = self.found[1], metric_of(self.atlas).name
+        reach = 1.0 if self.is_image else portraits.reach_of(near.inputs.reshape(-1, 3))
+        buttons = (
+            html.button(
+                drawings.thumbnail(one, reach, self.session.exhibit.sample_colours[sample], self.is_image)
+                + f"{distance:.3g}",
+                "compare",
+                row,
+                tooltip=f"{sample}, row {row:,}: show the transport plan",
+                on=bool(row == self._partner(state)),
+            )
+            for row, distance, sample, one in zip(
+                near.rows, near.distances, near.samples, near.inputs, strict=False
+            )
+        )
+        heading = html.note(
+            f"Nearest in the whole atlas, by exact {metric}. Choose one to see the transport plan."
+        )
+        self.strip.show(heading, html.element("div", *buttons, classes="gallery strip"))
+
+
+def _figure(picture: str, caption: str) -> Markup:
+    return html.element("div", picture, html.note(caption), classes="figure")
+
+
+def _value(value: object) -> str:
+    return html.number(float(value), ".4g") if isinstance(value, float | np.floating) else str(value)
+
+
+def _fact(title: str, value: object) -> Markup:
+    return html.element(
+        "div", html.element("span", title, classes="clip", title=title), html.element("span", _value(value))
+    )
+
+
+TAB = Tab(
+    "jet", "Inspector", 40, lambda session: Inspector(session).layout, "Look at one jet and its neighbours"
+)

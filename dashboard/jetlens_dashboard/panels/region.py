@@ -1,0 +1,131 @@
+"""What the selection looks like: its average jet, its most typical ones, and the distortion within it."""
+
+import numpy as np
+import panel as pn
+from markupsafe import Markup
+
+from jetlens.atlas import portraits
+from jetlens.atlas import queries as q
+from jetlens.atlas.distortion import Pairs, all_pairs
+from jetlens.atlas.metric import ImageMetric, affordable_count, metric_of
+from jetlens_dashboard import palette
+from jetlens_dashboard.session import Session
+from jetlens_dashboard.state import State
+from jetlens_dashboard.tabs import Tab
+from jetlens_dashboard.views.shading import DENSITY
+from jetlens_dashboard.widgets import drawings, html
+
+DECADES = 4
+SECONDS = 0.25
+
+
+class RegionPortrait:
+    def __init__(self, session: Session) -> None:
+        self.session, self.noun = session, session.exhibit.noun
+        styles = {"flex": "1 1 0", "min-width": "0", "min-height": "0"}
+        self.average = drawings.canvas("average", sizing_mode="stretch_both", styles=styles)
+        self.typical = drawings.canvas(
+            "typical", sizing_mode="stretch_both", styles=styles | {"overflow": "auto"}
+        )
+        self.typical.on("open", lambda row: session.update(row=row, panel="jet"))
+        self.distortion = html.Html(label="within", margin=(6, 0))
+        pictures = pn.Row(
+            self.average, self.typical, sizing_mode="stretch_both", styles={"min-height": "0", "gap": "10px"}
+        )
+        self.layout = pn.Column(
+            self.distortion, pictures, sizing_mode="stretch_both", styles={"min-height": "0"}
+        )
+        session.watch(self._draw, "selection", "embedding", "dark")
+
+    def _draw(self, state: State) -> None:
+        index = self.session.index
+
+        def work() -> tuple[str, str, str]:
+            rows = q.rows(index, state.selection)
+            if not len(rows):
+                return html.note(f"No {self.noun} are selected."), "", ""
+            metric = metric_of(index.atlas, index.embedding)
+            average, pairs = index.answer(
+                ("portrait", state.selection),
+                lambda: (
+                    portraits.average(index.atlas, rows),
+                    all_pairs(metric, rows, affordable_count(metric, SECONDS)),
+                ),
+            )
+            is_image = isinstance(metric, ImageMetric)
+            return (
+                self._within(pairs, index.embedding, metric.name),
+                self._image(average, is_image, state.dark),
+                self._gallery(pairs, average.reach, is_image),
+            )
+
+        self.session.compute(work, self._show)
+
+    def _show(self, parts: tuple[str, str, str]) -> None:
+        for block, part in zip((self.distortion, self.average, self.typical), parts, strict=True):
+            block.show(part)
+
+    def _within(self, pairs: Pairs, embedding: str, metric: str) -> Markup:
+        found, reason = pairs.distortion(embedding), f"It takes two different {self.noun}"
+        return html.element(
+            "div",
+            "Within the selection, map distances are off by ",
+            html.element("b", html.number(found["mean_relative_error"], ".0%", reason)),
+            ", and average ",
+            html.element("b", html.number(found["mean_ratio"], ".2f", reason)),
+            f" of the {metric}.",
+            title=f"Mean relative error and mean ratio over all pairs among {len(pairs.rows)} of them. "
+            "Two dimensions keep short distances worst, so a small region has a large error.",
+        )
+
+    def _image(self, average: portraits.Average, is_image: bool, dark: bool) -> Markup:
+        heading = html.heading(f"Average of {average.count:,} {self.noun}")
+        if is_image:
+            ink = drawings.ink(average.image, palette.theme(dark).text)
+            picture = drawings.frame(ink, reach=average.reach, x="x [pixels]", y="y [pixels]")
+            return html.element("div", heading, picture, classes="figure")
+        colours, top = DENSITY[dark], average.image.max()
+        table = np.array([[*bytes.fromhex(colour[1:]), 255] for colour in colours], np.uint8)
+        level = 1 + np.log10(np.maximum(average.image / top, 1e-30)) / DECADES
+        rgba = table[np.rint(level.clip(0, 1) * (len(table) - 1)).astype(int)] * (level > 0)[..., None]
+        picture = drawings.frame(drawings.pixels(rgba), reach=average.reach, x="Aligned Δη", y="Aligned Δφ")
+        ramp = html.element(
+            "i", classes="ramp", style=f"background:linear-gradient(90deg,{','.join(colours)})"
+        )
+        key = html.note(f"pT share per pixel (log): {top / 10**DECADES:.0e}", ramp, f"{top:.1g}")
+        return html.element("div", heading, picture, key, classes="figure")
+
+    def _gallery(self, pairs: Pairs, reach: float, is_image: bool) -> Markup:
+        typical, metric = portraits.typical(pairs), metric_of(pairs.atlas)
+        samples = pairs.atlas.to_pandas(["sample"], typical.rows)["sample"]
+        buttons = (
+            html.button(
+                drawings.thumbnail(one, reach, self.session.exhibit.sample_colours[sample], is_image)
+                + sample,
+                "open",
+                row,
+                tooltip=f"Inspect row {row:,}. Its mean {metric.name} to the others is {distance:.3g}.",
+            )
+            for row, sample, distance, one in zip(
+                typical.rows, samples, typical.mean_distances, metric.inputs(typical.rows), strict=True
+            )
+        )
+        return html.join(
+            [
+                html.heading("Most typical"),
+                html.element("div", *buttons, classes="gallery block"),
+                html.note(
+                    f"The least mean {metric.name} to the others, among {typical.compared} of the selection."
+                ),
+            ]
+        )
+
+
+TAB = Tab(
+    "region",
+    "Average",
+    50,
+    lambda session: RegionPortrait(session).layout,
+    "The selection's average jet, its most typical ones, and the distortion within it",
+    available=lambda atlas: atlas.has_constituents,
+)

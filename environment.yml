@@ -1,0 +1,45 @@
+name: jetlens
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - awkward>=2.8,<3
+  - contourpy>=1.3,<2
+  - datashader>=0.19,<1
+  - distributed>=2025.1
+  - fastjet>=3.5,<4
+  - filelock>=3.16,<5
+  - h5py>=3.12,<4
+  - hdf5plugin>=5,<8
+  - hist>=2.8,<3
+  - holoviews>=1.23.2,<2
+  - lazy-loader>=0.4,<1
+  - markupsafe>=2.1,<4
+  - matplotlib-base>=3.9,<4
+  - mplhep>=1,<2
+  - numba>=0.61,<1
+  - numpy>=2,<3
+  - optuna>=4,<6
+  - pandas>=2.2,<4
+  - panel>=1.9.4,<2
+  - panel-material-ui>=0.14.1,<1
+  - pot>=0.9.5,<1
+  - pyarrow>=18
+  - pydantic>=2.7,<3
+  - pytorch-cpu>=2.9,<3
+  - rich>=13
+  - safetensors>=0.5,<1
+  - scikit-learn>=1.6,<2
+  - scipy>=1.14,<2
+  - threadpoolctl>=3.5,<4
+  - typer>=0.16,<1
+  - uproot>=5.7,<6
+  - vector>=1.6,<2
+  - xgboost>=3,<4
+  - zstandard>=0.23,<1
+  - zuko>=1.4,<2
+  - pip
+  # jetlens itself, from this folder. It brings pyhepmc, which conda-forge lacks for some Pythons.
+  - pip:
+      - --editable .

@@ -1,0 +1,70 @@
+import numpy as np
+
+from jetlens.studies.embedding import results
+
+PLOTTED = "name => Bokeh.documents[0].get_model_by_name(name).renderers.at(-1).data_source.get_length()"
+
+
+def choose(dashboard, label, value):
+    with dashboard.changing():
+        dashboard.block(label).locator("select").select_option(value)
+
+
+def test_a_tap_opens_a_jet_and_the_way_to_its_neighbour(dashboard, served):
+    atlas = served["toy"]
+    dashboard.open("toy")
+    dashboard.tap(*atlas.points("euclidean")[-1])
+    row = dashboard.state().row
+    picture = dashboard.block("jet-picture")
+    assert f"row {row:,}" in dashboard.text("jet-title")
+    assert picture.locator("circle").count() == 16
+    dashboard.click("3", within="jet-title")
+    assert picture.locator(".axes path").count() == 3
+
+    rows, distances = atlas.neighbours(row)
+    thumbnails = dashboard.block("jet-neighbours").locator("button")
+    assert thumbnails.all_inner_texts() == [f"{each:.3g}" for each in distances]
+    assert thumbnails.last.bounding_box()["y"] < 900 - 40
+    with dashboard.changing():
+        thumbnails.nth(4).click()
+    assert f"EMD {distances[4]:.3g}" in dashboard.text("jet-picture")
+    assert picture.locator(".flows path").count() >= 16
+    dashboard.click("Open it")
+    assert dashboard.state().row == rows[4]
+
+
+def test_a_lasso_shows_its_average_and_typical_jets(dashboard, served):
+    atlas = served["toy"]
+    square = np.median(atlas.points("euclidean"), axis=0) + 0.1 * np.array(
+        [[-1, -1], [1, -1], [1, 1], [-1, 1]]
+    )
+    dashboard.open("toy", panel="region")
+    whole = dashboard.block("average").locator("image").get_attribute("href")
+    dashboard.lasso(square)
+    assert dashboard.block("average").locator("image").get_attribute("href") != whole
+    assert "map distances are off by" in dashboard.text("within")
+    with dashboard.changing():
+        dashboard.block("typical").locator("button").first.click()
+    state = dashboard.state()
+    assert state.panel == "jet"
+    assert atlas.select(square)[state.row]
+
+
+def test_the_embedding_page(dashboard):
+    dashboard.open("toy", page="embedding")
+    assert "All pairs of 447" in dashboard.text("distortion")
+    assert [dashboard.page.evaluate(PLOTTED, name) for name in ("ratios", "plane", "between")] == [1, 1, 4]
+
+    choose(dashboard, "embedding-source", "distortion: extrapolation")
+    plane = results.read(results.SHIPPED / "distortion.json")["sets"]["extrapolation"]["maps"]["euclidean"]
+    assert f"euclidean {plane['mean_relative_error']:.1%} {plane['floor']:.1%}" in dashboard.text(
+        "distortion"
+    )
+    assert [dashboard.page.evaluate(PLOTTED, name) for name in ("ratios", "trend", "between")] == [3, 3, 11]
+    choose(dashboard, "between", "2p25")
+    assert dashboard.state().sections["embedding"]["sample"] == "2p25"
+    assert all(name in dashboard.text("comparison") for name in ("t-SNE", "UMAP", "MDS", "transformer"))
+
+    dashboard.click("Colour the map by local distortion")
+    state = dashboard.state()
+    assert (state.page, state.colour_by) == ("explore", "column:distortion_euclidean")

@@ -1,0 +1,16 @@
+def test_the_page_follows_its_controls_and_the_threshold(dashboard):
+    dashboard.open("dijets")
+    dashboard.click("Resonance")
+    noisy, spectrum = dashboard.text("methods"), dashboard.text("spectrum")
+    assert "CWoLa, screened trees" in noisy
+
+    dashboard.click("0", within="noise")
+    assert dashboard.text("methods") != noisy
+    assert dashboard.state().sections["resonance"] == {"noise": 0}
+
+    dashboard.click("Log-shifted")
+    assert "TreeANODE, decorrelated" in dashboard.text("methods")
+
+    dashboard.type("value", 0.01)
+    assert dashboard.text("spectrum") != spectrum
+    assert "Wprime" in dashboard.text("spectrum")

@@ -1,0 +1,101 @@
+"""The public names, the direction of imports, and what is shipped."""
+
+import ast
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import jetlens as jl
+import jetlens_pretrained as shipped
+from jetlens.embedding import distortion
+from jetlens.simulate.processes import EXTRAPOLATION, INTERPOLATION
+
+ROOT = Path(__file__).parents[1]
+LAYERS = {"jets": 0, "io": 1, "simulate": 1, "embedding": 1, "detectors": 1, "evaluation": 1}
+LAYERS |= {"atlas": 2, "studies": 3, "cli": 4}
+
+
+def test_the_public_names_stay():
+    """Add to these lists. Never take from them: programs depend on each name."""
+    library = """Atlas BoostedDensity Embedder Euclidean JetlensError JetlensWarning Jets Poincare area_roc
+        build detectors emd emd_matrix observables read roc"""
+    detectors = """ANODE Autoencoder CATHODE CWoLa Idealised IsolationForest JetDetector JetFeatures MLP
+        MassCut NeighbourEMD NeuralCWoLa Rarity Supervised TreeANODE XGBoost load"""
+    for package, names in ((jl, library), (jl.detectors, detectors)):
+        assert sorted(package.__all__) == names.split()
+        assert all(getattr(package, name) for name in package.__all__)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_run_one_way(layer):
+    for file in (ROOT / "core" / "jetlens" / layer).rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+            modules = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+            for module in [node.module or ""] if isinstance(node, ast.ImportFrom) else modules:
+                top, below, *_ = *module.split("."), ""
+                assert top not in ("panel", "holoviews", "bokeh", "jetlens_dashboard"), file
+                assert top != "jetlens" or LAYERS.get(below, 0) <= LAYERS[layer], file
+
+
+def test_looking_at_an_atlas_needs_no_heavy_library():
+    script = """
+import sys, jetlens as jl
+atlas = jl.Atlas.open("jets")
+atlas.to_pandas(), atlas.jets([0]), atlas.select([[0, 0], [1, 0], [0, 1]])
+print(*{"torch", "xgboost", "fastjet", "pythia8mc"} & set(sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+
+
+def test_the_conda_environment_holds_the_dependencies():
+    renamed = {"torch": "pytorch-cpu", "matplotlib": "matplotlib-base"}
+    listed = (ROOT / "environment.yml").read_text(encoding="utf-8").split()
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    for name, bounds in (requirement.split(">=") for requirement in project["dependencies"]):
+        assert name == "pyhepmc" or f"{renamed.get(name, name)}>={bounds}" in listed
+
+
+@pytest.mark.parametrize(("samples", "bound"), [(INTERPOLATION, 1.05), (EXTRAPOLATION, 1.15)])
+def test_the_shipped_maps_are_near_their_floor(samples, bound):
+    atlas = jl.Atlas.open("jets")
+    chosen = atlas.to_pandas(["sample"]).query("sample in @samples").groupby("sample", observed=True)
+    jets = atlas.jets(chosen.sample(500 // len(samples), random_state=0).index)
+    matrix = jl.emd_matrix(jl.Embedder.load("euclidean").preprocess(jets))
+    pairs = np.triu_indices(len(jets), 1)
+    errors = {}
+    for name in ("euclidean", "poincare"):
+        model = jl.Embedder.load(name)
+        assert set(model.card["training"]["samples"]) == set(INTERPOLATION)
+        points = model.embed(jets)
+        embedded = model.geometry.distance(points[pairs[0]], points[pairs[1]])
+        errors[name] = distortion.summarise(embedded, matrix[pairs])["mean_relative_error"]
+        assert errors[name] <= bound * distortion.floor(matrix, points, model.geometry)
+    assert errors["poincare"] <= errors["euclidean"]
+
+
+def test_the_demo_atlas_is_what_the_shipped_models_give():
+    atlas = jl.Atlas.open("jets")
+    assert len(atlas) >= 150_000
+    assert set(atlas.samples) == {*INTERPOLATION, *EXTRAPOLATION}
+    table = atlas.to_pandas(rows=slice(0, None, 500))
+    jets = atlas.jets(table.index)
+    # The stored constituents are rounded, so the agreement is close and not exact.
+    for name in atlas.maps:
+        model = jl.Embedder.load(name)
+        assert (
+            np.median(model.geometry.distance(model.embed(jets), table[[f"{name}_x", f"{name}_y"]])) < 0.003
+        )
+    features = jl.detectors.JetFeatures(jets, table)
+    for name in shipped.names(shipped.DETECTORS):
+        scores = jl.detectors.load(name).score_samples(features)
+        assert np.corrcoef(scores, table[f"score_{name}"])[0, 1] > 0.9, name
+
+
+def test_the_shipped_files_keep_to_their_budget():
+    sizes = [file.stat().st_size for file in (ROOT / "pretrained").rglob("*") if file.is_file()]
+    assert max(sizes) < 25e6
+    assert sum(sizes) < 75e6
