@@ -3,14 +3,15 @@
 #
 #     sh pretrained/recipes/dijets.sh WORK_FOLDER 'CATHODE_FOLDER/innerdata_*.npy'
 #
-# The defaults give the shipped size. The LHC Olympics' size is QCD=250000, and the paper's training EFFORT=paper.
+# EFFORT=paper trains as the paper does, which takes days on a CPU.
 # This runs every seed of the effort; curves.json lists those that were run for the shipped results.
 set -eu
 work=$1 lhco=$2 effort=${EFFORT:-reduced}
 shipped=$(cd "$(dirname "$0")/../jetlens_pretrained" && pwd)
 results=$shipped/studies/resonant
 
-jetlens simulate dijets -o "$work/dijets" --delphes --seed 3 --sample "QCD=${QCD:-75000}" --sample Wprime=25000
+jetlens simulate dijets -o "$work/dijets" --delphes --seed 3 --workers 2 \
+    --sample QCD=250000 --sample Wprime=30000
 jetlens study dijet-table "$work/dijets" -o "$shipped/samples/dijets.parquet" --overwrite
 jetlens study dijet-agreement "$lhco" -o "$results/agreement.json" --overwrite
 

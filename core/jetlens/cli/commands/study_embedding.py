@@ -98,7 +98,7 @@ def comparison(
         )
     console.print(table, f"{draws} draws of {found['rows']} jets. Results and figures are in {output}.")
     if not method and "UMAP" not in methods:
-        console.print("UMAP is left out. To add it: pip install 'jetlens[umap]'")
+        console.print("UMAP is left out. To add it: pip install umap-learn")
 
 
 @study.command()

@@ -58,7 +58,7 @@ def choose_methods(names: Sequence[str]) -> list[str]:
         if name not in METHODS:
             raise JetlensError(f"Unknown method {name!r}. Choose from {', '.join(known)}.")
         if name not in usable:
-            raise JetlensError("UMAP is not installed. Run: pip install 'jetlens[umap]'")
+            raise JetlensError("UMAP is not installed. Run: pip install umap-learn")
     return list(dict.fromkeys(chosen)) or usable
 
 
