@@ -95,6 +95,9 @@ def hunt(
     result["shuffled_best"] = [_best_after_cuts(each) for each in nulls]
     best = next(each for each in result["windows"] if each["window"] == result["best"]["window"])
     _report(result, best, title)
+    made = {each["efficiency"] for window in result["windows"] for each in window["cuts"]}
+    if skipped := ", ".join(f"{100 * each:g}%" for each in sorted({*(cut or hunting.EFFICIENCIES)} - made)):
+        console.print(f"No cut was made at {skipped}: it would keep under {hunting.LEAST_PASSING} events.")
     if output:
         settings = {"inputs": files, "method": method, "mass": title, "events": len(events), "seed": seed}
         results.write(output, settings | {"folds": folds, "degree": degree, "injected": inject} | result)

@@ -3,6 +3,7 @@
 from typing import Self
 
 import numpy as np
+from numpy.random import RandomState
 from numpy.typing import ArrayLike
 
 from jetlens.detectors.density.boosting import Growth, boost
@@ -71,7 +72,10 @@ class BoostedDensity(TableEstimator):
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         self._check_settings()
         # A stream of its own: data made with the same seed must not be jittered by their own draws.
-        rng = np.random.default_rng(self.random_state).spawn(1)[0]
+        seed = self.random_state
+        rng = np.random.default_rng(seed.randint(2**31) if isinstance(seed, RandomState) else seed).spawn(1)[
+            0
+        ]
         table = self._training_table(X)
         given = None if self.bounds is None else _checked_bounds(self.bounds, table, X)
         points = np.array(table.T, order="C")
@@ -153,7 +157,7 @@ class BoostedDensity(TableEstimator):
             n_copula_trees=0,
             marginal_depth=0,
             copula_depth=0,
-            gamma=0,
+            gamma=0.0,
             grid=2,
             min_samples=1,
         )

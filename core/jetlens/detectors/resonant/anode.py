@@ -9,7 +9,8 @@ from sklearn.base import clone
 from jetlens.detectors.density.estimator import BoostedDensity
 from jetlens.detectors.resonant.decorrelation import Decorrelation
 from jetlens.detectors.resonant.folds import CrossFitted
-from jetlens.detectors.resonant.regions import as_masses, as_window, find_regions
+from jetlens.detectors.resonant.regions import as_masses, as_window, find_regions, unit_advice
+from jetlens.errors import JetlensError
 
 
 class TreeANODE(CrossFitted):
@@ -49,8 +50,7 @@ class TreeANODE(CrossFitted):
     def fit(self, X: ArrayLike, m: ArrayLike) -> Self:
         """Learn from features X and the resonant mass m, in the signal region and on both sides of it."""
         self._require_at_least(n_members=1)
-        table = self._training_table(X)
-        masses = as_masses(m, len(table))
+        table, masses = self._training_events(X, m)
         find_regions(masses, self.signal_region)
         self._fit_folds(table, lambda rows, seed: _Ratio(self, table[rows], masses[rows], seed))
         return self
@@ -71,14 +71,21 @@ class TreeANODE(CrossFitted):
     @property
     def feature_importances_(self) -> np.ndarray:
         """Each feature's share of the copula stage's gain: its dependence on the other columns."""
-        gains = np.mean(
-            [each.copula_importances_[1:] for model in self.models_ for each in model.densities], 0
-        )
+        gains = np.zeros(self.n_features_in_)
+        for model in self.models_:
+            gains[model.varying] += sum(each.copula_importances_[1:] for each in model.densities)
         return gains / (gains.sum() or 1.0)
 
 
 def masses_or_centre(m: Any, count: int, signal_region: Any) -> np.ndarray:
-    return np.full(count, np.mean(as_window(signal_region))) if m is None else as_masses(m, count)
+    low, high = as_window(signal_region)
+    masses = np.full(count, (low + high) / 2) if m is None else as_masses(m, count)
+    if not ((masses >= low) & (masses <= high)).any() and unit_advice(masses, low, high, least=1):
+        raise JetlensError(
+            f"The masses run from {masses.min():g} to {masses.max():g}, but the fit's signal region was "
+            f"({low:g}, {high:g}). Give them in the same units: both GeV or both TeV."
+        )
+    return masses
 
 
 def within(masses: np.ndarray, window: tuple[float, float]) -> np.ndarray:
@@ -94,7 +101,9 @@ class _Ratio:
         if self.decorrelation:
             table = self.decorrelation.apply(table, masses)
         self.limits = table.min(axis=0), table.max(axis=0)
-        joint = np.column_stack([masses, table])
+        # A rare flag can be constant in one fold's events, and then has no density.
+        self.varying = self.limits[0] < self.limits[1]
+        joint = np.column_stack([masses, table[:, self.varying]])
         self.densities = [
             clone(settings.density or BoostedDensity()).set_params(random_state=seed + member).fit(joint)
             for member in range(settings.n_members)
@@ -104,7 +113,7 @@ class _Ratio:
         if self.decorrelation:
             table = self.decorrelation.apply(table, masses)
         low, high = self.window
-        table = np.clip(table, *self.limits)
+        table = np.clip(table, *self.limits)[:, self.varying]
         masses = np.full(len(table), (low + high) / 2) if at_centre else within(masses, self.window)
         share = (masses - low) / (high - low)
         with np.errstate(divide="ignore"):

@@ -1,5 +1,6 @@
 """Boosted-tree classifiers: CWoLa hunting, the idealised detector and the supervised bound."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -9,11 +10,12 @@ from jetlens.detectors.features import as_table
 from jetlens.detectors.resonant import boosted
 from jetlens.detectors.resonant.boosted import BoostedClassifier, Labelled, Params
 from jetlens.detectors.resonant.folds import CrossFitted
-from jetlens.detectors.resonant.regions import LEAST_EVENTS, as_masses, as_window, find_regions
+from jetlens.detectors.resonant.regions import LEAST_EVENTS, as_window, find_regions
 from jetlens.detectors.resonant.screen import screen
-from jetlens.errors import JetlensError
+from jetlens.errors import JetlensError, JetlensWarning
 
 RECIPES = {"screened": boosted.SCREENED, "paper": boosted.PAPER}
+_OTHER_UNITS = 100
 _ALIASES = {"learning_rate": "eta", "reg_alpha": "alpha", "reg_lambda": "lambda"}
 
 
@@ -137,7 +139,7 @@ class CWoLa(_WeakTrees):
     def fit(self, X: ArrayLike, m: ArrayLike) -> Self:
         """Learn from features X and the resonant mass m of the same events."""
         return self._fit(
-            against_sidebands(self._training_table(X), m, self.signal_region, self.sideband_width)
+            against_sidebands(*self._training_events(X, m), self.signal_region, self.sideband_width)
         )
 
 
@@ -172,6 +174,14 @@ class Idealised(_WeakTrees):
         background = self._matching_table(template, "The template")
         if len(background) < LEAST_EVENTS:
             raise JetlensError(f"The template has {len(background)} rows and needs {LEAST_EVENTS}.")
+        ours, theirs = (np.ptp(np.percentile(each, [25, 75], axis=0), axis=0) for each in (data, background))
+        narrow, wide = np.minimum(ours, theirs), np.maximum(ours, theirs)
+        for j in np.flatnonzero((narrow > 0) & (wide > _OTHER_UNITS * narrow))[:1]:
+            message = (
+                f"Feature {self._feature_name(j)} spreads over {ours[j]:.3g} in X and {theirs[j]:.3g} in the "
+                "template. Are their units the same?"
+            )
+            warnings.warn(message, JetlensWarning, stacklevel=2)
         table = np.vstack([data, background])
         return self._fit(Labelled.balanced(table, np.arange(len(table)) < len(data)))
 
@@ -200,10 +210,10 @@ class Supervised(_Trees):
 
 
 def against_sidebands(
-    table: np.ndarray, m: Any, signal_region: Any, sideband_width: float | None
+    table: np.ndarray, masses: np.ndarray, signal_region: Any, sideband_width: float | None
 ) -> Labelled:
     """Label the signal region as data and the sidebands as its template. Other events weigh nothing."""
     low, high = as_window(signal_region)
     width = (high - low) / 2 if sideband_width is None else sideband_width
-    regions = find_regions(as_masses(m, len(table)), signal_region, width)
+    regions = find_regions(masses, signal_region, width)
     return Labelled(table, regions.inside, regions.weights())

@@ -9,7 +9,7 @@ from jetlens.detectors.resonant.anode import masses_or_centre, within
 from jetlens.detectors.resonant.boosted import Labelled
 from jetlens.detectors.resonant.networks import ConditionalFlow, FlowSpace, NeuralClassifier
 from jetlens.detectors.resonant.neural import NeuralEstimator
-from jetlens.detectors.resonant.regions import as_masses, as_window, find_regions
+from jetlens.detectors.resonant.regions import as_window, find_regions
 
 
 class ANODE(NeuralEstimator):
@@ -47,8 +47,7 @@ class ANODE(NeuralEstimator):
     def fit(self, X: ArrayLike, m: ArrayLike) -> Self:
         self._require_at_least(blocks=1, width=1)
         schedule, shape = self._schedule(), (self.blocks, self.width)
-        table = self._training_table(X)
-        masses = as_masses(m, len(table))
+        table, masses = self._training_events(X, m)
         inside = find_regions(masses, self.signal_region).inside
 
         def fit_fold(rows: np.ndarray, seed: int) -> list[ConditionalFlow]:
@@ -121,8 +120,7 @@ class CATHODE(NeuralEstimator):
         classifying = schedule._replace(
             epochs=self.classifier_epochs, batch_size=self.classifier_batch_size, learning_rate=1e-3
         )
-        table = self._training_table(X)
-        masses = as_masses(m, len(table))
+        table, masses = self._training_events(X, m)
         inside = find_regions(masses, self.signal_region).inside
 
         def fit_fold(rows: np.ndarray, seed: int) -> NeuralClassifier:

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from jetlens.detectors.features import TableEstimator
-from jetlens.errors import JetlensWarning
+from jetlens.detectors.resonant.regions import as_masses
+from jetlens.errors import JetlensError, JetlensWarning
 
 # Copies of one event must share a fold. A row with more copies than this is a value of discrete features,
-# and the rest of its copies are spread over the folds, or no model that scores it could learn about it.
+# so its copies are dealt out at random, or no model that scores it could learn about it.
 _COPIES = 10
 
 
@@ -19,20 +20,37 @@ class CrossFitted(TableEstimator):
     """Fits one model per fold, on the other folds.
 
     A row given to `fit` is recognised by its values and scored by the model that did not see it. Any other
-    row gets the mean of all the models. With `n_folds=1` there is one model, which has seen every row.
+    row gets the mean of all the models. Equal rows are told apart by their order.
+
+    With `n_folds=1` there is one model, which has seen every row.
     """
 
     n_folds: int
     random_state: int | None
 
+    def _training_events(self, X: Any, m: Any) -> tuple[np.ndarray, np.ndarray]:
+        table = self._training_table(X)
+        masses = as_masses(m, len(table))
+        with np.errstate(all="ignore"):
+            copies = [abs(np.corrcoef(column, masses)[0, 1]) > 1 - 1e-6 for column in table.T]
+        if any(copies):
+            raise JetlensError(
+                f"Feature {self._feature_name(copies.index(True))} is the resonant mass itself, so a cut "
+                "on the score would carve a peak. Leave it out."
+            )
+        return table, masses
+
     def _fit_folds(self, table: np.ndarray, fit: Callable[[np.ndarray, int], Any]) -> None:
         """Call `fit(mask of the training rows, seed)` for each fold."""
         self._require_at_least(n_folds=1)
         rng = np.random.default_rng(self.random_state)
-        self._keys, first, which = np.unique(_row_keys(table), return_index=True, return_inverse=True)
-        copy = pd.Series(which).groupby(which).cumcount().to_numpy()
-        self.folds_ = (rng.permutation(len(first))[which] + copy // _COPIES) % self.n_folds
-        self._key_folds = self.folds_[first]
+        keys = _row_keys(table)
+        _, which, copies = np.unique(keys, return_inverse=True, return_counts=True)
+        self.folds_ = rng.permutation(len(copies))[which] % self.n_folds
+        common = copies[which] > _COPIES
+        self.folds_[common] = rng.integers(self.n_folds, size=common.sum())
+        order = np.argsort(keys, kind="stable")
+        self._keys, self._key_folds = keys[order], self.folds_[order]
         self.models_ = [
             fit((self.folds_ != fold) | (self.n_folds == 1), int(rng.integers(2**31)))
             for fold in range(self.n_folds)
@@ -42,8 +60,10 @@ class CrossFitted(TableEstimator):
     def _score_folds(self, table: np.ndarray, score: Callable[[Any, np.ndarray], np.ndarray]) -> np.ndarray:
         """Combine `score(model, mask of the rows)` over the models that may score each row."""
         keys = _row_keys(table)
-        at = np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)
-        seen = self._keys[at] == keys
+        first, last = np.searchsorted(self._keys, keys), np.searchsorted(self._keys, keys, side="right")
+        seen = last > first
+        copy = pd.Series(keys).groupby(keys, sort=False).cumcount().to_numpy()
+        at = np.where(seen, first + copy % np.maximum(last - first, 1), 0)
         if len(self.models_) == 1 and len(table) and seen.mean() > 0.5:
             message = "With n_folds=1, scores of the training events are not out of fold. Use n_folds=5."
             warnings.warn(message, JetlensWarning, stacklevel=3)

@@ -1,10 +1,12 @@
 """A bump hunt: train a method in each window, cut on its out-of-fold score, and fit what is left."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import log_ndtr, ndtri_exp
 from sklearn.base import clone
@@ -13,14 +15,15 @@ from jetlens.detectors.features import as_table
 from jetlens.detectors.resonant.anode import TreeANODE
 from jetlens.detectors.resonant.bump import Bump, fit_bump
 from jetlens.detectors.resonant.regions import LEAST_EVENTS, as_masses, as_window, find_regions
-from jetlens.errors import JetlensError
+from jetlens.errors import JetlensError, JetlensWarning
 
 EFFICIENCIES = (0.1, 0.01, 0.001)
 MOST_WINDOWS = 200
 MOST_DEGREE = 3
 _SIDEBAND_BINS = 4
 _REGION_BINS = 8
-_LEAST_PASSING = 10
+LEAST_PASSING = 10
+_MOST_REPEATED = 0.05
 
 Window = tuple[float, float]
 
@@ -105,7 +108,8 @@ def hunt(
     the mass), fitted in the sidebands. With no cut, the spectrum itself is fitted, with two degrees more.
     A cut that would leave fewer than ten events is not made.
     """
-    masses = as_masses(m, len(as_table(X)))
+    table = as_table(X)
+    masses = as_masses(m, len(table))
     if detector.n_folds < 2:
         raise JetlensError(
             "A hunt needs at least 2 folds, or it would find the noise that it was trained on."
@@ -120,6 +124,7 @@ def hunt(
     widths = [(high - low) / 2 if sideband_width is None else sideband_width for low, high in windows]
     for window, width in zip(windows, widths, strict=True):
         find_regions(masses, window, width)
+    _warn_of_copies(table, masses)
 
     searches = []
     for window, width in zip(windows, widths, strict=True):
@@ -151,6 +156,8 @@ def scan(
     if not all(0 < each < np.inf for each in (width, step, side)):
         raise JetlensError("The width, step and sideband width of a scan must be positive.")
     ordered = np.sort(as_masses(masses, len(masses)))
+    if not len(ordered):
+        raise JetlensError("There are no events to search.")
     # Starts are multiples of the step, and a sideband may miss a sliver of the range.
     first = np.ceil((ordered[0] + 0.98 * side) / step)
     top = min(ordered[-1] - 0.98 * side, ordered[-min(LEAST_EVENTS, len(ordered))])
@@ -174,11 +181,48 @@ def scan(
     return windows
 
 
+def _warn_of_copies(table: np.ndarray, masses: np.ndarray) -> None:
+    """Discrete values repeat by chance, so the events are compared with the same at shuffled masses."""
+    rows = pd.util.hash_pandas_object(pd.DataFrame(table), index=False).to_numpy()
+    repeated, by_chance = (
+        pd.DataFrame({"row": rows, "mass": each}).duplicated().sum()
+        for each in (masses, np.random.default_rng(0).permutation(masses))
+    )
+    if repeated - by_chance > _MOST_REPEATED * len(masses):
+        message = (
+            f"{repeated:,} of the {len(masses):,} events repeat an earlier one, which inflates every "
+            "significance. Give each event once."
+        )
+        warnings.warn(message, JetlensWarning, stacklevel=3)
+
+
 def _edges(masses: np.ndarray, window: Window, width: float) -> np.ndarray:
     low, high = window
-    lower = np.linspace(max(low - width, masses.min()), low, _SIDEBAND_BINS + 1)
-    upper = np.linspace(high, min(high + width, masses.max()), _SIDEBAND_BINS + 1)
+    values = np.unique(masses)
+    least, most = values[0], values[-1]
+    # If the range was cut before the masses were rounded, its first and last values are only partly filled.
+    if _is_rounded(values, masses) and values[1] < low and values[-2] > high:
+        least, most = values[1], values[-2]
+    lower = np.linspace(max(low - width, least), low, _SIDEBAND_BINS + 1)
+    upper = np.linspace(high, min(high + width, most), _SIDEBAND_BINS + 1)
     return np.concatenate([lower[:-1], np.linspace(low, high, _REGION_BINS + 1), upper[1:]])
+
+
+def _is_rounded(distinct: np.ndarray, masses: np.ndarray) -> bool:
+    return len(distinct) < len(masses) / 2
+
+
+def _effective_edges(masses: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Where the bins really part. Between rounded masses that is midway, or a bin would seem over-full."""
+    values = np.unique(masses)
+    if not _is_rounded(values, masses):
+        return edges
+    gaps = np.diff(values)
+    parts = np.concatenate([values[:1] - gaps[0] / 2, values[:-1] + gaps / 2, values[-1:] + gaps[-1] / 2])
+    moved = parts[[*np.searchsorted(values, edges[:-1]), len(values)]]
+    # A wider gap is an empty stretch of the spectrum, and no effect of rounding.
+    step = np.median(gaps)
+    return np.clip(moved, edges - step, edges + step)
 
 
 def _ranks_in_fold(scores: np.ndarray, folds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -201,12 +245,13 @@ def _cuts(
     efficiencies: Sequence[float],
     degree: int,
 ) -> list[Cut]:
-    centres = (edges[:-1] + edges[1:]) / 2
-    inside = (centres > window[0]) & (centres < window[1])
+    inside = (edges[:-1] >= window[0]) & (edges[1:] <= window[1])
+    effective = _effective_edges(masses, edges)
+    centres = (effective[:-1] + effective[1:]) / 2
     before = np.histogram(masses, edges)[0]
-    cuts = [Cut(1.0, before, fit_bump(before, np.diff(edges), centres, inside, degree + 2))]
+    cuts = [Cut(1.0, before, fit_bump(before, np.diff(effective), centres, inside, degree + 2))]
     for efficiency in sorted({*efficiencies} - {1}, reverse=True):
-        if efficiency * len(masses) >= _LEAST_PASSING:
+        if efficiency * len(masses) >= LEAST_PASSING:
             counts = np.histogram(masses[ranks < efficiency], edges)[0]
             cuts.append(Cut(efficiency, counts, fit_bump(counts, before, centres, inside, degree)))
     return cuts

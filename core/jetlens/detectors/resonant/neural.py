@@ -19,7 +19,7 @@ class NeuralEstimator(CrossFitted):
     validation_fraction: float
 
     def _schedule(self) -> Schedule:
-        self._require_at_least(epochs=1, batch_size=1, best_epochs=1, learning_rate=0)
+        self._require_at_least(epochs=1, batch_size=1, best_epochs=1, learning_rate=0.0)
         if not 0 < self.validation_fraction < 1:
             raise JetlensError(
                 f"validation_fraction must lie between 0 and 1, not {self.validation_fraction}."
@@ -62,7 +62,7 @@ class NeuralCWoLa(NeuralEstimator):
 
     def fit(self, X: ArrayLike, m: ArrayLike) -> Self:
         schedule = self._schedule()
-        events = against_sidebands(self._training_table(X), m, self.signal_region, self.sideband_width)
+        events = against_sidebands(*self._training_events(X, m), self.signal_region, self.sideband_width)
         used = events.weights > 0
         self._fit_folds(
             events.table,

@@ -49,6 +49,8 @@ def find_regions(masses: np.ndarray, signal_region: Any, sideband_width: float =
     low, high = as_window(signal_region)
     if not sideband_width > 0:
         raise JetlensError(f"The sideband width must be positive, not {sideband_width}.")
+    if not len(masses):
+        raise JetlensError("There are no events to search.")
     regions = Regions(
         (masses >= low) & (masses <= high),
         (masses < low) & (masses >= low - sideband_width),
@@ -58,7 +60,7 @@ def find_regions(masses: np.ndarray, signal_region: Any, sideband_width: float =
     if (count := regions.inside.sum()) < LEAST_EVENTS:
         raise JetlensError(
             f"The signal region ({low:g}, {high:g}) holds {count} events and needs {LEAST_EVENTS}: {span}. "
-            + _unit_advice(masses, low, high)
+            + (unit_advice(masses, low, high) or "Move or widen it.")
         )
     for name, band, edge in (
         ("lower", regions.below, f"below {low:g}"),
@@ -73,11 +75,12 @@ def find_regions(masses: np.ndarray, signal_region: Any, sideband_width: float =
     return regions
 
 
-def _unit_advice(masses: np.ndarray, low: float, high: float) -> str:
+def unit_advice(masses: np.ndarray, low: float, high: float, least: int = LEAST_EVENTS) -> str:
+    """What to do if the region would hold `least` events in another unit; else nothing."""
     for factor, region_unit, mass_unit in ((1e3, "TeV", "GeV"), (1e-3, "GeV", "TeV"), (1e6, "TeV", "MeV")):
-        if ((masses >= low * factor) & (masses <= high * factor)).sum() >= LEAST_EVENTS:
+        if ((masses >= low * factor) & (masses <= high * factor)).sum() >= least:
             return (
                 f"Is the region in {region_unit} and the mass in {mass_unit}? The units must agree: "
                 f"try ({low * factor:g}, {high * factor:g})."
             )
-    return "Move or widen it."
+    return ""

@@ -102,3 +102,9 @@ def test_the_density_is_zero_outside_the_box(model):
 def test_bad_input_is_named(settings, x, message):
     with pytest.raises(JetlensError, match=message):
         BoostedDensity(**settings).fit(x)
+
+
+def test_a_legacy_random_state_seeds_it():
+    X = np.random.default_rng(0).normal(size=(200, 1))
+    first, second = (BoostedDensity(random_state=np.random.RandomState(0)).fit(X) for _ in range(2))
+    assert first.score(X) == second.score(X)

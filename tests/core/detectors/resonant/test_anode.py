@@ -72,3 +72,13 @@ def test_decorrelation_rescues_features_that_move_with_the_mass():
             model.score_samples(test + 60 * np.log(masses)[:, None], masses), is_signal
         ).auc
     assert auc[True] > 0.85 > 0.7 > auc[False]
+
+
+def test_a_flag_that_one_fold_never_sees_is_left_out_there():
+    X, m, _ = toy(500, 0, relevant=1)
+    X = np.column_stack([np.arange(500) == 3, X])
+    density = BoostedDensity(n_marginal_trees=3, n_copula_trees=10)
+    model = TreeANODE(WINDOW, density=density, n_folds=2, random_state=0).fit(X, m)
+    assert model.models_[model.folds_[3]].varying.tolist() == [False, True]
+    assert np.isfinite(model.score_samples(X, m)).all()
+    assert model.feature_importances_.sum() == pytest.approx(1)

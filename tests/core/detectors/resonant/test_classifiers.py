@@ -1,8 +1,10 @@
+import awkward as ak
 import numpy as np
+import pandas as pd
 import pytest
 from resonances import WINDOW, held_out, toy
 
-from jetlens import JetlensError, roc
+from jetlens import JetlensError, JetlensWarning, roc
 from jetlens.detectors import CWoLa, Idealised, Supervised
 from jetlens.detectors.resonant.boosted import Labelled, pass_rate
 from jetlens.detectors.resonant.regions import find_regions
@@ -95,6 +97,33 @@ def test_copies_of_an_event_share_a_fold_but_discrete_values_are_learnt():
     assert model.score_samples(np.arange(5)).argmax() == 2
 
 
+def test_each_event_with_discrete_features_is_scored_by_its_own_folds_model():
+    X, m = np.random.default_rng(0).integers(8, size=(2000, 2)), np.sort(toy(2000, 0)[1])
+    model = CWoLa(WINDOW, params={"alpha": 0, "n_estimators": 5}, n_folds=3, random_state=0).fit(X, m)
+    by_fold = np.array([members[0].score(X) for members in model.models_])
+    assert np.array_equal(model.score_samples(X), by_fold[model.folds_, np.arange(2000)])
+    # The file is sorted by mass, and the folds must not be.
+    assert [m[model.folds_ == fold].mean() for fold in range(3)] == pytest.approx([m.mean()] * 3, abs=0.03)
+
+
+def test_records_and_dictionaries_are_tables_with_names():
+    X, m, _ = toy(1000, 200, relevant=2)
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    model = CWoLa(WINDOW, params={"alpha": 0, "n_estimators": 3}, n_folds=2, random_state=0)
+    scores, swapped = model.fit(frame, m).score_samples(frame), {"b": X[:, 1], "a": X[:, 0]}
+    for table in (swapped, ak.zip(swapped), pd.DataFrame(swapped).to_records(index=False)):
+        assert np.array_equal(model.score_samples(table), scores)
+    assert model.fit(ak.zip(swapped), m).feature_names_in_.tolist() == ["b", "a"]
+    with pytest.raises(JetlensError, match="one number for each event"):
+        model.fit(ak.Array({"a": [[1.0], [2.0, 3.0]]}), m[:2])
+
+
+def test_a_template_in_other_units_comes_with_a_warning():
+    X = toy(100, 0, relevant=2)[0]
+    with pytest.warns(JetlensWarning, match="Feature 1 .* units the same"):
+        Idealised(n_folds=1).fit(X, X * [1, 1000])
+
+
 def test_the_supervised_bound_nears_the_likelihood_ratio():
     X, _, labels = toy(4000, 4000, relevant=2, shift=1.0, width=1.0)
     scores = (
@@ -111,6 +140,7 @@ def test_bad_templates_labels_and_recipes_are_named():
         (lambda: Idealised().fit(X, X[:, :2]), "template has 2 features"),
         (lambda: Idealised().fit(X, X[:0]), "template has 0 rows"),
         (lambda: Idealised(recipe="best").fit(X, X), "Unknown recipe 'best'"),
+        (lambda: Idealised(n_folds=2.0).fit(X, X), "n_folds must be an integer, not 2.0"),
         (lambda: Supervised().fit(X, 0 * labels), "one class only"),
         (lambda: Supervised().fit(X, 2 * labels), "a 0 or a 1"),
     ]:

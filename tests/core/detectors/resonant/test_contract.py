@@ -65,6 +65,14 @@ def test_points_outside_the_training_range_get_finite_scores(fitted):
     assert fitted.score_samples(np.empty((0, 3)), []).shape == (0,)
 
 
+def test_test_masses_in_other_units_are_refused_or_unused(fitted):
+    if isinstance(fitted, detectors.TreeANODE | detectors.ANODE):
+        with pytest.raises(JetlensError, match="same units"):
+            fitted.score_samples(X[:50], 1000 * M[:50])
+    else:
+        assert np.array_equal(fitted.score_samples(X[:50], 1000 * M[:50]), fitted.score_samples(X[:50]))
+
+
 def test_a_training_row_is_scored_by_a_model_that_never_saw_it(method):
     """Moving the masses of one fold changes the other fold's scores, and none of its own."""
     few, masses = X[::4], M[::4].copy()
@@ -86,6 +94,9 @@ def test_a_training_row_is_scored_by_a_model_that_never_saw_it(method):
         (X * [1, 0, 1], M, "Feature 1 is constant"),
         (X * [1, 1, np.inf], M, "Feature 2 of X is not finite"),
         (X, np.where(M > 3.8, np.nan, M), "m is not finite"),
+        (np.ma.masked_greater(X, 2), M, "Feature 0 of X is not finite"),
+        (pd.DataFrame({"a": X[:, 0], "mjj": 1000 * M}), M, "'mjj' is the resonant mass itself"),
+        (pd.DataFrame(X, columns=["a", "a", "b"]), M, "two features named 'a'"),
         (X, M[1:], "one mass for each"),
         (pd.DataFrame({"a": X[:, 0], "b": "text"}), M, "'b' of X is not numeric"),
     ],

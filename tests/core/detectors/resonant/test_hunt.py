@@ -5,7 +5,7 @@ import pytest
 from resonances import WINDOW, dijet_table, toy
 from scipy.stats import kstest, norm
 
-from jetlens import BoostedDensity, JetlensError
+from jetlens import BoostedDensity, JetlensError, JetlensWarning
 from jetlens.detectors import CWoLa, TreeANODE
 from jetlens.detectors.resonant.bump import fit_bump
 from jetlens.detectors.resonant.hunt import hunt, scan
@@ -77,6 +77,22 @@ def test_a_feature_that_follows_the_mass_shows_as_sculpting():
     assert search.cuts[1].bump.fit_p_value < 0.01
 
 
+@pytest.mark.parametrize("window", [WINDOW, (3.35, 3.65)])
+def test_rounded_masses_give_the_significance_of_exact_ones(window):
+    X, m, _ = toy(60_000, 0, relevant=1)
+    idle = CWoLa(params={"n_estimators": 1}, n_folds=2)
+    exact, rounded = (hunt(X, each, idle, [window], []).searches[0].cuts[0] for each in (m, m.round(2)))
+    assert rounded.significance == pytest.approx(exact.significance, abs=1)
+    assert rounded.bump.fit_p_value > 0.01
+
+
+def test_events_given_twice_come_with_a_warning():
+    X, m, _ = toy(1000, 0, relevant=2)
+    with pytest.warns(JetlensWarning, match="1,000 of the 2,000 events repeat"):
+        hunt(np.vstack([X, X]), np.tile(m, 2), CWoLa(n_folds=2), [WINDOW])
+    hunt(X.round(), m.round(1), CWoLa(n_folds=2), [WINDOW])
+
+
 def test_a_hunt_refuses_scores_that_are_not_out_of_fold():
     with pytest.raises(JetlensError, match="at least 2 folds"):
         hunt(*toy(1000, 0)[:2], CWoLa(n_folds=1), [WINDOW])
@@ -98,6 +114,7 @@ def test_the_command_reports_writes_and_draws(run_cli, events, tmp_path):
     assert result["best"]["significance"] > 5
     assert f"{result['best']['significance']:.2f} sigma, in 3300-3700" in text
     assert "for 1 window and 3 tests" in text
+    assert "No cut was made at 0.1%" in text
     assert "0 of 2 hunts did as well" in text
     assert "Pass rate" in plot.read_text()
     assert "already exists" in run_cli(*arguments)[2]
@@ -137,3 +154,9 @@ def test_the_command_names_bad_input(run_cli, events, options, message):
     status, _, error = run_cli("hunt", events, *options)
     assert (status, error.count("\n")) == (1, 1)
     assert message in error
+
+
+@pytest.mark.parametrize("where", [["--scan", 200], ["--window", 3300, 3700]])
+def test_injecting_nothing_into_pure_signal_leaves_nothing_to_search(run_cli, tmp_path, where):
+    dijet_table(0, 50).to_csv(tmp_path / "signal.csv", index=False)
+    assert "no events to search" in run_cli("hunt", tmp_path / "signal.csv", *where, "--inject", 0)[2]
