@@ -14,7 +14,7 @@ import jetlens_pretrained as pretrained
 from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.io.containers.base import listing
 from jetlens.io.containers.opening import blaming, opened
-from jetlens.io.identity import RESERVED, labels
+from jetlens.io.identity import labels
 from jetlens.io.read import plan, read_chunk
 from jetlens.io.report import Report
 from jetlens.io.source import Source
@@ -27,8 +27,17 @@ FEATURES = ("m_light", "delta_m", "tau21_light", "tau21_heavy")
 SHIPPED = "dijets"
 
 _MASS_NAMES = ("mjj", "m_jj")
-_LABEL_NAMES = ("is_signal", "label", "labels", "signal", "truth", "truth_label", "target", "class")
-_BOOKKEEPING = (*RESERVED, "", "unnamed:_0", "index", "id", "run", "lumi", "event_id", "event_number")
+# These match a name in lower case and without separators, so that isSignal is is_signal.
+_LABEL = re.compile(
+    r"(is)?(signal|sig)|is(background|bkg|bg|anomaly|data|mc)|(mc)?truth|ytrue"
+    r"|(truth|true|mc|class|signal)?labels?|target|class"
+)
+_WEIGHT = re.compile(r".*(weight(?!ed)|wgt).*")
+_COUNTER = re.compile(
+    r"(event|evt|run|lumi|lumiblock|luminosityblock|ls|entry|row|jet|sample|process|mcchannel|dataset)"
+    r"(id|no|nr|num|number|idx|index)?|id|idx|index|dsid|level0|unnamed\d+|"
+)
+_LEAST_COUNTED = 20
 _LHCO = ("px", "py", "pz", "m", "tau1", "tau2")
 _CATHODE_SHAPES = ({"array": (5,)}, {"array": (6,)})
 
@@ -136,7 +145,7 @@ def _from_lhco_features(path: str) -> pd.DataFrame:
     table = read_table(path)
     with blaming(path):
         jets = [table[[_column(table, f"{name}j{k}") for name in _LHCO]].to_numpy() for k in (1, 2)]
-    kept = [name for name in table if _folded(name) in (*_LABEL_NAMES, "weight", "event")]
+    kept = [name for name in table if _is(name, _LABEL, _WEIGHT, _COUNTER)]
     return pd.concat([dijet_features(*jets), table[kept]], axis=1)
 
 
@@ -180,7 +189,7 @@ def _summarised(jets: Jets) -> pd.DataFrame:
 
 def _from_table(table: pd.DataFrame, mass: str, features: Sequence[str] | None, unit: str) -> Events:
     mass = _column(table, mass)
-    truth = [name for wanted in _LABEL_NAMES for name in table if _folded(name) == wanted]
+    truth = sorted((name for name in table if _is(name, _LABEL)), key=lambda name: _bare(name) != "issignal")
     numeric = [name for name in table if pd.api.types.is_numeric_dtype(table[name])]
     if features:
         chosen = list(dict.fromkeys(_column(table, name) for name in features))
@@ -189,7 +198,8 @@ def _from_table(table: pd.DataFrame, mass: str, features: Sequence[str] | None, 
                 f"{listing(forbidden)} is the resonant mass or a truth label, so it is no feature."
             )
     else:
-        chosen = [name for name in table if name not in (mass, *truth) and _folded(name) not in _BOOKKEEPING]
+        chosen = [name for name in table if name != mass and not _is(name, _LABEL, _WEIGHT, _COUNTER)]
+        chosen = [name for name in chosen if not _counts_rows(table[name])]
         # A column of words describes the events. Numbers with a stray word among them are a mistake.
         chosen = [name for name in chosen if name in numeric or _share_of_numbers(table[name]) > 0.5]
     for name in (mass, *chosen):
@@ -199,7 +209,7 @@ def _from_table(table: pd.DataFrame, mass: str, features: Sequence[str] | None, 
             )
     if not chosen:
         raise JetlensError(f"it has no numeric feature besides {mass!r}. Add some.")
-    if "weight" in table and table["weight"].nunique() > 1:
+    if any(_is(name, _WEIGHT) and name not in chosen and table[name].nunique() > 1 for name in numeric):
         message = "The events have unequal weights, which the resonant methods ignore. Each counts once."
         warnings.warn(message, JetlensWarning, stacklevel=2)
     if not features and (flags := [name for name in chosen if set(table[name].unique()[:3]) == {0, 1}]):
@@ -220,12 +230,32 @@ def _from_table(table: pd.DataFrame, mass: str, features: Sequence[str] | None, 
 
 def _labels(table: pd.DataFrame, truth: list[str]) -> np.ndarray:
     for name in truth:
+        if _bare(name) in ("isdata", "ismc"):
+            continue
         try:
-            return labels(table[name]).to_numpy(np.int8, na_value=-1)
+            found = labels(table[name])
+            is_inverted = _bare(name) in ("isbackground", "isbkg", "isbg")
+            return (~found if is_inverted else found).to_numpy(np.int8, na_value=-1)
         except JetlensError:  # a column such as `class` may name processes, which a search does not need
             if name == "is_signal":
                 raise
     return np.full(len(table), -1, np.int8)
+
+
+def _counts_rows(values: pd.Series) -> bool:
+    """A row number gives away the mass in a sorted file, and the label where signal was appended."""
+    if not pd.api.types.is_numeric_dtype(values) or len(values) < _LEAST_COUNTED:
+        return False
+    numbers = values.to_numpy(np.float64, na_value=np.nan)
+    return bool((numbers == numbers.round()).all() and np.mean(np.diff(numbers) == 1) > 0.9)
+
+
+def _is(name: str, *kinds: re.Pattern[str]) -> bool:
+    return any(kind.fullmatch(_bare(name)) for kind in kinds)
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.lower())
 
 
 def _share_of_numbers(values: pd.Series) -> float:

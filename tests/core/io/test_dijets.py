@@ -102,3 +102,16 @@ def test_a_label_under_another_name_is_never_a_silent_feature(tmp_path):
     table.drop(columns="is_signal").assign(Class=np.arange(25) % 7).to_parquet(path)
     events = read_events(path)
     assert (tuple(events.features), set(events.labels)) == (FEATURES, {-1})
+
+
+def test_bookkeeping_is_no_feature_however_it_is_spelt(tmp_path):
+    table, path = dijet_table(20, 5).rename(columns={"is_signal": "isSignal"}), tmp_path / "events.csv"
+    names = ["eventNumber", "runNumber", "luminosityBlock", "evt", "Unnamed: 0.1", "mcChannelNumber"]
+    table = table.assign(**dict.fromkeys(names, 3 * table["event"]), n=range(1, 26), pt_weighted=table["mjj"])
+    table.assign(genWeight=np.arange(25) / 7).to_csv(path)
+    with pytest.warns(JetlensWarning, match="unequal weights"):
+        events = read_events(path)
+    assert (tuple(events.features), events.labels.sum()) == ((*FEATURES, "pt_weighted"), 5)
+    table.rename(columns={"isSignal": "is_bkg"}).to_csv(path)
+    assert read_events(path).labels.tolist() == [1] * 20 + [0] * 5
+    assert list(read_events(path, features=["n"]).features) == ["n"]
