@@ -37,6 +37,7 @@ _COUNTER = re.compile(
     r"(event|evt|run|lumi|lumiblock|luminosityblock|ls|entry|row|jet|sample|process|mcchannel|dataset)"
     r"(id|no|nr|num|number|idx|index)?|id|idx|index|dsid|level0|unnamed\d+|"
 )
+_QUANTITY = re.compile(r"\W{0,2}\d[\d.,]*([eE][-+]?\d+)?(\s*[^\W\d][\w/^]*|\s*%)?")
 _LEAST_COUNTED = 20
 _LHCO = ("px", "py", "pz", "m", "tau1", "tau2")
 _CATHODE_SHAPES = ({"array": (5,)}, {"array": (6,)})
@@ -259,7 +260,9 @@ def _bare(name: str) -> str:
 
 
 def _share_of_numbers(values: pd.Series) -> float:
-    return float(pd.to_numeric(values.iloc[:1000].astype(object), errors="coerce").notna().mean())
+    """Numbers with a unit count, or a column of "150 GeV" would be left out in silence."""
+    cells = [str(cell).strip() for cell in values.dropna().iloc[:1000]]
+    return sum(bool(_QUANTITY.fullmatch(cell)) for cell in cells) / max(len(cells), 1)
 
 
 def _column(table: pd.DataFrame, name: str) -> str:

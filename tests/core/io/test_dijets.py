@@ -68,7 +68,7 @@ def test_any_table_gives_its_numeric_columns_but_not_labels_or_ids(tmp_path):
     table = (
         dijet_table(20, 5)
         .rename(columns={"mjj": "M ll", "is_signal": "Truth"})
-        .assign(note="a", Run=1, weight=2)
+        .assign(note="a", day="2024-01-02", Run=1, weight=2)
     )
     table.to_csv(tmp_path / "events.csv", sep=";")
     events = read_events(tmp_path / "events.csv", mass="m_ll")
@@ -84,6 +84,7 @@ def test_bad_tables_are_named(tmp_path):
         (table, {"mass": "mll"}, "no column 'mll'"),
         (table, {"features": ["mjj"]}, "resonant mass or a truth label"),
         (table[["mjj", "is_signal"]], {}, "no numeric feature"),
+        (table.assign(delta_m="150.5 GeV"), {}, "'delta_m' holds text"),
         (table.assign(delta_m=["oops", *range(24)]), {}, "'oops' in column 'delta_m'"),
     ]:
         content.to_csv(path, index=False)

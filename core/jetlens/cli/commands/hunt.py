@@ -1,5 +1,6 @@
 """`jetlens hunt`."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -64,6 +65,7 @@ def hunt(
     if step is not None and scan is None:
         raise JetlensError("--step belongs to a scan. Give --scan WIDTH, or leave it out.")
     for path in filter(None, (output, plot)):
+        _check_writable(path)
         refuse_existing(path, overwrite)
     if plot:
         figures.check_format(plot)
@@ -103,6 +105,15 @@ def hunt(
         results.write(output, settings | {"folds": folds, "degree": degree, "injected": inject} | result)
     if plot:
         figures.save(figures.spectra([best], title), plot)
+
+
+def _check_writable(path: Path) -> None:
+    """Fail now, and not after hours of training."""
+    if path.is_dir():
+        raise JetlensError(f"{path} is a folder. Name a file in it.")
+    folder = next(each for each in path.absolute().parents if each.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise JetlensError(f"Cannot write {path}: {folder} is not a writable folder. Choose another place.")
 
 
 def _best_after_cuts(result: dict[str, Any]) -> float:
@@ -146,14 +157,14 @@ def _report(result: dict[str, Any], best: dict[str, Any], title: str) -> None:
     console.print(
         f"Largest local significance: {result['best']['significance']:.2f} sigma, in {low:g}-{high:g} with "
         f"{100 * result['best']['efficiency']:g}% kept. Global: {result['global_significance']:.2f} sigma, "
-        f"for {windows} and {result['n_tests']} tests in all."
+        f"for {windows} and {result['n_tests']} test{'s' * (result['n_tests'] > 1)} in all."
     )
     if any(cut["fit_p_value"] < 0.01 for cut in best["cuts"]):
         console.print(
-            "A fit describes its sidebands badly (p < 0.01). Either signal spills into them, or the cut "
-            "sculpts the spectrum and the significance is not to be trusted: try --degree 2."
+            "A fit describes its sidebands badly (p < 0.01). Either signal spills into them, or the spectrum "
+            "is sculpted and the significance is not to be trusted: try a higher --degree."
         )
-    if nulls := result["shuffled_best"]:
+    if (nulls := result["shuffled_best"]) and result["n_tests"] > result["n_windows"]:
         reached = sum(value >= _best_after_cuts(result) for value in nulls)
         console.print(
             f"With the masses shuffled, {reached} of {len(nulls)} hunts did as well after a cut; "

@@ -147,6 +147,8 @@ def test_truth_labels_do_not_change_a_hunt(run_cli, tmp_path):
         (["--scan", 200, "--method", "magic"], "Unknown method 'magic'"),
         (["--scan", 200, "--feature", "is_signal"], "truth label"),
         (["--scan", 200, "--inject", 401], "only 400 are labelled"),
+        (["--scan", 200, "-o", ".", "--overwrite"], "is a folder"),
+        (["--scan", 200, "-o", f"{__file__}/hunt.json"], "not a writable folder"),
         (["--scan", 200, "--plot", "x.doc"], "must end in"),
     ],
 )
