@@ -18,7 +18,7 @@ from jetlens.atlas.constituents import write_constituents
 from jetlens.embedding.embedder import Embedder
 from jetlens.errors import JetlensError
 from jetlens.files import replacing
-from jetlens.io.read import Chunk, read_chunk
+from jetlens.io.read import Chunk, read_chunk, usable
 from jetlens.io.report import Report
 from jetlens.jets.container import Jets
 from jetlens.jets.observables import observables
@@ -76,7 +76,7 @@ def process(job: Job, key: str, chunk: Chunk | Jets) -> Part:
     if job.jetlens != version("jetlens"):
         raise JetlensError(f"A worker has jetlens {version('jetlens')}. Install {job.jetlens} there too.")
     stem = job.work / key
-    jets, report = read_chunk(chunk) if isinstance(chunk, Chunk) else _usable(chunk)
+    jets, report = read_chunk(chunk) if isinstance(chunk, Chunk) else usable(chunk)
     outside: dict[str, int] = {}
     samples = [str(name) for name in jets.columns["sample"].unique()]
     columns.check_names(samples, "sample", columns.MAX_SAMPLES)
@@ -94,16 +94,6 @@ def process(job: Job, key: str, chunk: Chunk | Jets) -> Part:
     with replacing(stem.with_suffix(".json")) as path:
         path.write_text(json.dumps({"report": asdict(report), "outside": outside, "samples": samples}))
     return Part(stem, report, outside, samples)
-
-
-def _usable(jets: Jets) -> tuple[Jets, Report]:
-    empty, finite = jets.counts == 0, jets.finite & np.isfinite(jets.columns["weight"].to_numpy())
-    left_out = {
-        "jets with no constituents": empty,
-        "jets with non-finite values or negative pT": ~finite & ~empty,
-    }
-    kept = jets[finite & ~empty]
-    return kept, Report(len(kept), {why: int(mask.sum()) for why, mask in left_out.items() if mask.any()})
 
 
 def _compute(job: Job, jets: Jets) -> pd.DataFrame:

@@ -20,7 +20,14 @@ from jetlens.files import refuse_existing, replacing
 FORMAT_VERSION = 1
 TREE = "jets"
 # What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
-_NOT_LEFT_ALONE = r"(?i)^\s*[=+\-@]|^[\t\r\n]|^[\s$(.]*\d[\d\s.,/:e+%)\-]*$|^(true|false)$"
+_MONTH = (
+    "(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?"
+    "|(nov|dec)(ember)?)"
+)
+_NOT_LEFT_ALONE = (
+    r"(?i)^\s*[=+\-@]|^[\t\r\n]|^[\s$(.]*\d[\d\s.,/:e+%)\-]*$|^(true|false)$"
+    rf"|^\d+[ ./-]?{_MONTH}[\d ,./-]*$|^{_MONTH}[ ./-]?\d[\d ,./-]*$"
+)
 
 
 def export_table(
@@ -79,8 +86,8 @@ def _csv(path: Path, tables: Iterator[pa.Table], note: str) -> None:
 
 def _as_text(values: pa.Array) -> pa.Array:
     """
-    >>> _as_text(pa.array(["=1+1", "3-4", "2p170"])).to_pylist()
-    ["'=1+1", "'3-4", '2p170']
+    >>> _as_text(pa.array(["=1+1", "3-4", "Oct-24", "2p170"])).to_pylist()
+    ["'=1+1", "'3-4", "'Oct-24", '2p170']
     """
     risky = pc.match_substring_regex(values, _NOT_LEFT_ALONE)
     return pc.if_else(risky, pc.binary_join_element_wise("'", values, ""), values)

@@ -8,10 +8,18 @@ import numpy as np
 import pandas as pd
 
 from jetlens.errors import JetlensError
+from jetlens.io.containers.base import folded
 from jetlens.io.source import Source
 from jetlens.jets.observables import LABELS
 
-RESERVED = ("sample", "is_signal", "weight", "event", "jet")
+USUAL_NAMES = {
+    "sample": ("sample",),
+    "is_signal": ("is_signal", "issignal", "is_signal_new"),
+    "weight": ("weight", "weights", "event_weight", "eventweight", "genweight", "mceventweight"),
+    "event": ("event", "event_id", "eventid", "event_number", "eventnumber", "event_no", "evt"),
+    "jet": ("jet", "jet_id", "jet_index", "jet_idx"),
+}
+RESERVED = tuple(USUAL_NAMES)
 _TRUTH = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y", "signal", "sig", "s"), True)
 _TRUTH |= dict.fromkeys(("0", "0.0", "false", "f", "no", "n", "background", "bkg", "bg", "b"), False)
 _UNLABELLED = ("-1", "-1.0", "", "data", "unlabelled", "unlabeled")
@@ -38,7 +46,24 @@ def complete(given: pd.DataFrame, source: Source) -> pd.DataFrame:
     table["jet"] = ids(given["jet"], "jet") if "jet" in given else np.int64(0)
     extras = given.drop(columns=list(RESERVED), errors="ignore")
     extras = extras.rename(columns=lambda name: f"input_{name}" if name.lower() in LABELS else name)
+    scores = {name: conventional(name) for name in extras if is_score(name)}
+    extras = extras.rename(columns={old: new for old, new in scores.items() if new not in extras})
     return pd.concat([table, extras], axis=1)
+
+
+def is_score(name: str) -> bool:
+    return folded(name).startswith("score_")
+
+
+def conventional(name: str) -> str:
+    """The spelling under which a column means something to jetlens.
+
+    >>> [conventional(name) for name in ("Is Signal", "SCORE_AE", "pT")]
+    ['is_signal', 'score_AE', 'pT']
+    """
+    if folded(name) in (*RESERVED, "score"):
+        return folded(name)
+    return "score_" + name.strip()[len("score_") :] if is_score(name) else name
 
 
 def file_label(path: str) -> str:
@@ -47,13 +72,20 @@ def file_label(path: str) -> str:
 
 def labels(values: pd.Series) -> Any:
     """True for signal, False for background and NA for unlabelled, from any usual spelling."""
-    codes, found = pd.factorize(values)
-    spelt = [str(value).strip().lower() for value in found]
-    if unknown := [value for value in spelt if value not in _TRUTH and value not in _UNLABELLED]:
+    found, unknown = truth(values)
+    if unknown:
         raise JetlensError(
             f"is_signal holds {unknown[0][:40]!r}. Use 1 for signal and 0 for background, or give a role."
         )
-    return pd.array([*(_TRUTH.get(value) for value in spelt), None], dtype="boolean")[codes]
+    return found
+
+
+def truth(values: pd.Series) -> tuple[Any, list[str]]:
+    """The labels, with NA for spellings that are unknown, and those spellings."""
+    codes, found = pd.factorize(values)
+    spelt = [str(value).strip().lower() for value in found]
+    unknown = [value for value in spelt if value not in _TRUTH and value not in _UNLABELLED]
+    return pd.array([*(_TRUTH.get(value) for value in spelt), None], dtype="boolean")[codes], unknown
 
 
 def numbers(values: Any, name: str) -> np.ndarray:

@@ -153,13 +153,9 @@ def _read(layout: Layout, chunk: Chunk) -> tuple[Jets, Report]:
     if source.units == "MeV":
         jets.particles[:, ::3] /= 1000
 
-    def keep(jets: Jets, good: np.ndarray, reason: str) -> Jets:
-        left_out[reason] += int((~good).sum())
-        return jets if good.all() else jets[good]
-
     if layout.radius is not None:
         _refuse_crowded(jets, limits.PARTICLES_PER_EVENT, "an event", "Check the file.")
-        events = keep(jets, _usable(jets), "events with non-finite values or negative pT")
+        events = _keep(jets, _finite(jets), "events with non-finite values or negative pT", left_out)
         jets = cluster(events, source.radius or layout.radius, source.max_jets, source.min_pt)
         without = len(events) - int((jets.columns["jet"] == 0).sum())
         left_out[f"events with no jet above {source.min_pt:g} GeV"] += without
@@ -167,14 +163,26 @@ def _read(layout: Layout, chunk: Chunk) -> tuple[Jets, Report]:
         jets, limits.PARTICLES_PER_JET, "a jet", "If the entries are whole events, pass --cluster."
     )
 
-    jets = Jets(jets.particles, jets.offsets, complete(jets.columns, source))
-    jets = keep(jets, jets.counts > 0, "jets with no constituents")
-    jets = keep(jets, _usable(jets), "jets with non-finite values or negative pT")
-    jets = keep(jets, np.isfinite(jets.columns["weight"].to_numpy()), "jets with a non-finite weight")
-    return jets, Report(len(jets), dict(+left_out), chunk.notes, _doubts(jets, source))
+    jets, report = usable(Jets(jets.particles, jets.offsets, complete(jets.columns, source)))
+    return jets, Report(0, dict(+left_out), chunk.notes, _doubts(jets, source)) + report
 
 
-def _usable(jets: Jets) -> np.ndarray:
+def usable(jets: Jets) -> tuple[Jets, Report]:
+    """The jets that can be measured, and counts of the others."""
+    left_out: Counter[str] = Counter()
+    jets = _keep(jets, jets.counts > 0, "jets with no constituents", left_out)
+    jets = _keep(jets, _finite(jets), "jets with non-finite values or negative pT", left_out)
+    weights = jets.columns["weight"].to_numpy()
+    jets = _keep(jets, np.isfinite(weights), "jets with a non-finite weight", left_out)
+    return jets, Report(len(jets), dict(+left_out))
+
+
+def _keep(jets: Jets, good: np.ndarray, reason: str, left_out: Counter[str]) -> Jets:
+    left_out[reason] += int((~good).sum())
+    return jets if good.all() else jets[good]
+
+
+def _finite(jets: Jets) -> np.ndarray:
     """Finite, and not so extreme that a four-vector would overflow."""
     pt, eta, _, mass = jets.particles.T
     extreme = (pt > 1e30) | (pt < 1e-30) | (np.abs(eta) > 50) | (mass > 1e30)

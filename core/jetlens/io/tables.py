@@ -12,7 +12,7 @@ from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.io import limits
 from jetlens.io.containers.base import Container, listing
 from jetlens.io.containers.opening import opened
-from jetlens.io.identity import RESERVED, plain
+from jetlens.io.identity import RESERVED, conventional, is_score, plain
 
 _ALL_ROWS = 1 << 62
 
@@ -35,7 +35,8 @@ def read_table(
                 raise JetlensError(f"{listing(nested)} holds several values a row. Choose a flat column.")
         else:
             file.refuse_pickled(RESERVED)
-            chosen = {_conventional(name): stored for name, stored in available.items()}
+            _refuse_listed_scores(file)
+            chosen = {conventional(name): stored for name, stored in available.items()}
             if len(chosen) < len(available):
                 raise JetlensError(
                     f"some columns differ only in letter case: {listing(available)}. Rename one."
@@ -75,11 +76,13 @@ def _flat_columns(file: Container) -> dict[str, str]:
     return columns
 
 
-def _conventional(name: str) -> str:
-    folded = name.lower().replace(" ", "_").replace("-", "_")
-    if folded in (*RESERVED, "score"):
-        return folded
-    return "score_" + name[len("score_") :] if folded.startswith("score_") else name
+def _refuse_listed_scores(file: Container) -> None:
+    """Lists are no columns of a table. Without its scores, another column would be taken for them."""
+    for name, shape in file.shapes.items():
+        if None in shape and (conventional(name) == "score" or is_score(name)):
+            raise JetlensError(
+                f"{name} holds a list in each row. Write one row per jet, with the columns event and jet."
+            )
 
 
 def _flat(values: Any) -> Any:

@@ -197,6 +197,37 @@ def test_long_form_with_a_mapping_or_names_for_ids(path):
     assert jets.columns["input_jet"][3] == "jet 3" and jets.columns["event"].is_unique
 
 
+def wide(path, keys, spelling):
+    array = padded(JETS, keys)
+    columns = {spelling.format(key, i): array[:, i, at] for i in range(25) for at, key in enumerate(keys)}
+    pd.DataFrame(columns).to_parquet(path)
+
+
+@pytest.mark.parametrize("keys", [jet_files.CARTESIAN, jet_files.CARTESIAN[:3], POLAR])
+@pytest.mark.parametrize("spelling", ["{}_{}", "Part_{}_{}"])
+def test_a_column_for_each_particle_takes_the_usual_names(path, keys, spelling):
+    wide(path, keys, spelling)
+    assert_same(read(path))
+
+
+def test_clustering_options_apply_or_are_said_not_to(path):
+    path.write_text("pt_0,eta_0,phi_0,pt_1,eta_1,phi_1\n90,0,0,300,0,3\n")
+    jets = read(path, cluster=True)
+    assert jets.counts.tolist() == [1, 1] and jets.particles[:, 0].tolist() == [300, 90]
+    assert "--min-pt is ignored" in plan(Source(path, min_pt=500))[0].notes[0]
+
+
+def test_a_weight_for_each_particle_does_not_hide_the_events(path):
+    records(path, weight=jagged(JETS, POLAR)["pt"], genWeight=np.arange(12.0), SCORE_AE=np.ones(12))
+    columns = read(path).columns
+    assert columns["weight"].tolist() == list(range(12)) and list(columns)[5:] == ["score_AE"]
+
+
+def one_row_in_sample(path, name):
+    table = long_table(JETS)
+    table.assign(sample=[name] + ["QCD"] * (len(table) - 1)).to_csv(path)
+
+
 def two_trees(path):
     with uproot.recreate(path) as file:
         file["a"] = file["b"] = jagged(JETS, POLAR)
@@ -241,6 +272,11 @@ def vast(path):
         (lambda p: jet_files.nanoaod(JETS, p), {"collection": "AK15"}, "Choose from FatJet"),
         (lambda p: long_table(JETS)[list(POLAR)].to_csv(p), {}, "no column says which jet"),
         (lambda p: long_table(JETS).assign(weight=lambda t: t["pt"]).to_csv(p), {}, "weight varies within"),
+        (lambda p: long_table(JETS).assign(score_a=lambda t: t["pt"]).to_csv(p), {}, "score_a varies within"),
+        (lambda p: one_row_in_sample(p, "qcd"), {}, "'qcd' and 'QCD' look like one"),
+        (lambda p: one_row_in_sample(p, None), {}, "some rows have no sample"),
+        (lambda p: jet_files.nanoaod(JETS, p), {"cluster": True}, "already grouped into jets"),
+        (lambda p: jet_files.jets_within_events(JETS, p), {"cluster": True}, "already grouped into jets"),
         (lambda p: long_table(JETS).assign(jet=lambda t: t.index).to_csv(p), {}, "one row per jet"),
     ],
 )

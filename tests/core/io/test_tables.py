@@ -118,7 +118,7 @@ def test_small_csv_files(path, text, expected):
         (b"score,Score\n1,2\n", "only in letter case"),
         (b"event,score\n", "no rows"),
         ("sample,x\nZ\xe9,1\n".encode("latin-1"), "Save it as UTF-8"),
-        (CSV.encode("utf-16"), "UTF-16"),
+        (CSV.encode("utf-16"), "not UTF-8"),
         (b",".join([b"1"] * 10_001), "over 10,000 columns"),
     ],
     ids=lambda value: str(value)[:30],

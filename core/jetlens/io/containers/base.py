@@ -73,7 +73,7 @@ class Container:
         for name in candidates:
             if name in self.shapes:
                 return name
-            if spellings := self._spellings.get(_folded(name)):
+            if spellings := self._spellings.get(folded(name)):
                 if len(spellings) > 1:
                     raise JetlensError(f"{name!r} could be any of {listing(spellings)}. Spell it as one.")
                 return spellings[0]
@@ -91,7 +91,7 @@ class Container:
         raise JetlensError(f"there is no column {name!r}. Choose from {listing(self.shapes)}.")
 
     def refuse_pickled(self, wanted: Iterable[str]) -> None:
-        if found := {_folded(name) for name in wanted} & {_folded(name) for name in self.pickled}:
+        if found := {folded(name) for name in wanted} & {folded(name) for name in self.pickled}:
             raise JetlensError(
                 f"{listing(sorted(found))} is stored as a Python pickle, which jetlens never loads. "
                 "Save it as a plain array, as Parquet, or with to_hdf(format='table')."
@@ -101,7 +101,7 @@ class Container:
     def _spellings(self) -> dict[str, list[str]]:
         spellings: dict[str, list[str]] = {}
         for name in self.shapes:
-            spellings.setdefault(_folded(name), []).append(name)
+            spellings.setdefault(folded(name), []).append(name)
         return spellings
 
     def _split(self, name: str) -> tuple[str, int | None]:
@@ -109,7 +109,8 @@ class Container:
         return (indexed[1], int(indexed[2])) if indexed else (name, None)
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
+    """A column's name without its letter case, and with underscores between its words."""
     return re.sub(r"[\s-]+", "_", name.strip().lower())
 
 

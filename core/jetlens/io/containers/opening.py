@@ -70,11 +70,10 @@ def _open(path: Path, tree: str | None, jets: bool, units: str) -> Container:
         head = text.read(limits.TEXT_LINE_BYTES)
     if not head.strip():
         raise JetlensError("the file is empty. Copy or write it again.")
-    if head.startswith((b"\xff\xfe", b"\xfe\xff")):
-        raise JetlensError("the text is UTF-16. Save it as UTF-8.")
     if b"\0" in head or head.startswith(b"\x80"):
         raise JetlensError(
-            "the format is unknown. Give ROOT, Parquet, HDF5, NumPy, CSV or HepMC (pickles are never loaded)."
+            "the format is unknown, or text that is not UTF-8. Give ROOT, Parquet, HDF5, NumPy, HepMC or "
+            "CSV in UTF-8 (pickles are never loaded)."
         )
     if jets:
         from jetlens.io.containers.event_text import FastJetText, HepMC

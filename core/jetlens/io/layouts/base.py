@@ -14,7 +14,7 @@ from jetlens.errors import JetlensError
 from jetlens.io import limits
 from jetlens.io.containers.base import Container, listing
 from jetlens.io.containers.parquet import flat_from_awkward
-from jetlens.io.identity import RESERVED, numbers, plain
+from jetlens.io.identity import RESERVED, USUAL_NAMES, numbers, plain
 from jetlens.io.source import Source
 from jetlens.jets.container import Jets
 
@@ -22,13 +22,6 @@ DEFAULT_RADIUS = 0.8
 POLAR = ("pt", "eta", "phi", "mass")
 CARTESIAN = ("px", "py", "pz", "energy")
 _SPELLINGS = {"e": "energy", "m": "mass", "label": "is_signal"}
-_USUAL_NAMES = {
-    "sample": ("sample",),
-    "is_signal": ("is_signal", "issignal", "is_signal_new"),
-    "weight": ("weight", "weights", "event_weight", "eventweight", "genweight", "mceventweight"),
-    "event": ("event", "event_id", "eventid", "event_number", "eventnumber", "event_no", "evt"),
-    "jet": ("jet", "jet_id", "jet_index", "jet_idx"),
-}
 
 
 @dataclass
@@ -93,8 +86,13 @@ def per_jet_columns(
             raise JetlensError(
                 f"{name} does not hold one value a jet, so it cannot be {key!r}. Choose another."
             )
-    chosen = {key: found for key, names in _USUAL_NAMES.items() if (found := file.find(*names)) in fitting}
-    chosen = {key: name for key, name in chosen.items() if name and name not in mapped.values()} | mapped
+    free = fitting - set(mapped.values())
+    usual = {
+        key: next((found for name in names if (found := file.find(name)) in free), None)
+        for key, names in USUAL_NAMES.items()
+        if key not in mapped
+    }
+    chosen = {key: name for key, name in usual.items() if name} | mapped
 
     taken = set(chosen.values())
     for pattern in default_extra if source.extra is None else source.extra:
@@ -155,7 +153,7 @@ def use_label(file: Container, anchor: str, chosen: dict[str, str]) -> list[str]
             chosen["is_signal"] = name
         return []
     chosen["_label"] = name
-    return [f"Jets with {name} = 0 are background, and those with a greater one signal."]
+    return [f"Without a role, jets with {name} = 0 are background, and those with a greater one signal."]
 
 
 def labelled(columns: pd.DataFrame) -> pd.DataFrame:

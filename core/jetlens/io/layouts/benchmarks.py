@@ -11,6 +11,7 @@ from jetlens.io.containers.base import Container
 from jetlens.io.identity import file_label, numbers
 from jetlens.io.layouts.base import (
     CARTESIAN,
+    DEFAULT_RADIUS,
     POLAR,
     Layout,
     frame,
@@ -19,7 +20,7 @@ from jetlens.io.layouts.base import (
     to_jets,
     use_label,
 )
-from jetlens.io.layouts.generic import from_coordinates
+from jetlens.io.layouts.generic import from_coordinates, usual_coordinates
 from jetlens.io.source import Source
 from jetlens.jets.container import Jets
 
@@ -49,7 +50,8 @@ def _padded(
         return to_jets(coordinates, columns.assign(**{k: v for k, v in known.items() if k not in columns}))
 
     size = sum(map(file.entry_size, stored))
-    return Layout(name, stored[0], read, values_per_entry=size, notes=notes)
+    radius = DEFAULT_RADIUS if source.cluster else None
+    return Layout(name, stored[0], read, radius, values_per_entry=size, notes=notes)
 
 
 def _rectangular(values: np.ndarray) -> np.ndarray:
@@ -92,19 +94,15 @@ def top_tagging(file: Container, source: Source) -> Layout | None:
 
         return _padded("top tagging", file, source, [momenta, flags], by_position, ())
 
-    series = {key: _numbered(file, key) for key in (*POLAR, *CARTESIAN)} | {"energy": _numbered(file, "e")}
-    keys = [
-        keys
-        for keys in (CARTESIAN, POLAR, POLAR[:3])
-        if len({len(series[key]) for key in keys}) == 1 and series[keys[0]]
-    ]
-    if not keys:
+    options = usual_coordinates(lambda stem: _numbered(file, stem))
+    series = next((each for each in options if len(set(map(len, each.values()))) == 1), None)
+    if series is None:
         return None
     label = file.find("is_signal_new")
-    stored = [name for key in keys[0] for name in series[key]] + ([label] if label else [])
+    stored = [name for names in series.values() for name in names] + ([label] if label else [])
 
     def by_name(arrays: Arrays) -> tuple[Arrays, dict]:
-        values = {key: np.array([arrays[name] for name in series[key]]).T for key in keys[0]}
+        values = {key: np.array([arrays[name] for name in names]).T for key, names in series.items()}
         return values, _two_classes(arrays[label], "QCD", "top") if label else {}
 
     return _padded("top tagging" if label else f"wide {file.kind}", file, source, stored, by_name)

@@ -1,7 +1,8 @@
 """Files with an array for each coordinate of the particles, found by the user's mapping or by usual names."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 import awkward as ak
 import numpy as np
@@ -46,17 +47,22 @@ def mapped(file: Container, source: Source) -> Layout | None:
     return from_coordinates(file, source, {key: column(file, name) for key, name in given.items()})
 
 
-def by_usual_names(file: Container, source: Source) -> Layout | None:
-    flat = not any(file.shapes.values())
+def usual_coordinates(find: Callable[[str], Any]) -> Iterator[dict[str, Any]]:
+    """What `find` gives for each whole set of coordinates that it knows by usual names, the fullest first."""
     for prefix in _PREFIXES:
         found = {
-            key: file.find(*(prefix + end for end in _SUFFIXES.get(key, (key,)))) for key in POLAR + CARTESIAN
+            key: next(filter(None, (find(prefix + end) for end in _SUFFIXES.get(key, (key,)))), None)
+            for key in POLAR + CARTESIAN
         }
-        for keys in _SYSTEMS:
-            coordinates = {key: name for key in keys if (name := found[key])}
-            # Beside lists, a flat pt, eta and phi are the jet's own.
-            if len(coordinates) == len(keys) and (flat or file.shapes[coordinates[keys[0]]]):
-                return from_coordinates(file, source, coordinates)
+        yield from ({key: found[key] for key in keys} for keys in _SYSTEMS if all(map(found.get, keys)))
+
+
+def by_usual_names(file: Container, source: Source) -> Layout | None:
+    flat = not any(file.shapes.values())
+    for coordinates in usual_coordinates(file.find):
+        # Beside lists, a flat pt, eta and phi are the jet's own.
+        if flat or file.shapes[next(iter(coordinates.values()))]:
+            return from_coordinates(file, source, coordinates)
     return None
 
 
@@ -90,8 +96,6 @@ def from_coordinates(file: Container, source: Source, coordinates: Mapping[str, 
         )
     if depth == 0:
         return long_form(file, source, coordinates)
-    if depth == 2 and source.cluster:
-        raise JetlensError("its particles are already grouped into jets. Leave out --cluster.")
 
     # Lists beside those of an event's jets may be of anything, so only scores are taken unasked.
     scalars = [name for name, shape in file.shapes.items() if not shape]
@@ -120,7 +124,7 @@ def from_coordinates(file: Container, source: Source, coordinates: Mapping[str, 
         file.kind,
         anchor,
         read,
-        radius=DEFAULT_RADIUS if source.cluster else None,
+        radius=DEFAULT_RADIUS if source.cluster and depth == 1 else None,
         jets_per_entry=2 if source.cluster or depth == 2 else 1,
         values_per_entry=sum(
             math.prod(size or (500 if source.cluster else 1) for size in file.shapes[name]) for name in stored

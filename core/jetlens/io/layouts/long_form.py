@@ -1,6 +1,7 @@
 """Tables with one row per particle, and ids that say which jet it belongs to."""
 
 import itertools
+import unicodedata
 from collections.abc import Mapping
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from jetlens.errors import JetlensError
 from jetlens.io import limits
 from jetlens.io.containers.base import Container
-from jetlens.io.identity import numbers, plain
+from jetlens.io.identity import is_score, numbers, plain
 from jetlens.io.layouts.base import DEFAULT_RADIUS, Layout, flat_to_jets, labelled, per_jet_columns, use_label
 from jetlens.io.source import Source
 from jetlens.jets.container import Jets
@@ -39,13 +40,15 @@ def long_form(file: Container, source: Source, coordinates: Mapping[str, str]) -
         for key in {"event", "jet"} & set(keys):
             if rows[key].isna().any():
                 raise JetlensError(f"some rows have no {chosen[key]}. Give every particle its ids.")
+        if "sample" in keys:
+            _refuse_stray_samples(rows["sample"])
         return rows, arrays
 
     glance, _ = table(list(chosen), 0, _GLANCE_ROWS)
     groups = glance.groupby(keys, sort=False, dropna=False)
     if source.extra is None:  # columns that vary within a jet describe its particles
         varying = groups.nunique(dropna=False).max() > 1
-        asked = {"is_signal", "_label", "weight", *(source.columns or {})}
+        asked = {"is_signal", "_label", "weight", *(source.columns or {}), *filter(is_score, chosen)}
         chosen = {key: name for key, name in chosen.items() if key in asked or not varying.get(key, False)}
 
     def read(start: int, stop: int) -> Jets:
@@ -81,6 +84,19 @@ def long_form(file: Container, source: Source, coordinates: Mapping[str, str]) -
 
     radius = DEFAULT_RADIUS if source.cluster else None
     return Layout(f"long-form {file.kind}", anchor, read, radius=radius, cuts=cuts, notes=notes)
+
+
+def _refuse_stray_samples(samples: pd.Series) -> None:
+    """The sample is one of a jet's ids, so a row that omits or misspells it would become a jet of its own."""
+    if samples.isna().any() and samples.notna().any():
+        raise JetlensError("some rows have no sample. Give every particle its ids.")
+    spellings: dict[str, str] = {}
+    for name in map(str, samples.dropna().unique()):
+        other = spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().strip(" ."), name)
+        if other != name:
+            raise JetlensError(
+                f"the samples {other[:40]!r} and {name[:40]!r} look like one. Spell it one way."
+            )
 
 
 def _runs(file: Container, keys: list[str]) -> tuple[np.ndarray, np.ndarray]:

@@ -37,11 +37,25 @@ _RECOGNISERS = (
 )
 
 
+def _unused_clustering(source: Source, name: str) -> list[str]:
+    """A note, not a refusal, as the options may be meant for another input. --min-pt is no cut on jets."""
+    if source.cluster:
+        raise JetlensError("its particles are already grouped into jets. Leave out --cluster.")
+    default = Source(source.path)
+    return [
+        f"--{option.replace('_', '-')} is ignored for {name} input, as it applies only to whole events."
+        for option in ("radius", "max_jets", "min_pt")
+        if getattr(source, option) != getattr(default, option)
+    ]
+
+
 def recognise(file: Container, source: Source) -> Layout:
     for recogniser in _RECOGNISERS:
         if layout := recogniser(file, source):
             if source.collection is not None and recogniser not in (delphes, nanoaod):
                 layout.notes.append(f"The collection is ignored: {layout.name} files have only one.")
+            if layout.radius is None:
+                layout.notes += _unused_clustering(source, layout.name)
             return layout
     file.refuse_pickled(file.pickled)
     if file.find("pxj1") or file.shapes in ({"array": (5,)}, {"array": (6,)}):
