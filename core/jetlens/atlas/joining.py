@@ -9,15 +9,12 @@ import numpy as np
 import pandas as pd
 
 from jetlens.atlas.columns import numbers
+from jetlens.atlas.keys import Keys
 from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.io.identity import ids
 
 if TYPE_CHECKING:
     from jetlens.atlas.atlas import Atlas
-
-ORDER = "order"
-Keys = dict[str, str]
-"""The table's column, by the atlas's column that it must equal."""
 
 _EVENT_IDS = ("file", "run", "lumi", "luminosityBlock", "event")
 
@@ -47,13 +44,14 @@ def match(atlas: Atlas, table: pd.DataFrame, keys: Keys, per: str | None, allow_
     rows = place[wanted]
     missing, unknown = rows < 0, ~np.isin(offered, wanted)
     if missing.all() or (missing.any() and not allow_missing):
-        remedy = (
-            "Check the ids" if missing.all() else "Complete it, or pass --allow-missing to score them NaN"
-        )
+        remedy = "Complete it, or pass --allow-missing to score them NaN"
+        if missing.all():
+            remedy = "Check the ids, or choose them with --on"
+        such = f", such as {_example(theirs, unknown)}" if unknown.any() else ""
         raise JetlensError(
             f"{missing.sum():,} of the atlas's {len(atlas):,} jets are missing from it, such as "
-            f"{_example(ours, missing)}, and {unknown.sum():,} of its {len(table):,} rows match no jet. "
-            f"{remedy}."
+            f"{_example(ours, missing)}, and {unknown.sum():,} of its {len(table):,} rows match no jet"
+            f"{such}. {remedy}."
         )
     if unknown.any():
         message = (
@@ -94,20 +92,22 @@ def _refuse_ambiguous(atlas: Atlas, wanted: np.ndarray, keys: Keys, per: str | N
     n_distinct = wanted.max() + 1
     if n_distinct == len(atlas):
         return
-    if per != "jet":
+    per = per or ("jet" if "jet" in keys else "event")
+    if per == "event":
         pairs = pd.DataFrame({"key": wanted, "event": event_numbers(atlas)})
         if _group_numbers(pairs).max() + 1 == n_distinct:
             return
     others = [name for name in ("sample", *_EVENT_IDS, "jet") if name in atlas.columns and name not in keys]
     raise JetlensError(
         f"The atlas's {len(atlas):,} jets have only {n_distinct:,} distinct values of {', '.join(keys)}, "
-        f"which cannot tell its {'jets' if per == 'jet' else 'events'} apart. "
+        f"which cannot tell its {per}s apart. "
         f"Join on more of: {', '.join([*others, 'row'])}; or pass --on order."
     )
 
 
 def _like(theirs: pd.Series, ours: pd.Series) -> np.ndarray | pd.Series:
-    if empty := int(theirs.isna().sum()):
+    # Where only some inputs have an id, such as `run`, the atlas and its exports hold NaN for the others.
+    if (empty := int(theirs.isna().sum())) and not ours.hasnans:
         raise JetlensError(
             f"{empty:,} of its {len(theirs):,} rows are missing the id {theirs.name!r}. Fill it in."
         )

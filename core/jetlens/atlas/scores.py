@@ -15,17 +15,14 @@ from pandas.api.types import is_numeric_dtype
 
 from jetlens.atlas.additions import add_columns, check_free
 from jetlens.atlas.columns import IDS, LABELS, SCORE_PREFIX, find, numbers
-from jetlens.atlas.joining import ORDER, Keys, match
+from jetlens.atlas.joining import match
+from jetlens.atlas.keys import ORDER, Keys, choose_keys, refuse_other_labels, refuse_unknown_ids
 from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.io.identity import file_label
 from jetlens.io.tables import read_table
 
 if TYPE_CHECKING:
     from jetlens.atlas.atlas import Atlas
-
-_LOOKS_LIKE_ID = re.compile(
-    r"(^|[ _.-])(id|idx|index|entry|evt|ev|no|nr|number)$|event|evt|^jet", re.IGNORECASE
-)
 
 
 def add_scores(
@@ -45,12 +42,15 @@ def add_scores(
     from_file = isinstance(scores, str | os.PathLike)
     table = read_table(scores, tree=tree) if from_file else _as_table(scores, on)
     try:
-        keys = _keys(atlas, table, on)
+        keys = choose_keys(atlas, table, on)
         chosen = _score_columns(table, columns, keys)
-        if on is None and not keys:
-            _refuse_unknown_ids(table.drop(columns=chosen))
+        order_assumed = on is None and not keys
+        if order_assumed:
+            refuse_unknown_ids(atlas, table.drop(columns=chosen))
         names = _names(chosen, name, file_label(os.fspath(scores)) if from_file else None)
-        rows = match(atlas, table, keys, per, allow_missing)
+        rows = match(atlas, table.reset_index(drop=True), keys, per, allow_missing)
+        if order_assumed:
+            refuse_other_labels(atlas, table.drop(columns=chosen), rows)
         sign = -1 if lower_is_anomalous else 1
         values = {
             names[column]: np.where(rows < 0, np.nan, sign * numbers(table[column])[rows])
@@ -105,32 +105,7 @@ def _as_table(scores: Any, on: Any) -> pd.DataFrame:
         return table.reset_index()
     if on == "row" and "row" not in table:
         return table.reset_index(names="row")
-    shuffled = not index.is_monotonic_increasing and index.is_unique and is_numeric_dtype(index)
-    if on is None and shuffled and not {"event", "row"} & {name.lower() for name in table.columns}:
-        raise JetlensError(
-            "The scores' index is out of order. Pass on='row' if it holds the atlas's row numbers, "
-            "or on='order' to take the scores as they come."
-        )
-    return table.reset_index(drop=True)
-
-
-def _keys(atlas: Atlas, table: pd.DataFrame, on: str | Sequence[str] | Mapping[str, str] | None) -> Keys:
-    """The table's column for each of the atlas's that the join uses. Without any, the order decides."""
-    ours, theirs = ["row", *atlas.columns], list(table.columns)
-    if on is None:
-        folded = {name.lower(): name for name in theirs}
-        if not {"row", "event"} & folded.keys():
-            return {}
-        # A spreadsheet may have changed sample names, and row numbers make them needless.
-        candidates = ["row", *IDS] if "row" in folded else ["sample", *IDS]
-        keys = {name: folded[name.lower()] for name in candidates if name in ours and name.lower() in folded}
-        # A column `file` of names is not the atlas's number of an input.
-        return {key: name for key, name in keys.items() if key != "file" or is_numeric_dtype(table[name])}
-    on = [on] if isinstance(on, str) else on
-    pairs = dict(on) if isinstance(on, Mapping) else {name: name for name in on}
-    if list(pairs) == [ORDER]:
-        return {}
-    return {find(key, ours, "The atlas"): find(name, theirs, "The table") for key, name in pairs.items()}
+    return table
 
 
 def _score_columns(table: pd.DataFrame, columns: str | Sequence[str] | None, keys: Keys) -> list[str]:
@@ -149,18 +124,6 @@ def _score_columns(table: pd.DataFrame, columns: str | Sequence[str] | None, key
             f"Name the column of scores with --column. The table has: {', '.join(available[:40])}."
         )
     return candidates
-
-
-def _refuse_unknown_ids(rest: pd.DataFrame) -> None:
-    """Rows that carry ids out of order are very likely not in the atlas's order."""
-    for name in filter(_LOOKS_LIKE_ID.search, rest.columns):
-        values = rest[name]
-        whole = values.dtype.kind != "f" or bool((values % 1 == 0).all())
-        if whole and values.nunique() > max(2, len(values) // 10) and not values.is_monotonic_increasing:
-            raise JetlensError(
-                f"The column {name!r} looks like an id, and is out of order. "
-                f"Join on it with --on event={name}, or pass --on order to ignore it."
-            )
 
 
 def _names(chosen: list[str], name: str | None, file_name: str | None) -> dict[str, str]:

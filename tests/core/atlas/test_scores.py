@@ -1,3 +1,4 @@
+import awkward as ak
 import numpy as np
 import pandas as pd
 import pytest
@@ -67,6 +68,63 @@ def test_ids_under_other_names(atlas, shuffled, tmp_path, run_cli):
     assert np.array_equal(jl.Atlas.open(atlas.path).column("score_s"), SCORES)
 
 
+@pytest.mark.parametrize(("event", "jet"), [("eventNumber", "jet_idx"), ("Event ID", "jet")])
+def test_sorted_scores_join_on_the_ids_that_the_readers_know(atlas, shuffled, event, jet):
+    atlas.add_scores(shuffled.sort_values(["event", "jet"]).rename(columns={"event": event, "jet": jet}), "a")
+    assert np.array_equal(atlas.column("score_a"), SCORES)
+
+
+def test_sorted_scores_join_on_the_ids_that_the_build_was_given(shuffled, tmp_path):
+    table = pd.DataFrame({"x": 0.0, "y": 0.0, "collision": EVENTS, "jet": [0, 1] * 4})
+    scores = shuffled.sort_values(["event", "jet"]).rename(columns={"event": "collision"})
+    atlas = jl.build(table, tmp_path / "a", {"m": ("x", "y")}, columns={"event": "collision"})
+    atlas.add_scores(scores, "a")
+    assert np.array_equal(atlas.column("score_a"), SCORES)
+
+
+def test_jet_alone_joins_where_it_is_unique(atlas, tmp_path):
+    numbered = make_atlas(tmp_path / "b", jet=np.arange(8)[::-1])
+    for each, expected in ((numbered, SCORES[::-1]), (atlas, SCORES)):
+        each.add_scores({"jet": np.arange(8), "score_a": SCORES})
+        assert np.array_equal(each.column("score_a"), expected)
+
+
+def test_text_ids_join_on_the_column_that_keeps_them(tmp_path):
+    atlas = make_atlas(tmp_path / "a", input_event=list("bbaaddcc"))
+    atlas.add_scores({"event": list("abcd"), "score_a": [1, 2, 3, 4]})
+    assert atlas.column("score_a").tolist() == [2, 2, 1, 1, 4, 4, 3, 3]
+
+
+@pytest.mark.parametrize(
+    ("name", "values"), [("sample", ["QCD"] * 4 + ["W"] * 4), ("label", [0] * 4 + [1] * 4)]
+)
+def test_scores_in_order_must_not_contradict_the_labels(tmp_path, name, values):
+    atlas = make_atlas(tmp_path / "a", sample=["QCD"] * 4 + ["W"] * 4, is_signal=[0] * 4 + [1] * 4)
+    with pytest.raises(jl.JetlensError, match=f"{name}' contradicts the atlas for 8 of 8"):
+        atlas.add_scores({name: values[::-1], "score_a": SCORES})
+    atlas.add_scores({name: values, "score_a": SCORES})
+    assert np.array_equal(atlas.column("score_a"), SCORES)
+
+
+def test_jets_with_equal_ids_do_not_share_one_jets_score(shuffled, tmp_path):
+    with pytest.raises(jl.JetlensError, match="cannot tell its jets apart"):
+        make_atlas(tmp_path / "a", jet=0).add_scores(shuffled, "a")
+
+
+def test_an_export_joins_back_though_only_some_jets_have_a_run(tmp_path):
+    atlas = make_atlas(tmp_path / "a", run=[1.0] * 4 + [np.nan] * 4)
+    atlas.export(tmp_path / "out.csv")
+    atlas.add_scores(pd.read_csv(tmp_path / "out.csv").assign(score_a=SCORES)[::-1])
+    assert np.array_equal(atlas.column("score_a"), SCORES)
+
+
+def test_another_column_is_not_taken_for_scores_that_are_lists(atlas, tmp_path):
+    events = {"event": np.unique(EVENTS), "pileup": np.arange(4.0), "score": ak.unflatten(SCORES, [2] * 4)}
+    ak.to_parquet(ak.Array(events), tmp_path / "s.parquet")
+    with pytest.raises(jl.JetlensError, match="score holds a list in each row"):
+        atlas.add_scores(tmp_path / "s.parquet")
+
+
 def test_scores_per_event(atlas):
     atlas.add_scores([10, 20, 30, 40], "ordered", per="event")
     atlas.add_scores(pd.Series([40, 30, 20, 10], pd.Index(EVENTS[::-2], name="event"), name="joined"))
@@ -104,6 +162,7 @@ def test_a_reordered_index_is_not_guessed_at(atlas):
             "8 of the atlas's 8 jets .* 8 of its 8 rows match no jet",
         ),
         (lambda t: pd.concat([t, t[:3]]), "3 of its 11 rows are duplicates"),
+        (lambda t: pd.DataFrame({"evtNum": np.sort(EVENTS), "score": SCORES}), "--on event=evtNum"),
         (lambda t: t.drop(columns="jet"), "4 of its 8 rows are duplicates.*`jet`"),
         (lambda t: t.assign(event=t["event"].astype(float)), "rounded"),
         (lambda t: t.assign(jet=t["jet"].where(t.index > 0)), "1 of its 8 rows are missing the id 'jet'"),
