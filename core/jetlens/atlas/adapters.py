@@ -29,6 +29,8 @@ JETS = "jets"
 def adapt(
     atlas: Atlas, detector: Any, features: Sequence[str] | str | None, train: bool, seed: int
 ) -> Adapter:
+    if features is not None and not isinstance(features, str):
+        features = list(features)  # Such as a DataFrame's columns, which have no truth value.
     if isinstance(detector, str | os.PathLike):
         detector = _named(os.fspath(detector) if train else detector, atlas, features, train, seed)
     if isinstance(detector, type):
@@ -129,9 +131,8 @@ class Estimator(Adapter):
             named = hasattr(self.model, "feature_names_in_")
             features = inputs[usable] if named else inputs[usable].to_numpy()
             try:
-                with (
-                    warnings.catch_warnings()
-                ):  # LocalOutlierFactor drops the names itself, then misses them.
+                with warnings.catch_warnings():
+                    # LocalOutlierFactor drops the names itself, then misses them.
                     warnings.filterwarnings("ignore", "X does not have valid feature names")
                     scores[usable] = _anomaly(self.model, features)
             except NotFittedError:

@@ -116,7 +116,10 @@ def build(
             warnings.warn(message, JetlensWarning, stacklevel=2)
         atlas = Atlas.open(output.resolve())
     for name, detector in later.items():
-        atlas.score(detector, name)
+        try:
+            atlas.score(detector, name)
+        except JetlensError as error:
+            raise JetlensError(f"{output} is built, but could not be scored with {name!r}: {error}") from None
     return atlas
 
 
@@ -134,6 +137,12 @@ def _by_name(given: Sequence[str] | Mapping[str, Any], what: str) -> dict[str, A
 
 def _make_job(output: Path, named: dict[str, Any], stored: dict[str, Any], compact: int | None) -> Job:
     embedders = {name: maps.as_embedder(name, each) for name, each in named.items()}
+    # The distortion and the neighbours take their EMDs from the stored constituents.
+    needed = max(model.card.get("preprocessing", {}).get("n_particles", 0) for model in embedders.values())
+    if compact is not None and compact < needed:
+        raise JetlensError(
+            f"The maps compare the {needed} hardest constituents. Give --compact {needed} or more."
+        )
     shipped = {name: each for name, each in named.items() if maps.is_shipped(each)}
     folders = {name: stored_model.locate(each, DETECTORS).absolute() for name, each in stored.items()}
     fingerprint = digest(

@@ -13,16 +13,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jetlens.atlas.columns import MAX_SAMPLES, check_names, find, make_room, numbers
+from jetlens.atlas.columns import MAX_COLUMNS, MAX_SAMPLES, check_names, find, make_room, numbers
 from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.io import limits
-from jetlens.io.identity import complete, file_label
+from jetlens.io.identity import complete, conventional, file_label
 from jetlens.io.read import Chunk, plan, read, read_chunk
 from jetlens.io.source import Source
 from jetlens.io.tables import read_table
 from jetlens.jets.container import Jets
 
 _LABEL_OPTIONS = ("sample", "role", "weight")
+_TABLE_OPTIONS = (*_LABEL_OPTIONS, "columns", "tree")
 
 
 @dataclass(frozen=True)
@@ -87,12 +88,14 @@ def plan_tasks(
 
 def read_tables(inputs: Any, options: Mapping[str, Any]) -> tuple[pd.DataFrame, list[dict[str, Any]]]:
     """Flat tables end to end, each with the sample, role and weight of its source."""
-    _refuse_options(options, (*_LABEL_OPTIONS, "columns", "tree"), "a table")
+    _refuse_options(options, _TABLE_OPTIONS, "a table")
     found: list[tuple[pd.DataFrame, Source]] = []
     for given in _listed(inputs):
         if isinstance(given, pd.DataFrame):
             named_index = all(name is not None and name not in given for name in given.index.names)
-            found.append((given.reset_index(drop=not named_index), Source("data", **options)))
+            table = given.reset_index(drop=not named_index).rename(columns=str).rename(columns=conventional)
+            check_names(list(table.columns), "column", MAX_COLUMNS)
+            found.append((table, Source("data", **options)))
         elif isinstance(given, str | os.PathLike | Source):
             found += [(read_table(each.path, tree=each.tree), each) for each in _sources(given, options)]
         else:
@@ -104,7 +107,7 @@ def read_tables(inputs: Any, options: Mapping[str, Any]) -> tuple[pd.DataFrame, 
 
 
 def _labelled(table: pd.DataFrame, source: Source, several: bool) -> pd.DataFrame:
-
+    _refuse_options(_record(source), ("path", *_TABLE_OPTIONS), "a table")
     available = list(map(str, table.columns))
     mapping = {key: find(str(name), available, source.path) for key, name in (source.columns or {}).items()}
     table = make_room(table, mapping.keys() - mapping.values()) if mapping else table

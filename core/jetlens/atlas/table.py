@@ -65,9 +65,8 @@ def from_table(
         manifest["embeddings"][name] = EmbeddingInfo(geometry, len(names), names).to_dict()
     # A map of, say, mass against tau21 leaves both as observables; bare coordinates are stored only once.
     used = {column for given in embeddings.values() for column in given}
-    table = table.drop(
-        columns=[name for name in used if name not in LABELS and not name.startswith(columns.SCORE_PREFIX)]
-    )
+    bare = used - {*LABELS, *columns.LABELS, *columns.IDS}
+    table = table.drop(columns=[name for name in bare if not name.startswith(columns.SCORE_PREFIX)])
     table = columns.with_labels(columns.make_room(table, coordinates), "data")
     table = pd.concat([table, pd.DataFrame(coordinates, copy=False)], axis=1)
     columns.check_names(list(table["sample"].cat.categories), "sample", columns.MAX_SAMPLES)

@@ -1,5 +1,6 @@
 """Choosing the jets to train on, from an atlas or from files of any size."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,8 +11,9 @@ import jetlens_pretrained
 from jetlens.atlas.atlas import Atlas
 from jetlens.atlas.columns import find
 from jetlens.atlas.manifest import FILE_NAME
-from jetlens.errors import JetlensError
-from jetlens.io.read import plan, read_chunk
+from jetlens.errors import JetlensError, JetlensWarning
+from jetlens.io.read import no_jets, plan, read_chunk
+from jetlens.io.report import Report
 from jetlens.io.source import Source
 from jetlens.jets.container import Jets
 
@@ -45,14 +47,20 @@ def training_jets(
         return atlas.jets(chosen & np.isin(codes, wanted) if wanted else chosen, ["sample"])
 
     kept: list[Jets] = []
+    report = Report()
     for chunk in (chunk for each in inputs for chunk in plan(Source(str(each)))):
-        jets, _ = read_chunk(chunk)
+        jets, latest = read_chunk(chunk)
+        report += latest
         if len(jets):
             keys = jets.columns[["sample"]].assign(key=random.random(len(jets)))
             pool = Jets.concatenate([*kept, Jets(jets.particles, jets.offsets, keys)])
             kept = [pool[_lowest(pool.columns["key"], pool.columns["sample"], max_per_sample)]]
     if not kept:
-        raise JetlensError(f"{inputs[0]} holds no usable jets.")
+        raise JetlensError(f"{inputs[0]}: {no_jets(report)}")
+    if report.warnings:  # Files take no options here, so a map would be trained in the wrong units.
+        raise JetlensError(f"{report.warnings[0]} `jetlens build` takes the options: train on its atlas.")
+    if report.left_out:
+        warnings.warn(report.summary(), JetlensWarning, stacklevel=2)
     names = kept[0].columns["sample"]
     wanted_names = [find(name, list(names.unique()), str(inputs[0]), "sample") for name in samples]
     return kept[0][names.isin(wanted_names).to_numpy()] if samples else kept[0]

@@ -133,6 +133,17 @@ def test_input_without_usable_jets_is_refused(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_compact_atlas_keeps_the_constituents_that_its_distortion_needs(tmp_path):
+    jets = synthetic_jets(20)
+    with pytest.raises(jl.JetlensError, match="--compact 16 or more"):
+        jl.build(jets, tmp_path / "a", compact=15)
+    whole, compact = (
+        jl.build(jets, tmp_path / str(n), ["euclidean"], [], compact=n).embeddings["euclidean"].distortion
+        for n in (None, 16)
+    )
+    assert compact == pytest.approx(whole, rel=0.02)
+
+
 def test_jets_far_from_the_training_range_are_reported(tmp_path):
     jets = jl.Jets.from_padded(synthetic_jets(20).to_padded() * [1000, 1, 1])
     with pytest.warns(jl.JetlensWarning, match="far outside .* 20 in pt"):

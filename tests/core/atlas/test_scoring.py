@@ -67,6 +67,11 @@ def test_a_fitted_estimator_gets_its_own_columns_in_its_own_order(atlas, table):
     np.testing.assert_allclose(atlas.column("score_mine"), model.predict_proba(table[["b", "a"]])[:, 1])
 
 
+def test_features_may_be_a_dataframes_columns(atlas, table):
+    atlas.score(lambda given: given.iloc[:, 0], "first", features=table[["b", "a"]].columns)
+    assert np.array_equal(atlas.column("score_first"), table["b"])
+
+
 class Witness(BaseEstimator):
     """Scores each jet by whether it was trained on the jet's event, on signal, and on how many jets."""
 

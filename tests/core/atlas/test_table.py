@@ -55,6 +55,24 @@ def test_several_tables_each_take_a_sample_role_and_weight(table, tmp_path, run_
     assert found["mass"].isna().tolist() == [False] * 4 + [True] * 4
 
 
+def test_a_dataframes_columns_mean_what_a_files_do_in_any_letter_case(table, tmp_path):
+    atlas = jl.build(table.rename(columns=str.upper), tmp_path / "a", MAP | {"odd": ("weight", "u")})
+    assert atlas.column("weight").tolist() == [1, -0.5, 2, 1] and atlas.labels.tolist() == [0, 0, 1, -1]
+    assert (atlas.samples, atlas.detectors) == (("QCD", "top", "data"), ("AE",))
+
+
+def test_options_for_jet_files_are_not_silently_dropped(table, tmp_path, run_cli):
+    table.to_parquet(file := tmp_path / "t.parquet")
+    status, _, error = run_cli("build", file, "-o", tmp_path / "a", "--embedding", "m=u,v", "--units", "MeV")
+    assert status == 1 and "'units' does not apply to a table" in error
+
+
+def test_a_detector_that_fails_says_that_the_atlas_stands(table, tmp_path):
+    with pytest.raises(jl.JetlensError, match="is built, but could not be scored with 'rarity'"):
+        jl.build(table, tmp_path / "a", MAP, ["rarity"])
+    assert jl.Atlas.open(tmp_path / "a").detectors == ("ae",)
+
+
 def test_labels_name_the_samples_where_nothing_else_does(table, tmp_path):
     atlas = jl.build(table.drop(columns="sample"), tmp_path / "a", MAP)
     assert atlas.column("sample").tolist() == ["background", "background", "signal", "data"]

@@ -119,8 +119,11 @@ def _split_input(text: str) -> tuple[str, dict[str, Any]]:
     """
     >>> _split_input("qcd_*.root,sample=QCD,weight=0.5")
     ('qcd_*.root', {'sample': 'QCD', 'weight': 0.5})
+    >>> _split_input("scan,m=3/w.root,tree=ana/jets")
+    ('scan,m=3/w.root', {'tree': 'ana/jets'})
     """
-    start = re.search(r",\s*\w+\s*=[^/]*$|,\s*sample\s*=", text)
+    # An unknown key before a slash is part of a folder's name.
+    start = re.search(rf",\s*(\w+\s*=[^/]*$|({'|'.join(_PER_INPUT)})\s*=)", text, re.IGNORECASE)
     if start is None or Path(text).exists():
         return text, {}
     own: dict[str, Any] = {key.lower(): value for key, value in pairs([text[start.start() :]], text).items()}

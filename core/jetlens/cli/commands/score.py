@@ -39,3 +39,5 @@ def score(
             on_progress=reporting(bar, "Scoring"),
         )
     console.print(f"Added score_{added} for {len(opened):,} jets to {output or atlas}.")
+    if used := opened.manifest["detectors"][added].get("features"):  # A table's may include the truth.
+        console.print(f"Its features: {', '.join(used)}. --features chooses others.")

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import quote
 
 import typer
 
@@ -79,7 +80,7 @@ def train(
                 f"{atlas.path} has a map {name!r}. Choose another --name, or pass --overwrite."
             )
         if output is None:
-            checkpoints = atlas.path.with_name(f".{atlas.path.name}.{name}.checkpoints")
+            checkpoints = atlas.path.with_name(f".{atlas.path.name}.{quote(name, safe='')}.checkpoints")
 
     samples = listed(sample) or plan.samples
     jets = training_jets(inputs, samples, max_per_sample or plan.max_per_sample, settings.seed)
