@@ -116,6 +116,7 @@ class Socket:
         self._socket = await websocket_connect(
             f"ws://{address.netloc}{address.path}/ws", subprotocols=["bokeh", token]
         )
+        await self.wait_for('"ACK"')
         await self._send("PULL-DOC-REQ", {})
         document = (await self.wait_for('"roots"')).string
         self._map = re.search(r'"id":"(\w+)","attributes":{"name":"map"', document)[1]

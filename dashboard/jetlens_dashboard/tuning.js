@@ -15,6 +15,7 @@ function tuneBokeh({ require }) {
     if (!this.root._layout_computed) _after_resize.call(this)
   }
   PlotView.prototype.after_resize = function () {
+    if (!this.layout) return // its first layout is still to come, and will see this size
     this.compute_layout()
     after_resize.call(this)
   }

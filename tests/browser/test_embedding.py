@@ -1,6 +1,6 @@
 import numpy as np
 
-from jetlens.studies.embedding import results
+from jetlens.studies import stored
 
 PLOTTED = "name => Bokeh.documents[0].get_model_by_name(name).renderers.at(-1).data_source.get_length()"
 
@@ -56,7 +56,7 @@ def test_the_embedding_page(dashboard):
     assert [dashboard.page.evaluate(PLOTTED, name) for name in ("ratios", "plane", "between")] == [1, 1, 4]
 
     choose(dashboard, "embedding-source", "distortion: extrapolation")
-    plane = results.read(results.SHIPPED / "distortion.json")["sets"]["extrapolation"]["maps"]["euclidean"]
+    plane = stored.shipped("embedding/distortion")["sets"]["extrapolation"]["maps"]["euclidean"]
     assert f"euclidean {plane['mean_relative_error']:.1%} {plane['floor']:.1%}" in dashboard.text(
         "distortion"
     )

@@ -5,10 +5,11 @@ from panel.pane import Bokeh
 from synthetic import synthetic_atlas
 
 from jetlens import Atlas
+from jetlens.studies import stored
 from jetlens.studies.resonant import results
 from jetlens_dashboard.pages.resonance.study import Options
 
-CURVES = results.read(results.SHIPPED / "curves.json")["curves"]
+CURVES = stored.shipped("resonant/curves")["curves"]
 
 
 @pytest.fixture(scope="module")

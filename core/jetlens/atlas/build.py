@@ -19,7 +19,7 @@ from jetlens.atlas import embeddings as maps
 from jetlens.atlas.atlas import Atlas
 from jetlens.atlas.chunks import Job, Part
 from jetlens.atlas.cluster import check_cluster, run
-from jetlens.atlas.folder import WORK, check_output, creating, staging_folder
+from jetlens.atlas.folder import WORK, check_output, creating, move_from_work, staging_folder
 from jetlens.atlas.inputs import Task, digest, plan_tasks, read_tables
 from jetlens.atlas.manifest import Manifest, new_manifest
 from jetlens.atlas.parquet import ParquetRows, locate
@@ -221,8 +221,8 @@ def _assemble(folder: Path, manifest: Manifest, job: Job, tasks: list[Task], eve
     }
     finish_atlas(folder, manifest, tables(), schema, origins)
     (folder / constituents.FOLDER).mkdir()
-    for index, part in enumerate(parts):
-        part.constituents.rename(folder / constituents.part_name(index))
+    places = {part.constituents.name: constituents.part_name(index) for index, part in enumerate(parts)}
+    move_from_work(folder, places)
     return [*messages, *filter(None, [report.summary()])]
 
 

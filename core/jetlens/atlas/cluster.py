@@ -47,7 +47,7 @@ def _client(workers: int, scheduler: Any) -> Iterator[Any]:
         import dask
         from distributed import Client, LocalCluster
     except ImportError:
-        raise JetlensError("--workers and --scheduler need Dask. Run: pip install 'jetlens[dask]'") from None
+        raise JetlensError("--workers and --scheduler need Dask. Run: pip install distributed") from None
 
     if isinstance(scheduler, Client):
         yield scheduler

@@ -25,13 +25,14 @@ from jetlens.atlas.manifest import (
     write_manifest,
 )
 from jetlens.errors import JetlensError
-from jetlens.files import refuse_existing
+from jetlens.files import refuse_existing, replacing
 
 MAIN_TABLE = "jets.parquet"
 WORK = ".work"
 LOCK = ".lock"
 LOCK_WAIT_SECONDS = 120.0
 
+_MOVES = f"{WORK}/moves"
 _OWN_ENTRIES = (FILE_NAME, MAIN_TABLE, "columns", "constituents", "models", WORK, LOCK)
 _ADDED_NAME = re.compile(r"\.tmp-.*|.*-[0-9a-f]{8}(\.parquet)?")
 
@@ -70,6 +71,7 @@ def creating(output: Path, overwrite: bool) -> Iterator[Path]:
         raise JetlensError(f"{staging} is in the way, and is not an unfinished atlas. Move it away.")
     (staging / WORK).mkdir(parents=True, exist_ok=True)
     with _locked(staging, 0):
+        _move_back(staging)
         for entry in list(staging.iterdir()):
             if entry.name not in (WORK, LOCK):
                 _remove(entry)
@@ -80,6 +82,22 @@ def creating(output: Path, overwrite: bool) -> Iterator[Path]:
             if not any((staging / WORK).glob("*.json")):
                 shutil.rmtree(staging, ignore_errors=True)
             raise
+
+
+def move_from_work(staging: Path, moves: dict[str, str]) -> None:
+    """Move files from WORK to their places in the atlas. After a kill, the next attempt moves them back."""
+    with replacing(staging / _MOVES) as record:
+        record.write_text(json.dumps(moves), encoding="utf-8")
+    for name, place in moves.items():
+        (staging / WORK / name).rename(staging / place)
+
+
+def _move_back(staging: Path) -> None:
+    if (record := staging / _MOVES).is_file():
+        for name, place in json.loads(record.read_bytes()).items():
+            if (moved := inside(staging, place)).is_file():
+                moved.rename(inside(staging / WORK, name))
+        record.unlink()
 
 
 @contextmanager

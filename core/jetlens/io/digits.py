@@ -42,7 +42,7 @@ def read_digits(source: str | Path) -> list[Digits]:
             f"Name one, or {BUNDLED} for the digits that need no download."
         )
     # A file is often kept beside its own archive.
-    return [_from_idx(each) for each in found if each.with_suffix("") not in found]
+    return [_from_idx(each) for each in found if not (each.suffix and each.with_suffix("") in found)]
 
 
 def _from_idx(path: Path) -> Digits:

@@ -22,7 +22,6 @@ from jetlens.evaluation.roc import roc
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FORMAT_VERSION = 1
 FPR_POINTS = np.linspace(0, 1, 21)
 _ENSEMBLE_SPLITS = 5
 _MOST_SINGLE_SIGNALS = 20
@@ -76,7 +75,8 @@ def measure(atlas: Atlas, embedding: str | None = None, seed: int = 0) -> dict[s
     signal = labels == 1
     usable = (labels >= 0) & q.mask(index, q.Selection(jet="heavier" if index.has_jet_pairs else None))
     scores = {name: atlas.column(index.score_column(name)) for name in atlas.detectors}
-    draw = np.random.default_rng(seed).random(len(atlas))
+    # A stream of its own, or it would repeat the draws of a sample that was made with the same seed.
+    draw = np.random.default_rng([seed, 1]).random(len(atlas))
 
     runs: list[dict[str, Any]] = []
     for setting in _settings(atlas, index.embedding, index.signal_samples, seed):
@@ -107,7 +107,7 @@ def measure(atlas: Atlas, embedding: str | None = None, seed: int = 0) -> dict[s
                 "auc": {name: _rounded(curve.auc) for name, curve in ordinary.items()},
             }
         )
-    return {"format_version": FORMAT_VERSION, "atlas": atlas.name, "seed": seed, "runs": runs}
+    return {"atlas": atlas.name, "seed": seed, "runs": runs}
 
 
 def _rounded(value: float) -> float | None:

@@ -24,6 +24,7 @@ def index(tmp_path_factory):
 
 
 def test_figures_draw_on_threads_with_names_as_text_and_no_global_state(index):
+    mpl.get_backend()  # matplotlib picks it on first use, which would count as a change
     settings = dict(mpl.rcParams.copy())
     jobs = {
         "png": lambda: figures.map_figure(index, LASSO, NAME),

@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +16,8 @@ from jetlens.embedding.profile import best_scale
 from jetlens.embedding.settings import TrainingSettings
 from jetlens.embedding.training import train
 from jetlens.simulate.processes import INTERPOLATION
-from jetlens.studies.embedding import comparison, digits, distortion, figures, results, toy
+from jetlens.studies import stored
+from jetlens.studies.embedding import comparison, digits, distortion, figures, toy
 
 RECIPES = Path(__file__).parents[3] / "pretrained" / "recipes"
 TINY = {"steps": 2, "blocks": 2, "block_size": 8, "blocks_per_step": 1}
@@ -89,7 +93,7 @@ def test_the_first_splitting_angle_changes_across_the_shipped_toy_map():
 def test_the_distortion_study(tmp_path, run_cli, monkeypatch):
     monkeypatch.setattr(figures, "save", lambda figure, path: None)  # the toy study renders the same ones
     run_study(run_cli, "distortion", tmp_path)
-    found = results.read(tmp_path / "distortion.json")
+    found = stored.read(tmp_path / "distortion.json")
     jets = distortion.draw(jl.Atlas.open("jets"), INTERPOLATION, 40, 0)
     assert jets.columns["sample"].value_counts()[list(INTERPOLATION)].tolist() == [8] * 5
     model = jl.Embedder.load("euclidean")
@@ -105,19 +109,25 @@ def test_the_distortion_study(tmp_path, run_cli, monkeypatch):
 def test_the_comparison_study(tmp_path, run_cli):
     jl.Embedder.load("euclidean").save(tmp_path / "mine")
     run_study(run_cli, "comparison", tmp_path, "--method", "MDS,tsne", "--embedder", tmp_path / "mine")
-    methods = results.read(tmp_path / "comparison.json")["methods"]
+    methods = stored.read(tmp_path / "comparison.json")["methods"]
     assert list(methods) == ["euclidean", "poincare", "euclidean16", "mine", "MDS", "t-SNE"]
     errors = {name: row["mean_relative_error"] for name, row in methods.items()}
     assert errors["euclidean16"] < errors["euclidean"] == errors["mine"] < errors["t-SNE"] < 1
     assert errors["MDS"] < errors["t-SNE"]
 
 
-def test_umap_keeps_neighbours_and_mds_keeps_distances(unavailable):
+def test_umap_keeps_neighbours_and_mds_keeps_distances(unavailable, tmp_path):
     if "UMAP" not in comparison.choose_methods([]):
         unavailable("umap-learn is not installed")
     points = np.random.default_rng(0).random((60, 2))
     matrix = cdist(points, points)
-    umap, mds = (comparison.METHODS[name](matrix, 0) for name in ("UMAP", "MDS"))
+    np.save(tmp_path / "matrix.npy", matrix)
+    # Compiling UMAP takes a minute, and interpreting it on 60 points a few seconds.
+    script = "import numpy as np; from jetlens.studies.embedding.comparison import METHODS; "
+    script += "np.save('umap.npy', METHODS['UMAP'](np.load('matrix.npy'), 0))"
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)
+    umap, mds = np.load(tmp_path / "umap.npy"), comparison.METHODS["MDS"](matrix, 0)
     assert 0.6 < comparison.neighbour_recall(cdist(umap, umap), matrix) < 1
     assert comparison.neighbour_recall(cdist(mds, mds), matrix) == 1
     assert best_scale(cdist(mds, mds), matrix) == pytest.approx(1)
@@ -138,4 +148,4 @@ def test_studies_refuse_what_they_cannot_use(tmp_path, run_cli):
         assert (status, cause in error) == (1, True), error
     (tmp_path / "new.json").write_text(json.dumps({"format_version": 2}))
     with pytest.raises(jl.JetlensError, match="Upgrade"):
-        results.read(tmp_path / "new.json")
+        stored.read(tmp_path / "new.json")

@@ -58,7 +58,8 @@ def hunt(
     from jetlens.detectors.resonant.methods import untrained
     from jetlens.io.containers.opening import blaming
     from jetlens.io.dijets import Events, read_events
-    from jetlens.studies.resonant import figures, hunts, results
+    from jetlens.studies import stored
+    from jetlens.studies.resonant import figures, hunts
 
     if (signal_region is None) == (scan is None):
         raise JetlensError("Give either --signal-region LOW HIGH or --scan WIDTH, in the units of the mass.")
@@ -102,7 +103,7 @@ def hunt(
         console.print(f"No cut was made at {skipped}: it would keep under {hunting.LEAST_PASSING} events.")
     if output:
         settings = {"inputs": files, "method": method, "mass": title, "events": len(events), "seed": seed}
-        results.write(output, settings | {"folds": folds, "degree": degree, "injected": inject} | result)
+        stored.write(output, settings | {"folds": folds, "degree": degree, "injected": inject} | result)
     if plot:
         figures.save(figures.spectra([best], title), plot)
 

@@ -75,8 +75,9 @@ def comparison(
 ) -> None:
     """Fig. 21: the embedders against t-SNE, UMAP and MDS, in distortion, neighbour recall and time."""
     from jetlens.atlas.atlas import Atlas
+    from jetlens.studies import stored
     from jetlens.studies.embedding import comparison as comparing
-    from jetlens.studies.embedding import figures, results
+    from jetlens.studies.embedding import figures
 
     refuse_existing(output / "comparison.json", overwrite)
     opened, models, methods = Atlas.open(atlas), _models(embedder), comparing.choose_methods(listed(method))
@@ -88,7 +89,7 @@ def comparison(
     with progress_bar() as bar:
         task = bar.add_task("Mapping", total=draws * (len(models) + len(methods)))
         found = comparing.run(opened, models, methods, jets, draws, lambda: bar.advance(task))
-    results.write(output / "comparison.json", found)
+    stored.write(output / "comparison.json", found)
     figures.save(figures.layouts(found), output / "comparison.png")
     table = Table("Method", "Mean relative error", "Sigma-distortion", "Recall@10", "CPU s", box=None)
     for name, row in found["methods"].items():
@@ -216,9 +217,10 @@ def _resumable(checkpoints: Path) -> Iterator[tuple[Path, Progress]]:
 def _report(found: dict[str, Any], output: Path, name: str) -> None:
     from statistics import fmean
 
-    from jetlens.studies.embedding import figures, results
+    from jetlens.studies import stored
+    from jetlens.studies.embedding import figures
 
-    results.write(output / f"{name}.json", found)
+    stored.write(output / f"{name}.json", found)
     figures.save(figures.distortion(found), output / f"{name}.png")
     figures.save(figures.classes(found), output / f"{name}-classes.png")
     table = Table("Set", "Embedder", "Error", "Floor", "Over floor", "Mean ratio", "Sigma", box=None)

@@ -40,6 +40,7 @@ def resonant(
     ] = None,
 ) -> None:
     """Figs. 1 to 7 of arXiv:2310.13057: CWoLa and ANODE, with trees and networks, among noise features."""
+    from jetlens.studies import stored
     from jetlens.studies.resonant import figures, results
     from jetlens.studies.resonant.plan import PARTS
     from jetlens.studies.resonant.runs import Study
@@ -51,10 +52,10 @@ def resonant(
         task = bar.add_task("Fitting", total=len(work.runs(parts, seeds)))
         left = work.run(parts, seeds, minutes, lambda: bar.advance(task))
     summary = work.summary(seeds)
-    results.write(output / "curves.json", summary)
+    stored.write(output / "curves.json", summary)
     for name in parts:
         if name == "fig5":
-            results.write(output / "decorrelation.json", decorrelation := work.decorrelation())
+            stored.write(output / "decorrelation.json", decorrelation := work.decorrelation())
         if figure := figures.decorrelation(decorrelation) if name == "fig5" else figures.part(name, summary):
             figures.save(figure, output / f"{name}.png")
 
@@ -86,7 +87,8 @@ def trials(
 ) -> None:
     """Hunt in background alone, to check the significances and to show any sculpting."""
     from jetlens.detectors.resonant.methods import untrained
-    from jetlens.studies.resonant import figures, hunts, results
+    from jetlens.studies import stored
+    from jetlens.studies.resonant import figures, hunts
     from jetlens.studies.resonant.sample import load
 
     untrained(method)
@@ -95,7 +97,7 @@ def trials(
         found = hunts.background_trials(
             load(sample or ["dijets"]), output, method, trials, lambda: bar.advance(task)
         )
-    results.write(output / f"trials-{method}.json", found)
+    stored.write(output / f"trials-{method}.json", found)
     figures.save(figures.trials(found), output / f"trials-{method}.png")
     for cut in found["whole"]["cuts"]:
         tilt = "-" if cut["tilt"] is None else f"{cut['tilt']:.2f}"
@@ -124,7 +126,7 @@ def agreement(
 ) -> None:
     """The KS distance of each feature between a simulated sample and the LHC Olympics' signal region."""
     from jetlens.io.dijets import FEATURES
-    from jetlens.studies.resonant import results
+    from jetlens.studies import stored
     from jetlens.studies.resonant import sample as samples
 
     if output:
@@ -139,7 +141,7 @@ def agreement(
         table, f"The features' largest distance is {worst:.3f}, {verdict} the limit of {samples.KS_LIMIT}."
     )
     if output:
-        results.write(output, found)
+        stored.write(output, found)
 
 
 @study.command("dijet-table")

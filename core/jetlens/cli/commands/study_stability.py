@@ -1,6 +1,5 @@
 """`jetlens study stability`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -24,7 +23,7 @@ def stability(
 ) -> None:
     """Figs. 25 and 32 of arXiv:2208.05484: the area-adjusted ROC under other signals, grids and sizes."""
     from jetlens.atlas.atlas import Atlas
-    from jetlens.studies import stability
+    from jetlens.studies import stability, stored
 
     for name in ("stability.json", "stability.pdf") if output else ():
         refuse_existing(Path(output or "", name), overwrite)
@@ -41,9 +40,7 @@ def stability(
     if output:
         from jetlens.atlas.figures import render
 
-        output.mkdir(parents=True, exist_ok=True)
-        with replacing(output / "stability.json") as temporary:
-            temporary.write_text(json.dumps(results, separators=(",", ":")) + "\n", encoding="utf-8")
+        stored.write(output / "stability.json", results)
         with replacing(output / "stability.pdf") as temporary:
             temporary.write_bytes(render(stability.figure(results), "pdf"))
         console.print(f"Wrote stability.json and stability.pdf to {output}.")

@@ -17,7 +17,7 @@ from jetlens.embedding.geometry import Euclidean
 from jetlens.embedding.profile import best_scale
 from jetlens.errors import JetlensError
 from jetlens.studies.embedding.distortion import class_sets, draw, pair_distances
-from jetlens.studies.embedding.results import Result
+from jetlens.studies.stored import Result
 
 NEIGHBOURS = 10
 

@@ -21,7 +21,7 @@ from jetlens.embedding.training import Progress, fit
 from jetlens.errors import JetlensError
 from jetlens.io.digits import UNLABELLED, read_digits
 from jetlens.studies.embedding.distortion import beside_floor
-from jetlens.studies.embedding.results import Result
+from jetlens.studies.stored import Result
 
 MAP = "euclidean"
 HELD_OUT_EVERY = 5

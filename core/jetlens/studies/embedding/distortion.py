@@ -15,7 +15,7 @@ from jetlens.embedding.profile import profile
 from jetlens.errors import JetlensError
 from jetlens.jets.container import Jets
 from jetlens.simulate.processes import EXTRAPOLATION, INTERPOLATION
-from jetlens.studies.embedding.results import Result
+from jetlens.studies.stored import Result
 
 EMBEDDERS = ("euclidean", "poincare", "euclidean16")
 MIN_JETS = 20

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from jetlens.atlas.atlas import Atlas
 from jetlens.embedding.profile import RATIO_EDGES, density, edges
 from jetlens.files import replacing
-from jetlens.studies.embedding.results import Result
+from jetlens.studies.stored import Result
 
 # Petroff's ten, which readers with colour-vision deficiency can tell apart, and black.
 COLOURS = ("#3f90da", "#ffa90e", "#bd1f01", "#94a4a2", "#832db6", "#a96b59", "#e76300", "#b9ac70", "#717581")
@@ -95,7 +95,8 @@ def toy_map(atlas: Atlas) -> Figure:
         (angles, "theta_branch", "theta_soft", np.pi / 2, "Splitting angle in the rest frame [rad]"),
     ):
         for label, column in (("first hard", hard), ("first soft", soft)):
-            axes.hist(pronged[column].clip(0, top), 40, (0, top), density=True, histtype="step", label=label)
+            bins = np.linspace(0, top, 41)
+            axes.hist(pronged[column].clip(0, top), bins, density=True, histtype="step", label=label)
         axes.set(xlabel=title, ylabel="Density")
         axes.legend(frameon=False)
     return figure

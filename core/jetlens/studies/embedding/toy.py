@@ -14,7 +14,7 @@ from jetlens.embedding.settings import TrainingSettings
 from jetlens.jets.container import Jets
 from jetlens.simulate.toy import PARTICLES, PRONGS, toy_jets
 from jetlens.studies.embedding import distortion
-from jetlens.studies.embedding.results import Result
+from jetlens.studies.stored import Result
 
 TRAINED = (1, 2, 3)
 # Pairs within one class are nearer, and so harder: the unseen class is to be judged against 3 prongs alone.

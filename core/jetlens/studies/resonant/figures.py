@@ -11,7 +11,8 @@ from jetlens.errors import JetlensError
 from jetlens.files import replacing
 from jetlens.studies.resonant import results
 from jetlens.studies.resonant.plan import PARTS
-from jetlens.studies.resonant.results import COLOURS, TITLES, Result
+from jetlens.studies.resonant.results import COLOURS, TITLES
+from jetlens.studies.stored import Result
 
 _FORMATS = (".png", ".pdf", ".svg")
 _CUT_COLOURS = ("#555555", "#0072B2", "#009E73", "#D55E00", "#CC79A7", "#E69F00")

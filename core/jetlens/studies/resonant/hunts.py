@@ -12,8 +12,9 @@ from jetlens.detectors.resonant.hunt import Hunt, hunt
 from jetlens.detectors.resonant.methods import untrained
 from jetlens.errors import JetlensError
 from jetlens.io.dijets import Events
-from jetlens.studies.resonant import results, sample
-from jetlens.studies.resonant.results import Result
+from jetlens.studies import stored
+from jetlens.studies.resonant import sample
+from jetlens.studies.stored import Result
 
 
 def as_result(found: Hunt, features: Sequence[str]) -> Result:
@@ -87,9 +88,9 @@ def background_trials(
         path = folder / "hunts" / f"{method}-{name}-{seed}-{described['fingerprint']}.json"
         if not path.exists():
             found = hunt(trial.features, trial.masses, untrained(method), [sample.SIGNAL_REGION], seed=seed)
-            results.write(path, as_result(found, list(trial.features)))
+            stored.write(path, as_result(found, list(trial.features)))
         advance()
-        return results.read(path)["windows"][0]
+        return stored.read(path)["windows"][0]
 
     def trials(name: str, make: Callable[[int], Events]) -> list[Result]:
         return _pulls([hunted(name, seed, make(seed)) for seed in range(n_trials)])

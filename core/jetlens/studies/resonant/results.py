@@ -1,18 +1,11 @@
-"""The JSON files that the studies write, and the views of them that figures and the dashboard draw."""
+"""The names, colours and views of resonant results that figures and the dashboard draw."""
 
-import json
-import math
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-import jetlens_pretrained as pretrained
-from jetlens.errors import JetlensError
-from jetlens.files import replacing
+from jetlens.studies.stored import Result
 
-FORMAT_VERSION = 1
-SHIPPED = pretrained.STUDIES / "resonant"
 EFFICIENCIES = np.arange(2, 51) / 50
 TITLES = {
     "cwola": "CWoLa, screened trees",
@@ -41,28 +34,6 @@ COLOURS = {
     "idealised_paper": "#44AA99",
     "supervised": "#888888",
 }
-
-Result = dict[str, Any]
-
-
-def write(path: Path, content: Result) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as temporary:
-        text = json.dumps(_plain({"format_version": FORMAT_VERSION, **content}), allow_nan=False)
-        temporary.write_text(text + "\n", encoding="utf-8")
-
-
-def read(path: Path) -> Result:
-    try:
-        content = json.loads(path.read_text(encoding="utf-8"))
-        version = int(content["format_version"])
-    except (ValueError, KeyError, TypeError):
-        raise JetlensError(
-            f"{path} is not a result of jetlens, or is damaged. Delete it and run again."
-        ) from None
-    if version > FORMAT_VERSION:
-        raise JetlensError(f"{path} has format {version}, from a newer jetlens. Upgrade to read it.")
-    return content
 
 
 def find(curves: list[Result], **wanted: Any) -> list[Result]:
@@ -95,16 +66,3 @@ def importances(curve: Result) -> np.ndarray:
 def detector_name(method: str, noise: int) -> str:
     """What an atlas calls a method's score."""
     return f"{method}_noise{noise}" if noise else method
-
-
-def _plain(value: Any) -> Any:
-    """As JSON types, with six digits, and null for what is undefined."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _plain(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
-    if isinstance(value, float):
-        return float(f"{value:.6g}") if math.isfinite(value) else None
-    return value

@@ -13,9 +13,11 @@ from jetlens.errors import JetlensError
 from jetlens.evaluation.roc import MIN_BACKGROUND_JETS, roc
 from jetlens.files import replacing
 from jetlens.io.dijets import FEATURES, Events
-from jetlens.studies.resonant import results, sample
+from jetlens.studies import stored
+from jetlens.studies.resonant import sample
 from jetlens.studies.resonant.plan import COSTLY, PARTS, Setup, detector, effort_named
-from jetlens.studies.resonant.results import EFFICIENCIES, Result
+from jetlens.studies.resonant.results import EFFICIENCIES
+from jetlens.studies.stored import Result
 
 _SCATTER_POINTS = 1500
 
@@ -64,21 +66,21 @@ class Study:
 
     def scores(self, setup: Setup, seed: int) -> np.ndarray:
         """The scores of the seed's test events, from a fit that is made only once."""
-        record, stored = self._path(setup, seed, ".json"), self._path(setup, seed, ".npy")
-        if not (record.exists() and stored.exists()):
+        record, array = self._path(setup, seed, ".json"), self._path(setup, seed, ".npy")
+        if not (record.exists() and array.exists()):
             scores, facts = self._fit(setup, seed)
-            stored.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(stored) as temporary:
+            array.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(array) as temporary:
                 np.save(temporary, scores.astype(np.float32))
-            results.write(record, facts)
-        return np.load(stored)
+            stored.write(record, facts)
+        return np.load(array)
 
     def summary(self, seeds: int | None = None) -> Result:
         """One curve for each setup that has a finished fit, with a value for each of its seeds."""
         records: dict[Setup, list[Result]] = {}
         for setup, seed in self.runs(list(PARTS), max(seeds or 0, self.effort.seeds)):
             if (path := self._path(setup, seed, ".json")).exists():
-                records.setdefault(setup, []).append(results.read(path))
+                records.setdefault(setup, []).append(stored.read(path))
         curves = [
             setup._asdict()
             | {key: [each[key] for each in found] for key in found[0] if key != "format_version"}

@@ -15,7 +15,7 @@ from jetlens.detectors.features import as_table
 from jetlens.errors import JetlensError
 from jetlens.files import replacing
 from jetlens.io.dijets import FEATURES, Events, Paths, read_events
-from jetlens.studies.resonant.results import Result
+from jetlens.studies.stored import Result
 
 SIGNAL_REGION = (3.3, 3.7)
 INJECTED_SIGNIFICANCE = 2.2

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from jetlens.atlas import queries as q
 from jetlens.atlas.distortion import PREFIX, class_distances, survey
 from jetlens.atlas.metric import metric_of
-from jetlens.studies.embedding import results
+from jetlens.studies import stored
 from jetlens_dashboard.pages.embedding.comparison import comparison
 from jetlens_dashboard.pages.embedding.distortion import Measured, Plots, table
 from jetlens_dashboard.session import Session
@@ -32,7 +32,7 @@ def shipped() -> dict[str, tuple[str, Measured]]:
     """Every set of every shipped study, with its title."""
     found = {}
     for study in STUDIES:
-        result = results.read(results.SHIPPED / f"{study}.json")
+        result = stored.shipped(f"embedding/{study}")
         for name, measured in result["sets"].items():
             shown = Measured(
                 result["metric"], measured["rows"], measured["draws"], measured["maps"], result["classes"]

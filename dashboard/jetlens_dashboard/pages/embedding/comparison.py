@@ -4,7 +4,7 @@ import numpy as np
 import panel as pn
 from markupsafe import Markup
 
-from jetlens.studies.embedding import results
+from jetlens.studies import stored
 from jetlens_dashboard.pages.embedding.distortion import key, sample_colours
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.widgets import drawings, html
@@ -20,7 +20,7 @@ HEADER = (
 
 
 def comparison(session: Session) -> pn.viewable.Viewable:
-    found = results.read(results.SHIPPED / "comparison.json")
+    found = stored.shipped("embedding/comparison")
     colours = sample_colours(session, found["samples"])
     rows = (
         [

@@ -2,16 +2,14 @@
 
 import panel as pn
 
-from jetlens.studies.resonant import results
+from jetlens.studies import stored
 from jetlens_dashboard.pages.resonance import spectrum, study
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.tabs import Tab
 
 
 def build(session: Session) -> pn.Column:
-    curves, decorrelation = (
-        results.read(results.SHIPPED / name) for name in ("curves.json", "decorrelation.json")
-    )
+    curves, decorrelation = (stored.shipped(f"resonant/{name}") for name in ("curves", "decorrelation"))
 
     def row(*parts: pn.viewable.Viewable) -> pn.Row:
         return pn.Row(*parts, sizing_mode="stretch_both", min_height=300, styles={"gap": "14px"})

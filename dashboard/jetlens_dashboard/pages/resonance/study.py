@@ -8,7 +8,8 @@ from bokeh.models import ColumnDataSource, FixedTicker, Range1d
 from pydantic import Field
 
 from jetlens.studies.resonant import results
-from jetlens.studies.resonant.results import COLOURS, TITLES, Result
+from jetlens.studies.resonant.results import COLOURS, TITLES
+from jetlens.studies.stored import Result
 from jetlens_dashboard import palette
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import Section, State

@@ -6,6 +6,7 @@ from resonances import dijet_table
 
 from jetlens import JetlensError
 from jetlens.io.dijets import FEATURES, read_events
+from jetlens.studies import stored
 from jetlens.studies.resonant import results, sample
 from jetlens.studies.resonant.plan import PARTS, Setup
 from jetlens.studies.resonant.runs import Study, significance_improvement
@@ -60,11 +61,11 @@ def test_a_quick_study_draws_every_figure_and_resumes(run_cli, table, tmp_path):
     assert run_cli(*command, *parts)[0] == 0
     assert first and first == {path: path.stat().st_mtime_ns for path in first}
     assert sorted(path.stem for path in tmp_path.glob("*.png")) == parts[1::2]
-    curves = results.read(tmp_path / "curves.json")["curves"]
+    curves = stored.read(tmp_path / "curves.json")["curves"]
     assert {Setup(c["method"], c["noise"], c["variant"]) for c in curves} == {
         s for p in parts[1::2] for s in PARTS[p]
     }
-    moved = results.read(tmp_path / "decorrelation.json")
+    moved = stored.read(tmp_path / "decorrelation.json")
     assert moved["after"]["distance_correlation"][0] < 0.2 < 0.6 < moved["before"]["distance_correlation"][0]
 
 
@@ -77,7 +78,7 @@ def test_fits_of_another_sample_are_not_reused(table, tmp_path):
 
 def test_background_trials_are_summarised(run_cli, table, tmp_path):
     status, text, _ = run_cli("study", "resonant-trials", "--sample", table, "--trials", 2, "-o", tmp_path)
-    found = results.read(tmp_path / "trials-cwola.json")
+    found = stored.read(tmp_path / "trials-cwola.json")
     assert (status, sum(found["whole"]["cuts"][0]["counts"])) == (0, 6000)
     assert len(set(found["shuffled"][0]["significances"])) == 2
     assert "2 disjoint" in text
@@ -88,7 +89,7 @@ def test_the_agreement_table_sees_a_shifted_feature(run_cli, table, tmp_path):
     other.assign(delta_m=other.delta_m + 40 * ~other.is_signal).to_parquet(tmp_path / "other.parquet")
     arguments = [tmp_path / "other.parquet", "--sample", table, "-o", tmp_path / "ks.json"]
     assert "over the limit" in run_cli("study", "dijet-agreement", *arguments)[1]
-    classes = results.read(tmp_path / "ks.json")["classes"]
+    classes = stored.read(tmp_path / "ks.json")["classes"]
     assert classes["background"]["ks"]["delta_m"] == pytest.approx(0.383, abs=0.03)  # 2 Phi(1/2) - 1
     assert classes["signal"]["ks"]["delta_m"] == classes["background"]["ks"]["m_light"] == 0
 
@@ -106,4 +107,4 @@ def test_unlabelled_samples_and_newer_results_are_refused(tmp_path):
         sample.load(tmp_path / "data.parquet")
     (tmp_path / "curves.json").write_text(json.dumps({"format_version": 2}))
     with pytest.raises(JetlensError, match="newer jetlens"):
-        results.read(tmp_path / "curves.json")
+        stored.read(tmp_path / "curves.json")
