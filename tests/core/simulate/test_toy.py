@@ -40,13 +40,16 @@ def test_soft_shares_fall_as_one_over_z():
 
 def test_the_recorded_splitting_is_the_one_in_the_particles():
     """Two narrow prongs lie either side of the axis in eta, and can be added up and boosted back."""
-    jets = toy_jets(400, 2, "simple")
+    jets = toy_jets(30_000, 2, "simple")
     particles = momenta(jets)
-    up, down = ((particles * (side * particles.eta > 0)).sum(axis=1) for side in (1, -1))
+    up, down = ((particles * (side * particles.eta > 0).astype(float)).sum(axis=1) for side in (1, -1))
+    # A soft particle that crosses the axis takes the sum out of the plane of the splitting.
+    whole = (np.abs(up.phi) < 1e-12) & (up.pt > 0) & (down.pt > 0)
+    up, down, recorded = up[whole], down[whole], jets.columns[whole]
+    assert len(recorded) > 100
     angle = up.boostCM_of(up + down).deltaangle(up + down)
-    assert np.median(np.abs(np.minimum(angle, np.pi - angle) - jets.columns["theta_branch"])) < 1e-3
-    assert np.median(np.abs(np.minimum(up.pt, down.pt) / (up.pt + down.pt) - jets.columns["z_g"])) < 1e-3
-    assert np.median(np.abs(up.phi)) < 1e-3
+    np.testing.assert_allclose(np.minimum(angle, np.pi - angle), recorded["theta_branch"], atol=1e-6)
+    np.testing.assert_allclose(np.minimum(up.pt, down.pt) / (up.pt + down.pt), recorded["z_g"], atol=1e-6)
 
 
 def test_more_prongs_show_in_subjettiness():
