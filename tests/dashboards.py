@@ -284,6 +284,3 @@ class Dashboard:
         """The state, as the address bar holds it."""
         self.page.wait_for_timeout(200)
         return saving.from_link(parse_qs(urlsplit(self.page.url).query)["view"][0])
-
-    def screenshot(self, path):
-        self.page.screenshot(path=path)

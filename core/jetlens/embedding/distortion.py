@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from jetlens.embedding.emd import emd_pairs
 from jetlens.embedding.geometry import Geometry, Poincare
+
+SAME = 1e-6  # below this two jets are one, and have no ratio
 
 
 def summarise(embedded: np.ndarray, true: np.ndarray) -> dict[str, float]:
@@ -14,7 +15,7 @@ def summarise(embedded: np.ndarray, true: np.ndarray) -> dict[str, float]:
     >>> summarise(np.array([1.0, 3.0]), np.array([2.0, 2.0]))
     {'mean_relative_error': 0.5, 'mean_ratio': 1.0, 'sigma_distortion': 0.25}
     """
-    distinct = true > 1e-6
+    distinct = true > SAME
     ratio = embedded[distinct] / true[distinct] if distinct.any() else np.array([np.nan])
     with np.errstate(invalid="ignore"):
         return {
@@ -22,16 +23,6 @@ def summarise(embedded: np.ndarray, true: np.ndarray) -> dict[str, float]:
             "mean_ratio": float(ratio.mean()),
             "sigma_distortion": float(((ratio / ratio.mean() - 1) ** 2).mean()),
         }
-
-
-def measure(
-    clouds: np.ndarray, points: np.ndarray, geometry: Geometry, max_jets: int = 300, seed: int = 0
-) -> dict[str, float]:
-    """`summarise` over all pairs among at most `max_jets` random jets, with their number as "n_jets"."""
-    rows = np.random.default_rng(seed).permutation(len(clouds))[:max_jets]
-    first, second = np.triu_indices(len(rows), 1)
-    embedded = geometry.distance(points[rows][first], points[rows][second])
-    return summarise(embedded, emd_pairs(clouds[rows], first, second)) | {"n_jets": len(rows)}
 
 
 def floor(matrix: np.ndarray, points: np.ndarray, geometry: Geometry, steps: int = 300) -> float:

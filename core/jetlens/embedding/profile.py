@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from jetlens.embedding.distortion import summarise
+from jetlens.embedding.distortion import SAME, summarise
 
-SAME = 1e-6  # below this two jets are one, and have no ratio
 RATIO_EDGES = np.linspace(0, 2, 51)
 _PLANE_BINS, _PROFILE_BINS, _CLASS_BINS = 40, 20, 30
 _MIN_PAIRS = 5

@@ -12,9 +12,10 @@ import pandas as pd
 
 import jetlens_pretrained as pretrained
 from jetlens.errors import JetlensError, JetlensWarning
-from jetlens.io.containers.base import listing
+from jetlens.io.containers.base import folded, listing
 from jetlens.io.containers.opening import blaming, opened
 from jetlens.io.identity import labels
+from jetlens.io.layouts.recognition import CATHODE_SHAPES
 from jetlens.io.read import plan, read_chunk
 from jetlens.io.report import Report
 from jetlens.io.source import Source
@@ -40,7 +41,6 @@ _COUNTER = re.compile(
 _QUANTITY = re.compile(r"\W{0,2}\d[\d.,]*([eE][-+]?\d+)?(\s*[^\W\d][\w/^]*|\s*%)?")
 _LEAST_COUNTED = 20
 _LHCO = ("px", "py", "pz", "m", "tau1", "tau2")
-_CATHODE_SHAPES = ({"array": (5,)}, {"array": (6,)})
 
 Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 
@@ -125,9 +125,9 @@ def _resolved(name: str | PathLike[str]) -> str:
 def _read_file(source: Source, mass: str | None, features: Sequence[str] | None) -> Events:
     with opened(source.path) as file:
         named = file.find(mass) if mass else file.find(*_MASS_NAMES)
-        is_lhco, is_cathode = bool(file.find("pxj1")), file.shapes in _CATHODE_SHAPES
+        is_lhco, is_cathode = bool(file.find("pxj1")), file.shapes in CATHODE_SHAPES
         columns = listing(file.shapes)
-    wants_dijets = mass is None or _folded(mass) in _MASS_NAMES
+    wants_dijets = mass is None or folded(mass) in _MASS_NAMES
     if named or not wants_dijets:
         table = read_table(source.path)
         unit = "GeV" if Path(source.path).parent == pretrained.SAMPLES else ""
@@ -267,10 +267,6 @@ def _share_of_numbers(values: pd.Series) -> float:
 
 def _column(table: pd.DataFrame, name: str) -> str:
     for column in (name, *table):
-        if column in table and _folded(column) == _folded(name):
+        if column in table and folded(column) == folded(name):
             return column
     raise JetlensError(f"there is no column {name!r}. Choose from {listing(table.columns)}.")
-
-
-def _folded(name: str) -> str:
-    return re.sub(r"[\s-]+", "_", name.strip().lower())

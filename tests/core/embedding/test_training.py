@@ -16,9 +16,10 @@ BRIEF = TrainingSettings(steps=12, blocks=6, block_size=16)
 
 
 def error(model, jets=UNSEEN):
-    return distortion.measure(model.preprocess(jets), model.embed(jets), model.geometry)[
-        "mean_relative_error"
-    ]
+    points, (first, second) = model.embed(jets), np.triu_indices(len(jets), 1)
+    true = jl.emd_matrix(model.preprocess(jets))[first, second]
+    embedded = model.geometry.distance(points[first], points[second])
+    return distortion.summarise(embedded, true)["mean_relative_error"]
 
 
 @pytest.mark.parametrize("geometry", ["euclidean", "poincare"])

@@ -22,10 +22,10 @@ from jetlens.atlas.queries.comparison import (
 from jetlens.atlas.queries.curves import roc, score_range, threshold
 from jetlens.atlas.queries.histograms import Binned, Histogram, column_range, histogram, rank_observables
 from jetlens.atlas.queries.index import MapIndex, map_index
-from jetlens.atlas.queries.maps import column_mean, density, sample_colours, sample_counts
+from jetlens.atlas.queries.maps import column_mean, density, sample_colours
 from jetlens.atlas.queries.passing import Sculpting, sample_efficiencies, sculpted_column, sculpting
 from jetlens.atlas.queries.sample_contours import SampleContours, contours
-from jetlens.atlas.queries.select import Counts, counts, mask, mean, nearest, page, rows, selection_mask
+from jetlens.atlas.queries.select import Counts, counts, mask, mean, nearest, page, rows
 from jetlens.atlas.queries.selection import Brush, Selection, Shape
 from jetlens.atlas.queries.settings import Cells, Cut, Viewport
 from jetlens.atlas.queries.standings import leaderboard
@@ -77,13 +77,11 @@ __all__ = [
     "roc",
     "rows",
     "sample_colours",
-    "sample_counts",
     "sample_efficiencies",
     "score_plane",
     "score_range",
     "sculpted_column",
     "sculpting",
-    "selection_mask",
     "threshold",
     "warm_up",
     "working_point",

@@ -131,14 +131,6 @@ def sample_densities(
         yield code, _image(_counted(index, viewport, subset, _blank(viewport)), viewport)
 
 
-def sample_counts(index: MapIndex, viewport: Viewport, selection: Selection = EVERYTHING) -> np.ndarray:
-    """(samples, height, width)."""
-    stack = np.zeros((len(index.atlas.samples), viewport.height, viewport.width), np.uint32)
-    for code, image in sample_densities(index, viewport, selection):
-        stack[code] = image
-    return stack
-
-
 def sample_colours(
     index: MapIndex, viewport: Viewport, selection: Selection, colours: ArrayLike
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,7 @@ from jetlens.atlas.atlas import Atlas
 from jetlens.atlas.queries.index import HEAVIER, MapIndex, column_cache, map_index, map_points
 from jetlens.atlas.queries.plain import one_of
 from jetlens.atlas.queries.polygon import Polygon
-from jetlens.atlas.queries.selection import EVERYTHING, Selection, SelectionLike, Shape
+from jetlens.atlas.queries.selection import EVERYTHING, Selection, Shape
 from jetlens.atlas.queries.settings import Centre, from_view, into_disk
 from jetlens.atlas.queries.tiles import Places, Subset
 from jetlens.embedding.geometry import Poincare
@@ -113,12 +113,6 @@ def mask(index: MapIndex, selection: Selection) -> np.ndarray:
     for places in resolve(index, selection).chunks():
         chosen[index.rows[places]] = True
     return chosen
-
-
-def selection_mask(atlas: Atlas, selection: SelectionLike) -> np.ndarray:
-    """The rows of a selection, or of its `to_dict()`, as a boolean mask."""
-    parsed = Selection.from_dict(selection)
-    return mask(map_index(atlas, parsed.shapes[0].embedding if parsed.shapes else None), parsed)
 
 
 def rows(index: MapIndex, selection: Selection) -> np.ndarray:

@@ -1,8 +1,7 @@
 """A selection of jets as plain data: what was drawn and switched, and no rows."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -111,5 +110,4 @@ class Selection(Plain):
         return bool(self.shapes or self.invert or self.brushes)
 
 
-SelectionLike = Selection | Mapping[str, Any]
 EVERYTHING = Selection()

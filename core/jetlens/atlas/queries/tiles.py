@@ -58,11 +58,6 @@ class Subset:
     def of_tiles(cls, starts: np.ndarray, whole: np.ndarray) -> "Subset":
         return cls(starts, whole, np.empty(0, np.int32))
 
-    @classmethod
-    def of_mask(cls, starts: np.ndarray, mask: np.ndarray) -> "Subset":
-        """From one boolean per place."""
-        return cls.of_tiles(starts, np.ones(len(starts) - 1, bool)).where(lambda places: mask[places])
-
     @property
     def sizes(self) -> np.ndarray:
         """The number of jets taken from each tile."""
@@ -103,12 +98,6 @@ class Subset:
             rising.sort(kind="stable")  # merges two sorted runs
         whole = np.diff(np.searchsorted(rising, self.starts)) == np.diff(self.starts)
         return Subset(self.starts, whole, Subset(self.starts, whole, rising).within(~whole).places)
-
-    def mask(self) -> np.ndarray:
-        """One boolean per place."""
-        mask = np.repeat(self.whole, np.diff(self.starts))
-        mask[self.places] = True
-        return mask
 
     def among(self, places: np.ndarray) -> np.ndarray:
         """Those of some rising places that are in this subset."""

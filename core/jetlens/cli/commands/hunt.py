@@ -8,6 +8,7 @@ import typer
 from rich.table import Table
 
 from jetlens.cli.app import app, console, progress_bar
+from jetlens.cli.options import Overwrite
 from jetlens.errors import JetlensError
 from jetlens.files import refuse_existing
 
@@ -50,7 +51,7 @@ def hunt(
     plot: Annotated[
         Path | None, typer.Option(help="Draw the best window's spectra: .png, .pdf or .svg.")
     ] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite")] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Search events for a resonance, without truth labels."""
     from jetlens.detectors.features import as_table

@@ -11,6 +11,8 @@ from jetlens.io.layouts.delphes import delphes
 from jetlens.io.layouts.nanoaod import nanoaod
 from jetlens.io.source import Source
 
+CATHODE_SHAPES = ({"array": (5,)}, {"array": (6,)})
+
 
 def _event_text(file: Container, source: Source) -> Layout | None:
     if not isinstance(file, EventText):
@@ -58,7 +60,7 @@ def recognise(file: Container, source: Source) -> Layout:
                 layout.notes += _unused_clustering(source, layout.name)
             return layout
     file.refuse_pickled(file.pickled)
-    if file.find("pxj1") or file.shapes in ({"array": (5,)}, {"array": (6,)}):
+    if file.find("pxj1") or file.shapes in CATHODE_SHAPES:
         raise JetlensError(
             "it holds features of dijet events (LHCO or CATHODE), but no jet constituents. "
             "Use it with `jetlens hunt`, or give the raw events."

@@ -26,8 +26,6 @@ def test_images_match_numpy(awkward, table, selection, embedding, view):
 
     np.testing.assert_array_equal(q.density(index, view, selection), image())
     stack = np.array([image(1.0 * (jets["sample"] == name)) for name in awkward.samples])
-    np.testing.assert_array_equal(q.sample_counts(index, view, selection), stack)
-
     colours = np.random.default_rng(0).random((len(stack), 3))
     counts, mixed = q.sample_colours(index, view, selection, colours)
     np.testing.assert_allclose(mixed * counts[..., None], np.tensordot(stack, colours, (0, 0)), rtol=1e-5)
