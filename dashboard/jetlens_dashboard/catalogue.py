@@ -5,7 +5,7 @@ from functools import cache
 import jetlens_pretrained as pretrained
 from jetlens.atlas import queries as q
 from jetlens.atlas.atlas import Atlas
-from jetlens.atlas.columns import SCORE_PREFIX
+from jetlens.atlas.columns import DISTORTION_PREFIX, SCORE_PREFIX
 from jetlens.errors import JetlensError
 from jetlens.jets.observables import LABELS
 from jetlens_dashboard import palette
@@ -32,7 +32,8 @@ class Exhibit:
         """A column's axis title, with its unit."""
         if column.startswith(SCORE_PREFIX):
             return f"{column.removeprefix(SCORE_PREFIX)} score"
-        if (embedding := column.removeprefix("distortion_")) != column and embedding in self.atlas.embeddings:
+        embedding = column.removeprefix(DISTORTION_PREFIX)
+        if embedding != column and embedding in self.atlas.embeddings:
             return f"Local distortion, {embedding}"
         return LABELS.get(column, column)
 

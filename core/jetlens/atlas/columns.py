@@ -18,6 +18,7 @@ MAX_COLUMNS = 1_000
 MAX_NAME_LENGTH = 200
 
 SCORE_PREFIX = "score_"
+DISTORTION_PREFIX = "distortion_"
 LABELS = ("sample", "is_signal", "weight")
 IDS = ("file", "run", "lumi", "luminosityBlock", "event", "jet", "input_row")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")

@@ -10,11 +10,12 @@ from scipy.spatial.distance import squareform
 
 from jetlens.atlas.additions import check_free
 from jetlens.atlas.atlas import Atlas
+from jetlens.atlas.columns import DISTORTION_PREFIX
 from jetlens.atlas.metric import Metric, affordable_count, chunks, kept, metric_of
-from jetlens.embedding.profile import SAME, best_scale, between_classes, profile
+from jetlens.embedding.distortion import SAME
+from jetlens.embedding.profile import best_scale, between_classes, profile
 from jetlens.errors import JetlensError
 
-PREFIX = "distortion_"
 REFERENCES = 32
 MAX_CLASSES = 12
 
@@ -28,7 +29,7 @@ def add_local_distortion(
     on_progress: Callable[[int], None] = lambda done: None,
 ) -> pd.DataFrame:
     """Store `local_distortion` in the atlas, and return it."""
-    check_free(atlas, [PREFIX + name for name in atlas.maps], overwrite)
+    check_free(atlas, [DISTORTION_PREFIX + name for name in atlas.maps], overwrite)
     columns = local_distortion(atlas, references, seed, threads, on_progress)
     atlas.add_columns(columns, overwrite=overwrite)
     return columns
@@ -67,7 +68,7 @@ def local_distortion(
             error = np.abs(embedded - true) / np.maximum(true, SAME)
             column[rows] = np.ma.masked_array(error, true <= SAME).mean(axis=1).filled(np.nan)
         on_progress(len(rows))
-    return pd.DataFrame({PREFIX + name: column for name, column in columns.items()})
+    return pd.DataFrame({DISTORTION_PREFIX + name: column for name, column in columns.items()})
 
 
 def map_distances(atlas: Atlas, embedding: str, p: np.ndarray, q: np.ndarray) -> np.ndarray:

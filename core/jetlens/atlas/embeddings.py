@@ -127,8 +127,10 @@ def add_embedding(
     table = columns.to_arrow(pd.DataFrame(points, columns=names, copy=False))
     with updating(atlas.path, atlas.manifest["id"]) as manifest:
         _check_free(manifest, name, len(names), overwrite)
-        for column in manifest["embeddings"].get(name, {}).get("columns", ()):
-            del manifest["columns"][column]
+        if replaced := manifest["embeddings"].get(name):
+            # Its local distortion would pass for that of the new map.
+            for column in (*replaced["columns"], columns.DISTORTION_PREFIX + name):
+                manifest["columns"].pop(column, None)
         manifest["embeddings"][name] = (
             entry(atlas.path, name, model, distortion)
             if model

@@ -3,6 +3,7 @@
 from markupsafe import Markup
 
 from jetlens.atlas import queries as q
+from jetlens.atlas.columns import DISTORTION_PREFIX
 from jetlens.embedding.geometry import Poincare
 from jetlens_dashboard import palette
 from jetlens_dashboard.session import Session
@@ -55,7 +56,7 @@ def _composition(session: Session, counts: q.Counts) -> Markup:
 
 
 def _distortion(session: Session, state: State) -> str:
-    column = f"distortion_{state.embedding}"
+    column = DISTORTION_PREFIX + state.embedding
     if column not in session.atlas.observables:
         return ""
     mean = html.number(q.mean(session.index, column, state.selection), ".1%", "Nothing is selected")

@@ -5,7 +5,13 @@ from synthetic import synthetic_atlas
 
 import jetlens as jl
 from jetlens.atlas import portraits
-from jetlens.atlas.distortion import all_pairs, class_distances, local_distortion, survey
+from jetlens.atlas.distortion import (
+    add_local_distortion,
+    all_pairs,
+    class_distances,
+    local_distortion,
+    survey,
+)
 from jetlens.atlas.metric import metric_of
 from jetlens.atlas.table import from_table
 
@@ -48,6 +54,14 @@ def test_the_command_stores_what_brute_force_gives(tmp_path, run_cli):
     assert "--overwrite" in run_cli("distortion", atlas.path)[2]
     assert "ships with jetlens" in run_cli("distortion", "toy", "--overwrite")[2]
     assert "no constituents" in run_cli("distortion", synthetic_atlas(tmp_path / "table", 20).path)[2]
+
+
+def test_a_replaced_map_loses_its_local_distortion(ruler):
+    add_local_distortion(ruler)
+    assert "distortion_mine" in ruler.columns
+    ruler.add_embedding("mine", np.column_stack([GAPS, 0 * GAPS]), overwrite=True)
+    assert "distortion_mine" not in ruler.columns
+    assert add_local_distortion(ruler)["distortion_mine"].max() < 1e-4
 
 
 def test_distortion_within_a_region(ruler):

@@ -6,7 +6,8 @@ import panel as pn
 from markupsafe import Markup
 
 from jetlens.atlas import queries as q
-from jetlens.atlas.distortion import PREFIX, class_distances, survey
+from jetlens.atlas.columns import DISTORTION_PREFIX
+from jetlens.atlas.distortion import class_distances, survey
 from jetlens.atlas.metric import metric_of
 from jetlens.studies import stored
 from jetlens_dashboard.pages.embedding.comparison import comparison
@@ -50,7 +51,10 @@ class Page:
             self.sources = {HERE: f"This atlas: the selected {session.exhibit.noun}"} | self.sources
         self.menu = html.Html(label="embedding-source")
         self.menu.on("source", lambda source: session.update(Options, source=source))
-        self.menu.on("local", lambda name: session.update(page="explore", colour_by=f"column:{PREFIX}{name}"))
+        self.menu.on(
+            "local",
+            lambda name: session.update(page="explore", colour_by=f"column:{DISTORTION_PREFIX}{name}"),
+        )
         self.table = html.Html(label="distortion", styles={"max-width": "860px"})
         self.plots = Plots(session, lambda **changes: session.update(Options, **changes))
         self.layout = pn.Column(
@@ -75,7 +79,7 @@ class Page:
         self.menu.show(html.element("div", *parts, classes="line"))
 
     def _local_hint(self, state: State) -> Markup:
-        if PREFIX + state.embedding in self.session.atlas.observables:
+        if DISTORTION_PREFIX + state.embedding in self.session.atlas.observables:
             tooltip = "See where on the map distances can be trusted"
             return html.button(
                 "Colour the map by local distortion",
