@@ -62,6 +62,7 @@ class Report:
 
     def table(self, name: str) -> pd.DataFrame:
         """One of TABLES, flat enough for a CSV file."""
+        one_of(name, TABLES, "table")
         if name == "leaderboard":
             return self.leaderboard.reset_index()
         if name == "curves":
@@ -84,6 +85,7 @@ class Report:
         """One of FIGURES."""
         from jetlens.atlas import figures
 
+        one_of(name, FIGURES, "figure")
         index, cuts, selection, cells = self.index, self.cuts, self.selection, self.cells
         if name == "curves":
             return figures.curves_figure(index, list(cuts), cuts, selection, cells)

@@ -61,6 +61,15 @@ def test_a_polygon_and_samples_narrow_the_jets(atlas, run_cli, tmp_path):
     assert "autoencoder" not in out
 
 
+def test_names_match_in_any_letter_case(atlas, run_cli, tmp_path):
+    status, _, _ = run_cli(
+        "roc", atlas.path, "--detector", "AutoEncoder", "--without", "2P170", "-o", tmp_path
+    )
+    table = pd.read_csv(tmp_path / "efficiencies.csv")
+    assert (status, set(table["detector"])) == (0, {"autoencoder"})
+    assert set(table["sample"]) == {"QCD", "3p170", "4p400"}
+
+
 def test_an_unlabelled_atlas_gets_dashes_and_a_reason(run_cli, tmp_path):
     table = synthetic_table(500, n_observables=0, n_detectors=1).drop(columns=["sample", "is_signal"])
     status, out, _ = run_cli("roc", atlas_of(table, tmp_path / "a").path, "-o", tmp_path / "out")
@@ -75,7 +84,7 @@ def test_an_unlabelled_atlas_gets_dashes_and_a_reason(run_cli, tmp_path):
     [
         (("--detector", "gone"), "no detector 'gone'"),
         (("--embedding", "umap"), "no map 'umap'"),
-        (("--without", "gone"), "Unknown sample"),
+        (("--without", "gone"), "no sample 'gone'"),
         (("--background-efficiency", 5), "from 0 to 1"),
         (("--threshold", 1, "--efficiency", 0.1), "once"),
         (("--bins", 10**6), "2 to 512"),

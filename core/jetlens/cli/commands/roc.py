@@ -71,10 +71,10 @@ def roc(
     cut = given[0] if given else q.Cut("background_efficiency" if index.has_background else "efficiency", 0.1)
     selection = q.Selection(
         shapes=(q.Shape.drawn(index.embedding, read_polygon(polygon)),) if polygon else (),
-        samples_off=_named(without, opened.samples),
+        samples_off=_named(without, opened.samples, atlas, "sample"),
         jet=jet if index.has_jet_pairs and jet != "both" else None,
     )
-    cuts = dict.fromkeys(_named(detector, opened.detectors) or opened.detectors, cut)
+    cuts = dict.fromkeys(_named(detector, opened.detectors, atlas, "detector") or opened.detectors, cut)
     report = Report(index, cuts, selection, cells, sculpting or q.sculpted_column(opened))
     _print(report, cut.describe())
     if output is not None:
@@ -83,9 +83,12 @@ def roc(
         console.print(f"\nWrote to {output}: {', '.join(path.name for path in written)}.")
 
 
-def _named(entries: Names, known: tuple[str, ...]) -> tuple[str, ...]:
+def _named(entries: Names, known: tuple[str, ...], atlas: str, what: str) -> tuple[str, ...]:
     """An entry lists several names, unless it is itself a name with a comma in it."""
-    return tuple(name for entry in entries or [] for name in ([entry] if entry in known else listed([entry])))
+    from jetlens.atlas.columns import find
+
+    names = (name for entry in entries or [] for name in ([entry] if entry in known else listed([entry])))
+    return tuple(find(name, known, atlas, what) for name in names)
 
 
 def _number(value: float, form: str = ".3f", error: float = math.nan) -> str:
