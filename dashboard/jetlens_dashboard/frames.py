@@ -51,12 +51,13 @@ class Frames:
 
     def _run(self) -> None:
         self.wanted = False
-        with self._one_message():
-            self._draw()
-        if not self.served:
-            self.wanted, again, self._waiting = False, self.wanted, False
-            if again:
-                self.request()
+        try:
+            with self._one_message():
+                self._draw()
+        finally:  # with no browser to confirm a frame, one that failed must not hold up the next
+            self._waiting = self._waiting and self.served
+        if self.wanted and not self.served:
+            self.request()
 
     @contextmanager
     def _one_message(self) -> Iterator[None]:

@@ -91,10 +91,8 @@ class Session:
         if state.detector is None:
             return 0.0
         point = q.working_point(self.index, state.detector, state.cut, state.scope, state.cells)
-        overall = point.passing / max(q.counts(self.index, state.scope).total, 1)
-        value = {"background_efficiency": point.fpr, "signal_efficiency": point.tpr, "efficiency": overall}[
-            kind
-        ]
+        by_class = {"background_efficiency": point.fpr, "signal_efficiency": point.tpr}
+        value = point.efficiency if kind == "efficiency" else by_class[kind]
         return min(value, 1.0) if value > 0 else 0.0
 
     def update(self, section: type[Section] | None = None, /, **changes: object) -> None:
@@ -103,6 +101,17 @@ class Session:
             self.edit(lambda state: state.but(**changes))
         else:
             self.edit(lambda state: state.with_section(state.section(section).but(**changes)))
+
+    def choose_detectors(self, **changes: object) -> None:
+        """Change `detectors` or `detector`. If another comes onto the map, the working point stays."""
+
+        def chosen(state: State) -> State:
+            after = fitted(state.but(**changes), self.exhibit)
+            if state.threshold_as == "score" and after.detector and after.detector != state.detector:
+                return after.but(score=self.threshold(after.detector))
+            return after
+
+        self.edit(chosen)
 
     def edit(self, change: Callable[[State], State]) -> None:
         """Go to `change(state)`, or say why that is not possible."""

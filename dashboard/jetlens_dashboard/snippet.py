@@ -28,7 +28,8 @@ def python_for(atlas: Atlas, selection: q.Selection) -> str:
     if selection.invert:
         lines.append("mask = ~mask")
     for brush in selection.brushes:
-        lines.append(f"values = atlas.column({brush.column!r}).astype(float)")
+        # In the column's own precision, as the queries compare it.
+        lines.append(f"values = atlas.column({brush.column!r})")
         lines.append("mask &= ~np.isnan(values)" if brush.low is None else f"mask &= values >= {brush.low!r}")
         lines += [] if brush.high is None else [f"mask &= values < {brush.high!r}"]
     if selection.samples_off:

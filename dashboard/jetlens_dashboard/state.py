@@ -59,6 +59,9 @@ class Window(Frozen):
         return self
 
 
+WHOLE_DISK = Window(x=0, y=0, width=2.05, height=2.05)
+
+
 class State(Frozen):
     atlas: str = ""
     page: str = "explore"

@@ -78,6 +78,22 @@ def test_the_working_point_stays_when_it_is_given_another_way(session):
     assert "valid number" in shown(session, "toast")
 
 
+def test_the_working_point_stays_when_the_detector_on_the_map_is_hidden(session):
+    press(session, "threshold", "kind", "score")
+    before = session.threshold("mlp")
+    press(session, "detectors", "toggle", "autoencoder")
+    assert (session.state.detector, session.state.score) == ("mlp", before)
+
+
+def test_the_share_that_passes_is_weighted_both_ways(tmp_path):
+    frame = table(100, score_s=np.arange(100.0), weight=np.repeat([1.0, 3.0], 50))
+    session = open_session(from_table(frame, tmp_path / "a.atlas", {"map": ("a", "b")}), efficiency=0.3)
+    press(session, "threshold", "kind", "score")
+    assert session.state.score == 80
+    press(session, "threshold", "kind", "efficiency")
+    assert session.state.efficiency == 0.3
+
+
 def test_a_lasso_on_the_recentred_disk_picks_the_jets_under_it(session, atlas):
     session.update(embedding="poincare")
     press(session, "map-tools", "recentre")
@@ -194,3 +210,11 @@ def test_a_notebook_gets_the_selection_back(atlas):
     expected = atlas.to_pandas(rows=atlas.select(LEFT))
     pd.testing.assert_frame_equal(explorer.selection, expected)
     pd.testing.assert_frame_equal(explorer.regions["Region 1"], expected)
+
+
+def test_a_notebook_goes_on_drawing_after_a_view_fails(session, atlas):
+    session.watch(lambda state: 1 / (state.min_count - 1), "min_count")
+    with pytest.raises(ZeroDivisionError):
+        session.update(min_count=1)
+    draw(session, LEFT)
+    assert selected(session) == atlas.select(LEFT).sum()

@@ -9,10 +9,12 @@ import pytest
 from dashboards import open_session, press, shown
 from synthetic import synthetic_atlas
 
+from jetlens.atlas import figures
 from jetlens.atlas import queries as q
+from jetlens.atlas.table import from_table
 from jetlens_dashboard.panels import export
 from jetlens_dashboard.snippet import python_for
-from jetlens_dashboard.state import Region
+from jetlens_dashboard.state import Region, Window
 
 PLANE = q.Shape("euclidean", [(-0.2, -0.1), (0.3, -0.1), (0.1, 0.2)])
 HOLE = q.Shape("poincare", [(0, 0), (0.3, 0), (0.1, 0.3)], subtract=True)
@@ -47,6 +49,15 @@ def test_the_python_makes_the_same_selection(atlas, selection, tmp_path):
     assert rows.tolist() == q.rows(q.map_index(atlas), selection).tolist() != []
 
 
+def test_the_python_keeps_the_jets_on_the_edge_of_a_brush(tmp_path):
+    table = pd.DataFrame({"a": [0, 1, 2], "b": [0, 1, 2], "v": np.float32([0.7, 0.8, 0.9])})
+    atlas = from_table(table, tmp_path / "a.atlas", {"map": ("a", "b")})
+    selection = q.Selection(brushes=(q.Brush("v", 0.7, 0.9),))
+    (tmp_path / "again.py").write_text(python_for(atlas, selection))
+    rows = runpy.run_path(tmp_path / "again.py")["selection"].index
+    assert rows.tolist() == q.rows(q.map_index(atlas), selection).tolist() == [0, 1]
+
+
 def test_tables(session, atlas):
     press(session, "export", "file", "selection.csv")
     jets = pd.read_csv(io.BytesIO(session.files["it_s-selection.csv"]))
@@ -63,6 +74,17 @@ def test_tables(session, atlas):
 def test_figures(session, name, start):
     press(session, "export", "file", name)
     assert session.files[f"it_s-{name}"].startswith(start)
+
+
+def test_the_figure_of_the_map_shows_what_is_in_view(atlas, monkeypatch):
+    monkeypatch.setattr(figures, "render", lambda figure, suffix: figure.axes[0])
+    session = open_session(atlas, window=Window(x=0.1, y=0, width=0.2, height=0.1))
+    assert export.Files(session).make("map", "png").get_xlim() == pytest.approx((0, 0.2))
+    session.update(embedding="poincare", window=None, centre=(0.3, 0))
+    drawn = export.Files(session).make("map", "png").images[0].get_array()
+    session.update(centre=None)
+    whole = export.Files(session).make("map", "png").images[0].get_array()
+    assert np.nonzero(drawn[..., 3])[1].mean() < np.nonzero(whole[..., 3])[1].mean() - 20
 
 
 def test_a_selection_past_the_limit_is_refused(session, monkeypatch):

@@ -1,6 +1,7 @@
 import pandas as pd
 import pytest
 from dashboards import block, open_session, press, shown
+from panel.pane import Bokeh
 from synthetic import synthetic_atlas, synthetic_jets, synthetic_table
 
 import jetlens as jl
@@ -88,6 +89,8 @@ def test_digits_open_with_their_image(tmp_path):
         images[:12], pd.DataFrame(table[:12]), jl.Embedder.load("digits"), tmp_path / "a"
     )
     session = open_session(atlas, panel="jet", row=0)
+    plot = next(pane.object for pane in session.page.select(Bokeh) if pane.object.name == "map")
+    assert plot.xaxis[0].axis_label.text == "euclidean x [pixels]"
     assert "data:image/png" in block(session, "jet-picture").markup
     press(session, "jet-neighbours", "compare", 10)
     assert "Transport plan: W₂" in shown(session, "jet-picture")

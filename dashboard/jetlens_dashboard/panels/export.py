@@ -15,7 +15,7 @@ from jetlens_dashboard.fitting import fitted
 from jetlens_dashboard.panels.histograms import HistogramOptions, chosen_columns, passing
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.snippet import python_for
-from jetlens_dashboard.state import State
+from jetlens_dashboard.state import WHOLE_DISK, State
 from jetlens_dashboard.tabs import Tab
 from jetlens_dashboard.widgets import html
 
@@ -30,6 +30,7 @@ FILES = {
 }
 # A download is held in the memory of both the server and the browser.
 MAX_VALUES = 50_000_000
+MAP_PIXELS = 360
 
 
 class Files:
@@ -75,7 +76,13 @@ class Files:
         if what == "map":
             detector = state.detector if "cells" in state.layers else None
             figure = figures.map_figure(
-                index, state.selection, detector, state.cut, state.cells, colours=exhibit.sample_colours
+                index,
+                state.selection,
+                detector,
+                state.cut,
+                state.cells,
+                colours=exhibit.sample_colours,
+                viewport=_in_view(state),
             )
         elif what == "roc":
             figure = figures.curves_figure(
@@ -99,6 +106,14 @@ class Files:
                 colour=palette.REGIONS[region.colour if region else 0],
             )
         return figures.render(figure, suffix)
+
+
+def _in_view(state: State) -> q.Viewport | None:
+    """A square around what is on screen, or None for the whole map."""
+    if (window := state.window or (WHOLE_DISK if state.centre else None)) is None:
+        return None
+    x, y, half = window.x, window.y, max(window.width, window.height) / 2
+    return q.Viewport(x - half, x + half, y - half, y + half, MAP_PIXELS, MAP_PIXELS, state.centre)
 
 
 class Export:

@@ -189,8 +189,7 @@ class Inspector:
             score, share = float(values[SCORE_PREFIX + name]), np.nan
             if np.isfinite(score):
                 point = q.working_point(index, name, q.Cut("score", score), state.scope, state.cells)
-                total = max(q.counts(index, state.scope).total, 1)
-                share = point.fpr if index.has_background else point.passing / total
+                share = point.fpr if index.has_background else point.efficiency
             swatch = html.swatch(self.session.exhibit.detector_colours[name])
             return [swatch + name, html.number(score, ".3g", "Not scored"), html.number(share, ".2%")]
 

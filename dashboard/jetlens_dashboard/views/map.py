@@ -11,7 +11,7 @@ from bokeh.models import BoxSelectTool, ColumnDataSource, LassoSelectTool, PanTo
 from jetlens.atlas import queries as q
 from jetlens.embedding.geometry import Poincare
 from jetlens_dashboard.session import Session
-from jetlens_dashboard.state import State, Window
+from jetlens_dashboard.state import WHOLE_DISK, State, Window
 from jetlens_dashboard.views import overlays
 from jetlens_dashboard.views.map_tools import MapTools
 from jetlens_dashboard.views.shading import Shaded, shade
@@ -66,7 +66,7 @@ class Map:
             return state.window
         index = self.session.index
         if isinstance(index.geometry, Poincare):
-            return Window(x=0, y=0, width=2.05, height=2.05)
+            return WHOLE_DISK
         x0, x1, y0, y1 = index.bounds
         least = max(x1 - x0, y1 - y0) / 10 or 1
         width, height = max(x1 - x0, least), max(y1 - y0, least)
@@ -83,8 +83,9 @@ class Map:
 
     def _draw_axes(self, state: State) -> None:
         in_disk = isinstance(self.session.index.geometry, Poincare)
-        is_emd = self.session.atlas.embeddings[state.embedding].model is not None
-        unit = " [disk radius]" if in_disk else " [EMD]" if is_emd else ""
+        atlas = self.session.atlas
+        metric = " [pixels]" if atlas.manifest["kind"] == "images" else " [EMD]"
+        unit = " [disk radius]" if in_disk else metric if atlas.embeddings[state.embedding].model else ""
         self.plot.xaxis.axis_label = plots.plain(f"{state.embedding} x{unit}")
         self.plot.yaxis.axis_label = plots.plain(f"{state.embedding} y{unit}")
         self.plot.grid.visible = not in_disk

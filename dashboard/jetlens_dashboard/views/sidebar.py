@@ -68,13 +68,7 @@ def _detectors(session: Session) -> html.Html:
     block = html.Html(label="detectors")
 
     def toggle(name: str) -> None:
-        session.update(detectors=controls.toggled(session.state.detectors, name))
-
-    def put_on_map(name: str) -> None:
-        score = session.state.score
-        if session.state.threshold_as == "score":  # the working point stays where it is
-            score = session.threshold(name)
-        session.update(detector=name, score=score)
+        session.choose_detectors(detectors=controls.toggled(session.state.detectors, name))
 
     def draw(state: State) -> None:
         lines = []
@@ -92,7 +86,7 @@ def _detectors(session: Session) -> html.Html:
         block.show(html.heading("Detectors"), html.element("div", *lines, classes="list"))
 
     block.on("toggle", toggle)
-    block.on("map", put_on_map)
+    block.on("map", lambda name: session.choose_detectors(detector=name))
     session.watch(draw, "detectors", "detector")
     return block
 

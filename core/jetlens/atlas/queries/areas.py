@@ -39,7 +39,7 @@ def area_roc(
 
 @dataclass(frozen=True)
 class WorkingPoint:
-    """The rates at one threshold. `passing` and `unscored` (NaN scores) count jets of every class."""
+    """The rates at one threshold. `efficiency`, `passing` and `unscored` (NaN scores) span all classes."""
 
     threshold: float
     fpr: float
@@ -47,6 +47,7 @@ class WorkingPoint:
     sic: float
     area_fpr: float
     area_tpr: float
+    efficiency: float
     passing: int
     unscored: int
     reason: str
@@ -62,7 +63,9 @@ def working_point(
     score, sums = threshold(index, detector, cut, selection), score_sums(index, detector, selection)
     unscored = int(sums[:, -1, JETS].sum())
     if np.isnan(score):
-        return WorkingPoint(score, score, score, score, score, score, 0, unscored, why_no_threshold(cut))
+        return WorkingPoint(
+            score, score, score, score, score, score, score, 0, unscored, why_no_threshold(cut)
+        )
     passing = passing_sums(index, detector, score, selection)
     fpr, tpr, _ = fraction(passing[:, WEIGHT], sums[..., WEIGHT].sum(axis=1)).tolist()
     area = area_roc(index, detector, selection, cells)
@@ -73,6 +76,7 @@ def working_point(
         tpr,
         float(significance_improvement(fpr, tpr)),
         *area.at(score),
+        efficiency=float(fraction(passing[:, WEIGHT].sum(), sums[..., WEIGHT].sum())),
         passing=int(passing[:, JETS].sum()),
         unscored=unscored,
         reason=reason or ("" if fpr > 0 else "No background passes, so the SIC has no value."),

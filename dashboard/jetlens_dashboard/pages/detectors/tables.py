@@ -46,7 +46,8 @@ class Leaderboard:
         self.block.on("sort", self._sort)
         self.block.on("within", lambda value: session.update(Options, whole_map=value == "map"))
         self.block.on(
-            "choose", lambda name: session.update(detectors=controls.toggled(session.state.detectors, name))
+            "choose",
+            lambda name: session.choose_detectors(detectors=controls.toggled(session.state.detectors, name)),
         )
         self.block.on("download", self._download)
         self._table: pd.DataFrame | None = None

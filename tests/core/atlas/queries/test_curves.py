@@ -46,6 +46,7 @@ def test_working_points_and_coverage(index, table, selection, cells):
         coverage = q.coverage(index, detector, cut, selection, cells)
         passing = jets[f"score_{detector}"] >= point.threshold
         assert (point.passing, point.unscored) == (passing.sum(), jets[f"score_{detector}"].isna().sum())
+        assert point.efficiency == pytest.approx(brute_force.efficiency(jets, passing))
         rates = [
             (point.fpr, point.area_fpr, coverage.background),
             (point.tpr, point.area_tpr, coverage.signal),
