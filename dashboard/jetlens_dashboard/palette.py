@@ -10,7 +10,8 @@ import colorcet
 import numpy as np
 
 SAMPLES = ("#3f90da", "#f28e0e", "#a05fd3", "#12a58b", "#d1402a", "#b9ac40", "#a96b59", "#62c5d0", "#e377c2")
-BACKGROUNDS = ("#8a9099", "#5f6b7d", "#b3aa9d")
+GREY = "#8a9099"
+BACKGROUNDS = (GREY, "#5f6b7d", "#b3aa9d")
 DETECTORS = ("#009e73", "#d5479c", "#c9a000", "#22a7d0", "#a96b59", "#7a6ff0", "#7f9c26", "#e76300")
 REGIONS = ("#e42536", "#2563eb", "#b8860b", "#0f9fa8", "#b445e0", "#5b9a1e")
 MAX_FAMILY = 5

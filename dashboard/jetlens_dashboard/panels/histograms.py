@@ -9,7 +9,7 @@ from jetlens_dashboard.catalogue import Exhibit
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import MAX_HISTOGRAMS, Section, State
 from jetlens_dashboard.tabs import Tab
-from jetlens_dashboard.views.histogram import GREY, HistogramPlot, Series
+from jetlens_dashboard.views.histogram import HistogramPlot, Series
 from jetlens_dashboard.widgets import controls, html
 
 USUAL = ("mass", "tau21", "tau32", "tau43")
@@ -123,12 +123,12 @@ class Histograms:
         entries = [(region.name, palette.REGIONS[region.colour]) for region in others]
         if state.selection.is_region:
             entries = [
-                ("the rest", GREY),
+                ("the rest", palette.GREY),
                 *entries,
                 (state.region.name if state.region else "the selection", colour),
             ]
         else:
-            entries = [(f"all {self.session.exhibit.noun}", GREY), *entries]
+            entries = [(f"all {self.session.exhibit.noun}", palette.GREY), *entries]
 
         reasons, undefined = [], []
         for plot, column in zip(self.plots, chosen_columns(state, self.session.exhibit), strict=False):

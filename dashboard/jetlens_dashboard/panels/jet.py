@@ -172,7 +172,7 @@ class Inspector:
             rows = [state.row] if partner is None else [state.row, partner]
             values = self.atlas.to_pandas([*columns, *(SCORE_PREFIX + name for name in detectors)], rows)
             if partner is not None:
-                lines = ([exhibit.title(name), *map(_value, values[name])] for name in values)
+                lines = ([exhibit.title(name), *map(html.stored, values[name])] for name in values)
                 return html.table(["row", *(f"{row:,}" for row in rows)], lines)
             facts = (_fact(exhibit.title(name), values[name].iloc[0]) for name in columns)
             return self._scores(index, state, values.iloc[0]) + html.element("div", *facts, classes="facts")
@@ -252,13 +252,11 @@ def _figure(picture: str, caption: str) -> Markup:
     return html.element("div", picture, html.note(caption), classes="figure")
 
 
-def _value(value: object) -> str:
-    return html.number(float(value), ".4g") if isinstance(value, float | np.floating) else str(value)
-
-
 def _fact(title: str, value: object) -> Markup:
     return html.element(
-        "div", html.element("span", title, classes="clip", title=title), html.element("span", _value(value))
+        "div",
+        html.element("span", title, classes="clip", title=title),
+        html.element("span", html.stored(value)),
     )
 
 

@@ -1,7 +1,5 @@
 """The selected jets, a page at a time."""
 
-import numbers
-
 import pandas as pd
 import panel as pn
 
@@ -63,16 +61,11 @@ class Table:
         rows = (
             [
                 html.button(str(row), "row", row, tooltip="Find it on the map", classes="link"),
-                *map(_cell, values),
+                *map(html.stored, values),
             ]
             for row, *values in table.itertuples()
         )
         self.rows.show(html.table(["row", *table.columns], rows) if total else "")
-
-
-def _cell(value: object) -> str:
-    is_measured = isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral)
-    return html.number(float(value), ".4g") if is_measured else str(value)  # type: ignore[arg-type]
 
 
 TAB = Tab("table", "Table", 30, lambda session: Table(session).layout, "List the selection, row by row")

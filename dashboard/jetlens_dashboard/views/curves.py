@@ -19,7 +19,6 @@ COLUMNS = {
     "Area FPR": "Background cells covered, as a share of those covered with no cut",
     "Area AUC": "The area under the area-adjusted ROC curve. Compare it with a random score's, not with 0.5",
 }
-BASELINE = "#8a9099"
 UNIT = (-0.02, 1.02)
 
 
@@ -89,13 +88,13 @@ class Curves:
                 ordinary.append((_on_axes(state, roc.fpr, roc.tpr), colour))
             if not (area_roc := q.area_roc(session.index, detector, selection, state.cells)).reason:
                 area.append((np.column_stack(area_roc.thinned()), colour))
-                baseline = [(np.column_stack([area_roc.baseline.fpr, area_roc.baseline.tpr]), BASELINE)]
+                baseline = [(np.column_stack([area_roc.baseline.fpr, area_roc.baseline.tpr]), palette.GREY)]
         self.ordinary.curves[layer].show(ordinary)
         self.area.curves[layer].show(area)
         self.area.baselines[layer].show(baseline)
         if not layer:
             diagonal = np.geomspace(1e-7, 1, 120)
-            self.ordinary.baselines[0].show([(_on_axes(state, diagonal, diagonal), BASELINE)])
+            self.ordinary.baselines[0].show([(_on_axes(state, diagonal, diagonal), palette.GREY)])
 
     def _draw_points(self, state: State) -> None:
         session, index = self.session, self.session.index

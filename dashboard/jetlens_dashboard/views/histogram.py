@@ -15,7 +15,6 @@ from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
 from jetlens_dashboard.widgets import plots
 
-GREY = "#8a9099"
 LEFT_BORDER = 56
 LOG_DECADES = 6
 
@@ -42,7 +41,7 @@ class HistogramPlot:
         plot.yaxis.ticker.desired_num_ticks = 3
         plot.xgrid.visible = False
         self._fill = ColumnDataSource({"x": [], "y": []})
-        plot.patch(source=self._fill, fill_color=GREY, fill_alpha=0.25, line_color=None)
+        plot.patch(source=self._fill, fill_color=palette.GREY, fill_alpha=0.25, line_color=None)
         self._lines = plots.Lines(plot, line_width=1.4)
         self._brush = BoxAnnotation(fill_color=palette.LIGHT.accent, fill_alpha=0.1, visible=False)
         plot.add_layout(self._brush)
@@ -78,7 +77,7 @@ class HistogramPlot:
         for each in series:
             values, errors = np.nan_to_num(each.binned.values), each.binned.errors
             steps = np.column_stack([np.repeat(edges, 2), height(np.pad(np.repeat(values, 2), 1))])
-            bars = _bars(edges, height(values - errors), height(values + errors))
+            bars = plots.bars(edges, height(values - errors), height(values + errors))
             lines.append((plots.strokes([steps, bars]), each.colour))
             if each is series[0]:
                 self._fill.data = {"x": steps[:, 0].copy(), "y": steps[:, 1].copy()}
@@ -132,20 +131,14 @@ class RatioPlot:
         )
         self.plot.yaxis.ticker.desired_num_ticks = 2
         self.plot.grid.visible = False
-        self.plot.add_layout(Span(location=1, dimension="width", line_color=GREY))
+        self.plot.add_layout(Span(location=1, dimension="width", line_color=palette.GREY))
         self._lines = plots.Lines(self.plot, line_width=1.4)
 
     def show(self, histogram: q.Histogram, colour: str) -> None:
         (ratio, error), edges = histogram.ratio(), histogram.edges
-        levels = np.column_stack([np.repeat(edges, 2)[1:-1], np.repeat(ratio, 2)])
-        self._lines.show([(plots.strokes([levels, _bars(edges, ratio - error, ratio + error)]), colour)])
+        levels = plots.steps(edges, ratio)
+        self._lines.show([(plots.strokes([levels, plots.bars(edges, ratio - error, ratio + error)]), colour)])
         self.plot.y_range.end = 1.15 * np.max(ratio, initial=1.5, where=np.isfinite(ratio))
-
-
-def _bars(edges: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """An upright stroke in the middle of each bin, as one line with gaps."""
-    heights = np.column_stack([low, high, np.full(len(low), np.nan)])
-    return np.column_stack([np.repeat((edges[:-1] + edges[1:]) / 2, 3), heights.ravel()])
 
 
 def _limits(values: np.ndarray, errors: np.ndarray, log: bool) -> tuple[float, float]:

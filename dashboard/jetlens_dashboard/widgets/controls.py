@@ -1,57 +1,19 @@
 """Controls that read and write one field of the state, or of one of its sections."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
-import panel_material_ui as pmui
 from markupsafe import Markup
 
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import Section, State
 from jetlens_dashboard.widgets.html import Html, button, element
 
-Widget = TypeVar("Widget", bound=pmui.widgets.base.MaterialWidget)
-
-
-def bind(session: Session, widget: Widget, field: str, section: type[Section] | None = None) -> Widget:
-    """Keep `widget.value` and a field equal, whichever of them changes."""
-
-    def read(state: State) -> Any:
-        value = getattr(state if section is None else state.section(section), field)
-        return list(value) if isinstance(value, tuple) else value
-
-    def write(event: Any) -> None:
-        if event.new != read(session.state):
-            session.update(section, **{field: event.new})
-
-    without_debounce(widget).value = read(session.state)
-    widget.param.watch(write, "value")
-    session.watch(lambda state: setattr(widget, "value", read(state)), read)
-    return widget
-
 
 def without_debounce(widget: Any) -> Any:
     """Panel waits 50 ms before it passes a change on. Frames merge changes already."""
     widget._debounce = 0
     return widget
-
-
-def select(
-    session: Session,
-    field: str,
-    label: str,
-    options: Mapping[str, Any],
-    *,
-    tooltip: str,
-    section: type[Section] | None = None,
-    **params: Any,
-) -> pmui.Select:
-    """A drop-down list. `options` maps what is shown to the field's value."""
-    defaults = {"size": "small", "margin": (8, 0, 4, 0), "css_classes": [f"jl-{field}"]}
-    if "width" not in params:
-        defaults["sizing_mode"] = "stretch_width"
-    widget = pmui.Select(label=label, options=dict(options), description=tooltip, **(defaults | params))
-    return bind(session, widget, field, section)
 
 
 def choice(

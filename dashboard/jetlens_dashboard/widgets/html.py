@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
 import param
 from markupsafe import Markup, escape
 from panel.custom import JSComponent
@@ -103,6 +104,11 @@ def number(value: float | None, form: str = ".3g", reason: str = "undefined") ->
     if value is None or math.isnan(value):
         return element("span", "\N{EN DASH}", title=reason, classes="undefined")
     return escape(format(value, form))
+
+
+def stored(value: object) -> str:
+    """A value of an atlas's column. Ids keep every digit."""
+    return number(float(value), ".4g") if isinstance(value, float | np.floating) else str(value)
 
 
 def table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> Markup:

@@ -8,10 +8,8 @@ import numpy as np
 from bokeh.models import (
     Axis,
     BasicTickFormatter,
-    ColorBar,
     ColumnDataSource,
     CustomJSTickFormatter,
-    Legend,
     MultiLine,
     PlainText,
     Plot,
@@ -80,6 +78,17 @@ def strokes(lines: Iterable[np.ndarray]) -> np.ndarray:
     return np.concatenate([gap, *(part for line in lines for part in (line, gap))])
 
 
+def steps(edges: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """The top of a histogram, as a line."""
+    return np.column_stack([np.repeat(edges, 2)[1:-1], np.repeat(heights, 2)])
+
+
+def bars(edges: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """An upright stroke in the middle of each bin, as one line with gaps."""
+    heights = np.column_stack([low, high, np.full(len(low), np.nan)])
+    return np.column_stack([np.repeat((edges[:-1] + edges[1:]) / 2, 3), heights.ravel()])
+
+
 class Lines:
     """Any number of lines in one glyph, each in its own colour."""
 
@@ -112,12 +121,3 @@ def _apply(plot: Plot, theme: palette.Theme) -> None:
             major_label_text_color=theme.muted,
             axis_label_text_color=theme.text,
         )
-    for part in (*plot.center, *plot.left, *plot.right, *plot.above, *plot.below):
-        if isinstance(part, Legend | ColorBar):
-            part.update(
-                background_fill_color=theme.surface, border_line_color=None, title_text_color=theme.muted
-            )
-        if isinstance(part, Legend):
-            part.update(label_text_color=theme.text, label_text_font=FONT, label_text_font_size="11px")
-        if isinstance(part, ColorBar):
-            part.update(major_label_text_color=theme.muted, major_label_text_font=FONT)

@@ -1,6 +1,5 @@
 """How each chosen detector's cut reshapes the background's mass spectrum."""
 
-import numpy as np
 from bokeh.models import ColumnDataSource, Range1d
 
 from jetlens.atlas import queries as q
@@ -45,8 +44,13 @@ class Sculpting:
         found = {name: each for name, each in everything.items() if not each.reason}
         colours, muted = self.session.exhibit.detector_colours, palette.theme(state.dark).muted
         shapes = {name: each.passing.folded().unit_area() for name, each in found.items()}
-        self._steps.show([(_steps(shape), colours[name]) for name, shape in shapes.items()])
-        self._errors.show([(_error_bars(shape), colours[name]) for name, shape in shapes.items()])
+        self._steps.show([(plots.steps(b.edges, b.values), colours[name]) for name, b in shapes.items()])
+        self._errors.show(
+            [
+                (plots.bars(b.edges, b.values - b.errors, b.values + b.errors), colours[name])
+                for name, b in shapes.items()
+            ]
+        )
         if not found:
             self._before.data = {"x": [], "y": []}
             self.key.show(
@@ -54,7 +58,7 @@ class Sculpting:
             )
             return
         before = next(iter(found.values())).before.folded().unit_area()
-        self._before.data = dict(zip("xy", _steps(before).T.copy(), strict=True))
+        self._before.data = dict(zip("xy", plots.steps(before.edges, before.values).T.copy(), strict=True))
         self._area.glyph.fill_color = muted
         self.plot.x_range.update(start=before.edges[0], end=before.edges[-1])
         self.plot.y_range.end = 1.08 * max(
@@ -67,13 +71,3 @@ class Sculpting:
         self.key.show(
             html.element("div", *(html.element("span", entry) for entry in entries), classes="wrap key")
         )
-
-
-def _steps(binned: q.Binned) -> np.ndarray:
-    return np.column_stack([np.repeat(binned.edges, 2)[1:-1], np.repeat(binned.values, 2)])
-
-
-def _error_bars(binned: q.Binned) -> np.ndarray:
-    middles = (binned.edges[1:] + binned.edges[:-1]) / 2
-    ends = binned.values[:, None] + binned.errors[:, None] * [-1, 1]
-    return plots.strokes(np.dstack([np.column_stack([middles, middles]), ends]))

@@ -19,7 +19,7 @@ from jetlens_dashboard.widgets import controls, html, plots
 
 MAP_COLOURS = ("#0072b2", "#d55e00", "#8d8d8d", "#cc79a7", "#009e73", "#e69f00")
 HEIGHT = 250
-_GUIDE = {"line_color": palette.BACKGROUNDS[0], "line_dash": "dashed"}
+_GUIDE = {"line_color": palette.GREY, "line_dash": "dashed"}
 _COLUMNS = {
     "Mean relative error": "The mean of |embedded distance - true| / true over pairs",
     "Floor": "The error left when these very points are placed freely: the best that two dimensions allow",
@@ -198,4 +198,4 @@ def _menu(action: str, names: Iterable[str], chosen: str, tooltip: str) -> Marku
 
 
 def _steps(counts: list[int], top: float) -> np.ndarray:
-    return np.column_stack([np.repeat(edges(counts, top), 2)[1:-1], np.repeat(density(counts, top), 2)])
+    return plots.steps(edges(counts, top), density(counts, top))

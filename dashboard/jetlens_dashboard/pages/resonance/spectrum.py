@@ -66,4 +66,4 @@ def build(session: Session) -> pn.Column:
 
 def _steps(spectrum: q.Binned) -> np.ndarray:
     heights = np.log10(np.maximum(spectrum.values, 10**_FLOOR))
-    return np.column_stack([np.repeat(spectrum.edges, 2)[1:-1], np.repeat(heights, 2)])
+    return plots.steps(spectrum.edges, heights)
