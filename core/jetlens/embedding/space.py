@@ -9,6 +9,8 @@ import math
 import torch
 from torch import Tensor, nn
 
+from jetlens.embedding.distortion import SAME
+
 _MAX_HALF_RADIUS = 7.0  # tanh stays below 1 in float32
 _TINY = 1e-12
 
@@ -35,8 +37,8 @@ def pair_distances(vectors: Tensor, scale: Tensor | float | None = None) -> Tens
 
 def relative_error(embedded: Tensor, true: Tensor) -> Tensor:
     """mean |d - EMD| / EMD (Eq. 2.2), over the pairs that are not the same cloud twice."""
-    distinct = true > 1e-6
-    return ((embedded - true).abs() / true.clamp(min=1e-6) * distinct).sum() / distinct.sum().clamp(min=1)
+    distinct = true > SAME
+    return ((embedded - true).abs() / true.clamp(min=SAME) * distinct).sum() / distinct.sum().clamp(min=1)
 
 
 class Curvature(nn.Module):

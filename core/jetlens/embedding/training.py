@@ -13,7 +13,7 @@ from torch import nn
 
 from jetlens.embedding.blocks import Blocks, PairMetric, draw_blocks
 from jetlens.embedding.checkpoint import Checkpoints
-from jetlens.embedding.distortion import summarise
+from jetlens.embedding.distortion import SAME, summarise
 from jetlens.embedding.embedder import Embedder
 from jetlens.embedding.emd import emd_pairs
 from jetlens.embedding.geometry import Euclidean, Poincare
@@ -86,12 +86,17 @@ def fit(
     metric: PairMetric,
     settings: TrainingSettings,
     *,
+    groups: np.ndarray | None = None,
     start_from: Embedder | None = None,
     checkpoints: Path | None = None,
     device: str = "cpu",
     progress: Progress = lambda stage, done, total: None,
 ) -> Embedder:
-    """`train` for any inputs that the network takes, and any metric between their rows."""
+    """`train` for any inputs that the network takes, and any metric between their rows.
+
+    With a number for each row in `groups`, each group gets as many blocks of its own as are drawn from all
+    rows together. Pairs within a small group would otherwise hardly be seen.
+    """
     if len(inputs) < MIN_ROWS:
         raise JetlensError(f"Training needs at least {MIN_ROWS} jets, and there are {len(inputs)}.")
     _check_device(device)
@@ -99,10 +104,10 @@ def fit(
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(settings.seed)
         model = _starting_model(settings, start_from).to(device)
-        training, validation = _blocks(len(inputs), metric, settings, store, progress)
+        training, validation = _blocks(len(inputs), groups, metric, settings, store, progress)
         # The network works in units of the mean distance, whatever the metric's scale.
         unit = start_from.card["unit"] if start_from else float(training.distances.mean())
-        if not training.distances.max() > 1e-6:
+        if not training.distances.max() > SAME:
             raise JetlensError("All the training jets are the same, so there are no distances to learn.")
         _optimise(model, torch.tensor(inputs, dtype=torch.float32), training, unit, settings, store, progress)
 
@@ -150,7 +155,12 @@ def _split(n_rows: int, seed: int) -> list[np.ndarray]:
 
 
 def _blocks(
-    n_rows: int, metric: PairMetric, settings: TrainingSettings, store: Checkpoints, progress: Progress
+    n_rows: int,
+    groups: np.ndarray | None,
+    metric: PairMetric,
+    settings: TrainingSettings,
+    store: Checkpoints,
+    progress: Progress,
 ) -> tuple[Blocks, Blocks]:
     held_out, kept = _split(n_rows, settings.seed)
 
@@ -158,8 +168,9 @@ def _blocks(
         if (stored := store.read(name)) is not None:
             return Blocks(stored["rows"].numpy(), stored["distances"].numpy())
         done = iter(range(1, count + 1))
+        within = [] if groups is None else [rows[groups[rows] == group] for group in np.unique(groups)]
         drawn = draw_blocks(
-            rows,
+            [rows, *within],
             count,
             settings.block_size,
             metric,

@@ -29,17 +29,19 @@ _SUMMARY = ("mean_relative_error", "mean_ratio", "sigma_distortion")
 
 
 def load(sources: Sequence[str]) -> tuple[np.ndarray, pd.DataFrame]:
-    """Images, and for each its `sample`, its place in its file as `event`, and whether it is `held_out`."""
+    """Images, and for each its `sample`, its `set`, its place there as `event`, and if it is `held_out`."""
     sets = [each for source in dict.fromkeys(sources) for each in read_digits(source)]
     labels = np.concatenate([each.labels for each in sets])
     place = np.concatenate([np.arange(len(each.labels)) for each in sets])
     sample = np.where(labels == UNLABELLED, "unlabelled", labels.astype(str))
-    table = pd.DataFrame({"sample": sample, "event": place, "held_out": place % HELD_OUT_EVERY == 0})
+    number, held_out = np.cumsum(place == 0) - 1, place % HELD_OUT_EVERY == 0
+    table = pd.DataFrame({"sample": sample, "set": number, "event": place, "held_out": held_out})
     return np.concatenate([each.images for each in sets]), table
 
 
 def train(
     images: np.ndarray,
+    sets: np.ndarray,
     settings: TrainingSettings,
     checkpoints: Path | None = None,
     progress: Progress = lambda stage, done, total: None,
@@ -48,7 +50,7 @@ def train(
     if settings.network != "cnn":
         raise JetlensError(f'The network {settings.network} takes jets. For digits set network = "cnn".')
     metric = partial(pixels.wasserstein_pairs, images)
-    model = fit(images, metric, settings, checkpoints=checkpoints, progress=progress)
+    model = fit(images, metric, settings, groups=sets, checkpoints=checkpoints, progress=progress)
     halved = {name: w.astype(np.float16) if w.ndim > 1 else w for name, w in model.weights.items()}
     return Embedder(model.card, halved)
 
