@@ -5,6 +5,8 @@ channels:
 dependencies:
   - python>=3.11
   - awkward>=2.8,<3
+  - bokeh>=3.8,<4
+  - colorcet>=3,<4
   - contourpy>=1.3,<2
   - datashader>=0.19,<1
   - distributed>=2025.1
@@ -23,6 +25,8 @@ dependencies:
   - pandas>=2.2,<4
   - panel>=1.9.4,<2
   - panel-material-ui>=0.14.1,<1
+  - param>=2.2,<3
+  - pillow>=10
   - pot>=0.9.5,<1
   - pyarrow>=18
   - pydantic>=2.7,<3
@@ -35,6 +39,7 @@ dependencies:
   - typer>=0.16,<1
   - uproot>=5.7,<6
   - vector>=1.6,<2
+  - xarray>=2024.6
   - xgboost>=3,<4
   - zstandard>=0.23,<1
   - zuko>=1.4,<2

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from jetlens.files import replacing
@@ -14,6 +13,7 @@ from jetlens.simulate.delphes import Delphes
 from jetlens.simulate.processes import Process
 from jetlens.simulate.pythia import Generator
 from jetlens.simulate.selection import SELECTIONS, leading_jets
+from jetlens.simulate.table import jet_table
 
 MAX_SHARDS = 100_000
 _EVENTS_PER_SHARD = 10**8  # room for event numbers
@@ -40,11 +40,7 @@ class Shard:
         return self.path(folder).exists() and pq.read_metadata(self.path(folder)).num_rows >= rows
 
     def write(self, folder: Path) -> int:
-        jets = self.simulate()
-        table = pa.Table.from_pandas(jets.columns, preserve_index=False).replace_schema_metadata()
-        for name, values in zip(("pt", "eta", "phi", "mass"), jets.particles.T, strict=True):
-            lists = pa.LargeListArray.from_arrays(jets.offsets, values.astype(np.float32))
-            table = table.append_column(f"part_{name}", lists)
+        table = jet_table(self.simulate())
         with replacing(self.path(folder)) as temporary:
             pq.write_table(table, temporary, compression="zstd", use_dictionary=["sample"])
         return self.size

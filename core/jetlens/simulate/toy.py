@@ -11,12 +11,12 @@ from pathlib import Path
 import numba
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from jetlens.errors import JetlensError
 from jetlens.files import replacing
 from jetlens.jets.container import Jets
+from jetlens.simulate.table import jet_table
 
 GENERATORS = ("simple", "realistic")
 PRONGS = (1, 2, 3, 4)
@@ -70,21 +70,13 @@ def write_toy_jets(
     path.parent.mkdir(parents=True, exist_ok=True)
     with (
         replacing(path) as temporary,
-        pq.ParquetWriter(temporary, schema := _table(empty).schema, use_dictionary=["sample"]) as writer,
+        pq.ParquetWriter(temporary, schema := jet_table(empty).schema, use_dictionary=["sample"]) as writer,
     ):
         for each in prongs:
             for first in range(0, count, _BATCH):
                 jets = toy_jets(min(_BATCH, count - first), each, generator, seed, first)
-                writer.write_table(_table(jets).cast(schema))
+                writer.write_table(jet_table(jets).cast(schema))
                 on_progress(len(jets))
-
-
-def _table(jets: Jets) -> pa.Table:
-    table = pa.Table.from_pandas(jets.columns.astype({"sample": "string"}), preserve_index=False)
-    for name, values in zip(("pt", "eta", "phi", "mass"), jets.particles.T, strict=True):
-        lists = pa.LargeListArray.from_arrays(jets.offsets, values.astype(np.float32))
-        table = table.append_column(f"part_{name}", lists)
-    return table.replace_schema_metadata()
 
 
 @_kernel

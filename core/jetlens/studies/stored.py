@@ -1,15 +1,18 @@
-"""The JSON files that studies write, and that the dashboard reads."""
+"""The files that studies write: JSON, which the dashboard reads, and figures."""
 
 import json
 import math
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import jetlens_pretrained as pretrained
 from jetlens.errors import JetlensError
 from jetlens.files import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 FORMAT_VERSION = 1
 
@@ -26,6 +29,12 @@ def write(path: Path, content: Result) -> None:
     with replacing(path) as temporary:
         plain = _plain({"format_version": FORMAT_VERSION, **content})
         temporary.write_text(json.dumps(plain, separators=(",", ":")) + "\n", encoding="utf-8")
+
+
+def save_figure(figure: "Figure", path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as temporary:
+        figure.savefig(temporary, dpi=90)
 
 
 def read(path: Path) -> Result:

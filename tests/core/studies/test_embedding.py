@@ -17,7 +17,7 @@ from jetlens.embedding.settings import TrainingSettings
 from jetlens.embedding.training import train
 from jetlens.simulate.processes import INTERPOLATION
 from jetlens.studies import stored
-from jetlens.studies.embedding import comparison, digits, distortion, figures, toy
+from jetlens.studies.embedding import comparison, digits, distortion, toy
 
 RECIPES = Path(__file__).parents[3] / "pretrained" / "recipes"
 TINY = {"steps": 2, "blocks": 2, "block_size": 8, "blocks_per_step": 1}
@@ -91,7 +91,9 @@ def test_the_first_splitting_angle_changes_across_the_shipped_toy_map():
 
 
 def test_the_distortion_study(tmp_path, run_cli, monkeypatch):
-    monkeypatch.setattr(figures, "save", lambda figure, path: None)  # the toy study renders the same ones
+    monkeypatch.setattr(
+        stored, "save_figure", lambda figure, path: None
+    )  # the toy study renders the same ones
     run_study(run_cli, "distortion", tmp_path)
     found = stored.read(tmp_path / "distortion.json")
     jets = distortion.draw(jl.Atlas.open("jets"), INTERPOLATION, 40, 0)

@@ -106,7 +106,7 @@ def hunt(
         settings = {"inputs": files, "method": method, "mass": title, "events": len(events), "seed": seed}
         stored.write(output, settings | {"folds": folds, "degree": degree, "injected": inject} | result)
     if plot:
-        figures.save(figures.spectra([best], title), plot)
+        stored.save_figure(figures.spectra([best], title), plot)
 
 
 def _check_writable(path: Path) -> None:

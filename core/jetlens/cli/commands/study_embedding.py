@@ -90,7 +90,7 @@ def comparison(
         task = bar.add_task("Mapping", total=draws * (len(models) + len(methods)))
         found = comparing.run(opened, models, methods, jets, draws, lambda: bar.advance(task))
     stored.write(output / "comparison.json", found)
-    figures.save(figures.layouts(found), output / "comparison.png")
+    stored.save_figure(figures.layouts(found), output / "comparison.png")
     table = Table("Method", "Mean relative error", "Sigma-distortion", "Recall@10", "CPU s", box=None)
     for name, row in found["methods"].items():
         table.add_row(
@@ -117,6 +117,7 @@ def toy(
 ) -> None:
     """Figs. 2, 3 and 6 to 10: train on toy jets of 1 to 3 prongs, test on 4, and make an atlas of them."""
     from jetlens.atlas.folder import check_output
+    from jetlens.studies import stored
     from jetlens.studies.embedding import figures
     from jetlens.studies.embedding import toy as toys
 
@@ -132,7 +133,7 @@ def toy(
         atlas = toys.make_atlas(
             generator, 100 if quick else count, model, output / f"{name}.atlas", overwrite
         )
-    figures.save(figures.toy_map(atlas), output / f"{name}-map.png")
+    stored.save_figure(figures.toy_map(atlas), output / f"{name}-map.png")
     _report(toys.measure(generator, atlas, model, *_size(jets, draws, quick)), output, name)
     console.print(f"Next: jetlens serve {output / name}.atlas")
 
@@ -156,6 +157,7 @@ def digits(
     from jetlens.embedding.embedder import Embedder
     from jetlens.io.digits import BUNDLED
     from jetlens.stored_model import CARD
+    from jetlens.studies import stored
     from jetlens.studies.embedding import digits as handwriting
     from jetlens.studies.embedding import figures
 
@@ -168,11 +170,13 @@ def digits(
         refuse_existing(output / "embedder" / CARD, overwrite)
         plan, settings = _training(recipe, quick)
         with _resumable(output / ".digits.checkpoints") as (checkpoints, progress):
-            model = handwriting.train(pictures[~table["held_out"]], settings, checkpoints, progress)
+            kept = ~table["held_out"].to_numpy()
+            sets = table["set"].to_numpy()[kept]
+            model = handwriting.train(pictures[kept], sets, settings, checkpoints, progress)
             model.card["description"] = plan.description
             model.save(output / "embedder", overwrite)
     atlas = handwriting.make_atlas(pictures, table, model, output / "digits.atlas", overwrite)
-    figures.save(figures.digit_map(atlas), output / "digits-map.png")
+    stored.save_figure(figures.digit_map(atlas), output / "digits-map.png")
     _report(handwriting.measure(atlas, 12 if quick else images), output, "digits")
     console.print(f"Next: jetlens serve {output / 'digits.atlas'}")
 
@@ -221,8 +225,8 @@ def _report(found: dict[str, Any], output: Path, name: str) -> None:
     from jetlens.studies.embedding import figures
 
     stored.write(output / f"{name}.json", found)
-    figures.save(figures.distortion(found), output / f"{name}.png")
-    figures.save(figures.classes(found), output / f"{name}-classes.png")
+    stored.save_figure(figures.distortion(found), output / f"{name}.png")
+    stored.save_figure(figures.classes(found), output / f"{name}-classes.png")
     table = Table("Set", "Embedder", "Error", "Floor", "Over floor", "Mean ratio", "Sigma", box=None)
     for title, measured in found["sets"].items():
         for model, row in measured["maps"].items():

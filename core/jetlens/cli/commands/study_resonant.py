@@ -7,6 +7,7 @@ import typer
 from rich.table import Table
 
 from jetlens.cli.app import console, progress_bar, study
+from jetlens.cli.options import Overwrite
 from jetlens.files import refuse_existing
 
 Sample = Annotated[
@@ -19,7 +20,6 @@ Folder = Annotated[
     Path, typer.Option("--output", "-o", help="Folder of fits and results. Run again to resume.")
 ]
 Effort = Annotated[str, typer.Option(help="quick (a test), reduced (as shipped) or paper (days of CPU).")]
-Overwrite = Annotated[bool, typer.Option("--overwrite")]
 
 
 @study.command("resonant")
@@ -57,7 +57,7 @@ def resonant(
         if name == "fig5":
             stored.write(output / "decorrelation.json", decorrelation := work.decorrelation())
         if figure := figures.decorrelation(decorrelation) if name == "fig5" else figures.part(name, summary):
-            figures.save(figure, output / f"{name}.png")
+            stored.save_figure(figure, output / f"{name}.png")
 
     table = Table(
         "Method", "Set", "Noise", "Seeds", "SIC at 0.4", "Background left", "Max SIC", "CPU s", box=None
@@ -98,7 +98,7 @@ def trials(
             load(sample or ["dijets"]), output, method, trials, lambda: bar.advance(task)
         )
     stored.write(output / f"trials-{method}.json", found)
-    figures.save(figures.trials(found), output / f"trials-{method}.png")
+    stored.save_figure(figures.trials(found), output / f"trials-{method}.png")
     for cut in found["whole"]["cuts"]:
         tilt = "-" if cut["tilt"] is None else f"{cut['tilt']:.2f}"
         console.print(

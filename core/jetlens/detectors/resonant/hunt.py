@@ -57,11 +57,6 @@ class Search:
     def inside(self) -> np.ndarray:
         return (self.edges[:-1] >= self.window[0]) & (self.edges[1:] <= self.window[1])
 
-    def pass_rates(self, cut: Cut) -> np.ndarray:
-        """The share of each bin that passes, over the cut's efficiency: flat at 1 if nothing is sculpted."""
-        before = self.cuts[0].counts
-        return cut.counts / np.where(before > 0, before, np.nan) / cut.efficiency
-
     def tilt(self, cut: Cut) -> float:
         """The pass rate of the upper sideband over that of the lower."""
         lower, upper = self.edges[1:] <= self.window[0], self.edges[:-1] >= self.window[1]

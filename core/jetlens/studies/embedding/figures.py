@@ -1,7 +1,5 @@
 """Figures of the embedding studies."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -9,18 +7,12 @@ from matplotlib.figure import Figure
 
 from jetlens.atlas.atlas import Atlas
 from jetlens.embedding.profile import RATIO_EDGES, density, edges
-from jetlens.files import replacing
 from jetlens.studies.stored import Result
 
 # Petroff's ten, which readers with colour-vision deficiency can tell apart, and black.
 COLOURS = ("#3f90da", "#ffa90e", "#bd1f01", "#94a4a2", "#832db6", "#a96b59", "#e76300", "#b9ac70", "#717581")
 COLOURS += ("#92dadd", "#000000")  # type: ignore[assignment]
 _MAX_DOTS = 8000
-
-
-def save(figure: Figure, path: Path) -> None:
-    with replacing(path) as temporary:
-        figure.savefig(temporary, dpi=80)
 
 
 def distortion(result: Result) -> Figure:

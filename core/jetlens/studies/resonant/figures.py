@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 from scipy.stats import norm
 
 from jetlens.errors import JetlensError
-from jetlens.files import replacing
 from jetlens.studies.resonant import results
 from jetlens.studies.resonant.plan import PARTS
 from jetlens.studies.resonant.results import COLOURS, TITLES
@@ -22,12 +21,6 @@ _VARIANTS = {"plain": "", "shifted": ", log-shifted", "rotated": ", dependent no
 def check_format(path: Path) -> None:
     if path.suffix.lower() not in _FORMATS:
         raise JetlensError(f"{path}: a figure's name must end in one of {', '.join(_FORMATS)}.")
-
-
-def save(figure: Figure, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as temporary:
-        figure.savefig(temporary, dpi=90)
 
 
 def part(name: str, summary: Result) -> Figure | None:
