@@ -43,7 +43,10 @@ class Threshold:
         self.cells = html.Html(label="cells")
         self.cells.on("bins", lambda bins: session.update(bins=bins))
         self.cells.on("min_count", lambda count: session.update(min_count=count))
-        self.layout = pn.Column(self.value, self.slider, self.cells, sizing_mode="stretch_width")
+        explained = controls.Explained(
+            widget=self.slider, tooltip="Drag to move the threshold", sizing_mode="stretch_width", margin=0
+        )
+        self.layout = pn.Column(self.value, explained, self.cells, sizing_mode="stretch_width")
         session.watch(self._draw_value, "cut", "detector")
         session.watch(self._draw_cells, "cells", "embedding", "scope", "detector")
 

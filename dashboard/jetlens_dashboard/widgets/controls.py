@@ -3,11 +3,25 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import param
 from markupsafe import Markup
+from panel.custom import Child, JSComponent
 
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import Section, State
 from jetlens_dashboard.widgets.html import Html, button, element
+
+
+class Explained(JSComponent):
+    """A widget with the browser's own tooltip, as the other controls have."""
+
+    widget = Child()
+    tooltip = param.String()
+
+    _esm = """export function render({ model, el }) {
+      el.title = model.tooltip
+      return model.get_child("widget")
+    }"""
 
 
 def without_debounce(widget: Any) -> Any:

@@ -33,7 +33,7 @@ def figure(
     defaults = {"tools": "", "toolbar_location": None, "sizing_mode": "stretch_both", "min_border": 8}
     plot = bokeh.plotting.figure(frame_align=False, **(defaults | options))
     plot.toolbar.logo = None
-    plot.stylesheets = [".bk-Canvas { outline: none; }"]
+    plot.stylesheets = [".bk-Canvas { --outline-style: none; }"]
     plot.title.update(
         text=plain(title), text_font=FONT, text_font_size="13px", standoff=2, visible=bool(title)
     )
@@ -111,7 +111,8 @@ class Lines:
 
 
 def _apply(plot: Plot, theme: palette.Theme) -> None:
-    plot.update(background_fill_color=None, border_fill_color=None, outline_line_color=theme.rule)
+    # With no background to fill, Bokeh strokes the last path of the previous picture along with the outline.
+    plot.update(background_fill_color=theme.surface, border_fill_color=None, outline_line_color=theme.rule)
     plot.title.text_color = theme.text
     plot.grid.grid_line_color = theme.rule
     for axis in plot.axis:

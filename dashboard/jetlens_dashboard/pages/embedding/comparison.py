@@ -44,7 +44,7 @@ def comparison(session: Session) -> pn.viewable.Viewable:
     )
     block = drawings.canvas("comparison")
     block.show(
-        html.element("b", "Other methods, on the same jets"),
+        html.element("b", "Other methods"),
         html.note(
             f"A shipped study of {found['draws']} draws of {found['rows']} simulated jets. "
             "t-SNE, UMAP and MDS get the exact EMD matrix, whose time counts, and their best overall scale. "

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from itertools import cycle
+from itertools import compress, cycle
 from statistics import fmean
 from typing import Any
 
@@ -25,7 +25,7 @@ _COLUMNS = {
     "Floor": "The error left when these very points are placed freely: the best that two dimensions allow",
     "Over floor": "The error divided by the floor",
     "Mean ratio": "The mean of embedded distance / true; 1 is ideal",
-    "\N{GREEK SMALL LETTER SIGMA}-distortion": "The variance of that ratio over its mean; 0 is ideal",
+    "\N{GREEK SMALL LETTER SIGMA}-distortion": "The variance of that ratio, scaled to mean 1; 0 is ideal",
 }
 
 
@@ -47,7 +47,10 @@ def table(measured: Measured) -> Markup:
         return html.note(
             "Distortion needs a selection of two or more. Draw a larger lasso on the Explore page."
         )
-    no_floor = "Only `jetlens study` finds the floor, and only in two dimensions"
+    no_floor = "The floor is found only in two dimensions"
+    # Only a study finds floors.
+    has_floor = any("floor" in found for found in measured.maps.values())
+    shown = [has_floor or "floor" not in title.lower() for title in ("", *_COLUMNS)]
 
     def line(name: str, found: dict[str, Any]) -> list[str]:
         return [
@@ -62,7 +65,8 @@ def table(measured: Measured) -> Markup:
     draws = f", {measured.draws} draws" * (measured.draws > 1)
     header = [html.element("span", title, title=tooltip) for title, tooltip in _COLUMNS.items()]
     return html.table(
-        [f"All pairs of {measured.rows:,}{draws}", *header], (line(*each) for each in measured.maps.items())
+        list(compress([f"All pairs of {measured.rows:,}{draws}", *header], shown)),
+        (list(compress(line(*each), shown)) for each in measured.maps.items()),
     )
 
 
