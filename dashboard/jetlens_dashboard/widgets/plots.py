@@ -52,6 +52,8 @@ def figure(
             minor_tick_line_color=None,
         )
         axis.ticker.desired_num_ticks = 5
+        if isinstance(axis.formatter, BasicTickFormatter):
+            axis.formatter = _decimals()
 
     def restyle(state: State) -> None:
         _apply(plot, palette.theme(state.dark))
@@ -65,10 +67,15 @@ def plain(text: str) -> PlainText:
     return PlainText(text=text)
 
 
+def _decimals() -> BasicTickFormatter:
+    """Bokeh's default turns 0.001 into 1.000e-3."""
+    return BasicTickFormatter(power_limit_low=-6)
+
+
 def label_as_powers(axis: Axis, powers: bool) -> None:
     """Label an axis that carries log10 of a value, or go back. A figure cannot change its kind of scale."""
     if powers != isinstance(axis.formatter, CustomJSTickFormatter):
-        axis.formatter = CustomJSTickFormatter(code=_POWER_OF_TEN) if powers else BasicTickFormatter()
+        axis.formatter = CustomJSTickFormatter(code=_POWER_OF_TEN) if powers else _decimals()
         axis.ticker.update(min_interval=1 if powers else 0)
 
 

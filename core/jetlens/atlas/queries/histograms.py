@@ -130,7 +130,10 @@ def _edges(by_class: list[np.ndarray]) -> np.ndarray:
     factors = (1, 2, 3, 4, 5, 10) if whole else (1, 1.5, 2, 2.5, 4, 5, 10)
     factor = next(f for f in factors if f * 10.0**decade >= least)
     width = factor * 10.0**decade
-    steps = np.arange(np.floor(low / width), np.floor(high / width) + 2)
+    first, last = np.floor(low / width), np.floor(high / width) + 1
+    if high == (last - 1) * width and last - first > MAX_BINS / 2 and not (whole and width == 1):
+        last -= 1  # a bin for that one value would look like a cliff, so it joins the overflow
+    steps = np.arange(first, last + 1)
     edges = np.array([float(f"{step * factor:.1f}e{decade}") for step in steps])
     return edges - 0.5 if whole and width == 1 else edges
 

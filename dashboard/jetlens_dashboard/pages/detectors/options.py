@@ -12,7 +12,7 @@ from jetlens_dashboard.state import Section, State
 from jetlens_dashboard.widgets import html
 
 # Past this many, the tables list only the detectors that are chosen.
-MAX_LISTED = 12
+MAX_LISTED = 16
 # What every number at the working point depends on.
 WORKING_POINT = ("embedding", "cut", "detector", "scope", "cells")
 

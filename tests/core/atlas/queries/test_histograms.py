@@ -68,6 +68,13 @@ def test_odd_columns_get_sound_bins(tmp_path, values):
     assert bool(histogram.reason) == table["odd"].isna().all()
 
 
+def test_a_rounded_column_has_no_bin_for_its_highest_value_alone(tmp_path):
+    table = synthetic_table(2010).assign(mjj=np.resize(np.arange(3300.0, 3701, 2), 2010))
+    histogram = q.histogram(q.map_index(brute_force.atlas_of(table, tmp_path / "a")), "mjj").folded()
+    assert (histogram.edges[0], histogram.edges[-1]) == (3300, 3700)
+    assert histogram.region.jets.tolist() == [50] * 39 + [60]
+
+
 def test_ranking_finds_the_observables_that_the_map_shows(tmp_path):
     table = synthetic_table(8000)
     index = q.map_index(brute_force.atlas_of(table, tmp_path / "a"))
