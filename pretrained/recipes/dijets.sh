@@ -24,6 +24,6 @@ cp "$work/lhco/curves.json" "$results/lhco-curves.json"
 cp "$work"/study/*.json "$results"
 
 jetlens study dijet-atlas "$work/dijets" --effort "$effort" --fits "$work/study" -o "$work/dijets.atlas" \
-    --events "${ATLAS_EVENTS:-11000}" --compact 16 --overwrite
+    --compact 16 --overwrite
 rm -rf "$shipped/atlases/dijets"
 cp -r "$work/dijets.atlas" "$shipped/atlases/dijets"

@@ -1,0 +1,50 @@
+"""The shipped sample, results and atlas belong together."""
+
+import numpy as np
+import pytest
+
+from jetlens import Atlas, roc
+from jetlens.io.dijets import FEATURES
+from jetlens.studies import stored
+from jetlens.studies.resonant import results, sample
+from jetlens.studies.resonant.atlas import SETUPS
+from jetlens.studies.resonant.runs import Study
+
+
+@pytest.fixture(scope="module")
+def events():
+    return sample.load("dijets")
+
+
+@pytest.fixture(scope="module")
+def studied(events, tmp_path_factory):
+    effort = stored.shipped("resonant/curves")["effort"]
+    return Study(events, tmp_path_factory.mktemp("study"), effort).events
+
+
+def test_the_results_are_those_of_the_shipped_sample(events, studied):
+    for name, used in {
+        "curves": studied,
+        "agreement": events,
+        "trials-cwola": events[events.labels == 0],
+    }.items():
+        assert stored.shipped(f"resonant/{name}")["sample"] == sample.describe(used)
+
+
+def test_the_shipped_distances_are_those_to_the_real_events(events, public_data):
+    found = sample.agreement(events, sample.load(public_data / "lhco" / "innerdata_*.npy"))["classes"]
+    for name, entry in stored.shipped("resonant/agreement")["classes"].items():
+        assert found[name]["ks"] == pytest.approx(entry["ks"], abs=1e-6)
+    assert max(entry["ks"][name] for entry in found.values() for name in FEATURES) <= sample.KS_LIMIT
+
+
+def test_the_atlas_holds_both_jets_of_held_out_events(studied):
+    table = Atlas.open("dijets").to_pandas()
+    heavy, light = (table[table.is_heavier == side].set_index("event").sort_index() for side in (True, False))
+    test = studied[sample.Split.of(studied, 0).test].to_pandas().set_index("event").loc[heavy.index]
+    scores = [f"score_{results.detector_name(setup.method, setup.noise)}" for setup in SETUPS]
+    assert heavy[scores].equals(light[scores])
+    assert np.allclose(heavy.mjj, 1000 * test.mjj, rtol=2e-3)
+    assert np.allclose(light.mass, 1000 * test.m_light, rtol=2e-3, atol=0.01)
+    assert (heavy.mass >= light.mass).all()
+    assert roc(heavy.score_supervised, test.is_signal.to_numpy(bool)).auc > 0.95
