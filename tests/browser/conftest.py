@@ -1,6 +1,7 @@
 """One real `panel serve dashboard` and one browser, shared by the browser tests."""
 
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from dashboards import Dashboard, chromium, serve
@@ -9,6 +10,14 @@ from synthetic import synthetic_atlas
 
 import jetlens_pretrained as pretrained
 from jetlens.atlas.atlas import Atlas
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep these tests in one process, so that one server starts and compiles its kernels."""
+    for item in items:
+        if item.path.is_relative_to(Path(__file__).parent):
+            item.add_marker(pytest.mark.xdist_group("browser"))
 
 
 @pytest.fixture(scope="session")

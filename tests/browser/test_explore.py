@@ -47,6 +47,13 @@ def drag_slider(dashboard, start, stop, steps):
     ]
     with dashboard.changing():
         dashboard.hold(path)
+    # On a busy machine the page can fall still between two steps, so wait for the last one's value.
+    field = dashboard.page.locator('input[data-action="value"]')
+    for _ in range(100):
+        if abs(np.log10(float(field.input_value())) - 4 * (stop - 1)) < 0.03:
+            break
+        dashboard.page.wait_for_timeout(100)
+    dashboard.settle()
 
 
 def plotted(dashboard, plot, glyph):

@@ -24,15 +24,16 @@ def pair_distances(vectors: Tensor, scale: Tensor | float | None = None) -> Tens
     """Distances between the n (n - 1) / 2 pairs of (..., n, dim) vectors: in the disk, if given its scale."""
     first, second = torch.triu_indices(vectors.shape[-2], vectors.shape[-2], 1, device=vectors.device)
     points = vectors if scale is None else to_disk(vectors, scale)
-    squared = (points[..., :, None, :] - points[..., None, :, :]).square().sum(dim=-1) + _TINY
+
+    # Along the last axis, index_select has a far quicker gradient than indexing.
+    def ends(values: Tensor) -> tuple[Tensor, Tensor]:
+        return values.index_select(-1, first), values.index_select(-1, second)
+
+    squared = torch.sub(*ends(points.mT.contiguous())).square().sum(dim=-2) + _TINY
     if scale is None:
-        return squared[..., first, second].sqrt()
+        return squared.sqrt()
     room = 1 - points.square().sum(dim=-1)
-    return (
-        2
-        * torch.asinh((squared / (room[..., :, None] * room[..., None, :]))[..., first, second].sqrt())
-        / scale
-    )
+    return 2 * torch.asinh((squared / torch.mul(*ends(room))).sqrt()) / scale
 
 
 def relative_error(embedded: Tensor, true: Tensor) -> Tensor:

@@ -40,8 +40,8 @@ def build(session: Session) -> pn.Column:
         whole, passing = {}, {}
         for name in shown:
             only = replace(state.scope, samples_off=tuple(set(session.atlas.samples) - {name}))
-            whole[name] = q.histogram(index, "mjj", only).region
-            passing[name] = q.histogram(index, "mjj", only, (state.detector, as_score)).region
+            whole[name] = q.histogram(index, "mjj", only).region.folded()
+            passing[name] = q.histogram(index, "mjj", only, (state.detector, as_score)).region.folded()
         for lines, spectra in ((before, whole), (after, passing)):
             lines.show([(_steps(spectrum), colours[name]) for name, spectrum in spectra.items()])
         counts = {name: f"{name} {passing[name].total:,.0f} of {whole[name].total:,.0f}" for name in shown}
