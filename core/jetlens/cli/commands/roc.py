@@ -41,7 +41,7 @@ def roc(
         Path | None, typer.Option(help="A table of two columns, x and y: only the jets inside.")
     ] = None,
     sculpting: Annotated[
-        str | None, typer.Option(help="The column whose sculpting to measure. Default: mjj or mass.")
+        str | None, typer.Option(help="The column that cuts may sculpt. Default: mjj, or else a jet mass.")
     ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A folder for the tables as CSV, and the figures.")
