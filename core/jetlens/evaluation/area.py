@@ -12,9 +12,9 @@ import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jetlens.arrays import aligned, as_booleans, as_floats, as_scores
 from jetlens.embedding.geometry import Euclidean, Geometry
 from jetlens.errors import JetlensError
-from jetlens.evaluation.arrays import as_floats, scores_and_labels
 from jetlens.evaluation.curve import Curve, ScoreCurve, from_nothing, rate
 from jetlens.evaluation.grids import Grid, grid_for
 
@@ -154,8 +154,9 @@ def area_roc(
     >>> curve.at(0.7)  # two signal jets of three, but one signal cell of two
     (0.0, 0.5)
     """
-    values, signal = scores_and_labels(scores, is_signal)
-    places = as_floats(points)
+    points, scores, is_signal = aligned(points=points, scores=scores, is_signal=is_signal)
+    values, places = as_scores(scores), as_floats(points, "points")
+    signal = as_booleans(is_signal, "is_signal", len(values))
     if places.shape not in ((len(values), 2), (len(values), 3)):
         raise JetlensError(f"points has shape {places.shape}. Give 2 or 3 coordinates for each score.")
     if not isinstance(min_count, int | np.integer) or not 0 <= min_count <= MAX_MIN_COUNT:

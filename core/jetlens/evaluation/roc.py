@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jetlens.arrays import aligned, as_booleans, as_scores, as_weights
 from jetlens.errors import JetlensError
-from jetlens.evaluation.arrays import checked_weights, scores_and_labels
 from jetlens.evaluation.curve import ScoreCurve, from_nothing, rate
 
 # Fewer background jets than this leave the FPR more than 20% uncertain.
@@ -91,8 +91,9 @@ def roc(scores: ArrayLike, is_signal: ArrayLike, weights: ArrayLike | None = Non
     >>> curve.auc, curve.at(0.4), curve.threshold(signal_efficiency=1)
     (0.75, (0.5, 0.5), 0.35)
     """
-    values, signal = scores_and_labels(scores, is_signal)
-    weight = checked_weights(weights, len(values))
+    scores, is_signal, weights = aligned(scores=scores, is_signal=is_signal, weights=weights)
+    values = as_scores(scores)
+    signal, weight = as_booleans(is_signal, "is_signal", len(values)), as_weights(weights, len(values))
     jets = [np.count_nonzero(~signal), np.count_nonzero(signal)]
     totals = [weight[chosen].sum(dtype=float) for chosen in (~signal, signal)]
     thresholds, (fp, tp, n) = running_sums(values, weight * ~signal, weight * signal, ~signal)
