@@ -12,7 +12,7 @@ def cluster(events: Jets, radius: float = 0.8, max_jets: int | None = None, min_
     """The anti-kT jets above `min_pt` [GeV] of each event, hardest first and at most `max_jets` of them.
 
     Each entry of `events` holds a whole event's particles. Its columns are repeated for its jets, and the
-    column `jet` numbers them from 0 within the event.
+    column `jet` numbers them from 0 within the event. Each particle keeps its fields.
     """
     import fastjet
 
@@ -29,7 +29,10 @@ def cluster(events: Jets, radius: float = 0.8, max_jets: int | None = None, min_
     per_event, sizes = ak.to_numpy(ak.num(members, axis=1)), ak.to_numpy(ak.flatten(ak.num(members, axis=2)))
     event = np.repeat(np.arange(len(events)), per_event)
     rows = ak.to_numpy(ak.ravel(members)) + np.repeat(events.offsets[event], sizes)
-    jets = Jets.from_flat(events.particles[rows], sizes, events.columns.iloc[event])
+    fields = {name: values[rows] for name, values in events.fields.items()}
+    jets = Jets.from_flat(events.particles[rows], sizes, events.columns.iloc[event], fields).with_radius(
+        radius
+    )
 
     order = np.lexsort((-kinematics(jets)["pt"].to_numpy(), event))
     rank = np.arange(len(event)) - np.repeat(np.cumsum(per_event) - per_event, per_event)
