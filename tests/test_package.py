@@ -12,6 +12,7 @@ import pytest
 import jetlens as jl
 import jetlens_pretrained as shipped
 from jetlens.embedding import distortion
+from jetlens.embedding.floor import floor
 from jetlens.simulate.processes import EXTRAPOLATION, INTERPOLATION
 
 ROOT = Path(__file__).parents[1]
@@ -73,7 +74,7 @@ def test_the_shipped_maps_are_near_their_floor(samples, bound):
         points = model.embed(jets)
         embedded = model.geometry.distance(points[pairs[0]], points[pairs[1]])
         errors[name] = distortion.summarise(embedded, matrix[pairs])["mean_relative_error"]
-        assert errors[name] <= bound * distortion.floor(matrix, points, model.geometry)
+        assert errors[name] <= bound * floor(matrix, points, model.geometry)
     assert errors["poincare"] <= errors["euclidean"]
 
 

@@ -147,7 +147,8 @@ def area_roc(
     their weight. A NaN score never passes, and a point that is NaN or outside the grid is left out.
 
     The grid is `bins` cells across `extent`, (x0, x1, y0, y1[, z0, z1]), by default the smallest
-    square or cube around the points. With a `Poincare` geometry cells have equal hyperbolic area.
+    square or cube around the points, less any far outliers, which a warning names. With a `Poincare`
+    geometry the cells have equal hyperbolic area.
 
     >>> points = [[0, 0], [0, 0], [1, 1], [1, 0]]
     >>> curve = area_roc(points, [0.9, 0.8, 0.1, 0.5], [1, 1, 1, 0], bins=2, min_count=0)

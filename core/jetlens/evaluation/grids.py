@@ -1,13 +1,15 @@
 """Cells of equal area, or volume, in each geometry. A cell is a number; -1 is outside the grid."""
 
+import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from jetlens.embedding.geometry import Geometry, Poincare
-from jetlens.errors import JetlensError
+from jetlens.errors import JetlensError, JetlensWarning
+from jetlens.evaluation.outliers import describe_outliers, far_outliers
 
 MAX_BINS = 4096
 _ARC_POINTS = 9
@@ -19,6 +21,7 @@ class BoxGrid:
 
     extent: tuple[float, ...]
     bins: int
+    note: str = field(default="", compare=False)
 
     @cached_property
     def edges(self) -> np.ndarray:
@@ -76,6 +79,7 @@ class DiskGrid:
     radius: float
     bins: int
     scale: float = 1.0
+    note: str = field(default="", compare=False)
 
     @property
     def _side(self) -> float:
@@ -173,22 +177,36 @@ Grid = BoxGrid | DiskGrid
 
 
 def grid_for(
-    points: np.ndarray, geometry: Geometry, bins: int, extent: Sequence[float] | None = None
+    points: np.ndarray,
+    geometry: Geometry,
+    bins: int,
+    extent: Sequence[float] | None = None,
+    *,
+    rows: np.ndarray | None = None,
 ) -> Grid:
-    """A grid `bins` cells across. With no extent, the smallest square, cube or disk around the points."""
-    dim = points.shape[1]
+    """A grid that is `bins` cells across.
+
+    With no extent, it is the smallest square, cube or disk around the points, less any far outliers. A
+    warning and the grid's `note` name those, by `rows` if the points are not in the order of their rows.
+    """
+    dim, disk = points.shape[1], isinstance(geometry, Poincare)
     if not isinstance(bins, int | np.integer) or not 1 <= bins <= MAX_BINS:
         raise JetlensError(f"bins must be a whole number from 1 to {MAX_BINS}, not {bins}.")
+    if disk and (dim != 2 or extent is not None):
+        raise JetlensError("Cells in the disk need points in two dimensions, and take no extent.")
+    note = ""
+    if extent is None and (far := far_outliers(points, geometry)).any():
+        note = describe_outliers(points, far, rows) + ("" if disk else " Give an extent to choose the grid.")
+        warnings.warn(note, JetlensWarning, stacklevel=3)
+        points = points[~far]
     if isinstance(geometry, Poincare):
-        if dim != 2 or extent is not None:
-            raise JetlensError("Cells in the disk need points in two dimensions, and take no extent.")
         radius = np.hypot(*points.T, dtype=float)
         largest = radius.max(initial=0, where=radius < 1)
-        return DiskGrid(float(np.clip(largest or 0.5, 1e-6, 1 - 1e-9)), int(bins), geometry.scale)
+        return DiskGrid(float(np.clip(largest or 0.5, 1e-6, 1 - 1e-9)), int(bins), geometry.scale, note)
     ends = _enclosing_box(points) if extent is None else np.asarray(extent, float).ravel()
     if len(ends) != 2 * dim or not np.isfinite(ends).all() or not (ends[::2] < ends[1::2]).all():
         raise JetlensError(f"extent must be {dim} pairs of finite (low, high), such as (x0, x1, y0, y1).")
-    return BoxGrid(tuple(ends.tolist()), int(bins))
+    return BoxGrid(tuple(ends.tolist()), int(bins), note)
 
 
 def _enclosing_box(points: np.ndarray) -> np.ndarray:

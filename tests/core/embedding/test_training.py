@@ -8,6 +8,7 @@ from synthetic import synthetic_atlas, synthetic_jets
 import jetlens as jl
 from jetlens.atlas.training import training_jets
 from jetlens.embedding import distortion, training
+from jetlens.embedding.floor import floor
 from jetlens.embedding.networks import Transformer
 from jetlens.embedding.settings import TrainingSettings
 
@@ -30,7 +31,7 @@ def test_training_nears_the_floor_on_unseen_jets(geometry, tmp_path):
         geometry, steps=300, learning_rate=0.01, blocks=60, block_size=32, max_scale=4.0
     )
     model = training.train(seen, settings)
-    least = distortion.floor(jl.emd_matrix(model.preprocess(unseen)), model.embed(unseen), model.geometry)
+    least = floor(jl.emd_matrix(model.preprocess(unseen)), model.embed(unseen), model.geometry)
     assert least < error(model, unseen) < 1.5 * least
     if geometry == "poincare":
         assert 0 < model.geometry.scale < 4
@@ -41,7 +42,7 @@ def test_training_nears_the_floor_on_unseen_jets(geometry, tmp_path):
 
 def test_the_floor_of_points_that_lie_in_a_plane_is_zero():
     points, guess = np.random.default_rng(0).normal(size=(2, 40, 2))
-    assert distortion.floor(jl.Euclidean().distance(points[:, None], points), guess, jl.Euclidean()) < 1e-5
+    assert floor(jl.Euclidean().distance(points[:, None], points), guess, jl.Euclidean()) < 1e-5
 
 
 def test_the_transformer_has_the_size_in_table_3():

@@ -17,7 +17,7 @@ from jetlens.embedding.settings import TrainingSettings
 from jetlens.embedding.training import train
 from jetlens.simulate.processes import INTERPOLATION
 from jetlens.studies import stored
-from jetlens.studies.embedding import comparison, digits, distortion, toy
+from jetlens.studies.embedding import accuracy, comparison, digits, toy
 
 RECIPES = Path(__file__).parents[3] / "pretrained" / "recipes"
 TINY = {"steps": 2, "blocks": 2, "block_size": 8, "blocks_per_step": 1}
@@ -42,7 +42,7 @@ def test_the_transformers_of_tables_1_and_3(data, geometry, head, dropout, milli
     options = {"head": head, "dropout": dropout}
     settings = TrainingSettings(geometry, network="transformer", network_options=options, **TINY)
     if data == "simulated":
-        model = train(distortion.draw(jl.Atlas.open("jets"), INTERPOLATION[:1], 30, 0), settings)
+        model = train(accuracy.draw(jl.Atlas.open("jets"), INTERPOLATION[:1], 30, 0), settings)
     else:
         model = toy.train(data, 10, settings)
     assert sum(weight.size for weight in model.weights.values()) / 1e6 == pytest.approx(millions, abs=0.07)
@@ -96,7 +96,7 @@ def test_the_distortion_study(tmp_path, run_cli, monkeypatch):
     )  # the toy study renders the same ones
     run_study(run_cli, "distortion", tmp_path)
     found = stored.read(tmp_path / "distortion.json")
-    jets = distortion.draw(jl.Atlas.open("jets"), INTERPOLATION, 40, 0)
+    jets = accuracy.draw(jl.Atlas.open("jets"), INTERPOLATION, 40, 0)
     assert jets.columns["sample"].value_counts()[list(INTERPOLATION)].tolist() == [8] * 5
     model = jl.Embedder.load("euclidean")
     points, exact = model.embed(jets), jl.emd_matrix(model.preprocess(jets))

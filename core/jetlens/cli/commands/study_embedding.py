@@ -50,7 +50,7 @@ def distortion(
 ) -> None:
     """Figs. 11 and 18 to 20: the embedders' distortion beside the floor, and the EMDs between classes."""
     from jetlens.atlas.atlas import Atlas
-    from jetlens.studies.embedding import distortion as measuring
+    from jetlens.studies.embedding import accuracy as measuring
 
     refuse_existing(output / "distortion.json", overwrite)
     opened, models = Atlas.open(atlas), _models(embedder)
@@ -187,7 +187,7 @@ def _size(jets: int, draws: int, quick: bool) -> tuple[int, int]:
 
 def _models(further: list[str] | None) -> dict[str, Embedder]:
     from jetlens.embedding.embedder import Embedder
-    from jetlens.studies.embedding.distortion import EMBEDDERS
+    from jetlens.studies.embedding.accuracy import EMBEDDERS
 
     models = {name: Embedder.load(name) for name in EMBEDDERS}
     for entry in further or []:

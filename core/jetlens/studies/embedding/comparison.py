@@ -10,13 +10,14 @@ import pandas as pd
 from scipy.spatial.distance import squareform
 
 from jetlens.atlas.atlas import Atlas
-from jetlens.embedding.distortion import classical_mds, summarise
+from jetlens.embedding.distortion import summarise
 from jetlens.embedding.embedder import Embedder
 from jetlens.embedding.emd import emd_matrix
+from jetlens.embedding.floor import classical_mds
 from jetlens.embedding.geometry import Euclidean
 from jetlens.embedding.profile import best_scale
 from jetlens.errors import JetlensError
-from jetlens.studies.embedding.distortion import class_sets, draw, pair_distances
+from jetlens.studies.embedding.accuracy import class_sets, draw, pair_distances
 from jetlens.studies.stored import Result
 
 NEIGHBOURS = 10

@@ -20,7 +20,7 @@ from jetlens.embedding.settings import TrainingSettings
 from jetlens.embedding.training import Progress, fit
 from jetlens.errors import JetlensError
 from jetlens.io.digits import UNLABELLED, read_digits
-from jetlens.studies.embedding.distortion import beside_floor
+from jetlens.studies.embedding.accuracy import beside_floor
 from jetlens.studies.stored import Result
 
 MAP = "euclidean"

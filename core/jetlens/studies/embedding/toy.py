@@ -13,7 +13,7 @@ from jetlens.embedding.embedder import Embedder
 from jetlens.embedding.settings import TrainingSettings
 from jetlens.jets.container import Jets
 from jetlens.simulate.toy import PARTICLES, PRONGS, toy_jets
-from jetlens.studies.embedding import distortion
+from jetlens.studies.embedding import accuracy
 from jetlens.studies.stored import Result
 
 TRAINED = (1, 2, 3)
@@ -65,7 +65,7 @@ def make_atlas(generator: str, each: int, model: Embedder, output: Path, overwri
 def measure(generator: str, atlas: Atlas, model: Embedder, jets: int, draws: int) -> Result:
     seeds = range(FIRST_DRAW_SEED, FIRST_DRAW_SEED + draws)
     sets = {
-        name: distortion.measure(
+        name: accuracy.measure(
             [generate(generator, prongs, jets // len(prongs), seed) for seed in seeds],
             {model.geometry.name: model},
         )

@@ -7,9 +7,10 @@ from scipy.spatial.distance import squareform
 
 from jetlens.atlas.atlas import Atlas
 from jetlens.atlas.distortion import class_distances
-from jetlens.embedding.distortion import floor, summarise
+from jetlens.embedding.distortion import summarise
 from jetlens.embedding.embedder import Embedder
 from jetlens.embedding.emd import emd_matrix
+from jetlens.embedding.floor import floor
 from jetlens.embedding.geometry import Geometry
 from jetlens.embedding.profile import profile
 from jetlens.errors import JetlensError
