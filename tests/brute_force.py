@@ -5,10 +5,9 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import shapely
-from synthetic import DISK, synthetic_table
+from synthetic import DISK, from_table, synthetic_table
 
-from jetlens.atlas import queries as q
-from jetlens.atlas.table import from_table
+from jetlens import query as q
 
 MAPS = {name: (f"{name}_x", f"{name}_y") for name in ("euclidean", "poincare")}
 
@@ -33,7 +32,7 @@ def awkward_atlas(folder, n=12_000):
 
     stored, off_map = atlas.column, np.arange(n) % 101 == 0
     atlas.column = lambda name: np.where(off_map, np.nan, stored(name)) if name[-2:] == "_y" else stored(name)
-    with mock.patch("jetlens.atlas.queries.tiles.TILE_JETS", 16):
+    with mock.patch("jetlens.query.tiles.TILE_JETS", 16):
         for name in MAPS:
             q.map_index(atlas, name)
     return atlas

@@ -22,7 +22,7 @@ from bokeh.events import SelectionGeometry, Tap
 from panel.pane import Bokeh
 from tornado.websocket import websocket_connect
 
-from jetlens.atlas.atlas import Atlas
+from jetlens.atlas import Atlas
 from jetlens_dashboard import saving
 from jetlens_dashboard.app import page_for
 from jetlens_dashboard.catalogue import Exhibit

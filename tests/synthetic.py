@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from jetlens.atlas.table import from_table
+from jetlens.atlas import Atlas
+from jetlens.building import table as tables
 from jetlens.embedding.geometry import Poincare
 from jetlens.jets.container import Jets
 
@@ -13,6 +14,10 @@ CENTRES = np.array([[-0.10, -0.02], [0.08, 0.07], [0.10, -0.07], [0.24, 0.0]], n
 OBSERVABLES = ("mass", "tau21", "tau32", "tau43", "pt", "eta", "phi", "n_constituents")
 DETECTORS = ("autoencoder", "mlp", "xgboost", "isolation_forest", "rarity", "mass")
 DISK = Poincare(15.0)
+
+
+def from_table(*arguments, **options):
+    return Atlas.open(tables.from_table(*arguments, **options))
 
 
 def synthetic_table(n, n_observables=8, n_detectors=3, seed=0, weighted=False):

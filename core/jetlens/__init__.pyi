@@ -1,6 +1,6 @@
 from . import detectors as detectors
-from .atlas.atlas import Atlas as Atlas
-from .atlas.build import build as build
+from .atlas import Atlas as Atlas
+from .atlas import build as build
 from .detectors.density.estimator import BoostedDensity as BoostedDensity
 from .embedding.embedder import Embedder as Embedder
 from .embedding.emd import emd as emd

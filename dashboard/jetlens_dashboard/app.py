@@ -10,7 +10,7 @@ import panel as pn
 import panel_material_ui as pmui
 from panel.util import edit_readonly
 
-from jetlens.atlas import queries as q
+from jetlens import query as q
 from jetlens.errors import JetlensError
 from jetlens_dashboard import pages, palette, saving
 from jetlens_dashboard.catalogue import open_catalogue

@@ -3,11 +3,11 @@
 from functools import cache
 
 import jetlens_pretrained as pretrained
-from jetlens.atlas import queries as q
-from jetlens.atlas.atlas import Atlas
-from jetlens.atlas.columns import DISTORTION_PREFIX, SCORE_PREFIX
+from jetlens import query as q
+from jetlens.atlas import Atlas
 from jetlens.errors import JetlensError
 from jetlens.jets.observables import LABELS
+from jetlens.store.columns import DISTORTION_PREFIX, SCORE_PREFIX
 from jetlens_dashboard import palette
 
 DEMO = "jets"

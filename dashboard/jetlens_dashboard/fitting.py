@@ -2,7 +2,7 @@
 
 import math
 
-from jetlens.atlas import queries as q
+from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
 from jetlens_dashboard.catalogue import Exhibit
 from jetlens_dashboard.state import State

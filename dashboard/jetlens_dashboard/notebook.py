@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 import panel as pn
 
-from jetlens.atlas import queries as q
-from jetlens.atlas.atlas import Atlas
+from jetlens import query as q
+from jetlens.atlas import Atlas
 from jetlens_dashboard.app import page_for
 from jetlens_dashboard.catalogue import DEMO, Exhibit
 from jetlens_dashboard.fitting import initial

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import count
 
-from jetlens.atlas import queries as q
+from jetlens import query as q
 from jetlens.errors import JetlensError
 from jetlens_dashboard.state import MAX_REGIONS, MAX_SHAPES, Region, State
 

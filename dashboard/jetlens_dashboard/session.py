@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 
 from pydantic import ValidationError
 
-from jetlens.atlas import queries as q
+from jetlens import query as q
 from jetlens.errors import JetlensError
 from jetlens_dashboard import saving
 from jetlens_dashboard.bridge import Bridge

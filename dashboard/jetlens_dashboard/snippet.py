@@ -3,8 +3,8 @@
 import textwrap
 
 import jetlens_pretrained as pretrained
-from jetlens.atlas import queries as q
-from jetlens.atlas.atlas import Atlas
+from jetlens import query as q
+from jetlens.atlas import Atlas
 
 
 def python_for(atlas: Atlas, selection: q.Selection) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
 
-from jetlens.atlas import queries as q
+from jetlens import query as q
 
 MAX_REGIONS = 6
 MAX_SHAPES = 240

@@ -9,7 +9,7 @@ from types import ModuleType
 import panel as pn
 from panel.viewable import Viewable
 
-from jetlens.atlas.atlas import Atlas
+from jetlens.atlas import Atlas
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
 from jetlens_dashboard.widgets.html import Html, button, element

@@ -14,7 +14,6 @@ from typing import Any
 
 import jetlens as jl
 import jetlens_pretrained as shipped
-from jetlens.atlas.distortion import add_local_distortion
 from jetlens.detectors.jet import registry
 from jetlens.simulate.campaign import simulate
 
@@ -62,7 +61,7 @@ def atlas() -> None:
         description=DEMO,
         overwrite=True,
     )
-    add_local_distortion(built)
+    built.add_distortion()
     built.copy(shipped.ATLASES / "jets", overwrite=True)
 
 

@@ -6,7 +6,7 @@ import holoviews as hv
 import panel as pn
 from holoviews.operation.datashader import datashade
 
-from jetlens.atlas.atlas import Atlas
+from jetlens.atlas import Atlas
 
 hv.extension("bokeh")
 columns = ["mass", "tau21", "tau32", "tau43"]

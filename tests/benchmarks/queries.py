@@ -26,7 +26,7 @@ from brute_force import atlas_of, blob
 from synthetic import synthetic_table
 
 from jetlens import Atlas
-from jetlens.atlas import queries as q
+from jetlens import query as q
 
 REPEATS = 20
 HISTOGRAMS = ("mass", "tau21", "tau32", "tau43")

@@ -9,7 +9,7 @@ from playwright.sync_api import Error
 from synthetic import synthetic_atlas
 
 import jetlens_pretrained as pretrained
-from jetlens.atlas.atlas import Atlas
+from jetlens.atlas import Atlas
 
 
 @pytest.hookimpl(tryfirst=True)

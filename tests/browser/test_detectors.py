@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from jetlens.atlas import queries as q
+from jetlens import query as q
 
 
 @pytest.mark.parametrize("embedding", ["euclidean", "poincare"])

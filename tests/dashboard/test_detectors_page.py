@@ -3,7 +3,7 @@ from brute_force import SELECTIONS, atlas_of
 from dashboards import block, open_session, press, shown
 from synthetic import synthetic_table
 
-from jetlens.atlas import queries as q
+from jetlens import query as q
 from jetlens_dashboard import regions
 from jetlens_dashboard.pages.detectors.options import Options
 

@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from dashboards import block, draw, open_session, press, shown
-from synthetic import synthetic_atlas
+from synthetic import from_table, synthetic_atlas
 
-from jetlens.atlas import queries as q
-from jetlens.atlas.table import from_table
+from jetlens import query as q
 from jetlens_dashboard import explore
 from jetlens_dashboard.state import Region
 from jetlens_dashboard.views.shading import shade

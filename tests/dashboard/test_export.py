@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from dashboards import open_session, press, shown
-from synthetic import synthetic_atlas
+from synthetic import from_table, synthetic_atlas
 
-from jetlens.atlas import figures
-from jetlens.atlas import queries as q
-from jetlens.atlas.table import from_table
+from jetlens import plot as figures
+from jetlens import query as q
 from jetlens_dashboard.panels import export
 from jetlens_dashboard.snippet import python_for
 from jetlens_dashboard.state import Region, Window

@@ -2,11 +2,10 @@ import pandas as pd
 import pytest
 from dashboards import block, open_session, press, shown
 from panel.pane import Bokeh
-from synthetic import synthetic_atlas, synthetic_jets, synthetic_table
+from synthetic import from_table, synthetic_atlas, synthetic_jets, synthetic_table
 
 import jetlens as jl
-from jetlens.atlas import queries as q
-from jetlens.atlas.table import from_table
+from jetlens import query as q
 from jetlens.studies.embedding import digits
 from jetlens_dashboard.panels import jet
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jetlens.atlas import queries as q
+from jetlens import query as q
 from jetlens.errors import JetlensError
 from jetlens_dashboard import palette, regions, saving
 from jetlens_dashboard.history import History

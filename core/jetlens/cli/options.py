@@ -13,7 +13,7 @@ from rich.progress import Progress
 from jetlens.errors import JetlensError
 
 if TYPE_CHECKING:
-    from jetlens.atlas.atlas import Atlas
+    from jetlens.atlas import Atlas
 
 AtlasName = Annotated[str, typer.Argument(metavar="ATLAS", help="An atlas's folder, or a shipped name.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is already there.")]
@@ -50,8 +50,8 @@ def reporting(bar: Progress, description: str) -> Callable[[int, int], None]:
 @contextmanager
 def adding_to(name: str, output: Path | None, overwrite: bool) -> Iterator[Atlas]:
     """The atlas itself, or a copy that becomes `output` only if the addition succeeds."""
-    from jetlens.atlas.additions import copying
-    from jetlens.atlas.atlas import Atlas
+    from jetlens.atlas import Atlas
+    from jetlens.store.additions import copying
 
     if output is None:
         yield Atlas.open(name)

@@ -10,13 +10,15 @@ Nodes 0..n-1 are sources and n..n+m-1 sinks. Each node but the root stores the e
 import numba
 import numpy as np
 
+from jetlens.compiled import compiled
+
 MAX_PARTICLES = 120
 _NODES = 2 * MAX_PARTICLES + 2
 _QUANTUM = 128  # exceeds the number of sources, so their extra units never add up to a real one
 _RESOLUTION = float(2**54)
 _ROWS_PER_BLOCK = 3
 
-_kernel = numba.njit(nogil=True, cache=True, error_model="numpy")
+_kernel = compiled(error_model="numpy")
 _inlined = numba.njit(inline="always")
 _index = numba.uint64  # unsigned indices skip numba's check for negative ones
 

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
 from jetlens.arrays import aligned, as_booleans, as_floats, as_scores
+from jetlens.compiled import compiled
 from jetlens.embedding.geometry import Euclidean, Geometry
 from jetlens.errors import JetlensError
 from jetlens.evaluation.curve import Curve, ScoreCurve, from_nothing, rate
@@ -60,7 +60,7 @@ def random_coverage(counts: np.ndarray, min_count: int, passing: np.ndarray) -> 
     return rate(_binomial_tails(sizes.astype(np.int64), cells, min_count, passing), len(counts))
 
 
-@numba.njit(nogil=True, cache=True)
+@compiled()
 def _binomial_tails(sizes: np.ndarray, cells: np.ndarray, most: int, passing: np.ndarray) -> np.ndarray:
     covered = np.zeros(len(passing))
     for i, p in enumerate(passing):
@@ -83,7 +83,7 @@ def _binomial_tails(sizes: np.ndarray, cells: np.ndarray, most: int, passing: np
     return covered
 
 
-@numba.njit(nogil=True, cache=True)
+@compiled()
 def keep_highest(best: np.ndarray, cells: np.ndarray, scores: np.ndarray) -> None:
     """Merge scores into `best`, (cells, depth): each cell's highest scores, falling, padded with NaN."""
     last = best.shape[1] - 1

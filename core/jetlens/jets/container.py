@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-import numba
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from jetlens.compiled import compiled
 from jetlens.errors import JetlensError
 from jetlens.jets.fields import MOMENTUM_NAMES, as_field
 
@@ -234,7 +234,7 @@ def _offsets(counts: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
 
 
-@numba.njit(nogil=True, cache=True)
+@compiled()
 def _canonical(given: np.ndarray, given_offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Drop padding, wrap phi and sort by falling pT. Ties go by eta, then phi, so input order is lost.
 

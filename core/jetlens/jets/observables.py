@@ -1,9 +1,9 @@
 """The per-jet observables that every atlas holds."""
 
-import numba
 import numpy as np
 import pandas as pd
 
+from jetlens.compiled import compiled
 from jetlens.jets.container import Jets
 from jetlens.jets.softdrop import softdrop_mass
 from jetlens.jets.subjettiness import subjettiness
@@ -72,7 +72,7 @@ def kinematics(jets: Jets) -> pd.DataFrame:
     return pd.DataFrame(_kinematics(jets.particles, jets.offsets), columns=names)
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _kinematics(particles: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     values = np.full((len(offsets) - 1, 6), np.nan)
     nodes = allocate(offsets)[0]

@@ -1,8 +1,8 @@
 """Soft-drop grooming (arXiv:1402.2657), compiled."""
 
-import numba
 import numpy as np
 
+from jetlens.compiled import compiled
 from jetlens.errors import JetlensError
 from jetlens.jets.container import Jets
 from jetlens.jets.tree import (
@@ -36,7 +36,7 @@ def softdrop_mass(jets: Jets, z_cut: float = 0.1, beta: float = 0.0, radius: flo
     return _all_jets(jets.particles, jets.offsets, float(z_cut), float(beta), float(radius))
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _all_jets(
     particles: np.ndarray, offsets: np.ndarray, z_cut: float, beta: float, radius: float
 ) -> np.ndarray:

@@ -1,8 +1,8 @@
 """N-subjettiness as fjcontrib defines it (arXiv:1011.2268, arXiv:1108.2701), compiled."""
 
-import numba
 import numpy as np
 
+from jetlens.compiled import compiled
 from jetlens.errors import JetlensError
 from jetlens.jets.container import Jets
 from jetlens.jets.tree import (
@@ -64,7 +64,7 @@ def _run(jets: Jets, n_min: int, n_max: int, beta: float, axes: str) -> tuple[np
     return _all_jets(jets.particles, jets.offsets, int(n_min), int(n_max), float(beta), *AXES[axes])
 
 
-@numba.njit(nogil=True, cache=True)
+@compiled()
 def _all_jets(
     particles: np.ndarray,
     offsets: np.ndarray,
@@ -103,7 +103,7 @@ def _all_jets(
     return taus, scalar_pt, last_axes
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy", fastmath={"reassoc", "nsz", "contract"})
+@compiled(error_model="numpy", fastmath={"reassoc", "nsz", "contract"})
 def _tau(
     nodes: np.ndarray, count: int, axes: np.ndarray, beta: float, one_pass: bool, workspace: Workspace
 ) -> float:

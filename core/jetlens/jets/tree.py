@@ -5,8 +5,9 @@ whole jet. Azimuth is measured from the hardest particle. Momenta are kept as px
 which keeps the mass precise at any rapidity.
 """
 
-import numba
 import numpy as np
+
+from jetlens.compiled import compiled
 
 PX, PY, PLUS, MINUS, RAPIDITY, PHI, PT = range(7)
 _NO_NEIGHBOUR = np.iinfo(np.int64).max
@@ -14,7 +15,7 @@ _NO_NEIGHBOUR = np.iinfo(np.int64).max
 Workspace = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
-@numba.njit(nogil=True, cache=True)
+@compiled()
 def allocate(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray, Workspace]:
     """(nodes, children, workspace), large enough for each of these jets in turn."""
     size = 1
@@ -24,7 +25,7 @@ def allocate(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray, Workspace]:
     return np.empty((7, 2 * size)), np.empty((2 * size, 2), np.int64), workspace
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def load(particles: np.ndarray, nodes: np.ndarray) -> bool:
     """Write a jet's particles into the first nodes. False if it has none, or values that are not usable."""
     for i in range(len(particles)):
@@ -47,13 +48,13 @@ def load(particles: np.ndarray, nodes: np.ndarray) -> bool:
     return len(particles) > 0
 
 
-@numba.njit(nogil=True, cache=True, inline="always")
+@compiled(inline="always")
 def wrapped(angle: float) -> float:
     """An angle from (-3 pi, 3 pi), brought into [-pi, pi)."""
     return angle - (2 * np.pi if angle >= np.pi else 0.0) + (2 * np.pi if angle < -np.pi else 0.0)
 
 
-@numba.njit(nogil=True, cache=True, inline="always")
+@compiled(inline="always")
 def distance_squared(rapidity_gap: float, phi_gap: float) -> float:
     phi_gap = abs(phi_gap)
     around = 2 * np.pi - phi_gap
@@ -61,13 +62,13 @@ def distance_squared(rapidity_gap: float, phi_gap: float) -> float:
     return rapidity_gap * rapidity_gap + phi_gap * phi_gap
 
 
-@numba.njit(nogil=True, cache=True)
+@compiled()
 def invariant_mass(px: float, py: float, plus: float, minus: float) -> float:
     squared = plus * minus - px * px - py * py
     return np.sqrt(squared) if squared > 1e-15 * plus * minus else 0.0
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def recombine(
     nodes: np.ndarray, children: np.ndarray, workspace: Workspace, count: int, kt: bool, winner: bool
 ) -> None:
@@ -131,7 +132,7 @@ def recombine(
         _link(rapidity, phi, scale, keys, node_in, kept, active, low)
 
 
-@numba.njit(nogil=True, cache=True, inline="always")
+@compiled(inline="always")
 def _link(
     rapidity: np.ndarray,
     phi: np.ndarray,

@@ -8,11 +8,11 @@ is conserved, and a parton gets at birth the mass that its own splitting will ne
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import numba
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
+from jetlens.compiled import compiled
 from jetlens.errors import JetlensError
 from jetlens.files import replacing
 from jetlens.jets.container import Jets
@@ -35,7 +35,7 @@ _PX, _PY, _PZ, _MASS, _SHARE = range(5)
 _BATCH = 50_000
 _EVENTS_PER_SAMPLE = 10**12
 
-_kernel = numba.njit(nogil=True, cache=True)
+_kernel = compiled()
 
 
 def toy_jets(count: int, prongs: int, generator: str = "realistic", seed: int = 0, first: int = 0) -> Jets:

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from jetlens.atlas import queries as q
-from jetlens.atlas.atlas import Atlas
+from jetlens import query as q
+from jetlens.atlas import Atlas
 from jetlens.errors import JetlensError
 from jetlens.evaluation.area import curve_in_cells
 from jetlens.evaluation.curve import Curve
@@ -154,7 +154,7 @@ def summary(results: dict[str, Any]) -> pd.DataFrame:
 
 def figure(results: dict[str, Any]) -> "Figure":
     """Above, each detector's area AUC. Below, the curves of the first two detectors under every setting."""
-    from jetlens.atlas.figures import style
+    from jetlens.plot import style
 
     names = list(results["runs"][0]["area"])
     kinds = [kind for kind in _DRAWN if any(run["kind"] == kind for run in results["runs"])]

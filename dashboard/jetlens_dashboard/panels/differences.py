@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from jetlens.atlas import queries as q
+from jetlens import query as q
 from jetlens_dashboard import palette
 from jetlens_dashboard.panels.histograms import show_column
 from jetlens_dashboard.session import Session

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from jetlens.atlas import queries as q
+from jetlens import query as q
 from jetlens.errors import JetlensError
 from jetlens.io.export import export_table
 from jetlens_dashboard import palette, saving
@@ -70,7 +70,7 @@ class Files:
         export_table(path, [pd.concat(tables, ignore_index=True)], self.provenance, False)
 
     def _figure(self, what: str, suffix: str) -> bytes:
-        from jetlens.atlas import figures
+        from jetlens import plot as figures
 
         state, index, exhibit = self.state, self.index, self.exhibit
         if what == "map":

@@ -3,7 +3,7 @@
 import panel as pn
 from pydantic import Field
 
-from jetlens.atlas import queries as q
+from jetlens import query as q
 from jetlens_dashboard import palette
 from jetlens_dashboard.catalogue import Exhibit
 from jetlens_dashboard.session import Session

@@ -8,11 +8,11 @@ import panel as pn
 from markupsafe import Markup
 from pydantic import Field
 
-from jetlens.atlas import portraits
-from jetlens.atlas import queries as q
-from jetlens.atlas.columns import IDS, SCORE_PREFIX
-from jetlens.atlas.metric import MAX_HELD, ImageMetric, metric_of
+from jetlens import query as q
 from jetlens.embedding.images import SIDE
+from jetlens.query import jet_images
+from jetlens.query.metric import MAX_HELD, ImageMetric, metric_of
+from jetlens.store.columns import IDS, SCORE_PREFIX
 from jetlens_dashboard import palette
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import Section, State
@@ -25,7 +25,7 @@ MAX_OBSERVABLES, MAX_DETECTORS = 60, 12
 
 class Options(Section):
     key = "jet"
-    axes: int = Field(2, ge=0, le=portraits.MAX_AXES)
+    axes: int = Field(2, ge=0, le=jet_images.MAX_AXES)
     pair: tuple[int, int] | None = Field(None, description="A row, and the one that it is transported to.")
 
 
@@ -113,8 +113,8 @@ class Inspector:
             image = ImageMetric(self.atlas).inputs(np.array([row]))[0]
             picture = self._frame(drawings.ink(image, palette.theme(dark).text), reach=SIDE / 2)
             return html.element("div", self._name(row), classes="line"), _figure(picture, "")
-        jet = portraits.portrait(self.atlas, row)
-        reach = portraits.reach_of(jet.particles)
+        jet = jet_images.portrait(self.atlas, row)
+        reach = jet_images.reach_of(jet.particles)
         marks = drawings.crosses(jet.axes[axes], reach) if axes else ""
         picture = drawings.frame(
             drawings.discs(jet.particles, reach, unit="GeV"), marks, reach=reach, x="Δη", y="Δφ [rad]"
@@ -123,7 +123,7 @@ class Inspector:
             html.button(
                 str(n or "none"), "axes", n, tooltip=f"Mark {n or 'no'} N-subjettiness axes", on=n == axes
             )
-            for n in range(portraits.MAX_AXES + 1)
+            for n in range(jet_images.MAX_AXES + 1)
         )
         tools = html.element("span", "axes", classes="note push") + html.element(
             "span", *choices, classes="group"
@@ -135,8 +135,8 @@ class Inspector:
         return html.element("div", self._name(row), tools, classes="line"), _figure(picture, caption)
 
     def _transported(self, row: int, partner: int) -> tuple[str, str]:
-        plan = portraits.transport(self.atlas, row, partner)
-        reach = SIDE / 2 if self.is_image else portraits.reach_of(np.vstack([plan.source, plan.target]))
+        plan = jet_images.transport(self.atlas, row, partner)
+        reach = SIDE / 2 if self.is_image else jet_images.reach_of(np.vstack([plan.source, plan.target]))
         picture = self._frame(
             drawings.discs(plan.source, reach),
             drawings.discs(plan.target, reach, "other"),
@@ -228,7 +228,7 @@ class Inspector:
         if self.found is None or self.found[0] != state.row:
             return
         near, metric = self.found[1], metric_of(self.atlas).name
-        reach = 1.0 if self.is_image else portraits.reach_of(near.inputs.reshape(-1, 3))
+        reach = 1.0 if self.is_image else jet_images.reach_of(near.inputs.reshape(-1, 3))
         buttons = (
             html.button(
                 drawings.thumbnail(one, reach, self.session.exhibit.sample_colours[sample], self.is_image)

@@ -4,10 +4,10 @@ import numpy as np
 import panel as pn
 from markupsafe import Markup
 
-from jetlens.atlas import portraits
-from jetlens.atlas import queries as q
-from jetlens.atlas.distortion import Pairs, all_pairs
-from jetlens.atlas.metric import ImageMetric, affordable_count, metric_of
+from jetlens import query as q
+from jetlens.query import jet_images
+from jetlens.query.map_errors import Pairs, all_pairs
+from jetlens.query.metric import ImageMetric, affordable_count, metric_of
 from jetlens_dashboard import palette
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
@@ -48,7 +48,7 @@ class RegionPortrait:
             average, pairs = index.answer(
                 ("portrait", state.selection),
                 lambda: (
-                    portraits.average(index.atlas, rows),
+                    jet_images.average(index.atlas, rows),
                     all_pairs(metric, rows, affordable_count(metric, SECONDS)),
                 ),
             )
@@ -78,7 +78,7 @@ class RegionPortrait:
             "Two dimensions keep short distances worst, so a small region has a large error.",
         )
 
-    def _image(self, average: portraits.Average, is_image: bool, dark: bool) -> Markup:
+    def _image(self, average: jet_images.Average, is_image: bool, dark: bool) -> Markup:
         heading = html.heading(f"Average of {average.count:,} {self.noun}")
         if is_image:
             ink = drawings.ink(average.image, palette.theme(dark).text)
@@ -96,7 +96,7 @@ class RegionPortrait:
         return html.element("div", heading, picture, key, classes="figure")
 
     def _gallery(self, pairs: Pairs, reach: float, is_image: bool) -> Markup:
-        typical, metric = portraits.typical(pairs), metric_of(pairs.atlas)
+        typical, metric = jet_images.typical(pairs), metric_of(pairs.atlas)
         samples = pairs.atlas.to_pandas(["sample"], typical.rows)["sample"]
         buttons = (
             html.button(

@@ -3,7 +3,7 @@
 import pandas as pd
 import panel as pn
 
-from jetlens.atlas import queries as q
+from jetlens import query as q
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
 from jetlens_dashboard.tabs import Tab

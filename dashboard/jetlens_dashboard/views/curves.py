@@ -4,7 +4,7 @@ import numpy as np
 import panel as pn
 from bokeh.models import ColumnDataSource, Range1d
 
-from jetlens.atlas import queries as q
+from jetlens import query as q
 from jetlens_dashboard import palette
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import Section, State

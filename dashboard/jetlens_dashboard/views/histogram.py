@@ -9,7 +9,7 @@ import panel as pn
 from bokeh.events import SelectionGeometry, Tap
 from bokeh.models import BoxAnnotation, BoxSelectTool, ColumnDataSource, Range1d, Span
 
-from jetlens.atlas import queries as q
+from jetlens import query as q
 from jetlens_dashboard import palette
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State

@@ -8,7 +8,7 @@ import numpy as np
 from bokeh.events import RangesUpdate, SelectionGeometry, Tap
 from bokeh.models import BoxSelectTool, ColumnDataSource, LassoSelectTool, PanTool, Range1d, WheelZoomTool
 
-from jetlens.atlas import queries as q
+from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import WHOLE_DISK, State, Window

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from jetlens.atlas import queries as q
+from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
 from jetlens_dashboard import palette, regions
 from jetlens_dashboard.fitting import MAX_CENTRE_RADIUS

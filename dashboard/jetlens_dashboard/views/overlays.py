@@ -9,7 +9,7 @@ from bokeh.core.properties import value
 from bokeh.models import ColumnDataSource, LinearColorMapper
 from bokeh.plotting import figure
 
-from jetlens.atlas import queries as q
+from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
 from jetlens_dashboard import palette
 from jetlens_dashboard.session import Session

@@ -7,7 +7,7 @@ import datashader.transfer_functions as tf
 import numpy as np
 import xarray as xr
 
-from jetlens.atlas import queries as q
+from jetlens import query as q
 from jetlens_dashboard import palette
 from jetlens_dashboard.catalogue import Exhibit
 

@@ -2,9 +2,9 @@
 
 from markupsafe import Markup
 
-from jetlens.atlas import queries as q
-from jetlens.atlas.columns import DISTORTION_PREFIX
+from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
+from jetlens.store.columns import DISTORTION_PREFIX
 from jetlens_dashboard import palette
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State

@@ -6,7 +6,7 @@ from typing import Any
 import panel as pn
 import panel_material_ui as pmui
 
-from jetlens.atlas import queries as q
+from jetlens import query as q
 from jetlens_dashboard.fitting import threshold_kinds
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State

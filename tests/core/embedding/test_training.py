@@ -6,7 +6,7 @@ import pytest
 from synthetic import synthetic_atlas, synthetic_jets
 
 import jetlens as jl
-from jetlens.atlas.training import training_jets
+from jetlens.building.training import training_jets
 from jetlens.embedding import distortion, training
 from jetlens.embedding.floor import floor
 from jetlens.embedding.networks import Transformer

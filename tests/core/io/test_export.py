@@ -16,7 +16,7 @@ HARMLESS = ["2p170", 'a,"b";=c', "W\u2032"]
 
 @pytest.fixture
 def atlas(tmp_path, monkeypatch):
-    monkeypatch.setattr("jetlens.atlas.exports._ROWS_AT_ONCE", 5)
+    monkeypatch.setattr("jetlens.store.exports._ROWS_AT_ONCE", 5)
     table = pd.DataFrame({"sample": RISKY + HARMLESS, "x": np.arange(12) / 7 - 1, "y": 0.0})
     table = table.assign(event=2**60 + table.index, is_signal=[0, 1, None] * 4, score_a=[np.nan, 0.1] * 6)
     return jl.build(table.assign(**{"=m/pt": 1.5}), tmp_path / "a.atlas", {"m": ("x", "y")})

@@ -10,11 +10,11 @@ from scipy.spatial.distance import cdist
 from synthetic import synthetic_atlas
 
 import jetlens as jl
-from jetlens.atlas.metric import metric_of
 from jetlens.embedding.images import wasserstein_pairs
 from jetlens.embedding.profile import best_scale
 from jetlens.embedding.settings import TrainingSettings
 from jetlens.embedding.training import train
+from jetlens.query.metric import metric_of
 from jetlens.simulate.processes import INTERPOLATION
 from jetlens.studies import stored
 from jetlens.studies.embedding import accuracy, comparison, digits, toy

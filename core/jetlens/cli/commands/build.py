@@ -69,10 +69,10 @@ def build(
     chunk_jets: Annotated[int, _option("Scale", "Jets per chunk. Default: 10,000.", min=1)] = 10_000,
 ) -> None:
     """Measure, embed and score jets, or take a table of your own coordinates, and store an atlas."""
-    from jetlens.atlas.build import build as build_atlas
-    from jetlens.atlas.summary import summary
+    from jetlens.atlas import build as build_atlas
     from jetlens.embedding.geometry import Poincare
     from jetlens.io.source import Source
+    from jetlens.store.summary import summary
 
     given: dict[str, Any] = {
         "sample": sample,

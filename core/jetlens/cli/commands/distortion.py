@@ -20,12 +20,14 @@ def distortion(
     overwrite: Overwrite = False,
 ) -> None:
     """Add each jet's distortion on each map, as a column that the dashboard can colour by."""
-    from jetlens.atlas.distortion import add_local_distortion
-
     with adding_to(atlas, output, overwrite) as opened, progress_bar() as bar:
         task = bar.add_task("Comparing", total=len(opened))
-        added = add_local_distortion(
-            opened, references, seed, threads, overwrite, lambda done: bar.advance(task, done)
+        added = opened.add_distortion(
+            references,
+            seed=seed,
+            threads=threads,
+            overwrite=overwrite,
+            on_progress=lambda done: bar.advance(task, done),
         )
     for name, values in added.items():
         console.print(

@@ -24,8 +24,8 @@ def export(
     overwrite: Overwrite = False,
 ) -> None:
     """Write an atlas's rows, or a selection of them, with their ids and provenance."""
-    from jetlens.atlas.atlas import Atlas
-    from jetlens.atlas.cuts import passing, read_polygon
+    from jetlens.atlas import Atlas
+    from jetlens.query.typed_cuts import passing, read_polygon
 
     opened = Atlas.open(atlas)
     mask = passing(opened, sample or [], where or [])

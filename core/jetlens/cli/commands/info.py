@@ -15,8 +15,8 @@ def info(
     as_json: Annotated[bool, typer.Option("--json", help="Print the manifest.")] = False,
 ) -> None:
     """Say what an atlas holds, where it came from, and how well its maps match the EMD."""
-    from jetlens.atlas.atlas import Atlas
-    from jetlens.atlas.summary import doubts, summary
+    from jetlens.atlas import Atlas
+    from jetlens.store.summary import doubts, summary
 
     opened = Atlas.open(atlas)
     console.print(

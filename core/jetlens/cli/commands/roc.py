@@ -15,7 +15,7 @@ from jetlens.cli.options import AtlasName, Overwrite, listed
 from jetlens.errors import JetlensError
 
 if TYPE_CHECKING:
-    from jetlens.atlas.report import Report
+    from jetlens.plot.report import Report
 
 Names = list[str] | None
 
@@ -52,11 +52,11 @@ def roc(
     overwrite: Overwrite = False,
 ) -> None:
     """Compare detectors: ROC and area-adjusted ROC, efficiencies, blind spots and the best combination."""
-    from jetlens.atlas import queries as q
-    from jetlens.atlas.atlas import Atlas
-    from jetlens.atlas.cuts import read_polygon
-    from jetlens.atlas.queries.plain import one_of
-    from jetlens.atlas.report import Report
+    from jetlens import query as q
+    from jetlens.atlas import Atlas
+    from jetlens.plot.report import Report
+    from jetlens.query.plain import one_of
+    from jetlens.query.typed_cuts import read_polygon
 
     kinds = ("background_efficiency", "signal_efficiency", "efficiency", "score")
     values = (background_efficiency, signal_efficiency, efficiency, threshold)
@@ -85,7 +85,7 @@ def roc(
 
 def _named(entries: Names, known: tuple[str, ...], atlas: str, what: str) -> tuple[str, ...]:
     """An entry lists several names, unless it is itself a name with a comma in it."""
-    from jetlens.atlas.columns import find
+    from jetlens.store.columns import find
 
     names = (name for entry in entries or [] for name in ([entry] if entry in known else listed([entry])))
     return tuple(find(name, known, atlas, what) for name in names)
@@ -109,7 +109,7 @@ def _table(title: str, header: list[str], rows: list[list[str]]) -> None:
 
 
 def _print(report: Report, working_point: str) -> None:
-    from jetlens.atlas import queries as q
+    from jetlens import query as q
 
     index, board = report.index, report.leaderboard
     area = q.area_roc(index, next(iter(report.cuts)), report.selection, report.cells)

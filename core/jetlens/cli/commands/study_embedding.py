@@ -49,7 +49,7 @@ def distortion(
     overwrite: Overwrite = False,
 ) -> None:
     """Figs. 11 and 18 to 20: the embedders' distortion beside the floor, and the EMDs between classes."""
-    from jetlens.atlas.atlas import Atlas
+    from jetlens.atlas import Atlas
     from jetlens.studies.embedding import accuracy as measuring
 
     refuse_existing(output / "distortion.json", overwrite)
@@ -74,7 +74,7 @@ def comparison(
     overwrite: Overwrite = False,
 ) -> None:
     """Fig. 21: the embedders against t-SNE, UMAP and MDS, in distortion, neighbour recall and time."""
-    from jetlens.atlas.atlas import Atlas
+    from jetlens.atlas import Atlas
     from jetlens.studies import stored
     from jetlens.studies.embedding import comparison as comparing
     from jetlens.studies.embedding import figures
@@ -116,7 +116,7 @@ def toy(
     overwrite: Overwrite = False,
 ) -> None:
     """Figs. 2, 3 and 6 to 10: train on toy jets of 1 to 3 prongs, test on 4, and make an atlas of them."""
-    from jetlens.atlas.folder import check_output
+    from jetlens.store.folder import check_output
     from jetlens.studies import stored
     from jetlens.studies.embedding import figures
     from jetlens.studies.embedding import toy as toys
@@ -153,9 +153,9 @@ def digits(
     overwrite: Overwrite = False,
 ) -> None:
     """Figs. 4 and 5: map handwritten digits with the CNN, measure it, and make an atlas of them."""
-    from jetlens.atlas.folder import check_output
     from jetlens.embedding.embedder import Embedder
     from jetlens.io.digits import BUNDLED
+    from jetlens.store.folder import check_output
     from jetlens.stored_model import CARD
     from jetlens.studies import stored
     from jetlens.studies.embedding import digits as handwriting

@@ -22,7 +22,7 @@ def stability(
     overwrite: Overwrite = False,
 ) -> None:
     """Figs. 25 and 32 of arXiv:2208.05484: the area-adjusted ROC under other signals, grids and sizes."""
-    from jetlens.atlas.atlas import Atlas
+    from jetlens.atlas import Atlas
     from jetlens.studies import stability, stored
 
     for name in ("stability.json", "stability.pdf") if output else ():
@@ -38,7 +38,7 @@ def stability(
     console.print(table)
     console.print("A range is the highest less the lowest, averaged over detectors. Order is by area AUC.")
     if output:
-        from jetlens.atlas.figures import render
+        from jetlens.plot import render
 
         stored.write(output / "stability.json", results)
         with replacing(output / "stability.pdf") as temporary:

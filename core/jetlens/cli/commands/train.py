@@ -45,14 +45,15 @@ def train(
     seed: Annotated[int | None, _setting("Default: 0.")] = None,
 ) -> None:
     """Train a map that preserves the EMD between jets, or fine-tune one."""
-    from jetlens.atlas.columns import check_embedding_name
-    from jetlens.atlas.folder import check_writable
-    from jetlens.atlas.training import as_atlas, training_jets
+    from jetlens.atlas import Atlas
+    from jetlens.building.training import as_atlas, training_jets
     from jetlens.embedding import training
     from jetlens.embedding.embedder import Embedder
     from jetlens.embedding.recipe import Recipe, read_recipe
     from jetlens.embedding.settings import TrainingSettings, for_fine_tuning
     from jetlens.files import refuse_existing
+    from jetlens.store.columns import check_embedding_name
+    from jetlens.store.folder import check_writable
     from jetlens.stored_model import CARD
 
     plan = read_recipe(recipe) if recipe else Recipe()
@@ -100,7 +101,8 @@ def train(
         if output is not None:
             embedder.save(output, overwrite)
         if atlas is not None and name:
-            atlas.add_embedding(name, embedder, overwrite=overwrite, on_progress=reporting(bar, "Embedding"))
+            progress = reporting(bar, "Embedding")
+            Atlas.open(atlas.path).add_embedding(name, embedder, overwrite=overwrite, on_progress=progress)
     shutil.rmtree(checkpoints)
 
     error = embedder.card["validation"]["mean_relative_error"]

@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from jetlens.compiled import compiled
 from jetlens.detectors.density.cuts import draw_cut, evidence_table, shrinkage
 from jetlens.detectors.density.trees import NODE, Forest, count_up_to, cut_of, move, move_sorted, partition
 
@@ -47,7 +47,7 @@ def boost(points: np.ndarray, n_trees: int, growth: Growth, rng: np.random.Gener
     return Forest.of(trees)
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _count(
     column: np.ndarray, rows: np.ndarray, low: float, high: float, is_sorted: bool, counts: np.ndarray
 ) -> None:
@@ -66,7 +66,7 @@ def _count(
         counts[np.uint32(min(max(int((column[row] - low) * scale), 0), grid - 1))] += 1
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _grow(
     points: np.ndarray,
     rows: np.ndarray,

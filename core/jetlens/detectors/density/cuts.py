@@ -2,9 +2,10 @@
 
 import math
 
-import numba
 import numpy as np
 from scipy.special import gammaln
+
+from jetlens.compiled import compiled
 
 _TABULATED = 512
 _NARROWEST = 1e-10
@@ -22,7 +23,7 @@ def evidence_table(grid: int) -> np.ndarray:
     return np.pad(np.hstack([terms, np.log(fraction), gammaln(fraction)]), ((1, 0), (0, 0)))
 
 
-@numba.njit(nogil=True, cache=True, inline="always")
+@compiled(inline="always")
 def _evidence(table: np.ndarray, step: int, count: int) -> float:
     if count < _TABULATED:
         return table[step, count]
@@ -31,7 +32,7 @@ def _evidence(table: np.ndarray, step: int, count: int) -> float:
     return stirling - table[step, _TABULATED + 1] - count * table[step, _TABULATED]
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def log_bayes_factors(counts: np.ndarray, total: int, table: np.ndarray, out: np.ndarray) -> None:
     """ln B of each cut of one histogram against "uniform", under a Beta(L, 1 - L) prior on the left mass."""
     grid = len(counts)
@@ -43,7 +44,7 @@ def log_bayes_factors(counts: np.ndarray, total: int, table: np.ndarray, out: np
         out[step - 1] -= log_factorial
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def draw_cut(
     counts: np.ndarray,
     total: int,
@@ -77,7 +78,7 @@ def draw_cut(
     return chosen // (grid - 1), (chosen % (grid - 1) + 1) / grid
 
 
-@numba.njit(nogil=True, cache=True)
+@compiled()
 def shrinkage(log2_volume: float, learning_rate: float, gamma: float) -> float:
     """c(A) = c0 (1 - log2 vol A)^-gamma: smaller boxes learn more slowly."""
     return learning_rate * (1 - log2_volume) ** -gamma

@@ -7,8 +7,9 @@ run of that index and every inner loop is a branch-free pass over one coordinate
 import math
 from typing import NamedTuple
 
-import numba
 import numpy as np
+
+from jetlens.compiled import compiled
 
 # Leaves are not stored: a child of -1 is one. A node comes before its children, and a child is given as an
 # offset from its tree's root. The node spans (low, high] along `dim`; it is cut at `fraction` of that span
@@ -41,7 +42,7 @@ class Forest(NamedTuple):
         return cls(np.concatenate([np.empty(0, NODE), *trees], dtype=NODE), np.cumsum([0, *sizes]))
 
 
-@numba.njit(nogil=True, cache=True)
+@compiled()
 def partition(column: np.ndarray, rows: np.ndarray, cut: float, spare: np.ndarray) -> int:
     """Put the rows with a value <= cut first, keeping their order, and return how many they are."""
     left, right = np.uint64(0), np.uint64(0)
@@ -56,7 +57,7 @@ def partition(column: np.ndarray, rows: np.ndarray, cut: float, spare: np.ndarra
     return int(np.int64(left))
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def move(points: np.ndarray, rows: np.ndarray, n_left: int, node: np.void) -> None:
     """A node's local move: stretch each side about its outer edge until it has its share of the box."""
     column, low, high = points[node["dim"]], node["low"], node["high"]
@@ -68,7 +69,7 @@ def move(points: np.ndarray, rows: np.ndarray, n_left: int, node: np.void) -> No
         column[row] = high - stretch * (high - column[row])
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def move_sorted(values: np.ndarray, n_left: int, node: np.void) -> None:
     """`move` for sorted values of one dimension, which need no index and stay sorted."""
     left, right, low, high = values[:n_left], values[n_left:], node["low"], node["high"]
@@ -80,12 +81,12 @@ def move_sorted(values: np.ndarray, n_left: int, node: np.void) -> None:
         right[at] = high - stretch * (high - right[at])
 
 
-@numba.njit(nogil=True, cache=True, inline="always")
+@compiled(inline="always")
 def cut_of(node: np.void) -> float:
     return node["low"] + node["fraction"] * (node["high"] - node["low"])
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def forward(points: np.ndarray, nodes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Move (dimensions, n) points through every tree, in place, and return their log density."""
     log_density = np.zeros(points.shape[1])
@@ -122,7 +123,7 @@ def forward(points: np.ndarray, nodes: np.ndarray, offsets: np.ndarray) -> np.nd
     return log_density
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def forward_sorted(values: np.ndarray, nodes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """`forward` for sorted values of one dimension."""
     steps = np.zeros(len(values) + 1)
@@ -148,12 +149,12 @@ def forward_sorted(values: np.ndarray, nodes: np.ndarray, offsets: np.ndarray) -
     return np.cumsum(steps[:-1])
 
 
-@numba.njit(nogil=True, cache=True)
+@compiled()
 def count_up_to(values: np.ndarray, limit: float) -> int:
     return int(np.searchsorted(values, limit, side="right"))
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def backward(points: np.ndarray, nodes: np.ndarray, offsets: np.ndarray) -> None:
     """Undo `forward` in place: the last tree first, each from its root down."""
     for root in offsets[:-1][::-1]:
@@ -171,7 +172,7 @@ def backward(points: np.ndarray, nodes: np.ndarray, offsets: np.ndarray) -> None
                 points[node["dim"], row] = value
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _log_factors(nodes: np.ndarray) -> np.ndarray:
     factors = np.empty((len(nodes), 2))
     for index, node in enumerate(nodes):

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numba
 import numpy as np
 
+from jetlens.compiled import compiled
 from jetlens.detectors.jet.interface import JetDetector, JetFeatures
 from jetlens.errors import JetlensError
 from jetlens.files import replacing
@@ -123,7 +123,7 @@ def _expected_path(n: np.ndarray) -> np.ndarray:
     return np.where(n > 2, 2 * (np.log(np.maximum(n - 1, 1)) + np.euler_gamma) - 2 * (n - 1) / n, n - 1)
 
 
-@numba.njit(nogil=True, cache=True)
+@compiled()
 def _path_lengths(
     table: np.ndarray,
     children: np.ndarray,

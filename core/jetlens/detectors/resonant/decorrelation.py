@@ -1,8 +1,9 @@
 """Removing a feature's dependence on the mass by minimising their distance correlation (section 4.5)."""
 
-import numba
 import numpy as np
 from scipy.optimize import minimize
+
+from jetlens.compiled import compiled
 
 # |gamma| + |delta| < 1 keeps the scale positive, so that the map is a bijection.
 _LARGEST_SCALING = 0.45
@@ -44,7 +45,7 @@ class _Distances:
         return 4 * (self.values - self.centring_slope(self)) / len(self.values)
 
 
-@numba.njit(nogil=True, cache=True)
+@compiled()
 def _distances_to_earlier(order: np.ndarray, values: np.ndarray, ranks: np.ndarray) -> np.ndarray:
     """For each i, the sum of |values_i - values_j| over the j before it in `order`, by a Fenwick tree."""
     tree = np.zeros((len(order) + 1, 2))

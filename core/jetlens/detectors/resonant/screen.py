@@ -9,8 +9,9 @@ its cut changes the ratio of data to template by more than the best of many usel
 from itertools import combinations
 from typing import NamedTuple
 
-import numba
 import numpy as np
+
+from jetlens.compiled import compiled
 
 # Sixteenths, and finer in the tails, where a signal often lies.
 _QUANTILES = np.array([1 / 64, 1 / 32, *np.arange(1, 16) / 16, 31 / 32, 63 / 64])
@@ -122,12 +123,12 @@ def _companions(box: Box, rows: np.ndarray, events: _Events, price: float) -> li
     return [j for j in sorted(gains, key=gains.__getitem__)[-_COMPANIONS:] if gains[j] > _COMPANION_PRICE]
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _chi_squared(excess: float, count: float, variance: float, error: float) -> float:
     return max(excess, 0.0) ** 2 / (variance * (count + _PSEUDO_EVENTS) + (error * count) ** 2)
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _best_cut(
     rows: np.ndarray, feature: int, bins: np.ndarray, excess: np.ndarray, variance: float, error: float
 ) -> tuple[float, int, int]:
@@ -151,7 +152,7 @@ def _best_cut(
     return gain, interval[0], interval[1]
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _best_rectangle(
     first: np.ndarray, second: np.ndarray, excess: np.ndarray, variance: float, error: float
 ) -> tuple[float, int, int, int, int]:

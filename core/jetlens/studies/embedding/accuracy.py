@@ -5,8 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from scipy.spatial.distance import squareform
 
-from jetlens.atlas.atlas import Atlas
-from jetlens.atlas.distortion import class_distances
+from jetlens.atlas import Atlas
 from jetlens.embedding.distortion import summarise
 from jetlens.embedding.embedder import Embedder
 from jetlens.embedding.emd import emd_matrix
@@ -15,6 +14,7 @@ from jetlens.embedding.geometry import Geometry
 from jetlens.embedding.profile import profile
 from jetlens.errors import JetlensError
 from jetlens.jets.container import Jets
+from jetlens.query.map_errors import class_distances
 from jetlens.simulate.processes import EXTRAPOLATION, INTERPOLATION
 from jetlens.studies.stored import Result
 

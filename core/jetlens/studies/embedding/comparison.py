@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import squareform
 
-from jetlens.atlas.atlas import Atlas
+from jetlens.atlas import Atlas
 from jetlens.embedding.distortion import summarise
 from jetlens.embedding.embedder import Embedder
 from jetlens.embedding.emd import emd_matrix

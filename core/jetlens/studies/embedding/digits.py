@@ -7,12 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from jetlens.atlas import embeddings
-from jetlens.atlas.atlas import Atlas
-from jetlens.atlas.distortion import all_pairs
-from jetlens.atlas.folder import updating
-from jetlens.atlas.metric import ImageMetric
-from jetlens.atlas.table import from_table
+from jetlens.atlas import Atlas
+from jetlens.building.table import from_table
 from jetlens.embedding import images as pixels
 from jetlens.embedding.embedder import Embedder
 from jetlens.embedding.profile import between_classes
@@ -20,6 +16,10 @@ from jetlens.embedding.settings import TrainingSettings
 from jetlens.embedding.training import Progress, fit
 from jetlens.errors import JetlensError
 from jetlens.io.digits import UNLABELLED, read_digits
+from jetlens.query.map_errors import all_pairs
+from jetlens.query.metric import ImageMetric
+from jetlens.scoring import embeddings
+from jetlens.store.folder import updating
 from jetlens.studies.embedding.accuracy import beside_floor
 from jetlens.studies.stored import Result
 
@@ -61,7 +61,7 @@ def make_atlas(
     if model.card["network"]["name"] != "cnn" or model.dim != 2:
         raise JetlensError("Digits need an embedder of images into two dimensions, such as digits.")
     x, y = model.embed_clouds(images).T
-    atlas = from_table(
+    folder = from_table(
         pd.concat([_shapes(images), table], axis=1).assign(x=x, y=y),
         output,
         {MAP: ("x", "y")},
@@ -71,6 +71,7 @@ def make_atlas(
         description="Handwritten digits. Distances stand for the 2-Wasserstein distance, in pixels.",
         overwrite=overwrite,
     )
+    atlas = Atlas.open(folder)
     with updating(atlas.path, atlas.manifest["id"]) as manifest:
         manifest["embeddings"][MAP] = embeddings.entry(atlas.path, MAP, model, None)
     return Atlas.open(output)

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jetlens.atlas.atlas import Atlas
+from jetlens.atlas import Atlas
 from jetlens.embedding.profile import RATIO_EDGES, density, edges
 from jetlens.studies.stored import Result
 

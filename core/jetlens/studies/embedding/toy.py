@@ -5,13 +5,12 @@ from pathlib import Path
 import numpy as np
 
 from jetlens import detectors
-from jetlens.atlas.atlas import Atlas
-from jetlens.atlas.build import build
-from jetlens.atlas.distortion import add_local_distortion, class_distances
+from jetlens.atlas import Atlas, build
 from jetlens.embedding import training
 from jetlens.embedding.embedder import Embedder
 from jetlens.embedding.settings import TrainingSettings
 from jetlens.jets.container import Jets
+from jetlens.query.map_errors import class_distances
 from jetlens.simulate.toy import PARTICLES, PRONGS, toy_jets
 from jetlens.studies.embedding import accuracy
 from jetlens.studies.stored import Result
@@ -58,7 +57,7 @@ def make_atlas(generator: str, each: int, model: Embedder, output: Path, overwri
         ("isolation_forest", detectors.IsolationForest),
     ):
         atlas.add_columns({f"score_{name}": detector().fit(background).score_samples(jets)})
-    add_local_distortion(atlas)
+    atlas.add_distortion()
     return atlas
 
 

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jetlens.atlas.atlas import Atlas
-from jetlens.atlas.build import build
-from jetlens.atlas.parquet import rounded
+from jetlens.atlas import Atlas, build
 from jetlens.errors import JetlensError
 from jetlens.io.read import plan, read_chunk
 from jetlens.io.source import Source
 from jetlens.jets.container import Jets
 from jetlens.jets.observables import kinematics
+from jetlens.store.parquet import rounded
 from jetlens.studies.resonant.plan import Setup
 from jetlens.studies.resonant.results import detector_name
 from jetlens.studies.resonant.runs import Study

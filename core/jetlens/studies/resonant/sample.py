@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy.stats import ks_2samp
 
-from jetlens.atlas.parquet import rounded
 from jetlens.detectors.features import as_table
 from jetlens.errors import JetlensError
 from jetlens.files import replacing
 from jetlens.io.dijets import FEATURES, Events, Paths, read_events
+from jetlens.store.parquet import rounded
 from jetlens.studies.stored import Result
 
 SIGNAL_REGION = (3.3, 3.7)

@@ -6,7 +6,7 @@ from bokeh.events import Tap
 from bokeh.models import ColumnDataSource
 from bokeh.plotting import figure
 
-from jetlens.atlas import queries as q
+from jetlens import query as q
 from jetlens_dashboard import palette, regions
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.session import Session

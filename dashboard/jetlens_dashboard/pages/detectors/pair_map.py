@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from bokeh.models import ColumnDataSource, DataRange1d
 
-from jetlens.atlas import queries as q
+from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
 from jetlens_dashboard import palette
 from jetlens_dashboard.pages.detectors import options

@@ -3,7 +3,7 @@
 import numpy as np
 from bokeh.models import Range1d
 
-from jetlens.atlas import queries as q
+from jetlens import query as q
 from jetlens_dashboard import palette
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.pages.detectors.options import Options

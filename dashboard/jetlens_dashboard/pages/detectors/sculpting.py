@@ -2,7 +2,7 @@
 
 from bokeh.models import ColumnDataSource, Range1d
 
-from jetlens.atlas import queries as q
+from jetlens import query as q
 from jetlens_dashboard import palette
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.session import Session

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from jetlens.atlas import queries as q
-from jetlens.atlas.report import Report
+from jetlens import query as q
 from jetlens.io.export import export_table
+from jetlens.plot.report import Report
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.pages.detectors.options import Options
 from jetlens_dashboard.session import Session
@@ -75,7 +75,7 @@ class Leaderboard:
 
         def work() -> tuple[str, bytes]:
             if kind == "figure":
-                from jetlens.atlas import figures
+                from jetlens import plot as figures
 
                 return "coverage.pdf", figures.render(report.figure("coverage"), "pdf")
             with tempfile.TemporaryDirectory() as folder:

@@ -5,10 +5,10 @@ from functools import cache
 import panel as pn
 from markupsafe import Markup
 
-from jetlens.atlas import queries as q
-from jetlens.atlas.columns import DISTORTION_PREFIX
-from jetlens.atlas.distortion import class_distances, survey
-from jetlens.atlas.metric import metric_of
+from jetlens import query as q
+from jetlens.query.map_errors import class_distances, survey
+from jetlens.query.metric import metric_of
+from jetlens.store.columns import DISTORTION_PREFIX
 from jetlens.studies import stored
 from jetlens_dashboard.pages.embedding.comparison import comparison
 from jetlens_dashboard.pages.embedding.distortion import Measured, Plots, table

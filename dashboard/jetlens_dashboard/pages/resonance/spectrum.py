@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import panel as pn
 
-from jetlens.atlas import queries as q
+from jetlens import query as q
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
 from jetlens_dashboard.widgets import html, plots

@@ -1,1 +1,0 @@
-"""The store, the build pipeline and the queries."""

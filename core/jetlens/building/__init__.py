@@ -1,0 +1,1 @@
+"""Making a new atlas from files of jets or from flat tables."""

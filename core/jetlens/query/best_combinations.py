@@ -1,0 +1,111 @@
+"""The combination of detectors that covers the most signal area for a given background efficiency.
+
+A combination keeps a jet when any member does. Every member cuts at the same background efficiency,
+the loosest (in steps of 1/250 of the budget) at which the combination stays within the budget.
+"""
+
+import numpy as np
+import pandas as pd
+
+from jetlens.evaluation.roc import ROUNDING, running_sums
+from jetlens.query.areas import DEFAULT_CELLS
+from jetlens.query.binning import codes_of
+from jetlens.query.cells import cell_counts, cell_index
+from jetlens.query.curves import threshold
+from jetlens.query.index import BACKGROUND, SIGNAL, MapIndex
+from jetlens.query.select import between, fraction, resolve, tile_weights
+from jetlens.query.selection import EVERYTHING, Selection
+from jetlens.query.settings import Cells, Cut
+from jetlens.query.tiles import Subset
+
+MAX_MEMBERS = 6
+_LEVELS = 250
+# Only this many of the best combinations of one size grow to the next: all of them, for six detectors.
+_BEAM = 20
+_COLUMNS = ["detectors", "thresholds", "fpr", "tpr", "area_tpr"]
+
+
+def combinations(
+    index: MapIndex,
+    detectors: tuple[str, ...],
+    background_efficiency: float,
+    selection: Selection = EVERYTHING,
+    cells: Cells = DEFAULT_CELLS,
+) -> pd.DataFrame:
+    """Combinations, single detectors included: most coverage first, and of equals the smallest.
+
+    `thresholds` go with `detectors`. `fpr` is over the scope, and `tpr` and `area_tpr` are over the
+    selection. An empty table has its reason in `attrs["reason"]`.
+    """
+    names, cut = tuple(dict.fromkeys(detectors)), Cut("background_efficiency", background_efficiency)
+    key = ("combinations", names, cut, selection, cells)
+    return index.answer(key, lambda: _search(index, names, cut, selection, cells)).copy()
+
+
+def _search(
+    index: MapIndex, detectors: tuple[str, ...], cut: Cut, selection: Selection, cells: Cells
+) -> pd.DataFrame:
+    background = resolve(index, selection.scope).within(index.tile_classes == BACKGROUND)
+    signal = resolve(index, selection).within(index.tile_classes == SIGNAL)
+    total_background, total_signal = (tile_weights(index, jets).sum() for jets in (background, signal))
+    signal_cells = np.count_nonzero(cell_counts(index, selection, cells.bins)[SIGNAL] > cells.min_count)
+    if not (detectors and total_background > 0 and signal_cells):
+        table = pd.DataFrame(columns=_COLUMNS)
+        table.attrs["reason"] = "A combination needs detectors, background, and cells that signal covers."
+        return table
+
+    budget = cut.value * total_background * (1 + ROUNDING)
+    ladders = [_ladder(index, d, background, threshold(index, d, cut, selection), budget) for d in detectors]
+    background, background_levels = _levels(index, detectors, ladders, background)
+    signal, signal_levels = _levels(index, detectors, ladders, signal)
+    lookup = cell_index(index, cells.bins)
+    background_weights, signal_weights = background.take(index.weights), signal.take(index.weights)
+    slots = lookup.piece_slots.take(signal.take(lookup.pieces))
+
+    def measure(team: tuple[int, ...]) -> tuple:
+        per_level = np.bincount(background_levels[list(team)].max(axis=0), background_weights, _LEVELS + 2)
+        passing = np.cumsum(per_level[::-1])[::-1]
+        level = 1 + int(np.argmax(passing[1:] <= budget))
+        kept = signal_levels[list(team)].max(axis=0) >= level
+        jets = np.bincount(slots[kept], minlength=lookup.n_slots)[:-1]
+        return (
+            tuple(detectors[member] for member in team),
+            tuple(float(np.append(ladders[member], np.inf)[level - 1]) for member in team),
+            passing[level] / total_background,
+            float(fraction(signal_weights[kept].sum(dtype=float), total_signal)),
+            np.count_nonzero(jets > cells.min_count) / signal_cells,
+        )
+
+    found: list[tuple] = []
+    teams: list[tuple[int, ...]] = [()]
+    for _ in range(MAX_MEMBERS):
+        grown = {
+            tuple(sorted({*team, new})) for team in teams for new in range(len(detectors)) if new not in team
+        }
+        measured = {team: measure(team) for team in sorted(grown)}
+        teams = sorted(measured, key=lambda team: -measured[team][-1])[:_BEAM]
+        found += measured.values()
+    table = pd.DataFrame(sorted(found, key=lambda row: -row[-1]), columns=_COLUMNS)
+    table.attrs["reason"] = ""
+    return table
+
+
+def _ladder(index: MapIndex, detector: str, background: Subset, loosest: float, budget: float) -> np.ndarray:
+    """Rising thresholds that let through at most the budget, and then ever smaller shares of it."""
+    scores = index.scores(detector)
+    top = between(background, scores, loosest)
+    distinct, (passing,) = running_sums(top.take(scores), top.take(index.weights))
+    above_all = np.nextafter(distinct[:1], np.inf) if len(distinct) else np.full(1, np.inf, scores.dtype)
+    shares = budget * np.arange(_LEVELS, 0, -1) / _LEVELS
+    return np.append(above_all, distinct)[
+        np.searchsorted(np.maximum.accumulate(passing), shares, "right") - 1
+    ]
+
+
+def _levels(
+    index: MapIndex, detectors: tuple[str, ...], ladders: list[np.ndarray], jets: Subset
+) -> tuple[Subset, np.ndarray]:
+    """The jets that any detector could keep, and (detector, jet): how many thresholds each passes."""
+    steps = [(index.scores(detector), ladder) for detector, ladder in zip(detectors, ladders, strict=True)]
+    kept = jets.where(lambda places: np.any([s[places] >= ladder[0] for s, ladder in steps], axis=0))
+    return kept, np.array([codes_of(kept.take(scores), ladder, missing=0) for scores, ladder in steps])

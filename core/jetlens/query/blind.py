@@ -1,0 +1,118 @@
+"""Blind spots: connected signal cells that none of the chosen detectors covers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from jetlens.evaluation.grids import Grid
+from jetlens.query.areas import DEFAULT_CELLS, coverage
+from jetlens.query.cells import cell_counts, cell_index
+from jetlens.query.comparison import Cuts, why_no_thresholds
+from jetlens.query.index import SIGNAL, MapIndex
+from jetlens.query.select import resolve, sample_totals
+from jetlens.query.selection import EVERYTHING, Selection, Shape
+from jetlens.query.settings import Cells
+
+_MOST_HOLES = 200
+
+
+@dataclass(frozen=True, eq=False)
+class BlindSpot:
+    """`share` is its part of the signal's area. `shapes` select it, and `samples` counts the signal jets
+    of the scope inside them, most first. `position` is the middle of one of its cells."""
+
+    cells: np.ndarray
+    share: float
+    shapes: tuple[Shape, ...]
+    samples: dict[str, int]
+    position: tuple[float, float]
+
+    @property
+    def signal_jets(self) -> int:
+        return sum(self.samples.values())
+
+
+@dataclass(frozen=True, eq=False)
+class BlindSpots:
+    """The largest `spots`, and how many of the signal's cells no detector covers in all."""
+
+    grid: Grid
+    spots: list[BlindSpot]
+    uncovered_cells: int
+    signal_cells: int
+    reason: str
+
+
+def blind_spots(
+    index: MapIndex,
+    cuts: Cuts,
+    selection: Selection = EVERYTHING,
+    cells: Cells = DEFAULT_CELLS,
+    limit: int = 5,
+) -> BlindSpots:
+    """Cells are connected when they share a side. Spots rank by area, then by their signal jets."""
+    lookup, jets = cell_index(index, cells.bins), cell_counts(index, selection, cells.bins)[SIGNAL]
+    blind = jets > cells.min_count
+    signal_cells = int(blind.sum())
+    if not signal_cells:
+        return BlindSpots(lookup.grid, [], 0, 0, f"No cell holds more than {cells.min_count} signal jets.")
+    if reason := why_no_thresholds(index, cuts, selection):
+        return BlindSpots(lookup.grid, [], 0, signal_cells, reason)
+    for detector, cut in cuts.items():
+        blind &= ~coverage(index, detector, cut, selection, cells).signal
+    if not blind.any():
+        return BlindSpots(lookup.grid, [], 0, signal_cells, "Every signal cell is covered.")
+
+    members, jets = lookup.cells[blind], jets[blind]
+    pairs = lookup.grid.neighbours(members)
+    graph = coo_array((np.ones(len(pairs[0])), pairs), shape=(len(members), len(members)))
+    labels = connected_components(graph, directed=False)[1]
+    spots = []
+    for label in np.lexsort((-np.bincount(labels, jets), -np.bincount(labels)))[:limit]:
+        own = members[labels == label]
+        shapes = _shapes(index.embedding, lookup.grid.outline(own))
+        inside = resolve(index, Selection(shapes, samples_off=selection.samples_off, jet=selection.jet))
+        found = sample_totals(index, inside.within(index.tile_classes == SIGNAL))[0]
+        samples = {index.atlas.samples[i]: int(found[i]) for i in np.argsort(-found, stable=True) if found[i]}
+        middles = lookup.grid.polygons(own).mean(axis=1)
+        heart = np.average(middles, axis=0, weights=jets[labels == label])
+        x, y = middles[np.hypot(*(middles - heart).T).argmin()].tolist()
+        spots.append(BlindSpot(own, len(own) / signal_cells, shapes, samples, (x, y)))
+    return BlindSpots(lookup.grid, spots, len(members), signal_cells, "")
+
+
+def _shapes(embedding: str, strokes: np.ndarray) -> tuple[Shape, ...]:
+    """A connected area as its outer edge, less its holes."""
+    outer, *holes = sorted(_loops(strokes), key=lambda loop: loop[:, 0].min())
+    if len(holes) > _MOST_HOLES:
+        # By the even-odd rule, loops joined by paths that are walked there and back are one polygon.
+        joined = [np.vstack([hole, hole[:1], holes[-1][:1]]) for hole in holes[_MOST_HOLES:]]
+        holes = [*holes[:_MOST_HOLES], np.vstack(joined)]
+    return Shape.drawn(embedding, outer), *(Shape.drawn(embedding, hole, subtract=True) for hole in holes)
+
+
+def _loops(strokes: np.ndarray) -> list[np.ndarray]:
+    """Join strokes end to end into closed paths, none of which visits a point twice."""
+    links: dict[tuple[float, ...], list[tuple[float, ...]]] = {}
+    for start, end in strokes.tolist():
+        links.setdefault(tuple(start), []).append(tuple(end))
+        links.setdefault(tuple(end), []).append(tuple(start))
+    loops = []
+    for here in links:
+        path = {here: 0}
+        while links[here]:
+            here, previous = links[here].pop(), here
+            links[here].remove(previous)
+            if here in path:
+                loop = [path.popitem()[0] for _ in range(len(path) - path[here] - 1)]
+                loops.append(_corners(np.array([here, *loop])))
+            else:
+                path[here] = len(path)
+    return loops
+
+
+def _corners(loop: np.ndarray) -> np.ndarray:
+    arriving, leaving = loop - np.roll(loop, 1, axis=0), np.roll(loop, -1, axis=0) - loop
+    return loop[arriving[:, 0] * leaving[:, 1] != arriving[:, 1] * leaving[:, 0]]

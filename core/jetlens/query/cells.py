@@ -1,0 +1,144 @@
+"""Which cell of the coverage grid each jet is in, and each cell's deciding score for any selection."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jetlens.compiled import compiled
+from jetlens.evaluation.area import keep_highest
+from jetlens.evaluation.grids import Grid, grid_for
+from jetlens.query.index import CLASSES, MapIndex
+from jetlens.query.select import resolve
+from jetlens.query.selection import Selection
+from jetlens.query.settings import Cells
+from jetlens.query.tiles import CHUNK_JETS, Places, Subset
+
+
+@dataclass(frozen=True, eq=False)
+class CellIndex:
+    """A *piece* is the jets of one tile in one cell. A *slot* is one class in one occupied cell, and
+    one more slot, the last, takes the jets that are in no cell."""
+
+    grid: Grid
+    cells: np.ndarray
+    pieces: np.ndarray
+    piece_tiles: np.ndarray
+    piece_slots: np.ndarray
+    piece_sizes: np.ndarray
+
+    @property
+    def n_slots(self) -> int:
+        return len(CLASSES) * len(self.cells) + 1
+
+    def by_class(self, per_slot: np.ndarray) -> np.ndarray:
+        """(class, cell) from one value per slot."""
+        return per_slot[:-1].reshape(len(CLASSES), len(self.cells), *per_slot.shape[1:])
+
+    def slots(self, places: Places) -> np.ndarray:
+        return self.piece_slots.take(self.pieces[places])
+
+    def counts(self, subset: Subset) -> np.ndarray:
+        """(class, cell): the number of a subset's jets."""
+        per_piece = self.piece_sizes * subset.whole[self.piece_tiles]
+        _count(per_piece, self.pieces, subset.places)
+        return self.by_class(np.bincount(self.piece_slots, per_piece, self.n_slots)).astype(np.int64)
+
+
+@compiled()
+def _count(per_piece: np.ndarray, pieces: np.ndarray, places: np.ndarray) -> None:
+    for place in places:
+        per_piece[pieces[place]] += 1
+
+
+def cell_index(index: MapIndex, bins: int) -> CellIndex:
+    return index.derived(("cells", bins), lambda: _cell_index(index, bins))
+
+
+def _cell_index(index: MapIndex, bins: int) -> CellIndex:
+    grid = index.derived(("grid", bins), lambda: grid_for(_outermost(index), index.geometry, bins))
+    pieces = np.empty(len(index.x), np.int32)
+    found, sizes, n_pieces = [], [], 0
+    for start, stop in zip(index.starts[:-1], index.starts[1:], strict=True):
+        located = grid.locate(np.array([index.x[start:stop], index.y[start:stop]]).T)
+        cells, piece, size = np.unique(located, return_inverse=True, return_counts=True)
+        pieces[start:stop] = n_pieces + piece
+        n_pieces += len(cells)
+        found.append(cells)
+        sizes.append(size)
+    piece_cells = np.concatenate(found)
+    tiles = np.repeat(np.arange(len(found), dtype=np.int32), list(map(len, found)))
+    occupied = np.unique(piece_cells[piece_cells >= 0])
+    slots = index.tile_classes[tiles].astype(int) * len(occupied) + np.searchsorted(occupied, piece_cells)
+    slots = np.where(piece_cells >= 0, slots, len(CLASSES) * len(occupied)).astype(np.int32)
+    return CellIndex(grid, occupied, pieces, tiles, slots, np.concatenate(sizes).astype(np.int32))
+
+
+def _outermost(index: MapIndex) -> np.ndarray:
+    """A few points that span the same box, and reach as far into the unit disk, as all of them."""
+    places = []
+    for start in range(0, len(index.x), CHUNK_JETS):
+        x, y = (values[start : start + CHUNK_JETS].astype(float) for values in (index.x, index.y))
+        radius = np.hypot(x, y)
+        for values in (x, -x, y, -y, np.where(radius < 1, radius, np.nan)):
+            places.append(start + np.fmax(values, -np.inf).argmax())
+    return np.column_stack([index.x[places], index.y[places]])
+
+
+def cell_counts(index: MapIndex, selection: Selection, bins: int) -> np.ndarray:
+    """(class, cell): the number of selected jets."""
+    return index.answer(
+        ("cell counts", selection, bins), lambda: cell_index(index, bins).counts(resolve(index, selection))
+    )
+
+
+def reachable_rows(index: MapIndex, selection: Selection, cells: Cells) -> np.ndarray:
+    """For each slot, a row of its own from 1 up; or row 0, for those too empty ever to be covered."""
+    reachable = np.append(cell_counts(index, selection, cells.bins) > cells.min_count, False)
+    return (np.cumsum(reachable) * reachable).astype(np.int32)
+
+
+def deciding_scores(index: MapIndex, detector: str, selection: Selection, cells: Cells) -> np.ndarray:
+    """(class, cell): the (min_count + 1)-th highest score of the selected jets, or NaN."""
+
+    def compute() -> np.ndarray:
+        lookup, subset = cell_index(index, cells.bins), resolve(index, selection)
+        scores, depth = index.scores(detector), cells.min_count + 1
+        slot_rows = reachable_rows(index, selection, cells)
+        piece_rows = slot_rows[lookup.piece_slots]
+        best = np.full((slot_rows.max() + 1, depth), np.nan, scores.dtype)
+        if 4 * depth * len(piece_rows) < len(scores):
+            taken = subset.whole[lookup.piece_tiles]
+            leaders = _leaders(index, detector, cells).compress(taken, axis=0)
+            keep_highest(best, np.repeat(piece_rows[taken], depth), leaders.ravel())
+        else:
+            for places in Subset.of_tiles(index.starts, subset.whole).chunks():
+                keep_highest(best, piece_rows.take(lookup.pieces[places]), scores[places])
+        for start in range(0, len(subset.places), CHUNK_JETS):
+            singles = subset.places[start : start + CHUNK_JETS].view(np.uint32)
+            keep_highest(best, *_gather(piece_rows, lookup.pieces, scores, singles))
+        best[0] = np.nan
+        return lookup.by_class(best[slot_rows, -1])
+
+    return index.answer(("deciding", detector, selection, cells), compute)
+
+
+@compiled()
+def _gather(
+    piece_rows: np.ndarray, pieces: np.ndarray, scores: np.ndarray, places: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    rows, taken = np.empty(len(places), np.int32), np.empty(len(places), scores.dtype)
+    for i, place in enumerate(places):
+        rows[i], taken[i] = piece_rows[np.uint32(pieces[place])], scores[place]
+    return rows, taken
+
+
+def _leaders(index: MapIndex, detector: str, cells: Cells) -> np.ndarray:
+    """Each piece's highest scores: all that a whole tile can contribute to a deciding score."""
+
+    def compute() -> np.ndarray:
+        lookup, scores = cell_index(index, cells.bins), index.scores(detector)
+        best = np.full((len(lookup.piece_slots), cells.min_count + 1), np.nan, scores.dtype)
+        keep_highest(best, lookup.pieces, scores)
+        return best
+
+    return index.derived(("leaders", detector, cells), compute)

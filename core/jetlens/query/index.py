@@ -1,0 +1,127 @@
+"""An atlas as the queries hold it: in tile order for one of its maps."""
+
+from collections.abc import Callable, Hashable
+from typing import TypeVar
+
+import numpy as np
+
+from jetlens.errors import JetlensError
+from jetlens.query.cache import Cache
+from jetlens.query.tiles import tile_order
+from jetlens.store.columns import find
+from jetlens.store.store import Store
+
+T = TypeVar("T")
+
+BACKGROUND, SIGNAL, UNLABELLED = 0, 1, 2
+CLASSES = ("background", "signal", "unlabelled")
+HEAVIER = "is_heavier"
+
+# With 16 to 20 bytes per jet and map in the index itself, these bound the memory that queries keep.
+COLUMN_BYTES_PER_JET, COLUMN_BYTES = 140, 32e6
+ANSWER_BYTES_PER_JET, ANSWER_BYTES = 8, 16e6
+
+
+def column_cache(atlas: Store) -> Cache:
+    """For what is derived from whole columns: slow to make, and useful to every session."""
+    return atlas.cache.setdefault("columns", Cache(max(COLUMN_BYTES, COLUMN_BYTES_PER_JET * len(atlas))))
+
+
+def answer_cache(atlas: Store) -> Cache:
+    """For what is derived from one selection, kept apart so that lassos never push columns out."""
+    return atlas.cache.setdefault("answers", Cache(max(ANSWER_BYTES, ANSWER_BYTES_PER_JET * len(atlas))))
+
+
+def map_points(atlas: Store, embedding: str) -> tuple[np.ndarray, np.ndarray]:
+    """x and y in the atlas's order; both are NaN where either is not finite."""
+    x, y = (compact(atlas.column(name)) for name in atlas.embeddings[map_name(atlas, embedding)].columns)
+    unplaced = ~(np.isfinite(x) & np.isfinite(y))
+    x[unplaced] = y[unplaced] = np.nan
+    return x, y
+
+
+def map_name(atlas: Store, embedding: str) -> str:
+    return find(embedding, atlas.maps, atlas.name, "map")
+
+
+def compact(values: np.ndarray) -> np.ndarray:
+    """Floats, in single precision where that loses nothing."""
+    if values.dtype == np.float32:
+        return values
+    with np.errstate(over="ignore"):
+        single = values.astype(np.float32)
+    return single if np.array_equal(single, values, equal_nan=True) else values.astype(float, copy=False)
+
+
+class MapIndex:
+    """Read-only, and safe to share between threads. Get one from `map_index`."""
+
+    def __init__(self, atlas: Store, embedding: str, x: np.ndarray, y: np.ndarray) -> None:
+        self.atlas, self.embedding = atlas, embedding
+        self.geometry = atlas.embeddings[embedding].geometry
+        self.has_jet_pairs = HEAVIER in atlas.columns
+        classes, samples = atlas.labels % 3, atlas.sample_codes
+        heavier = atlas.column(HEAVIER) == 1 if self.has_jet_pairs else np.zeros(len(atlas), bool)
+        groups = (classes.astype(np.int32) * len(atlas.samples) + samples) * 2 + heavier
+        self.rows, self.starts = tile_order(groups, x, y)
+        self.x, self.y = x[self.rows], y[self.rows]
+        self.weights = compact(atlas.column("weight"))[self.rows]
+        self.has_negative_weights = bool((self.weights < 0).any())
+
+        first = self.starts[:-1]
+        self.tile_classes, self.tile_samples, self.tile_heavier = (
+            values[self.rows[first]] for values in (classes, samples, heavier)
+        )
+        self.tile_weights = np.add.reduceat(self.weights, first, dtype=float)
+        lightest, heaviest = (end.reduceat(self.weights, first) for end in (np.minimum, np.maximum))
+        self.weights_vary = bool((lightest != heaviest).any())
+        corners = [[end.reduceat(v, first) for v in (self.x, self.y)] for end in (np.minimum, np.maximum)]
+        self.tile_boxes = np.array(corners, float).transpose(2, 0, 1)
+        self.tile_placed = ~np.isnan(self.tile_boxes[:, 0, 0])
+        self.class_starts = self.starts[np.searchsorted(self.tile_classes, np.arange(len(CLASSES) + 1))]
+
+        self.has_background, self.has_signal, self.has_unlabelled = (np.diff(self.class_starts) > 0).tolist()
+        self.n_unplaced = int(np.diff(self.starts)[~self.tile_placed].sum())
+        signal = np.unique(self.tile_samples[self.tile_classes == SIGNAL])
+        self.signal_samples = tuple(atlas.samples[code] for code in signal)
+
+    @property
+    def bounds(self) -> tuple[float, float, float, float]:
+        """(x0, x1, y0, y1) around every jet on the map, never of zero width or height."""
+        boxes = self.tile_boxes[self.tile_placed] if self.tile_placed.any() else np.zeros((1, 2, 2))
+        low, high = boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)
+        room = np.where(high > low, 0, np.maximum(0.5, 1e-6 * np.abs(high)))
+        (x0, y0), (x1, y1) = (low - room).tolist(), (high + room).tolist()
+        return x0, x1, y0, y1
+
+    def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
+        return column_cache(self.atlas).get((self.embedding, key), compute)
+
+    def answer(self, key: Hashable, compute: Callable[[], T]) -> T:
+        return answer_cache(self.atlas).get((self.embedding, key), compute)
+
+    def read(self, column: str) -> np.ndarray:
+        """A column of numbers from disk, in the atlas's order. Doubles stay so, for cuts to mean the same."""
+        values = self.atlas.column(column)
+        if values.dtype.kind not in "fiub":
+            raise JetlensError(f"The column {column!r} does not hold numbers. Choose an observable.")
+        return values if values.dtype == np.float64 else compact(values)
+
+    def values(self, column: str) -> np.ndarray:
+        """A column of numbers in tile order."""
+        return self.derived(("values", column), lambda: self.read(column)[self.rows])
+
+    def scores(self, detector: str) -> np.ndarray:
+        return self.values(self.score_column(detector))
+
+    def score_column(self, detector: str) -> str:
+        return f"score_{find(detector, self.atlas.detectors, self.atlas.name, 'detector')}"
+
+
+def map_index(atlas: Store, embedding: str | None = None) -> MapIndex:
+    """The index of one map, by default the first. It is built once and kept with the atlas."""
+    if not atlas.maps:
+        raise JetlensError(f"{atlas.name} has no embedding in two dimensions. Add one to get a map.")
+    name = map_name(atlas, embedding or atlas.maps[0])
+    indexes = atlas.cache.setdefault("indexes", Cache(np.inf))
+    return indexes.get(name, lambda: MapIndex(atlas, name, *map_points(atlas, name)))

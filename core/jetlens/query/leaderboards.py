@@ -1,0 +1,93 @@
+"""The leaderboard: every detector's figures of merit, with their intervals."""
+
+import numpy as np
+import pandas as pd
+
+from jetlens.evaluation.roc import MIN_BACKGROUND_JETS, Roc, running_sums
+from jetlens.query.areas import DEFAULT_CELLS, area_roc, working_point
+from jetlens.query.binning import JETS, WEIGHT
+from jetlens.query.comparison import Cuts
+from jetlens.query.curves import roc, score_binning, score_sums
+from jetlens.query.index import BACKGROUND, SIGNAL, MapIndex
+from jetlens.query.resampling import half_thresholds, half_width, replicas
+from jetlens.query.select import between, resolve
+from jetlens.query.selection import EVERYTHING, Selection
+from jetlens.query.settings import Cells, Cut
+
+_SLAB_JETS = 500_000
+
+COLUMNS = (
+    *("auc", "auc_error", "area_auc", "area_auc_error", "area_auc_half", "area_auc_random"),
+    *("max_sic", "max_sic_error", "threshold", "fpr", "tpr", "area_fpr"),
+    *("area_tpr", "area_tpr_error", "area_tpr_half", "unscored", "reason"),
+)
+
+
+def leaderboard(
+    index: MapIndex, cuts: Cuts, selection: Selection = EVERYTHING, cells: Cells = DEFAULT_CELLS
+) -> pd.DataFrame:
+    """One row for each detector, with the rates at its cut.
+
+    `*_error` is the half-width of a 95% interval for a sample of this size. `*_half` is the mean over
+    samples of half the size, which shows how far the area measures are from settled. `area_auc_random`
+    is the area AUC of a random score, and `reason` explains any NaN.
+    """
+    rows = [_row(index, detector, cut, selection, cells) for detector, cut in cuts.items()]
+    return pd.DataFrame(rows, pd.Index(list(cuts), name="detector"), list(COLUMNS))
+
+
+def _row(index: MapIndex, detector: str, cut: Cut, selection: Selection, cells: Cells) -> dict[str, object]:
+    point = working_point(index, detector, cut, selection, cells)
+    area, halves = area_roc(index, detector, selection, cells), replicas(index, detector, selection, cells)
+    auc, max_sic = merit(index, detector, selection)
+    half_coverage = halves.area_tpr(half_thresholds(index, detector, cut, selection))
+    figures = {
+        "auc": auc,
+        "auc_error": half_width(halves.auc),
+        "area_auc": area.auc,
+        "area_auc_error": half_width(halves.area_auc),
+        "area_auc_half": halves.area_auc.mean(),
+        "area_auc_random": area.baseline.auc,
+        "max_sic": max_sic,
+        "max_sic_error": half_width(halves.max_sic),
+        "area_tpr_error": half_width(half_coverage),
+        "area_tpr_half": half_coverage.mean(),
+    }
+    reason = point.reason if np.isnan([point.fpr, point.tpr, point.area_fpr, point.area_tpr]).any() else ""
+    if not reason and np.isnan(max_sic):
+        reason = f"The maximum SIC needs a cut that at least {MIN_BACKGROUND_JETS} background jets pass."
+    elif not reason and np.isnan(list(figures.values())).any():
+        reason = "There are too few jets to split the sample in halves for an interval."
+    return vars(point) | figures | {"reason": reason}
+
+
+def merit(index: MapIndex, detector: str, selection: Selection) -> tuple[float, float]:
+    """The AUC and the maximum SIC over every distinct score, where `roc` has a few hundred."""
+    return index.answer(("merit", detector, selection), lambda: _merit(index, detector, selection))
+
+
+def _merit(index: MapIndex, detector: str, selection: Selection) -> tuple[float, float]:
+    """The scores are sorted a slab at a time, from the top, to bound the memory."""
+    if roc(index, detector, selection).reason:
+        return np.nan, np.nan
+    subset = resolve(index, selection)
+    codes, sums = score_binning(index, detector).codes, score_sums(index, detector, selection)[:2]
+    totals = sums[..., WEIGHT].sum(axis=1)
+    slab_of_code = np.cumsum(sums[:, :-1, JETS].sum(axis=0)) // _SLAB_JETS
+    before, auc, best = np.zeros((3, 1)), 0.0, np.nan
+    for slab in np.unique(slab_of_code)[::-1]:
+        low, high = np.flatnonzero(slab_of_code == slab)[[0, -1]].tolist()
+        jets = between(subset, codes, low, high + 1)
+        parts = [jets.within(index.tile_classes == label) for label in (BACKGROUND, SIGNAL)]
+        signal = np.repeat([False, True], list(map(len, parts)))
+        scores, weight = (
+            np.concatenate([part.take(values) for part in parts])
+            for values in (index.scores(detector), index.weights)
+        )
+        amounts = (weight * ~signal / totals[0], weight * signal / totals[1], ~signal)
+        thresholds, passing = running_sums(scores, *amounts)
+        fpr, tpr, n = running = before + passing
+        auc += np.trapezoid(tpr, fpr)
+        best = np.fmax(best, Roc(fpr=fpr, tpr=tpr, thresholds=thresholds, background_jets=n).max_sic())
+        before = running[:, -1:]
+    return float(auc + np.trapezoid([before[1, 0], 1], [before[0, 0], 1])), float(best)

@@ -1,0 +1,130 @@
+"""Where an atlas's maps can be trusted: the distortion of each jet, and that within a set of jets."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import squareform
+
+from jetlens.embedding.distortion import SAME
+from jetlens.embedding.profile import best_scale, between_classes, profile
+from jetlens.errors import JetlensError
+from jetlens.query.metric import Metric, affordable_count, chunks, kept, metric_of
+from jetlens.store.columns import DISTORTION_PREFIX
+from jetlens.store.store import Store
+
+REFERENCES = 32
+MAX_CLASSES = 12
+
+
+def local_distortion(
+    atlas: Store,
+    references: int = REFERENCES,
+    seed: int = 0,
+    threads: int = 1,
+    on_progress: Callable[[int], None] = lambda done: None,
+) -> pd.DataFrame:
+    """For each map, `distortion_<map>`: every jet's mean |d - EMD| / EMD to the same few reference jets.
+
+    Every jet is as likely as any other to be a reference, so the mean of a column estimates the map's
+    mean relative error.
+    """
+    if not atlas.maps:
+        raise JetlensError(f"{atlas.path} has no two-dimensional map whose distortion could be measured.")
+    if references < 2:
+        raise JetlensError(f"Local distortion needs at least 2 reference jets, not {references}.")
+    points = {name: atlas.points(name) for name in atlas.maps}
+    chosen = _spread_over(points[atlas.maps[0]], references, seed)
+    metrics = {name: metric_of(atlas, name) for name in atlas.maps}
+    anchors = {metric: metric.inputs(chosen) for metric in metrics.values()}
+    columns = {name: np.empty(len(atlas), np.float32) for name in atlas.maps}
+    for rows in chunks(atlas):
+        first, second = np.arange(len(rows))[:, None] + len(chosen), np.arange(len(chosen))
+        exact = {
+            metric: metric.pairs(np.concatenate([inputs, metric.inputs(rows)]), first, second, threads)
+            for metric, inputs in anchors.items()
+        }
+        for name, column in columns.items():
+            true = exact[metrics[name]]
+            embedded = map_distances(atlas, name, points[name][rows, None], points[name][chosen])
+            error = np.abs(embedded - true) / np.maximum(true, SAME)
+            column[rows] = np.ma.masked_array(error, true <= SAME).mean(axis=1).filled(np.nan)
+        on_progress(len(rows))
+    return pd.DataFrame({DISTORTION_PREFIX + name: column for name, column in columns.items()})
+
+
+def map_distances(atlas: Store, embedding: str, p: np.ndarray, q: np.ndarray) -> np.ndarray:
+    """In EMD units. Coordinates that came without a model have no unit, and get their best overall scale."""
+    info = atlas.embeddings[embedding]
+
+    def fitted_scale() -> float:
+        metric = metric_of(atlas)
+        pairs = all_pairs(metric, np.arange(len(atlas)), affordable_count(metric, 0.3))
+        return best_scale(info.geometry.distance(*pairs.points(embedding)), pairs.true)
+
+    scale = 1.0 if info.model else kept(atlas, ("scale", embedding), fitted_scale)
+    return scale * info.geometry.distance(p, q)
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Some rows of an atlas, and the exact distance of every two, in the order of `np.triu_indices`."""
+
+    atlas: Store
+    rows: np.ndarray
+    true: np.ndarray
+
+    @property
+    def matrix(self) -> np.ndarray:
+        return squareform(self.true)
+
+    def points(self, embedding: str) -> tuple[np.ndarray, np.ndarray]:
+        points = self.atlas.to_pandas(self.atlas.embeddings[embedding].columns, self.rows).to_numpy()
+        first, second = np.triu_indices(len(points), 1)
+        return points[first], points[second]
+
+    def distortion(self, embedding: str) -> dict[str, Any]:
+        return profile(map_distances(self.atlas, embedding, *self.points(embedding)), self.true)
+
+
+def all_pairs(metric: Metric, rows: np.ndarray, count: int) -> Pairs:
+    """Among at most `count` of `rows`, drawn at random."""
+    rows = drawn(rows, count)
+    first, second = np.triu_indices(len(rows), 1)
+    true = metric.pairs(metric.inputs(rows), first, second) if len(first) else np.empty(0)
+    return Pairs(metric.atlas, rows, true)
+
+
+def survey(atlas: Store, rows: np.ndarray, seconds: float = 1.0) -> dict[str, Any]:
+    """The `profile` of each embedding among some of `rows`: {"rows": how many, "maps": {name: profile}}."""
+    metrics = {name: metric_of(atlas, name) for name in atlas.embeddings}
+    solved = {
+        metric: all_pairs(metric, rows, affordable_count(metric, seconds)) for metric in {*metrics.values()}
+    }
+    maps = {name: solved[metric].distortion(name) for name, metric in metrics.items()}
+    return {"rows": len(next(iter(solved.values())).rows), "maps": maps}
+
+
+def class_distances(atlas: Store, rows: np.ndarray, seconds: float = 1.0) -> dict[str, Any]:
+    """`between_classes` for the largest samples among `rows`, with as many jets of each."""
+    metric, codes = metric_of(atlas), atlas.sample_codes
+    present, sizes = np.unique(codes[rows], return_counts=True)
+    largest = present[np.argsort(-sizes, kind="stable")[:MAX_CLASSES]]
+    each = affordable_count(metric, seconds) // max(len(largest), 1)
+    chosen = [drawn(rows[codes[rows] == code], each) for code in largest]
+    pairs = all_pairs(metric, np.concatenate([rows[:0], *chosen]), len(rows))
+    return between_classes(pairs.true, [atlas.samples[code] for code in codes[pairs.rows]])
+
+
+def drawn(rows: np.ndarray, count: int) -> np.ndarray:
+    """At most `count` of `rows`, in order, and the same ones every time."""
+    return np.sort(np.random.default_rng(0).choice(rows, min(count, len(rows)), replace=False))
+
+
+def _spread_over(points: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """One random row from each of `count` equal slices of the map, which is steadier than a plain draw."""
+    order = np.argsort(points[:, points.std(axis=0).argmax()], kind="stable")
+    random = np.random.default_rng(seed)
+    return np.array([random.choice(part) for part in np.array_split(order, min(count, len(order)))])

@@ -1,0 +1,154 @@
+"""Images of the map, of every selected jet. They are (height, width), with row 0 at the lowest y."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jetlens.compiled import compiled
+from jetlens.query.index import MapIndex
+from jetlens.query.select import resolve
+from jetlens.query.selection import EVERYTHING, Selection
+from jetlens.query.settings import Viewport
+from jetlens.query.tiles import Places, Subset
+
+
+def _in_view(index: MapIndex, viewport: Viewport, selection: Selection) -> Subset:
+    """The selection, less the tiles that cannot reach the viewport."""
+    low, high = index.tile_boxes[:, 0], index.tile_boxes[:, 1]
+    if viewport.centre is not None:
+        # The isometry takes a tile's circumscribed circle to a circle, unless that holds its pole.
+        a = complex(*viewport.centre)
+        middle, radius = (low + high) @ [0.5, 0.5j], np.hypot(*(high - low).T) / 2
+        room = np.abs(1 - a.conjugate() * middle) ** 2 - (abs(a) * radius) ** 2
+        bounded = room > 1e-6
+        room = np.where(bounded, room, 1)
+        middle = ((middle - a) * (1 - a * middle.conj()) + a * radius**2) / room
+        radius = np.where(bounded, radius * (1 - abs(a) ** 2) / room + 1e-9, np.inf)[:, None]
+        middle = np.column_stack([middle.real, middle.imag])
+        low, high = middle - radius, middle + radius
+    overlaps = (high >= [viewport.x0, viewport.y0]) & (low <= [viewport.x1, viewport.y1])
+    return resolve(index, selection).within(overlaps[:, 0] & overlaps[:, 1])
+
+
+def _pixels(index: MapIndex, viewport: Viewport, subset: Subset) -> Iterator[tuple[Places, np.ndarray]]:
+    """Chunk by chunk, each jet's pixel. One more pixel, the last, takes the jets out of view."""
+    window = (viewport.x0, viewport.x1, viewport.y0, viewport.y1, viewport.width, viewport.height)
+    for places in subset.chunks():
+        x, y = index.x[places], index.y[places]
+        yield places, _locate(x, y, *window, viewport.centre is not None, *(viewport.centre or (0.0, 0.0)))
+
+
+@compiled(error_model="numpy")
+def _locate(
+    x: np.ndarray,
+    y: np.ndarray,
+    x0: float,
+    x1: float,
+    y0: float,
+    y1: float,
+    width: int,
+    height: int,
+    recentred: bool,
+    a: float,
+    b: float,
+) -> np.ndarray:
+    pixels = np.empty(len(x), np.uint32)
+    x_scale, y_scale = width / (x1 - x0), height / (y1 - y0)
+    for i in range(len(x)):
+        u, v = np.float64(x[i]), np.float64(y[i])
+        if recentred:  # z -> (z - c) / (1 - conj(c) z), with c = a + ib
+            real, imaginary = 1 - a * u - b * v, b * u - a * v
+            inverse = 1 / (real * real + imaginary * imaginary)
+            u, v = (
+                ((u - a) * real + (v - b) * imaginary) * inverse,
+                ((v - b) * real - (u - a) * imaginary) * inverse,
+            )
+        column = min(np.floor((u - x0) * x_scale), width - 1.0)
+        row = min(np.floor((v - y0) * y_scale), height - 1.0)
+        visible = (u >= x0) & (u <= x1) & (v >= y0) & (v <= y1) & (column >= 0) & (row >= 0)
+        pixels[i] = np.int32(row * width + column if visible else 1.0 * width * height)
+    return pixels
+
+
+@compiled()
+def _count(counts: np.ndarray, pixels: np.ndarray) -> None:
+    for pixel in pixels:
+        counts[pixel] += 1
+
+
+@compiled()
+def _add_values(sums: np.ndarray, pixels: np.ndarray, values: np.ndarray) -> None:
+    for i, pixel in enumerate(pixels):
+        finite = np.isfinite(values[i])
+        sums[pixel, 0] += 1
+        sums[pixel, 1] += finite
+        sums[pixel, 2] += values[i] if finite else 0
+
+
+@compiled()
+def _add_colour(sums: np.ndarray, counts: np.ndarray, red: float, green: float, blue: float) -> None:
+    """Add one sample's counts to the sums, and clear them for the next."""
+    for pixel in range(len(counts)):
+        count = counts[pixel]
+        if count:
+            sums[pixel, 0] += count
+            sums[pixel, 1] += count * red
+            sums[pixel, 2] += count * green
+            sums[pixel, 3] += count * blue
+            counts[pixel] = 0
+
+
+def _image(flat: np.ndarray, viewport: Viewport) -> np.ndarray:
+    return flat[:-1].reshape(viewport.height, viewport.width, *flat.shape[1:])
+
+
+def _blank(viewport: Viewport, *depth: int, dtype: type = np.uint32) -> np.ndarray:
+    return np.zeros((viewport.height * viewport.width + 1, *depth), dtype)
+
+
+def _counted(index: MapIndex, viewport: Viewport, subset: Subset, counts: np.ndarray) -> np.ndarray:
+    for _, pixels in _pixels(index, viewport, subset):
+        _count(counts, pixels)
+    return counts
+
+
+def density(index: MapIndex, viewport: Viewport, selection: Selection = EVERYTHING) -> np.ndarray:
+    """The number of jets in each pixel."""
+    return _image(_counted(index, viewport, _in_view(index, viewport, selection), _blank(viewport)), viewport)
+
+
+def by_sample(index: MapIndex, subset: Subset) -> Iterator[tuple[int, Subset]]:
+    """The code of each sample that has jets in the subset, and those jets."""
+    for code in np.unique(index.tile_samples[subset.sizes > 0]).tolist():
+        yield code, subset.within(index.tile_samples == code)
+
+
+def sample_densities(
+    index: MapIndex, viewport: Viewport, selection: Selection
+) -> Iterator[tuple[int, np.ndarray]]:
+    for code, subset in by_sample(index, _in_view(index, viewport, selection)):
+        yield code, _image(_counted(index, viewport, subset, _blank(viewport)), viewport)
+
+
+def sample_colours(
+    index: MapIndex, viewport: Viewport, selection: Selection, colours: ArrayLike
+) -> tuple[np.ndarray, np.ndarray]:
+    """The counts and, given (samples, 3) colours, the mean colour of each pixel's jets; 0 where empty."""
+    sums, counts = _blank(viewport, 4, dtype=np.float32), _blank(viewport)
+    for code, subset in by_sample(index, _in_view(index, viewport, selection)):
+        _add_colour(sums, _counted(index, viewport, subset, counts), *np.asarray(colours, float)[code])
+    image = _image(sums, viewport)
+    return image[..., 0].astype(np.uint32), image[..., 1:] / np.maximum(image[..., :1], 1)
+
+
+def column_mean(
+    index: MapIndex, viewport: Viewport, column: str, selection: Selection = EVERYTHING
+) -> tuple[np.ndarray, np.ndarray]:
+    """The counts, and the unweighted mean of each pixel's finite values; NaN where it has none."""
+    sums, values = _blank(viewport, 3, dtype=float), index.values(column)
+    for places, pixels in _pixels(index, viewport, _in_view(index, viewport, selection)):
+        _add_values(sums, pixels, values[places])
+    image = _image(sums, viewport)
+    with np.errstate(invalid="ignore", over="ignore"):
+        return image[..., 0].astype(np.uint32), (image[..., 2] / image[..., 1]).astype(np.float32)

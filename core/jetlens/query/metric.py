@@ -1,0 +1,99 @@
+"""The exact distance that an atlas's maps stand for: the EMD of jets, or the 2-Wasserstein one of images."""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from typing import ClassVar, TypeVar
+
+import numpy as np
+
+from jetlens.embedding import images
+from jetlens.embedding.emd import emd_pairs, transport_plan
+from jetlens.jets.preprocess import preprocess
+from jetlens.query.cache import Cache
+from jetlens.store.store import Store
+
+T = TypeVar("T")
+
+MAX_HELD = 400_000  # jets, at 384 bytes each; a larger atlas is read from disk for every question
+_CHUNK = 20_480
+
+
+@dataclass(frozen=True)
+class JetMetric:
+    atlas: Store
+    n_particles: int = 16
+    rotation: str = "principal"
+
+    name: ClassVar[str] = "EMD"
+    pairs_per_second: ClassVar[int] = 100_000  # roughly; it sizes the samples that a user waits for
+
+    @property
+    def held(self) -> bool:
+        """Scattered rows touch nearly every row group on disk, so the clouds are kept if they fit."""
+        return len(self.atlas) <= MAX_HELD
+
+    def inputs(self, rows: np.ndarray) -> np.ndarray:
+        """The aligned clouds of some rows."""
+        return kept(self.atlas, self, self._read_all)[rows] if self.held else self._read(rows)
+
+    def _read(self, rows: np.ndarray) -> np.ndarray:
+        return preprocess(self.atlas.jets(rows, columns=[]), self.n_particles, self.rotation)
+
+    def _read_all(self) -> np.ndarray:
+        clouds = np.empty((len(self.atlas), self.n_particles, 3))
+        for rows in chunks(self.atlas):
+            clouds[rows] = self._read(rows)
+        return clouds
+
+    pairs = staticmethod(emd_pairs)
+    plan = staticmethod(transport_plan)
+
+    @staticmethod
+    def cloud(one: np.ndarray) -> np.ndarray:
+        return one
+
+
+@dataclass(frozen=True)
+class ImageMetric:
+    atlas: Store
+
+    name: ClassVar[str] = "W₂"
+    pairs_per_second: ClassVar[int] = 500
+    held: ClassVar[bool] = False
+
+    def inputs(self, rows: np.ndarray) -> np.ndarray:
+        return images.from_jets(self.atlas.jets(rows, columns=[]))
+
+    pairs = staticmethod(images.wasserstein_pairs)
+    plan = staticmethod(images.transport_plan)
+    cloud = staticmethod(images.to_cloud)
+
+
+Metric = JetMetric | ImageMetric
+
+
+def metric_of(atlas: Store, embedding: str | None = None) -> Metric:
+    """Jets are aligned as for the model of `embedding`, or else for the first model that the atlas holds."""
+    if atlas.manifest["kind"] == "images":
+        return ImageMetric(atlas)
+    modelled = [name for name, info in atlas.embeddings.items() if info.model]
+    if not modelled:
+        return JetMetric(atlas)
+    name = embedding if embedding and embedding in modelled else modelled[0]
+    settings = kept(atlas, ("preprocessing", name), lambda: atlas.embedder(name).card["preprocessing"])
+    return JetMetric(atlas, settings["n_particles"], settings["rotation"])
+
+
+def affordable_count(metric: Metric, seconds: float) -> int:
+    """How many rows can be compared all with all in about that time."""
+    return int(np.sqrt(2 * seconds * metric.pairs_per_second))
+
+
+def chunks(atlas: Store) -> Iterator[np.ndarray]:
+    for start in range(0, len(atlas), _CHUNK):
+        yield np.arange(start, min(start + _CHUNK, len(atlas)))
+
+
+def kept(atlas: Store, key: Hashable, compute: Callable[[], T]) -> T:
+    """Computed once for the life of the atlas, however many threads ask."""
+    return atlas.cache.setdefault("metric", Cache(np.inf)).get(key, compute)

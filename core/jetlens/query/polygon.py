@@ -1,0 +1,183 @@
+"""Point in polygon by the even-odd rule, with the boundary outside, as in GEOS and shapely.
+
+A raster over the polygon settles most points with one look-up. Only those in a raster cell near an
+edge are tested exactly, and only against the edges that reach their row of the raster.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jetlens.compiled import compiled
+from jetlens.errors import JetlensError
+
+MAX_VERTICES = 100_000
+_FARTHEST = 1e100
+_SIDE = 512
+_MARGIN = 3
+_BLOCK = 2048
+_OUTSIDE, _INSIDE, _NEAR_EDGE = 0, 1, 2
+
+
+def checked_vertices(vertices: ArrayLike) -> np.ndarray:
+    problem = f"A polygon must be at most {MAX_VERTICES:,} pairs (x, y) of finite numbers."
+    try:
+        points = np.array(vertices, float, order="C")
+    except (TypeError, ValueError, OverflowError):
+        raise JetlensError(problem) from None
+    if points.size == 0:
+        return np.empty((0, 2))
+    if points.shape[1:] != (2,) or len(points) > MAX_VERTICES or not (np.abs(points) < _FARTHEST).all():
+        raise JetlensError(problem)
+    return points
+
+
+class Polygon:
+    def __init__(self, vertices: ArrayLike) -> None:
+        points = checked_vertices(vertices)
+        if len(points) < 3 or np.ptp(points, axis=0).min() < 1 / _FARTHEST:
+            points = np.zeros((3, 2))
+        self._ring = np.vstack([points, points[:1]])
+        self._origin = points.min(axis=0)
+        span = np.ptp(points, axis=0)
+        self._scale = (_SIDE - 2 * _MARGIN) / np.where(span > 0, span, 1)
+        self._raster, self._row_starts, self._row_edges = _rasterise(self._in_cells(self._ring))
+
+    def _in_cells(self, points: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return (points - self._origin) * self._scale + _MARGIN
+
+    def contains(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        state = _look_up(x, y, self._origin, self._scale, self._raster)
+        near = np.flatnonzero(state == _NEAR_EDGE)
+        x, y = x[near].astype(float), y[near].astype(float)
+        rows = ((y - self._origin[1]) * self._scale[1] + _MARGIN).astype(np.int64)
+        state[near] = _exactly(x, y, rows, self._ring, self._row_starts, self._row_edges)
+        return state.view(bool)
+
+    def classify(self, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For (n, 2, 2) boxes of (lowest, highest) corners: those wholly inside, and those undecided."""
+        corners = np.clip(np.nan_to_num(self._in_cells(boxes)), 0, _SIDE - 1).astype(np.int64)
+        state = _classify(self._raster, corners)
+        return state == _INSIDE, state == _NEAR_EDGE
+
+
+@compiled()
+def _rasterise(ring: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The raster and, row by row, the edges near it. `ring` is in units of raster cells."""
+    slack = 0.01  # far more than any rounding
+    lowest = (np.minimum(ring[:-1, 1], ring[1:, 1]) - slack).astype(np.int64)
+    highest = (np.maximum(ring[:-1, 1], ring[1:, 1]) + slack).astype(np.int64)
+    starts = np.zeros(_SIDE + 1, np.int64)
+    for edge in range(len(lowest)):
+        starts[lowest[edge] + 1 : highest[edge] + 2] += 1
+    starts = np.cumsum(starts)
+    edges, filled = np.empty(starts[-1], np.int32), starts.copy()
+    raster, crossings = np.zeros((_SIDE, _SIDE), np.uint8), np.zeros((_SIDE, _SIDE), np.uint8)
+    for edge in range(len(lowest)):
+        ax, ay, bx, by = ring[edge, 0], ring[edge, 1], ring[edge + 1, 0], ring[edge + 1, 1]
+        for row in range(lowest[edge], highest[edge] + 1):
+            edges[filled[row]] = edge
+            filled[row] += 1
+            enter, leave = ax, bx
+            if ay != by:
+                enter = ax + (bx - ax) * min(1.0, max(0.0, (row - slack - ay) / (by - ay)))
+                leave = ax + (bx - ax) * min(1.0, max(0.0, (row + 1 + slack - ay) / (by - ay)))
+            for column in range(int(min(enter, leave) - slack), int(max(enter, leave) + slack) + 1):
+                raster[row, column] = _NEAR_EDGE
+            if (ay > row + 0.5) != (by > row + 0.5):
+                crossings[row, int(ax + (bx - ax) * (row + 0.5 - ay) / (by - ay))] ^= 1
+    for row in range(_SIDE):
+        inside = 0
+        for column in range(_SIDE):
+            inside ^= crossings[row, column]
+            if raster[row, column] != _NEAR_EDGE:
+                raster[row, column] = inside
+    return raster, starts, edges
+
+
+@compiled()
+def _classify(raster: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    near_edge = np.zeros((_SIDE + 1, _SIDE + 1), np.int32)  # a summed-area table
+    for row in range(_SIDE):
+        in_row = 0
+        for column in range(_SIDE):
+            in_row += raster[row, column] == _NEAR_EDGE
+            near_edge[row + 1, column + 1] = near_edge[row, column + 1] + in_row
+    state = np.empty(len(corners), np.uint8)
+    for i in range(len(corners)):
+        x0, y0, x1, y1 = corners[i, 0, 0], corners[i, 0, 1], corners[i, 1, 0] + 1, corners[i, 1, 1] + 1
+        crossed = near_edge[y1, x1] - near_edge[y0, x1] - near_edge[y1, x0] + near_edge[y0, x0]
+        state[i] = _NEAR_EDGE if crossed else raster[y0, x0]
+    return state
+
+
+@compiled(inline="always")
+def _cell(value: float, origin: float, scale: float) -> np.int32:
+    position = (value - origin) * scale + _MARGIN
+    position = position if position > 0 else 0.0  # NaN too
+    return np.int32(position if position < _SIDE - 1 else _SIDE - 1.0)
+
+
+@compiled()
+def _look_up(
+    x: np.ndarray, y: np.ndarray, origin: np.ndarray, scale: np.ndarray, raster: np.ndarray
+) -> np.ndarray:
+    """Two loops over each block, so that the first compiles to vector instructions with no branches."""
+    x0, y0, x_scale, y_scale = origin[0], origin[1], scale[0], scale[1]
+    state, cells, flat = np.empty(len(x), np.uint8), np.empty(_BLOCK, np.uint32), raster.ravel()
+    for start in range(0, len(x), _BLOCK):
+        xs, ys, states = x[start : start + _BLOCK], y[start : start + _BLOCK], state[start : start + _BLOCK]
+        for i in range(len(xs)):
+            cells[i] = _cell(ys[i], y0, y_scale) * _SIDE + _cell(xs[i], x0, x_scale)
+        for i in range(len(xs)):
+            states[i] = flat[cells[i]]
+    return state
+
+
+@compiled()
+def _exactly(
+    x: np.ndarray, y: np.ndarray, rows: np.ndarray, ring: np.ndarray, starts: np.ndarray, edges: np.ndarray
+) -> np.ndarray:
+    """Count the crossings of a ray to the right, among the edges of each point's row of the raster."""
+    inside = np.zeros(len(x), np.bool_)
+    for i in range(len(x)):
+        px, py = x[i], y[i]
+        for slot in range(starts[rows[i]], starts[rows[i] + 1]):
+            edge = edges[slot]
+            ax, ay, bx, by = ring[edge, 0], ring[edge, 1], ring[edge + 1, 0], ring[edge + 1, 1]
+            if py < min(ay, by) or py > max(ay, by) or px > max(ax, bx):
+                continue
+            side = _cross(ax, ay, bx, by, px, py)
+            if side == 0 and px >= min(ax, bx):
+                inside[i] = False
+                break
+            inside[i] ^= ((ay > py) != (by > py)) and ((side > 0) == (by > ay))
+    return inside
+
+
+@compiled()
+def _cross(ax: float, ay: float, bx: float, by: float, px: float, py: float) -> float:
+    """A number with the sign of (a - p) x (b - p), worked out exactly when rounding could change it."""
+    left, right = (ax - px) * (by - py), (ay - py) * (bx - px)
+    if abs(left - right) > 1e-15 * (abs(left) + abs(right)):
+        return left - right
+    parts, n = np.zeros(12), 0  # the sum so far, as doubles that do not overlap, smallest first
+    for u, v in ((ax, by), (-ax, py), (-px, by), (-ay, bx), (ay, px), (py, bx)):
+        for term in _exact_product(u, v):
+            for i in range(n):  # Knuth's error-free addition
+                total = term + parts[i]
+                share = total - term
+                parts[i], term = (term - (total - share)) + (parts[i] - share), total
+            parts[n], n = term, n + 1
+    while n > 1 and parts[n - 1] == 0:
+        n -= 1
+    return parts[n - 1]
+
+
+@compiled()
+def _exact_product(u: float, v: float) -> tuple[float, float]:
+    """u * v and what rounding took from it, by Dekker's splitting."""
+    u_high, v_high = u * (2**27 + 1), v * (2**27 + 1)
+    u_high, v_high = u_high - (u_high - u), v_high - (v_high - v)
+    u_low, v_low = u - u_high, v - v_high
+    return u * v, ((u_high * v_high - u * v) + u_high * v_low + u_low * v_high) + u_low * v_low

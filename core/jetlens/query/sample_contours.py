@@ -1,0 +1,73 @@
+"""Where each sample lies: the smallest areas that hold given shares of its jets, and a place for its name."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from contourpy import contour_generator
+from scipy.ndimage import gaussian_filter
+
+from jetlens.embedding.geometry import Poincare
+from jetlens.query.index import MapIndex
+from jetlens.query.maps import sample_densities
+from jetlens.query.selection import EVERYTHING, Selection
+from jetlens.query.settings import Centre, Viewport, checked_centre, into_disk
+
+_PIXELS = 256
+_FEWEST_JETS = 20  # below this, a contour would only draw the smoothing kernel
+
+
+@dataclass(frozen=True, eq=False)
+class SampleContours:
+    """`label` is the peak of the density, and `lines` has closed (m, 2) paths for each share."""
+
+    sample: str
+    label: tuple[float, float]
+    lines: dict[float, list[np.ndarray]]
+
+
+def contours(
+    index: MapIndex,
+    selection: Selection = EVERYTHING,
+    centre: Centre = None,
+    levels: tuple[float, ...] = (0.5, 0.8),
+) -> list[SampleContours]:
+    """Contours of each sample's unweighted density on screen, smoothed by Scott's rule."""
+    centre, in_disk = checked_centre(centre), isinstance(index.geometry, Poincare)
+
+    def compute() -> list[SampleContours]:
+        x0, x1, y0, y1 = (-1, 1, -1, 1) if in_disk else index.bounds
+        dx, dy = 0.05 * (x1 - x0), 0.05 * (y1 - y0)
+        viewport = Viewport(x0 - dx, x1 + dx, y0 - dy, y1 + dy, _PIXELS, _PIXELS, centre)
+        return [
+            _of_sample(index.atlas.samples[code], counts, viewport, levels, in_disk)
+            for code, counts in sample_densities(index, viewport, selection)
+            if counts.any()
+        ]
+
+    return index.answer(("contours", selection, centre, tuple(levels)), compute)
+
+
+def _of_sample(
+    name: str, counts: np.ndarray, viewport: Viewport, levels: tuple[float, ...], in_disk: bool
+) -> SampleContours:
+    n, steps = int(counts.sum()), np.arange(_PIXELS)
+    spreads = []
+    for profile in (counts.sum(axis=1), counts.sum(axis=0)):
+        mean = np.average(steps, weights=profile)
+        spreads.append(np.average((steps - mean) ** 2, weights=profile) ** 0.5)
+    widths = np.maximum(1, np.array(spreads) * n ** (-1 / 6))
+    # The empty border closes every line.
+    smooth = np.pad(gaussian_filter(counts.astype(np.float32), widths, mode="constant"), 1)
+    x, y = (
+        low + (np.arange(-1, _PIXELS + 1) + 0.5) * (high - low) / _PIXELS
+        for low, high in ((viewport.x0, viewport.x1), (viewport.y0, viewport.y1))
+    )
+    heights, jets = smooth[1:-1, 1:-1][counts > 0], counts[counts > 0]
+    order = np.argsort(heights)[::-1]
+    enclosed, tracer = np.cumsum(jets[order]) / n, contour_generator(x, y, smooth, line_type="Separate")
+    lines: dict[float, list[np.ndarray]] = {level: [] for level in levels}
+    for level in levels if n >= _FEWEST_JETS else ():
+        paths = tracer.lines(float(heights[order[np.searchsorted(enclosed, level)]]) * (1 - 1e-6))
+        lines[level] = [into_disk(np.asarray(path)) if in_disk else np.asarray(path) for path in paths]
+    row, column = np.unravel_index(smooth.argmax(), smooth.shape)
+    return SampleContours(name, (float(x[column]), float(y[row])), lines)

@@ -1,0 +1,1 @@
+"""Adding scores and maps to an atlas, from files, arrays or detectors."""

@@ -1,0 +1,166 @@
+"""An atlas's embeddings: keeping their models, judging them on the atlas's own jets, and adding one."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections import Counter
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+import jetlens_pretrained as pretrained
+from jetlens.embedding.distortion import summarise
+from jetlens.embedding.embedder import Embedder
+from jetlens.embedding.emd import emd_pairs
+from jetlens.embedding.geometry import Euclidean, Geometry
+from jetlens.errors import JetlensError, JetlensWarning
+from jetlens.jets.container import Jets
+from jetlens.jets.preprocess import preprocess
+from jetlens.store import columns
+from jetlens.store.folder import check_writable, fresh_name, updating
+from jetlens.store.manifest import EmbeddingInfo, Manifest, inside
+from jetlens.store.writing import store_columns
+
+if TYPE_CHECKING:
+    from jetlens.store.store import Store
+
+DISTORTION_JETS = 256
+# A few stray jets lie outside any training range, and say nothing about the map as a whole.
+OUTSIDE_SHARE = 0.01
+
+
+class DistortionMeter:
+    """Compares maps with the exact EMDs among a few jets, which it solves once for each preprocessing."""
+
+    def __init__(self, jets: Jets):
+        self._jets = jets
+        self._pairs = np.triu_indices(len(jets), 1)
+        self._solved: dict[bytes, np.ndarray] = {}
+
+    def measure(
+        self, points: np.ndarray, geometry: Geometry, model: Embedder | None
+    ) -> dict[str, float] | None:
+        """None where no two jets differ."""
+        clouds = model.preprocess(self._jets) if model else preprocess(self._jets)
+        first, second = self._pairs
+        if (key := clouds.tobytes()) not in self._solved:
+            self._solved[key] = emd_pairs(clouds, first, second)
+        figures = summarise(geometry.distance(points[first], points[second]), self._solved[key])
+        return figures | {"n_jets": len(clouds)} if np.isfinite(list(figures.values())).all() else None
+
+
+def distortion_rows(n_jets: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).choice(n_jets, min(n_jets, DISTORTION_JETS), replace=False))
+
+
+def outside_warnings(outside: Mapping[str, int], n_jets: int) -> list[str]:
+    counts = [f"{count:,} in {name}" for name, count in outside.items() if count >= OUTSIDE_SHARE * n_jets]
+    if not counts:
+        return []
+    return [
+        f"Of {n_jets:,} jets, some lie far outside what the embedder was trained on: {', '.join(counts)}. "
+        "Check the units and the distortion, or fit a map to these jets with `jetlens train`."
+    ]
+
+
+def is_shipped(given: Any) -> bool:
+    return isinstance(given, str) and given in pretrained.names(pretrained.EMBEDDERS)
+
+
+def as_embedder(name: str, given: Any) -> Embedder:
+    columns.check_embedding_name(name)
+    if not isinstance(given, Embedder | str | os.PathLike):
+        raise JetlensError(f"The embedding {name!r} must be a shipped name, a folder or an Embedder.")
+    return (
+        given
+        if isinstance(given, Embedder)
+        else Embedder.load(given if isinstance(given, str) else Path(given))
+    )
+
+
+def entry(
+    folder: Path, name: str, model: Embedder, distortion: dict[str, float] | None, token: str | None = None
+) -> dict[str, Any]:
+    """Copy the model into the atlas, shipped or not, so that the map outlives both folders and releases."""
+    relative = fresh_name("models", name, token=token)
+    model.save(inside(folder, relative))
+    names = columns.coordinate_names(name, model.dim)
+    return EmbeddingInfo(model.geometry, model.dim, names, relative, distortion).to_dict()
+
+
+def add_embedding(
+    atlas: Store,
+    name: str,
+    given: Any,
+    geometry: Geometry | None,
+    overwrite: bool,
+    on_progress: Callable[[int, int], None],
+) -> None:
+    check_writable(atlas.path)
+    columns.check_embedding_name(name)
+    model = None
+    if isinstance(given, Embedder | str | os.PathLike):
+        model = as_embedder(name, given)
+        _check_free(atlas.manifest, name, model.dim, overwrite)
+        points, geometry = _embed(atlas, model, on_progress), model.geometry
+    else:
+        points, geometry = np.asarray(given, dtype=np.float64), geometry or Euclidean()
+        if points.ndim != 2 or len(points) != len(atlas) or points.shape[1] < 2:
+            raise JetlensError(
+                f"Expected coordinates of shape ({len(atlas)}, 2 or more), got {points.shape}."
+            )
+        if bad := np.count_nonzero(~np.isfinite(points).all(axis=1)):
+            raise JetlensError(
+                f"{bad:,} jets have non-finite coordinates in {name!r}. Every jet needs a place."
+            )
+        columns.check_inside_disk(name, list(points.T), geometry)
+    distortion = None
+    if atlas.has_constituents and atlas.manifest["kind"] != "images":
+        rows = distortion_rows(len(atlas))
+        distortion = DistortionMeter(atlas.jets(rows, columns=())).measure(points[rows], geometry, model)
+
+    names = columns.coordinate_names(name, points.shape[1])
+    table = columns.to_arrow(pd.DataFrame(points, columns=names, copy=False))
+    with updating(atlas.path, atlas.manifest["id"]) as manifest:
+        _check_free(manifest, name, len(names), overwrite)
+        if replaced := manifest["embeddings"].get(name):
+            # Its local distortion would pass for that of the new map.
+            for column in (*replaced["columns"], columns.DISTORTION_PREFIX + name):
+                manifest["columns"].pop(column, None)
+        manifest["embeddings"][name] = (
+            entry(atlas.path, name, model, distortion)
+            if model
+            else EmbeddingInfo(geometry, len(names), names, None, distortion).to_dict()
+        )
+        store_columns(
+            atlas.path, manifest, fresh_name("columns", name, ".parquet"), [table], table.schema, {}
+        )
+    atlas.reload()
+
+
+def _embed(atlas: Store, model: Embedder, on_progress: Callable[[int, int], None]) -> np.ndarray:
+    points, outside = np.empty((len(atlas), model.dim)), Counter[str]()
+    ranged = [name for name in model.card.get("training_range", {}) if name in atlas.observables]
+    for rows in atlas.slices():
+        jets = atlas.jets(rows, ranged)
+        points[rows] = model.embed(jets)
+        outside.update(model.outside_training(jets.columns))
+        on_progress(rows.stop, len(atlas))
+    for message in outside_warnings(outside, len(atlas)):
+        warnings.warn(message, JetlensWarning, stacklevel=4)
+    return points
+
+
+def _check_free(manifest: Manifest, name: str, dim: int, overwrite: bool) -> None:
+    if name in manifest["embeddings"] and not overwrite:
+        raise JetlensError(
+            f"The atlas already has an embedding {name!r}. Choose another name, or pass --overwrite."
+        )
+    own = manifest["embeddings"].get(name, {}).get("columns", ())
+    for column in columns.coordinate_names(name, dim):
+        if column in manifest["columns"] and column not in own:
+            raise JetlensError(f"The atlas already has a column {column!r}. Give the embedding another name.")

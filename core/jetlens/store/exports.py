@@ -1,0 +1,87 @@
+"""Taking an atlas's rows away, as a file or as a histogram."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jetlens.errors import JetlensError
+from jetlens.io.export import export_table
+from jetlens.jets.observables import LABELS
+from jetlens.store.columns import IDS, find
+from jetlens.store.manifest import FILE_NAME, named_paths, stamp
+
+if TYPE_CHECKING:
+    import hist
+
+    from jetlens.store.store import Rows, Store
+
+_ROWS_AT_ONCE = 131_072
+
+
+def export(
+    atlas: Store,
+    path: Path,
+    rows: Rows,
+    provenance: Mapping[str, Any] | None,
+    columns: Sequence[str] | None,
+    overwrite: bool,
+) -> None:
+    if path.resolve() in {atlas.path / name for name in (FILE_NAME, *named_paths(atlas.manifest))}:
+        raise JetlensError(f"{path} is part of the atlas itself. Choose another name.")
+    wanted = atlas.row_numbers(rows)
+    if columns is not None:
+        ids = [name for name in ("sample", *IDS) if name in atlas.columns]
+        columns = [*ids, *(find(name, list(atlas.manifest["columns"]), str(atlas.path)) for name in columns)]
+    frames = (
+        atlas.to_pandas(columns, wanted[start : start + _ROWS_AT_ONCE]).reset_index(names="row")
+        for start in range(0, max(len(wanted), 1), _ROWS_AT_ONCE)
+    )
+    kept = ("id", "description", "n_jets", "units", "compact", "embeddings", "detectors", "provenance")
+    source = {"name": atlas.name} | {name: atlas.manifest.get(name) for name in kept}
+    export_table(
+        path, frames, {**stamp(), "n_rows": len(wanted), "atlas": source, **(provenance or {})}, overwrite
+    )
+
+
+def histogram(
+    atlas: Store,
+    column: str,
+    bins: int | Sequence[float],
+    span: tuple[float, float] | None,
+    rows: Rows,
+    weighted: bool,
+) -> hist.Hist:
+    import hist
+
+    numeric = [name for name, entry in atlas.manifest["columns"].items() if entry["role"] != "text"]
+    column = find(column, [name for name in numeric if name != "sample"], str(atlas.path), "numeric column")
+    values = atlas.column(column).astype(np.float64)
+    names: dict[str, Any] = {"name": "value", "label": LABELS.get(column, column)}
+    if span is None:  # From the whole atlas, so that histograms of different selections add and divide.
+        finite = values[np.isfinite(values)]
+        low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 1.0)
+        span = (low, high + 1e-9 * (high - low)) if high > low else (low - 0.5, high + 0.5)
+    try:
+        axis: hist.axis.Regular | hist.axis.Variable
+        if isinstance(bins, int | np.integer):
+            axis = hist.axis.Regular(bins, span[0], span[1], **names)
+        else:
+            axis = hist.axis.Variable(bins, **names)
+    except (ValueError, TypeError) as error:
+        raise JetlensError("Give a number of bins and a range (low, high), or ascending edges.") from error
+    chosen = atlas.row_numbers(rows)
+    chosen = chosen[~np.isnan(values[chosen])]
+    codes = atlas.sample_codes[chosen]
+    weights = atlas.column("weight")[chosen] if weighted else None
+    by_code = hist.Hist(
+        hist.axis.Integer(0, len(atlas.samples), flow=False), axis, storage=hist.storage.Weight()
+    )
+    by_code.fill(codes, values[chosen], weight=weights)
+    samples = hist.axis.StrCategory(
+        list(atlas.samples), name="samples", overflow=False
+    )  # hist reserves "sample".
+    return hist.Hist(samples, axis, storage="weight", data=by_code.view(flow=True))

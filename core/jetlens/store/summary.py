@@ -1,0 +1,83 @@
+"""What `jetlens info` says about an atlas, from its manifest alone."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from jetlens.embedding.geometry import Poincare
+from jetlens.io.report import Report
+from jetlens.store.manifest import EmbeddingInfo
+from jetlens.store.store import Store
+
+_MOST_LINES = 30
+
+
+def summary(atlas: Store) -> str:
+    manifest, provenance = atlas.manifest, atlas.manifest["provenance"]
+    noun = "images" if manifest["kind"] == "images" else "jets"
+    lines = [f"{atlas.path}: {len(atlas):,} {noun}", *filter(None, [manifest["description"]])]
+    lines += _section("Samples", [(entry["name"], f"{entry['n_jets']:,}") for entry in manifest["samples"]])
+    lines += _section("Embeddings", [(name, _embedding(info)) for name, info in atlas.embeddings.items()])
+    lines += _section(
+        "Detectors", [(name, _detector(entry)) for name, entry in manifest["detectors"].items()]
+    )
+    inputs = provenance.get("inputs", [])
+    lines += _section(
+        "Inputs",
+        [
+            (f"{number} {each.get('path') or ''}", each.get("format", "table"))
+            for number, each in enumerate(inputs)
+        ],
+    )
+    lines += [
+        f"Observables: {', '.join(atlas.observables) or 'none'}",
+        f"Constituents: {_constituents(atlas)}",
+    ]
+    lines += provenance.get("notes", [])
+    # The manifest may be a stranger's, and control characters would reach the terminal.
+    return "\n".join("".join(filter(str.isprintable, line)) for line in lines)
+
+
+def doubts(atlas: Store) -> list[str]:
+    """What the build warned of."""
+    provenance = atlas.manifest["provenance"]
+    messages = [*provenance.get("warnings", []), Report(0, provenance.get("left_out", {})).summary()]
+    return ["".join(filter(str.isprintable, message)) for message in messages if message]
+
+
+def _section(title: str, rows: Sequence[tuple[str, str]]) -> list[str]:
+    shown = rows[:_MOST_LINES]
+    width = max((len(name) for name, _ in shown), default=0)
+    more = [f"  and {len(rows) - len(shown):,} more"] if len(rows) > len(shown) else []
+    return [
+        f"{title}:" if rows else f"{title}: none",
+        *(f"  {name:<{width}}  {text}" for name, text in shown),
+        *more,
+    ]
+
+
+def _embedding(info: EmbeddingInfo) -> str:
+    disk = isinstance(info.geometry, Poincare)
+    text = f"{info.dim}-D {'Poincaré' if disk else 'Euclidean'}"
+    if not info.distortion:
+        return f"{text}, distortion not measured"
+    error, count = info.distortion["mean_relative_error"], info.distortion["n_jets"]
+    return (
+        f"{text}, distortion {error:.1%} (mean relative error against the EMD among {count:,} of these jets)"
+    )
+
+
+def _detector(entry: dict[str, Any]) -> str:
+    parts = [
+        entry.get("origin"),
+        entry.get("trained_on") and f"trained on {entry['trained_on']} in {entry.get('folds')} folds",
+        entry.get("negated") and "negated",
+        entry.get("n_nan") and f"{entry['n_nan']:,} NaN scores",
+    ]
+    return ", ".join(map(str, filter(None, parts)))
+
+
+def _constituents(atlas: Store) -> str:
+    if not atlas.has_constituents:
+        return "none"
+    most = atlas.manifest["constituents"].get("max_per_jet")
+    return f"the {most} hardest of each jet, rounded" if most else "all"
