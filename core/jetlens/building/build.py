@@ -22,7 +22,7 @@ from jetlens.embedding.embedder import Embedder
 from jetlens.embedding.geometry import Geometry
 from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.io.read import no_jets
-from jetlens.io.report import Report
+from jetlens.io.report import ReadReport
 from jetlens.scoring import embeddings as maps
 from jetlens.store import columns, constituents
 from jetlens.store.folder import WORK, check_output, creating, move_from_work, staging_folder
@@ -173,7 +173,7 @@ def _complete(
 def _assemble(folder: Path, manifest: Manifest, job: Job, tasks: list[Task], every: list[Part]) -> list[str]:
     """Join the parts into an atlas, and return what to warn of."""
     provenance = manifest["provenance"]
-    report = sum((part.report for part in every), Report())
+    report = sum((part.report for part in every), ReadReport())
     if not report.kept:
         for part in every:
             part.stem.with_suffix(".json").unlink()

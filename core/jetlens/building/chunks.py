@@ -17,7 +17,7 @@ from jetlens.embedding.embedder import Embedder
 from jetlens.errors import JetlensError
 from jetlens.files import replacing
 from jetlens.io.read import Chunk, read_chunk, usable
-from jetlens.io.report import Report
+from jetlens.io.report import ReadReport
 from jetlens.jets.container import Jets
 from jetlens.jets.observables import observables
 from jetlens.store import columns
@@ -42,7 +42,7 @@ class Part:
     """A finished chunk. `outside` counts, by observable, the jets far outside the embedders' training."""
 
     stem: Path
-    report: Report
+    report: ReadReport
     outside: dict[str, int]
     samples: list[str]
 
@@ -64,7 +64,7 @@ class Part:
         if not stem.with_suffix(".json").is_file():
             return None
         stored = json.loads(stem.with_suffix(".json").read_bytes())
-        part = cls(stem, Report() + Report(**stored["report"]), stored["outside"], stored["samples"])
+        part = cls(stem, ReadReport() + ReadReport(**stored["report"]), stored["outside"], stored["samples"])
         whole = part.constituents.is_file() and stem.with_suffix(".arrow").is_file()
         return part if whole or not part.report.kept else None
 

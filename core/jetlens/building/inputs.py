@@ -15,10 +15,11 @@ import pandas as pd
 
 from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.io import limits
-from jetlens.io.identity import complete, conventional, file_label
+from jetlens.io.identity import complete, file_label
 from jetlens.io.read import Chunk, plan, read, read_chunk
 from jetlens.io.source import Source
 from jetlens.io.tables import read_table
+from jetlens.io.vocabulary import conventional
 from jetlens.jets.container import Jets
 from jetlens.store.columns import MAX_COLUMNS, MAX_SAMPLES, check_names, find, make_room, numbers
 

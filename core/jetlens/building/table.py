@@ -11,7 +11,7 @@ import pandas as pd
 
 from jetlens.embedding.geometry import Euclidean, Geometry
 from jetlens.errors import JetlensError, JetlensWarning
-from jetlens.io.report import Report
+from jetlens.io.report import ReadReport
 from jetlens.jets.container import Jets
 from jetlens.jets.observables import LABELS
 from jetlens.store import columns, constituents
@@ -77,7 +77,7 @@ def from_table(
             "The table has no row with finite coordinates and weight. Check the columns named."
         )
     if left_out:
-        warnings.warn(Report(0, left_out).summary(), JetlensWarning, stacklevel=2)
+        warnings.warn(ReadReport(0, left_out).summary(), JetlensWarning, stacklevel=2)
         table, jets = table[usable], None if jets is None else jets[usable]
     manifest["provenance"] |= {"left_out": left_out, **(provenance or {})}
 

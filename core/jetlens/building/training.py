@@ -10,7 +10,7 @@ import pandas as pd
 import jetlens_pretrained
 from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.io.read import no_jets, plan, read_chunk
-from jetlens.io.report import Report
+from jetlens.io.report import ReadReport
 from jetlens.io.source import Source
 from jetlens.jets.container import Jets
 from jetlens.store.columns import find
@@ -47,7 +47,7 @@ def training_jets(
         return atlas.jets(chosen & np.isin(codes, wanted) if wanted else chosen, ["sample"])
 
     kept: list[Jets] = []
-    report = Report()
+    report = ReadReport()
     for chunk in (chunk for each in inputs for chunk in plan(Source(str(each)))):
         jets, latest = read_chunk(chunk)
         report += latest

@@ -17,7 +17,7 @@ from jetlens.io.containers.opening import blaming, opened
 from jetlens.io.identity import labels
 from jetlens.io.layouts.recognition import CATHODE_SHAPES
 from jetlens.io.read import plan, read_chunk
-from jetlens.io.report import Report
+from jetlens.io.report import ReadReport
 from jetlens.io.source import Source
 from jetlens.io.tables import read_table
 from jetlens.jets.container import Jets
@@ -158,7 +158,7 @@ def _from_jets(source: Source, columns: str) -> pd.DataFrame:
             f"{source.path}: it has no column mjj, so name the resonant one with --mass (it has "
             f"{columns}). Nor is it a file of jets: {str(error).removeprefix(f'{source.path}: ')}"
         ) from None
-    parts, report = [], Report()
+    parts, report = [], ReadReport()
     for jets, chunk_report in map(read_chunk, chunks):
         parts.append(_summarised(jets))
         report += chunk_report

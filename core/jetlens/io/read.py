@@ -20,7 +20,7 @@ from jetlens.io.containers.opening import blaming, opened
 from jetlens.io.identity import complete
 from jetlens.io.layouts.base import Layout
 from jetlens.io.layouts.recognition import recognise
-from jetlens.io.report import Report
+from jetlens.io.report import ReadReport
 from jetlens.io.source import Source
 from jetlens.jets.clustering import cluster
 from jetlens.jets.container import Jets
@@ -73,7 +73,7 @@ def read(data: Any, **options: Any) -> Jets:
             layout = recognise(array, sources[0])
             parts = [_read(layout, chunk) for chunk in _chunks(array, layout, sources[0], 20_000)]
 
-    report = sum((report for _, report in parts), Report())
+    report = sum((report for _, report in parts), ReadReport())
     if not report.kept:
         others = f" and {len(sources) - 1} more" if len(sources) > 1 else ""
         raise JetlensError(f"{sources[0].path}{others}: {no_jets(report)}")
@@ -84,7 +84,7 @@ def read(data: Any, **options: Any) -> Jets:
     return Jets.concatenate([jets for jets, _ in parts if len(jets)])
 
 
-def no_jets(report: Report) -> str:
+def no_jets(report: ReadReport) -> str:
     """The cause and remedy for input from which no jet was kept."""
     remedy = "Check the columns, collection, units and --min-pt."
     return " ".join(filter(None, ["it holds no usable jets.", report.summary(), remedy]))
@@ -106,7 +106,7 @@ def plan(source: Source, chunk_jets: int = 20_000) -> list[Chunk]:
     return chunks
 
 
-def read_chunk(chunk: Chunk) -> tuple[Jets, Report]:
+def read_chunk(chunk: Chunk) -> tuple[Jets, ReadReport]:
     """The chunk's usable jets, which may be none, and what was left out."""
     with opened(chunk.source.path, chunk.source.tree, units=chunk.source.units) as file:
         return _read(recognise(file, chunk.source), chunk)
@@ -145,7 +145,7 @@ def _chunks(file: Container, layout: Layout, source: Source, chunk_jets: int) ->
     ]
 
 
-def _read(layout: Layout, chunk: Chunk) -> tuple[Jets, Report]:
+def _read(layout: Layout, chunk: Chunk) -> tuple[Jets, ReadReport]:
     source = chunk.source
     jets = layout.read(*(chunk.rows or (chunk.start, chunk.stop)))
     left_out = Counter(layout.left_out)
@@ -164,17 +164,17 @@ def _read(layout: Layout, chunk: Chunk) -> tuple[Jets, Report]:
     )
 
     jets, report = usable(Jets(jets.particles, jets.offsets, complete(jets.columns, source)))
-    return jets, Report(0, dict(+left_out), chunk.notes, _doubts(jets, source)) + report
+    return jets, ReadReport(0, dict(+left_out), chunk.notes, _doubts(jets, source)) + report
 
 
-def usable(jets: Jets) -> tuple[Jets, Report]:
+def usable(jets: Jets) -> tuple[Jets, ReadReport]:
     """The jets that can be measured, and counts of the others."""
     left_out: Counter[str] = Counter()
     jets = _keep(jets, jets.counts > 0, "jets with no constituents", left_out)
     jets = _keep(jets, _finite(jets), "jets with non-finite values or negative pT", left_out)
     weights = jets.columns["weight"].to_numpy()
     jets = _keep(jets, np.isfinite(weights), "jets with a non-finite weight", left_out)
-    return jets, Report(len(jets), dict(+left_out))
+    return jets, ReadReport(len(jets), dict(+left_out))
 
 
 def _keep(jets: Jets, good: np.ndarray, reason: str, left_out: Counter[str]) -> Jets:

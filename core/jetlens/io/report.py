@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
-class Report:
+class ReadReport:
     """The jets kept, counts of what was left out by reason, and messages. Reports add up.
 
-    >>> (Report(5, {"jets with no constituents": 1}) + Report(2, {"jets with no constituents": 2})).summary()
+    >>> chunk = ReadReport(5, {"jets with no constituents": 1})
+    >>> (chunk + chunk + chunk).summary()
     'Left out: 3 jets with no constituents.'
     """
 
@@ -19,8 +20,8 @@ class Report:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
-    def __add__(self, other: Report) -> Report:
-        return Report(
+    def __add__(self, other: ReadReport) -> ReadReport:
+        return ReadReport(
             self.kept + other.kept,
             dict(Counter(self.left_out) + Counter(other.left_out)),
             tuple(dict.fromkeys((*self.notes, *other.notes))),

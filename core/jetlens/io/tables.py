@@ -12,7 +12,8 @@ from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.io import limits
 from jetlens.io.containers.base import Container, listing
 from jetlens.io.containers.opening import opened
-from jetlens.io.identity import RESERVED, conventional, is_score, plain
+from jetlens.io.identity import plain
+from jetlens.io.vocabulary import RESERVED, conventional, is_score
 
 _ALL_ROWS = 1 << 62
 

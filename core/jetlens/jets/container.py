@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from jetlens.compiled import compiled
 from jetlens.errors import JetlensError
 from jetlens.jets.fields import MOMENTUM_NAMES, as_field
+from jetlens.jets.stacking import stack_tables
 
 if TYPE_CHECKING:
     import awkward as ak
@@ -122,7 +123,7 @@ class Jets:
         return cls(
             np.concatenate([part.particles for part in parts]),
             _offsets(np.concatenate([part.counts for part in parts])),
-            pd.concat([part.columns for part in parts], ignore_index=True),
+            stack_tables([part.columns for part in parts]),
             fields,
             np.concatenate([part.radius for part in parts]),
         )
@@ -139,8 +140,8 @@ class Jets:
         rows = np.atleast_1d(np.arange(len(self))[rows])
         return self._leading(rows, self.counts[rows])
 
-    def truncated(self, most: int) -> Jets:
-        """The same jets with only their `most` hardest constituents."""
+    def truncated(self, most: int | np.ndarray) -> Jets:
+        """The same jets with only their `most` hardest constituents: one number, or one for each jet."""
         return self._leading(np.arange(len(self)), np.minimum(self.counts, most))
 
     def _leading(self, rows: np.ndarray, counts: np.ndarray) -> Jets:

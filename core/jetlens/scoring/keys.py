@@ -12,7 +12,8 @@ from pandas.api.types import is_numeric_dtype
 
 from jetlens.errors import JetlensError
 from jetlens.io.containers.base import folded
-from jetlens.io.identity import USUAL_NAMES, truth
+from jetlens.io.identity import truth
+from jetlens.io.vocabulary import USUAL_NAMES
 from jetlens.store.columns import IDS, find
 
 if TYPE_CHECKING:

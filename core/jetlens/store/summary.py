@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from jetlens.embedding.geometry import Poincare
-from jetlens.io.report import Report
+from jetlens.io.report import ReadReport
 from jetlens.store.manifest import EmbeddingInfo
 from jetlens.store.store import Store
 
@@ -40,7 +40,7 @@ def summary(atlas: Store) -> str:
 def doubts(atlas: Store) -> list[str]:
     """What the build warned of."""
     provenance = atlas.manifest["provenance"]
-    messages = [*provenance.get("warnings", []), Report(0, provenance.get("left_out", {})).summary()]
+    messages = [*provenance.get("warnings", []), ReadReport(0, provenance.get("left_out", {})).summary()]
     return ["".join(filter(str.isprintable, message)) for message in messages if message]
 
 

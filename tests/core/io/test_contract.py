@@ -12,7 +12,7 @@ from jet_files import FORMATS, narrow_jets
 
 from jetlens.errors import JetlensError
 from jetlens.io.read import plan, read, read_chunk
-from jetlens.io.report import Report
+from jetlens.io.report import ReadReport
 from jetlens.io.source import Source
 from jetlens.jets.container import Jets
 from jetlens.jets.observables import observables
@@ -68,7 +68,7 @@ def test_chunks_are_read_on_their_own_in_any_order(written):
     joined, whole = Jets.concatenate([parts[i][0] for i in sorted(parts)]), read(source)
     np.testing.assert_array_equal(joined.particles, whole.particles)
     pd.testing.assert_frame_equal(joined.columns, whole.columns)
-    assert sum((report for _, report in parts.values()), Report()).kept == len(JETS)
+    assert sum((report for _, report in parts.values()), ReadReport()).kept == len(JETS)
 
 
 def test_the_source_sets_sample_role_and_weight(written):

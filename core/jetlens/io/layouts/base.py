@@ -14,8 +14,9 @@ from jetlens.errors import JetlensError
 from jetlens.io import limits
 from jetlens.io.containers.base import Container, listing
 from jetlens.io.containers.parquet import flat_from_awkward
-from jetlens.io.identity import RESERVED, USUAL_NAMES, numbers, plain
+from jetlens.io.identity import numbers, plain
 from jetlens.io.source import Source
+from jetlens.io.vocabulary import RESERVED, standard_names
 from jetlens.jets.container import Jets
 
 DEFAULT_RADIUS = 0.8
@@ -87,12 +88,7 @@ def per_jet_columns(
                 f"{name} does not hold one value a jet, so it cannot be {key!r}. Choose another."
             )
     free = fitting - set(mapped.values())
-    usual = {
-        key: next((found for name in names if (found := file.find(name)) in free), None)
-        for key, names in USUAL_NAMES.items()
-        if key not in mapped
-    }
-    chosen = {key: name for key, name in usual.items() if name} | mapped
+    chosen = standard_names([name for name in file.shapes if name in free], {*mapped, "run", "lumi"}) | mapped
 
     taken = set(chosen.values())
     for pattern in default_extra if source.extra is None else source.extra:

@@ -10,9 +10,10 @@ import pandas as pd
 from jetlens.errors import JetlensError
 from jetlens.io import limits
 from jetlens.io.containers.base import Container
-from jetlens.io.identity import is_score, numbers, plain
+from jetlens.io.identity import numbers, plain
 from jetlens.io.layouts.base import DEFAULT_RADIUS, Layout, flat_to_jets, labelled, per_jet_columns, use_label
 from jetlens.io.source import Source
+from jetlens.io.vocabulary import is_score
 from jetlens.jets.container import Jets
 
 _SCAN_ROWS = 500_000
