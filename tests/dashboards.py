@@ -25,8 +25,8 @@ from tornado.websocket import websocket_connect
 from jetlens.atlas import Atlas
 from jetlens_dashboard import saving
 from jetlens_dashboard.app import page_for
-from jetlens_dashboard.catalogue import Exhibit
-from jetlens_dashboard.fitting import initial
+from jetlens_dashboard.catalogue import AtlasDisplay
+from jetlens_dashboard.defaults import initial
 from jetlens_dashboard.session import Session, query_for
 from jetlens_dashboard.widgets.html import Html
 
@@ -36,8 +36,8 @@ PATIENCE_SECONDS = 90
 
 def open_session(atlas, **fields):
     """The whole app with no server. Every change is drawn at once, and errors are raised."""
-    exhibit = Exhibit(atlas, atlas.name)
-    session = Session(exhibit, initial(exhibit).but(**fields))
+    display = AtlasDisplay(atlas, atlas.name)
+    session = Session(display, initial(display).but(**fields))
     session.page = page_for(session)
     return session
 
@@ -216,7 +216,7 @@ class Dashboard:
         query = f"atlas={atlas}"
         if fields:
             source = next((s for s in self.server.sources if Path(s).stem == atlas), atlas)
-            query = query_for(initial(Exhibit(Atlas.open(source), atlas)).but(**fields))
+            query = query_for(initial(AtlasDisplay(Atlas.open(source), atlas)).but(**fields))
         self.visit(f"{self.server.url}?{query}")
 
     def visit(self, url):

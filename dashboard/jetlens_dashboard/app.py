@@ -14,7 +14,7 @@ from jetlens import query as q
 from jetlens.errors import JetlensError
 from jetlens_dashboard import pages, palette, saving
 from jetlens_dashboard.catalogue import open_catalogue
-from jetlens_dashboard.fitting import fitted, initial
+from jetlens_dashboard.defaults import adapted, initial
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
 from jetlens_dashboard.tabs import Tabs
@@ -60,16 +60,16 @@ def page_for_request(sources: Sequence[str]) -> pmui.Page:
     if name not in catalogue:
         links = (html.element("a", each, href=f"?{urlencode({'atlas': each})}") for each in catalogue)
         return _message(f"This server has no atlas called {name[:80]}. It has: ", html.join(links, ", "))
-    exhibit = catalogue[name]
-    state, problem = initial(exhibit), ""
+    display = catalogue[name]
+    state, problem = initial(display), ""
     try:
         if "view" in asked:
             linked = saving.from_link(asked["view"])
-            state = fitted(linked, exhibit)
+            state = adapted(linked, display)
             problem = "" if state == linked else "Part of this link does not fit the atlas, and is left out."
     except JetlensError as error:
         problem = f"The link's view is left out. {error}"
-    session = Session(exhibit, state)
+    session = Session(display, state)
     if problem:
         session.notify(problem)
     return page_for(session, list(catalogue))
@@ -94,11 +94,11 @@ def page_for(session: Session, atlases: Sequence[str] = (), **params: Any) -> pm
     return page
 
 
-def warm_up(sources: Sequence[str]) -> None:
+def precompute(sources: Sequence[str]) -> None:
     """Index the atlases and draw each once, so that the first visitor waits no longer than the rest."""
-    for exhibit in open_catalogue(tuple(sources)).values():
-        q.warm_up(exhibit.atlas)
-        page_for(Session(exhibit, initial(exhibit)))
+    for display in open_catalogue(tuple(sources)).values():
+        q.precompute(display.atlas)
+        page_for(Session(display, initial(display)))
     gc.collect()
     gc.freeze()  # or every collection pauses all sessions to walk the imported libraries
 
@@ -130,7 +130,7 @@ def _message(*text: str) -> pmui.Page:
 
 
 def _brand(session: Session, atlases: Sequence[str]) -> html.Html:
-    name = session.exhibit.name
+    name = session.display.name
     tooltip = session.atlas.manifest["description"] or "The atlas that is shown"
     picker = controls.dropdown("atlas", {each: each for each in atlases or [name]}, name, tooltip=tooltip)
     block = html.Html(

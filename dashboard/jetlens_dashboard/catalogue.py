@@ -13,7 +13,7 @@ from jetlens_dashboard import palette
 DEMO = "jets"
 
 
-class Exhibit:
+class AtlasDisplay:
     """An atlas with the names, order and colours that it is shown in."""
 
     def __init__(self, atlas: Atlas, name: str) -> None:
@@ -39,16 +39,16 @@ class Exhibit:
 
 
 @cache
-def open_catalogue(sources: tuple[str, ...]) -> dict[str, Exhibit]:
+def open_catalogue(sources: tuple[str, ...]) -> dict[str, AtlasDisplay]:
     """Open folders or shipped atlases; with none named, all the shipped ones. The first is the default."""
     shipped = sorted(pretrained.names(pretrained.ATLASES), key=lambda name: name != DEMO)
     if not sources and not shipped:
         raise JetlensError("There is no atlas to show. Make one with `jetlens build`, and name it.")
-    catalogue: dict[str, Exhibit] = {}
+    catalogue: dict[str, AtlasDisplay] = {}
     for source in dict.fromkeys(sources or shipped):
         atlas = Atlas.open(source)
         name, number = atlas.name, 1
         while name in catalogue:
             name = f"{atlas.name} ({(number := number + 1)})"
-        catalogue[name] = Exhibit(atlas, name)
+        catalogue[name] = AtlasDisplay(atlas, name)
     return catalogue

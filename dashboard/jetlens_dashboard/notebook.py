@@ -9,8 +9,8 @@ import panel as pn
 from jetlens import query as q
 from jetlens.atlas import Atlas
 from jetlens_dashboard.app import page_for
-from jetlens_dashboard.catalogue import DEMO, Exhibit
-from jetlens_dashboard.fitting import initial
+from jetlens_dashboard.catalogue import DEMO, AtlasDisplay
+from jetlens_dashboard.defaults import initial
 from jetlens_dashboard.session import Session
 
 
@@ -18,8 +18,8 @@ class Explorer:
     """Shows itself as a cell's last value. Its attributes follow what is drawn in it."""
 
     def __init__(self, atlas: Atlas, height: int) -> None:
-        exhibit = Exhibit(atlas, atlas.name)
-        self._session = Session(exhibit, initial(exhibit), owns_page=False)
+        display = AtlasDisplay(atlas, atlas.name)
+        self._session = Session(display, initial(display), owns_page=False)
         self._page = page_for(self._session, height=height)
         self._session.after_draw = lambda: pn.io.push_notebook(self._page)
 

@@ -13,7 +13,7 @@ from panel.io.server import get_server
 from jetlens.cli.app import console
 from jetlens.errors import JetlensError
 from jetlens_dashboard.access import Rules, is_loopback
-from jetlens_dashboard.app import page_for_request, warm_up
+from jetlens_dashboard.app import page_for_request, precompute
 
 LOGIN_PAGE = Path(__file__).with_name("login.html")
 
@@ -21,7 +21,7 @@ LOGIN_PAGE = Path(__file__).with_name("login.html")
 def run(sources: Sequence[str], rules: Rules, port: int, origins: Sequence[str], show: bool) -> None:
     """Serve until interrupted."""
     with console.status("Indexing"):
-        warm_up(sources)
+        precompute(sources)
     try:
         server = get_server(
             {"/": lambda: page_for_request(sources)},

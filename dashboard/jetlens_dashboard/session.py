@@ -16,8 +16,8 @@ from jetlens import query as q
 from jetlens.errors import JetlensError
 from jetlens_dashboard import saving
 from jetlens_dashboard.bridge import Bridge
-from jetlens_dashboard.catalogue import Exhibit
-from jetlens_dashboard.fitting import fitted
+from jetlens_dashboard.catalogue import AtlasDisplay
+from jetlens_dashboard.defaults import adapted
 from jetlens_dashboard.frames import Frames
 from jetlens_dashboard.history import History
 from jetlens_dashboard.state import Section, State
@@ -52,9 +52,9 @@ def _read(state: State, source: Input) -> object:
 
 
 class Session:
-    def __init__(self, exhibit: Exhibit, state: State, owns_page: bool = True) -> None:
-        self.exhibit, self.atlas = exhibit, exhibit.atlas
-        self.state = fitted(state, exhibit)
+    def __init__(self, display: AtlasDisplay, state: State, owns_page: bool = True) -> None:
+        self.display, self.atlas = display, display.atlas
+        self.state = adapted(state, display)
         self.history = History()
         self.frames = Frames(self.draw)
         self.bridge = Bridge({"painted": self.frames.painted, "undo": self.undo, "redo": self.redo})
@@ -106,7 +106,7 @@ class Session:
         """Change `detectors` or `detector`. If another comes onto the map, the working point stays."""
 
         def chosen(state: State) -> State:
-            after = fitted(state.but(**changes), self.exhibit)
+            after = adapted(state.but(**changes), self.display)
             if state.threshold_as == "score" and after.detector and after.detector != state.detector:
                 return after.but(score=self.threshold(after.detector))
             return after
@@ -123,7 +123,7 @@ class Session:
             self.notify(str(error))
 
     def replace(self, state: State) -> None:
-        state = fitted(state, self.exhibit)
+        state = adapted(state, self.display)
         self.history.record(self.state, state)
         self._move_to(state)
 

@@ -96,11 +96,11 @@ def interactions(atlas, rng):
 
 def measure(path, smallest):
     """Runs in a process of its own, so that its memory is this atlas's alone."""
-    q.warm_up(Atlas.open(smallest))
+    q.precompute(Atlas.open(smallest))
     gc.collect()
     process, atlas = psutil.Process(), Atlas.open(path)
     empty = process.memory_info().rss
-    results = {"warm-up, s": f"{seconds(lambda: q.warm_up(atlas)):.1f}"}
+    results = {"warm-up, s": f"{seconds(lambda: q.precompute(atlas)):.1f}"}
     for name, work in interactions(atlas, np.random.default_rng(0)).items():
         work()
         median, slow = np.percentile([1000 * seconds(work) for _ in range(REPEATS)], [50, 95])

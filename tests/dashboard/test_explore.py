@@ -140,10 +140,10 @@ def test_a_stale_view_loses_only_what_the_atlas_lacks(atlas):
 def test_pixels_take_the_colour_of_their_sample_and_fade_outside_a_brush(session):
     view = q.Viewport(-0.4, 0.5, -0.3, 0.3, 900, 600)
     only = q.Selection(samples_off=("QCD", "2p170", "3p170"), brushes=(q.Brush("mass", 320, None),))
-    image = shade(session.exhibit, session.index, view, only, "sample", dark=False).image
+    image = shade(session.display, session.index, view, only, "sample", dark=False).image
     pixels = image.view(np.uint8).reshape(600, 900, 4)
     strong, faint = pixels[..., 3] > 100, (pixels[..., 3] > 0) & (pixels[..., 3] <= 100)
-    assert {f"#{bytes(rgb).hex()}" for rgb in pixels[strong, :3]} == {session.exhibit.sample_colours["4p400"]}
+    assert {f"#{bytes(rgb).hex()}" for rgb in pixels[strong, :3]} == {session.display.sample_colours["4p400"]}
     assert np.nonzero(strong)[1].mean() > np.nonzero(faint)[1].mean() + 50
 
 
@@ -173,7 +173,7 @@ def test_unusual_atlases(name, tmp_path):
     session = open_session(from_table(frame, tmp_path / "a.atlas", {"map": ("a", "b")}))
     assert shown(session, "summary").startswith(summary)
     draw(session, [(-9, -9), (9, -9), (9, 9)])
-    for column in session.exhibit.columns:
+    for column in session.display.columns:
         session.update(colour_by=f"column:{column}", threshold_as="score", layers=["cells", "contours"])
     for panel in ("differences", "table", "export"):
         session.update(panel=panel)

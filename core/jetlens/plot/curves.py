@@ -27,7 +27,7 @@ def curves_figure(
 
     `cut` is one for all the detectors or one for each, and `colours` is by detector.
     """
-    figure, shades = new_figure(14.4, 5), palette(index.atlas.detectors, colours)
+    figure, shades = new_figure(14.4, 5), palette(index.store.detectors, colours)
     ordinary, rejection, adjusted = figure.subplots(1, 3)
     reasons, grid = ["No detector is chosen."] * 2, ""
     highest = 10.0
@@ -55,7 +55,7 @@ def curves_figure(
     if not reasons[1]:
         baseline = area.baseline
         adjusted.plot(baseline.fpr, baseline.tpr, label=f"random score ({baseline.auc:.3f})", **random)
-    jets = f"\n{short(index.atlas.name)}: {q.counts(index, selection).selected:,} jets"
+    jets = f"\n{short(index.store.name)}: {q.counts(index, selection).selected:,} jets"
     dress(ordinary, "Background efficiency", "Signal efficiency", f"ROC (AUC){jets}")
     dress(rejection, "Signal efficiency", "Background rejection", "Rejection\nDots mark the working points")
     dress(adjusted, "Background area covered", "Signal area covered", f"Area-adjusted ROC (area AUC){grid}")

@@ -79,7 +79,7 @@ def sculpting_figure(
     colours: style.Colours = None,
 ) -> Figure:
     """The shape of the background that passes each detector, against the shape of all of it."""
-    figure, shades = style.new_figure(7, 5.2), style.palette(index.atlas.detectors, colours)
+    figure, shades = style.new_figure(7, 5.2), style.palette(index.store.detectors, colours)
     axes, labels = figure.add_subplot(), []
     lines: list[Artist] = []
     reason = "No detector is chosen."

@@ -37,10 +37,10 @@ def _frame(axes: Axes, index: q.MapIndex, view: q.Viewport, title: str) -> None:
 
 
 def _sample_palette(index: q.MapIndex) -> dict[str, str]:
-    others = [name for name in index.atlas.samples if name not in index.signal_samples]
+    others = [name for name in index.store.samples if name not in index.signal_samples]
     if len(others) == 1 and index.has_signal:
         return {others[0]: GREY} | palette(index.signal_samples, None)
-    return palette(index.atlas.samples, None)
+    return palette(index.store.samples, None)
 
 
 def map_figure(
@@ -59,14 +59,14 @@ def map_figure(
     """
     figure, view, scope = new_figure(7.6, 5.8), viewport or _whole_map(index), selection.scope
     axes, shades = figure.add_subplot(), _sample_palette(index) | dict(colours or {})
-    counts, rgb = q.sample_colours(index, view, scope, [to_rgb(shades[name]) for name in index.atlas.samples])
+    counts, rgb = q.sample_colours(index, view, scope, [to_rgb(shades[name]) for name in index.store.samples])
     opacity = np.where(counts > 0, 0.45 + 0.55 * np.log1p(counts) / np.log1p(max(1, counts.max())), 0)
     window = (view.x0, view.x1, view.y0, view.y1)
     axes.imshow(np.dstack([rgb.clip(0, 1), opacity]), origin="lower", extent=window, interpolation="none")
     shown = q.counts(index, scope)
     ordered = [name for name in dict.fromkeys([*(colours or ()), *shades]) if name in shown.samples.index]
     key: list[tuple[Artist, str]] = [(Patch(color=shades[name]), short(name)) for name in ordered[:20]]
-    title = f"{short(index.atlas.name)}: {shown.total:,} jets"
+    title = f"{short(index.store.name)}: {shown.total:,} jets"
 
     if detector is not None:
         covered = q.coverage(index, detector, cut, scope, cells)

@@ -12,7 +12,7 @@ from jetlens import query as q
 from jetlens.files import refuse_existing, replacing
 from jetlens.io.export import export_table
 from jetlens.query.comparison import Cuts
-from jetlens.query.plain import one_of
+from jetlens.query.validation import one_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -100,7 +100,7 @@ class Report:
     @property
     def provenance(self) -> dict[str, object]:
         return {
-            "atlas": self.index.atlas.name,
+            "atlas": self.index.store.name,
             "embedding": self.index.embedding,
             "cuts": {detector: cut.to_dict() for detector, cut in self.cuts.items()},
             "selection": self.selection.to_dict(),

@@ -12,7 +12,7 @@ from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from jetlens.jets.observables import LABELS
-from jetlens.query.plain import one_of
+from jetlens.query.validation import one_of
 from jetlens.store.columns import SCORE_PREFIX
 
 Colours = Mapping[str, str] | None

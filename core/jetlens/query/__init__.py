@@ -26,7 +26,7 @@ from jetlens.query.index import MapIndex, map_index
 from jetlens.query.leaderboards import leaderboard
 from jetlens.query.maps import column_mean, density, sample_colours
 from jetlens.query.passing import Sculpting, sample_efficiencies, sculpted_column, sculpting
-from jetlens.query.precomputation import warm_up
+from jetlens.query.precomputation import precompute
 from jetlens.query.sample_contours import SampleContours, contours
 from jetlens.query.select import Counts, counts, mask, mean, nearest, page, rows
 from jetlens.query.selection import Brush, Selection, Shape
@@ -73,6 +73,7 @@ __all__ = [
     "mean",
     "nearest",
     "page",
+    "precompute",
     "rank_observables",
     "roc",
     "rows",
@@ -83,6 +84,5 @@ __all__ = [
     "sculpted_column",
     "sculpting",
     "threshold",
-    "warm_up",
     "working_point",
 ]  # fmt: skip

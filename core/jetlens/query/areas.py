@@ -13,10 +13,10 @@ from jetlens.query.binning import JETS, WEIGHT
 from jetlens.query.cells import cell_counts, cell_index, deciding_scores
 from jetlens.query.curves import NO_JETS, passing_sums, roc, score_sums, threshold, why_no_threshold
 from jetlens.query.index import CLASSES, MapIndex
-from jetlens.query.plain import one_of
 from jetlens.query.select import fraction, resolve
 from jetlens.query.selection import EVERYTHING, Selection
 from jetlens.query.settings import Cells, Centre, Cut, Viewport, to_view
+from jetlens.query.validation import one_of
 
 DEFAULT_CELLS = Cells()
 DEFAULT_CUT = Cut()

@@ -62,28 +62,31 @@ def _search(
     background_weights, signal_weights = background.take(index.weights), signal.take(index.weights)
     slots = lookup.piece_slots.take(signal.take(lookup.pieces))
 
-    def measure(team: tuple[int, ...]) -> tuple:
-        per_level = np.bincount(background_levels[list(team)].max(axis=0), background_weights, _LEVELS + 2)
+    def measure(chosen: tuple[int, ...]) -> tuple:
+        per_level = np.bincount(background_levels[list(chosen)].max(axis=0), background_weights, _LEVELS + 2)
         passing = np.cumsum(per_level[::-1])[::-1]
         level = 1 + int(np.argmax(passing[1:] <= budget))
-        kept = signal_levels[list(team)].max(axis=0) >= level
+        kept = signal_levels[list(chosen)].max(axis=0) >= level
         jets = np.bincount(slots[kept], minlength=lookup.n_slots)[:-1]
         return (
-            tuple(detectors[member] for member in team),
-            tuple(float(np.append(ladders[member], np.inf)[level - 1]) for member in team),
+            tuple(detectors[member] for member in chosen),
+            tuple(float(np.append(ladders[member], np.inf)[level - 1]) for member in chosen),
             passing[level] / total_background,
             float(fraction(signal_weights[kept].sum(dtype=float), total_signal)),
             np.count_nonzero(jets > cells.min_count) / signal_cells,
         )
 
     found: list[tuple] = []
-    teams: list[tuple[int, ...]] = [()]
+    candidates: list[tuple[int, ...]] = [()]
     for _ in range(MAX_MEMBERS):
         grown = {
-            tuple(sorted({*team, new})) for team in teams for new in range(len(detectors)) if new not in team
+            tuple(sorted({*chosen, new}))
+            for chosen in candidates
+            for new in range(len(detectors))
+            if new not in chosen
         }
-        measured = {team: measure(team) for team in sorted(grown)}
-        teams = sorted(measured, key=lambda team: -measured[team][-1])[:_BEAM]
+        measured = {chosen: measure(chosen) for chosen in sorted(grown)}
+        candidates = sorted(measured, key=lambda chosen: -measured[chosen][-1])[:_BEAM]
         found += measured.values()
     table = pd.DataFrame(sorted(found, key=lambda row: -row[-1]), columns=_COLUMNS)
     table.attrs["reason"] = ""

@@ -75,7 +75,7 @@ def blind_spots(
         shapes = _shapes(index.embedding, lookup.grid.outline(own))
         inside = resolve(index, Selection(shapes, samples_off=selection.samples_off, jet=selection.jet))
         found = sample_totals(index, inside.within(index.tile_classes == SIGNAL))[0]
-        samples = {index.atlas.samples[i]: int(found[i]) for i in np.argsort(-found, stable=True) if found[i]}
+        samples = {index.store.samples[i]: int(found[i]) for i in np.argsort(-found, stable=True) if found[i]}
         middles = lookup.grid.polygons(own).mean(axis=1)
         heart = np.average(middles, axis=0, weights=jets[labels == label])
         x, y = middles[np.hypot(*(middles - heart).T).argmin()].tolist()

@@ -15,10 +15,10 @@ from jetlens.query.cells import cell_index
 from jetlens.query.curves import NO_JETS, threshold, why_no_threshold
 from jetlens.query.histograms import column_range
 from jetlens.query.index import CLASSES, MapIndex
-from jetlens.query.plain import one_of
 from jetlens.query.select import fraction, resolve
 from jetlens.query.selection import EVERYTHING, Selection
 from jetlens.query.settings import Cells, Cut
+from jetlens.query.validation import one_of
 
 # Each detector to compare, and its working point.
 Cuts = Mapping[str, Cut]

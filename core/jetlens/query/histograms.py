@@ -91,7 +91,7 @@ class Histogram:
 def column_binning(index: MapIndex, column: str) -> Binning:
     def compute() -> Binning:
         values = index.read(column)
-        edges = _edges([values[rows] for rows in _rows_for_range(index.atlas)])
+        edges = _edges([values[rows] for rows in _rows_for_range(index.store)])
         return bin_codes(index, codes_of(values, edges)[index.rows], edges)
 
     return index.derived(("histogram", column), compute)
@@ -103,17 +103,17 @@ def column_range(index: MapIndex, column: str) -> tuple[float, float]:
     return float(edges[0]), float(edges[-1])
 
 
-def _rows_for_range(atlas: Store) -> list[np.ndarray]:
+def _rows_for_range(store: Store) -> list[np.ndarray]:
     """Some jets of each class, to choose the limits of the axes by. Every jet is then binned."""
 
     def compute() -> list[np.ndarray]:
-        labels, rng = atlas.labels, np.random.default_rng(0)
+        labels, rng = store.labels, np.random.default_rng(0)
         by_class = [np.flatnonzero(labels == label) for label in (-1, 0, 1)]
         return [
             np.sort(rng.choice(rows, min(len(rows), _JETS_FOR_RANGE), replace=False)) for rows in by_class
         ]
 
-    return column_cache(atlas).get("rows for range", compute)
+    return column_cache(store).get("rows for range", compute)
 
 
 def _edges(by_class: list[np.ndarray]) -> np.ndarray:
@@ -180,13 +180,13 @@ def rank_observables(index: MapIndex, selection: Selection, against: Selection |
     millions of jets every difference is significant.
     """
     effects = []
-    for column in index.atlas.observables:
+    for column in index.store.observables:
         region = _sums(index, column, selection)
         other = _sums(index, column, against or selection.scope)
         other = other if against else without(other, region)
         p, q = (fraction(sums[:-1, WEIGHT], sums[:-1, WEIGHT].sum()) for sums in (region, other))
         effects.append((np.abs(p - q).sum() / 2, p @ (2 * np.cumsum(q) - q - 1)))
-    names = pd.Index(index.atlas.observables, name="column")
+    names = pd.Index(index.store.observables, name="column")
     table = pd.DataFrame(effects, index=names, columns=["distance", "shift"], dtype=float)
     table = table.sort_values("distance", ascending=False, kind="stable")
     table.attrs["reason"] = ""

@@ -22,26 +22,26 @@ COLUMN_BYTES_PER_JET, COLUMN_BYTES = 140, 32e6
 ANSWER_BYTES_PER_JET, ANSWER_BYTES = 8, 16e6
 
 
-def column_cache(atlas: Store) -> Cache:
+def column_cache(store: Store) -> Cache:
     """For what is derived from whole columns: slow to make, and useful to every session."""
-    return atlas.cache.setdefault("columns", Cache(max(COLUMN_BYTES, COLUMN_BYTES_PER_JET * len(atlas))))
+    return store.cache.setdefault("columns", Cache(max(COLUMN_BYTES, COLUMN_BYTES_PER_JET * len(store))))
 
 
-def answer_cache(atlas: Store) -> Cache:
+def answer_cache(store: Store) -> Cache:
     """For what is derived from one selection, kept apart so that lassos never push columns out."""
-    return atlas.cache.setdefault("answers", Cache(max(ANSWER_BYTES, ANSWER_BYTES_PER_JET * len(atlas))))
+    return store.cache.setdefault("answers", Cache(max(ANSWER_BYTES, ANSWER_BYTES_PER_JET * len(store))))
 
 
-def map_points(atlas: Store, embedding: str) -> tuple[np.ndarray, np.ndarray]:
+def map_points(store: Store, embedding: str) -> tuple[np.ndarray, np.ndarray]:
     """x and y in the atlas's order; both are NaN where either is not finite."""
-    x, y = (compact(atlas.column(name)) for name in atlas.embeddings[map_name(atlas, embedding)].columns)
+    x, y = (compact(store.column(name)) for name in store.embeddings[map_name(store, embedding)].columns)
     unplaced = ~(np.isfinite(x) & np.isfinite(y))
     x[unplaced] = y[unplaced] = np.nan
     return x, y
 
 
-def map_name(atlas: Store, embedding: str) -> str:
-    return find(embedding, atlas.maps, atlas.name, "map")
+def map_name(store: Store, embedding: str) -> str:
+    return find(embedding, store.maps, store.name, "map")
 
 
 def compact(values: np.ndarray) -> np.ndarray:
@@ -56,16 +56,16 @@ def compact(values: np.ndarray) -> np.ndarray:
 class MapIndex:
     """Read-only, and safe to share between threads. Get one from `map_index`."""
 
-    def __init__(self, atlas: Store, embedding: str, x: np.ndarray, y: np.ndarray) -> None:
-        self.atlas, self.embedding = atlas, embedding
-        self.geometry = atlas.embeddings[embedding].geometry
-        self.has_jet_pairs = HEAVIER in atlas.columns
-        classes, samples = atlas.labels % 3, atlas.sample_codes
-        heavier = atlas.column(HEAVIER) == 1 if self.has_jet_pairs else np.zeros(len(atlas), bool)
-        groups = (classes.astype(np.int32) * len(atlas.samples) + samples) * 2 + heavier
+    def __init__(self, store: Store, embedding: str, x: np.ndarray, y: np.ndarray) -> None:
+        self.store, self.embedding = store, embedding
+        self.geometry = store.embeddings[embedding].geometry
+        self.has_jet_pairs = HEAVIER in store.columns
+        classes, samples = store.labels % 3, store.sample_codes
+        heavier = store.column(HEAVIER) == 1 if self.has_jet_pairs else np.zeros(len(store), bool)
+        groups = (classes.astype(np.int32) * len(store.samples) + samples) * 2 + heavier
         self.rows, self.starts = tile_order(groups, x, y)
         self.x, self.y = x[self.rows], y[self.rows]
-        self.weights = compact(atlas.column("weight"))[self.rows]
+        self.weights = compact(store.column("weight"))[self.rows]
         self.has_negative_weights = bool((self.weights < 0).any())
 
         first = self.starts[:-1]
@@ -83,7 +83,7 @@ class MapIndex:
         self.has_background, self.has_signal, self.has_unlabelled = (np.diff(self.class_starts) > 0).tolist()
         self.n_unplaced = int(np.diff(self.starts)[~self.tile_placed].sum())
         signal = np.unique(self.tile_samples[self.tile_classes == SIGNAL])
-        self.signal_samples = tuple(atlas.samples[code] for code in signal)
+        self.signal_samples = tuple(store.samples[code] for code in signal)
 
     @property
     def bounds(self) -> tuple[float, float, float, float]:
@@ -95,14 +95,14 @@ class MapIndex:
         return x0, x1, y0, y1
 
     def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
-        return column_cache(self.atlas).get((self.embedding, key), compute)
+        return column_cache(self.store).get((self.embedding, key), compute)
 
     def answer(self, key: Hashable, compute: Callable[[], T]) -> T:
-        return answer_cache(self.atlas).get((self.embedding, key), compute)
+        return answer_cache(self.store).get((self.embedding, key), compute)
 
     def read(self, column: str) -> np.ndarray:
         """A column of numbers from disk, in the atlas's order. Doubles stay so, for cuts to mean the same."""
-        values = self.atlas.column(column)
+        values = self.store.column(column)
         if values.dtype.kind not in "fiub":
             raise JetlensError(f"The column {column!r} does not hold numbers. Choose an observable.")
         return values if values.dtype == np.float64 else compact(values)
@@ -115,13 +115,13 @@ class MapIndex:
         return self.values(self.score_column(detector))
 
     def score_column(self, detector: str) -> str:
-        return f"score_{find(detector, self.atlas.detectors, self.atlas.name, 'detector')}"
+        return f"score_{find(detector, self.store.detectors, self.store.name, 'detector')}"
 
 
-def map_index(atlas: Store, embedding: str | None = None) -> MapIndex:
+def map_index(store: Store, embedding: str | None = None) -> MapIndex:
     """The index of one map, by default the first. It is built once and kept with the atlas."""
-    if not atlas.maps:
-        raise JetlensError(f"{atlas.name} has no embedding in two dimensions. Add one to get a map.")
-    name = map_name(atlas, embedding or atlas.maps[0])
-    indexes = atlas.cache.setdefault("indexes", Cache(np.inf))
-    return indexes.get(name, lambda: MapIndex(atlas, name, *map_points(atlas, name)))
+    if not store.maps:
+        raise JetlensError(f"{store.name} has no embedding in two dimensions. Add one to get a map.")
+    name = map_name(store, embedding or store.maps[0])
+    indexes = store.cache.setdefault("indexes", Cache(np.inf))
+    return indexes.get(name, lambda: MapIndex(store, name, *map_points(store, name)))

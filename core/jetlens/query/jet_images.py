@@ -16,15 +16,15 @@ IMAGE_BINS = 49  # odd, so that the axis lies inside a pixel
 
 
 @dataclass(frozen=True)
-class Portrait:
+class JetImage:
     """Positions are eta and phi from the jet's axis. `axes[n]` holds those of tau_n that exist."""
 
     particles: np.ndarray  # (k, 3): pT [GeV] and position
     axes: dict[int, np.ndarray]
 
 
-def portrait(atlas: Store, row: int) -> Portrait:
-    jet = atlas.jets(row, columns=[])
+def jet_image(store: Store, row: int) -> JetImage:
+    jet = store.jets(row, columns=[])
     centre = kinematics(jet)[["eta", "phi"]].to_numpy()[0]
 
     def from_axis(positions: np.ndarray) -> np.ndarray:
@@ -32,7 +32,7 @@ def portrait(atlas: Store, row: int) -> Portrait:
         return np.column_stack([offset[:, 0], (offset[:, 1] + np.pi) % (2 * np.pi) - np.pi])
 
     axes = {n: from_axis(subjettiness_axes(jet, n)[0]) for n in range(1, MAX_AXES + 1)}
-    return Portrait(np.column_stack([jet.particles[:, 0], from_axis(jet.particles[:, 1:3])]), axes)
+    return JetImage(np.column_stack([jet.particles[:, 0], from_axis(jet.particles[:, 1:3])]), axes)
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,10 @@ class Transport:
     distance: float
 
 
-def transport(atlas: Store, row: int, other: int) -> Transport:
+def transport(store: Store, row: int, other: int) -> Transport:
     """The cheapest way to turn one row into another, both aligned as the exact distance sees them."""
-    metric = metric_of(atlas)
-    a, b = inputs = metric.inputs(atlas.row_numbers([row, other]))
+    metric = metric_of(store)
+    a, b = inputs = metric.inputs(store.row_numbers([row, other]))
     distance = metric.pairs(inputs, np.array([0]), np.array([1]))[0]
     return Transport(metric.cloud(a), metric.cloud(b), metric.plan(a, b), float(distance))
 
@@ -62,9 +62,9 @@ class Average:
     count: int
 
 
-def average(atlas: Store, rows: np.ndarray) -> Average:
+def average(store: Store, rows: np.ndarray) -> Average:
     """Of the aligned clouds, or the images, of at most a few thousand of `rows`, unweighted."""
-    metric = metric_of(atlas)
+    metric = metric_of(store)
     inputs = metric.inputs(drawn(rows, AVERAGED if metric.held else AVERAGED_FROM_DISK))
     if isinstance(metric, ImageMetric):
         return Average(inputs.mean(axis=0), inputs.shape[1] / 2, len(inputs))

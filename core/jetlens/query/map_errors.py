@@ -20,7 +20,7 @@ MAX_CLASSES = 12
 
 
 def local_distortion(
-    atlas: Store,
+    store: Store,
     references: int = REFERENCES,
     seed: int = 0,
     threads: int = 1,
@@ -31,16 +31,16 @@ def local_distortion(
     Every jet is as likely as any other to be a reference, so the mean of a column estimates the map's
     mean relative error.
     """
-    if not atlas.maps:
-        raise JetlensError(f"{atlas.path} has no two-dimensional map whose distortion could be measured.")
+    if not store.maps:
+        raise JetlensError(f"{store.path} has no two-dimensional map whose distortion could be measured.")
     if references < 2:
         raise JetlensError(f"Local distortion needs at least 2 reference jets, not {references}.")
-    points = {name: atlas.points(name) for name in atlas.maps}
-    chosen = _spread_over(points[atlas.maps[0]], references, seed)
-    metrics = {name: metric_of(atlas, name) for name in atlas.maps}
+    points = {name: store.points(name) for name in store.maps}
+    chosen = _spread_over(points[store.maps[0]], references, seed)
+    metrics = {name: metric_of(store, name) for name in store.maps}
     anchors = {metric: metric.inputs(chosen) for metric in metrics.values()}
-    columns = {name: np.empty(len(atlas), np.float32) for name in atlas.maps}
-    for rows in chunks(atlas):
+    columns = {name: np.empty(len(store), np.float32) for name in store.maps}
+    for rows in chunks(store):
         first, second = np.arange(len(rows))[:, None] + len(chosen), np.arange(len(chosen))
         exact = {
             metric: metric.pairs(np.concatenate([inputs, metric.inputs(rows)]), first, second, threads)
@@ -48,23 +48,23 @@ def local_distortion(
         }
         for name, column in columns.items():
             true = exact[metrics[name]]
-            embedded = map_distances(atlas, name, points[name][rows, None], points[name][chosen])
+            embedded = map_distances(store, name, points[name][rows, None], points[name][chosen])
             error = np.abs(embedded - true) / np.maximum(true, SAME)
             column[rows] = np.ma.masked_array(error, true <= SAME).mean(axis=1).filled(np.nan)
         on_progress(len(rows))
     return pd.DataFrame({DISTORTION_PREFIX + name: column for name, column in columns.items()})
 
 
-def map_distances(atlas: Store, embedding: str, p: np.ndarray, q: np.ndarray) -> np.ndarray:
+def map_distances(store: Store, embedding: str, p: np.ndarray, q: np.ndarray) -> np.ndarray:
     """In EMD units. Coordinates that came without a model have no unit, and get their best overall scale."""
-    info = atlas.embeddings[embedding]
+    info = store.embeddings[embedding]
 
     def fitted_scale() -> float:
-        metric = metric_of(atlas)
-        pairs = all_pairs(metric, np.arange(len(atlas)), affordable_count(metric, 0.3))
+        metric = metric_of(store)
+        pairs = all_pairs(metric, np.arange(len(store)), affordable_count(metric, 0.3))
         return best_scale(info.geometry.distance(*pairs.points(embedding)), pairs.true)
 
-    scale = 1.0 if info.model else kept(atlas, ("scale", embedding), fitted_scale)
+    scale = 1.0 if info.model else kept(store, ("scale", embedding), fitted_scale)
     return scale * info.geometry.distance(p, q)
 
 
@@ -72,7 +72,7 @@ def map_distances(atlas: Store, embedding: str, p: np.ndarray, q: np.ndarray) ->
 class Pairs:
     """Some rows of an atlas, and the exact distance of every two, in the order of `np.triu_indices`."""
 
-    atlas: Store
+    store: Store
     rows: np.ndarray
     true: np.ndarray
 
@@ -81,12 +81,12 @@ class Pairs:
         return squareform(self.true)
 
     def points(self, embedding: str) -> tuple[np.ndarray, np.ndarray]:
-        points = self.atlas.to_pandas(self.atlas.embeddings[embedding].columns, self.rows).to_numpy()
+        points = self.store.to_pandas(self.store.embeddings[embedding].columns, self.rows).to_numpy()
         first, second = np.triu_indices(len(points), 1)
         return points[first], points[second]
 
     def distortion(self, embedding: str) -> dict[str, Any]:
-        return profile(map_distances(self.atlas, embedding, *self.points(embedding)), self.true)
+        return profile(map_distances(self.store, embedding, *self.points(embedding)), self.true)
 
 
 def all_pairs(metric: Metric, rows: np.ndarray, count: int) -> Pairs:
@@ -94,12 +94,12 @@ def all_pairs(metric: Metric, rows: np.ndarray, count: int) -> Pairs:
     rows = drawn(rows, count)
     first, second = np.triu_indices(len(rows), 1)
     true = metric.pairs(metric.inputs(rows), first, second) if len(first) else np.empty(0)
-    return Pairs(metric.atlas, rows, true)
+    return Pairs(metric.store, rows, true)
 
 
-def survey(atlas: Store, rows: np.ndarray, seconds: float = 1.0) -> dict[str, Any]:
+def survey(store: Store, rows: np.ndarray, seconds: float = 1.0) -> dict[str, Any]:
     """The `profile` of each embedding among some of `rows`: {"rows": how many, "maps": {name: profile}}."""
-    metrics = {name: metric_of(atlas, name) for name in atlas.embeddings}
+    metrics = {name: metric_of(store, name) for name in store.embeddings}
     solved = {
         metric: all_pairs(metric, rows, affordable_count(metric, seconds)) for metric in {*metrics.values()}
     }
@@ -107,15 +107,15 @@ def survey(atlas: Store, rows: np.ndarray, seconds: float = 1.0) -> dict[str, An
     return {"rows": len(next(iter(solved.values())).rows), "maps": maps}
 
 
-def class_distances(atlas: Store, rows: np.ndarray, seconds: float = 1.0) -> dict[str, Any]:
+def class_distances(store: Store, rows: np.ndarray, seconds: float = 1.0) -> dict[str, Any]:
     """`between_classes` for the largest samples among `rows`, with as many jets of each."""
-    metric, codes = metric_of(atlas), atlas.sample_codes
+    metric, codes = metric_of(store), store.sample_codes
     present, sizes = np.unique(codes[rows], return_counts=True)
     largest = present[np.argsort(-sizes, kind="stable")[:MAX_CLASSES]]
     each = affordable_count(metric, seconds) // max(len(largest), 1)
     chosen = [drawn(rows[codes[rows] == code], each) for code in largest]
     pairs = all_pairs(metric, np.concatenate([rows[:0], *chosen]), len(rows))
-    return between_classes(pairs.true, [atlas.samples[code] for code in codes[pairs.rows]])
+    return between_classes(pairs.true, [store.samples[code] for code in codes[pairs.rows]])
 
 
 def drawn(rows: np.ndarray, count: int) -> np.ndarray:

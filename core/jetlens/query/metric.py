@@ -20,7 +20,7 @@ _CHUNK = 20_480
 
 @dataclass(frozen=True)
 class JetMetric:
-    atlas: Store
+    store: Store
     n_particles: int = 16
     rotation: str = "principal"
 
@@ -30,18 +30,18 @@ class JetMetric:
     @property
     def held(self) -> bool:
         """Scattered rows touch nearly every row group on disk, so the clouds are kept if they fit."""
-        return len(self.atlas) <= MAX_HELD
+        return len(self.store) <= MAX_HELD
 
     def inputs(self, rows: np.ndarray) -> np.ndarray:
         """The aligned clouds of some rows."""
-        return kept(self.atlas, self, self._read_all)[rows] if self.held else self._read(rows)
+        return kept(self.store, self, self._read_all)[rows] if self.held else self._read(rows)
 
     def _read(self, rows: np.ndarray) -> np.ndarray:
-        return preprocess(self.atlas.jets(rows, columns=[]), self.n_particles, self.rotation)
+        return preprocess(self.store.jets(rows, columns=[]), self.n_particles, self.rotation)
 
     def _read_all(self) -> np.ndarray:
-        clouds = np.empty((len(self.atlas), self.n_particles, 3))
-        for rows in chunks(self.atlas):
+        clouds = np.empty((len(self.store), self.n_particles, 3))
+        for rows in chunks(self.store):
             clouds[rows] = self._read(rows)
         return clouds
 
@@ -55,14 +55,14 @@ class JetMetric:
 
 @dataclass(frozen=True)
 class ImageMetric:
-    atlas: Store
+    store: Store
 
     name: ClassVar[str] = "W₂"
     pairs_per_second: ClassVar[int] = 500
     held: ClassVar[bool] = False
 
     def inputs(self, rows: np.ndarray) -> np.ndarray:
-        return images.from_jets(self.atlas.jets(rows, columns=[]))
+        return images.from_jets(self.store.jets(rows, columns=[]))
 
     pairs = staticmethod(images.wasserstein_pairs)
     plan = staticmethod(images.transport_plan)
@@ -72,16 +72,16 @@ class ImageMetric:
 Metric = JetMetric | ImageMetric
 
 
-def metric_of(atlas: Store, embedding: str | None = None) -> Metric:
+def metric_of(store: Store, embedding: str | None = None) -> Metric:
     """Jets are aligned as for the model of `embedding`, or else for the first model that the atlas holds."""
-    if atlas.manifest["kind"] == "images":
-        return ImageMetric(atlas)
-    modelled = [name for name, info in atlas.embeddings.items() if info.model]
+    if store.manifest["kind"] == "images":
+        return ImageMetric(store)
+    modelled = [name for name, info in store.embeddings.items() if info.model]
     if not modelled:
-        return JetMetric(atlas)
+        return JetMetric(store)
     name = embedding if embedding and embedding in modelled else modelled[0]
-    settings = kept(atlas, ("preprocessing", name), lambda: atlas.embedder(name).card["preprocessing"])
-    return JetMetric(atlas, settings["n_particles"], settings["rotation"])
+    settings = kept(store, ("preprocessing", name), lambda: store.embedder(name).card["preprocessing"])
+    return JetMetric(store, settings["n_particles"], settings["rotation"])
 
 
 def affordable_count(metric: Metric, seconds: float) -> int:
@@ -89,11 +89,11 @@ def affordable_count(metric: Metric, seconds: float) -> int:
     return int(np.sqrt(2 * seconds * metric.pairs_per_second))
 
 
-def chunks(atlas: Store) -> Iterator[np.ndarray]:
-    for start in range(0, len(atlas), _CHUNK):
-        yield np.arange(start, min(start + _CHUNK, len(atlas)))
+def chunks(store: Store) -> Iterator[np.ndarray]:
+    for start in range(0, len(store), _CHUNK):
+        yield np.arange(start, min(start + _CHUNK, len(store)))
 
 
-def kept(atlas: Store, key: Hashable, compute: Callable[[], T]) -> T:
+def kept(store: Store, key: Hashable, compute: Callable[[], T]) -> T:
     """Computed once for the life of the atlas, however many threads ask."""
-    return atlas.cache.setdefault("metric", Cache(np.inf)).get(key, compute)
+    return store.cache.setdefault("metric", Cache(np.inf)).get(key, compute)

@@ -21,7 +21,7 @@ SIEVED, SIEVED_FROM_DISK, SOLVED, SOLVED_IMAGES = 400, 100, 15, 6
 _DIRECTIONS, _BINS, _REACH = 4, 32, 3.0
 
 
-def neighbours(atlas: Store, row: int, k: int = 10) -> tuple[np.ndarray, np.ndarray]:
+def neighbours(store: Store, row: int, k: int = 10) -> tuple[np.ndarray, np.ndarray]:
     """The rows of the `k` jets nearest to one, and their exact EMDs, nearest first.
 
     A small atlas is searched whole. In a large one a true neighbour is now and then not among the
@@ -31,16 +31,16 @@ def neighbours(atlas: Store, row: int, k: int = 10) -> tuple[np.ndarray, np.ndar
         raise JetlensError(f"The number of neighbours must be a whole number from 1, not {k!r}.")
     if np.ndim(row) != 0:
         raise JetlensError("Neighbours are found for one row at a time. Pass one row number.")
-    row, metric = int(atlas.row_numbers(row)[0]), metric_of(atlas)
+    row, metric = int(store.row_numbers(row)[0]), metric_of(store)
     at_least = max(k, 10)
     if isinstance(metric, ImageMetric):
         pool = solved = at_least * SOLVED_IMAGES
     else:
         pool, solved = at_least * (SIEVED if metric.held else SIEVED_FROM_DISK), at_least * SOLVED
-    if len(atlas) <= pool + 1:
-        candidates, solved = np.arange(len(atlas)), len(atlas)
+    if len(store) <= pool + 1:
+        candidates, solved = np.arange(len(store)), len(store)
     else:
-        squared = _squared_distances(kept(atlas, "coordinates", lambda: _coordinates(metric)), row)
+        squared = _squared_distances(kept(store, "coordinates", lambda: _coordinates(metric)), row)
         candidates = np.sort(np.argpartition(squared, pool)[: pool + 1])
     candidates = np.append(row, candidates[candidates != row])
     inputs = metric.inputs(candidates)
@@ -53,22 +53,22 @@ def neighbours(atlas: Store, row: int, k: int = 10) -> tuple[np.ndarray, np.ndar
     return candidates[others[nearest]], distances[nearest]
 
 
-def stored_embedding(atlas: Store) -> str | None:
+def stored_embedding(store: Store) -> str | None:
     """The embedding whose stored coordinates can give the candidates, if there is one."""
-    for name, info in atlas.embeddings.items():
+    for name, info in store.embeddings.items():
         fits = info.dim >= MIN_DIM and info.model and isinstance(info.geometry, Euclidean)
-        if fits and metric_of(atlas, name) == metric_of(atlas):
+        if fits and metric_of(store, name) == metric_of(store):
             return name
     return None
 
 
 def _coordinates(metric: Metric) -> np.ndarray:
     """(dim, rows), so that a search runs along memory."""
-    atlas = metric.atlas
-    if name := stored_embedding(atlas):
-        return np.array([atlas.column(axis).astype(np.float32) for axis in atlas.embeddings[name].columns])
+    store = metric.store
+    if name := stored_embedding(store):
+        return np.array([store.column(axis).astype(np.float32) for axis in store.embeddings[name].columns])
     place = sliced if isinstance(metric, ImageMetric) else Embedder.load(EMBEDDER).embed_clouds
-    parts = [place(metric.inputs(rows)).T.astype(np.float32, order="C") for rows in chunks(atlas)]
+    parts = [place(metric.inputs(rows)).T.astype(np.float32, order="C") for rows in chunks(store)]
     return np.concatenate(parts, axis=1)
 
 

@@ -31,7 +31,7 @@ def sample_efficiencies(index: MapIndex, cuts: Cuts, selection: Selection = EVER
         score = threshold(index, detector, cut, selection)
         key = ("sample efficiencies", detector, cut, selection)
         rows.append(index.answer(key, lambda d=detector, s=score: of_detector(d, s)))  # type: ignore[misc]
-    table = pd.DataFrame(rows, pd.Index(list(cuts), name="detector"), index.atlas.samples, dtype=float)
+    table = pd.DataFrame(rows, pd.Index(list(cuts), name="detector"), index.store.samples, dtype=float)
     return table.loc[:, jets > 0]
 
 
@@ -55,9 +55,9 @@ class Sculpting:
         return Binned(self.passing.edges, self.passing.sums + self.failing.sums)
 
 
-def sculpted_column(atlas: Store) -> str | None:
+def sculpted_column(store: Store) -> str | None:
     """The mass that a search in this atlas would look for a bump in, if it has one."""
-    return next((name for name in ("mjj", "mass", "softdrop_mass") if name in atlas.observables), None)
+    return next((name for name in ("mjj", "mass", "softdrop_mass") if name in store.observables), None)
 
 
 def sculpting(

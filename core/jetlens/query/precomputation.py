@@ -15,19 +15,19 @@ from jetlens.store.store import Store
 _OBSERVABLES, _DETECTORS = 24, 8
 
 
-def warm_up(atlas: Store) -> None:
+def precompute(store: Store) -> None:
     """Index every map with its observables and scores, and compile the kernels."""
-    for embedding in reversed(atlas.maps):
-        index = map_index(atlas, embedding)
+    for embedding in reversed(store.maps):
+        index = map_index(store, embedding)
         x0, x1, y0, y1 = index.bounds
         lasso = Selection(shapes=(Shape(embedding, ((x0, y0), (x1, y0), (x1, y1))),))
         viewport = Viewport(x0, x1, y0, y1, 8, 8)
-        for column in atlas.observables[:_OBSERVABLES]:
+        for column in store.observables[:_OBSERVABLES]:
             histogram(index, column, lasso)
-        for detector in atlas.detectors[:_DETECTORS]:
+        for detector in store.detectors[:_DETECTORS]:
             working_point(index, detector, Cut("efficiency", 0.05), lasso)
             _ = area_roc(index, detector).baseline
-        for detector in atlas.detectors[:1]:
+        for detector in store.detectors[:1]:
             column_mean(index, viewport, index.score_column(detector))
-        sample_colours(index, viewport, EVERYTHING, np.zeros((len(atlas.samples), 3)))
+        sample_colours(index, viewport, EVERYTHING, np.zeros((len(store.samples), 3)))
         contours(index)

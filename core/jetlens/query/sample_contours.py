@@ -39,7 +39,7 @@ def contours(
         dx, dy = 0.05 * (x1 - x0), 0.05 * (y1 - y0)
         viewport = Viewport(x0 - dx, x1 + dx, y0 - dy, y1 + dy, _PIXELS, _PIXELS, centre)
         return [
-            _of_sample(index.atlas.samples[code], counts, viewport, levels, in_disk)
+            _of_sample(index.store.samples[code], counts, viewport, levels, in_disk)
             for code, counts in sample_densities(index, viewport, selection)
             if counts.any()
         ]

@@ -9,17 +9,17 @@ from numpy.typing import ArrayLike
 from jetlens.embedding.geometry import Poincare
 from jetlens.errors import JetlensError
 from jetlens.query.index import HEAVIER, MapIndex, column_cache, map_index, map_points
-from jetlens.query.plain import one_of
 from jetlens.query.polygon import Polygon
 from jetlens.query.selection import EVERYTHING, Selection, Shape
 from jetlens.query.settings import Centre, from_view, into_disk
 from jetlens.query.tiles import Places, Subset
+from jetlens.query.validation import one_of
 from jetlens.store.store import Store
 
 
-def select(atlas: Store, polygon: ArrayLike, embedding: str = "euclidean") -> np.ndarray:
+def select(store: Store, polygon: ArrayLike, embedding: str = "euclidean") -> np.ndarray:
     """Which rows lie strictly inside (m, 2) vertices, by the even-odd rule."""
-    x, y = column_cache(atlas).get(("points", embedding), lambda: map_points(atlas, embedding))
+    x, y = column_cache(store).get(("points", embedding), lambda: map_points(store, embedding))
     return Polygon(polygon).contains(x, y)
 
 
@@ -55,14 +55,14 @@ def between(subset: Subset, values: np.ndarray, low: float | None, high: float |
 
 
 def _scope_tiles(index: MapIndex, selection: Selection) -> np.ndarray:
-    samples = index.atlas.samples
+    samples = index.store.samples
     for name in selection.samples_off:
         one_of(name, samples, "sample")
     tiles = np.array([name not in selection.samples_off for name in samples], bool)[index.tile_samples]
     if selection.jet is None:
         return tiles
     if not index.has_jet_pairs:
-        raise JetlensError(f"{index.atlas.name} has no column {HEAVIER}, so it has no {selection.jet} jets.")
+        raise JetlensError(f"{index.store.name} has no column {HEAVIER}, so it has no {selection.jet} jets.")
     return tiles & (index.tile_heavier == (selection.jet == "heavier"))
 
 
@@ -72,7 +72,7 @@ def _drawn(index: MapIndex, shapes: tuple[Shape, ...], invert: bool) -> Subset:
     undecided = np.zeros_like(whole)
     tests = []
     for shape in shapes:
-        owner = map_index(index.atlas, shape.embedding)
+        owner = map_index(index.store, shape.embedding)
         if owner is index:
             polygon = Polygon(shape.vertices)
             inside, crossed = polygon.classify(index.tile_boxes)
@@ -109,7 +109,7 @@ def _unpack(bits: np.ndarray, places: Places) -> np.ndarray:
 
 def mask(index: MapIndex, selection: Selection) -> np.ndarray:
     """One boolean per row of the atlas."""
-    chosen = np.zeros(len(index.atlas), bool)
+    chosen = np.zeros(len(index.store), bool)
     for places in resolve(index, selection).chunks():
         chosen[index.rows[places]] = True
     return chosen
@@ -130,7 +130,7 @@ def page(
         if 0 < stop == len(first):
             found = found[found < first[-1]]
         first = np.sort(np.concatenate([first, found]))[:stop]
-    return index.atlas.to_pandas(columns, first[start:])
+    return index.store.to_pandas(columns, first[start:])
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,7 +154,7 @@ def counts(index: MapIndex, selection: Selection) -> Counts:
             "share": fraction(weight, weight.sum()),
             "efficiency": fraction(weight, all_weight),
         },
-        index=pd.Index(index.atlas.samples, name="sample"),
+        index=pd.Index(index.store.samples, name="sample"),
     )
     return Counts(int(jets.sum()), int(all_jets.sum()), table[all_jets > 0])
 
@@ -191,7 +191,7 @@ def tile_weights(index: MapIndex, subset: Subset) -> np.ndarray:
 def sample_totals(index: MapIndex, subset: Subset) -> tuple[np.ndarray, np.ndarray]:
     """The number of jets and their weight, for each sample."""
     jets, weight = (
-        np.bincount(index.tile_samples, amounts, len(index.atlas.samples))
+        np.bincount(index.tile_samples, amounts, len(index.store.samples))
         for amounts in (subset.sizes, tile_weights(index, subset))
     )
     return jets.astype(np.int64), weight

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jetlens.errors import JetlensError
-from jetlens.query.plain import Plain, number, of_type, one_of
 from jetlens.query.polygon import MAX_VERTICES, checked_vertices
 from jetlens.query.settings import Centre, checked_centre, from_view, into_disk, to_view
+from jetlens.query.validation import Plain, number, of_type, one_of
 
 MAX_SHAPES, MAX_BRUSHES = 256, 64
 _STEP, _MOST_HALVINGS = 0.03, 30

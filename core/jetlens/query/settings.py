@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from jetlens.embedding.geometry import Poincare
 from jetlens.errors import JetlensError
-from jetlens.query.plain import Plain, number, of_type, one_of, whole_number
+from jetlens.query.validation import Plain, number, of_type, one_of, whole_number
 
 Centre = tuple[float, float] | None
 

@@ -17,21 +17,21 @@ _COMPARISONS |= {"<": operator.lt, ">": operator.gt, "=": operator.eq}
 _CUT = re.compile(rf"(.+?)({'|'.join(_COMPARISONS)})\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*")
 
 
-def passing(atlas: Store, samples: Sequence[str], cuts: Sequence[str]) -> np.ndarray:
+def passing(store: Store, samples: Sequence[str], cuts: Sequence[str]) -> np.ndarray:
     """The jets of any of `samples`, if given, that pass all `cuts`, such as "mass>100". NaN passes none."""
-    mask = np.ones(len(atlas), bool)
+    mask = np.ones(len(store), bool)
     if samples:
         codes = [
-            atlas.samples.index(find(name, atlas.samples, str(atlas.path), "sample")) for name in samples
+            store.samples.index(find(name, store.samples, str(store.path), "sample")) for name in samples
         ]
-        mask &= np.isin(atlas.sample_codes, codes)
+        mask &= np.isin(store.sample_codes, codes)
     for cut in cuts:
         if not (parts := _CUT.fullmatch(cut)):
             raise JetlensError(
                 f"Cannot read the cut {cut!r}. Write COLUMN>NUMBER, with one of < <= > >= == !=."
             )
-        column = find(parts[1].strip(), atlas.columns, str(atlas.path))
-        values = atlas.labels if column == "is_signal" else atlas.column(column)
+        column = find(parts[1].strip(), store.columns, str(store.path))
+        values = store.labels if column == "is_signal" else store.column(column)
         if values.dtype == object:
             raise JetlensError(
                 f"The column {column!r} holds text, not numbers. Choose samples with --sample."

@@ -33,8 +33,8 @@ address of this page always holds the whole view. Ctrl+Z undoes. Hover over a co
 
 
 def build(session: Session) -> html.Html:
-    atlas, exhibit = session.atlas, session.exhibit
-    size = f"{len(atlas):,} {exhibit.noun} in {len(atlas.samples):,} sample{'s' * (len(atlas.samples) > 1)}. "
+    atlas, display = session.atlas, session.display
+    size = f"{len(atlas):,} {display.noun} in {len(atlas.samples):,} sample{'s' * (len(atlas.samples) > 1)}. "
     rows = (
         [
             name,
@@ -48,7 +48,7 @@ def build(session: Session) -> html.Html:
     )
     content = (
         EXPLANATION,
-        html.element("h2", f"This atlas: {exhibit.name}"),
+        html.element("h2", f"This atlas: {display.name}"),
         html.element("p", size, atlas.manifest["description"]),
         html.table(["Embedding", "Geometry", "Dimensions", "Mean relative error of distances"], rows),
         html.element("p", f"jetlens {version('jetlens')}", classes="note"),

@@ -63,7 +63,7 @@ def build(session: Session) -> html.Html:
         rows = (
             [
                 html.button(
-                    session.exhibit.title(column),
+                    session.display.title(column),
                     "column",
                     column,
                     tooltip="Show its histogram",

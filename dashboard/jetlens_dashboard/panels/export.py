@@ -11,7 +11,7 @@ from jetlens import query as q
 from jetlens.errors import JetlensError
 from jetlens.io.export import export_table
 from jetlens_dashboard import palette, saving
-from jetlens_dashboard.fitting import fitted
+from jetlens_dashboard.defaults import adapted
 from jetlens_dashboard.panels.histograms import HistogramOptions, chosen_columns, passing
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.snippet import python_for
@@ -37,7 +37,7 @@ class Files:
     """The files of one view, as it was when this was made. They are slow, so make them on a thread."""
 
     def __init__(self, session: Session) -> None:
-        self.exhibit, self.state, self.index = session.exhibit, session.state, session.index
+        self.display, self.state, self.index = session.display, session.state, session.index
         self.cuts = {detector: session.cut(detector) for detector in self.state.detectors}
         self.provenance = {"selection": self.state.selection.to_dict(), "view": saving.to_dict(self.state)}
 
@@ -50,7 +50,7 @@ class Files:
             return path.read_bytes()
 
     def _selection(self, path: Path) -> None:
-        atlas, selection = self.exhibit.atlas, self.state.selection
+        atlas, selection = self.display.atlas, self.state.selection
         selected, most = q.counts(self.index, selection).selected, MAX_VALUES // len(atlas.columns)
         if selected > most:
             raise JetlensError(
@@ -72,7 +72,7 @@ class Files:
     def _figure(self, what: str, suffix: str) -> bytes:
         from jetlens import plot as figures
 
-        state, index, exhibit = self.state, self.index, self.exhibit
+        state, index, display = self.state, self.index, self.display
         if what == "map":
             detector = state.detector if "cells" in state.layers else None
             figure = figures.map_figure(
@@ -81,7 +81,7 @@ class Files:
                 detector,
                 state.cut,
                 state.cells,
-                colours=exhibit.sample_colours,
+                colours=display.sample_colours,
                 viewport=_in_view(state),
             )
         elif what == "roc":
@@ -91,13 +91,13 @@ class Files:
                 self.cuts,
                 state.selection,
                 state.cells,
-                colours=exhibit.detector_colours,
+                colours=display.detector_colours,
             )
         else:
             options, region = state.section(HistogramOptions), state.region
             figure = figures.histograms_figure(
                 index,
-                chosen_columns(state, exhibit),
+                chosen_columns(state, display),
                 state.selection,
                 passing(state),
                 unit_area=options.unit_area,
@@ -119,7 +119,7 @@ def _in_view(state: State) -> q.Viewport | None:
 class Export:
     def __init__(self, session: Session) -> None:
         self.session = session
-        self.stem = re.sub(r"[^\w.-]+", "_", session.exhibit.name)
+        self.stem = re.sub(r"[^\w.-]+", "_", session.display.name)
         self.block = block = html.Html(label="export", margin=(8, 0))
         block.on("file", self._start)
         block.on(
@@ -141,7 +141,7 @@ class Export:
 
     def _loaded(self, present: State, text: str) -> State:
         saved = saving.from_file(text.encode(errors="replace"))
-        state = fitted(saved, self.session.exhibit)
+        state = adapted(saved, self.session.display)
         if state != saved:
             self.session.notify(
                 f"This view was saved for {saved.atlas[:80]}. What does not fit here is left out."
@@ -159,7 +159,7 @@ class Export:
             if what in ("curves", "roc") and not session.atlas.detectors:
                 continue
             if what == "selection":
-                title += f": {q.counts(session.index, state.selection).selected:,} {session.exhibit.noun}"
+                title += f": {q.counts(session.index, state.selection).selected:,} {session.display.noun}"
             buttons = (
                 html.button(name, "file", f"{what}.{suffix}", tooltip=f"Download as {name}", classes=busy)
                 for suffix, name in formats.items()

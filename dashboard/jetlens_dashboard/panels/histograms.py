@@ -5,7 +5,7 @@ from pydantic import Field
 
 from jetlens import query as q
 from jetlens_dashboard import palette
-from jetlens_dashboard.catalogue import Exhibit
+from jetlens_dashboard.catalogue import AtlasDisplay
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import MAX_HISTOGRAMS, Section, State
 from jetlens_dashboard.tabs import Tab
@@ -30,11 +30,11 @@ class HistogramOptions(Section):
     passing: bool = False
 
 
-def chosen_columns(state: State, exhibit: Exhibit) -> list[str]:
+def chosen_columns(state: State, display: AtlasDisplay) -> list[str]:
     columns = state.section(HistogramOptions).columns
     if columns is None:
-        return sorted(exhibit.columns, key=lambda column: column not in USUAL)[: len(USUAL)]
-    return [column for column in dict.fromkeys(columns) if column in exhibit.columns]
+        return sorted(display.columns, key=lambda column: column not in USUAL)[: len(USUAL)]
+    return [column for column in dict.fromkeys(columns) if column in display.columns]
 
 
 def passing(state: State) -> tuple[str, q.Cut] | None:
@@ -43,7 +43,7 @@ def passing(state: State) -> tuple[str, q.Cut] | None:
 
 def show_column(session: Session, column: str) -> None:
     """Put a column's histogram first, and open this panel."""
-    others = [other for other in chosen_columns(session.state, session.exhibit) if other != column]
+    others = [other for other in chosen_columns(session.state, session.display) if other != column]
     kept = len(USUAL) if len(others) <= len(USUAL) else MAX_HISTOGRAMS
     options = session.state.section(HistogramOptions).but(columns=[column, *others][:kept])
     session.replace(session.state.with_section(options).but(panel=TAB.name))
@@ -67,7 +67,7 @@ class Histograms:
         session.watch(self._draw, HistogramOptions, "selection", "regions", passing)
 
     def _toggle_column(self, column: str) -> None:
-        chosen = tuple(chosen_columns(self.session.state, self.session.exhibit))
+        chosen = tuple(chosen_columns(self.session.state, self.session.display))
         self.session.update(HistogramOptions, columns=controls.toggled(chosen, column))
 
     def _switch(self, name: str) -> None:
@@ -76,8 +76,8 @@ class Histograms:
         )
 
     def _draw_options(self, state: State) -> None:
-        session, exhibit = self.session, self.session.exhibit
-        options, columns = state.section(HistogramOptions), chosen_columns(state, exhibit)
+        session, display = self.session, self.session.display
+        options, columns = state.section(HistogramOptions), chosen_columns(state, display)
         self.plots += [HistogramPlot(session) for _ in columns[len(self.plots) :]]
         for plot, column in zip(self.plots, columns, strict=False):
             plot.label(
@@ -91,16 +91,16 @@ class Histograms:
 
         chips = [
             html.button(
-                f"{exhibit.title(column)} \N{MULTIPLICATION SIGN}",
+                f"{display.title(column)} \N{MULTIPLICATION SIGN}",
                 "column",
                 column,
                 tooltip="Remove this histogram",
             )
             for column in columns
         ]
-        if len(columns) < min(MAX_HISTOGRAMS, len(exhibit.columns)):
+        if len(columns) < min(MAX_HISTOGRAMS, len(display.columns)):
             others = {"": "Add"} | {
-                column: exhibit.title(column) for column in exhibit.columns if column not in columns
+                column: display.title(column) for column in display.columns if column not in columns
             }
             chips.append(
                 html.element(
@@ -128,10 +128,10 @@ class Histograms:
                 (state.region.name if state.region else "the selection", colour),
             ]
         else:
-            entries = [(f"all {self.session.exhibit.noun}", palette.GREY), *entries]
+            entries = [(f"all {self.session.display.noun}", palette.GREY), *entries]
 
         reasons, undefined = [], []
-        for plot, column in zip(self.plots, chosen_columns(state, self.session.exhibit), strict=False):
+        for plot, column in zip(self.plots, chosen_columns(state, self.session.display), strict=False):
             main = q.histogram(index, column, state.selection, passing(state)).folded()
             between = [
                 q.histogram(index, column, state.selection_of(r), passing(state)).folded().region
@@ -149,14 +149,14 @@ class Histograms:
             plot.show_ratio(main, colour)
             plot.show_brush(state)
             reasons.append(main.reason)
-            undefined += [self.session.exhibit.title(column)] if main.region.missing else []
+            undefined += [self.session.display.title(column)] if main.region.missing else []
 
         remark = next(filter(None, reasons), "Drag across a plot to filter. End bins hold the overflow.")
         if undefined:
             remark = f"Some have no {', '.join(undefined)}. {remark}"
         if passing(state):
             remark = f"Passing {state.detector} only. {remark}"
-        if not self.session.exhibit.columns:
+        if not self.session.display.columns:
             remark = "This atlas has no observables or scores to histogram."
         key = (html.element("span", html.swatch(colour), name) for name, colour in reversed(entries))
         self.key.show(

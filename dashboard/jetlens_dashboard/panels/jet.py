@@ -41,7 +41,7 @@ class Inspector:
     def __init__(self, session: Session) -> None:
         self.session, self.atlas = session, session.atlas
         self.is_image = self.atlas.manifest["kind"] == "images"
-        self.noun = session.exhibit.noun.removesuffix("s")
+        self.noun = session.display.noun.removesuffix("s")
         # Indexing a large atlas takes minutes and much memory, so a stray tap does not start it.
         self.searching = len(self.atlas) <= MAX_HELD
         self.found: tuple[int, Neighbours] | None = None
@@ -103,7 +103,7 @@ class Inspector:
 
     def _name(self, row: int, colour: str | None = None) -> Markup:
         sample = self.atlas.to_pandas(["sample"], [row])["sample"].iloc[0]
-        swatch = html.swatch(colour or self.session.exhibit.sample_colours[sample])
+        swatch = html.swatch(colour or self.session.display.sample_colours[sample])
         return html.element("span", swatch, html.element("b", sample), f" row {row:,}", classes="clip")
 
     def _alone(self, row: int, axes: int, dark: bool) -> tuple[str, str]:
@@ -113,7 +113,7 @@ class Inspector:
             image = ImageMetric(self.atlas).inputs(np.array([row]))[0]
             picture = self._frame(drawings.ink(image, palette.theme(dark).text), reach=SIDE / 2)
             return html.element("div", self._name(row), classes="line"), _figure(picture, "")
-        jet = jet_images.portrait(self.atlas, row)
+        jet = jet_images.jet_image(self.atlas, row)
         reach = jet_images.reach_of(jet.particles)
         marks = drawings.crosses(jet.axes[axes], reach) if axes else ""
         picture = drawings.frame(
@@ -158,7 +158,7 @@ class Inspector:
         return drawings.frame(*content, reach=reach, x=x, y=y)
 
     def _draw_numbers(self, state: State) -> None:
-        index, exhibit, partner = self.session.index, self.session.exhibit, self._partner(state)
+        index, display, partner = self.session.index, self.session.display, self._partner(state)
         detectors = self.atlas.detectors[:MAX_DETECTORS]
         columns = [
             *self.atlas.observables[:MAX_OBSERVABLES],
@@ -172,9 +172,9 @@ class Inspector:
             rows = [state.row] if partner is None else [state.row, partner]
             values = self.atlas.to_pandas([*columns, *(SCORE_PREFIX + name for name in detectors)], rows)
             if partner is not None:
-                lines = ([exhibit.title(name), *map(html.stored, values[name])] for name in values)
+                lines = ([display.title(name), *map(html.stored, values[name])] for name in values)
                 return html.table(["row", *(f"{row:,}" for row in rows)], lines)
-            facts = (_fact(exhibit.title(name), values[name].iloc[0]) for name in columns)
+            facts = (_fact(display.title(name), values[name].iloc[0]) for name in columns)
             return self._scores(index, state, values.iloc[0]) + html.element("div", *facts, classes="facts")
 
         self.session.compute(work, self._show_numbers)
@@ -190,7 +190,7 @@ class Inspector:
             if np.isfinite(score):
                 point = q.working_point(index, name, q.Cut("score", score), state.scope, state.cells)
                 share = point.fpr if index.has_background else point.efficiency
-            swatch = html.swatch(self.session.exhibit.detector_colours[name])
+            swatch = html.swatch(self.session.display.detector_colours[name])
             return [swatch + name, html.number(score, ".3g", "Not scored"), html.number(share, ".2%")]
 
         above = "Bkg. above" if index.has_background else "Share above"
@@ -231,7 +231,7 @@ class Inspector:
         reach = 1.0 if self.is_image else jet_images.reach_of(near.inputs.reshape(-1, 3))
         buttons = (
             html.button(
-                drawings.thumbnail(one, reach, self.session.exhibit.sample_colours[sample], self.is_image)
+                drawings.thumbnail(one, reach, self.session.display.sample_colours[sample], self.is_image)
                 + f"{distance:.3g}",
                 "compare",
                 row,

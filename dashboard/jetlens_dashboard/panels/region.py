@@ -19,9 +19,9 @@ DECADES = 4
 SECONDS = 0.25
 
 
-class RegionPortrait:
+class RegionImages:
     def __init__(self, session: Session) -> None:
-        self.session, self.noun = session, session.exhibit.noun
+        self.session, self.noun = session, session.display.noun
         styles = {"flex": "1 1 0", "min-width": "0", "min-height": "0"}
         self.average = drawings.canvas("average", sizing_mode="stretch_both", styles=styles)
         self.typical = drawings.canvas(
@@ -44,11 +44,11 @@ class RegionPortrait:
             rows = q.rows(index, state.selection)
             if not len(rows):
                 return html.note(f"No {self.noun} are selected."), "", ""
-            metric = metric_of(index.atlas, index.embedding)
+            metric = metric_of(index.store, index.embedding)
             average, pairs = index.answer(
-                ("portrait", state.selection),
+                ("average", state.selection),
                 lambda: (
-                    jet_images.average(index.atlas, rows),
+                    jet_images.average(index.store, rows),
                     all_pairs(metric, rows, affordable_count(metric, SECONDS)),
                 ),
             )
@@ -96,11 +96,11 @@ class RegionPortrait:
         return html.element("div", heading, picture, key, classes="figure")
 
     def _gallery(self, pairs: Pairs, reach: float, is_image: bool) -> Markup:
-        typical, metric = jet_images.typical(pairs), metric_of(pairs.atlas)
-        samples = pairs.atlas.to_pandas(["sample"], typical.rows)["sample"]
+        typical, metric = jet_images.typical(pairs), metric_of(pairs.store)
+        samples = pairs.store.to_pandas(["sample"], typical.rows)["sample"]
         buttons = (
             html.button(
-                drawings.thumbnail(one, reach, self.session.exhibit.sample_colours[sample], is_image)
+                drawings.thumbnail(one, reach, self.session.display.sample_colours[sample], is_image)
                 + sample,
                 "open",
                 row,
@@ -125,7 +125,7 @@ TAB = Tab(
     "region",
     "Average",
     50,
-    lambda session: RegionPortrait(session).layout,
+    lambda session: RegionImages(session).layout,
     "The selection's average jet, its most typical ones, and the distortion within it",
     available=lambda atlas: atlas.has_constituents,
 )

@@ -34,7 +34,7 @@ class Table:
         if state.selection != self._selection:
             self._selection, self.page = state.selection, 0
         index, start = self.session.index, self.page * PAGE_SIZE
-        columns = ["sample", "event", *self.session.exhibit.columns[:MAX_COLUMNS], "weight"]
+        columns = ["sample", "event", *self.session.display.columns[:MAX_COLUMNS], "weight"]
 
         def read() -> tuple[pd.DataFrame, int, int]:
             total = q.counts(index, state.selection).selected
@@ -44,7 +44,7 @@ class Table:
 
     def _show(self, result: tuple[pd.DataFrame, int, int]) -> None:
         table, start, total = result
-        noun, page, last = self.session.exhibit.noun, start // PAGE_SIZE, max(total - 1, 0) // PAGE_SIZE
+        noun, page, last = self.session.display.noun, start // PAGE_SIZE, max(total - 1, 0) // PAGE_SIZE
         turns = {"First": 0, "Previous": max(page - 1, 0), "Next": min(page + 1, last), "Last": last}
         buttons = (
             html.button(title, "page", to, tooltip=f"{title} page", classes="idle" if to == page else "")

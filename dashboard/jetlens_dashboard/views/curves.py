@@ -83,7 +83,7 @@ class Curves:
         session, selection = self.session, state.selection if layer else state.scope
         ordinary, area, baseline = [], [], []
         for detector in state.detectors if selection.is_region or not layer else ():
-            colour = session.exhibit.detector_colours[detector]
+            colour = session.display.detector_colours[detector]
             if not (roc := q.roc(session.index, detector, selection)).reason:
                 ordinary.append((_on_axes(state, roc.fpr, roc.tpr), colour))
             if not (area_roc := q.area_roc(session.index, detector, selection, state.cells)).reason:
@@ -101,7 +101,7 @@ class Curves:
         selections = [state.scope, state.selection] if state.selection.is_region else [state.scope]
         ordinary, area, rows, reasons = [], [], [], []
         for detector in state.detectors:
-            colour, cut = session.exhibit.detector_colours[detector], session.cut(detector)
+            colour, cut = session.display.detector_colours[detector], session.cut(detector)
             for selection, fill in zip(selections, (colour, palette.theme(state.dark).surface), strict=False):
                 point = q.working_point(index, detector, cut, selection, state.cells)
                 roc, area_roc = (

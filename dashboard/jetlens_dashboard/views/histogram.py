@@ -53,7 +53,7 @@ class HistogramPlot:
         )
 
     def label(self, column: str, y: str, log: bool, ratio: bool) -> None:
-        self.column, title = column, plots.plain(self.session.exhibit.title(column))
+        self.column, title = column, plots.plain(self.session.display.title(column))
         if ratio and self._ratio is None:
             self._ratio = RatioPlot(self.session, self.plot.x_range)
             self.layout.append(self._ratio.plot)

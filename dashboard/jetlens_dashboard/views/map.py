@@ -100,7 +100,7 @@ class Map:
 
     def _draw_pixels(self, state: State) -> None:
         session, view = self.session, self.viewport(state)
-        shaded = shade(session.exhibit, session.index, view, _coloured(state), state.colour_by, state.dark)
+        shaded = shade(session.display, session.index, view, _coloured(state), state.colour_by, state.dark)
         self._pixels.data = overlays.placed(shaded.image, view)
         self.legend.show(_colour_bar(shaded))
 

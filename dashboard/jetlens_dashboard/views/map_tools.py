@@ -7,7 +7,7 @@ import numpy as np
 from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
 from jetlens_dashboard import palette, regions
-from jetlens_dashboard.fitting import MAX_CENTRE_RADIUS
+from jetlens_dashboard.defaults import MAX_CENTRE_RADIUS
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
 from jetlens_dashboard.widgets import html
@@ -90,7 +90,7 @@ class MapTools:
         tools.append(html.button("Whole map", "fit", tooltip="Undo every zoom, move and recentring"))
         chips = [*self._regions(state), *map(self._brush, state.brushes)]
         hint = html.note(
-            f"Draw a lasso on the map to see what kind of {self.session.exhibit.noun} lie there."
+            f"Draw a lasso on the map to see what kind of {self.session.display.noun} lie there."
         )
         self.block.show(
             html.element("div", *tools, classes="line"),
@@ -126,5 +126,5 @@ class MapTools:
     def _brush(self, brush: q.Brush) -> str:
         low = "" if brush.low is None else f"{brush.low:.4g} \N{LESS-THAN OR EQUAL TO} "
         high = "" if brush.high is None else f" < {brush.high:.4g}"
-        text = f"{low}{self.session.exhibit.title(brush.column)}{high} \N{MULTIPLICATION SIGN}"
+        text = f"{low}{self.session.display.title(brush.column)}{high} \N{MULTIPLICATION SIGN}"
         return html.button(text, "unbrush", brush.column, tooltip="Remove this filter", on=True)

@@ -80,7 +80,7 @@ def _add_cells(session: Session, plot: figure, viewport: Callable[[State], q.Vie
             edge.show([])
             background_edge.show([])
             return
-        index, colour = session.index, session.exhibit.detector_colours[state.detector]
+        index, colour = session.index, session.display.detector_colours[state.detector]
         coverage = q.coverage(index, state.detector, state.cut, state.scope, state.cells)
         both_classes = index.has_signal and index.has_background
         which = "signal" if both_classes else "any"
@@ -110,12 +110,12 @@ def _add_contours(session: Session, plot: figure, viewport: Callable[[State], q.
     )
 
     def draw(state: State) -> None:
-        n_shown = len(session.exhibit.samples) - len(state.hidden_samples)
+        n_shown = len(session.display.samples) - len(state.hidden_samples)
         wanted = (
             {"contours", "labels"}.intersection(state.layers) if n_shown <= MAX_CONTOURED_SAMPLES else set()
         )
         found = q.contours(session.index, state.scope, state.centre) if wanted else []
-        colours, theme = session.exhibit.sample_colours, palette.theme(state.dark)
+        colours, theme = session.display.sample_colours, palette.theme(state.dark)
         for level, glyph in lines.items():
             contoured = found if "contours" in wanted else []
             glyph.show([(plots.strokes(each.lines[level]), colours[each.sample]) for each in contoured])

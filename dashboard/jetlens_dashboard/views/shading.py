@@ -9,7 +9,7 @@ import xarray as xr
 
 from jetlens import query as q
 from jetlens_dashboard import palette
-from jetlens_dashboard.catalogue import Exhibit
+from jetlens_dashboard.catalogue import AtlasDisplay
 
 # Cut short at the end that would vanish into the page.
 DENSITY = {False: colorcet.b_linear_bmy_10_95_c71[225::-5], True: colorcet.b_linear_bmy_10_95_c71[45::5]}
@@ -29,18 +29,23 @@ class Shaded:
 
 
 def shade(
-    exhibit: Exhibit, index: q.MapIndex, viewport: q.Viewport, shown: q.Selection, colour_by: str, dark: bool
+    display: AtlasDisplay,
+    index: q.MapIndex,
+    viewport: q.Viewport,
+    shown: q.Selection,
+    colour_by: str,
+    dark: bool,
 ) -> Shaded:
     """The jets of `shown` in colour, over the rest of its scope in faint grey."""
     if colour_by == "sample":
-        shaded = _by_sample(exhibit, index, viewport, shown)
+        shaded = _by_sample(display, index, viewport, shown)
     elif colour_by == "density":
         counts = q.density(index, viewport, shown)
         span = (1, max(int(counts.max()), 2))
         image = _colour(counts, counts > 0, cmap=DENSITY[dark], how="log", span=span)
-        shaded = Shaded(image, f"{exhibit.noun.capitalize()} per pixel (log)", tuple(DENSITY[dark]), span)
+        shaded = Shaded(image, f"{display.noun.capitalize()} per pixel (log)", tuple(DENSITY[dark]), span)
     else:
-        shaded = _by_column(exhibit, index, viewport, shown, colour_by.removeprefix("column:"))
+        shaded = _by_column(display, index, viewport, shown, colour_by.removeprefix("column:"))
     _spread(shaded.image)
     if shown.is_region:
         everyone = q.density(index, viewport, shown.scope)
@@ -52,9 +57,9 @@ def shade(
     return shaded
 
 
-def _by_sample(exhibit: Exhibit, index: q.MapIndex, viewport: q.Viewport, shown: q.Selection) -> Shaded:
+def _by_sample(display: AtlasDisplay, index: q.MapIndex, viewport: q.Viewport, shown: q.Selection) -> Shaded:
     colours = np.array(
-        [list(bytes.fromhex(exhibit.sample_colours[name][1:])) for name in exhibit.atlas.samples]
+        [list(bytes.fromhex(display.sample_colours[name][1:])) for name in display.atlas.samples]
     )
     counts, mixed = q.sample_colours(index, viewport, shown, colours)
     filled = counts > 0
@@ -67,13 +72,13 @@ def _by_sample(exhibit: Exhibit, index: q.MapIndex, viewport: q.Viewport, shown:
 
 
 def _by_column(
-    exhibit: Exhibit, index: q.MapIndex, viewport: q.Viewport, shown: q.Selection, column: str
+    display: AtlasDisplay, index: q.MapIndex, viewport: q.Viewport, shown: q.Selection, column: str
 ) -> Shaded:
     _, mean = q.column_mean(index, viewport, column, shown)
     low, high = q.column_range(index, column)
     span = (low, high if high > low else low + 1)
     image = _colour(mean, np.isfinite(mean), cmap=VALUES, how="linear", span=span)
-    return Shaded(image, f"Mean {exhibit.title(column)}", tuple(VALUES), span)
+    return Shaded(image, f"Mean {display.title(column)}", tuple(VALUES), span)
 
 
 def _colour(values: np.ndarray, filled: np.ndarray, **options: object) -> np.ndarray:

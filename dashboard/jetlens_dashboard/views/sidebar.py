@@ -31,12 +31,12 @@ def sidebar(session: Session) -> pn.Column:
 
 
 def _map_settings(session: Session) -> html.Html:
-    block, exhibit = html.Html(label="map-settings"), session.exhibit
+    block, display = html.Html(label="map-settings"), session.display
     block.on("embedding", lambda name: session.update(embedding=name, window=None, centre=None))
     block.on("colour_by", lambda colour_by: session.update(colour_by=colour_by))
     block.on("layer", lambda layer: session.update(layers=controls.toggled(session.state.layers, layer)))
     colourings = {"sample": "Sample", "density": "Density"}
-    colourings |= {f"column:{column}": exhibit.title(column) for column in exhibit.columns}
+    colourings |= {f"column:{column}": display.title(column) for column in display.columns}
 
     def map_button(name: str, chosen: bool) -> str:
         in_disk = isinstance(session.atlas.embeddings[name].geometry, Poincare)
@@ -72,7 +72,7 @@ def _detectors(session: Session) -> html.Html:
 
     def draw(state: State) -> None:
         lines = []
-        for name, colour in session.exhibit.detector_colours.items():
+        for name, colour in session.display.detector_colours.items():
             chosen = name in state.detectors
             tooltip = f"{'Hide' if chosen else 'Draw'} the curves of {name}"
             entry = html.button(
@@ -92,14 +92,14 @@ def _detectors(session: Session) -> html.Html:
 
 
 def _samples(session: Session) -> html.Html:
-    block, colours = html.Html(label="samples"), session.exhibit.sample_colours
+    block, colours = html.Html(label="samples"), session.display.sample_colours
     sizes = {entry["name"]: entry["n_jets"] for entry in session.atlas.manifest["samples"]}
     block.on(
         "toggle",
         lambda name: session.update(hidden_samples=controls.toggled(session.state.hidden_samples, name)),
     )
     block.on("all", lambda _: session.update(hidden_samples=()))
-    block.on("none", lambda _: session.update(hidden_samples=session.exhibit.samples))
+    block.on("none", lambda _: session.update(hidden_samples=session.display.samples))
 
     def draw(state: State) -> None:
         entries = (
@@ -107,7 +107,7 @@ def _samples(session: Session) -> html.Html:
                 html.swatch(colour) + name,
                 "toggle",
                 name,
-                tooltip=f"{name}: {sizes[name]:,} {session.exhibit.noun}. Switch them on or off.",
+                tooltip=f"{name}: {sizes[name]:,} {session.display.noun}. Switch them on or off.",
                 on=name not in state.hidden_samples,
                 classes="entry",
             )

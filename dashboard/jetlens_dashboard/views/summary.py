@@ -16,7 +16,7 @@ MAX_LISTED = 12
 
 def selection_summary(session: Session) -> html.Html:
     block = html.Html(label="summary", height=80)
-    noun = session.exhibit.noun
+    noun = session.display.noun
 
     def draw(state: State) -> None:
         counts = q.counts(session.index, state.selection)
@@ -40,12 +40,12 @@ def selection_summary(session: Session) -> html.Html:
 
 
 def _composition(session: Session, counts: q.Counts) -> Markup:
-    colours = session.exhibit.sample_colours
+    colours = session.display.sample_colours
     present = counts.samples[counts.samples["jets"] > 0].sort_values("jets", ascending=False, kind="stable")
     bars, entries = [], []
     for sample, jets, total in zip(present.index[:100], present["jets"], present["total"], strict=False):
         share, name = jets / counts.selected, str(sample)
-        tooltip = f"{name}: {jets:,} {session.exhibit.noun}, {jets / total:.1%} of that sample"
+        tooltip = f"{name}: {jets:,} {session.display.noun}, {jets / total:.1%} of that sample"
         bars.append(
             html.element("span", style=f"width:{share:.3%};background:{colours[name]}", title=tooltip)
         )
@@ -71,13 +71,13 @@ def overlay_key(session: Session) -> html.Html:
     def draw(state: State) -> None:
         index, entries = session.index, []
         if state.detector and "cells" in state.layers:
-            colour = session.exhibit.detector_colours[state.detector]
+            colour = session.display.detector_colours[state.detector]
             both_classes = index.has_signal and index.has_background
             covered = f"{state.detector} covers{' signal' if both_classes else ''}"
             entries.append(_entry(f"background:{colour}24;border:2px solid {colour}", covered))
             if both_classes:
                 entries.append(_entry(f"border:1px solid {palette.theme(state.dark).text}", "background"))
-        if len(session.exhibit.samples) - len(state.hidden_samples) > MAX_CONTOURED_SAMPLES:
+        if len(session.display.samples) - len(state.hidden_samples) > MAX_CONTOURED_SAMPLES:
             entries.append(
                 html.element("span", f"contours and labels need {MAX_CONTOURED_SAMPLES} samples or fewer")
             )

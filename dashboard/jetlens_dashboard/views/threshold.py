@@ -7,7 +7,7 @@ import panel as pn
 import panel_material_ui as pmui
 
 from jetlens import query as q
-from jetlens_dashboard.fitting import threshold_kinds
+from jetlens_dashboard.defaults import threshold_kinds
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
 from jetlens_dashboard.widgets import controls, html

@@ -28,7 +28,7 @@ def test_figures_draw_on_threads_with_names_as_text_and_no_global_state(index):
     settings = dict(mpl.rcParams.copy())
     jobs = {
         "png": lambda: figures.map_figure(index, LASSO, NAME),
-        "pdf": lambda: figures.curves_figure(index, index.atlas.detectors),
+        "pdf": lambda: figures.curves_figure(index, index.store.detectors),
         "svg": lambda: figures.histograms_figure(index, [NAME], LASSO, (NAME, q.Cut()), log=True),
     }
 

@@ -14,8 +14,7 @@ import jetlens as jl
 from jetlens import query as q
 from jetlens.evaluation.grids import BoxGrid, DiskGrid
 from jetlens.plot.report import TABLES, Report
-from jetlens.query import blind
-from jetlens.query import leaderboards as standings
+from jetlens.query import blind, leaderboards
 
 CUTS = {"autoencoder": q.Cut(value=0.1), "mlp": q.Cut("signal_efficiency", 0.4)}
 CELLS = q.Cells(24, 2)
@@ -81,7 +80,7 @@ def test_a_mass_cut_sculpts_fully_and_a_random_score_only_by_noise(tmp_path):
 
 
 def test_the_leaderboard_holds_the_exact_figures(index, table, monkeypatch):
-    monkeypatch.setattr(standings, "_SLAB_JETS", 1000)
+    monkeypatch.setattr(leaderboards, "_SLAB_JETS", 1000)
     for selection in (q.Selection(), brute_force.SELECTIONS["brushed scope"]):
         jets = marked(index, table, selection).query("label >= 0")
         for name, row in q.leaderboard(index, CUTS, selection, CELLS).iterrows():
@@ -98,7 +97,7 @@ def test_intervals_match_the_spread_of_independent_samples(tmp_path):
     index = q.map_index(brute_force.atlas_of(table, tmp_path / "a"))
     rows = [
         q.leaderboard(index, {"autoencoder": q.Cut()}, q.Selection(samples_off=off), q.Cells(32)).iloc[0]
-        for off in combinations(index.atlas.samples, repeats - 1)
+        for off in combinations(index.store.samples, repeats - 1)
     ]
     for figure in ("auc", "area_auc", "area_tpr", "max_sic"):
         half_width = np.mean([row[f"{figure}_error"] for row in rows])
@@ -146,7 +145,7 @@ def test_an_area_full_of_holes_becomes_shapes(grid, most_holes, monkeypatch):
 def test_combinations_keep_to_the_budget_and_cover_what_they_claim(index, table):
     jets = marked(index, table, q.Selection())
     signal, background = jets[jets["label"] == 1], jets[jets["label"] == 0]
-    found = q.combinations(index, index.atlas.detectors, 0.1, cells=CELLS)
+    found = q.combinations(index, index.store.detectors, 0.1, cells=CELLS)
     assert len(found) == 7
     assert found["area_tpr"].is_monotonic_decreasing
     for row in found.itertuples():
@@ -164,7 +163,7 @@ def test_two_complementary_detectors_are_suggested_together(tmp_path):
     height = table["euclidean_y"] * np.where(table["is_signal"], 3, 1)
     table = table.assign(score_up=height, score_down=-height, score_random=table["eta"])
     index = q.map_index(brute_force.atlas_of(table, tmp_path / "a"))
-    assert q.combinations(index, index.atlas.detectors, 0.05)["detectors"][0] == ("up", "down")
+    assert q.combinations(index, index.store.detectors, 0.05)["detectors"][0] == ("up", "down")
 
 
 @pytest.mark.parametrize(

@@ -95,7 +95,7 @@ def test_an_atlas_without_signal_says_so(tmp_path):
 def test_an_unlabelled_atlas_has_coverage_but_no_curves(tmp_path):
     table = synthetic_table(3000).drop(columns=["sample", "is_signal"])
     atlas = brute_force.atlas_of(table, tmp_path / "a")
-    q.warm_up(atlas)
+    q.precompute(atlas)
     index, cut = q.map_index(atlas), q.Cut("efficiency", 0.1)
     assert q.working_point(index, "mlp", cut).passing == 300
     assert q.coverage(index, "mlp", cut, cells=q.Cells(8)).unlabelled.any()
@@ -106,7 +106,7 @@ def test_an_unlabelled_atlas_has_coverage_but_no_curves(tmp_path):
 
 def test_an_atlas_of_one_jet_with_no_detector_or_no_score(tmp_path):
     bare = brute_force.atlas_of(synthetic_table(1, n_detectors=0), tmp_path / "a")
-    q.warm_up(bare)
+    q.precompute(bare)
     assert q.curves_table(q.map_index(bare), []).empty
     with pytest.raises(jl.JetlensError, match="no detector 'mlp'"):
         q.roc(q.map_index(bare), "mlp")

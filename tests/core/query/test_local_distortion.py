@@ -71,8 +71,8 @@ def test_distortion_within_a_region(ruler):
     assert class_distances(ruler, np.arange(0))["counts"] == {}
 
 
-def test_a_portrait_is_centred_across_the_seam_of_phi(ruler):
-    jet = jet_images.portrait(ruler, 20)
+def test_a_jet_image_is_centred_across_the_seam_of_phi(ruler):
+    jet = jet_images.jet_image(ruler, 20)
     np.testing.assert_allclose(np.sort(jet.particles, axis=0), [[100, 0, -0.2], [100, 0, 0.2]], atol=0.03)
     np.testing.assert_allclose(np.sort(jet.axes[2], axis=0), np.sort(jet.particles[:, 1:], axis=0), atol=1e-6)
     assert len(jet.axes[4]) == 2

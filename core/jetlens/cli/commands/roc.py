@@ -55,8 +55,8 @@ def roc(
     from jetlens import query as q
     from jetlens.atlas import Atlas
     from jetlens.plot.report import Report
-    from jetlens.query.plain import one_of
     from jetlens.query.typed_cuts import read_polygon
+    from jetlens.query.validation import one_of
 
     kinds = ("background_efficiency", "signal_efficiency", "efficiency", "score")
     values = (background_efficiency, signal_efficiency, efficiency, threshold)
@@ -115,7 +115,7 @@ def _print(report: Report, working_point: str) -> None:
     area = q.area_roc(index, next(iter(report.cuts)), report.selection, report.cells)
     which = f" ({report.selection.jet} of each event)" if report.selection.jet else ""
     console.print(
-        f"{index.atlas.name}: {q.counts(index, report.selection).selected:,} jets{which} on the map "
+        f"{index.store.name}: {q.counts(index, report.selection).selected:,} jets{which} on the map "
         f"{index.embedding}, in {area.grid.describe()}.\nWith more than {area.min_count} jets: "
         f"{area.n_signal_cells:,} signal cells and {area.n_background_cells:,} background cells."
     )
@@ -162,8 +162,11 @@ def _print_gaps(report: Report) -> None:
         _table(title, ["Mostly", "Cells", "Area", "Signal jets", "x", "y"], rows)
     if len(report.cuts) > 1 and not report.combinations.empty:
         rows = [
-            [" or ".join(team.detectors), *map(_number, (team.fpr, team.tpr, team.area_tpr))]
-            for team in report.combinations.head(3).itertuples()
+            [
+                " or ".join(row.detectors),
+                *map(_number, (row.fpr, row.tpr, row.area_tpr)),
+            ]
+            for row in report.combinations.head(3).itertuples()
         ]
         title = f"What covers most within {100 * report.budget:.3g}% background efficiency in all"
         _table(title, ["Keep a jet that passes", "FPR", "TPR", "Area TPR"], rows)

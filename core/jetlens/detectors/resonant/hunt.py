@@ -29,7 +29,7 @@ Window = tuple[float, float]
 
 
 @dataclass(frozen=True, eq=False)
-class Cut:
+class CutSpectrum:
     """The spectrum of the `efficiency` most anomalous events. Efficiency 1 is the spectrum with no cut."""
 
     efficiency: float
@@ -50,14 +50,14 @@ class Cut:
 class Search:
     window: Window
     edges: np.ndarray
-    cuts: list[Cut]
+    cuts: list[CutSpectrum]
     importances: np.ndarray | None
 
     @property
     def inside(self) -> np.ndarray:
         return (self.edges[:-1] >= self.window[0]) & (self.edges[1:] <= self.window[1])
 
-    def tilt(self, cut: Cut) -> float:
+    def tilt(self, cut: CutSpectrum) -> float:
         """The pass rate of the upper sideband over that of the lower."""
         lower, upper = self.edges[1:] <= self.window[0], self.edges[:-1] >= self.window[1]
         below, above = (cut.counts[side].sum() / self.cuts[0].counts[side].sum() for side in (lower, upper))
@@ -73,7 +73,7 @@ class Hunt:
         return sum(len(search.cuts) for search in self.searches)
 
     @property
-    def best(self) -> tuple[Search, Cut]:
+    def best(self) -> tuple[Search, CutSpectrum]:
         pairs = [(search, cut) for search in self.searches for cut in search.cuts]
         return max(pairs, key=lambda pair: pair[1].significance)
 
@@ -239,14 +239,14 @@ def _cuts(
     window: Window,
     efficiencies: Sequence[float],
     degree: int,
-) -> list[Cut]:
+) -> list[CutSpectrum]:
     inside = (edges[:-1] >= window[0]) & (edges[1:] <= window[1])
     effective = _effective_edges(masses, edges)
     centres = (effective[:-1] + effective[1:]) / 2
     before = np.histogram(masses, edges)[0]
-    cuts = [Cut(1.0, before, fit_bump(before, np.diff(effective), centres, inside, degree + 2))]
+    cuts = [CutSpectrum(1.0, before, fit_bump(before, np.diff(effective), centres, inside, degree + 2))]
     for efficiency in sorted({*efficiencies} - {1}, reverse=True):
         if efficiency * len(masses) >= LEAST_PASSING:
             counts = np.histogram(masses[ranks < efficiency], edges)[0]
-            cuts.append(Cut(efficiency, counts, fit_bump(counts, before, centres, inside, degree)))
+            cuts.append(CutSpectrum(efficiency, counts, fit_bump(counts, before, centres, inside, degree)))
     return cuts

@@ -66,7 +66,7 @@ class BlindSpots:
         )
 
     def _row(self, place: int, spot: q.BlindSpot) -> list[str]:
-        colours = self.session.exhibit.sample_colours
+        colours = self.session.display.sample_colours
         shares = (
             html.swatch(colours[name]) + name + html.element("small", f"{jets / spot.signal_jets:.0%}")
             for name, jets in list(spot.samples.items())[:2]

@@ -66,7 +66,7 @@ def aside(text: str) -> Markup:
 
 
 def named(session: Session, detector: str) -> Markup:
-    return html.swatch(session.exhibit.detector_colours[detector]) + detector
+    return html.swatch(session.display.detector_colours[detector]) + detector
 
 
 def switch(action: str, chosen: str, choices: Iterable[tuple[str, str, str]], classes: str = "") -> Markup:

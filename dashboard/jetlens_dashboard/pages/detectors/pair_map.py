@@ -84,7 +84,7 @@ class PairMap:
     def _draw_header(self, names: tuple[str, ...], show: str, which: str) -> None:
         every, colours = (
             {name: name for name in self.session.atlas.detectors},
-            self.session.exhibit.detector_colours,
+            self.session.display.detector_colours,
         )
         pickers = [
             html.swatch(colours[name]) + controls.dropdown(side, every, name, tooltip=f"The {side} detector")
@@ -106,7 +106,7 @@ class PairMap:
 
     def _show(self, found: Found) -> None:
         theme, show, base = palette.theme(found.state.dark), self._choices(found.state)[1], found.maps[0]
-        colours = [self.session.exhibit.detector_colours[name] for name in found.names]
+        colours = [self.session.display.detector_colours[name] for name in found.names]
         _, faint, _, _, both, *_ = blend(theme.surface, theme.muted, 8)
         by_outcome = [faint, colours[0], colours[-1], both]
         if show == "coverage":

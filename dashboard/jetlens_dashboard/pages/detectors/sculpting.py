@@ -15,7 +15,7 @@ class Sculpting:
         self.session, self.column = session, q.sculpted_column(session.atlas)
         title = options.title("Sculpting", options.aside("of the background that passes"))
         self.header, self.key = options.block("sculpting-title", title), options.block("sculpting")
-        x = session.exhibit.title(self.column) if self.column else ""
+        x = session.display.title(self.column) if self.column else ""
         self.plot = plots.figure(
             session, x, "Density", x_range=Range1d(0, 1), y_range=Range1d(0, 1), name="sculpting"
         )
@@ -42,7 +42,7 @@ class Sculpting:
     def _show(self, result: tuple[State, dict[str, q.Sculpting]]) -> None:
         state, everything = result
         found = {name: each for name, each in everything.items() if not each.reason}
-        colours, muted = self.session.exhibit.detector_colours, palette.theme(state.dark).muted
+        colours, muted = self.session.display.detector_colours, palette.theme(state.dark).muted
         shapes = {name: each.passing.folded().unit_area() for name, each in found.items()}
         self._steps.show([(plots.steps(b.edges, b.values), colours[name]) for name, b in shapes.items()])
         self._errors.show(

@@ -180,7 +180,7 @@ class Matrix:
         )
 
     def _show(self, table: pd.DataFrame) -> None:
-        samples = [name for name in self.session.exhibit.samples if name in table.columns]
+        samples = [name for name in self.session.display.samples if name in table.columns]
         shown = samples[:_MAX_SAMPLES]
         remark = "in percent" + (f"; the first {len(shown)} of {len(samples)}" if shown != samples else "")
         title = options.title("Efficiency by sample", options.aside(remark))
@@ -227,16 +227,16 @@ class Combinations:
         # The best of all, the best pair and the best single detector.
         places = sorted({0, *(int((sizes == size).argmax()) for size in (1, 2))})
         rows = []
-        for team in table.iloc[places].itertuples():
+        for row in table.iloc[places].itertuples():
             cut = " or ".join(
-                f"{name} ≥ {t:.6g}" for name, t in zip(team.detectors, team.thresholds, strict=True)
+                f"{name} ≥ {t:.6g}" for name, t in zip(row.detectors, row.thresholds, strict=True)
             )
-            names = html.join((options.named(self.session, name) for name in team.detectors), " or ")
-            numbers = (html.number(value, ".3f") for value in (team.fpr, team.tpr, team.area_tpr))
+            names = html.join((options.named(self.session, name) for name in row.detectors), " or ")
+            numbers = (html.number(value, ".3f") for value in (row.fpr, row.tpr, row.area_tpr))
             rows.append([html.element("span", names, title=cut), *numbers])
         remark = f"that keep at most {100 * budget:.3g}% of the background between them"
         header = ["Keep a jet that passes", "Background eff.", "Signal eff.", "Coverage"]
         self.block.show(
             options.title("Best combinations", options.aside(remark)),
-            html.element("div", html.table(header, rows), classes="teams"),
+            html.element("div", html.table(header, rows), classes="combinations"),
         )

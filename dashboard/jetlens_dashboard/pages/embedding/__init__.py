@@ -48,7 +48,7 @@ class Page:
         self.measured: Measured | None = None
         self.sources = {key: title for key, (title, _) in shipped().items()}
         if session.atlas.has_constituents:
-            self.sources = {HERE: f"This atlas: the selected {session.exhibit.noun}"} | self.sources
+            self.sources = {HERE: f"This atlas: the selected {session.display.noun}"} | self.sources
         self.menu = html.Html(label="embedding-source")
         self.menu.on("source", lambda source: session.update(Options, source=source))
         self.menu.on(

@@ -182,7 +182,7 @@ class Plots:
 
 def sample_colours(session: Session, samples: Iterable[str]) -> dict[str, str]:
     """The atlas's own colours where it has these samples, and otherwise those that their atlas would have."""
-    own, names = session.exhibit.sample_colours, list(dict.fromkeys(samples))
+    own, names = session.display.sample_colours, list(dict.fromkeys(samples))
     if own.keys() >= set(names):
         return {name: colour for name, colour in own.items() if name in names}
     return palette.sample_colours(names, [name for name in names if name in ("QCD", "1p")])

@@ -44,7 +44,7 @@ def _shown(summary: Result, state: State) -> list[Result]:
 
 def _colour(session: Session, method: str) -> str:
     """That of the method's scores, where the atlas has them."""
-    return session.exhibit.detector_colours.get(method, COLOURS[method])
+    return session.display.detector_colours.get(method, COLOURS[method])
 
 
 def toolbar(session: Session, summary: Result) -> pn.Row:

@@ -4,7 +4,7 @@ import math
 
 from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
-from jetlens_dashboard.catalogue import Exhibit
+from jetlens_dashboard.catalogue import AtlasDisplay
 from jetlens_dashboard.state import State
 
 PAPER_DETECTORS = ("autoencoder", "mlp")
@@ -12,15 +12,15 @@ PAPER_DETECTORS = ("autoencoder", "mlp")
 MAX_CENTRE_RADIUS = 0.9999
 
 
-def initial(exhibit: Exhibit) -> State:
-    atlas = exhibit.atlas
+def initial(display: AtlasDisplay) -> State:
+    atlas = display.atlas
     detectors = sorted(atlas.detectors, key=lambda name: name not in PAPER_DETECTORS)[:2]
     colour_by = "sample" if len(atlas.samples) > 1 else "density"
-    return fitted(State(detectors=tuple(detectors), colour_by=colour_by), exhibit)
+    return adapted(State(detectors=tuple(detectors), colour_by=colour_by), display)
 
 
-def fitted(state: State, exhibit: Exhibit) -> State:
-    atlas = exhibit.atlas
+def adapted(state: State, display: AtlasDisplay) -> State:
+    atlas = display.atlas
     embedding = state.embedding if state.embedding in atlas.maps else atlas.maps[0]
     index = q.map_index(atlas, embedding)
     same_map = embedding == state.embedding
@@ -31,16 +31,16 @@ def fitted(state: State, exhibit: Exhibit) -> State:
     active = state.region if state.active is not None and state.active < len(state.regions) else None
     detectors = [name for name in atlas.detectors if name in state.detectors]
     kinds = threshold_kinds(index)
-    colourings = ("sample", "density", *(f"column:{column}" for column in exhibit.columns))
+    colourings = ("sample", "density", *(f"column:{column}" for column in display.columns))
     return state.but(
-        atlas=exhibit.name,
+        atlas=display.name,
         embedding=embedding,
         window=state.window if same_map else None,
         centre=state.centre if same_map and in_disk else None,
         colour_by=state.colour_by if state.colour_by in colourings else "sample",
         hidden_samples=sorted(set(state.hidden_samples).intersection(atlas.samples)),
         jet=(state.jet or "heavier") if index.has_jet_pairs else None,
-        brushes=[brush for brush in state.brushes if brush.column in exhibit.columns],
+        brushes=[brush for brush in state.brushes if brush.column in display.columns],
         regions=regions,
         active=regions.index(active) if active in regions else None,
         row=state.row if state.row is not None and state.row < len(atlas) else None,
