@@ -7,9 +7,14 @@ from .embedding.emd import emd as emd
 from .embedding.emd import emd_matrix as emd_matrix
 from .embedding.geometry import Euclidean as Euclidean
 from .embedding.geometry import Poincare as Poincare
+from .embedding.kinds import Kinds as Kinds
 from .errors import JetlensError as JetlensError
 from .errors import JetlensWarning as JetlensWarning
 from .evaluation.area import area_roc as area_roc
+from .evaluation.breadth import breadth as breadth
+from .evaluation.flat import decorrelate as decorrelate
+from .evaluation.paired import compare as compare
+from .evaluation.paired import roc_band as roc_band
 from .evaluation.roc import roc as roc
 from .io.read import read as read
 from .jets.container import Jets as Jets

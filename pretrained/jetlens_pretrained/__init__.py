@@ -7,6 +7,7 @@ _ROOT = Path(__file__).parent
 EMBEDDERS = _ROOT / "embedders"
 DETECTORS = _ROOT / "detectors"
 ATLASES = _ROOT / "atlases"
+KINDS = _ROOT / "kinds"
 SAMPLES = _ROOT / "samples"
 STUDIES = _ROOT / "studies"
 
