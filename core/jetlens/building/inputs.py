@@ -98,7 +98,8 @@ def read_tables(inputs: Any, options: Mapping[str, Any]) -> tuple[pd.DataFrame, 
             check_names(list(table.columns), "column", MAX_COLUMNS)
             found.append((table, Source("data", **options)))
         elif isinstance(given, str | os.PathLike | Source):
-            found += [(read_table(each.path, tree=each.tree), each) for each in _sources(given, options)]
+            for each in _sources(given, options):
+                found.append((read_table(each.path, tree=each.tree).reset_index(drop=True), each))
         else:
             raise JetlensError("An embedding given as columns needs a table: a DataFrame or a file.")
     tables = [_labelled(table, source, several=len(found) > 1) for table, source in found]

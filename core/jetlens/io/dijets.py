@@ -129,7 +129,7 @@ def _read_file(source: Source, mass: str | None, features: Sequence[str] | None)
         columns = listing(file.shapes)
     wants_dijets = mass is None or folded(mass) in _MASS_NAMES
     if named or not wants_dijets:
-        table = read_table(source.path)
+        table = read_table(source.path).reset_index(drop=True)
         unit = "GeV" if Path(source.path).parent == pretrained.SAMPLES else ""
     elif is_cathode:
         table, unit = read_table(source.path), "TeV"
@@ -143,7 +143,7 @@ def _read_file(source: Source, mass: str | None, features: Sequence[str] | None)
 
 
 def _from_lhco_features(path: str) -> pd.DataFrame:
-    table = read_table(path)
+    table = read_table(path).reset_index(drop=True)
     with blaming(path):
         jets = [table[[_column(table, f"{name}j{k}") for name in _LHCO]].to_numpy() for k in (1, 2)]
     kept = [name for name in table if _is(name, _LABEL, _WEIGHT, _COUNTER)]

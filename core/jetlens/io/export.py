@@ -1,7 +1,8 @@
-"""Tables out: Parquet, CSV that is safe in a spreadsheet, and ROOT TTrees, each with its provenance."""
+"""Tables and jets written as Parquet, ROOT, HDF5, or CSV that is safe in a spreadsheet, with provenance."""
 
 import itertools
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -16,50 +17,111 @@ import pyarrow.parquet as pq
 
 from jetlens.errors import JetlensError
 from jetlens.files import refuse_existing, replacing
+from jetlens.io.containers.base import listing
+from jetlens.io.containers.spreadsheet import guarded
+from jetlens.jets.container import Jets
 
 FORMAT_VERSION = 1
 TREE = "jets"
-# What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
-_MONTH = (
-    "(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?"
-    "|(nov|dec)(ember)?)"
-)
-_NOT_LEFT_ALONE = (
-    r"(?i)^\s*[=+\-@]|^[\t\r\n]|^[\s$(.]*\d[\d\s.,/:e+%)\-]*$|^(true|false)$"
-    rf"|^\d+[ ./-]?{_MONTH}[\d ,./-]*$|^{_MONTH}[ ./-]?\d[\d ,./-]*$"
-)
+_PARTICLE_PREFIX = "part_"
+_HDF5_CHUNK = (512, 32)  # jets, particles
 
 
 def export_table(
-    path: Path, frames: Iterable[pd.DataFrame], provenance: Mapping[str, Any], overwrite: bool = False
+    path: Path,
+    frames: Iterable[pd.DataFrame | Jets],
+    provenance: Mapping[str, Any],
+    overwrite: bool = False,
 ) -> None:
-    """Write one or more frames end to end, in the format that the suffix names."""
+    """Write one or more DataFrames, or sets of jets, end to end, in the format that the suffix names.
+
+    Jets give a row each: their columns, and lists named `part_pt`, `part_eta`, `part_phi`, `part_mass` and
+    `part_<field>` for their particles. HDF5 pads those lists with zeros, and CSV cannot hold them.
+    """
     writers = {".parquet": _parquet, ".pq": _parquet, ".csv": _csv, ".root": _root}
+    writers |= dict.fromkeys((".h5", ".hdf5"), _hdf5)
     suffix = path.suffix.lower()
     if suffix not in writers:
         raise JetlensError(
-            f"{path}: cannot tell the format from the name. End it in .parquet, .csv or .root."
+            f"{path}: cannot tell the format from the name. End it in .parquet, .csv, .root or .h5."
         )
     if not path.parent.is_dir():
         raise JetlensError(f"{path}: there is no folder {path.parent}. Make it first.")
     beside = path.with_name(f"{path.name}.json")
     for target in (path, beside) if suffix == ".csv" else (path,):
         refuse_existing(target, overwrite)
-    note = json.dumps({"format_version": FORMAT_VERSION, **provenance}, indent=1)
+
+    parts = iter(frames)
+    first = next(parts)
+    if suffix == ".csv" and isinstance(first, Jets):
+        raise JetlensError(f"{path}: CSV cannot hold constituents. End the name in .parquet, .root or .h5.")
+    names = _to_arrow(first[:0]).column_names
+    taken = [*names, *(("part", "npart") if suffix == ".root" and isinstance(first, Jets) else ())]
+    if repeated := {name for name in names if taken.count(name) > 1}:
+        raise JetlensError(
+            f"{path}: the constituents need the name {listing(repeated)}. Leave that column out."
+        )
+    stored = names if writers[suffix] in (_parquet, _csv) else _plain_names(names, suffix == ".root")
+    note = {"format_version": FORMAT_VERSION, **provenance}
+    if isinstance(first, Jets):
+        note["particle_fields"] = {key: stored[names.index(_PARTICLE_PREFIX + key)] for key in first.fields}
+    text = json.dumps(note, indent=1, default=_plain_json)
+    tables = (_to_arrow(part) for part in itertools.chain([first], parts))
     with replacing(path) as temporary:
-        writers[suffix](temporary, map(_to_arrow, frames), note)
+        writers[suffix](temporary, (_like(table, names).rename_columns(stored) for table in tables), text)
     if suffix == ".csv":  # A comment line in the file would break most programs that open it.
         with replacing(beside) as temporary:
-            temporary.write_text(note + "\n", encoding="utf-8")
+            temporary.write_text(text + "\n", encoding="utf-8")
 
 
-def _to_arrow(frame: pd.DataFrame) -> pa.Table:
+def _plain_json(value: Any) -> Any:
+    """What `json` writes in place of NumPy and pandas values, paths and sets."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, set | frozenset | range):
+        return sorted(value)
+    if hasattr(value, "isoformat"):
+        return value.isoformat()
+    if value is pd.NA:
+        return None
+    raise JetlensError(f"The provenance holds a {type(value).__name__}. Give numbers, text, lists and dicts.")
+
+
+def _to_arrow(part: pd.DataFrame | Jets) -> pa.Table:
     def column(values: pd.Series) -> pa.Array:
         if not pd.api.types.is_numeric_dtype(values):
             return pa.array(values.astype(object), pa.string())
-        return pa.array(values) if values.dtype == "boolean" else pa.array(values.to_numpy())
+        return pa.array(values.to_numpy() if isinstance(values.dtype, np.dtype) else values)
 
-    return pa.table({name: column(frame[name]) for name in frame.columns})
+    if isinstance(part, pd.DataFrame):
+        return pa.table({str(name): column(part[name]) for name in part.columns})
+    arrays = [column(part.columns[name]) for name in part.columns]
+    particles = dict(zip(("pt", "eta", "phi", "mass"), part.particles.T, strict=True)) | dict(part.fields)
+    arrays += [pa.ListArray.from_arrays(part.offsets, pa.array(values)) for values in particles.values()]
+    return pa.table(arrays, [*map(str, part.columns), *(_PARTICLE_PREFIX + key for key in particles)])
+
+
+def _like(table: pa.Table, names: list[str]) -> pa.Table:
+    if differing := set(names) ^ set(table.column_names):
+        raise JetlensError(f"Only some of the rows have {listing(sorted(differing))}. Export them apart.")
+    return table.select(names)
+
+
+def _plain_names(names: list[str], root: bool) -> list[str]:
+    """ROOT reads marks such as / [ : in a branch's name as part of its type, and HDF5 reads / as a group.
+
+    >>> _plain_names(["m/pt", "m_pt"], root=True)
+    ['m_pt_', 'm_pt']
+    """
+    chosen: list[str] = []
+    for name in names:
+        safe = re.sub(r"\W" if root else r"/|^\.$", "_", name, flags=re.ASCII)
+        while safe != name and (safe in names or safe in chosen):
+            safe += "_"
+        chosen.append(safe)
+    return chosen
 
 
 def _parquet(path: Path, tables: Iterator[pa.Table], note: str) -> None:
@@ -72,61 +134,90 @@ def _parquet(path: Path, tables: Iterator[pa.Table], note: str) -> None:
 def _csv(path: Path, tables: Iterator[pa.Table], note: str) -> None:
     def cells(values: pa.ChunkedArray) -> pa.ChunkedArray:
         if pa.types.is_string(values.type):
-            return _as_text(values)
+            return guarded(values)
         if pa.types.is_floating(values.type):
             return pc.if_else(values.is_nan(), None, values)
         return values.cast(pa.int8()) if pa.types.is_boolean(values.type) else values
 
     with path.open("wb") as file:
         for number, table in enumerate(tables):
-            names = _as_text(pa.array(table.column_names)).to_pylist()
+            names = guarded(pa.array(table.column_names)).to_pylist()
             safe = pa.table([cells(values) for values in table.columns], names=names)
             pyarrow.csv.write_csv(safe, file, pyarrow.csv.WriteOptions(include_header=number == 0))
 
 
-def _as_text(values: pa.Array) -> pa.Array:
-    """
-    >>> _as_text(pa.array(["=1+1", "3-4", "Oct-24", "2p170"])).to_pylist()
-    ["'=1+1", "'3-4", "'Oct-24", '2p170']
-    """
-    risky = pc.match_substring_regex(values, _NOT_LEFT_ALONE)
-    return pc.if_else(risky, pc.binary_join_element_wise("'", values, ""), values)
+def _without_nulls(tables: Iterator[pa.Table]) -> Iterator[dict[str, pa.Array]]:
+    """ROOT and HDF5 have no missing value. Missing text is empty, a label -1, and a number NaN."""
+    kinds: dict[str, pa.DataType] = {}
+
+    def filled(name: str, values: pa.Array) -> pa.Array:
+        if pa.types.is_string(values.type):
+            return values.fill_null("")
+        if pa.types.is_boolean(values.type):
+            return values.cast(pa.int32()).fill_null(-1)
+        if pa.types.is_list(values.type):
+            return values
+        gaps = values.null_count and pa.types.is_integer(values.type)
+        one_byte = values.type.bit_width == 8  # which ROOT takes for a letter
+        kind = kinds.setdefault(name, pa.float64() if gaps else pa.int32() if one_byte else values.type)
+        try:
+            return values.cast(kind).fill_null(np.nan) if values.null_count else values.cast(kind)
+        except pa.ArrowInvalid:
+            raise JetlensError(
+                f"{name} holds integers with gaps, which this format cannot keep. Export to .parquet."
+            ) from None
+
+    for table in tables:
+        yield {name: filled(name, table[name].combine_chunks()) for name in table.column_names}
 
 
 def _root(path: Path, tables: Iterator[pa.Table], note: str) -> None:
     import awkward as ak
     import uproot
 
-    def branch(values: pa.ChunkedArray) -> Any:
-        if pa.types.is_string(values.type):
-            return ak.enforce_type(ak.from_arrow(values.combine_chunks()), "string")
-        if pa.types.is_boolean(values.type):  # ROOT has no missing value, so unlabelled is -1.
-            return values.cast(pa.int32()).fill_null(-1).to_numpy()
-        array = values.to_numpy()
-        return array.astype(np.int32) if array.itemsize == 1 else array  # ROOT takes one byte for a letter.
+    def branches(columns: dict[str, pa.Array]) -> dict[str, ak.Array]:
+        arrays = {name: ak.drop_none(ak.from_arrow(values)) for name, values in columns.items()}
+        lists = [name for name, values in columns.items() if pa.types.is_list(values.type)]
+        particles = {name.removeprefix(_PARTICLE_PREFIX): arrays.pop(name) for name in lists}
+        return arrays | {"part": ak.zip(particles)} if lists else arrays  # all counted by one branch, npart
 
-    first = next(tables)
-    names = _branch_names(first.column_names)
-    types = [
-        "string" if pa.types.is_string(values.type) else branch(values).dtype for values in first.columns
-    ]
+    parts = map(branches, _without_nulls(tables))
+    first = next(parts)
+    types = {name: values.type.content for name, values in first.items()}
     with uproot.recreate(path) as file:
-        tree = file.mktree(TREE, dict(zip(names, types, strict=True)))
-        for table in filter(len, itertools.chain([first], tables)):
-            tree.extend(dict(zip(names, map(branch, table.columns), strict=True)))
+        tree = file.mktree(TREE, {name: "string" if str(t) == "string" else t for name, t in types.items()})
+        for part in itertools.chain([first], parts):
+            if len(next(iter(part.values()))):
+                tree.extend(part)
         file["provenance"] = note
 
 
-def _branch_names(names: list[str]) -> list[str]:
-    """ROOT reads marks such as / [ : in a branch's name as part of its type.
+def _hdf5(path: Path, tables: Iterator[pa.Table], note: str) -> None:
+    import h5py
 
-    >>> _branch_names(["m/pt", "m_pt"])
-    ['m_pt_', 'm_pt']
-    """
-    chosen: list[str] = []
-    for name in names:
-        safe = re.sub(r"\W", "_", name, flags=re.ASCII)
-        while safe != name and (safe in names or safe in chosen):
-            safe += "_"
-        chosen.append(safe)
-    return chosen
+    with h5py.File(path, "w", track_order=True, locking=False) as file:
+        file.attrs["jetlens"] = note
+        for columns in _without_nulls(tables):
+            for name, column in columns.items():
+                values = _padded(column) if pa.types.is_list(column.type) else np.asarray(column)
+                if name not in file:
+                    file.create_dataset(
+                        name,
+                        (0,) * values.ndim,
+                        h5py.string_dtype() if values.dtype == object else values.dtype,
+                        maxshape=(None,) * values.ndim,
+                        chunks=_HDF5_CHUNK if values.ndim > 1 else (4096,),
+                        compression="gzip",
+                        compression_opts=1,
+                        shuffle=values.dtype != object,
+                    )
+                stored, start = file[name], len(file[name])
+                stored.resize((start + len(values), *map(max, stored.shape[1:], values.shape[1:])))
+                stored[(slice(start, None), *map(slice, values.shape[1:]))] = values
+
+
+def _padded(lists: pa.ListArray) -> np.ndarray:
+    counts, values = lists.value_lengths().to_numpy(), lists.flatten().to_numpy()
+    padded = np.zeros((len(counts), counts.max(initial=2)), values.dtype)  # one slot would not read as a list
+    padded[np.arange(padded.shape[1]) < counts[:, None]] = values
+    return padded

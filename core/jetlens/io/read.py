@@ -109,7 +109,8 @@ def plan(source: Source, chunk_jets: int = 20_000) -> list[Chunk]:
 def read_chunk(chunk: Chunk) -> tuple[Jets, ReadReport]:
     """The chunk's usable jets, which may be none, and what was left out."""
     with opened(chunk.source.path, chunk.source.tree, units=chunk.source.units) as file:
-        return _read(recognise(file, chunk.source), chunk)
+        jets, report = _read(recognise(file, chunk.source), chunk)
+        return jets, report + ReadReport(warnings=tuple(file.doubts))
 
 
 def _names_files(data: Any) -> bool:

@@ -29,9 +29,9 @@ def npz(path):
 @pytest.mark.parametrize(
     "write",
     [
-        lambda p: TABLE.set_axis([5, 3, 9]).to_parquet(p),
+        lambda p: TABLE.to_parquet(p, index=True),
         lambda p: TABLE.set_index("event").to_parquet(p),
-        lambda p: write_pandas(p, TABLE.set_axis([5, 3, 9]), complib="blosc", complevel=3),
+        lambda p: write_pandas(p, TABLE, complib="blosc", complevel=3),
         lambda p: write_pandas(p, TABLE.set_index("event")),
         lambda p: write_pandas(p, TABLE.set_index(["event", "n"])),
         lambda p: write_pandas(p, TABLE, format="table"),
@@ -91,6 +91,13 @@ def test_csv_as_people_save_it(path, text):
             "kind,x\nQCD,nan\n#gamma,1\n# end\n",
             {"kind": ["QCD", "#gamma"], "x": pd.array([None, 1], "Int64")},
         ),
+        ("event,x\n1,\n2,\n", {"event": [1, 2], "x": [np.nan, np.nan]}),
+        ("Run,2024\n\nsample,kind,x\nQCD,a,0.5\n", {"sample": ["QCD"], "kind": ["a"], "x": [0.5]}),
+        ('"event" "x"\n"1" 7 0.5\n"2" 3 NA\n', {"event": [7, 3], "x": [0.5, np.nan]}),
+        ("event\tx\n1\t7\t0.5\n2\t3\t1\n", {"event": [7, 3], "x": [0.5, 1]}),
+        ('"";"event";"x"\n"1";7;0,5\n"2";3;NA\n', {"event": [7, 3], "x": [0.5, np.nan]}),
+        ("sample,'-x\n'3-4,1\n't Hooft,2\n", {"sample": ["3-4", "'t Hooft"], "-x": [1, 2]}),
+        (f"event,x\n{2**64 - 1},1\n,2\n", {"event": pd.array([2**64 - 1, None], "UInt64"), "x": [1, 2]}),
         ("a;b\n1,234;0,5\n", {"a": [1.234], "b": [0.5]}),
         (
             "sample,is signal,x\n007,TRUE,1\nNA,false,2\n",
@@ -110,6 +117,8 @@ def test_small_csv_files(path, text, expected):
         (b"event;score\n1;1,234\n2;2,500\n", "line 2: .*'1,234' could have a decimal comma"),
         (b"event;score\n1;0,5\n2;0.25\n3;0,1\n", "line 3: '0.25' .* another decimal mark"),
         (b"event,score\n1,0.5\n2,0.25\nTotal,0.75\n", "line 4: 'Total' in column 'event' is not a number"),
+        (b"sample,score\nQCD,0.5\nW,0.25\nGrand total,0.75\n", "row 3, at the end .* 'Grand total'"),
+        (b",score\n0,0.5\n1,0.25\nTotal,0.75\n", "Total"),
         (b"event,score\n1,0.5\n2,0,25\n3,0.1\n", "line 3 has 3 values"),
         (b"event,score\n1,0,5\n2,0,25\n3,0,1\n", "line 2 has 3 values"),
         (b"event,score\n1,0.5\n2,0.3\n3", "line 4 has 1 values"),
@@ -127,6 +136,32 @@ def test_ambiguous_or_damaged_csv_is_refused(path, content, message):
     path.write_bytes(content)
     with pytest.raises(JetlensError, match=f"table: .*{message}"):
         read_table(path)
+
+
+@pytest.mark.parametrize("empty", [3, 300, 30_000])
+@pytest.mark.parametrize("separator", ",;\t")
+def test_scores_that_start_with_empty_cells(path, empty, separator):
+    table = pd.DataFrame({"event": np.arange(empty + 5), "loss": [np.nan] * empty + [0.5] * 5})
+    table.to_csv(path, sep=separator, index=False)
+    pd.testing.assert_frame_equal(read_table(path), table)
+
+
+@pytest.mark.parametrize("index", [[2, 0, 1], pd.RangeIndex(2, -1, -1), [[1, 1, 0], [5, 4, 5]]], ids=str)
+@pytest.mark.parametrize(
+    "write", [pd.DataFrame.to_parquet, pd.DataFrame.to_csv, lambda table, path: write_pandas(path, table)]
+)
+def test_a_saved_index_with_no_name_comes_back_as_the_index(path, write, index):
+    table = TABLE.set_axis(index)
+    write(table, path)
+    pd.testing.assert_frame_equal(read_table(path), table, check_like=True)
+    assert read_table(path, ["n"]).index.tolist() == table.index.tolist()
+
+
+def test_the_index_of_a_pandas_hdf5_table_or_series(path):
+    write_pandas(path, TABLE.set_axis([2, 0, 1]), format="table")
+    assert read_table(path)["n"].to_dict() == {2: 1, 0: 2, 1: 3}
+    write_pandas(path, TABLE["n"].set_axis([2, 0, 1]), mode="w")
+    assert read_table(path)["n"].to_dict() == {2: 1, 0: 2, 1: 3}
 
 
 def test_arrays_without_names(path):

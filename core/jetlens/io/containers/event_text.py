@@ -12,26 +12,31 @@ import numpy as np
 
 from jetlens.errors import JetlensError
 from jetlens.io import limits
-from jetlens.io.containers.base import Container
+from jetlens.io.containers.base import Container, listing
 from jetlens.io.containers.compression import decompressed
 from jetlens.io.containers.cursor import batches_between
 
 _MOMENTA = ("px", "py", "pz", "energy")
 _NEUTRINOS = (12, 14, 16)
 _BLOCK_BYTES = 1 << 22
+# What generators call the event's own weight, in lower case and without separators. The first found wins.
+_NOMINAL = ("default", "nominal", "weight", "0", "", "central", "baseline", "nominalweight", "weightnominal")
+_NOMINAL += ("defaultweight", "eventweight", "genweight", "mur1muf1", "mur10muf10", "muf1mur1", "muf10mur10")
 
 
 class EventText(Container):
     """Skipping an event costs only the search for its end, so workers can share a file."""
 
-    def __init__(self, path: Path):
-        self.path = path
-        self.shapes = dict.fromkeys(_MOMENTA, (None,)) | {"event": (), "weight": ()}
+    def __init__(self, path: Path, per_particle: tuple[str, ...]):
+        super().__init__()
+        self.path, self.per_particle = path, per_particle
+        self._declare(dict.fromkeys(per_particle, (None,)) | {"event": (), "weight": ()})
 
     def _events(self) -> Iterator[list[bytes]]:
         raise NotImplementedError
 
     def _parse(self, text: bytes, entry: int) -> tuple[np.ndarray, int, float]:
+        """An event's particles, as rows of the values in `per_particle`, its number and its weight."""
         raise NotImplementedError
 
     def _length(self, name: str) -> int:
@@ -40,9 +45,9 @@ class EventText(Container):
     def _read(self, names: list[str], start: int, stop: int) -> dict[str, Any]:
         texts = itertools.chain.from_iterable(batches_between(self.path, "events", self._events, start, stop))
         events = [self._parse(text, entry) for entry, text in enumerate(texts, start)]
-        momenta = np.concatenate([np.empty((0, 4)), *(event[0] for event in events)])
+        particles = np.concatenate([np.empty((0, len(self.per_particle))), *(event[0] for event in events)])
         counts = np.array([len(event[0]) for event in events], np.int64)
-        arrays = {name: ak.unflatten(momenta[:, i], counts) for i, name in enumerate(_MOMENTA)}
+        arrays = {name: ak.unflatten(particles[:, i], counts) for i, name in enumerate(self.per_particle)}
         arrays["event"] = np.array([event[1] for event in events], np.int64)
         arrays["weight"] = np.array([event[2] for event in events], np.float64)
         return arrays
@@ -62,11 +67,16 @@ class EventText(Container):
 
 class HepMC(EventText):
     def __init__(self, path: Path, head: bytes, convert_units: bool):
-        super().__init__(path)
+        super().__init__(path, (*_MOMENTA, "pdgid"))
         self.convert_units = convert_units
         self.header = head.replace(b"\r", b"").partition(b"\nE ")[0]
         self.version = 3 if b"Asciiv3" in self.header else 2
         self.kind = f"HepMC {self.version}"
+        # Version 3 names the weights once, above the events, and version 2 in each event.
+        named = re.search(rb"\nW ([^\n]*)", self.header)
+        self.weight_names = re.split(r"\\\|", named[1].decode(errors="replace").strip()) if named else []
+        if len(self.weight_names) == 1:
+            self.weight_names = self.weight_names[0].split()
 
     def _events(self) -> Iterator[list[bytes]]:
         pieces = self._pieces(b"\nE ")
@@ -99,9 +109,9 @@ class HepMC(EventText):
         self._check(text, f"event {entry + 1:,}")
         pyhepmc.Setup.print_errors = pyhepmc.Setup.print_warnings = False
         pyhepmc.Setup.debug_level = 0
-        # The run's weight names are left out: only the first weight is used, whatever its name.
-        listing = self.header[: self.header.index(b"START_EVENT_LISTING")] + b"START_EVENT_LISTING\nE "
-        stream = pyiostream(io.BytesIO(listing + text.partition(b"\nHepMC::")[0] + b"\n\n"))
+        # The weights' names are left out, as HepMC refuses an event that has another number of weights.
+        opening = self.header[: self.header.index(b"START_EVENT_LISTING")] + b"START_EVENT_LISTING\nE "
+        stream = pyiostream(io.BytesIO(opening + text.partition(b"\nHepMC::")[0] + b"\n\n"))
         event = pyhepmc.GenEvent()
         with (ReaderAscii if self.version == 3 else ReaderAsciiHepMC2)(stream) as reader:
             if not reader.read_event(event):
@@ -111,26 +121,54 @@ class HepMC(EventText):
         momenta = np.column_stack([particles.px, particles.py, particles.pz, particles.e])[visible]
         if self.convert_units and event.momentum_unit == pyhepmc.Units.MEV:
             momenta /= 1000
-        return momenta, event.event_number, event.weights[0] if len(event.weights) else 1.0
+        rows = np.column_stack([momenta, particles.pid[visible]])
+        return rows, event.event_number, self._nominal(list(event.weights), text)
+
+    def _nominal(self, weights: list[float], text: bytes) -> float:
+        """The event's own weight. The others are variations of the scales and parton densities."""
+        if len(weights) < 2:
+            return weights[0] if weights else 1.0
+        names = self.weight_names
+        if self.version == 2 and (named := re.search(rb"\nN \d+([^\n]*)", text)):
+            names = re.findall(r'"([^"]*)"', named[1].decode(errors="replace"))
+        bare = [re.sub(r"[\W_]", "", name.lower()) for name in names] if len(names) == len(weights) else []
+        at = next((bare.index(name) for name in _NOMINAL if name in bare), None)
+        if at is None:
+            self._doubt(
+                f"{self.path}: the events have several weights, and none is named as the nominal one "
+                f"({listing(names, 4) if names else 'they have no names'}), so the first is used. "
+                "If that is a variation, name the nominal weight Default in the file."
+            )
+        return weights[at or 0]
 
 
 class FastJetText(EventText):
-    """One particle a line, and `#END` between events."""
+    """One particle a line, and `#END` between events. Its PDG id and its charge may follow the momentum."""
 
     kind = "FastJet text"
 
+    def __init__(self, path: Path, values: int):
+        super().__init__(path, (*_MOMENTA, "pdgid", "charge")[:values])
+
     @staticmethod
-    def recognises(head: bytes) -> bool:
+    def values_a_line(head: bytes) -> int:
+        """How many values of each line are read, or 0 if this is no list of particles."""
         rows = [line.split() for line in head.splitlines()[:50] if line.strip() and not line.startswith(b"#")]
         try:
             momenta = np.array(rows, dtype=bytes).astype(float)
         except ValueError:
-            return False
-        if momenta.ndim != 2 or momenta.shape[1] not in (4, 5):  # a fifth value is the particle's id
-            return False
+            return 0
+        if momenta.ndim != 2 or momenta.shape[1] not in (4, 5, 6):
+            return 0
         with np.errstate(all="ignore"):
             size = np.linalg.norm(momenta[:, :3], axis=1)
-            return bool((momenta[:, 3] >= 0.99 * size).all() and np.median(momenta[:, 3] / size) < 1.5)
+            if not ((momenta[:, 3] >= 0.99 * size).all() and np.median(momenta[:, 3] / size) < 1.5):
+                return 0
+        ids, charges = np.abs(momenta[:, 4:5]), np.abs(momenta[:, 5:])
+        if ids.size and (ids % 1 == 0).all() and np.median(ids) >= 11 and (charges <= 2).all():
+            return momenta.shape[1]
+        # A fifth value that is no PDG id is left out. With six, the file is some other table.
+        return 0 if charges.size and b"#END" not in head else 4
 
     def _events(self) -> Iterator[list[bytes]]:
         for piece in self._pieces(b"#END"):
@@ -138,4 +176,4 @@ class FastJetText(EventText):
                 yield [piece]
 
     def _parse(self, text: bytes, entry: int) -> tuple[np.ndarray, int, float]:
-        return np.loadtxt(io.BytesIO(text), usecols=range(4), ndmin=2), entry, 1.0
+        return np.loadtxt(io.BytesIO(text), usecols=range(len(self.per_particle)), ndmin=2), entry, 1.0

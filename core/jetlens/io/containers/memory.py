@@ -6,17 +6,18 @@ from typing import Any
 import awkward as ak
 
 from jetlens.io.containers.base import Container, Shape
-from jetlens.io.containers.parquet import flat_from_awkward
 
 
 class InMemory(Container):
     kind = "array"
 
     def __init__(self, array: Any):
+        super().__init__()
         self.array = ak.Array(array)
         found = list(leaves(self.array.type.content))
         self.routes = {".".join(route) or "array": route for route, _ in found}
-        self.shapes = {".".join(route) or "array": shape for route, shape in found}
+        shapes = {".".join(route) or "array": shape for route, shape in found}
+        self._declare(shapes, momenta(self.array.type.content))
 
     def _length(self, name: str) -> int:
         return len(self.array)
@@ -42,7 +43,18 @@ def leaves(
         yield route, shape
 
 
-def leaf(array: ak.Array, route: tuple[str, ...]) -> Any:
+def momenta(kind: ak.types.Type, route: tuple[str, ...] = ()) -> Iterator[str]:
+    """The name of every record within a type that the vector library takes for a momentum."""
+    if isinstance(kind, ak.types.RecordType):
+        if str(kind.parameter("__record__")).startswith("Momentum"):
+            yield ".".join(route)
+        for field, content in zip(kind.fields or (), kind.contents, strict=False):
+            yield from momenta(content, (*route, field))
+    elif hasattr(kind, "content"):
+        yield from momenta(kind.content, route)
+
+
+def leaf(array: ak.Array, route: tuple[str, ...]) -> ak.Array:
     for field in route:
         array = array[field]
-    return array if array.ndim > 1 else flat_from_awkward(array)
+    return array

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from jetlens.errors import JetlensError
-from jetlens.io.containers.base import Container
+from jetlens.io.containers.base import PICKLED, Container
 from jetlens.io.containers.cursor import batches_between
 
 _BATCH_BYTES = 1 << 22
@@ -20,6 +20,7 @@ class NumpyFile(Container):
     kind = "NumPy"
 
     def __init__(self, path: Path, archive: bool):
+        super().__init__()
         self.path, self.archive = path, archive
         if archive:
             with zipfile.ZipFile(path) as members:
@@ -36,16 +37,17 @@ class NumpyFile(Container):
             with path.open("rb") as stream:
                 headers = {"array": _header(stream)}
 
-        self.headers, self.shapes, self.routes = headers, {}, {}
-        self.pickled = [member for member, (_, _, dtype) in headers.items() if dtype.hasobject]
+        self.headers, shapes, self.routes = headers, {}, {}
+        self.unreadable = {member: PICKLED for member, (_, _, dtype) in headers.items() if dtype.hasobject}
         for member, (shape, _, dtype) in headers.items():
             if shape and not dtype.hasobject:
                 for field in dtype.names or [None]:
                     name = member if field is None else field if len(headers) == 1 else f"{member}.{field}"
                     self.routes[name] = member, field
-                    self.shapes[name] = shape[1:] + (dtype[field].shape if field else ())
-        if not self.shapes:
-            self.refuse_pickled(self.pickled)
+                    shapes[name] = shape[1:] + (dtype[field].shape if field else ())
+        self._declare(shapes)
+        if not shapes:
+            self.refuse_unreadable(self.unreadable)
 
     def _length(self, name: str) -> int:
         return self.headers[self.routes[name][0]][0][0]

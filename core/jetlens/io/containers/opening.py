@@ -36,6 +36,10 @@ def blaming(path: str | Path) -> Iterator[None]:
         raise JetlensError(
             f"{path}: it does not fit in memory, or is damaged. Use smaller chunks."
         ) from error
+    except UnicodeDecodeError:
+        raise JetlensError(
+            f"{path}: the format is unknown, or text that is not UTF-8. Save it as UTF-8."
+        ) from None
     except ImportError:
         raise
     except Exception as error:  # the libraries underneath raise every kind for a damaged file
@@ -75,13 +79,18 @@ def _open(path: Path, tree: str | None, jets: bool, units: str) -> Container:
             "the format is unknown, or text that is not UTF-8. Give ROOT, Parquet, HDF5, NumPy, HepMC or "
             "CSV in UTF-8 (pickles are never loaded)."
         )
+    if b"<LesHouchesEvents" in head[:4096]:
+        raise JetlensError(
+            "it is a Les Houches (LHE) file, which holds the partons of the hard process and no jets. "
+            "It must be showered first, for example with Pythia: give the HepMC or Delphes file from that."
+        )
     if jets:
         from jetlens.io.containers.event_text import FastJetText, HepMC
 
         if head.lstrip().startswith(b"HepMC::"):
             return HepMC(path, head, convert_units=units == "GeV")
-        if FastJetText.recognises(head):
-            return FastJetText(path)
+        if values := FastJetText.values_a_line(head):
+            return FastJetText(path, values)
     from jetlens.io.containers.delimited import Delimited
 
-    return Delimited(path)
+    return Delimited(path, head)

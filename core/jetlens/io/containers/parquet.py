@@ -6,37 +6,44 @@ from typing import Any
 
 import awkward as ak
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from jetlens.io.containers.base import Container, Shape
 from jetlens.io.containers.cursor import batches_between
+from jetlens.io.containers.flat import flat
+from jetlens.io.containers.memory import momenta
 
 _BATCH_ROWS = 4096
+_UNNAMED = "__index_level_"
 
 
 class Parquet(Container):
     kind = "Parquet"
 
     def __init__(self, path: Path):
+        super().__init__()
         self.path = path
         with pq.ParquetFile(path) as file:
             self.metadata, self.schema = file.metadata, file.schema_arrow
-        self.routes, self.shapes = {}, {}
+        self.provenance = (self.schema.metadata or {}).get(b"jetlens")
+        self.routes, shapes = {}, {}
         for field in self.schema:
-            if not field.name.startswith("__index_level_"):
-                for route, shape in _leaves(field.type, (field.name,), ()):
-                    self.routes[".".join(route)], self.shapes[".".join(route)] = route, shape
-        # pandas keeps a named index of evenly spaced ids in the metadata alone.
-        indexes = (self.schema.pandas_metadata or {}).get("index_columns", [])
-        self.ranges = {
-            str(index["name"]): range(index["start"], index["stop"], index["step"])
-            for index in indexes
-            if isinstance(index, dict) and index["name"] is not None and index["name"] not in self.shapes
-        }
-        self.ranges = {name: ids for name, ids in self.ranges.items() if len(ids) == self.metadata.num_rows}
-        self.shapes |= dict.fromkeys(self.ranges, ())
+            for route, shape in _leaves(field.type, (field.name,), ()):
+                self.routes[".".join(route)], shapes[".".join(route)] = route, shape
+        # pandas keeps an index of evenly spaced numbers in the metadata alone.
+        self.ranges = {}
+        for index in (self.schema.pandas_metadata or {}).get("index_columns", []):
+            if isinstance(index, dict):
+                name = f"{_UNNAMED}0__" if index["name"] is None else str(index["name"])
+                numbers = range(index["start"], index["stop"], index["step"])
+                if name not in shapes and len(numbers) == self.metadata.num_rows:
+                    self.ranges[name], shapes[name] = numbers, ()
+        self.index_levels = [name for name in shapes if name.startswith(_UNNAMED)]
+        # Only Awkward's own description of the file tells a momentum from a position.
+        positions = any(shapes[name] and route[-1] in ("x", "rho") for name, route in self.routes.items())
+        records = momenta(ak.from_arrow(self.schema.empty_table()).type.content) if positions else ()
+        self._declare({name: shapes[name] for name in shapes if name not in self.index_levels}, records)
 
     def _length(self, name: str) -> int:
         return self.metadata.num_rows
@@ -65,30 +72,15 @@ class Parquet(Container):
         top, *inner = self.routes[name]
         column = table[top].combine_chunks()
         column.validate(full=True)
-        if not inner and not self.shapes[name]:
-            return flat_from_arrow(column)
+        if not pa.types.is_nested(getattr(column.type, "storage_type", column.type)):
+            return getattr(column, "storage", column)
         array = ak.from_arrow(column)
         for field in inner:
             array = array[field]
-        return array if self.shapes[name] else flat_from_awkward(array)
+        return array
 
 
-def flat_from_awkward(array: ak.Array) -> Any:
-    return flat_from_arrow(ak.to_arrow(ak.to_packed(array), extensionarray=False))
-
-
-def flat_from_arrow(column: pa.Array) -> Any:
-    """One value per entry. Integers with gaps stay exact."""
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
-    if pa.types.is_decimal(column.type):
-        column = column.cast(pa.float64())
-    if column.null_count and pa.types.is_integer(column.type):
-        exact = pd.UInt64Dtype() if column.type == pa.uint64() else pd.Int64Dtype()
-        return column.to_pandas(types_mapper=lambda _: exact).array
-    if column.null_count and pa.types.is_boolean(column.type):
-        return column.to_pandas(types_mapper=lambda _: pd.BooleanDtype()).array
-    return column.to_numpy(zero_copy_only=False)
+flat_from_awkward = flat
 
 
 def _leaves(kind: pa.DataType, route: tuple[str, ...], shape: Shape) -> Iterator[tuple[tuple, Shape]]:

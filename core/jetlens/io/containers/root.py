@@ -1,5 +1,6 @@
 """ROOT TTrees and RNTuples, through uproot."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,9 @@ from uproot.interpretation.numerical import TruncatedNumerical
 
 from jetlens.errors import JetlensError
 from jetlens.io.containers.base import Container, Shape, listing
+from jetlens.io.containers.leaf_list import counted_leaves, read_counted
 from jetlens.io.containers.memory import leaf, leaves
+from jetlens.io.containers.rntuple import fields_between
 
 _USUAL_TREES = ("Delphes", "Events", "tree")
 
@@ -18,16 +21,23 @@ class Root(Container):
     kind = "ROOT"
 
     def __init__(self, path: Path, tree: str | None):
+        super().__init__()
         self.stream = path.open("rb")  # given a name, uproot would look for URLs and tree names in it
         try:
             self.file = uproot.open(self.stream, array_cache=None)
-            if self.file.file.fEND > path.stat().st_size:
+            status = path.stat()
+            if self.file.file.fEND > status.st_size:
                 raise EOFError("it is shorter than its header says")
-            self.tree = self.file[self._choose(tree)]
-            self.shapes = {}
+            name = self._choose(tree)
+            self.tree = self.file[name]
+            self.identity = (status.st_dev, status.st_ino, status.st_mtime_ns, status.st_size, name)
+            self.stored: dict[str, Shape] = {}
             self.routes: dict[str, tuple[str, ...]] = {}
             self.is_ttree = isinstance(self.tree, uproot.TTree)
             self._list_branches() if self.is_ttree else self._list_fields()
+            if self.file.classnames(recursive=False, cycle=False).get("provenance") == "TObjString":
+                self.provenance = str(self.file["provenance"])
+            self._declare({k: v for k, v in self.stored.items() if not (self.provenance and k == "npart")})
         except BaseException:
             self.stream.close()
             raise
@@ -47,35 +57,55 @@ class Root(Container):
         return wanted or (usual or trees)[0]
 
     def _list_branches(self) -> None:
-        self.branches = {}
+        self.branches, self.counted = {}, set()
         for branch in self.tree.itervalues():
             if branch.branches:
                 continue
-            self.branches[branch.name] = branch
-            if branch.name.endswith(".Constituents"):  # Delphes' lists of references, one for each jet
-                self.shapes[branch.name], self.routes[branch.name] = (None, None), (branch.name, "refs")
-            elif isinstance(branch.interpretation, uproot.AsStrings):
-                self.shapes[branch.name], self.routes[branch.name] = (), (branch.name,)
-            elif (shape := _plain_shape(branch.interpretation)) is not None:
-                self.shapes[branch.name], self.routes[branch.name] = shape, (branch.name,)
-            elif isinstance(branch.interpretation, uproot.AsDtype) or _is_vector(branch):
-                self._add(branch.interpretation.awkward_form(self.file.file).type, (branch.name,))
+            name, kind = branch.name, branch.interpretation
+            self.branches[name] = branch
+            if name.endswith(".Constituents"):  # Delphes' lists of references, one for each jet
+                self.stored[name], self.routes[name] = (None, None), (name, "refs")
+            elif isinstance(kind, uproot.AsStrings):
+                self.stored[name], self.routes[name] = (), (name,)
+            elif (shape := _plain_shape(kind)) is not None:
+                self.stored[name], self.routes[name] = shape, (name,)
+            elif _is_vector(branch):
+                self._add(kind.awkward_form(self.file.file).type, (name,))
+            elif re.match(r"(std::)?vector<.*LorentzVector", branch.typename):
+                self.unreadable[name] = (
+                    "holds ROOT::Math vectors that were not split, which uproot cannot read. "
+                    "Write the branch with ROOT's default split level."
+                )
+            elif isinstance(kind, uproot.AsDtype) and not counted_leaves(branch):
+                self._add(kind.awkward_form(self.file.file).type, (name,))
+            elif len(branch.member("fLeaves")) > 1:
+                for field, (dtype, counter) in counted_leaves(branch).items():
+                    self.routes[f"{name}.{field}"] = name, field
+                    self.stored[f"{name}.{field}"] = (None, *dtype.shape) if counter else dtype.shape
+                    self.counted |= {name} if counter else set()
 
     def _list_fields(self) -> None:
         self._add(self.tree.arrays(entry_stop=0).type.content, ())
 
     def _add(self, kind: ak.types.Type, top: tuple[str, ...]) -> None:
         for route, shape in leaves(kind, top):
-            self.routes[".".join(route)], self.shapes[".".join(route)] = route, shape
+            self.routes[".".join(route)], self.stored[".".join(route)] = route, shape
 
     def _length(self, name: str) -> int:
         return self.tree.num_entries
 
     def _read(self, names: list[str], start: int, stop: int) -> dict[str, Any]:
-        stored = self.branches if self.is_ttree else self.tree
-        tops = dict.fromkeys(self.routes[name][0] for name in names)
-        arrays = {top: stored[top].array(entry_start=start, entry_stop=stop) for top in tops}
+        tops = list(dict.fromkeys(self.routes[name][0] for name in names))
+        if self.is_ttree:
+            arrays = {top: self._branch(top, start, stop) for top in tops}
+        else:
+            arrays = fields_between(self.tree, self.identity, tops, start, stop)
         return {name: leaf(arrays[self.routes[name][0]], self.routes[name][1:]) for name in names}
+
+    def _branch(self, name: str, start: int, stop: int) -> ak.Array:
+        if name in self.counted:
+            return read_counted(self.branches[name], start, stop)
+        return self.branches[name].array(entry_start=start, entry_stop=stop)
 
     def close(self) -> None:
         self.file.close()
@@ -93,7 +123,7 @@ def _plain_shape(interpretation: Any) -> Shape | None:
 
 
 def _is_vector(branch: Any) -> bool:
-    """Whether a branch is (nested) vectors of plain values. Other objects are left alone."""
+    """Whether a branch is (nested) vectors of plain values or of TLorentzVector, and of no other object."""
     inner = branch.typename.replace("std::", "").replace("ROOT::VecOps::RVec<", "vector<")
     plain = inner.replace("vector<", "").rstrip("> ").removesuffix("_t")
-    return inner.startswith("vector<") and plain.islower() and "<" not in plain
+    return inner.startswith("vector<") and (plain.islower() or plain == "TLorentzVector") and "<" not in plain
