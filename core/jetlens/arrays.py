@@ -46,6 +46,23 @@ def in_row_order(values: Any, rows: int | np.ndarray | pd.Index, name: str) -> A
     return values.iloc[order]
 
 
+def returned_in_order(values: Any, rows: int | pd.Index, name: str) -> Any:
+    """What a user's function returned for a table of these rows, put in the order of that table.
+
+    A Series made from a plain array counts from 0 whatever the rows were, and so goes by position.
+
+    >>> returned_in_order(pd.Series([8, 7], index=[8, 7]), pd.Index([7, 8]), "score").tolist()
+    [7, 8]
+    """
+    if (
+        _has_index(values)
+        and values.index.names == [None]
+        and values.index.equals(pd.RangeIndex(len(values)))
+    ):
+        return values
+    return in_row_order(values, rows, name)
+
+
 def aligned(**arguments: Any) -> tuple[Any, ...]:
     """The arguments of one call, with those that have a pandas index put in the order of the first.
 

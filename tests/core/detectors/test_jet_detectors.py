@@ -1,3 +1,7 @@
+import ast
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from sklearn import ensemble
@@ -7,6 +11,7 @@ from synthetic import synthetic_jets
 
 import jetlens as jl
 import jetlens_pretrained
+from jetlens.detectors import jet
 from jetlens.detectors.jet import registry
 from jetlens.detectors.jet.trees import SUBSTRUCTURE
 
@@ -63,3 +68,53 @@ def test_misuse_names_its_cause():
     forest.arrays_["children"][0, 0] = 10**6
     with pytest.raises(jl.JetlensError, match="damaged"):
         forest.score_samples(TEST)
+
+
+class MassOffset(jl.detectors.JetDetector):
+    def __init__(self, power=1):
+        self.power = power
+
+    def _learn(self, features, is_signal):
+        return {"mean": features.table(["mass"]).mean(), "mixing": np.array([[1.0, 0], [2, 0]]).T}
+
+    def _score(self, features):
+        mass = features.observables["mass"].sort_values()
+        return (mass - self.arrays_["mean"]).abs() ** self.power * self.arrays_["mixing"][0, 1]
+
+
+class Autoencoder(MassOffset):
+    """A user's class may have the name of a shipped one."""
+
+
+@pytest.mark.parametrize("own", [MassOffset, Autoencoder])
+def test_a_users_detector_loads_as_its_own_class(own, tmp_path):
+    own(np.int64(2)).fit(TRAIN).save(tmp_path)
+    expected = 2 * (jl.observables(TEST)["mass"] - jl.observables(TRAIN)["mass"].mean()) ** 2
+    for loaded in (own.load(tmp_path), jl.detectors.load(tmp_path)):
+        assert type(loaded) is own
+        np.testing.assert_allclose(loaded.score_samples(TEST), expected, atol=0.01)
+    card = tmp_path / "model.json"
+    card.write_text(card.read_text().replace(f'"{own.__name__}"', '"Elsewhere"'))
+    with pytest.raises(jl.JetlensError, match=r"Import that class in Python, and call Elsewhere\.load"):
+        jl.detectors.load(tmp_path)
+
+
+def test_what_saving_would_lose_is_refused(tmp_path):
+    with pytest.raises(jl.JetlensError, match="MassOffset cannot be saved, as its settings"):
+        MassOffset(np.log).fit(TRAIN).save(tmp_path / "saved")
+    detector = MassOffset().fit(TRAIN)
+    detector.scaler_ = object()
+    with pytest.raises(jl.JetlensError, match="scaler_ would be lost"):
+        detector.save(tmp_path / "saved")
+    assert not (tmp_path / "saved").exists()
+
+
+def test_the_documented_file_and_line_add_a_detector(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[3] / "docs" / "development.md").read_text(encoding="utf-8")
+    code, line = re.findall(r"```\w+\n(.*?)```", page.split("## Adding a per-jet detector")[1], re.DOTALL)[:2]
+    (tmp_path / "width.py").write_text(code)
+    monkeypatch.setattr(jet, "__path__", [*jet.__path__, str(tmp_path)])
+    monkeypatch.setattr(registry, "CLASSES", registry.CLASSES | ast.literal_eval(f"{{{line}}}"))
+    test_contract("width", tmp_path / "saved")
+    with pytest.raises(jl.JetlensError, match="Pass --train"):
+        jl.detectors.load("width")

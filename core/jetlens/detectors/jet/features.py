@@ -29,7 +29,7 @@ class JetFeatures:
         clouds: np.ndarray | None = None,
     ):
         self._jets = jets
-        self._observables = observables
+        self._observables = None if observables is None else observables.reset_index(drop=True)
         self._points = dict(points or {})
         self._clouds = clouds
 
@@ -40,7 +40,7 @@ class JetFeatures:
     def __getitem__(self, rows: Any) -> JetFeatures:
         return JetFeatures(
             None if self._jets is None else self._jets[rows],
-            None if self._observables is None else self._observables.iloc[rows].reset_index(drop=True),
+            None if self._observables is None else self._observables.iloc[rows],
             {name: points[rows] for name, points in self._points.items()},
             None if self._clouds is None else self._clouds[rows],
         )

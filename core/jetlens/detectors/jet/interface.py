@@ -1,5 +1,6 @@
 """What every per-jet detector offers."""
 
+import json
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -9,7 +10,9 @@ import safetensors.numpy
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
+import jetlens_pretrained
 from jetlens import stored_model
+from jetlens.arrays import as_booleans, as_scores, returned_in_order
 from jetlens.detectors.jet.features import JetFeatures
 from jetlens.errors import JetlensError
 from jetlens.files import refuse_existing, replacing
@@ -21,7 +24,10 @@ __all__ = ["JetDetector", "JetFeatures"]
 class JetDetector(BaseEstimator, ABC):
     """A score for each jet, higher for the more anomalous.
 
-    The constructor holds the settings. `fit` sets `arrays_`, which is all that the detector has learned.
+    To write your own, give a subclass two methods. `_learn(features, is_signal)` returns all that it has
+    learned as a dictionary of NumPy arrays, which `fit` keeps as `arrays_`. `_score(features)` returns one
+    number for each jet. The constructor only stores the settings, as in scikit-learn. Set `supervised` if
+    the detector trains on signal too.
     """
 
     supervised: ClassVar[bool] = False
@@ -31,13 +37,13 @@ class JetDetector(BaseEstimator, ABC):
     def fit(self, jets: Jets | JetFeatures, is_signal: ArrayLike | None = None) -> Self:
         """A supervised detector learns signal against background. Any other learns the background alone.
 
-        Without `is_signal`, every jet counts as background. Event weights play no part.
+        Without `is_signal`, every jet counts as background. Each jet counts once here, whereas
+        `Atlas.score(train=True)` follows the atlas's weights.
         """
         features = _features(jets)
-        labels = np.zeros(len(features), bool) if is_signal is None else np.asarray(is_signal)
-        if labels.shape != (len(features),) or not np.isin(labels, (0, 1)).all():
+        labels = np.zeros(len(features), bool) if is_signal is None else as_booleans(is_signal, "is_signal")
+        if len(labels) != len(features):
             raise JetlensError(f"is_signal must be true or false for each of the {len(features)} jets.")
-        labels = labels.astype(bool)
         name = type(self).__name__
         if np.count_nonzero(~labels) < self.min_jets:
             raise JetlensError(
@@ -51,23 +57,61 @@ class JetDetector(BaseEstimator, ABC):
         return self
 
     def score_samples(self, jets: Jets | JetFeatures) -> np.ndarray:
+        """One score for each jet, in the order of the jets."""
         self._require_fitted()
         features = _features(jets)
-        return np.asarray(self._score(features), np.float64) if len(features) else np.empty(0)
+        if not len(features):
+            return np.empty(0)
+        name = f"The result of {type(self).__name__}"
+        scores = returned_in_order(self._score(features), len(features), name)
+        return as_scores(scores, name, len(features)).astype(np.float64)
 
     def save(self, folder: str | Path, overwrite: bool = False, **about: Any) -> None:
         """Write a folder that `jetlens.detectors.load` reads. `about` goes on its card."""
         self._require_fitted()
-        folder = Path(folder)
+        folder, name = Path(folder), type(self).__name__
         refuse_existing(folder / stored_model.CARD, overwrite)
-        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            settings = json.loads(json.dumps(self.get_params(deep=False), default=lambda each: each.tolist()))
+        except (AttributeError, TypeError):
+            raise JetlensError(
+                f"{name} cannot be saved, as its settings are not all numbers, text or lists of those."
+            ) from None
         self._write_arrays(folder)
-        card = {"detector": type(self).__name__, "settings": self.get_params()}
+        card = {"detector": name, "settings": settings} | ({"module": self._home()} if self._home() else {})
         stored_model.write_card(folder, "detector", about | card)
 
+    @classmethod
+    def load(cls, folder: str | Path) -> Self:
+        """Read a detector of this class from the folder that its `save` wrote."""
+        folder = stored_model.locate(folder, jetlens_pretrained.DETECTORS)
+        with stored_model.opening(folder, "detector") as card:
+            if card["detector"] != cls.__name__:
+                raise JetlensError(
+                    f"{folder} holds a {card['detector']}, not a {cls.__name__}. "
+                    "Load it with jetlens.detectors.load."
+                )
+            detector = cls(**card["settings"])
+            detector._read_arrays(folder)
+        return detector
+
+    @classmethod
+    def _home(cls) -> str | None:
+        """The module of a user's own class, which tells it from one of jetlens's that has the same name."""
+        return None if cls.__module__.startswith("jetlens.") else cls.__module__
+
     def _write_arrays(self, folder: Path) -> None:
+        arrays = {name: np.asarray(values, order="C") for name, values in self.arrays_.items()}
+        lost = [name for name in vars(self) if name.endswith("_") and name != "arrays_"]
+        lost += [name for name, values in arrays.items() if values.dtype.kind not in "biuf"]
+        if lost:
+            raise JetlensError(
+                f"{type(self).__name__} cannot be saved, as {lost[0]} would be lost. Return all that it "
+                "learns from _learn, as arrays of numbers."
+            )
+        folder.mkdir(parents=True, exist_ok=True)
         with replacing(folder / stored_model.WEIGHTS) as temporary:
-            temporary.write_bytes(safetensors.numpy.save(self.arrays_))
+            temporary.write_bytes(safetensors.numpy.save(arrays))
 
     def _read_arrays(self, folder: Path) -> None:
         self.arrays_ = safetensors.numpy.load_file(folder / stored_model.WEIGHTS)

@@ -1,39 +1,71 @@
-"""Detectors by name."""
+"""The per-jet detectors by the names that `--detector` takes."""
 
+import pkgutil
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import jetlens_pretrained
-from jetlens import detectors, stored_model
+from jetlens import stored_model
+from jetlens.detectors.jet.interface import JetDetector
 from jetlens.errors import JetlensError
 
-if TYPE_CHECKING:
-    from jetlens.detectors.jet.interface import JetDetector
-
+# One line registers a detector: its name, then its file in this folder and its class.
 CLASSES = {
-    "autoencoder": "Autoencoder",
-    "mlp": "MLP",
-    "xgboost": "XGBoost",
-    "isolation_forest": "IsolationForest",
-    "rarity": "Rarity",
-    "mass": "MassCut",
-    "emd_knn": "NeighbourEMD",
+    "autoencoder": "neural:Autoencoder",
+    "mlp": "neural:MLP",
+    "xgboost": "trees:XGBoost",
+    "isolation_forest": "trees:IsolationForest",
+    "rarity": "neighbours:Rarity",
+    "mass": "baselines:MassCut",
+    "emd_knn": "neighbours:NeighbourEMD",
 }
-DEFAULT = tuple(name for name in CLASSES if name != "emd_knn")
-"""What a build scores with. Exact EMDs would more than double its time."""
+DEFAULT = ("autoencoder", "mlp", "xgboost", "isolation_forest", "rarity", "mass")
+"""What a build scores with. The exact EMDs of `emd_knn` would more than double its time."""
 
 
-def untrained(name: str) -> "JetDetector":
+def untrained(name: str) -> JetDetector:
+    """A new detector of this name, with its default settings."""
     if name not in CLASSES:
         raise JetlensError(f"Unknown detector {name!r}. Choose from {', '.join(CLASSES)}.")
-    return getattr(detectors, CLASSES[name])()
+    return _registered(name)()
 
 
-def load(name_or_folder: str | Path) -> "JetDetector":
-    """A shipped detector by its name, such as "autoencoder", or one saved in a folder."""
-    folder = stored_model.locate(name_or_folder, jetlens_pretrained.DETECTORS)
+def load(name_or_folder: str | Path) -> JetDetector:
+    """A shipped detector by its name, such as "autoencoder", or one that `save` wrote to a folder.
+
+    A folder holds no code, so a class of your own must be defined or imported before its folder is loaded.
+    """
+    shipped = jetlens_pretrained.DETECTORS
+    if name_or_folder in CLASSES.keys() - jetlens_pretrained.names(shipped):
+        raise JetlensError(f"No trained {name_or_folder} ships with jetlens. Pass --train to train one.")
+    folder = stored_model.locate(name_or_folder, shipped)
     with stored_model.opening(folder, "detector") as card:
-        name = {class_name: name for name, class_name in CLASSES.items()}[card["detector"]]
-        detector = untrained(name).set_params(**card["settings"])
-        detector._read_arrays(folder)
-    return detector
+        return _saved_class(folder, card["detector"], card.get("module")).load(folder)
+
+
+def _registered(name: str) -> type[JetDetector]:
+    return pkgutil.resolve_name(f"{__package__}.{CLASSES[name]}")
+
+
+def _saved_class(folder: Path, class_name: str, module: str | None) -> type[JetDetector]:
+    """Only a user's class has its module on the card. That module is never imported, as a card is input."""
+    for name, place in CLASSES.items():
+        if module is None and place.endswith(f":{class_name}"):
+            return _registered(name)
+    named = [each for each in _subclasses(JetDetector) if each.__name__ == class_name and each._home()]
+    # A notebook defines a class anew each time that its cell is run, and the last one counts.
+    found = {each._home(): each for each in named}
+    if module in found:
+        return found[module]
+    if len(found) == 1:
+        return named[-1]
+    raise JetlensError(
+        f"{folder} holds a {class_name}, which is not one of jetlens's own detectors. Import that class in "
+        f"Python, and call {class_name}.load(folder)."
+    )
+
+
+def _subclasses(base: type[JetDetector]) -> Iterator[type[JetDetector]]:
+    for each in base.__subclasses__():
+        yield each
+        yield from _subclasses(each)

@@ -52,6 +52,7 @@ class XGBoost(JetDetector):
         return booster.inplace_predict(features.table(self.columns), predict_type="margin")
 
     def _write_arrays(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
         with replacing(folder / _BOOSTER) as temporary:
             self.arrays_[_BOOSTER].tofile(temporary)
 
