@@ -36,6 +36,7 @@ dependencies:
   - scikit-learn>=1.6,<2
   - scipy>=1.14,<2
   - threadpoolctl>=3.5,<4
+  - tqdm>=4.66,<5
   - typer>=0.16,<1
   - uproot>=5.7,<6
   - vector>=1.6,<2

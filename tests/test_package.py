@@ -24,8 +24,9 @@ def test_the_public_names_stay():
     """Add to these lists. Never take from them: programs depend on each name."""
     library = """Atlas BoostedDensity Embedder Euclidean JetlensError JetlensWarning Jets Kinds Poincare
         area_roc breadth build compare decorrelate detectors emd emd_matrix observables read roc roc_band"""
-    detectors = """ANODE Autoencoder CATHODE CWoLa Idealised IsolationForest JetDetector JetFeatures MLP
-        MassCut NeighbourEMD NeuralCWoLa Rarity Supervised TreeANODE XGBoost load"""
+    detectors = """ANODE Autoencoder CATHODE CWoLa Classes Idealised IsolationForest JetDetector JetFeatures
+        MLP MassCut NeighbourEMD Network NeuralCWoLa Output Rarity Reconstruction Supervised TreeANODE XGBoost
+        load"""
     for package, names in ((jl, library), (jl.detectors, detectors)):
         assert sorted(package.__all__) == names.split()
         assert all(getattr(package, name) for name in package.__all__)

@@ -8,6 +8,10 @@ from .jet.neural import Autoencoder as Autoencoder
 from .jet.registry import load as load
 from .jet.trees import IsolationForest as IsolationForest
 from .jet.trees import XGBoost as XGBoost
+from .network.network import Network as Network
+from .network.outputs import Classes as Classes
+from .network.outputs import Output as Output
+from .network.outputs import Reconstruction as Reconstruction
 from .resonant.anode import TreeANODE as TreeANODE
 from .resonant.classifiers import CWoLa as CWoLa
 from .resonant.classifiers import Idealised as Idealised

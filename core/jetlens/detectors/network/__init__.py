@@ -1,0 +1,1 @@
+"""Running a user's own trained network, from torch or ONNX, as a detector."""
