@@ -15,7 +15,9 @@ from typing import Any
 import jetlens as jl
 import jetlens_pretrained as shipped
 from jetlens.detectors.jet import registry
+from jetlens.simulate.acceptance import MatchedJets, Probes
 from jetlens.simulate.campaign import simulate
+from jetlens.simulate.delphes import Delphes
 
 RECIPES = Path(__file__).resolve().parent
 EMBEDDERS = ("euclidean", "poincare", "euclidean16")
@@ -28,7 +30,10 @@ def recipe(name: str) -> dict[str, Any]:
 
 def samples() -> None:
     for name, settings in recipe("samples").items():
-        simulate("jets", folder=Path(name), delphes=True, workers=2, **settings)
+        detector = Delphes.locate(impact_parameters=False)
+        simulate(MatchedJets(), folder=Path(name), delphes=detector, workers=2, **settings)
+    for name, settings in recipe("probes").items():
+        simulate(Probes(), folder=Path(name), delphes=Delphes.locate(), workers=2, **settings)
 
 
 def embedders() -> None:

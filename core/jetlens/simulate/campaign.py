@@ -9,47 +9,47 @@ from typing import Any
 
 from jetlens.errors import JetlensError
 from jetlens.files import replacing
+from jetlens.simulate.acceptance import Acceptance
 from jetlens.simulate.delphes import Delphes
 from jetlens.simulate.processes import find
 from jetlens.simulate.pythia import pythia_module
-from jetlens.simulate.selection import SELECTIONS
 from jetlens.simulate.shard import MAX_SHARDS, Shard
 
 MANIFEST = "simulation.json"
 
 
 def simulate(
-    kind: str,
+    acceptance: Acceptance,
     sizes: Mapping[str, int],
     folder: Path,
     *,
     seed: int = 0,
-    delphes: bool = False,
+    delphes: Delphes | None = None,
     multiparton: bool = False,
     shard_size: int = 5000,
     workers: int = 1,
     on_progress: Callable[[int], None] = lambda done: None,
 ) -> list[Path]:
-    """Make `sizes[sample]` jets (kind "jets") or events (kind "dijets") of each sample.
+    """Make `sizes[sample]` jets of each sample, or that many events if the acceptance is of dijets.
 
     The shards depend on the seed and the shard size, and not on the number of workers.
     """
     if max(sizes.values()) > MAX_SHARDS * shard_size:
         raise JetlensError(f"A sample may have at most {MAX_SHARDS:,} shards. Raise --shard-size.")
     pythia_module()
-    detector = Delphes.locate() if delphes else None
-    processes = {find(name, SELECTIONS[kind].processes): size for name, size in sizes.items()}
+    processes = {find(name, acceptance.processes): size for name, size in sizes.items()}
     shards = [
-        Shard(kind, process, index, min(shard_size, size - start), seed, detector, multiparton)
+        Shard(acceptance, process, index, min(shard_size, size - start), seed, delphes, multiparton)
         for process, size in processes.items()
         for index, start in enumerate(range(0, size, shard_size))
     ]
     # The samples grow in step, so that an unfinished folder is already of use.
     shards.sort(key=lambda shard: shard.index / processes[shard.process])
     settings = {
-        "kind": kind,
+        **acceptance.settings,
         "seed": seed,
-        "delphes": delphes,
+        "delphes": delphes is not None,
+        "card": delphes and delphes.own_card_hash,
         "multiparton": multiparton,
         "shard_size": shard_size,
     }

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from jetlens.errors import JetlensError
 
 PARENT_MASS = 3000.0
+PT_RANGE = (1000.0, 1450.0)
+"""The pT of the jets of the shipped atlases, in GeV."""
 
 
 @dataclass(frozen=True)
@@ -22,12 +24,14 @@ class EarlyCut:
 
 @dataclass(frozen=True)
 class Process:
-    """`prongs` quarks from one daughter of the particle `parent_id` must lie in a jet; 0 asks for none."""
+    """A sample, as settings for Pythia.
+
+    If there is a `parent_id`, a jet must hold all the prongs of one daughter of that particle.
+    """
 
     name: str
     settings: tuple[str, ...]
     is_signal: bool = True
-    prongs: int = 0
     parent_id: int = 0
     early_cut: EarlyCut | None = None
 
@@ -56,34 +60,42 @@ _Z_PRIME = ("NewGaugeBoson:ffbar2gmZZprime = on", "Zprime:gmZmode = 3", *_narrow
 
 def _two_prong(mass: int) -> Process:
     settings = (*_Z_PRIME, "Zprime:coup2WW = 1", *_decays(32, "24"), *_w_to_light_quarks(mass))
-    return Process(f"2p{mass}", settings, prongs=2, parent_id=32)
+    return Process(f"2p{mass}", settings, parent_id=32)
 
 
 def _three_prong(mass: int) -> Process:
     top = (*_narrow(6, mass), *_decays(6, "5"))
     settings = (*_Z_PRIME, *_decays(32, "6"), *top, *_w_to_light_quarks(0.465 * mass))
-    return Process(f"3p{mass}", settings, prongs=3, parent_id=32)
+    return Process(f"3p{mass}", settings, parent_id=32)
 
 
 def _four_prong(mass: int) -> Process:
     parent = (*_narrow(35, PARENT_MASS), "35:onMode = off", "35:onIfMatch = 25 25")
     higgs = (*_narrow(25, mass), "25:onMode = off", "25:onIfMatch = 24 -24")
     settings = ("Higgs:useBSM = on", "HiggsBSM:gg2H2 = on", *parent, *higgs, *_w_to_light_quarks(0.35 * mass))
-    return Process(f"4p{mass}", settings, prongs=4, parent_id=35)
+    return Process(f"4p{mass}", settings, parent_id=35)
 
 
-# The bias flattens QCD's falling spectrum. Jets are then drawn to one pT spectrum, so it needs no weight.
-_FLAT_QCD = (
-    "HardQCD:all = on",
-    "PhaseSpace:pTHatMin = 950",
-    "PhaseSpace:pTHatMax = 1650",
-    "PhaseSpace:bias2Selection = on",
-    "PhaseSpace:bias2SelectionPow = 9",
-    "PhaseSpace:bias2SelectionRef = 1000",
-)
+def flat_qcd(pt_range: tuple[float, float]) -> Process:
+    """QCD for jets in this range of pT, with a margin on both sides for radiation and the detector.
+
+    The bias flattens the falling spectrum. Jets are then drawn to one pT spectrum, so it needs no weight.
+    """
+    low, high = pt_range
+    settings = (
+        "HardQCD:all = on",
+        f"PhaseSpace:pTHatMin = {round(0.95 * low)}",
+        f"PhaseSpace:pTHatMax = {round(1.138 * high)}",
+        "PhaseSpace:bias2Selection = on",
+        # The spectrum falls as the ninth power of pT at 1 TeV, and more steeply above.
+        f"PhaseSpace:bias2SelectionPow = {5 + 4 * low / 1000}",
+        f"PhaseSpace:bias2SelectionRef = {low}",
+    )
+    return Process("QCD", settings, is_signal=False)
+
 
 JET_CLASSES = (
-    Process("QCD", _FLAT_QCD, is_signal=False),
+    flat_qcd(PT_RANGE),
     *map(_two_prong, (25, 80, 170, 400)),
     *map(_three_prong, (25, 80, 170, 400)),
     *map(_four_prong, (170, 400)),

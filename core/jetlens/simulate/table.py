@@ -8,7 +8,8 @@ from jetlens.jets.container import Jets
 
 def jet_table(jets: Jets) -> pa.Table:
     table = pa.Table.from_pandas(jets.columns.astype({"sample": "string"}), preserve_index=False)
-    for name, values in zip(("pt", "eta", "phi", "mass"), jets.particles.T, strict=True):
+    momenta = dict(zip(("pt", "eta", "phi", "mass"), jets.particles.T, strict=True))
+    for name, values in (momenta | jets.fields).items():
         lists = pa.LargeListArray.from_arrays(jets.offsets, values.astype(np.float32))
         table = table.append_column(f"part_{name}", lists)
     return table.replace_schema_metadata()

@@ -1,11 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import jetlens as jl
+from jetlens.simulate.acceptance import Dijets, MatchedJets
 from jetlens.simulate.delphes import Delphes
 from jetlens.simulate.processes import DIJET_CLASSES, JET_CLASSES, find
 from jetlens.simulate.pythia import Generator
-from jetlens.simulate.selection import MatchedJets
 from jetlens.simulate.shard import Shard
 
 
@@ -25,11 +26,13 @@ def test_the_prongs_add_up_to_the_class_mass(process):
     totals = np.array([batch.prongs.momentum[batch.prongs.origin == each].sum(axis=0) for each in origins])
     masses = np.sqrt(totals[:, 3] ** 2 - (totals[:, :3] ** 2).sum(axis=1))
     # A top's b quark is recorded before it radiates against the W, which costs the sum a little.
-    assert np.median(masses) == pytest.approx(int(process.name[2:]), rel=0.1 if process.prongs == 3 else 0.02)
+    assert np.median(masses) == pytest.approx(
+        int(process.name[2:]), rel=0.1 if process.name[0] == "3" else 0.02
+    )
 
 
 def test_matched_jets_have_the_class_mass_and_the_common_spectrum():
-    table = jl.observables(Shard("jets", find("4p400", JET_CLASSES), 0, 100, seed=0).simulate())
+    table = jl.observables(Shard(MatchedJets(), find("4p400", JET_CLASSES), 0, 100, seed=0).simulate())
     assert table["mass"].median() == pytest.approx(400, rel=0.04)
     np.testing.assert_array_equal(
         np.histogram(table["pt"], MatchedJets.pt_edges)[0], np.rint(MatchedJets.shares * 100)
@@ -51,6 +54,9 @@ def test_a_run_is_seeded_and_resumes(run_cli, tmp_path):
         ("2p80", True): 5,
         ("QCD", False): 10,
     }
+    stored = pd.read_parquet(tmp_path / "grown" / "2p80-00000.parquet").iloc[0]
+    assert stored["jet_radius"] == 0.8
+    np.testing.assert_array_equal(stored["part_charge"] != 0, np.isin(stored["part_type"], (11, 13, 211)))
     assert not grown.columns.duplicated(["event", "jet"]).any()
     assert len(set(jl.observables(grown)["pt"])) == 15
     assert "simulated with seed 0" in simulate("grown", "--seed", 1)[2]
@@ -68,7 +74,7 @@ def test_delphes_keeps_the_momentum_and_merges_particles(delphes):
 
 
 def test_dijets_pass_the_trigger_and_the_mass_window(delphes):
-    jets = Shard("dijets", DIJET_CLASSES[0], 0, 12, 0, delphes).simulate()
+    jets = Shard(Dijets(), DIJET_CLASSES[0], 0, 12, 0, delphes).simulate()
     assert jets.columns["jet"].tolist() == [0, 1] * 12
     events = jl.observables(jl.Jets(jets.particles, jets.offsets[::2]))
     assert events["mass"].between(3100, 3900).all()
@@ -79,3 +85,29 @@ def test_a_missing_delphes_says_how_to_install_it(run_cli, tmp_path, monkeypatch
     monkeypatch.setenv("DELPHES_DIR", str(tmp_path))
     status, _, message = run_cli("simulate", "jets", "-o", tmp_path / "out", "--delphes")
     assert (status, "conda-forge delphes" in message, list(tmp_path.iterdir())) == (1, True, [])
+
+
+def test_delphes_gives_the_particle_fields(delphes):
+    batch = Generator(find("3p170", JET_CLASSES), 1, multiparton=False).next_batch(30)
+    seen = delphes.detect(batch.visible, batch.events, seed=1)
+    fields, tracked = seen.fields, seen.fields["charge"] != 0
+    assert set(fields["type"][tracked]) == {11, 13, 211} and set(fields["type"][~tracked]) == {22, 130}
+    assert not fields["d0"][~tracked].any() and fields["d0_error"][tracked].all()
+    pulls = np.abs(fields["d0"][tracked] / fields["d0_error"][tracked])
+    assert 0.67 < np.median(pulls) < 1  # most tracks are prompt,
+    assert 0.05 < (pulls > 4).mean() < 0.3  # and those of the b quarks are not
+
+
+@pytest.mark.slow
+def test_an_own_card_is_the_one_that_runs(delphes, tmp_path):
+    card = tmp_path / "poor tracker.tcl"
+    card.write_text(delphes.card.read_text().replace("(0.95)", "(0.05)"), newline="\r\n")
+    batch = Generator(JET_CLASSES[2], 1, multiparton=False).next_batch(10)
+    usual, poor = (each.detect(batch.visible, batch.events, 1) for each in (delphes, Delphes.locate(card)))
+    assert np.count_nonzero(poor.fields["charge"]) < 0.7 * np.count_nonzero(usual.fields["charge"])
+
+
+def test_a_card_without_particle_flow_is_refused(delphes, tmp_path):
+    (card := tmp_path / "card.tcl").write_text("set ExecutionPath { ParticlePropagator }")
+    with pytest.raises(jl.JetlensError, match="does not write particle-flow candidates"):
+        Delphes.locate(card)

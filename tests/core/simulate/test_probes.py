@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import jetlens as jl
+from jetlens.simulate import les_houches
+from jetlens.simulate.acceptance import Probes
+from jetlens.simulate.cascades import (
+    MIN_SHARE,
+    contained_cascades,
+    from_rapidity,
+    invariant_mass,
+    pt_eta_phi,
+    separation,
+)
+from jetlens.simulate.families import FAMILIES, UU
+from jetlens.simulate.processes import find
+from jetlens.simulate.shard import Shard
+
+CASCADES = list(dict.fromkeys(each for family in FAMILIES for each in family.cascades if each.products))
+
+
+def moving(count, pt, mass):
+    return from_rapidity(*(np.full(count, value) for value in (pt, 0.5, 3.0, mass)))
+
+
+def test_every_cascade_conserves_momentum_and_stays_in_the_jet():
+    parent, random = moving(4, 1200.0, 150.0), np.random.default_rng(0)
+    for cascade in CASCADES:
+        momenta, fits = contained_cascades(cascade, parent, 0.8, random)
+        final = [not each.products for each in cascade.walk()]
+        np.testing.assert_allclose(momenta[:, final].sum(axis=1), parent, rtol=1e-8)
+        masses = [each.rest_mass for each in cascade.walk() if not each.products]
+        np.testing.assert_allclose(invariant_mass(momenta[0, final]), masses, atol=0.01)
+        prongs = momenta[fits][:, [each.is_prong for each in cascade.walk()]]
+        pt = pt_eta_phi(prongs)[0]
+        assert fits.any() and (pt > MIN_SHARE * pt.sum(axis=1, keepdims=True)).all()
+        if prongs.size:
+            assert (separation(prongs, prongs.sum(axis=1, keepdims=True)) < 0.8).all()
+
+
+def test_an_isotropic_decay_shares_the_momentum_uniformly():
+    momenta, _ = contained_cascades(UU, moving(3000, 1200.0, 20.0), 0.8, np.random.default_rng(0))
+    share = pt_eta_phi(momenta[:, 1])[0] / 1200
+    assert stats.kstest(share, stats.uniform(MIN_SHARE, 1 - 2 * MIN_SHARE).cdf).pvalue > 0.01
+
+
+def test_every_colour_line_is_closed():
+    for cascade in CASCADES:
+        momenta = np.ones((1, len(list(cascade.walk())), 4))
+        lines = les_houches.event_texts(cascade, momenta, momenta)[0].splitlines()[2:-1]
+        rows = np.array([line.split()[:6] for line in lines], int)
+        colours, anticolours = rows[rows[:, 1] == 1, 4:].T
+        assert sorted(colours[colours > 0]) == sorted(anticolours[anticolours > 0])
+        assert len(set(colours[colours > 0])) == np.count_nonzero(colours)
+
+
+def test_probes_are_made_at_the_users_pt_and_radius(run_cli, tmp_path):
+    options = ("simulate", "probes", "-o", tmp_path, "--no-delphes", "--sample", "4p=40", "--pt", 500, 700)
+    assert run_cli(*options, "--radius", 1.0)[0] == 0
+    jets = jl.read(tmp_path)
+    table, truth = jl.observables(jets), jets.columns
+    assert len(jets) == 40 and table["pt"].between(500, 700).all()
+    assert (truth["truth_prongs"] == 4).all() and 0.3 < truth["truth_farthest"].max() < 1.0
+    assert truth["truth_mass"].nunique() == 40 and truth["truth_mass"].max() > 10 * truth["truth_mass"].min()
+    assert (table["mass"] > 0.9 * truth["truth_mass"]).mean() > 0.95
+    assert "radius 1.0" in run_cli(*options)[2]
+
+
+@pytest.mark.parametrize(
+    "options", [("--pt", 1000, 900), ("--pt", 20, 40), ("--radius", 3), ("--pt", "nan", 900)]
+)
+def test_impossible_probes_are_refused(run_cli, tmp_path, options):
+    status, _, message = run_cli("simulate", "probes", "-o", tmp_path / "out", "--no-delphes", *options)
+    assert (status, "robes" in message, list(tmp_path.iterdir())) == (1, True, [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "types", "low", "high"),
+    [("photons", [22], 0.6, 1), ("leptons", [11, 13], 0.4, 1), ("gluons", [11, 13], 0, 0.03)],
+)
+def test_a_family_is_made_of_what_it_is_named_for(name, types, low, high):
+    jets = Shard(Probes(), find(name, FAMILIES), 0, 40, seed=0).simulate()
+    assert low <= np.average(np.isin(jets.fields["type"], types), weights=jets.particles[:, 0]) <= high
+
+
+@pytest.mark.slow
+def test_a_semivisible_jet_loses_the_share_that_its_sector_says():
+    family = find("semivisible", FAMILIES)
+    batch = Probes().generator(family, 1, multiparton=False).next_batch(100)
+    seen, made = (np.hypot(*each.momentum[:, :2].T).sum() for each in (batch.visible, batch.prongs))
+    assert seen / made == pytest.approx(1 - batch.truth["truth_invisible"].iloc[0], abs=0.15)
