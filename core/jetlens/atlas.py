@@ -159,10 +159,15 @@ class Atlas(Store):
         provenance: Mapping[str, Any] | None = None,
         *,
         columns: Sequence[str] | None = None,
+        constituents: bool = False,
         overwrite: bool = False,
     ) -> None:
-        """Write rows to .parquet, .csv or .root with their ids, the atlas's provenance and `provenance`."""
-        exports.export(self, Path(path).expanduser(), rows, provenance, columns, overwrite)
+        """Write rows to a .parquet, .csv, .root or .h5 file, with their ids and the atlas's provenance.
+
+        `provenance` holds notes of your own to record beside that. With `constituents` the file also holds
+        each jet's particles and their fields, for a detector that runs elsewhere or for `jetlens.read`.
+        """
+        exports.export(self, Path(path).expanduser(), rows, provenance, columns, overwrite, constituents)
 
     def histogram(
         self,

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -22,14 +23,19 @@ CopyTo = Annotated[
 ]
 Lower = Annotated[bool, typer.Option("--lower-is-anomalous", help="Store the negated scores.")]
 
+_VALUE = re.compile(r"(?:\([^()]*\)|\[[^][]*\]|\{[^{}]*\}|[^,])+")
 
-def listed(entries: list[str] | None) -> list[str]:
+
+def listed(entries: list[str] | None, known: Collection[str] = ()) -> list[str]:
     """The values of a repeatable option, each of which may list several.
 
-    >>> listed(["a, b", "c"])
-    ['a', 'b', 'c']
+    A comma within brackets, or in one of the `known` names, is part of the value.
+
+    >>> listed(["a, m(j1,j2)", "b,c"], known=["b,c"])
+    ['a', 'm(j1,j2)', 'b,c']
     """
-    return [item.strip() for entry in entries or [] for item in entry.split(",") if item.strip()]
+    split = ([entry] if entry in known else _VALUE.findall(entry) for entry in entries or [])
+    return [item.strip() for items in split for item in items if item.strip()]
 
 
 def pairs(entries: list[str] | None, where: str) -> dict[str, str]:

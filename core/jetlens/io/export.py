@@ -35,8 +35,8 @@ def export_table(
 ) -> None:
     """Write one or more DataFrames, or sets of jets, end to end, in the format that the suffix names.
 
-    Jets give a row each: their columns, and lists named `part_pt`, `part_eta`, `part_phi`, `part_mass` and
-    `part_<field>` for their particles. HDF5 pads those lists with zeros, and CSV cannot hold them.
+    Jets give a row each: their columns, `jet_radius`, and lists named `part_pt`, `part_eta`, `part_phi`,
+    `part_mass` and `part_<field>` for their particles. HDF5 pads the lists with zeros. CSV cannot hold them.
     """
     writers = {".parquet": _parquet, ".pq": _parquet, ".csv": _csv, ".root": _root}
     writers |= dict.fromkeys((".h5", ".hdf5"), _hdf5)
@@ -97,10 +97,11 @@ def _to_arrow(part: pd.DataFrame | Jets) -> pa.Table:
 
     if isinstance(part, pd.DataFrame):
         return pa.table({str(name): column(part[name]) for name in part.columns})
-    arrays = [column(part.columns[name]) for name in part.columns]
+    table = part.columns.assign(jet_radius=part.radius) if "jet_radius" not in part.columns else part.columns
+    arrays = [column(table[name]) for name in table]
     particles = dict(zip(("pt", "eta", "phi", "mass"), part.particles.T, strict=True)) | dict(part.fields)
     arrays += [pa.ListArray.from_arrays(part.offsets, pa.array(values)) for values in particles.values()]
-    return pa.table(arrays, [*map(str, part.columns), *(_PARTICLE_PREFIX + key for key in particles)])
+    return pa.table(arrays, [*map(str, table), *(_PARTICLE_PREFIX + key for key in particles)])
 
 
 def _like(table: pa.Table, names: list[str]) -> pa.Table:
@@ -176,10 +177,16 @@ def _root(path: Path, tables: Iterator[pa.Table], note: str) -> None:
     import uproot
 
     def branches(columns: dict[str, pa.Array]) -> dict[str, ak.Array]:
-        arrays = {name: ak.drop_none(ak.from_arrow(values)) for name, values in columns.items()}
-        lists = [name for name, values in columns.items() if pa.types.is_list(values.type)]
-        particles = {name.removeprefix(_PARTICLE_PREFIX): arrays.pop(name) for name in lists}
-        return arrays | {"part": ak.zip(particles)} if lists else arrays  # all counted by one branch, npart
+        arrays, particles = {}, {}
+        for name, values in columns.items():
+            if pa.types.is_list(values.type):
+                lists = ak.unflatten(values.flatten().to_numpy(), values.value_lengths().to_numpy())
+                particles[name.removeprefix(_PARTICLE_PREFIX)] = lists
+            elif pa.types.is_string(values.type):
+                arrays[name] = ak.enforce_type(ak.from_arrow(values), "string")
+            else:
+                arrays[name] = ak.Array(values.to_numpy())
+        return arrays | {"part": ak.zip(particles)} if particles else arrays  # counted by one branch, npart
 
     parts = map(branches, _without_nulls(tables))
     first = next(parts)

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from jetlens.errors import JetlensError
 from jetlens.io.export import export_table
-from jetlens.jets.observables import LABELS
-from jetlens.store.columns import IDS, find
+from jetlens.jets import observables
+from jetlens.jets.container import Jets
+from jetlens.store.columns import IDS, LABELS, find
 from jetlens.store.manifest import FILE_NAME, named_paths, stamp
 
 if TYPE_CHECKING:
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from jetlens.store.store import Rows, Store
 
 _ROWS_AT_ONCE = 131_072
+_JETS_AT_ONCE = 8_192
 
 
 def export(
@@ -29,19 +32,25 @@ def export(
     provenance: Mapping[str, Any] | None,
     columns: Sequence[str] | None,
     overwrite: bool,
+    constituents: bool = False,
 ) -> None:
     if path.resolve() in {atlas.path / name for name in (FILE_NAME, *named_paths(atlas.manifest))}:
         raise JetlensError(f"{path} is part of the atlas itself. Choose another name.")
     wanted = atlas.row_numbers(rows)
     if columns is not None:
-        ids = [name for name in ("sample", *IDS) if name in atlas.columns]
+        ids = [name for name in (*(LABELS if constituents else ["sample"]), *IDS) if name in atlas.columns]
         columns = [*ids, *(find(name, list(atlas.manifest["columns"]), str(atlas.path)) for name in columns)]
-    frames = (
-        atlas.to_pandas(columns, wanted[start : start + _ROWS_AT_ONCE]).reset_index(names="row")
-        for start in range(0, max(len(wanted), 1), _ROWS_AT_ONCE)
-    )
+
+    def part(some: np.ndarray) -> pd.DataFrame | Jets:
+        table = atlas.to_pandas(columns, some).reset_index(names="row")
+        return atlas.jets(some, []).with_columns(table) if constituents else table
+
+    step = _JETS_AT_ONCE if constituents else _ROWS_AT_ONCE
+    frames = (part(wanted[start : start + step]) for start in range(0, max(len(wanted), 1), step))
     kept = ("id", "description", "n_jets", "units", "compact", "embeddings", "detectors", "provenance")
     source = {"name": atlas.name} | {name: atlas.manifest.get(name) for name in kept}
+    if constituents and (stored := atlas.manifest["constituents"]):
+        source["constituents"] = {key: value for key, value in stored.items() if key != "files"}
     export_table(
         path, frames, {**stamp(), "n_rows": len(wanted), "atlas": source, **(provenance or {})}, overwrite
     )
@@ -60,7 +69,7 @@ def histogram(
     numeric = [name for name, entry in atlas.manifest["columns"].items() if entry["role"] != "text"]
     column = find(column, [name for name in numeric if name != "sample"], str(atlas.path), "numeric column")
     values = atlas.column(column).astype(np.float64)
-    names: dict[str, Any] = {"name": "value", "label": LABELS.get(column, column)}
+    names: dict[str, Any] = {"name": "value", "label": observables.LABELS.get(column, column)}
     if span is None:  # From the whole atlas, so that histograms of different selections add and divide.
         finite = values[np.isfinite(values)]
         low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 1.0)

@@ -6,9 +6,13 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 import uproot
+from jet_files import narrow_jets
+from numpy.testing import assert_allclose, assert_array_equal
 from synthetic import synthetic_atlas
 
 import jetlens as jl
+from jetlens.io.export import export_table
+from jetlens.io.tables import read_table
 
 RISKY = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =cmd", "3-4", "007", "1e5", "TRUE"]
 HARMLESS = ["2p170", 'a,"b";=c', "W\u2032"]
@@ -59,7 +63,7 @@ def test_root_holds_a_ttree(atlas, tmp_path):
     assert found["_m_pt"].tolist() == [1.5] * 12
 
 
-@pytest.mark.parametrize("suffix", ["parquet", "csv", "root"])
+@pytest.mark.parametrize("suffix", ["parquet", "csv", "root", "h5"])
 def test_an_export_comes_back_as_scores_and_is_not_overwritten(atlas, tmp_path, suffix):
     file = tmp_path / f"s.{suffix}"
     atlas.export(file, [])
@@ -101,6 +105,72 @@ def test_the_command_selects_by_sample_cut_and_polygon(tmp_path, run_cli):
     assert list(found) == ["row", "sample", "event", "mass"]
     status, _, error = run_cli("export", atlas.path, "-o", tmp_path / "t.csv", "--where", "mass > pt")
     assert status == 1 and "COLUMN>NUMBER" in error
+
+
+def test_names_come_back_from_csv_without_the_apostrophe(atlas, tmp_path):
+    atlas.export(tmp_path / "s.csv")
+    table = read_table(tmp_path / "s.csv")
+    assert table["sample"].tolist() == RISKY + HARMLESS and table["=m/pt"].tolist() == [1.5] * 12
+
+
+def test_numpy_values_in_the_provenance(atlas, tmp_path):
+    atlas.export(
+        tmp_path / "s.csv", [0], {"cut": np.float32(0.5), "of": {"rows": np.arange(2), "in": tmp_path}}
+    )
+    note = json.loads((tmp_path / "s.csv.json").read_text())
+    assert (note["cut"], note["of"]) == (0.5, {"rows": [0, 1], "in": str(tmp_path)})
+
+
+def jets_with_fields():
+    jets = narrow_jets().assign(sample=RISKY + HARMLESS, score_a=[np.nan, 0.1] * 6, run=np.arange(12) // 6)
+    jets = jets.assign(event=jets.columns["event"] + 2**60, is_signal=pd.array([0, 1, None] * 4, "boolean"))
+    jets.particles[:, 3] = 0.14
+    values = np.arange(len(jets.particles))
+    fields = {
+        "charge": values % 3 - 1,
+        "type": 211 + 0 * values,
+        "d0": np.where(values % 5, values / 7, np.nan),
+    }
+    return jets.with_fields(fields | {"hits/layer": values, "mask": values % 2}).with_radius([0.4, 1.0] * 6)
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "root", "h5"])
+def test_exported_jets_are_read_back_whole(tmp_path, suffix):
+    jets = jets_with_fields()
+    export_table(tmp_path / f"jets.{suffix}", [jets[:1], jets[1:1], jets[1:]], {})
+    found = jl.read(tmp_path / f"jets.{suffix}")
+    for name in ("particles", "offsets", "radius"):
+        assert_array_equal(getattr(found, name), getattr(jets, name))
+    np.testing.assert_equal(found.fields, jets.fields)
+    pd.testing.assert_frame_equal(found.columns, jets.columns, check_like=True, check_exact=True)
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "root", "h5"])
+def test_the_command_exports_constituents(tmp_path, run_cli, monkeypatch, suffix):
+    monkeypatch.setattr("jetlens.store.exports._JETS_AT_ONCE", 7)
+    atlas, file = (
+        synthetic_atlas(tmp_path / "a", 40, weighted=True, constituents=True),
+        tmp_path / f"s.{suffix}",
+    )
+    atlas.add_columns({"m(j1,j2)": np.arange(40.0)})
+    options = ["--where", "mass>50", "--columns", "score_mlp,m(j1,j2)", "--constituents"]
+    assert run_cli("export", atlas.path, "-o", file, *options)[0] == 0
+    found, rows = jl.read(file), np.flatnonzero(atlas.column("mass") > 50)
+    assert len(rows) > 7 and found.columns["row"].tolist() == rows.tolist()
+    assert found.columns["m_j1_j2_" if suffix == "root" else "m(j1,j2)"].tolist() == rows.tolist()
+    assert_array_equal(found.to_padded(), atlas.jets(rows).to_padded())
+    for name in ("weight", "event", "score_mlp"):
+        assert_allclose(found.columns[name], atlas.column(name)[rows])
+
+
+def test_constituents_that_cannot_be_exported(atlas, tmp_path):
+    with pytest.raises(jl.JetlensError, match="has no constituents"):
+        atlas.export(tmp_path / "s.root", constituents=True)
+    with pytest.raises(jl.JetlensError, match="CSV cannot hold constituents"):
+        export_table(tmp_path / "s.csv", [narrow_jets()], {})
+    with pytest.raises(jl.JetlensError, match="need the name npart"):
+        export_table(tmp_path / "s.root", [narrow_jets().assign(npart=1)], {})
+    assert not list(tmp_path.glob("s.*"))
 
 
 def test_histograms_carry_weights_errors_and_overflow(tmp_path):

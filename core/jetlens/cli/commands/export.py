@@ -12,7 +12,7 @@ from jetlens.cli.options import AtlasName, Overwrite, listed
 @app.command()
 def export(
     atlas: AtlasName,
-    output: Annotated[Path, typer.Option("--output", "-o", help="A .parquet, .csv or .root file.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="A .parquet, .csv, .root or .h5 file.")],
     sample: Annotated[list[str] | None, typer.Option(help="Only this sample; repeatable.")] = None,
     where: Annotated[list[str] | None, typer.Option(help="A cut, such as 'mass>100'; repeatable.")] = None,
     polygon: Annotated[
@@ -21,6 +21,9 @@ def export(
     ] = None,
     embedding: Annotated[str | None, typer.Option(help="The polygon's map. Default: the first.")] = None,
     columns: Annotated[list[str] | None, typer.Option(help="Only these columns, beside the ids.")] = None,
+    constituents: Annotated[
+        bool, typer.Option("--constituents", help="Also write each jet's particles and their fields.")
+    ] = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Write an atlas's rows, or a selection of them, with their ids and provenance."""
@@ -35,6 +38,11 @@ def export(
         mask &= opened.select(vertices, embedding)
         selection |= {"embedding": embedding, "polygon": vertices.tolist()}
     opened.export(
-        output, mask, {"selection": selection}, columns=listed(columns) or None, overwrite=overwrite
+        output,
+        mask,
+        {"selection": selection},
+        columns=listed(columns, opened.columns) or None,
+        constituents=constituents,
+        overwrite=overwrite,
     )
     console.print(f"Wrote {mask.sum():,} of {len(opened):,} jets to {output}.")
