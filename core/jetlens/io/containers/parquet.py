@@ -1,5 +1,6 @@
 """Parquet files. Fields of structs are named with dots, as in `particles.pt`."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,6 @@ import pyarrow.parquet as pq
 from jetlens.io.containers.base import Container, Shape
 from jetlens.io.containers.cursor import batches_between
 from jetlens.io.containers.flat import flat
-from jetlens.io.containers.memory import momenta
 
 _BATCH_ROWS = 4096
 _UNNAMED = "__index_level_"
@@ -30,7 +30,8 @@ class Parquet(Container):
         self.routes, shapes = {}, {}
         for field in self.schema:
             for route, shape in _leaves(field.type, (field.name,), ()):
-                self.routes[".".join(route)], shapes[".".join(route)] = route, shape
+                name = ".".join(route if route[0] else route[1:])  # Awkward gives a bare list no name
+                self.routes[name], shapes[name] = route, shape
         # pandas keeps an index of evenly spaced numbers in the metadata alone.
         self.ranges = {}
         for index in (self.schema.pandas_metadata or {}).get("index_columns", []):
@@ -41,9 +42,10 @@ class Parquet(Container):
                     self.ranges[name], shapes[name] = numbers, ()
         self.index_levels = [name for name in shapes if name.startswith(_UNNAMED)]
         # Only Awkward's own description of the file tells a momentum from a position.
-        positions = any(shapes[name] and route[-1] in ("x", "rho") for name, route in self.routes.items())
-        records = momenta(ak.from_arrow(self.schema.empty_table()).type.content) if positions else ()
+        described = json.loads((self.schema.metadata or {}).get(b"awkward_array_metadata", "{}"))
+        records = [name for top, node in described.items() for name in _momenta(node, top)]
         self._declare({name: shapes[name] for name in shapes if name not in self.index_levels}, records)
+        self._renamed |= {f".{name}": self._renamed.get(name, name) for name in shapes if "" in described}
 
     def _length(self, name: str) -> int:
         return self.metadata.num_rows
@@ -81,6 +83,16 @@ class Parquet(Container):
 
 
 flat_from_awkward = flat
+
+
+def _momenta(node: dict[str, Any] | None, name: str) -> Iterator[str]:
+    """The names of the records that the vector library made, from Awkward's description of a column."""
+    node = node or {}
+    if str((node.get("node_parameters") or {}).get("__record__")).startswith("Momentum"):
+        yield name
+    for inner in filter(None, node.get("subfield_metadata") or ()):
+        named = node.get("node_type") == "RecordArray"
+        yield from _momenta(inner, f"{name}.{inner.get('field_name')}".lstrip(".") if named else name)
 
 
 def _leaves(kind: pa.DataType, route: tuple[str, ...], shape: Shape) -> Iterator[tuple[tuple, Shape]]:

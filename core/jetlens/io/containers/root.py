@@ -103,9 +103,12 @@ class Root(Container):
         return {name: leaf(arrays[self.routes[name][0]], self.routes[name][1:]) for name in names}
 
     def _branch(self, name: str, start: int, stop: int) -> ak.Array:
+        branch = self.branches[name]
         if name in self.counted:
-            return read_counted(self.branches[name], start, stop)
-        return self.branches[name].array(entry_start=start, entry_stop=stop)
+            return read_counted(branch, start, stop)
+        if start == stop and "TLorentzVector" in branch.typename:  # uproot gives no entries another type
+            return ak.Array(branch.interpretation.awkward_form(self.file.file).length_zero_array())
+        return branch.array(entry_start=start, entry_stop=stop)
 
     def close(self) -> None:
         self.file.close()
