@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from jetlens.store import exports
 from jetlens.store.additions import add_columns, check_free, copying
 from jetlens.store.columns import DISTORTION_PREFIX
+from jetlens.store.constituents import Precision
 from jetlens.store.store import Progress, Rows, Store
 
 if TYPE_CHECKING:
@@ -125,6 +126,12 @@ class Atlas(Store):
         """Add observables, with one value for each jet in the atlas's order."""
         add_columns(self, columns, overwrite, {})
 
+    def add_kinds(self, *, overwrite: bool = False, on_progress: Progress = lambda done, total: None) -> None:
+        """Add the column `kind`, which breadth is measured over, to an atlas that was built without it."""
+        from jetlens.scoring.kinds import add_kinds
+
+        add_kinds(self, overwrite, on_progress)
+
     def add_distortion(
         self,
         references: int = 32,
@@ -193,6 +200,7 @@ def build(
     scheduler: Any = None,
     chunk_jets: int = 10_000,
     compact: int | None = None,
+    rounded: bool = False,
     kind: str = "jets",
     description: str = "",
     overwrite: bool = False,
@@ -210,9 +218,24 @@ def build(
     workers      The number of local Dask workers. With one, the build runs in this process.
     scheduler    A Dask scheduler's address, cluster or client, in place of `workers`.
     compact      Keep only this many constituents of each jet, and round what is stored.
+    rounded      Round as `compact` does, but keep every constituent.
     on_progress  Called with the number of chunks done and their total.
     """
     from jetlens.building.build import build
+    from jetlens.building.settings import Settings, by_name
 
-    settings = (geometries, workers, scheduler, chunk_jets, compact, kind, description, overwrite)
-    return Atlas.open(build(inputs, output, embeddings, detectors, *settings, on_progress, options))
+    settings = Settings(
+        embeddings=by_name(embeddings, "map"),
+        detectors=None if detectors is None else by_name(detectors, "detector"),
+        geometries=geometries or {},
+        precision=Precision.of(compact, rounded),
+        kind=kind,
+        description=description,
+        workers=workers,
+        scheduler=scheduler,
+        chunk_jets=chunk_jets,
+        overwrite=overwrite,
+    )
+    folder = Path(output).expanduser()
+    build(inputs, folder, settings, options, on_progress)
+    return Atlas.open(folder)

@@ -1,40 +1,26 @@
 """The unit of a build: one chunk of jets in, three files out. Any process that sees the folder can do one."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from functools import lru_cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from jetlens.embedding.embedder import Embedder
-from jetlens.errors import JetlensError
+from jetlens.building.inputs import Task
+from jetlens.building.job import Job
+from jetlens.embedding.kinds import Kinds
 from jetlens.files import replacing
 from jetlens.io.read import Chunk, read_chunk, usable
 from jetlens.io.report import ReadReport
 from jetlens.jets.container import Jets
 from jetlens.jets.observables import observables
 from jetlens.store import columns
-from jetlens.store.constituents import write_constituents
-
-
-@dataclass(frozen=True)
-class Job:
-    """What is done to every chunk. `shipped` gives, by map, the shipped name that detectors know it by."""
-
-    work: Path
-    embedders: Mapping[str, Embedder]
-    shipped: Mapping[str, str]
-    detectors: Mapping[str, str | Path]
-    compact: int | None
-    fingerprint: str
-    jetlens: str = field(default_factory=lambda: version("jetlens"))
+from jetlens.store.constituents import Written, write_constituents
 
 
 @dataclass(frozen=True)
@@ -45,6 +31,11 @@ class Part:
     report: ReadReport
     outside: dict[str, int]
     samples: list[str]
+    written: Written
+
+    @property
+    def key(self) -> str:
+        return self.stem.name
 
     @property
     def constituents(self) -> Path:
@@ -58,48 +49,35 @@ class Part:
         with pa.OSFile(str(self.stem.with_suffix(".arrow"))) as file:
             return pa.ipc.open_file(file).read_all()
 
+    def forget(self) -> None:
+        self.stem.with_suffix(".json").unlink()
+
     @classmethod
     def finished(cls, stem: Path) -> "Part | None":
         """The part that an earlier run completed, if one did."""
         if not stem.with_suffix(".json").is_file():
             return None
         stored = json.loads(stem.with_suffix(".json").read_bytes())
-        part = cls(stem, ReadReport() + ReadReport(**stored["report"]), stored["outside"], stored["samples"])
+        report = ReadReport() + ReadReport(**stored["report"])
+        part = cls(stem, report, stored["outside"], stored["samples"], Written(**stored["written"]))
         whole = part.constituents.is_file() and stem.with_suffix(".arrow").is_file()
         return part if whole or not part.report.kept else None
 
 
-def process(job: Job, key: str, chunk: Chunk | Jets) -> Part:
-    """Write the chunk's columns and constituents, and last the JSON file that marks it as finished."""
-    if not job.work.is_dir():
-        raise JetlensError(f"A worker cannot see {job.work.parent}. Build on a file system that all share.")
-    if job.jetlens != version("jetlens"):
-        raise JetlensError(f"A worker has jetlens {version('jetlens')}. Install {job.jetlens} there too.")
-    stem = job.work / key
-    jets, report = read_chunk(chunk) if isinstance(chunk, Chunk) else usable(chunk)
-    outside: dict[str, int] = {}
-    samples = [str(name) for name in jets.columns["sample"].unique()]
-    columns.check_names(samples, "sample", columns.MAX_SAMPLES)
-    if len(jets):
-        computed = _compute(job, jets)
-        for embedder in job.embedders.values():
-            for name, count in embedder.outside_training(computed).items():
-                outside[name] = max(count, outside.get(name, 0))
-        given = columns.with_labels(columns.make_room(jets.columns, ["file", *computed.columns]), "data")
-        own = [name for name in given.columns if name in (*columns.LABELS, *columns.IDS)]
-        table = columns.to_arrow(pd.concat([given[own], computed, given.drop(columns=own)], axis=1))
-        with replacing(stem.with_suffix(".arrow")) as path, pa.ipc.new_file(str(path), table.schema) as file:
-            file.write_table(table)
-        write_constituents(stem.with_suffix(".parquet"), jets, job.compact)
-    with replacing(stem.with_suffix(".json")) as path:
-        path.write_text(json.dumps({"report": asdict(report), "outside": outside, "samples": samples}))
-    return Part(stem, report, outside, samples)
+def read(task: Task) -> tuple[Jets, ReadReport]:
+    """The chunk's usable jets, which may be none, and what was left out."""
+    jets, report = read_chunk(task.data) if isinstance(task.data, Chunk) else usable(task.data)
+    columns.check_names(_samples(jets), "sample", columns.MAX_SAMPLES)
+    return jets, report
 
 
-def _compute(job: Job, jets: Jets) -> pd.DataFrame:
+def compute(job: Job, jets: Jets) -> pd.DataFrame:
+    """Each jet's observables, kind, map coordinates and scores."""
+    if not len(jets):
+        return pd.DataFrame()
     measured = observables(jets)
     detectors = _load_detectors(tuple(job.detectors.items()), job.fingerprint)
-    computed: dict[str, np.ndarray] = {}
+    computed = {columns.KIND: Kinds.load(job.kinds).assign(jets)} if job.kinds else {}
     clouds, points = {}, {}
     shipped_clouds = None
     with _one_thread():
@@ -118,6 +96,30 @@ def _compute(job: Job, jets: Jets) -> pd.DataFrame:
             for name, detector in detectors.items():
                 computed[columns.SCORE_PREFIX + name] = detector.score_samples(features)
     return pd.concat([measured, pd.DataFrame(computed)], axis=1)
+
+
+def write(job: Job, key: str, jets: Jets, computed: pd.DataFrame, report: ReadReport) -> Part:
+    """Write the chunk's columns and constituents, and last the JSON file that marks it as finished."""
+    stem, written = job.work / key, Written(0, 0, [])
+    outside: dict[str, int] = {}
+    if len(jets):
+        for embedder in job.embedders.values():
+            for name, count in embedder.outside_training(computed).items():
+                outside[name] = max(count, outside.get(name, 0))
+        given = columns.with_labels(columns.make_room(jets.columns, ["file", *computed.columns]), "data")
+        own = [name for name in given.columns if name in (*columns.LABELS, *columns.IDS)]
+        table = columns.to_arrow(pd.concat([given[own], computed, given.drop(columns=own)], axis=1))
+        with replacing(stem.with_suffix(".arrow")) as path, pa.ipc.new_file(str(path), table.schema) as file:
+            file.write_table(table)
+        written = write_constituents(stem.with_suffix(".parquet"), jets, job.precision)
+    part = Part(stem, report, outside, _samples(jets), written)
+    with replacing(stem.with_suffix(".json")) as path:
+        path.write_text(json.dumps(asdict(part) | {"stem": key}))
+    return part
+
+
+def _samples(jets: Jets) -> list[str]:
+    return [str(name) for name in jets.columns["sample"].unique()]
 
 
 @lru_cache(maxsize=1)

@@ -5,7 +5,7 @@ import json
 import os
 import warnings
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,16 +15,36 @@ import pandas as pd
 
 from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.io import limits
-from jetlens.io.identity import complete, file_label
+from jetlens.io.identity import complete, file_label, standardise
 from jetlens.io.read import Chunk, plan, read, read_chunk
 from jetlens.io.source import Source
-from jetlens.io.tables import read_table
-from jetlens.io.vocabulary import conventional
+from jetlens.io.vocabulary import USUAL_NAMES
 from jetlens.jets.container import Jets
-from jetlens.store.columns import MAX_COLUMNS, MAX_SAMPLES, check_names, find, make_room, numbers
+from jetlens.store.columns import MAX_SAMPLES, check_names
 
-_LABEL_OPTIONS = ("sample", "role", "weight")
-_TABLE_OPTIONS = (*_LABEL_OPTIONS, "columns", "tree")
+LABEL_OPTIONS = ("sample", "role", "weight")
+_SAMPLED_BYTES = 1 << 16
+
+
+@dataclass(frozen=True)
+class Input:
+    """A file, or jets in memory, with what the manifest records of it and the state that it was found in."""
+
+    record: dict[str, Any]
+    path: Path | None = None
+    state: str = ""
+
+    @classmethod
+    def of(cls, source: Source) -> "Input":
+        path = Path(source.path).absolute()
+        return cls(source_record(source), path, _state(path))
+
+    def check_unchanged(self) -> None:
+        if self.path is not None and (not self.path.exists() or _state(self.path) != self.state):
+            raise JetlensError(
+                f"{self.record['path']} changed while it was being read. Wait until it is complete, "
+                "and run the same build again."
+            )
 
 
 @dataclass(frozen=True)
@@ -34,10 +54,6 @@ class Task:
     key: str
     file: int
     data: Chunk | Jets
-    rows: slice | None = None
-
-    def payload(self) -> Chunk | Jets:
-        return self.data if isinstance(self.data, Chunk) else self.data[self.rows]
 
 
 def digest(*values: Any) -> str:
@@ -52,80 +68,71 @@ def digest(*values: Any) -> str:
 
 
 def plan_tasks(
-    inputs: Any, options: Mapping[str, Any], chunk_jets: int, fingerprint: str
-) -> tuple[list[Task], list[dict[str, Any]]]:
-    """The tasks in the atlas's order, and what the manifest records of each input.
+    given: Any, options: Mapping[str, Any], chunk_jets: int, fingerprint: str
+) -> tuple[list[Input], list[Task]]:
+    """The inputs, and their tasks in the atlas's order.
 
-    A key covers the settings and the file's size and time, so a rerun redoes only what has changed.
+    A task's key covers the settings and the state of its input, so a rerun redoes only what has changed.
     """
     if chunk_jets < 1:
         raise JetlensError(f"A chunk must hold at least one jet, not {chunk_jets}.")
-    expanded = [each for given in _listed(inputs) for each in _expand(given, options)]
+    expanded = [each for entry in listed(given) for each in _expand(entry, options)]
     _refuse_many_samples([each for each in expanded if isinstance(each, Source)])
-    tasks = []
-    records: list[dict[str, Any]] = []
+    inputs, tasks = [], []
     seen: Counter[str] = Counter()
     for number, each in enumerate(expanded):
+        pieces: list[tuple[tuple[int, int], Chunk | Jets]]
         if isinstance(each, Jets):
-            table = pd.util.hash_pandas_object(each.columns).to_numpy()
-            identity = digest(each.particles, each.offsets, table, list(map(str, each.columns.columns)))
-            starts = range(0, len(each), chunk_jets)
-            pieces: list[Any] = [((at, at + chunk_jets), each, slice(at, at + chunk_jets)) for at in starts]
-            records.append({"path": None, "format": "Jets in memory"})
+            found, identity = Input({"path": None, "format": "Jets in memory"}), _digest_jets(each)
+            spans = [(at, min(at + chunk_jets, len(each))) for at in range(0, len(each), chunk_jets)]
+            pieces = [(span, each.view(*span)) for span in spans]
         else:
-            chunks, found = plan(each, chunk_jets), Path(each.path).stat()
-            absolute = replace(each, path=str(Path(each.path).absolute()))
-            identity = digest(absolute.to_json(), found.st_size, found.st_mtime_ns)
-            pieces = [((chunk.start, chunk.stop), replace(chunk, source=absolute), None) for chunk in chunks]
-            records.append(_record(each) | {"format": chunks[0].format, "bytes": found.st_size})
+            found, chunks = Input.of(each), plan(each, chunk_jets)
+            absolute = replace(each, path=str(found.path))
+            identity = digest(absolute.to_json(), found.state)
+            pieces = [((chunk.start, chunk.stop), replace(chunk, source=absolute)) for chunk in chunks]
+            found.record.update(format=chunks[0].format, bytes=Path(each.path).stat().st_size)
+        inputs.append(found)
         seen[identity] += 1
         if seen[identity] == 2:
-            message = f"{records[-1]['path'] or 'A set of jets'} is given twice, so its jets count twice."
-            warnings.warn(message, JetlensWarning, stacklevel=3)
-        for span, data, rows in pieces:
-            tasks.append(Task(digest(fingerprint, identity, seen[identity], span), number, data, rows))
-    return tasks, records
+            message = f"{found.record['path'] or 'A set of jets'} is given twice, so its jets count twice."
+            warnings.warn(message, JetlensWarning, stacklevel=5)
+        tasks += [
+            Task(digest(fingerprint, identity, seen[identity], span), number, data) for span, data in pieces
+        ]
+    return inputs, tasks
 
 
-def read_tables(inputs: Any, options: Mapping[str, Any]) -> tuple[pd.DataFrame, list[dict[str, Any]]]:
-    """Flat tables end to end, each with the sample, role and weight of its source."""
-    _refuse_options(options, _TABLE_OPTIONS, "a table")
-    found: list[tuple[pd.DataFrame, Source]] = []
-    for given in _listed(inputs):
-        if isinstance(given, pd.DataFrame):
-            named_index = all(name is not None and name not in given for name in given.index.names)
-            table = given.reset_index(drop=not named_index).rename(columns=str).rename(columns=conventional)
-            check_names(list(table.columns), "column", MAX_COLUMNS)
-            found.append((table, Source("data", **options)))
-        elif isinstance(given, str | os.PathLike | Source):
-            for each in _sources(given, options):
-                found.append((read_table(each.path, tree=each.tree).reset_index(drop=True), each))
-        else:
-            raise JetlensError("An embedding given as columns needs a table: a DataFrame or a file.")
-    tables = [_labelled(table, source, several=len(found) > 1) for table, source in found]
-    if len(tables) > 1:
-        tables = [table.assign(file=number) for number, table in enumerate(tables)]
-    return pd.concat(tables, ignore_index=True), [_record(source) for _, source in found]
+def describe(records: Sequence[Mapping[str, Any]]) -> str:
+    """The inputs in a few words, to begin a message with."""
+    others = f" and {len(records) - 1:,} more" if len(records) > 1 else ""
+    return f"{records[0]['path'] or 'The input'}{others}"
 
 
-def _labelled(table: pd.DataFrame, source: Source, several: bool) -> pd.DataFrame:
-    _refuse_options(_record(source), ("path", *_TABLE_OPTIONS), "a table")
-    available = list(map(str, table.columns))
-    mapping = {key: find(str(name), available, source.path) for key, name in (source.columns or {}).items()}
-    table = make_room(table, mapping.keys() - mapping.values()) if mapping else table
-    table = table.rename(columns={name: key for key, name in mapping.items()})
-    if source.sample is not None or ("sample" not in table and (several or "is_signal" not in table)):
-        table = table.assign(sample=source.sample or file_label(source.path))
-    if source.role is not None:
-        table = table.assign(is_signal={"signal": 1, "background": 0}.get(source.role, -1))
-    table = table.assign(weight=source.weight * (numbers(table["weight"]) if "weight" in table else 1.0))
-    if several:
-        table = make_room(table, ["file"])
-        table = table if "event" in table else table.assign(event=np.arange(len(table)))
-    return table
+def _state(path: Path) -> str:
+    """Changes when the file does, even if it is given back its old size and date.
+
+    A program cannot set the status-change time. Some network file systems do not keep one, so the first and
+    last bytes count too.
+    """
+    try:
+        with path.open("rb") as file:
+            found, head = os.fstat(file.fileno()), file.read(_SAMPLED_BYTES)
+            file.seek(max(found.st_size - _SAMPLED_BYTES, 0))
+            return digest(
+                [found.st_size, found.st_mtime_ns, found.st_ctime_ns], head, file.read(_SAMPLED_BYTES)
+            )
+    except OSError as error:
+        raise JetlensError(f"Could not read {path}: {error.strerror or error}.") from None
 
 
-def _listed(inputs: Any) -> list[Any]:
+def _digest_jets(jets: Jets) -> str:
+    names = [list(map(str, jets.columns.columns)), list(jets.fields)]
+    table = pd.util.hash_pandas_object(jets.columns).to_numpy()
+    return digest(names, table, jets.particles, jets.offsets, jets.radius, *jets.fields.values())
+
+
+def listed(inputs: Any) -> list[Any]:
     if not isinstance(inputs, list | tuple):
         return [inputs]
     if not inputs:
@@ -133,30 +140,37 @@ def _listed(inputs: Any) -> list[Any]:
     return list(inputs)
 
 
-def _sources(given: Any, options: Mapping[str, Any]) -> list[Source]:
+def files_of(given: Any, options: Mapping[str, Any]) -> list[Source]:
     return (replace(given, **options) if isinstance(given, Source) else Source(given, **options)).files()
 
 
 def _expand(given: Any, options: Mapping[str, Any]) -> list[Source] | list[Jets]:
     if isinstance(given, str | os.PathLike | Source):
-        return _sources(given, options)
+        return files_of(given, options)
     if isinstance(given, pd.DataFrame):
         raise JetlensError("A table needs map coordinates. Name them, as in embeddings={'mine': ('x', 'y')}.")
     if not isinstance(given, Jets):
         return [read(given, **options)]
-    _refuse_options(options, _LABEL_OPTIONS, "Jets in memory")
+    refuse_options(options, (*LABEL_OPTIONS, "fields"), "Jets in memory")
+    source = Source("data", **options)
     if (most := given.counts.max(initial=0)) > limits.PARTICLES_PER_JET:
         raise JetlensError(
             f"A jet has {most:,} particles, over the limit of {limits.PARTICLES_PER_JET:,}. "
             "Cluster events first."
         )
-    table = given.columns if "event" in given.columns else given.columns.assign(event=np.arange(len(given)))
-    table = complete(table.rename(columns=str), Source("data", **options))
+    table = complete(standardise(given.columns, keys=keys_to_find(source)), source)
     check_names(list(table["sample"].unique()), "sample", MAX_SAMPLES)
-    return [Jets(given.particles, given.offsets, table)]
+    given.warn_if_truncated("the new atlas's observables and scores differ from those of the whole jets")
+    jets = given.with_columns(table).with_truncation(None)
+    return [jets if options.get("fields", True) else jets.with_fields(None)]
 
 
-def _refuse_options(options: Mapping[str, Any], allowed: tuple[str, ...], what: str) -> None:
+def keys_to_find(source: Source) -> list[str]:
+    """The standard columns to look for in a table. Its own labels do not matter where a role is given."""
+    return [key for key in USUAL_NAMES if key != "is_signal" or source.role is None]
+
+
+def refuse_options(options: Mapping[str, Any], allowed: tuple[str, ...], what: str) -> None:
     if unused := [name for name in options if name not in allowed]:
         raise JetlensError(f"The option {unused[0]!r} does not apply to {what}. Leave it out.")
 
@@ -174,7 +188,7 @@ def _refuse_many_samples(sources: list[Source]) -> None:
             )
 
 
-def _record(source: Source) -> dict[str, Any]:
+def source_record(source: Source) -> dict[str, Any]:
     """The path and whatever was said about it."""
     defaults = Source("").to_json()
     return {name: value for name, value in source.to_json().items() if value != defaults[name]}

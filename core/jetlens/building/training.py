@@ -7,24 +7,22 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-import jetlens_pretrained
 from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.io.read import no_jets, plan, read_chunk
 from jetlens.io.report import ReadReport
 from jetlens.io.source import Source
 from jetlens.jets.container import Jets
 from jetlens.store.columns import find
-from jetlens.store.manifest import FILE_NAME
-from jetlens.store.store import Store
+from jetlens.store.store import Store, find_atlas
 
 
 def as_atlas(inputs: Sequence[str | Path]) -> Store | None:
     """The atlas that the inputs name, or None if they are jet files."""
-    shipped = jetlens_pretrained.names(jetlens_pretrained.ATLASES)
+    # A file or folder of jets may be named like a shipped atlas.
     atlases = [
         each
         for each in inputs
-        if (Path(each) / FILE_NAME).exists() or (each in shipped and not Path(each).exists())
+        if (found := find_atlas(each)) and (found == Path(each).resolve() or not Path(each).exists())
     ]
     if atlases and len(inputs) > 1:
         raise JetlensError(f"{atlases[0]} is an atlas. Train on one atlas, or on jet files.")
@@ -44,7 +42,7 @@ def training_jets(
             atlas.samples.index(find(name, atlas.samples, str(atlas.path), "sample")) for name in samples
         ]
         chosen = _lowest(random.random(len(codes)), codes, max_per_sample)
-        return atlas.jets(chosen & np.isin(codes, wanted) if wanted else chosen, ["sample"])
+        return atlas.jets(chosen & np.isin(codes, wanted) if wanted else chosen, ["sample"], fields=())
 
     kept: list[Jets] = []
     report = ReadReport()

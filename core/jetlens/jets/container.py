@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from jetlens.compiled import compiled
-from jetlens.errors import JetlensError
+from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.jets.fields import MOMENTUM_NAMES, as_field
 from jetlens.jets.stacking import stack_tables
 
@@ -30,6 +31,7 @@ class Jets:
     `fields` holds whatever else is known of each particle, as float32 arrays in the order of `particles`
     with NaN for a gap. The standard fields are charge [e], type, and d0, dz, d0_error and dz_error [mm].
     `radius` holds the R with which each jet was clustered, or NaN where that is unknown.
+    `is_truncated` marks the jets that come from an atlas which stored only their hardest constituents.
 
     >>> jets = Jets.from_padded([[[10, 0.1, 0], [0, 0, 0], [90, 0, 0]]], fields={"charge": [[1, 0, -1]]})
     >>> len(jets), jets.counts.tolist(), jets.constituents(0)[:, 0].tolist(), jets.fields["charge"].tolist()
@@ -43,6 +45,7 @@ class Jets:
         columns: pd.DataFrame | None = None,
         fields: Fields | None = None,
         radius: ArrayLike | None = None,
+        is_truncated: ArrayLike | None = None,
     ):
         count = len(offsets) - 1
         if columns is None or columns.shape[1] == 0:
@@ -57,6 +60,7 @@ class Jets:
         self.columns = columns.reset_index(drop=True)
         self.fields = _checked(fields, (len(particles),))
         self.radius = np.broadcast_to(radii, (count,))
+        self.is_truncated = np.broadcast_to(np.asarray(is_truncated, bool), (count,))
 
     @classmethod
     def from_flat(
@@ -126,6 +130,7 @@ class Jets:
             stack_tables([part.columns for part in parts]),
             fields,
             np.concatenate([part.radius for part in parts]),
+            np.concatenate([part.is_truncated for part in parts]),
         )
 
     def __len__(self) -> int:
@@ -140,6 +145,18 @@ class Jets:
         rows = np.atleast_1d(np.arange(len(self))[rows])
         return self._leading(rows, self.counts[rows])
 
+    def view(self, start: int, stop: int) -> Jets:
+        """The jets from `start` to `stop`. They share their particles' memory with these."""
+        rows, within = slice(start, stop), slice(self.offsets[start], self.offsets[stop])
+        return Jets(
+            self.particles[within],
+            self.offsets[start : stop + 1] - self.offsets[start],
+            self.columns.iloc[rows],
+            {name: values[within] for name, values in self.fields.items()},
+            self.radius[rows],
+            self.is_truncated[rows],
+        )
+
     def truncated(self, most: int | np.ndarray) -> Jets:
         """The same jets with only their `most` hardest constituents: one number, or one for each jet."""
         return self._leading(np.arange(len(self)), np.minimum(self.counts, most))
@@ -148,7 +165,9 @@ class Jets:
         offsets = _offsets(counts)
         source = np.repeat(self.offsets[rows] - offsets[:-1], counts) + np.arange(offsets[-1])
         columns, fields = self.columns.iloc[rows], _at(self.fields, source)
-        return Jets(self.particles[source], offsets, columns, fields, self.radius[rows])
+        return Jets(
+            self.particles[source], offsets, columns, fields, self.radius[rows], self.is_truncated[rows]
+        )
 
     @property
     def counts(self) -> np.ndarray:
@@ -170,15 +189,29 @@ class Jets:
 
     def with_columns(self, columns: pd.DataFrame | None) -> Jets:
         """The same jets with this table in place of their per-jet columns."""
-        return Jets(self.particles, self.offsets, columns, self.fields, self.radius)
+        return Jets(self.particles, self.offsets, columns, self.fields, self.radius, self.is_truncated)
 
     def with_fields(self, fields: Fields | None) -> Jets:
         """The same jets with these particle fields in place of their own."""
-        return Jets(self.particles, self.offsets, self.columns, fields, self.radius)
+        return Jets(self.particles, self.offsets, self.columns, fields, self.radius, self.is_truncated)
 
     def with_radius(self, radius: ArrayLike | None) -> Jets:
         """The same jets, known to have been clustered with this radius."""
-        return Jets(self.particles, self.offsets, self.columns, self.fields, radius)
+        return Jets(self.particles, self.offsets, self.columns, self.fields, radius, self.is_truncated)
+
+    def with_truncation(self, is_truncated: ArrayLike | None) -> Jets:
+        """The same jets, of which those marked are known to lack their softest constituents."""
+        return Jets(self.particles, self.offsets, self.columns, self.fields, self.radius, is_truncated)
+
+    def warn_if_truncated(self, consequence: str, needed: int | None = None) -> None:
+        """Warn if some jets were cut short at fewer than the `needed` constituents. None stands for all."""
+        short = self.is_truncated if needed is None else self.is_truncated & (self.counts < needed)
+        if short.any():
+            message = (
+                f"{short.sum():,} of these {len(self):,} jets are truncated: their atlas kept only the "
+                f"{self.counts[short].max()} hardest constituents. So {consequence}."
+            )
+            warnings.warn(message, JetlensWarning, stacklevel=3)
 
     def to_padded(self, width: int | None = None) -> np.ndarray:
         """(n, width, 3) pT, eta, phi of each jet's hardest constituents, padded with zeros."""

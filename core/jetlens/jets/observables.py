@@ -53,6 +53,9 @@ def observables(jets: Jets, radius: float = 0.8) -> pd.DataFrame:
     >>> observables(jets).loc[0, ["pt", "mass", "tau21", "tau32"]].round(2).tolist()
     [400.0, 69.74, 0.0, nan]
     """
+    jets.warn_if_truncated(
+        "their observables, and scores made from those, differ from the whole jets'. Use the atlas's columns"
+    )
     table = kinematics(jets)
     table["softdrop_mass"] = softdrop_mass(jets, radius=radius)
     table["n_constituents"] = jets.counts

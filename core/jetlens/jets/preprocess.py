@@ -27,6 +27,7 @@ def preprocess(jets: Jets, n_particles: int = 16, rotation: str = "principal") -
             f"{unusable} jets have no constituents, a negative pT or a non-finite value. "
             "Pass jets[(jets.counts > 0) & jets.finite]."
         )
+    jets.warn_if_truncated(f"a cloud of their {n_particles} hardest is incomplete", n_particles)
     pt, eta, phi = np.moveaxis(jets.to_padded(n_particles), 2, 0)
     weight = pt / pt.sum(axis=1, keepdims=True)
     # A particle is the complex number eta + i phi, which makes a rotation a product.

@@ -1,18 +1,17 @@
 """An atlas's embeddings: keeping their models, judging them on the atlas's own jets, and adding one."""
 
-from __future__ import annotations
-
 import os
 import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import jetlens_pretrained as pretrained
+from jetlens.arrays import as_floats
 from jetlens.embedding.distortion import summarise
 from jetlens.embedding.embedder import Embedder
 from jetlens.embedding.emd import emd_pairs
@@ -21,12 +20,11 @@ from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.jets.container import Jets
 from jetlens.jets.preprocess import preprocess
 from jetlens.store import columns
-from jetlens.store.folder import check_writable, fresh_name, updating
+from jetlens.store.folder import check_writable, fresh_name
 from jetlens.store.manifest import EmbeddingInfo, Manifest, inside
+from jetlens.store.store import Store
+from jetlens.store.updating import updating
 from jetlens.store.writing import store_columns
-
-if TYPE_CHECKING:
-    from jetlens.store.store import Store
 
 DISTORTION_JETS = 256
 # A few stray jets lie outside any training range, and say nothing about the map as a whole.
@@ -37,7 +35,7 @@ class DistortionMeter:
     """Compares maps with the exact EMDs among a few jets, which it solves once for each preprocessing."""
 
     def __init__(self, jets: Jets):
-        self._jets = jets
+        self._jets = jets.with_truncation(None)
         self._pairs = np.triu_indices(len(jets), 1)
         self._solved: dict[bytes, np.ndarray] = {}
 
@@ -93,25 +91,26 @@ def entry(
 
 
 def add_embedding(
-    atlas: Store,
+    store: Store,
     name: str,
     given: Any,
     geometry: Geometry | None,
     overwrite: bool,
     on_progress: Callable[[int, int], None],
 ) -> None:
-    check_writable(atlas.path)
+    check_writable(store.path)
     columns.check_embedding_name(name)
     model = None
     if isinstance(given, Embedder | str | os.PathLike):
         model = as_embedder(name, given)
-        _check_free(atlas.manifest, name, model.dim, overwrite)
-        points, geometry = _embed(atlas, model, on_progress), model.geometry
+        _check_free(store.manifest, name, model.dim, overwrite)
+        points, geometry = _embed(store, model, on_progress), model.geometry
     else:
-        points, geometry = np.asarray(given, dtype=np.float64), geometry or Euclidean()
-        if points.ndim != 2 or len(points) != len(atlas) or points.shape[1] < 2:
+        points = as_floats(store.in_row_order(given, "the coordinates"), "The coordinates").astype(np.float64)
+        geometry = geometry or Euclidean()
+        if points.ndim != 2 or len(points) != len(store) or points.shape[1] < 2:
             raise JetlensError(
-                f"Expected coordinates of shape ({len(atlas)}, 2 or more), got {points.shape}."
+                f"Expected coordinates of shape ({len(store)}, 2 or more), got {points.shape}."
             )
         if bad := np.count_nonzero(~np.isfinite(points).all(axis=1)):
             raise JetlensError(
@@ -119,38 +118,40 @@ def add_embedding(
             )
         columns.check_inside_disk(name, list(points.T), geometry)
     distortion = None
-    if atlas.has_constituents and atlas.manifest["kind"] != "images":
-        rows = distortion_rows(len(atlas))
-        distortion = DistortionMeter(atlas.jets(rows, columns=())).measure(points[rows], geometry, model)
+    if store.has_constituents and store.manifest["kind"] != "images":
+        rows = distortion_rows(len(store))
+        distortion = DistortionMeter(store.jets(rows, columns=(), fields=())).measure(
+            points[rows], geometry, model
+        )
 
     names = columns.coordinate_names(name, points.shape[1])
     table = columns.to_arrow(pd.DataFrame(points, columns=names, copy=False))
-    with updating(atlas.path, atlas.manifest["id"]) as manifest:
+    with updating(store.path, store.manifest["id"]) as (new, manifest):
         _check_free(manifest, name, len(names), overwrite)
         if replaced := manifest["embeddings"].get(name):
             # Its local distortion would pass for that of the new map.
             for column in (*replaced["columns"], columns.DISTORTION_PREFIX + name):
                 manifest["columns"].pop(column, None)
         manifest["embeddings"][name] = (
-            entry(atlas.path, name, model, distortion)
+            entry(new, name, model, distortion)
             if model
             else EmbeddingInfo(geometry, len(names), names, None, distortion).to_dict()
         )
-        store_columns(
-            atlas.path, manifest, fresh_name("columns", name, ".parquet"), [table], table.schema, {}
-        )
-    atlas.reload()
+        store_columns(new, manifest, fresh_name("columns", name, ".parquet"), [table], table.schema, {})
+    store.reload()
 
 
-def _embed(atlas: Store, model: Embedder, on_progress: Callable[[int, int], None]) -> np.ndarray:
-    points, outside = np.empty((len(atlas), model.dim)), Counter[str]()
-    ranged = [name for name in model.card.get("training_range", {}) if name in atlas.observables]
-    for rows in atlas.slices():
-        jets = atlas.jets(rows, ranged)
+def _embed(store: Store, model: Embedder, on_progress: Callable[[int, int], None]) -> np.ndarray:
+    points, outside = np.empty((len(store), model.dim)), Counter[str]()
+    ranged = [name for name in model.card.get("training_range", {}) if name in store.observables]
+    needed = model.card.get("preprocessing", {}).get("n_particles", 0)
+    store.warn_if_truncated(f"a map of the {needed} hardest puts them elsewhere than whole jets", needed)
+    for rows in store.slices():
+        jets = store.jets(rows, ranged, fields=()).with_truncation(None)
         points[rows] = model.embed(jets)
         outside.update(model.outside_training(jets.columns))
-        on_progress(rows.stop, len(atlas))
-    for message in outside_warnings(outside, len(atlas)):
+        on_progress(rows.stop, len(store))
+    for message in outside_warnings(outside, len(store)):
         warnings.warn(message, JetlensWarning, stacklevel=4)
     return points
 

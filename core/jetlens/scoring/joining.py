@@ -1,36 +1,32 @@
 """Finding, for each jet of an atlas, its row in a user's table."""
 
-from __future__ import annotations
-
 import warnings
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.io.identity import ids
+from jetlens.io.vocabulary import event_key
 from jetlens.scoring.keys import Keys
-from jetlens.store.columns import numbers
-
-if TYPE_CHECKING:
-    from jetlens.store.store import Store
-
-_EVENT_IDS = ("file", "run", "lumi", "luminosityBlock", "event")
+from jetlens.store.columns import as_text, numbers
+from jetlens.store.store import Store
 
 
-def match(atlas: Store, table: pd.DataFrame, keys: Keys, per: str | None, allow_missing: bool) -> np.ndarray:
+def match(store: Store, table: pd.DataFrame, keys: Keys, per: str | None, allow_missing: bool) -> np.ndarray:
     """Row numbers of `table`, or -1 for a jet that it lacks."""
     if not keys:
-        return _by_order(atlas, len(table), per)
-    ours = atlas.to_pandas([key for key in keys if key != "row"])
-    ours = ours.assign(row=np.arange(len(atlas)))[list(keys)]
+        return _by_order(store, len(table), per)
+    ours = store.to_pandas([key for key in keys if key != "row"])
+    ours = ours.assign(row=np.arange(len(store)))[list(keys)]
     ours = ours.astype({key: np.int64 for key in keys if ours[key].dtype.kind in "iu"})
+    ours = ours.assign(**{key: as_text(ours[key]) for key in keys if not is_numeric_dtype(ours[key])})
     theirs = pd.DataFrame({key: _like(table[name], ours[key]) for key, name in keys.items()})
     codes = _group_numbers(pd.concat([ours, theirs], ignore_index=True))
     wanted, offered = codes[: len(ours)], codes[len(ours) :]
     described = ", ".join(keys)
-    _refuse_ambiguous(atlas, wanted, keys, per)
+    _refuse_ambiguous(store, wanted, keys, per)
 
     repeated = pd.Series(offered).duplicated().to_numpy()
     if repeated.any():
@@ -49,7 +45,7 @@ def match(atlas: Store, table: pd.DataFrame, keys: Keys, per: str | None, allow_
             remedy = "Check the ids, or choose them with --on"
         such = f", such as {_example(theirs, unknown)}" if unknown.any() else ""
         raise JetlensError(
-            f"{missing.sum():,} of the atlas's {len(atlas):,} jets are missing from it, such as "
+            f"{missing.sum():,} of the atlas's {len(store):,} jets are missing from it, such as "
             f"{_example(ours, missing)}, and {unknown.sum():,} of its {len(table):,} rows match no jet"
             f"{such}. {remedy}."
         )
@@ -61,45 +57,40 @@ def match(atlas: Store, table: pd.DataFrame, keys: Keys, per: str | None, allow_
     return rows
 
 
-def event_numbers(atlas: Store) -> np.ndarray:
-    """Each jet's event, numbered from 0 in order of appearance."""
-    names = [name for name in _EVENT_IDS if name in atlas.columns]
-    table = atlas.to_pandas([*names, "sample", *(["jet"] if "jet" in atlas.columns else [])])
-    # An event's jets may belong to different samples, unless the samples each count events from 0.
-    clash = table.drop(columns="sample").duplicated().any()
-    return _group_numbers(table[[*names, "sample"] if clash else names])
-
-
-def _by_order(atlas: Store, n_rows: int, per: str | None) -> np.ndarray:
-    if per != "event" and n_rows == len(atlas):
+def _by_order(store: Store, n_rows: int, per: str | None) -> np.ndarray:
+    if per != "event" and n_rows == len(store):
         return np.arange(n_rows)
-    events = event_numbers(atlas)
+    events = store.events()
     n_events = events.max() + 1
     if per == "event" and n_rows == n_events:
         return events
     remedy = "Give a row for each, or add columns `event` and `jet` to join on"
     if n_rows == n_events:
         remedy = "If they are per event, pass --per event"
-    elif n_left_out := sum(atlas.manifest["provenance"].get("left_out", {}).values()):
+    elif n_left_out := sum(store.manifest["provenance"].get("left_out", {}).values()):
         remedy = f"The build left out {n_left_out:,}, so add columns `event` and `jet` to join on"
     raise JetlensError(
-        f"There are {n_rows:,} scores for {len(atlas):,} jets in {n_events:,} events. {remedy}."
+        f"There are {n_rows:,} scores for {len(store):,} jets in {n_events:,} events. {remedy}."
     )
 
 
-def _refuse_ambiguous(atlas: Store, wanted: np.ndarray, keys: Keys, per: str | None) -> None:
+def _refuse_ambiguous(store: Store, wanted: np.ndarray, keys: Keys, per: str | None) -> None:
     """Jets may share a row only if they are of one event."""
     n_distinct = wanted.max() + 1
-    if n_distinct == len(atlas):
+    if n_distinct == len(store):
         return
     per = per or ("jet" if "jet" in keys else "event")
     if per == "event":
-        pairs = pd.DataFrame({"key": wanted, "event": event_numbers(atlas)})
+        pairs = pd.DataFrame({"key": wanted, "event": store.events()})
         if _group_numbers(pairs).max() + 1 == n_distinct:
             return
-    others = [name for name in ("sample", *_EVENT_IDS, "jet") if name in atlas.columns and name not in keys]
+    others = [
+        name
+        for name in ("sample", *event_key(store.columns), "jet")
+        if name in store.columns and name not in keys
+    ]
     raise JetlensError(
-        f"The atlas's {len(atlas):,} jets have only {n_distinct:,} distinct values of {', '.join(keys)}, "
+        f"The atlas's {len(store):,} jets have only {n_distinct:,} distinct values of {', '.join(keys)}, "
         f"which cannot tell its {per}s apart. "
         f"Join on more of: {', '.join([*others, 'row'])}; or pass --on order."
     )
@@ -107,7 +98,7 @@ def _refuse_ambiguous(atlas: Store, wanted: np.ndarray, keys: Keys, per: str | N
 
 def _like(theirs: pd.Series, ours: pd.Series) -> np.ndarray | pd.Series:
     # Where only some inputs have an id, such as `run`, the atlas and its exports hold NaN for the others.
-    if (empty := int(theirs.isna().sum())) and not ours.hasnans:
+    if (empty := int(theirs.isna().sum())) and not (ours.hasnans or (ours == "").any()):
         raise JetlensError(
             f"{empty:,} of its {len(theirs):,} rows are missing the id {theirs.name!r}. Fill it in."
         )
@@ -117,7 +108,7 @@ def _like(theirs: pd.Series, ours: pd.Series) -> np.ndarray | pd.Series:
             if theirs.dtype.kind == "u"
             else ids(theirs, str(theirs.name))
         )
-    return numbers(theirs).astype(ours.dtype) if ours.dtype.kind == "f" else theirs.astype(str)
+    return numbers(theirs).astype(ours.dtype) if ours.dtype.kind == "f" else as_text(theirs)
 
 
 def _group_numbers(table: pd.DataFrame) -> np.ndarray:

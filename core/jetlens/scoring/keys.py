@@ -1,23 +1,18 @@
 """Choosing the ids that join a user's table to an atlas, and doubting its order where there are none."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from jetlens.errors import JetlensError
-from jetlens.io.containers.base import folded
 from jetlens.io.identity import truth
-from jetlens.io.vocabulary import USUAL_NAMES
+from jetlens.io.vocabulary import CLASS_NAMES, USUAL_NAMES, event_key, find_name, is_origin
 from jetlens.store.columns import IDS, find
-
-if TYPE_CHECKING:
-    from jetlens.store.store import Store
+from jetlens.store.rows import is_input_index
+from jetlens.store.store import Store
 
 ORDER = "order"
 Keys = dict[str, str]
@@ -29,22 +24,22 @@ _LOOKS_LIKE_ID = re.compile(
 
 
 def choose_keys(
-    atlas: Store, table: pd.DataFrame, on: str | Sequence[str] | Mapping[str, str] | None
+    store: Store, table: pd.DataFrame, on: str | Sequence[str] | Mapping[str, str] | None
 ) -> Keys:
     """Without any keys, the order decides."""
     if on is None:
-        return _shared_ids(atlas, table)
+        return _shared_ids(store, table)
     on = [on] if isinstance(on, str) else on
     pairs = dict(on) if isinstance(on, Mapping) else {name: name for name in on}
     if list(pairs) == [ORDER]:
         return {}
-    ours, theirs = ["row", *atlas.columns], list(table.columns)
+    ours, theirs = ["row", *store.columns], list(table.columns)
     return {find(key, ours, "The atlas"): find(name, theirs, "The table") for key, name in pairs.items()}
 
 
-def refuse_unknown_ids(atlas: Store, rest: pd.DataFrame) -> None:
+def refuse_unknown_ids(store: Store, rest: pd.DataFrame) -> None:
     """Ids that are shuffled, or are the atlas's own after a sort, show that the rows have moved."""
-    if not rest.index.is_monotonic_increasing and rest.index.is_unique and is_numeric_dtype(rest.index):
+    if not _is_in_order(store, rest.index):
         raise JetlensError(
             "The scores' index is out of order. Pass on='row' if it holds the atlas's row numbers, "
             "or on='order' to take the scores as they come."
@@ -53,7 +48,7 @@ def refuse_unknown_ids(atlas: Store, rest: pd.DataFrame) -> None:
         values = rest[name]
         if values.dtype.kind == "f" and not (values % 1 == 0).all():
             continue
-        theirs, ours = pd.Index(values.unique()), pd.Index(pd.unique(atlas.column("event")))
+        theirs, ours = pd.Index(values.unique()), pd.Index(pd.unique(store.column("event")))
         if len(theirs) == len(ours) and theirs.isin(ours).all():
             moved = not (theirs == ours).all()
         else:
@@ -65,54 +60,66 @@ def refuse_unknown_ids(atlas: Store, rest: pd.DataFrame) -> None:
             )
 
 
-def refuse_other_labels(atlas: Store, rest: pd.DataFrame, rows: np.ndarray) -> None:
+def refuse_other_labels(store: Store, rest: pd.DataFrame, rows: np.ndarray) -> None:
     """Samples or labels that contradict those of the jets at `rows` show that the files were swapped."""
     for name in rest.columns:
-        if folded(name) == "sample":
-            theirs, ours = pd.Index(atlas.samples).get_indexer(rest[name].astype(str)), atlas.sample_codes
-        elif folded(name) in (*USUAL_NAMES["is_signal"], "label", "labels"):
+        if find_name([name], USUAL_NAMES["sample"]):
+            theirs, ours = pd.Index(store.samples).get_indexer(rest[name].astype(str)), store.sample_codes
+        elif find_name([name], (*USUAL_NAMES["is_signal"], *CLASS_NAMES)):
             given, unknown = truth(rest[name])
             if unknown:  # Classes, of which any may be the signal.
                 continue
-            theirs, ours = given.astype("Int8").to_numpy(np.int8, na_value=-1), atlas.labels
+            theirs, ours = given.astype("Int8").to_numpy(np.int8, na_value=-1), store.labels
         else:
             continue
         if wrong := np.count_nonzero((theirs[rows] != ours) & (theirs[rows] >= 0) & (ours >= 0)):
             raise JetlensError(
-                f"Taken in order, its column {name!r} contradicts the atlas for {wrong:,} of {len(atlas):,} "
+                f"Taken in order, its column {name!r} contradicts the atlas for {wrong:,} of {len(store):,} "
                 "jets. Keep the order of the build's inputs, add `event` and `jet`, or pass --on order."
             )
 
 
-def _shared_ids(atlas: Store, table: pd.DataFrame) -> Keys:
-    theirs = {folded(name): name for name in table.columns}
-    named: dict[str, tuple[str, ...]] = {key: (key,) for key in ("row", "sample", *IDS)}
-    named |= {key: (key, *_mapped_in_build(atlas, key), *USUAL_NAMES[key]) for key in ("event", "jet")}
-    found = {
-        key: name
-        for key, names in named.items()
-        if (name := next(filter(None, map(theirs.get, map(folded, names))), None))
+def _is_in_order(store: Store, index: pd.Index) -> bool:
+    """Whether an unnamed index shows no sign that its rows have moved."""
+    if index.equals(pd.RangeIndex(len(index))) or is_input_index(store.manifest, index):
+        return True
+    if not is_numeric_dtype(index):
+        return False
+    if index.is_monotonic_increasing:
+        events = pd.Index(pd.unique(store.column("event")))
+        are_events = len(events) == index.nunique() and events.isin(index).all()
+        return not are_events or events.equals(index.unique())
+    # Batches that were put end to end each count from 0.
+    return bool(index[0] == 0 and ((np.diff(index) == 1) | (index[1:] == 0)).all())
+
+
+def _shared_ids(store: Store, table: pd.DataFrame) -> Keys:
+    theirs, ours = list(table.columns), ["row", *store.columns]
+    spellings: dict[str, tuple[str, ...]] = {
+        key: (key, *_mapped_in_build(store, key), *USUAL_NAMES.get(key, ()))
+        for key in ("row", "sample", *filter(is_origin, event_key(ours)), *IDS)
     }
+    found = {key: name for key, usual in spellings.items() if (name := find_name(theirs, usual))}
     if "row" in found:  # A spreadsheet may have changed sample names, and row numbers make them needless.
         found.pop("sample", None)
-    if "file" in found and not is_numeric_dtype(table[found["file"]]):  # Names, not the inputs' numbers.
-        del found["file"]
 
-    keys = {}
+    keys: Keys = {}
     for key, name in found.items():
-        # A table's `eventNumber` keeps its name in an atlas, and ids that are text lie beside the numbers.
-        text = [] if key == "sample" or is_numeric_dtype(table[name]) else [f"input_{key}"]
-        if ours := next((each for each in (*text, name, key) if each in ("row", *atlas.columns)), None):
-            keys[ours] = name
+        is_text = key != "sample" and not is_numeric_dtype(table[name])
+        # Ids that are text lie beside the numbers, and an atlas may keep an id under its input's name.
+        own = [*([f"input_{key}"] if is_text else []), name, key, find_name(ours, spellings[key])]
+        if match := next((each for each in own if each in ours), None):
+            names_files = is_text and match == "file" and store.column(match).dtype.kind != "O"
+            keys |= {} if names_files else {match: name}
     if {"row", "event"} & found.keys():
         return keys
     # Alone, `jet` joins only where it is an id of the whole sample, as in a long-form table without events.
-    if found.get("jet") in keys.values() and not atlas.to_pandas(list(keys)).duplicated().any():
+    if found.get("jet") in keys.values() and not store.to_pandas(list(keys)).duplicated().any():
         return keys
     return {}
 
 
-def _mapped_in_build(atlas: Store, key: str) -> list[str]:
+def _mapped_in_build(store: Store, key: str) -> list[str]:
     """The names that `--columns` gave for this id."""
-    mappings = [each.get("columns") for each in atlas.manifest["provenance"].get("inputs", [])]
+    mappings = [each.get("columns") for each in store.manifest["provenance"].get("inputs", [])]
     return [str(each[key]) for each in mappings if isinstance(each, dict) and key in each]

@@ -1,32 +1,30 @@
 """Scores computed elsewhere, matched to an atlas's jets by id or by order."""
 
-from __future__ import annotations
-
 import os
 import re
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+from jetlens.arrays import aligned, as_column
 from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.io.identity import file_label
 from jetlens.io.tables import read_table
+from jetlens.io.vocabulary import is_bookkeeping
 from jetlens.scoring.joining import match
 from jetlens.scoring.keys import ORDER, Keys, choose_keys, refuse_other_labels, refuse_unknown_ids
 from jetlens.store.additions import add_columns, check_free
 from jetlens.store.columns import IDS, LABELS, SCORE_PREFIX, find, numbers
-
-if TYPE_CHECKING:
-    from jetlens.store.store import Store
+from jetlens.store.store import Store
 
 
 def add_scores(
-    atlas: Store,
+    store: Store,
     scores: Any,
     name: str | None,
     columns: str | Sequence[str] | None,
@@ -40,17 +38,17 @@ def add_scores(
     if per not in (None, "jet", "event"):
         raise JetlensError(f"Scores are per jet or per event, not per {per!r}.")
     from_file = isinstance(scores, str | os.PathLike)
-    table = read_table(scores, tree=tree) if from_file else _as_table(scores, on)
+    table = _with_ids_from_index(read_table(scores, tree=tree) if from_file else _as_table(scores), on)
     try:
-        keys = choose_keys(atlas, table, on)
+        keys = choose_keys(store, table, on)
         chosen = _score_columns(table, columns, keys)
         order_assumed = on is None and not keys
         if order_assumed:
-            refuse_unknown_ids(atlas, table.drop(columns=chosen))
+            refuse_unknown_ids(store, table.drop(columns=chosen))
         names = _names(chosen, name, file_label(os.fspath(scores)) if from_file else None)
-        rows = match(atlas, table.reset_index(drop=True), keys, per, allow_missing)
+        rows = match(store, table.reset_index(drop=True), keys, per, allow_missing)
         if order_assumed:
-            refuse_other_labels(atlas, table.drop(columns=chosen), rows)
+            refuse_other_labels(store, table.drop(columns=chosen), rows)
         sign = -1 if lower_is_anomalous else 1
         values = {
             names[column]: np.where(rows < 0, np.nan, sign * numbers(table[column])[rows])
@@ -63,43 +61,48 @@ def add_scores(
         "joined_on": list(keys) or ORDER,
         "negated": lower_is_anomalous,
     }
-    store_scores(atlas, values, origin, overwrite)
+    store_scores(store, values, origin, overwrite)
     return tuple(values)
 
 
 def store_scores(
-    atlas: Store, values: Mapping[str, np.ndarray], origin: dict[str, Any], overwrite: bool
+    store: Store, values: Mapping[str, np.ndarray], origin: dict[str, Any], overwrite: bool
 ) -> None:
     """Add one score for each jet, by detector name, and say how many are NaN."""
     named = {SCORE_PREFIX + name: scores for name, scores in values.items()}
-    check_free(atlas, named, overwrite)
+    check_free(store, named, overwrite)
     for name, scores in values.items():
         if np.isnan(scores).all():
             raise JetlensError(f"Every score of {name!r} is NaN or empty. Check what produced them.")
-    add_columns(atlas, named, overwrite, dict.fromkeys(values, origin))
+    add_columns(store, named, overwrite, dict.fromkeys(values, origin))
     for name in values:
-        if count := atlas.manifest["detectors"][name]["n_nan"]:
-            message = f"{count:,} of {len(atlas):,} scores of {name!r} are NaN. Those jets pass no cut."
+        if count := store.manifest["detectors"][name]["n_nan"]:
+            message = f"{count:,} of {len(store):,} scores of {name!r} are NaN. Those jets pass no cut."
             warnings.warn(message, JetlensWarning, stacklevel=4)
 
 
-def _as_table(scores: Any, on: Any) -> pd.DataFrame:
+def _as_table(scores: Any) -> pd.DataFrame:
+    if isinstance(scores, pd.DataFrame):
+        return scores
     if isinstance(scores, pd.Series):
-        table = scores.to_frame("score" if scores.name is None else scores.name)
-    elif isinstance(scores, pd.DataFrame):
-        table = scores
-    elif isinstance(scores, Mapping):
-        if (
-            len({np.shape(values) for values in scores.values()}) != 1
-            or np.ndim(next(iter(scores.values()))) != 1
-        ):
-            raise JetlensError("The columns of scores must be flat arrays of one length.")
-        table = pd.DataFrame(dict(scores))
-    else:
-        array = np.ma.filled(scores.astype(float), np.nan) if np.ma.isMA(scores) else np.asarray(scores)
-        if array.ndim == 0 or array.size != len(array):
-            raise JetlensError(f"Expected one score a row, got shape {array.shape}. Choose one column.")
-        table = pd.DataFrame({"score": array.reshape(-1)})
+        return scores.to_frame("score" if scores.name is None else scores.name)
+    names = scores if isinstance(scores, Mapping) else _field_names(scores)
+    given = {str(name): scores[name] for name in names} or {"score": scores}
+    values = aligned(**given)
+    flat = {name: as_column(each, name) for name, each in zip(given, values, strict=True)}
+    if len(set(map(len, flat.values()))) != 1:
+        raise JetlensError("The columns of scores must be flat arrays of one length.")
+    indexes = [each.index for each in values if isinstance(each, pd.Series | pd.DataFrame)]
+    return pd.DataFrame(flat).set_axis(indexes[0]) if indexes else pd.DataFrame(flat)
+
+
+def _field_names(scores: Any) -> Sequence[str]:
+    """The columns of a structured NumPy array, an Awkward record array, or an Arrow or Polars table."""
+    found = (getattr(scores, name, None) for name in ("fields", "column_names", "columns"))
+    return getattr(getattr(scores, "dtype", None), "names", None) or next(filter(None, found), ())
+
+
+def _with_ids_from_index(table: pd.DataFrame, on: Any) -> pd.DataFrame:
     table, index = table.rename(columns=str), table.index
     if all(name is not None and name not in table for name in index.names):
         return table.reset_index()
@@ -118,6 +121,7 @@ def _score_columns(table: pd.DataFrame, columns: str | Sequence[str] | None, key
     if marked := [name for name in available if name == "score" or name.startswith(SCORE_PREFIX)]:
         return marked
     others = [name for name in available if name not in (*keys.values(), *LABELS, *IDS, "row")]
+    others = [name for name in others if not is_bookkeeping(name)] or others
     candidates = [name for name in others if is_numeric_dtype(table[name])] or others
     if len(candidates) != 1:
         raise JetlensError(

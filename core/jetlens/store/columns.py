@@ -3,12 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.api.types import is_bool_dtype, is_integer_dtype, is_numeric_dtype
 
+from jetlens.arrays import as_column
 from jetlens.embedding.geometry import Geometry, Poincare
 from jetlens.errors import JetlensError
 from jetlens.io import identity
@@ -19,8 +22,10 @@ MAX_NAME_LENGTH = 200
 
 SCORE_PREFIX = "score_"
 DISTORTION_PREFIX = "distortion_"
+KIND = "kind"
 LABELS = ("sample", "is_signal", "weight")
 IDS = ("file", "run", "lumi", "luminosityBlock", "event", "jet", "input_row")
+_LARGE = b"beyond 2**53"
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -33,7 +38,7 @@ def coordinate_names(embedding: str, dim: int) -> tuple[str, ...]:
 
 
 def role_of(field: pa.Field) -> str:
-    """The role of any column but an embedding's, which is `coordinate`."""
+    """The role of any column but an embedding's and the standard kind, which the manifest names."""
     if field.name in LABELS:
         return "label"
     if field.name in IDS:
@@ -107,7 +112,8 @@ def with_labels(frame: pd.DataFrame, sample: str) -> pd.DataFrame:
     )
     if "sample" in frame:
         given = frame["sample"].astype("category")
-        names, codes = [*map(str, given.cat.categories), sample], given.cat.codes.to_numpy()
+        names = [*(name or sample for name in as_text(pd.Series(given.cat.categories))), sample]
+        codes = given.cat.codes.to_numpy()
     else:
         names, codes = ["background", "signal", sample], truth.astype("Int8").fillna(-1).to_numpy("int8")
     merged, distinct = pd.factorize(np.array(names, dtype=object))
@@ -138,34 +144,54 @@ def numbers(values: pd.Series) -> np.ndarray:
 def to_arrow(frame: pd.DataFrame) -> pa.Table:
     """Numbers stay numbers with NaN for the missing, truth values become 0 and 1, and all else is text."""
     check_names(list(map(str, frame.columns)), "column", MAX_COLUMNS)
-    return pa.table({str(name): _to_array(frame[name]) for name in frame.columns})
+    arrays = [_to_array(frame[name]) for name in frame.columns]
+    fields = [
+        pa.field(str(name), array.type, metadata={_LARGE: b""} if _is_large(array) else None)
+        for name, array in zip(frame.columns, arrays, strict=True)
+    ]
+    return pa.table(arrays, schema=pa.schema(fields))
 
 
 def common_schema(schemas: Iterable[pa.Schema]) -> pa.Schema:
-    """One schema for tables whose columns differ: integers that some lack become floats, a mixture text."""
-    found: dict[str, list[pa.DataType]] = {}
+    """One schema for tables whose columns differ.
+
+    Integers that some tables lack become floats, so that a gap can be NaN. Those that a float would round
+    become text, as does a mixture of text and numbers.
+    """
+    found: dict[str, list[pa.Field]] = {}
     schemas = list(schemas)
     for schema in schemas:
         for field in schema:
-            found.setdefault(field.name, []).append(field.type)
+            found.setdefault(field.name, []).append(field)
     check_names(list(found), "column", MAX_COLUMNS)
 
-    def common(types: list[pa.DataType]) -> pa.DataType:
-        everywhere = len(types) == len(schemas)
-        if everywhere and len(set(types)) == 1:
-            return types[0]
-        if pa.string() in types:
-            return pa.string()
-        return pa.int64() if everywhere and all(map(pa.types.is_integer, types)) else pa.float64()
+    def common(fields: list[pa.Field]) -> pa.DataType:
+        types, everywhere = {field.type for field in fields}, len(fields) == len(schemas)
+        if everywhere and len(types) == 1:
+            return fields[0].type
+        if everywhere and all(map(pa.types.is_integer, types)):
+            return pa.uint64() if pa.uint64() in types else pa.int64()
+        is_text = pa.string() in types or any(_LARGE in (field.metadata or {}) for field in fields)
+        return pa.string() if is_text else pa.float64()
 
-    return pa.schema({name: common(types) for name, types in found.items()})
+    return pa.schema({name: common(fields) for name, fields in found.items()})
 
 
 def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """The table with the columns and types of a common schema. A gap is NaN, or empty text."""
+
     def column(field: pa.Field) -> pa.ChunkedArray:
-        if field.name in table.schema.names:
-            return table[field.name].cast(field.type, safe=False)
-        return pa.repeat(pa.scalar("" if field.type == pa.string() else np.nan, field.type), len(table))
+        if field.name not in table.schema.names:
+            return pa.repeat(pa.scalar("" if field.type == pa.string() else np.nan, field.type), len(table))
+        values = table[field.name]
+        if field.type == pa.string() and pa.types.is_floating(values.type):
+            return pa.array(as_text(values.to_pandas()), pa.string())
+        try:
+            return values.cast(field.type)
+        except pa.ArrowInvalid:
+            raise JetlensError(
+                f"{field.name!r} is negative in one input and above 2**63 in another. Renumber it."
+            ) from None
 
     return pa.table([column(field) for field in schema], schema=schema)
 
@@ -176,12 +202,35 @@ def _to_array(values: pd.Series) -> pa.Array:
         return pa.array(values, pa.bool_())
     if name == "sample":
         return pa.array(values).cast(pa.string())
+    if values.dtype == object:
+        # Numbers with None among them are still numbers. Lists and the like are kept as their text.
+        with suppress(JetlensError):
+            values = as_column(values, name).rename(name)
     if name.startswith(SCORE_PREFIX):
         return pa.array(numbers(values))
-    if not is_numeric_dtype(values):
-        return pa.array(values.astype("string").fillna("")).cast(pa.string())
     if is_bool_dtype(values) and not values.hasnans:
         return pa.array(values.to_numpy(np.int8))
-    if is_integer_dtype(values) and not values.hasnans:
-        return pa.array(values.to_numpy())
-    return pa.array(numbers(values))
+    if is_integer_dtype(values):
+        exact = pa.array(values)
+        if not exact.null_count:
+            # Unsigned 64 bits are kept only where they are needed, as they mix with no signed type.
+            fits = exact.type == pa.uint64() and (pc.max(exact).as_py() or 0) < 2**63
+            return exact.cast(pa.int64()) if fits else exact
+        if _is_large(exact):
+            return exact.cast(pa.string()).fill_null("")
+    return (
+        pa.array(numbers(values)) if is_numeric_dtype(values) else pa.array(as_text(values)).cast(pa.string())
+    )
+
+
+def _is_large(values: pa.Array) -> bool:
+    if not pa.types.is_integer(values.type):
+        return False
+    return any(abs(limit or 0) > 2**53 for limit in pc.min_max(values).as_py().values())
+
+
+def as_text(values: pd.Series) -> pd.Series:
+    """Text with nothing for a gap. Whole numbers that gaps have turned into floats lose their `.0`."""
+    if values.dtype.kind == "f":
+        values = values.convert_dtypes()
+    return values.astype("string").fillna("")

@@ -1,6 +1,7 @@
-"""Constituents on disk: one row per jet, with lists `pt`, `eta`, `phi` and `mass`, hardest first."""
+"""Constituents on disk: one row per jet, with a list for pT, eta, phi, mass and each particle field."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,69 +13,109 @@ import pyarrow.parquet as pq
 from jetlens.errors import JetlensError
 from jetlens.files import replacing
 from jetlens.jets.container import Jets
+from jetlens.jets.fields import FIELDS
 from jetlens.store.parquet import ParquetRows, locate, rounded
 
 FOLDER = "constituents"
-FIELDS = ("pt", "eta", "phi", "mass")
+MOMENTUM = ("pt", "eta", "phi", "mass")
+RADIUS = "jet_radius"
 ROW_GROUP = 512
-COMPACT_PT_BITS = 8
-COMPACT_ANGLE_STEP = 2.0**-9
+ROUNDED_BITS = 8
+ROUNDED_ANGLE_STEP = 2.0**-9
+
+_FEW_VALUES = ("charge", "type")
+_LENGTHS = [name for name, (unit, _) in FIELDS.items() if unit == "mm"]
+
+
+@dataclass(frozen=True)
+class Precision:
+    """How much of each jet is stored. `max_per_jet` is None where all its constituents are."""
+
+    max_per_jet: int | None = None
+    rounded: bool = False
+
+    @classmethod
+    def of(cls, compact: int | None, rounded: bool = False) -> "Precision":
+        """From the options of a build, where `compact` implies rounding."""
+        if compact is not None and (isinstance(compact, bool) or compact < 1):
+            raise JetlensError(
+                f"compact is the number of constituents to keep per jet, such as 32, not {compact}."
+            )
+        return cls(compact, rounded or compact is not None)
+
+
+@dataclass(frozen=True)
+class Written:
+    """What one file of constituents holds."""
+
+    n_jets: int
+    n_truncated: int
+    fields: list[str]
 
 
 def part_name(index: int) -> str:
     return f"{FOLDER}/part-{index:06d}.parquet"
 
 
-def check_compact(compact: int | None) -> None:
-    if compact is not None and (isinstance(compact, bool) or compact < 1):
-        raise JetlensError(
-            f"compact is the number of constituents to keep per jet, such as 32, not {compact}."
-        )
-
-
-def describe(counts: dict[int, int], compact: int | None) -> dict[str, Any]:
-    """The manifest's entry, from the number of jets in each part."""
-    rounding = {"pt_mantissa_bits": COMPACT_PT_BITS, "angle_step": COMPACT_ANGLE_STEP, "massless": True}
+def describe(parts: Sequence[Written], precision: Precision) -> dict[str, Any]:
+    """The manifest's entry for these files, in order."""
+    rounding = {"pt_mantissa_bits": ROUNDED_BITS, "angle_step": ROUNDED_ANGLE_STEP, "massless": True}
     return {
-        "max_per_jet": compact,
-        "rounding": rounding if compact else None,
-        "files": [{"file": part_name(index), "n_jets": count} for index, count in counts.items()],
+        "max_per_jet": precision.max_per_jet,
+        "n_truncated": sum(part.n_truncated for part in parts),
+        "rounding": rounding if precision.rounded else None,
+        "fields": list(dict.fromkeys(name for part in parts for name in part.fields)),
+        "files": [{"file": part_name(index), "n_jets": part.n_jets} for index, part in enumerate(parts)],
     }
 
 
-def write_constituents(path: Path, jets: Jets, compact: int | None = None) -> None:
-    """As float32; or only the `compact` hardest of each jet, rounded and massless."""
-    particles, offsets = jets.particles, jets.offsets
-    if compact:
-        rank = np.arange(len(particles)) - np.repeat(offsets[:-1], jets.counts)
-        particles = particles[rank < compact]
-        offsets = np.concatenate([[0], np.cumsum(np.minimum(jets.counts, compact))])
-        particles[:, 0] = rounded(particles[:, 0], COMPACT_PT_BITS)
-        particles[:, 1:3] = np.rint(particles[:, 1:3] / COMPACT_ANGLE_STEP) * COMPACT_ANGLE_STEP
-        particles[:, 3] = 0
-    starts = pa.array(offsets, pa.int32())
-    lists = [pa.ListArray.from_arrays(starts, particles[:, at].astype(np.float32)) for at in range(4)]
+def write_constituents(path: Path, jets: Jets, precision: Precision) -> Written:
+    """Store the jets' constituents as float32. Rounded ones are massless."""
+    if RADIUS in jets.fields:
+        raise JetlensError(f"An atlas needs the name {RADIUS!r}. Give that particle field another.")
+    kept = jets.truncated(precision.max_per_jet) if precision.max_per_jet else jets
+    values = dict(zip(MOMENTUM, kept.particles.T, strict=True)) | kept.fields
+    if precision.rounded:
+        values |= {name: rounded(values[name], ROUNDED_BITS) for name in ("pt", *_LENGTHS) if name in values}
+        values |= {
+            name: np.rint(values[name] / ROUNDED_ANGLE_STEP) * ROUNDED_ANGLE_STEP for name in ("eta", "phi")
+        }
+        values["mass"] = np.zeros_like(values["mass"])
+    starts = pa.array(kept.offsets, pa.int32())
+    lists = {name: pa.ListArray.from_arrays(starts, each.astype(np.float32)) for name, each in values.items()}
+    radius = {} if np.isnan(jets.radius).all() else {RADIUS: np.ascontiguousarray(jets.radius)}
     path.parent.mkdir(exist_ok=True)
     with replacing(path) as temporary:
         pq.write_table(
-            pa.table(lists, names=FIELDS),
+            pa.table(lists | radius),
             temporary,
-            row_group_size=4 * ROW_GROUP if compact else ROW_GROUP,
+            row_group_size=4 * ROW_GROUP if precision.rounded else ROW_GROUP,
             compression="zstd",
-            compression_level=15 if compact else 1,
-            use_dictionary=False,
-            use_byte_stream_split=True,
+            compression_level=15 if precision.rounded else 1,
+            use_dictionary=[*_leaves(_FEW_VALUES), RADIUS],
+            use_byte_stream_split=_leaves(name for name in lists if name not in _FEW_VALUES),
             write_statistics=False,
             write_page_checksum=True,
         )
+    return Written(len(jets), int(np.count_nonzero(kept.counts < jets.counts)), list(jets.fields))
 
 
-def read_constituents(parts: Sequence[ParquetRows], rows: np.ndarray) -> Jets:
-    """The jets at ascending rows."""
-    sizes = [part.n_rows for part in parts]
-    return Jets.concatenate([_to_jets(parts[at].take(FIELDS, within)) for at, within in locate(rows, sizes)])
+def read_constituents(parts: Sequence[ParquetRows], rows: np.ndarray, fields: Sequence[str] = ()) -> Jets:
+    """The jets at ascending rows. A field is NaN for the jets of an input that did not have it."""
+    found = locate(rows, [part.n_rows for part in parts])
+    tables = (parts[at].take(MOMENTUM, within, optional=[*fields, RADIUS]) for at, within in found)
+    jets = Jets.concatenate([_to_jets(table) for table in tables])
+    gap = np.full(len(jets.particles), np.nan, np.float32)
+    return jets.with_fields({name: jets.fields.get(name, gap) for name in fields})
+
+
+def _leaves(names: Iterable[str]) -> list[str]:
+    """Parquet's names for the values inside list columns."""
+    return [f"{name}.list.element" for name in names]
 
 
 def _to_jets(table: pa.Table) -> Jets:
-    particles = np.column_stack([pc.list_flatten(table[name]).to_numpy() for name in FIELDS])
-    return Jets.from_flat(particles, pc.list_value_length(table["pt"]).to_numpy())
+    flat = {name: pc.list_flatten(table[name]).to_numpy() for name in table.column_names if name != RADIUS}
+    particles = np.column_stack([flat.pop(name) for name in MOMENTUM])
+    jets = Jets.from_flat(particles, pc.list_value_length(table["pt"]).to_numpy(), fields=flat)
+    return jets.with_radius(table[RADIUS].to_numpy()) if RADIUS in table.column_names else jets

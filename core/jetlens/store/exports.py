@@ -14,7 +14,7 @@ from jetlens.io.export import export_table
 from jetlens.jets import observables
 from jetlens.jets.container import Jets
 from jetlens.store.columns import IDS, LABELS, find
-from jetlens.store.manifest import FILE_NAME, named_paths, stamp
+from jetlens.store.manifest import FILE_NAME, own_files, stamp
 
 if TYPE_CHECKING:
     import hist
@@ -34,7 +34,7 @@ def export(
     overwrite: bool,
     constituents: bool = False,
 ) -> None:
-    if path.resolve() in {atlas.path / name for name in (FILE_NAME, *named_paths(atlas.manifest))}:
+    if path.resolve() in {atlas.path / name for name in (FILE_NAME, *own_files(atlas.manifest))}:
         raise JetlensError(f"{path} is part of the atlas itself. Choose another name.")
     wanted = atlas.row_numbers(rows)
     if columns is not None:

@@ -6,35 +6,23 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
+
+from pydantic import ValidationError
 
 from jetlens.embedding.geometry import Geometry, geometry_from_dict
 from jetlens.errors import JetlensError
 from jetlens.files import replacing
+from jetlens.store.schema import AtlasKind, ManifestSchema
+from jetlens.stored_model import CARD, WEIGHTS
 
 FORMAT = "jetlens-atlas"
 FORMAT_VERSION = 1
 FILE_NAME = "manifest.json"
-KINDS = ("jets", "events", "images")
+KINDS = get_args(AtlasKind)
 MAX_BYTES = 64 << 20
 
 Manifest = dict[str, Any]
-
-_FIELD_TYPES = {
-    "id": str,
-    "kind": str,
-    "description": str,
-    "n_jets": int,
-    "samples": list,
-    "columns": dict,
-    "embeddings": dict,
-    "detectors": dict,
-    "constituents": dict | None,
-    "compact": bool,
-    "provenance": dict,
-}
-_PROVENANCE_ITEMS = {"inputs": dict, "notes": str, "warnings": str}
-_DISTORTION = ("mean_relative_error", "mean_ratio", "sigma_distortion", "n_jets")
 
 
 @dataclass(frozen=True)
@@ -49,13 +37,8 @@ class EmbeddingInfo:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "EmbeddingInfo":
-        columns, distortion = tuple(stored["columns"]), stored["distortion"]
-        if distortion is not None and not all(
-            isinstance(distortion[key], int | float) for key in _DISTORTION
-        ):
-            raise ValueError("a distortion is not a number")
-        geometry = geometry_from_dict(stored["geometry"])
-        return cls(geometry, len(columns), columns, stored["model"], distortion)
+        columns, geometry = tuple(stored["columns"]), geometry_from_dict(stored["geometry"])
+        return cls(geometry, len(columns), columns, stored["model"], stored["distortion"])
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -66,9 +49,13 @@ class EmbeddingInfo:
         }
 
 
-def new_manifest(kind: str, description: str, compact: bool) -> Manifest:
+def check_kind(kind: str) -> None:
     if kind not in KINDS:
         raise JetlensError(f"Unknown kind of atlas {kind!r}. Choose from {', '.join(KINDS)}.")
+
+
+def new_manifest(kind: str, description: str, compact: bool) -> Manifest:
+    check_kind(kind)
     return {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -107,11 +94,11 @@ def read_manifest(folder: Path) -> Manifest:
         if manifest["format"] != FORMAT:
             raise ValueError("it belongs to another program")
         if manifest["format_version"] <= FORMAT_VERSION:
-            _check(manifest)
+            ManifestSchema.model_validate(manifest)
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise JetlensError(
-            f"{folder / FILE_NAME} is not a valid atlas manifest: {cause}. Copy or build the atlas again."
+            f"{folder / FILE_NAME} is not a valid atlas manifest: {_cause(error)}. "
+            "Copy or build the atlas again."
         ) from error
     if manifest["format_version"] > FORMAT_VERSION:
         raise JetlensError(
@@ -119,6 +106,14 @@ def read_manifest(folder: Path) -> Manifest:
             f"{FORMAT_VERSION}, which this jetlens reads. Upgrade jetlens."
         )
     return manifest
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        return " ".join(f"{where and f'{where}:'} {first['msg'].removeprefix('Value error, ')}".split())
+    return f"{error} is missing" if isinstance(error, KeyError) else str(error).rstrip(".")
 
 
 def inside(folder: Path, relative: str) -> Path:
@@ -136,51 +131,9 @@ def inside(folder: Path, relative: str) -> Path:
     return path
 
 
-def files_under(folder: Path, relative: str) -> dict[str, Path]:
-    """A named file, or the files of a named folder, each checked to be the atlas's own."""
-    path = inside(folder, relative)
-    entries = path.rglob("*") if path.is_dir() else [path]
-    names = [entry.relative_to(folder.resolve()).as_posix() for entry in entries]
-    return {name: file for name in names if (file := inside(folder, name)).is_file()}
-
-
-def named_paths(manifest: Manifest) -> set[str]:
-    """Every file and model folder that the manifest refers to."""
+def own_files(manifest: Manifest) -> set[str]:
+    """Every file that the manifest vouches for, relative to the atlas's folder."""
     parts = manifest["constituents"]["files"] if manifest["constituents"] else []
-    models = [entry.get("model") for kind in ("embeddings", "detectors") for entry in manifest[kind].values()]
-    files = [entry["file"] for entry in (*manifest["columns"].values(), *parts)]
-    return {*files, *(model for model in models if model is not None)}
-
-
-def _check(manifest: Manifest) -> None:
-    for field, expected in _FIELD_TYPES.items():
-        if not isinstance(manifest[field], expected):  # type: ignore[arg-type]
-            raise ValueError(f"{field!r} has the wrong type")
-    if manifest["kind"] not in KINDS:
-        raise ValueError(f"its kind is {manifest['kind']!r}")
-    texts = [*named_paths(manifest), *(column["role"] for column in manifest["columns"].values())]
-    if not all(isinstance(text, str) for text in (*texts, *(entry["name"] for entry in manifest["samples"]))):
-        raise ValueError("a path, role or sample name is not text")
-
-    provenance = manifest["provenance"]
-    for field, item_type in _PROVENANCE_ITEMS.items():
-        if not all(isinstance(item, item_type) for item in provenance.get(field, [])):
-            raise ValueError(f"{field!r} has the wrong type")
-    scored = [entry["n_nan"] for entry in manifest["detectors"].values()]
-    if not all(isinstance(count, int) for count in (*provenance.get("left_out", {}).values(), *scored)):
-        raise ValueError("a count is not a whole number")
-
-    needed = {"sample", "is_signal", "weight", "event", *(f"score_{name}" for name in manifest["detectors"])}
-    for stored in manifest["embeddings"].values():
-        needed.update(EmbeddingInfo.from_dict(stored).columns)
-    if missing := needed - manifest["columns"].keys():
-        raise ValueError(f"it does not list the column {min(missing)!r}")
-
-    counted = [
-        manifest["samples"],
-        *([manifest["constituents"]["files"]] if manifest["constituents"] else []),
-    ]
-    for entries in counted:
-        counts = [entry["n_jets"] for entry in entries]
-        if not all(isinstance(n, int) and n >= 0 for n in counts) or sum(counts) != manifest["n_jets"]:
-            raise ValueError("its counts of jets disagree")
+    models = [entry["model"] for entry in manifest["embeddings"].values() if entry["model"] is not None]
+    files = {entry["file"] for entry in (*manifest["columns"].values(), *parts)}
+    return files | {f"{model}/{file}" for model in models for file in (CARD, WEIGHTS)}

@@ -86,9 +86,10 @@ class ParquetRows:
             for start in groups[::8]:
                 yield file.read_row_groups(groups[start : start + 8], columns, use_threads=False)
 
-    def take(self, columns: Sequence[str], rows: np.ndarray) -> pa.Table:
-        """The given rows, which ascend, from only the row groups that hold them."""
+    def take(self, columns: Sequence[str], rows: np.ndarray, optional: Sequence[str] = ()) -> pa.Table:
+        """The given rows, which ascend, with the columns and those of the optional ones that the file has."""
         with self._open(columns) as file:
+            columns = [*columns, *(name for name in optional if name in file.schema_arrow.names)]
             sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
             pieces = [
                 file.read_row_group(group, columns, use_threads=False).take(within)
@@ -100,11 +101,16 @@ class ParquetRows:
         with self._open(columns):
             pass
 
-    @contextmanager
-    def _open(self, columns: Sequence[str]) -> Iterator[pq.ParquetFile]:
+    def check_unchanged(self) -> None:
         found = self.path.stat() if self.path.exists() else None
         if found is None or (found.st_size, found.st_mtime_ns) != self._identity:
-            raise JetlensError(f"{self.path} has changed since the atlas was opened. Open the atlas again.")
+            raise JetlensError(
+                f"{self.path} has changed since the atlas was opened. Open it again, or call its reload()."
+            )
+
+    @contextmanager
+    def _open(self, columns: Sequence[str]) -> Iterator[pq.ParquetFile]:
+        self.check_unchanged()
         try:
             with pq.ParquetFile(
                 self.path,

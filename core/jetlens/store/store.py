@@ -1,11 +1,11 @@
 """Reading an atlas's folder: its columns, its rows and the constituents of its jets."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,67 +13,135 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 import jetlens_pretrained as pretrained
-from jetlens.errors import JetlensError
+from jetlens.embedding.embedder import Embedder
+from jetlens.errors import JetlensError, JetlensWarning
+from jetlens.io.identity import event_codes
+from jetlens.io.vocabulary import event_key
 from jetlens.jets.container import Jets
 from jetlens.store.columns import IDS, LABELS, find
 from jetlens.store.constituents import read_constituents
-from jetlens.store.folder import staging_folder
-from jetlens.store.manifest import FILE_NAME, EmbeddingInfo, files_under, inside, read_manifest
+from jetlens.store.manifest import FILE_NAME, EmbeddingInfo, Manifest, inside, own_files, read_manifest
 from jetlens.store.parquet import ParquetRows
-
-if TYPE_CHECKING:
-    from jetlens.embedding.embedder import Embedder
+from jetlens.store.publishing import recover, staging_folder
+from jetlens.store.rows import in_row_order, row_numbers
 
 Rows = ArrayLike | slice | None
 Progress = Callable[[int, int], None]
 
 
+@dataclass(frozen=True)
+class _Snapshot:
+    """The atlas as one manifest describes it. It is replaced whole, so no answer mixes old and new."""
+
+    manifest: Manifest
+    embeddings: dict[str, EmbeddingInfo]
+    files: dict[str, ParquetRows]  # by column
+    parts: list[ParquetRows]
+    cache: dict[Any, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, folder: Path) -> "_Snapshot":
+        manifest = read_manifest(folder)
+
+        def file(relative: str, n_rows: int, keep_footer: bool) -> ParquetRows:
+            path = inside(folder, relative)
+            if not path.is_file():
+                raise JetlensError(f"{folder} lacks its file {relative}. Copy or build the atlas again.")
+            return ParquetRows(path, n_rows, path.stat(), keep_footer)
+
+        held: dict[str, list[str]] = {}
+        for name, entry in manifest["columns"].items():
+            held.setdefault(entry["file"], []).append(name)
+        files = {relative: file(relative, manifest["n_jets"], True) for relative in held}
+        for relative, names in held.items():
+            files[relative].check(names)
+        parts = manifest["constituents"]["files"] if manifest["constituents"] else []
+        return cls(
+            manifest,
+            {name: EmbeddingInfo.from_dict(entry) for name, entry in manifest["embeddings"].items()},
+            {name: files[entry["file"]] for name, entry in manifest["columns"].items()},
+            [file(part["file"], part["n_jets"], False) for part in parts],
+        )
+
+    def whole(self, name: str) -> np.ndarray:
+        whole, start = np.empty(0), 0
+        for block in self.files[name].blocks([name]):
+            values = self.decode(name, block[name])
+            if start == 0:
+                whole = np.empty(self.manifest["n_jets"], values.dtype)
+            whole[start : start + len(values)] = values
+            start += len(values)
+        return whole
+
+    def decode(self, name: str, values: pa.ChunkedArray) -> np.ndarray:
+        if name == "is_signal":
+            return values.cast(pa.int8()).fill_null(-1).to_numpy()
+        if name != "sample":
+            return values.to_numpy()
+        codes = {entry["name"]: code for code, entry in enumerate(self.manifest["samples"])}
+        dtype = np.int8 if len(codes) < 128 else np.int16
+        pieces = [np.empty(0, dtype)]
+        for chunk in values.chunks:
+            if chunk.null_count or not codes.keys() >= set(names := chunk.dictionary.to_pylist()):
+                raise JetlensError(
+                    f"{self.files[name].path} has samples that its manifest does not list. Build it again."
+                )
+            pieces.append(np.array([codes[sample] for sample in names], dtype)[chunk.indices.to_numpy()])
+        return np.concatenate(pieces)
+
+
+def find_atlas(path: str | PathLike[str]) -> Path | None:
+    """The folder of the atlas with this path or shipped name, or None if there is no such atlas."""
+    folder = Path(path).expanduser()
+    recover(folder)
+    if (folder / FILE_NAME).exists():
+        return folder.resolve()
+    shipped = str(path) in pretrained.names(pretrained.ATLASES)
+    return (pretrained.ATLASES / str(path)).resolve() if shipped else None
+
+
 class Store:
     """What an atlas holds. Columns are read from disk each time they are asked for.
+
+    It shows the atlas as it was when it was opened, with its own additions. `has_changed` says whether
+    another process has added to it since, and `reload` catches up.
 
     Wherever a method takes `rows`, they are row numbers, a slice or a boolean mask.
     """
 
+    _snapshot: _Snapshot
+
     def __init__(self, path: Path):
         self.path = path
-        self.cache: dict[Any, Any] = {}
 
     @classmethod
     def open(cls, path: str | PathLike[str]) -> Self:
         """Open a folder, or one of the shipped atlases by name."""
-        folder, shipped = Path(path).expanduser(), pretrained.names(pretrained.ATLASES)
-        if not (folder / FILE_NAME).exists():
-            if str(path) in shipped:
-                folder = pretrained.ATLASES / str(path)
-            elif not folder.exists() and staging_folder(folder).is_dir():
+        folder = find_atlas(path) or Path(path).expanduser().resolve()
+        if not folder.exists():
+            if staging_folder(folder).is_dir():
                 raise JetlensError(
                     f"{path} is not finished. If its build has stopped, run it again to resume."
                 )
-            elif not folder.exists():
-                others = f", or name a shipped one: {', '.join(shipped)}" if shipped else ""
-                raise JetlensError(f"There is no atlas at {path}. Make one with `jetlens build`{others}.")
-        atlas = cls(folder.resolve())
-        atlas.reload()
-        return atlas
+            shipped = pretrained.names(pretrained.ATLASES)
+            others = f", or name a shipped one: {', '.join(shipped)}" if shipped else ""
+            raise JetlensError(f"There is no atlas at {path}. Make one with `jetlens build`{others}.")
+        store = cls(folder)
+        store.reload()
+        return store
 
     def reload(self) -> None:
-        """Catch up with what has been added to the folder since it was opened."""
-        manifest = read_manifest(self.path)
-        names: dict[str, list[str]] = {}
-        for name, entry in manifest["columns"].items():
-            names.setdefault(entry["file"], []).append(name)
-        files = {}
-        for file, held in names.items():
-            files[file] = self._file(file, manifest["n_jets"], keep_footer=True)
-            files[file].check(held)
-        parts = manifest["constituents"]["files"] if manifest["constituents"] else []
-        self._parts = [self._file(part["file"], part["n_jets"], keep_footer=False) for part in parts]
-        self._files = {name: files[entry["file"]] for name, entry in manifest["columns"].items()}
-        self.manifest = manifest
-        self.embeddings = {
-            name: EmbeddingInfo.from_dict(entry) for name, entry in manifest["embeddings"].items()
-        }
-        self.cache.clear()
+        """Catch up with what another process, such as `jetlens score`, has done to the atlas."""
+        recover(self.path)
+        self._snapshot = _Snapshot.of(self.path)
+
+    @property
+    def has_changed(self) -> bool:
+        """Whether the atlas on disk differs from the one that is open."""
+        try:
+            return read_manifest(self.path) != self.manifest
+        except JetlensError:
+            return True
 
     def __len__(self) -> int:
         return self.manifest["n_jets"]
@@ -81,6 +149,21 @@ class Store:
     def __repr__(self) -> str:
         held = f"{len(self):,} jets, maps {self.maps}, detectors {self.detectors}"
         return f"<{type(self).__name__} {self.name!r}: {held}>"
+
+    @property
+    def manifest(self) -> Manifest:
+        """The contents of `manifest.json`: what the atlas holds, and where it came from."""
+        return self._snapshot.manifest
+
+    @property
+    def embeddings(self) -> dict[str, EmbeddingInfo]:
+        """The geometry, columns and measured distortion of each embedding, by name."""
+        return self._snapshot.embeddings
+
+    @property
+    def cache(self) -> dict[Any, Any]:
+        """Where queries keep their answers. It starts empty after a reload."""
+        return self._snapshot.cache
 
     @property
     def name(self) -> str:
@@ -109,131 +192,156 @@ class Store:
     def columns(self) -> tuple[str, ...]:
         """The columns of `to_pandas()`: all but the coordinates in more than two dimensions."""
         hidden = {name for info in self.embeddings.values() if info.dim != 2 for name in info.columns}
-        return tuple(name for name in self._files if name not in hidden)
+        return tuple(name for name in self.manifest["columns"] if name not in hidden)
 
     @property
     def has_constituents(self) -> bool:
         return self.manifest["constituents"] is not None
 
     @property
+    def particle_fields(self) -> tuple[str, ...]:
+        """What is stored of each particle besides its momentum, such as `charge` and `type`."""
+        return tuple((self.manifest["constituents"] or {}).get("fields", ()))
+
+    @property
+    def truncation(self) -> int | None:
+        """The number of constituents at which jets were cut short, or None if every jet is whole."""
+        entry = self.manifest["constituents"] or {}
+        return entry.get("max_per_jet") if entry.get("n_truncated") != 0 else None
+
+    @property
     def sample_codes(self) -> np.ndarray:
         """Each jet's place in `samples`."""
-        return self._whole("sample")
+        return self._snapshot.whole("sample")
 
     @property
     def labels(self) -> np.ndarray:
         """1 for signal, 0 for background and -1 for unlabelled jets."""
-        return self._whole("is_signal")
+        return self._snapshot.whole("is_signal")
+
+    def events(self, *, across_samples: bool = False) -> np.ndarray:
+        """Each jet's event, numbered from 0 by its whole key: file, run, luminosity block and number.
+
+        Samples that reuse one another's ids hold different events, unless `across_samples` is set.
+        """
+        others = [] if across_samples else [name for name in ("sample", "jet") if name in self.columns]
+        return event_codes(self.to_pandas([*event_key(self.columns), *others]))
 
     def column(self, name: str) -> np.ndarray:
         """One whole column. `is_signal` is False for unlabelled jets too; `labels` tells them apart."""
         name = self._spelt(name)
-        values = self._whole(name)
+        values = self._snapshot.whole(name)
         if name == "sample":
             return np.array(self.samples, dtype=object)[values]
         return values == 1 if name == "is_signal" else values
 
     def points(self, embedding: str) -> np.ndarray:
-        """(n, dim) coordinates."""
-        return np.column_stack([self._whole(name) for name in self._embedding(embedding).columns])
+        """The jets' coordinates in an embedding, with one row for each jet."""
+        snapshot = self._snapshot
+        return np.column_stack([snapshot.whole(name) for name in self._embedding(embedding).columns])
 
     def to_pandas(self, columns: Sequence[str] | None = None, rows: Rows = None) -> pd.DataFrame:
         """A table whose index is the atlas's row numbers."""
+        snapshot = self._snapshot
         names = list(dict.fromkeys(self.columns if columns is None else map(self._spelt, columns)))
         values: dict[str, Any]
         if rows is None:
-            index, values = pd.RangeIndex(len(self)), {name: self._whole(name) for name in names}
+            index, values = pd.RangeIndex(len(self)), {name: snapshot.whole(name) for name in names}
         else:
             index = pd.Index(self.row_numbers(rows))
             ascending, order = np.unique(index, return_inverse=True)
             values = dict.fromkeys(names)
-            for file in {self._files[name] for name in names}:
-                table = file.take([name for name in names if self._files[name] is file], ascending)
-                values |= {name: self._decode(name, table[name])[order] for name in table.column_names}
+            for file in {snapshot.files[name] for name in names}:
+                table = file.take([name for name in names if snapshot.files[name] is file], ascending)
+                values |= {name: snapshot.decode(name, table[name])[order] for name in table.column_names}
         if "sample" in values:
             values["sample"] = pd.Categorical.from_codes(values["sample"], self.samples)
         if "is_signal" in values:
             values["is_signal"] = pd.arrays.BooleanArray(values["is_signal"] == 1, values["is_signal"] < 0)
         return pd.DataFrame(values, index=index, copy=False)
 
-    def jets(self, rows: Rows = None, columns: Sequence[str] | None = None) -> Jets:
-        """The jets' constituents, with their labels and ids or the `columns` named."""
+    def jets(
+        self, rows: Rows = None, columns: Sequence[str] | None = None, *, fields: Sequence[str] | None = None
+    ) -> Jets:
+        """The jets with their constituents.
+
+        `columns` names the per-jet columns to attach, which are otherwise the labels and ids. `fields` names
+        the particle fields to read, which are otherwise all that the atlas has.
+        """
         if not self.has_constituents:
             raise JetlensError(
                 f"{self.path} has no constituents, as it was made from a table. Build it from jet files."
             )
+        stored = self.particle_fields
+        fields = stored if fields is None else [self.find(name, stored, "particle field") for name in fields]
         wanted = self.row_numbers(rows)
         ascending, order = np.unique(wanted, return_inverse=True)
-        jets = read_constituents(self._parts, ascending)
+        jets = read_constituents(self._snapshot.parts, ascending, fields)
         jets = jets if np.array_equal(ascending, wanted) else jets[order]
-        columns = [name for name in (*LABELS, *IDS) if name in self._files] if columns is None else columns
-        return Jets(jets.particles, jets.offsets, self.to_pandas(columns, wanted))
+        columns = [name for name in (*LABELS, *IDS) if name in self.columns] if columns is None else columns
+        jets = jets.with_columns(self.to_pandas(columns, wanted))
+        return jets.with_truncation(self._is_truncated(jets, wanted)) if self.truncation else jets
+
+    def warn_if_truncated(self, consequence: str, needed: int | None = None) -> None:
+        """Warn if jets were cut short at fewer than the `needed` constituents. None stands for all."""
+        if self.truncation and (needed is None or needed > self.truncation):
+            count = self.manifest["constituents"].get("n_truncated")
+            share = f", which cuts {count:,} of its {len(self):,} jets short" if count else ""
+            message = (
+                f"{self.name!r} keeps only the {self.truncation} hardest constituents of a jet{share}, so "
+                f"{consequence}. Build an atlas without --compact to use whole jets."
+            )
+            warnings.warn(message, JetlensWarning, stacklevel=3)
 
     def embedder(self, embedding: str) -> Embedder:
         """The model that gave an embedding's coordinates, to place more jets on the same map."""
-        from jetlens.embedding.embedder import Embedder
-
-        model = self._embedding(embedding).model
-        if model is None:
+        info = self._embedding(embedding)
+        if info.model is None:
             raise JetlensError(
                 f"The embedding {embedding!r} of {self.path} came as coordinates, with no model."
             )
-        files_under(self.path, model)
-        return Embedder.load(inside(self.path, model))
+        for name in own_files(self.manifest):
+            if name.startswith(f"{info.model}/"):
+                inside(self.path, name)
+        # A rebuilt atlas has another model under the same name.
+        self._snapshot.files[info.columns[0]].check_unchanged()
+        return Embedder.load(inside(self.path, info.model))
+
+    def check_unchanged(self) -> None:
+        """Refuse to go on if any file of the open atlas has since been replaced."""
+        for file in {*self._snapshot.files.values(), *self._snapshot.parts}:
+            file.check_unchanged()
 
     def slices(self, size: int = 32_768) -> Iterator[slice]:
         """All rows, in pieces whose constituents fit in memory."""
         return (slice(start, min(start + size, len(self))) for start in range(0, len(self), size))
 
     def row_numbers(self, rows: Rows) -> np.ndarray:
-        if rows is None or isinstance(rows, slice):
-            return np.arange(*(rows or slice(None)).indices(len(self)))
-        given = np.atleast_1d(np.asarray(rows))
-        if given.dtype == bool and given.shape == (len(self),):
-            return np.flatnonzero(given)
-        if given.ndim != 1 or (given.size and given.dtype.kind not in "iu"):
-            raise JetlensError(
-                f"Rows must be whole numbers, or a mask of {len(self):,} booleans, "
-                f"not {given.dtype} values of shape {given.shape}."
-            )
-        if (outside := given[(given < -len(self)) | (given >= len(self))]).size:
-            raise JetlensError(f"There is no row {outside[0]}: {self.path} has {len(self):,} jets.")
-        return given.astype(np.int64) % len(self)
+        """Row numbers, a slice or a mask, as an array of row numbers."""
+        return row_numbers(self.manifest, rows, str(self.path))
 
-    def _file(self, relative: str, n_rows: int, keep_footer: bool) -> ParquetRows:
-        path = inside(self.path, relative)
-        if not path.is_file():
-            raise JetlensError(f"{self.path} lacks its file {relative}. Copy or build the atlas again.")
-        return ParquetRows(path, n_rows, path.stat(), keep_footer)
+    def in_row_order(self, values: Any, name: str) -> Any:
+        """One value for each jet, put in the atlas's order by its pandas index if it has one."""
+        if isinstance(values, Mapping):
+            return {key: self.in_row_order(column, str(key)) for key, column in values.items()}
+        return in_row_order(self.manifest, values, name)
+
+    def find(self, name: str, available: Sequence[str], what: str = "column") -> str:
+        """`name` as the atlas spells it, or an error that lists what is `available`."""
+        try:
+            return find(name, available, str(self.path), what)
+        except JetlensError as error:
+            hint = " It has changed since it was opened: call its reload()." if self.has_changed else ""
+            raise JetlensError(f"{error}{hint}") from None
+
+    def _is_truncated(self, jets: Jets, rows: np.ndarray) -> np.ndarray:
+        full = jets.counts == self.truncation
+        if "n_constituents" not in self.observables:
+            return full
+        return full & (self.to_pandas(["n_constituents"], rows)["n_constituents"].to_numpy() != jets.counts)
 
     def _spelt(self, column: str) -> str:
-        return column if column in self._files else find(column, self.columns, str(self.path))
+        return column if column in self._snapshot.files else self.find(column, self.columns)
 
     def _embedding(self, name: str) -> EmbeddingInfo:
-        return self.embeddings[find(name, list(self.embeddings), str(self.path), "embedding")]
-
-    def _whole(self, name: str) -> np.ndarray:
-        whole, start = np.empty(0), 0
-        for block in self._files[name].blocks([name]):
-            values = self._decode(name, block[name])
-            if start == 0:
-                whole = np.empty(len(self), values.dtype)
-            whole[start : start + len(values)] = values
-            start += len(values)
-        return whole
-
-    def _decode(self, name: str, values: pa.ChunkedArray) -> np.ndarray:
-        if name == "is_signal":
-            return values.cast(pa.int8()).fill_null(-1).to_numpy()
-        if name != "sample":
-            return values.to_numpy()
-        codes = {sample: code for code, sample in enumerate(self.samples)}
-        dtype = np.int8 if len(codes) < 128 else np.int16
-        pieces = [np.empty(0, dtype)]
-        for chunk in values.chunks:
-            if chunk.null_count or not codes.keys() >= set(names := chunk.dictionary.to_pylist()):
-                raise JetlensError(
-                    f"{self.path} has samples that its manifest does not list. Build it again."
-                )
-            pieces.append(np.array([codes[sample] for sample in names], dtype)[chunk.indices.to_numpy()])
-        return np.concatenate(pieces)
+        return self.embeddings[self.find(name, list(self.embeddings), "embedding")]

@@ -11,12 +11,12 @@ from jetlens.store.store import Store
 _MOST_LINES = 30
 
 
-def summary(atlas: Store) -> str:
-    manifest, provenance = atlas.manifest, atlas.manifest["provenance"]
+def summary(store: Store) -> str:
+    manifest, provenance = store.manifest, store.manifest["provenance"]
     noun = "images" if manifest["kind"] == "images" else "jets"
-    lines = [f"{atlas.path}: {len(atlas):,} {noun}", *filter(None, [manifest["description"]])]
+    lines = [f"{store.path}: {len(store):,} {noun}", *filter(None, [manifest["description"]])]
     lines += _section("Samples", [(entry["name"], f"{entry['n_jets']:,}") for entry in manifest["samples"]])
-    lines += _section("Embeddings", [(name, _embedding(info)) for name, info in atlas.embeddings.items()])
+    lines += _section("Embeddings", [(name, _embedding(info)) for name, info in store.embeddings.items()])
     lines += _section(
         "Detectors", [(name, _detector(entry)) for name, entry in manifest["detectors"].items()]
     )
@@ -29,17 +29,19 @@ def summary(atlas: Store) -> str:
         ],
     )
     lines += [
-        f"Observables: {', '.join(atlas.observables) or 'none'}",
-        f"Constituents: {_constituents(atlas)}",
+        f"Observables: {', '.join(store.observables) or 'none'}",
+        f"Constituents: {_constituents(store)}",
+        f"Particle fields: {', '.join(store.particle_fields) or 'none'}",
+        f"Kinds of jet: {manifest['kinds']['catalogue'] if manifest.get('kinds') else 'none'}",
     ]
     lines += provenance.get("notes", [])
     # The manifest may be a stranger's, and control characters would reach the terminal.
     return "\n".join("".join(filter(str.isprintable, line)) for line in lines)
 
 
-def doubts(atlas: Store) -> list[str]:
+def doubts(store: Store) -> list[str]:
     """What the build warned of."""
-    provenance = atlas.manifest["provenance"]
+    provenance = store.manifest["provenance"]
     messages = [*provenance.get("warnings", []), ReadReport(0, provenance.get("left_out", {})).summary()]
     return ["".join(filter(str.isprintable, message)) for message in messages if message]
 
@@ -76,8 +78,11 @@ def _detector(entry: dict[str, Any]) -> str:
     return ", ".join(map(str, filter(None, parts)))
 
 
-def _constituents(atlas: Store) -> str:
-    if not atlas.has_constituents:
+def _constituents(store: Store) -> str:
+    if not store.has_constituents:
         return "none"
-    most = atlas.manifest["constituents"].get("max_per_jet")
-    return f"the {most} hardest of each jet, rounded" if most else "all"
+    entry = store.manifest["constituents"]
+    text = f"the {store.truncation} hardest of each jet" if store.truncation else "all"
+    text += ", rounded" if entry.get("rounding") else ""
+    cut = entry.get("n_truncated")
+    return f"{text}. This cuts {cut:,} jets ({cut / len(store):.0%}) short" if cut else text

@@ -7,7 +7,17 @@ from typing import Any
 
 import pyarrow as pa
 
-from jetlens.store.columns import MAX_COLUMNS, MAX_SAMPLES, SCORE_PREFIX, check_names, conform, role_of
+from jetlens.jets.observables import LABELS
+from jetlens.store.columns import (
+    DISTORTION_PREFIX,
+    KIND,
+    MAX_COLUMNS,
+    MAX_SAMPLES,
+    SCORE_PREFIX,
+    check_names,
+    conform,
+    role_of,
+)
 from jetlens.store.folder import MAIN_TABLE
 from jetlens.store.manifest import Manifest, inside, write_manifest
 from jetlens.store.parquet import FLOAT32_BITS, write_columns
@@ -50,8 +60,9 @@ def store_columns(
     """Write one file of columns. `origins` says, by detector name, where its scores came from."""
     check_names(list({*manifest["columns"], *schema.names}), "column", MAX_COLUMNS)
     embeddings = manifest["embeddings"].values()
-    coordinates = {column for entry in embeddings for column in entry["columns"]}
-    roles = {field.name: "coordinate" if field.name in coordinates else role_of(field) for field in schema}
+    named = {column: "coordinate" for entry in embeddings for column in entry["columns"]}
+    named |= {KIND: "kind"} if manifest.get("kinds") else {}
+    roles = {field.name: named.get(field.name) or role_of(field) for field in schema}
     n_nan = {name: 0 for name, role in roles.items() if role == "score"}
 
     def counted() -> Iterator[pa.Table]:
@@ -62,9 +73,7 @@ def store_columns(
 
     path = inside(folder, file)
     path.parent.mkdir(exist_ok=True)
-    write_columns(
-        path, counted(), schema, _compact_bits(manifest, schema, roles) if manifest["compact"] else {}
-    )
+    write_columns(path, counted(), schema, _compact_bits(manifest, schema) if manifest["compact"] else {})
 
     manifest["columns"].update({name: {"file": file, "role": role} for name, role in roles.items()})
     for column, count in n_nan.items():
@@ -76,14 +85,16 @@ def store_columns(
         }
 
 
-def _compact_bits(manifest: Manifest, schema: pa.Schema, roles: Mapping[str, str]) -> dict[str, int]:
-    """Coarse rounding would tie the scores where they crowd together, and show as a grid on a zoomed map."""
-    fine = {name for name, role in roles.items() if role == "score"}
-    for entry in manifest["embeddings"].values():
-        if len(entry["columns"]) == 2 or entry["geometry"]["name"] != "euclidean":
-            fine.update(entry["columns"])
-    return {
-        field.name: FLOAT32_BITS if field.name in fine else COMPACT_BITS
-        for field in schema
-        if pa.types.is_floating(field.type) and roles[field.name] not in ("id", "label")
-    }
+def _compact_bits(manifest: Manifest, schema: pa.Schema) -> dict[str, int]:
+    """The columns that a compact atlas rounds, and how far.
+
+    Scores are never rounded, as that would tie them where they crowd together. Nor are a user's own
+    columns, which may be scores or ids. Coarse rounding of a map would show as a grid when zoomed in.
+    """
+    bits = dict.fromkeys(LABELS, COMPACT_BITS)
+    for name, entry in manifest["embeddings"].items():
+        is_fine = len(entry["columns"]) == 2 or entry["geometry"]["name"] != "euclidean"
+        bits |= dict.fromkeys(entry["columns"], FLOAT32_BITS if is_fine else COMPACT_BITS)
+        bits[DISTORTION_PREFIX + name] = COMPACT_BITS
+    floats = [field.name for field in schema if pa.types.is_floating(field.type)]
+    return {name: bits[name] for name in floats if name in bits}

@@ -48,7 +48,7 @@ def test_local_workers_give_the_same_bytes(file, serial, tmp_path, run_cli, monk
 
 
 def test_a_killed_worker_costs_only_its_chunk(file, serial, tmp_path):
-    work, finished = tmp_path / "a.partial" / ".work", {}
+    work, finished = tmp_path / "a.partial" / ".jetlens-work" / "chunks", {}
     loopback = {
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",

@@ -61,10 +61,10 @@ def test_a_bare_column_joins_by_order_and_can_be_negated(atlas, tmp_path, run_cl
 
 
 def test_ids_under_other_names(atlas, shuffled, tmp_path, run_cli):
-    shuffled.rename(columns={"event": "evtNum", "jet": "ij"}).to_csv(tmp_path / "s.csv", index=False)
+    shuffled.rename(columns={"event": "evtTag", "jet": "ij"}).to_csv(tmp_path / "s.csv", index=False)
     status, _, error = run_cli("add-scores", atlas.path, tmp_path / "s.csv")
-    assert status == 1 and "--on event=evtNum" in error
-    assert run_cli("add-scores", atlas.path, tmp_path / "s.csv", "--on", "event=evtnum,jet=ij")[0] == 0
+    assert status == 1 and "--on event=evtTag" in error
+    assert run_cli("add-scores", atlas.path, tmp_path / "s.csv", "--on", "event=evttag,jet=ij")[0] == 0
     assert np.array_equal(jl.Atlas.open(atlas.path).column("score_s"), SCORES)
 
 
@@ -162,7 +162,7 @@ def test_a_reordered_index_is_not_guessed_at(atlas):
             "8 of the atlas's 8 jets .* 8 of its 8 rows match no jet",
         ),
         (lambda t: pd.concat([t, t[:3]]), "3 of its 11 rows are duplicates"),
-        (lambda t: pd.DataFrame({"evtNum": np.sort(EVENTS), "score": SCORES}), "--on event=evtNum"),
+        (lambda t: pd.DataFrame({"evtTag": np.sort(EVENTS), "score": SCORES}), "--on event=evtTag"),
         (lambda t: t.drop(columns="jet"), "4 of its 8 rows are duplicates.*`jet`"),
         (lambda t: t.assign(event=t["event"].astype(float)), "rounded"),
         (lambda t: t.assign(jet=t["jet"].where(t.index > 0)), "1 of its 8 rows are missing the id 'jet'"),

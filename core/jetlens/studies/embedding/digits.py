@@ -19,7 +19,7 @@ from jetlens.io.digits import UNLABELLED, read_digits
 from jetlens.query.map_errors import all_pairs
 from jetlens.query.metric import ImageMetric
 from jetlens.scoring import embeddings
-from jetlens.store.folder import updating
+from jetlens.store.updating import updating
 from jetlens.studies.embedding.accuracy import beside_floor
 from jetlens.studies.stored import Result
 
@@ -72,8 +72,8 @@ def make_atlas(
         overwrite=overwrite,
     )
     atlas = Atlas.open(folder)
-    with updating(atlas.path, atlas.manifest["id"]) as manifest:
-        manifest["embeddings"][MAP] = embeddings.entry(atlas.path, MAP, model, None)
+    with updating(atlas.path, atlas.manifest["id"]) as (new, manifest):
+        manifest["embeddings"][MAP] = embeddings.entry(new, MAP, model, None)
     return Atlas.open(output)
 
 
@@ -83,7 +83,7 @@ def measure(atlas: Atlas, count: int) -> Result:
     if len(pairs.rows) < 3:
         raise JetlensError(f"One image in {HELD_OUT_EVERY} is held out, and 3 are needed. Give more images.")
     found = beside_floor([(pairs.matrix, atlas.points(MAP)[pairs.rows])], atlas.embeddings[MAP].geometry)
-    with updating(atlas.path, atlas.manifest["id"]) as manifest:
+    with updating(atlas.path, atlas.manifest["id"]) as (_, manifest):
         summary = {key: found[key] for key in _SUMMARY}
         manifest["embeddings"][MAP]["distortion"] = summary | {"n_jets": len(pairs.rows)}
     atlas.reload()

@@ -1,18 +1,18 @@
-"""Running a build's tasks in this process or on Dask distributed."""
+"""Running the chunks of a build, or of a network's scoring, in this process or on Dask distributed."""
 
 import itertools
 import logging
 import os
-from collections.abc import Generator, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 from unittest import mock
 
-from jetlens.building.chunks import Job, Part, process
-from jetlens.building.inputs import Task
 from jetlens.errors import JetlensError
-from jetlens.io.read import Chunk
+
+Result = TypeVar("Result")
 
 _LOCAL_CONFIG = {
     # With a worker on every core, whatever Dask spends on watching itself is taken from the build.
@@ -32,13 +32,15 @@ def check_cluster(workers: int, scheduler: Any) -> None:
         raise JetlensError("--workers starts local workers, and --scheduler uses a cluster's. Give only one.")
 
 
-def run(job: Job, tasks: Sequence[Task], workers: int, scheduler: Any) -> Generator[Part, None, None]:
-    """Each task's part, as it finishes."""
-    if scheduler is None and min(workers, len(tasks)) <= 1:
-        yield from (process(job, task.key, task.payload()) for task in tasks)
-    elif tasks:
-        with _client(min(workers, len(tasks)), scheduler) as client:
-            yield from _distribute(client, job, tasks)
+def run(
+    function: Callable[[Any, Any], Result], job: Any, items: Sequence[Any], workers: int, scheduler: Any
+) -> Generator[Result, None, None]:
+    """`function(job, item)` for each item, in the order that they finish. `job` is what they all share."""
+    if scheduler is None and min(workers, len(items)) <= 1:
+        yield from (function(job, item) for item in items)
+    elif items:
+        with _client(min(workers, len(items)), scheduler) as client:
+            yield from _distribute(client, function, job, items)
 
 
 @contextmanager
@@ -78,31 +80,40 @@ def _client(workers: int, scheduler: Any) -> Iterator[Any]:
             yield client
 
 
-def _distribute(client: Any, job: Job, tasks: Sequence[Task]) -> Iterator[Part]:
+def _distribute(
+    client: Any, function: Callable[[Any, Any], Result], job: Any, items: Sequence[Any]
+) -> Iterator[Result]:
     """Keep every worker just busy, however many join. The scheduler reruns the task of one that dies."""
     from distributed import KilledWorker, as_completed
 
-    waiting, finishing = iter(tasks), as_completed(loop=client.loop)
-    running: dict[Any, Task] = {}
+    waiting, finishing = iter(items), as_completed(loop=client.loop)
+    running = set()
+    # As a task's result, the job is sent once, and the scheduler can make it again if its worker dies.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        shared = client.submit(_same, job, pure=False)
     try:
         while True:
             room = 2 * sum(client.nthreads().values() or [1]) - len(running)
-            for task in itertools.islice(waiting, max(room, 0)):
-                future = client.submit(process, job, task.key, task.payload(), pure=False, fifo_timeout="0ms")
-                running[future] = task
+            for item in itertools.islice(waiting, max(room, 0)):
+                future = client.submit(function, shared, item, pure=False, fifo_timeout="0ms")
+                running.add(future)
                 finishing.add(future)
             if not running:
                 return
             future = next(finishing)
-            task = running.pop(future)
+            running.remove(future)
             yield future.result()
     except KilledWorker:
-        where = task.data.source.path if isinstance(task.data, Chunk) else "the jets"
         raise JetlensError(
-            f"Several workers died on the same chunk of {where}. Add memory, or lower --chunk-jets."
+            "Several workers died on the same chunk of jets. Add memory, or lower --chunk-jets."
         ) from None
     except CancelledError:
-        raise JetlensError("The Dask scheduler has gone. Run the same build again to resume.") from None
+        raise JetlensError("The Dask scheduler has gone. Run the same command again.") from None
     finally:
-        for future in running:
+        for future in (*running, shared):
             future.release()
+
+
+def _same(job: Any) -> Any:
+    return job
