@@ -58,13 +58,15 @@ SELECTIONS = {
     "add and subtract": q.Selection(
         shapes=(LASSO, blob("euclidean", 0, 0, 0.08, subtract=True), blob("euclidean", -0.05, 0, 0.05))
     ),
-    "subtract first": q.Selection(shapes=(blob("poincare", 0, 0, 0.2, subtract=True),), jet="lighter"),
+    "subtract first": q.Selection(
+        shapes=(blob("poincare", 0, 0, 0.2, subtract=True),), filters=(q.Filter.parse("is_heavier != 1"),)
+    ),
     "both maps, inverted": q.Selection(shapes=(LASSO, blob("poincare", 0.1, 0, 0.1, True)), invert=True),
     "brushed scope": q.Selection(
         shapes=(LASSO,),
         brushes=(q.Brush("mass", 50, 250.5), q.Brush("tau21", None, 0.7)),
         samples_off=("3p170",),
-        jet="heavier",
+        filters=(q.Filter.parse("is_heavier = 1"), q.Filter("eta", "<", 1.5)),
     ),
 }
 
@@ -80,8 +82,8 @@ def mask(table, selection):
     for brush in selection.brushes:
         low, high = -np.inf if brush.low is None else brush.low, np.inf if brush.high is None else brush.high
         chosen &= table[brush.column].between(low, high, inclusive="left")
-    if selection.jet:
-        chosen &= table["is_heavier"] == (selection.jet == "heavier")
+    for each in selection.filters:
+        chosen &= table.eval(f"{each.column} {each.comparison} {each.value}") & table[each.column].notna()
     return chosen.to_numpy()
 
 

@@ -23,11 +23,10 @@ from panel.pane import Bokeh
 from tornado.websocket import websocket_connect
 
 from jetlens.atlas import Atlas
-from jetlens_dashboard import saving
 from jetlens_dashboard.app import page_for
 from jetlens_dashboard.catalogue import AtlasDisplay
-from jetlens_dashboard.defaults import initial
 from jetlens_dashboard.session import Session, query_for
+from jetlens_dashboard.state import State, initial
 from jetlens_dashboard.widgets.html import Html
 
 ROOT = Path(__file__).parents[1]
@@ -283,4 +282,4 @@ class Dashboard:
     def state(self):
         """The state, as the address bar holds it."""
         self.page.wait_for_timeout(200)
-        return saving.from_link(parse_qs(urlsplit(self.page.url).query)["view"][0])
+        return State.from_link(parse_qs(urlsplit(self.page.url).query)["view"][0])

@@ -22,8 +22,9 @@ LAYERS |= {"atlas": 2, "studies": 3, "cli": 4}
 
 def test_the_public_names_stay():
     """Add to these lists. Never take from them: programs depend on each name."""
-    library = """Atlas BoostedDensity Embedder Euclidean JetlensError JetlensWarning Jets Kinds Poincare
-        area_roc breadth build compare decorrelate detectors emd emd_matrix observables read roc roc_band"""
+    library = """Atlas BoostedDensity Embedder Euclidean JetlensError JetlensWarning Jets Kinds Poincare View
+        area_roc breadth build compare decorrelate detectors emd emd_matrix observables read roc
+        roc_band"""
     detectors = """ANODE Autoencoder CATHODE CWoLa Classes Idealised IsolationForest JetDetector JetFeatures
         MLP MassCut NeighbourEMD Network NeuralCWoLa Output Rarity Reconstruction Supervised TreeANODE XGBoost
         load"""

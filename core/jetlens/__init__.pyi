@@ -19,3 +19,4 @@ from .evaluation.roc import roc as roc
 from .io.read import read as read
 from .jets.container import Jets as Jets
 from .jets.observables import observables as observables
+from .query.view import View as View

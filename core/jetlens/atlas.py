@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -11,6 +12,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from jetlens.errors import JetlensWarning
+from jetlens.query import tables
+from jetlens.query.map_errors import local_distortion
+from jetlens.query.neighbours import neighbours
+from jetlens.query.resolved import ViewSource, resolve_view
+from jetlens.query.select import select
+from jetlens.query.view import View
 from jetlens.store import exports
 from jetlens.store.additions import add_columns, check_free, copying
 from jetlens.store.columns import DISTORTION_PREFIX
@@ -32,16 +40,109 @@ class Atlas(Store):
     """
 
     def select(self, polygon: ArrayLike, embedding: str = "euclidean") -> np.ndarray:
-        """Which jets lie inside (m, 2) vertices on a map, as a boolean mask."""
-        from jetlens.query.select import select
-
+        """Which jets lie inside a polygon of (m, 2) vertices on a map, as one boolean for each row."""
         return select(self, polygon, embedding)
 
     def neighbours(self, row: int, k: int = 10) -> tuple[np.ndarray, np.ndarray]:
         """The rows of the `k` jets nearest to one, and their exact EMDs, nearest first."""
-        from jetlens.query.neighbours import neighbours
-
         return neighbours(self, row, k)
+
+    def view(self, view: ViewSource = None, **settings: Any) -> View:
+        """What to look at: a map, some jets, detectors and a threshold. All tables and plots take one.
+
+        `view` is a `View`, a file that the dashboard saved, or a link from its address bar. With none, the
+        start is every detector on the first map, at a background efficiency of 10%. The settings change it,
+        and every table and plot takes them too.
+
+        background_efficiency  The working point, from 0 to 1. Or give `signal_efficiency`, `efficiency`
+                               (of all jets) or `threshold` (a score).
+        detectors    Only these detectors.
+        embedding    The map.
+        bins         The number of cells across the map, in which area is counted.
+        min_count    A cell is covered when more than this many of its jets pass.
+        extent       (x0, x1, y0, y1) for the cells to span. By default they span all jets but far outliers.
+        without      Samples to leave out.
+        where        Cuts on columns, such as "pt > 500". Thresholds are set on the jets that pass them.
+        jet          In an atlas of two-jet events: "heavier", which is the default, "lighter" or "both".
+        polygon      (m, 2) vertices of a region to select. Selecting a region leaves thresholds as they are.
+        region       The name of one of the view's regions to select, or None for the whole map.
+        sculpting    The column to measure sculpting in. By default it is `mjj`, or else a jet mass.
+
+        Each table's `attrs["jets"]` says which jets it covers, and `attrs["reason"]` why it is empty.
+        """
+        return resolve_view(self, view, **settings).view
+
+    def leaderboard(self, view: ViewSource = None, **settings: Any) -> pd.DataFrame:
+        """Each detector's figures of merit, indexed by detector. `view` lists the arguments.
+
+        auc, max_sic           The area under the ROC curve, and the best significance improvement.
+        area_auc               The area under the area-adjusted curve; `area_auc_random` is a random score's.
+        threshold, fpr, tpr    The cut, and the shares of the selected background and signal that pass it.
+        area_fpr, area_tpr     The shares of their area on the map that are still covered after the cut.
+        background_efficiency  What the cut really keeps of all the background. Tied scores can raise it.
+        *_error, *_half        Half the width of a 95% interval, and the value with half as many jets.
+        sculpting              How much the cut changes the background's mass spectrum, from 0 to 1.
+        unscored, reason       The number of jets with no score, and why any number is missing.
+        """
+        return _with_warning(tables.leaderboard(resolve_view(self, view, **settings)))
+
+    def efficiencies(self, view: ViewSource = None, **settings: Any) -> pd.DataFrame:
+        """The weighted share of each sample (columns) that passes each detector (rows)."""
+        return tables.efficiencies(resolve_view(self, view, **settings))
+
+    def sculpting(self, view: ViewSource = None, **settings: Any) -> pd.DataFrame:
+        """How much each detector's cut changes the background's mass spectrum, which can fake a bump.
+
+        `sculpting` is the Jensen-Shannon divergence between the passing and the failing background: 0 for
+        the same shape and 1 for no overlap. `sculpting_noise` is what a random cut would give.
+        """
+        return tables.sculpting(resolve_view(self, view, **settings))
+
+    def blind_spots(self, view: ViewSource = None, *, limit: int = 5, **settings: Any) -> pd.DataFrame:
+        """The largest connected areas of signal on the map that none of the chosen detectors covers.
+
+        Each row gives the spot's `cells`, its `share` of the signal's area, its `signal_jets`, the sample
+        that most of those come from, and its position.
+        """
+        return _with_warning(tables.blind_spots(resolve_view(self, view, **settings), limit))
+
+    def combinations(self, view: ViewSource = None, **settings: Any) -> pd.DataFrame:
+        """Sets of detectors, ranked by the signal area that they cover within the background efficiency.
+
+        A set keeps a jet that passes any of its `detectors`, each at its entry in `thresholds`.
+        """
+        return _with_warning(tables.combinations(resolve_view(self, view, **settings)))
+
+    def overlap(self, view: ViewSource = None, **settings: Any) -> pd.DataFrame:
+        """The signal's cells and jets that neither of two detectors picks, only one does, or both do.
+
+        The two are the pair under the dashboard's Compare, or else the first two of `detectors`.
+        """
+        return _with_warning(tables.overlap(resolve_view(self, view, **settings)))
+
+    def curves(self, view: ViewSource = None, **settings: Any) -> pd.DataFrame:
+        """The points of each chosen detector's ROC and area-adjusted ROC curves, and of a random score's."""
+        return _with_warning(tables.curves(resolve_view(self, view, **settings)))
+
+    def differences(
+        self, view: ViewSource = None, *, against: str | None = None, **settings: Any
+    ) -> pd.DataFrame:
+        """The observables, ranked by how much the selection differs from the rest or from a named region.
+
+        `distance` is the share of either histogram that the other does not overlap, from 0 to 1. `shift`
+        runs from -1 to 1, and is positive where the selection lies higher.
+        """
+        return tables.differences(resolve_view(self, view, against=against, **settings))
+
+    def composition(self, view: ViewSource = None, **settings: Any) -> pd.DataFrame:
+        """For each sample: its selected `jets` of its `total`, their `weight`, `share` and `efficiency`."""
+        return tables.composition(resolve_view(self, view, **settings))
+
+    def selection(
+        self, view: ViewSource = None, *, columns: Sequence[str] | None = None, **settings: Any
+    ) -> pd.DataFrame:
+        """The jets that a view selects, indexed by their rows in the atlas."""
+        return tables.selected_jets(resolve_view(self, view, **settings), columns)
 
     def add_scores(
         self,
@@ -145,8 +246,6 @@ class Atlas(Store):
 
         The column is the mean relative error of the jet's distances to the same few reference jets.
         """
-        from jetlens.query.map_errors import local_distortion
-
         check_free(self, [DISTORTION_PREFIX + name for name in self.maps], overwrite)
         columns = local_distortion(self, references, seed, threads, on_progress)
         self.add_columns(columns, overwrite=overwrite)
@@ -187,6 +286,12 @@ class Atlas(Store):
     ) -> hist.Hist:
         """A histogram with the axes "samples" and "value", errors and overflow. NaN is in no bin."""
         return exports.histogram(self, column, bins, range, rows, weighted)
+
+
+def _with_warning(table: pd.DataFrame) -> pd.DataFrame:
+    if table.attrs["note"]:
+        warnings.warn(table.attrs["note"], JetlensWarning, stacklevel=3)
+    return table
 
 
 def build(

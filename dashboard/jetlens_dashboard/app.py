@@ -12,11 +12,10 @@ from panel.util import edit_readonly
 
 from jetlens import query as q
 from jetlens.errors import JetlensError
-from jetlens_dashboard import pages, palette, saving
+from jetlens_dashboard import pages, palette
 from jetlens_dashboard.catalogue import open_catalogue
-from jetlens_dashboard.defaults import adapted, initial
 from jetlens_dashboard.session import Session
-from jetlens_dashboard.state import State
+from jetlens_dashboard.state import State, adapted, initial
 from jetlens_dashboard.tabs import Tabs
 from jetlens_dashboard.views.sidebar import sidebar
 from jetlens_dashboard.widgets import controls, html
@@ -64,7 +63,7 @@ def page_for_request(sources: Sequence[str]) -> pmui.Page:
     state, problem = initial(display), ""
     try:
         if "view" in asked:
-            linked = saving.from_link(asked["view"])
+            linked = State.from_link(asked["view"])
             state = adapted(linked, display)
             problem = "" if state == linked else "Part of this link does not fit the atlas, and is left out."
     except JetlensError as error:

@@ -26,6 +26,10 @@ class AtlasDisplay:
         self.samples = tuple(self.sample_colours)
         self.detector_colours = palette.detector_colours(atlas.detectors)
         self.columns = (*atlas.observables, *(SCORE_PREFIX + detector for detector in atlas.detectors))
+        roles = {name: atlas.manifest["columns"][name]["role"] for name in atlas.columns}
+        self.numeric_columns = tuple(
+            name for name, role in roles.items() if role != "text" and name != "sample"
+        )
         self.noun = "images" if atlas.manifest["kind"] == "images" else "jets"
 
     def title(self, column: str) -> str:

@@ -10,8 +10,8 @@ from jetlens import query as q
 from jetlens.atlas import Atlas
 from jetlens_dashboard.app import page_for
 from jetlens_dashboard.catalogue import DEMO, AtlasDisplay
-from jetlens_dashboard.defaults import initial
 from jetlens_dashboard.session import Session
+from jetlens_dashboard.state import initial
 
 
 class Explorer:
@@ -22,6 +22,11 @@ class Explorer:
         self._session = Session(display, initial(display), owns_page=False)
         self._page = page_for(self._session, height=height)
         self._session.after_draw = lambda: pn.io.push_notebook(self._page)
+
+    @property
+    def view(self) -> q.View:
+        """What is on screen. Give it to the atlas's tables and plots, as in `atlas.leaderboard(view)`."""
+        return self._session.state
 
     @property
     def selection(self) -> pd.DataFrame:

@@ -1,25 +1,18 @@
 """Edits to the named regions. Each takes a state and gives a new one."""
 
 from collections.abc import Iterable
-from itertools import count
 
 from jetlens import query as q
 from jetlens.errors import JetlensError
-from jetlens_dashboard.state import MAX_REGIONS, MAX_SHAPES, Region, State
+from jetlens.query.resolved import with_region
+from jetlens.query.view import MAX_SHAPES
+from jetlens_dashboard.state import State
 
 
-def with_region(state: State, shapes: Iterable[q.Shape], name: str | None = None) -> State:
-    """Add a region and select it. One that has this name already is replaced."""
-    kept = [region for region in state.regions if region.name != name]
-    if len(kept) == MAX_REGIONS:
-        raise JetlensError(f"There is room for {MAX_REGIONS} regions. Delete one first.")
-    names, colours = {region.name for region in kept}, {region.colour for region in kept}
-    region = Region(
-        name=name or next(free for number in count(1) if (free := f"Region {number}") not in names),
-        shapes=tuple(shapes),
-        colour=min(set(range(MAX_REGIONS)) - colours),
-    )
-    return state.but(regions=[*kept, region], active=len(kept))
+def with_blind_spot(resolved: q.ResolvedView, shapes: Iterable[q.Shape], number: int) -> State:
+    """Explore a blind spot. Only the brushes that it was found under stay, so it holds the jets it listed."""
+    state = with_region(resolved.view, shapes, f"Blind spot {number}")
+    return state.but(page="explore", brushes=resolved.measured.brushes)
 
 
 def with_shape(state: State, shape: q.Shape, mode: str) -> State:

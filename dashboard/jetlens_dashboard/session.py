@@ -1,7 +1,6 @@
 """One browser tab: its state, and the views that are functions of that state."""
 
 import logging
-import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,21 +9,20 @@ from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
-from pydantic import ValidationError
-
 from jetlens import query as q
 from jetlens.errors import JetlensError
-from jetlens_dashboard import saving
 from jetlens_dashboard.bridge import Bridge
 from jetlens_dashboard.catalogue import AtlasDisplay
-from jetlens_dashboard.defaults import adapted
 from jetlens_dashboard.frames import Frames
 from jetlens_dashboard.history import History
-from jetlens_dashboard.state import Section, State
+from jetlens_dashboard.state import Section, State, adapted
 from jetlens_dashboard.widgets.html import Html, button, element
 
 T = TypeVar("T")
 Input = str | type[Section] | Callable[[State], object]
+
+# Tornado refuses request headers past 64 kB, and Bokeh repeats the address inside one of them.
+MAX_LINK = 24_000
 
 log = logging.getLogger("jetlens")
 
@@ -55,6 +53,7 @@ class Session:
     def __init__(self, display: AtlasDisplay, state: State, owns_page: bool = True) -> None:
         self.display, self.atlas = display, display.atlas
         self.state = adapted(state, display)
+        self._resolved = q.ResolvedView(self.atlas, self.state)
         self.history = History()
         self.frames = Frames(self.draw)
         self.bridge = Bridge({"painted": self.frames.painted, "undo": self.undo, "redo": self.redo})
@@ -68,32 +67,15 @@ class Session:
         self._finished: list[Callable[[], object]] = []
 
     @property
+    def resolved(self) -> q.ResolvedView:
+        """What every table and plot is made from. It never changes, so a thread may work on it."""
+        if self._resolved.view is not self.state:
+            self._resolved = q.ResolvedView(self.atlas, self.state)
+        return self._resolved
+
+    @property
     def index(self) -> q.MapIndex:
-        """The first argument of every query, for the map that is shown."""
-        return q.map_index(self.atlas, self.state.embedding)
-
-    def cut(self, detector: str) -> q.Cut:
-        """A score means something to one detector only, so the others are held at its efficiency."""
-        state = self.state
-        if state.threshold_as != "score" or state.detector in (None, detector):
-            return state.cut
-        kind = "background_efficiency" if self.index.has_background else "efficiency"
-        return q.Cut(kind, self.efficiency(kind))
-
-    def threshold(self, detector: str) -> float:
-        """A detector's present threshold as a score; its highest score if nothing passes."""
-        score = q.threshold(self.index, detector, self.cut(detector), self.state.scope)
-        return next((x for x in (score, q.score_range(self.index, detector)[1]) if math.isfinite(x)), 0.0)
-
-    def efficiency(self, kind: str) -> float:
-        """The present threshold of the mapped detector as an efficiency of this kind; 0 if undefined."""
-        state = self.state
-        if state.detector is None:
-            return 0.0
-        point = q.working_point(self.index, state.detector, state.cut, state.scope, state.cells)
-        by_class = {"background_efficiency": point.fpr, "signal_efficiency": point.tpr}
-        value = point.efficiency if kind == "efficiency" else by_class[kind]
-        return min(value, 1.0) if value > 0 else 0.0
+        return self.resolved.index
 
     def update(self, section: type[Section] | None = None, /, **changes: object) -> None:
         """Change fields of the state, or of one of its sections. An invalid value changes nothing."""
@@ -108,7 +90,7 @@ class Session:
         def chosen(state: State) -> State:
             after = adapted(state.but(**changes), self.display)
             if state.threshold_as == "score" and after.detector and after.detector != state.detector:
-                return after.but(score=self.threshold(after.detector))
+                return after.but(score=self.resolved.threshold(after.detector))
             return after
 
         self.edit(chosen)
@@ -117,10 +99,8 @@ class Session:
         """Go to `change(state)`, or say why that is not possible."""
         try:
             self.replace(change(self.state))
-        except ValidationError as error:
-            self.notify(f"Not changed. {saving.first_problem(error)}")
         except JetlensError as error:
-            self.notify(str(error))
+            self.notify(f"Not changed. {error}")
 
     def replace(self, state: State) -> None:
         state = adapted(state, self.display)
@@ -231,5 +211,5 @@ class Session:
 
 
 def query_for(state: State) -> str:
-    link = saving.to_link(state)
-    return urlencode({"atlas": state.atlas} | ({"view": link} if len(link) <= saving.MAX_LINK else {}))
+    link = state.to_link()
+    return urlencode({"atlas": state.atlas} | ({"view": link} if len(link) <= MAX_LINK else {}))

@@ -34,6 +34,8 @@ def python_for(atlas: Atlas, selection: q.Selection) -> str:
         lines += [] if brush.high is None else [f"mask &= values < {brush.high!r}"]
     if selection.samples_off:
         lines.append(f"mask &= ~np.isin(atlas.column('sample'), {list(selection.samples_off)!r})")
-    if selection.jet:
-        lines.append(f"mask &= atlas.column('is_heavier') {'==' if selection.jet == 'heavier' else '!='} 1")
+    for each in selection.filters:
+        values = "atlas.labels" if each.column == "is_signal" else f"atlas.column({each.column!r})"
+        lines.append(f"mask &= {values} {each.comparison} {each.value!r}")
+        lines += [f"mask &= ~np.isnan({values})"] if each.comparison == "!=" else []
     return "\n".join([*lines, "selection = atlas.to_pandas(rows=mask)", ""])

@@ -1,139 +1,75 @@
-"""Everything that a session shows, as one small, frozen, validated value."""
+"""A session's state, which is the library's view, and how it is made true of the atlas that is shown."""
 
-from dataclasses import replace
-from typing import Annotated, ClassVar, Literal, Self, TypeVar
-
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
+import math
 
 from jetlens import query as q
+from jetlens.embedding.geometry import Poincare
+from jetlens.query.resolved import default_view
+from jetlens.query.view import MAX_HISTOGRAMS, MAX_REGIONS, WHOLE_DISK, Region, Section, Window
+from jetlens.query.view import View as State
+from jetlens_dashboard.catalogue import AtlasDisplay
 
-MAX_REGIONS = 6
-MAX_SHAPES = 240
-MAX_HISTOGRAMS = 8
+__all__ = [
+    "MAX_HISTOGRAMS",
+    "MAX_REGIONS",
+    "WHOLE_DISK",
+    "Region",
+    "Section",
+    "State",
+    "Window",
+    "adapted",
+    "initial",
+    "threshold_kinds",
+]
 
-Point = tuple[float, float]
-Fraction = Annotated[float, Field(ge=0, le=1)]
-Coordinate = Annotated[float, Field(ge=-1e15, le=1e15)]
-
-
-class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-    def but(self, **changes: object) -> Self:
-        """A validated copy with some fields changed."""
-        if unknown := changes.keys() - type(self).model_fields.keys():
-            raise TypeError(f"{type(self).__name__} has no field {min(unknown)!r}")
-        return self.model_validate(dict(self) | changes)
-
-
-class Section(Frozen):
-    """A page's own part of the state. Give it a unique `key`, and every field a default."""
-
-    key: ClassVar[str]
+PAPER_DETECTORS = ("autoencoder", "mlp")
+# Further out, the isometry loses more digits than a coordinate has.
+MAX_CENTRE_RADIUS = 0.9999
 
 
-SectionT = TypeVar("SectionT", bound=Section)
+def initial(display: AtlasDisplay) -> State:
+    """The first screen. It has two detectors switched on, as more would crowd the curves."""
+    detectors = sorted(display.atlas.detectors, key=lambda name: name not in PAPER_DETECTORS)[:2]
+    return adapted(default_view(display.atlas).but(detectors=detectors), display)
 
 
-class Region(Frozen):
-    """Shapes added and subtracted in order. It stays the same jets when another map is shown."""
-
-    name: str = Field(min_length=1, max_length=40)
-    shapes: tuple[q.Shape, ...] = Field(min_length=1, max_length=MAX_SHAPES)
-    inverted: bool = False
-    colour: int = Field(default=0, ge=0, lt=MAX_REGIONS)
-
-
-class Window(Frozen):
-    """The part of the map in view: at least this rectangle, widened to fill the frame at equal aspect."""
-
-    x: Coordinate
-    y: Coordinate
-    width: float = Field(ge=1e-12, le=1e15)
-    height: float = Field(ge=1e-12, le=1e15)
-
-    @model_validator(mode="after")
-    def _has_distinct_sides(self) -> Self:
-        if min(self.width, self.height) < 1e-10 * max(abs(self.x), abs(self.y)):
-            raise ValueError("the map cannot be zoomed in this far")
-        return self
-
-
-WHOLE_DISK = Window(x=0, y=0, width=2.05, height=2.05)
-
-
-class State(Frozen):
-    atlas: str = ""
-    page: str = "explore"
-    panel: str = "histograms"
-    dark: bool = False
-
-    embedding: str = ""
-    window: Window | None = None
-    centre: Point | None = Field(
-        default=None, description="The point of the disk that is drawn at its middle."
+def adapted(state: State, display: AtlasDisplay) -> State:
+    """The state without what the atlas lacks, so that a stale link still opens with all the rest."""
+    atlas = display.atlas
+    embedding = state.embedding if state.embedding in atlas.maps else atlas.maps[0]
+    index = q.map_index(atlas, embedding)
+    same_map, in_disk = embedding == state.embedding, isinstance(index.geometry, Poincare)
+    can_recentre = in_disk and math.hypot(*state.centre or (0, 0)) <= MAX_CENTRE_RADIUS
+    regions = [r for r in state.regions if all(shape.embedding in atlas.maps for shape in r.shapes)]
+    detectors = [name for name in atlas.detectors if name in state.detectors]
+    kinds = threshold_kinds(index)
+    colourings = ("sample", "density", *(f"column:{column}" for column in display.columns))
+    return state.but(
+        atlas=display.name,
+        embedding=embedding,
+        window=state.window if same_map else None,
+        centre=state.centre if same_map and can_recentre else None,
+        extent=state.extent if same_map and not in_disk else None,
+        colour_by=state.colour_by if state.colour_by in colourings else "sample",
+        hidden_samples=sorted(set(state.hidden_samples).intersection(atlas.samples)),
+        filters=[each for each in state.filters if each.column in display.numeric_columns],
+        brushes=[brush for brush in state.brushes if brush.column in display.columns],
+        regions=regions,
+        active=regions.index(state.region) if state.region in regions else None,
+        row=state.row if state.row is not None and state.row < len(atlas) else None,
+        detectors=detectors,
+        detector=state.detector if state.detector in detectors else next(iter(detectors), None),
+        threshold_as=state.threshold_as if state.threshold_as in kinds else kinds[0],
+        sculpting=state.sculpting if state.sculpting in display.columns else None,
     )
-    colour_by: str = Field(
-        default="sample", description="'sample', 'density', or 'column:' and a column's name."
-    )
-    layers: tuple[Literal["cells", "contours", "labels"], ...] = ("cells", "labels")
 
-    hidden_samples: tuple[str, ...] = ()
-    jet: Literal["heavier", "lighter"] | None = Field(
-        default=None, description="Which jet stands for its event."
-    )
-    brushes: tuple[q.Brush, ...] = Field(default=(), max_length=MAX_HISTOGRAMS)
 
-    regions: tuple[Region, ...] = Field(default=(), max_length=MAX_REGIONS)
-    active: int | None = Field(default=None, ge=0, description="Which region is the selection.")
-    row: int | None = Field(default=None, ge=0, description="The jet last tapped.")
-
-    detectors: tuple[str, ...] = ()
-    detector: str | None = Field(default=None, description="The chosen detector whose cells the map shows.")
-    threshold_as: Literal["background_efficiency", "signal_efficiency", "efficiency", "score"] = (
-        "background_efficiency"
-    )
-    efficiency: Fraction = 0.1
-    score: float = 0.0
-    bins: int = Field(default=64, ge=2, le=256, description="Cells across the map.")
-    min_count: int = Field(default=3, ge=0, le=100)
-
-    sections: dict[str, dict[str, JsonValue]] = {}
-
-    @property
-    def region(self) -> Region | None:
-        return None if self.active is None else self.regions[self.active]
-
-    @property
-    def scope(self) -> q.Selection:
-        """What "all jets" means: the samples that are switched on, and one jet of each event."""
-        return q.Selection(samples_off=self.hidden_samples, jet=self.jet)
-
-    @property
-    def selection(self) -> q.Selection:
-        return self.selection_of(self.region)
-
-    def selection_of(self, region: Region | None) -> q.Selection:
-        """The jets of a region, or of the whole map, that lie in the scope and under every brush."""
-        shapes, invert = (region.shapes, region.inverted) if region else ((), False)
-        return replace(self.scope, shapes=shapes, invert=invert, brushes=self.brushes)
-
-    @property
-    def cut(self) -> q.Cut:
-        """The threshold of `detector`. `Session.cut` gives that of any detector."""
-        return q.Cut(self.threshold_as, self.score if self.threshold_as == "score" else self.efficiency)
-
-    @property
-    def cells(self) -> q.Cells:
-        return q.Cells(self.bins, self.min_count)
-
-    def section(self, kind: type[SectionT]) -> SectionT:
-        """A stale or broken section gives its defaults and leaves the rest of the view alone."""
-        try:
-            return kind.model_validate(self.sections.get(kind.key, {}))
-        except ValidationError:
-            return kind()
-
-    def with_section(self, section: Section) -> Self:
-        stored = section.model_dump(mode="json", exclude_defaults=True)
-        return self.but(sections=self.sections | {section.key: stored})
+def threshold_kinds(index: q.MapIndex) -> list[str]:
+    """The ways in which a threshold can be given, for the labels that an atlas has."""
+    offered = {
+        "background_efficiency": index.has_background,
+        "efficiency": not index.has_background,
+        "signal_efficiency": index.has_signal,
+        "score": True,
+    }
+    return [kind for kind, possible in offered.items() if possible]

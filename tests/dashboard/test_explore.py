@@ -79,7 +79,7 @@ def test_the_working_point_stays_when_it_is_given_another_way(session):
 
 def test_the_working_point_stays_when_the_detector_on_the_map_is_hidden(session):
     press(session, "threshold", "kind", "score")
-    before = session.threshold("mlp")
+    before = session.resolved.threshold("mlp")
     press(session, "detectors", "toggle", "autoencoder")
     assert (session.state.detector, session.state.score) == ("mlp", before)
 

@@ -5,6 +5,7 @@ from panel.pane import Bokeh
 from synthetic import synthetic_atlas
 
 from jetlens import Atlas
+from jetlens.query.filters import with_jet
 from jetlens.studies import stored
 from jetlens.studies.resonant import results
 from jetlens_dashboard.pages.resonance.study import Options
@@ -38,7 +39,7 @@ def test_the_noise_control_picks_the_curves_and_the_table_switches_them(atlas):
 @pytest.mark.parametrize("jet", ["heavier", "lighter"])
 def test_the_spectrum_counts_each_passing_event_once(atlas, jet):
     session = open_session(
-        atlas, page="resonance", jet=jet, threshold_as="score", score=0.05, detector="cwola"
+        atlas, page="resonance", filters=with_jet((), jet), threshold_as="score", score=0.05, detector="cwola"
     )
     events = atlas.to_pandas().drop_duplicates("event")
     for name, rows in events.groupby("sample", observed=True):

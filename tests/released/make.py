@@ -15,8 +15,7 @@ import numpy as np
 import pandas as pd
 
 import jetlens as jl
-from jetlens_dashboard import saving
-from jetlens_dashboard.state import State
+from jetlens import query as queries
 
 
 def run(*arguments):
@@ -53,13 +52,13 @@ run(
 )
 
 x, y = np.median(atlas.points("euclidean"), axis=0).round(3).tolist()
-view = State.model_validate(
+view = jl.View.model_validate(
     {
         "atlas": "small",
         "embedding": "euclidean",
         "page": "detectors",
         "hidden_samples": [atlas.samples[-1]],
-        "jet": "heavier",
+        "filters": ["is_heavier == 1"],
         "brushes": [{"column": "mass", "low": 20, "high": None}],
         "regions": [
             {
@@ -79,10 +78,8 @@ view = State.model_validate(
         "sections": {"detectors": {"first": "mine", "second": "xgboost", "sort": "auc"}},
     }
 )
-Path("view.json").write_bytes(saving.to_file(view))
-Path("link.txt").write_text(saving.to_link(view))
-
-from jetlens.atlas import queries  # noqa: E402
+view.save("view.json")
+Path("link.txt").write_text(view.to_link())
 
 index = queries.map_index(atlas, "euclidean")
 board = queries.leaderboard(index, dict.fromkeys(view.detectors, view.cut), view.selection, view.cells)

@@ -57,3 +57,29 @@ def test_models_give_the_same_numbers(stored, answers):
     jets = jl.Atlas.open(stored / "small.atlas").jets()
     assert_allclose(jl.Embedder.load(stored / "embedder").embed(jets), answers["points"], atol=1e-5)
     assert_allclose(jl.detectors.load(stored / "detector").score_samples(jets), answers["scores"], atol=1e-5)
+
+
+@pytest.mark.parametrize("saved", ["view.json", "link.txt"])
+def test_a_view_selects_the_same_jets_and_gives_the_same_leaderboard(stored, answers, saved):
+    atlas = jl.Atlas.open(stored / "small.atlas")
+    link = "http://localhost:5006/?atlas=small&view=" + (stored / "link.txt").read_text()
+    source = stored / saved if saved == "view.json" else link
+    assert atlas.selection(source).index.tolist() == answers["selected"]
+    board = atlas.leaderboard(source)
+    for detector, figures in answers["leaderboard"].items():
+        # These come from half-samples, which the release drew by jet and not by event.
+        for name in (name for name in figures if not name.endswith(("_error", "_half", "reason"))):
+            expected = np.nan if figures[name] is None else figures[name]
+            assert board.at[detector, name] == pytest.approx(expected, nan_ok=True), (detector, name)
+
+
+def test_a_view_opens_whole_in_python_and_in_the_dashboard(stored):
+    from jetlens_dashboard.catalogue import AtlasDisplay
+    from jetlens_dashboard.state import adapted
+
+    atlas, view = jl.Atlas.open(stored / "small.atlas"), jl.View.open(stored / "view.json")
+    assert jl.View.open((stored / "link.txt").read_text()) == view
+    assert atlas.view(view) == view == adapted(view, AtlasDisplay(atlas, "small"))
+    fields, kept = json.loads((stored / "view.json").read_text())["view"], view.to_dict()["view"]
+    assert [each.describe() for each in view.filters] == [f"{fields.pop('jet', 'heavier')} of each event"]
+    assert {name: kept[name] for name in fields} == fields

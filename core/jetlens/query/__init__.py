@@ -1,4 +1,10 @@
-"""Every number that the dashboard shows. Results are exact, cached with the atlas and read-only."""
+"""Every number that the dashboard shows, worked out from a store and a view.
+
+Start at `view.py`, which says what to look at, `resolved.py`, which applies that to an atlas, and
+`tables.py`, which answers with DataFrames. The other modules do the counting. They take a `MapIndex`, which
+holds an atlas's jets in an order that makes a lasso fast, and a `Selection`. Their results are exact, are
+cached with the atlas, and are read-only.
+"""
 
 from jetlens.query.areas import (
     Coverage,
@@ -21,16 +27,19 @@ from jetlens.query.comparison import (
     score_plane,
 )
 from jetlens.query.curves import roc, score_range, threshold
+from jetlens.query.filters import Filter
 from jetlens.query.histograms import Binned, Histogram, column_range, histogram, rank_observables
 from jetlens.query.index import MapIndex, map_index
 from jetlens.query.leaderboards import leaderboard
 from jetlens.query.maps import column_mean, density, sample_colours
 from jetlens.query.passing import Sculpting, sample_efficiencies, sculpted_column, sculpting
 from jetlens.query.precomputation import precompute
+from jetlens.query.resolved import ResolvedView, resolve_view
 from jetlens.query.sample_contours import SampleContours, contours
 from jetlens.query.select import Counts, counts, mask, mean, nearest, page, rows
 from jetlens.query.selection import Brush, Selection, Shape
 from jetlens.query.settings import Cells, Cut, Viewport
+from jetlens.query.view import View
 
 __all__ = [
     "OUTCOMES",
@@ -44,13 +53,16 @@ __all__ = [
     "Coverage",
     "Cut",
     "EfficiencyMap",
+    "Filter",
     "Histogram",
     "MapIndex",
+    "ResolvedView",
     "SampleContours",
     "ScorePlane",
     "Sculpting",
     "Selection",
     "Shape",
+    "View",
     "Viewport",
     "WorkingPoint",
     "area_roc",
@@ -75,6 +87,7 @@ __all__ = [
     "page",
     "precompute",
     "rank_observables",
+    "resolve_view",
     "roc",
     "rows",
     "sample_colours",

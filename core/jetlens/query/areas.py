@@ -29,9 +29,9 @@ def area_roc(
     """The exact area-adjusted ROC curve of the selected jets, on the grid of the whole atlas."""
 
     def compute() -> AreaRoc:
-        counts = cell_counts(index, selection, cells.bins)
+        counts = cell_counts(index, selection, cells)
         deciding = deciding_scores(index, detector, selection, cells)
-        curve = area_curve(counts, deciding, cell_index(index, cells.bins).grid, cells.min_count)
+        curve = area_curve(counts, deciding, cell_index(index, cells).grid, cells.min_count)
         return curve if len(resolve(index, selection)) else replace(curve, reason=NO_JETS)
 
     return index.answer(("area roc", detector, selection, cells), compute)
@@ -113,36 +113,36 @@ class Coverage:
 
     def image(self, which: str, viewport: Viewport) -> np.ndarray:
         """(height, width): whether each pixel's centre is covered."""
-        return _paint(self._index, self.grid.bins, self._covered(which), viewport, False)
+        return _paint(self._index, self.grid, self._covered(which), viewport, False)
 
 
-def _paint(index: MapIndex, bins: int, per_cell: np.ndarray, viewport: Viewport, empty: float) -> np.ndarray:
+def _paint(index: MapIndex, grid: Grid, per_cell: np.ndarray, viewport: Viewport, empty: float) -> np.ndarray:
     """An image of one value per occupied cell."""
 
     def cell_of_each_pixel() -> np.ndarray:
-        lookup = cell_index(index, bins)
+        lookup = cell_index(index, grid)
         with np.errstate(divide="ignore", invalid="ignore"):
             located = lookup.grid.locate(viewport.pixel_centres())
         found = np.searchsorted(lookup.cells, located)
         return np.where(np.append(lookup.cells, -2)[found] == located, found, -1).astype(np.int32)
 
-    pixels = index.answer(("pixels", bins, viewport), cell_of_each_pixel)
+    pixels = index.answer(("pixels", grid, viewport), cell_of_each_pixel)
     return np.append(per_cell, empty).take(pixels).reshape(viewport.height, viewport.width)
 
 
 def cell_image(
-    index: MapIndex, bins: int, cells: np.ndarray, values: np.ndarray
+    index: MapIndex, grid: Grid, cells: np.ndarray, values: np.ndarray
 ) -> tuple[Viewport, np.ndarray]:
     """The grid as an image of some cells' values, with NaN elsewhere. In the plane a pixel is a cell."""
-    lookup = cell_index(index, bins)
+    lookup = cell_index(index, grid)
     if isinstance(lookup.grid, BoxGrid):
         x0, x1, y0, y1 = lookup.grid.extent
-        viewport = Viewport(x0, x1, y0, y1, bins, bins)
+        viewport = Viewport(x0, x1, y0, y1, grid.bins, grid.bins)
     else:
         viewport = Viewport(-1, 1, -1, 1, _DISK_PIXELS, _DISK_PIXELS)
     per_cell = np.full(len(lookup.cells), np.nan)
     per_cell[np.searchsorted(lookup.cells, cells)] = values
-    return viewport, _paint(index, bins, per_cell, viewport, np.nan)
+    return viewport, _paint(index, grid, per_cell, viewport, np.nan)
 
 
 def coverage(
@@ -152,7 +152,7 @@ def coverage(
     selection: Selection = EVERYTHING,
     cells: Cells = DEFAULT_CELLS,
 ) -> Coverage:
-    lookup = cell_index(index, cells.bins)
+    lookup = cell_index(index, cells)
     covered = deciding_scores(index, detector, selection, cells) >= threshold(index, detector, cut, selection)
     background, signal, unlabelled = covered
     return Coverage(lookup.grid, lookup.cells, background, signal, unlabelled, index)

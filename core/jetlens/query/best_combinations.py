@@ -1,16 +1,18 @@
 """The combination of detectors that covers the most signal area for a given background efficiency.
 
-A combination keeps a jet when any member does. Every member cuts at the same background efficiency,
-the loosest (in steps of 1/250 of the budget) at which the combination stays within the budget.
+A combination keeps a jet when any member does. The share of the background that it may keep is its
+budget. Every member cuts at the same background efficiency, which is the loosest, in steps of 1/250 of
+the budget, at which the combination stays within the budget.
 """
 
 import numpy as np
 import pandas as pd
 
 from jetlens.evaluation.roc import ROUNDING, running_sums
-from jetlens.query.areas import DEFAULT_CELLS
+from jetlens.query.areas import DEFAULT_CELLS, working_point
 from jetlens.query.binning import codes_of
 from jetlens.query.cells import cell_counts, cell_index
+from jetlens.query.comparison import Cuts
 from jetlens.query.curves import threshold
 from jetlens.query.index import BACKGROUND, SIGNAL, MapIndex
 from jetlens.query.select import between, fraction, resolve, tile_weights
@@ -22,33 +24,35 @@ MAX_MEMBERS = 6
 _LEVELS = 250
 # Only this many of the best combinations of one size grow to the next: all of them, for six detectors.
 _BEAM = 20
-_COLUMNS = ["detectors", "thresholds", "fpr", "tpr", "area_tpr"]
+_COLUMNS = ["detectors", "thresholds", "fpr", "tpr", "area_tpr", "background_efficiency", "within_budget"]
+_AREA = _COLUMNS.index("area_tpr")
+_SLACK = 1.01  # a detector that keeps 10.1% of the background is within a budget of 10%
 
 
 def combinations(
     index: MapIndex,
-    detectors: tuple[str, ...],
-    background_efficiency: float,
+    cuts: Cuts,
+    budget: float,
     selection: Selection = EVERYTHING,
     cells: Cells = DEFAULT_CELLS,
 ) -> pd.DataFrame:
-    """Combinations, single detectors included: most coverage first, and of equals the smallest.
+    """Combinations of the detectors of `cuts`, with the most coverage first and, of equals, the smallest.
 
-    `thresholds` go with `detectors`. `fpr` is over the scope, and `tpr` and `area_tpr` are over the
-    selection. An empty table has its reason in `attrs["reason"]`.
+    `thresholds` go with `detectors`. The rates are those of the leaderboard, and a single detector is
+    listed at its own cut, with the leaderboard's very numbers. Tied scores can take it past the budget,
+    and then it comes last. An empty table has its reason in `attrs["reason"]`.
     """
-    names, cut = tuple(dict.fromkeys(detectors)), Cut("background_efficiency", background_efficiency)
-    key = ("combinations", names, cut, selection, cells)
-    return index.answer(key, lambda: _search(index, names, cut, selection, cells)).copy()
+    key = ("combinations", tuple(cuts.items()), budget, selection, cells)
+    cut = Cut("background_efficiency", budget)
+    return index.answer(key, lambda: _search(index, cuts, cut, selection, cells)).copy()
 
 
-def _search(
-    index: MapIndex, detectors: tuple[str, ...], cut: Cut, selection: Selection, cells: Cells
-) -> pd.DataFrame:
+def _search(index: MapIndex, cuts: Cuts, cut: Cut, selection: Selection, cells: Cells) -> pd.DataFrame:
+    detectors = tuple(cuts)
     background = resolve(index, selection.scope).within(index.tile_classes == BACKGROUND)
     signal = resolve(index, selection).within(index.tile_classes == SIGNAL)
     total_background, total_signal = (tile_weights(index, jets).sum() for jets in (background, signal))
-    signal_cells = np.count_nonzero(cell_counts(index, selection, cells.bins)[SIGNAL] > cells.min_count)
+    signal_cells = np.count_nonzero(cell_counts(index, selection, cells)[SIGNAL] > cells.min_count)
     if not (detectors and total_background > 0 and signal_cells):
         table = pd.DataFrame(columns=_COLUMNS)
         table.attrs["reason"] = "A combination needs detectors, background, and cells that signal covers."
@@ -56,9 +60,16 @@ def _search(
 
     budget = cut.value * total_background * (1 + ROUNDING)
     ladders = [_ladder(index, d, background, threshold(index, d, cut, selection), budget) for d in detectors]
+    # A cut is the tightest that reaches its efficiency, so it may pass the budget by one jet.
+    allowed = max(_SLACK * budget, budget + background.take(index.weights).max()) / total_background
     background, background_levels = _levels(index, detectors, ladders, background)
+    selected = resolve(index, selection).within(index.tile_classes == BACKGROUND)
+    total_selected = tile_weights(index, selected).sum()
+    if selection.is_region:
+        selected, selected_levels = _levels(index, detectors, ladders, selected)
+        selected_weights = selected.take(index.weights)
     signal, signal_levels = _levels(index, detectors, ladders, signal)
-    lookup = cell_index(index, cells.bins)
+    lookup = cell_index(index, cells)
     background_weights, signal_weights = background.take(index.weights), signal.take(index.weights)
     slots = lookup.piece_slots.take(signal.take(lookup.pieces))
 
@@ -67,16 +78,28 @@ def _search(
         passing = np.cumsum(per_level[::-1])[::-1]
         level = 1 + int(np.argmax(passing[1:] <= budget))
         kept = signal_levels[list(chosen)].max(axis=0) >= level
+        in_selection = passing[level]
+        if selection.is_region:
+            in_selection = selected_weights[selected_levels[list(chosen)].max(axis=0) >= level].sum(
+                dtype=float
+            )
         jets = np.bincount(slots[kept], minlength=lookup.n_slots)[:-1]
         return (
             tuple(detectors[member] for member in chosen),
             tuple(float(np.append(ladders[member], np.inf)[level - 1]) for member in chosen),
-            passing[level] / total_background,
+            float(fraction(in_selection, total_selected)),
             float(fraction(signal_weights[kept].sum(dtype=float), total_signal)),
             np.count_nonzero(jets > cells.min_count) / signal_cells,
+            passing[level] / total_background,
+            True,
         )
 
     found: list[tuple] = []
+    for name, own in cuts.items():
+        point = working_point(index, name, own, selection, cells)
+        reached = working_point(index, name, own, selection.scope, cells).fpr
+        rates = (point.fpr, point.tpr, point.area_tpr, reached)
+        found.append(((name,), (point.threshold,), *rates, bool(reached <= allowed)))
     candidates: list[tuple[int, ...]] = [()]
     for _ in range(MAX_MEMBERS):
         grown = {
@@ -86,9 +109,10 @@ def _search(
             if new not in chosen
         }
         measured = {chosen: measure(chosen) for chosen in sorted(grown)}
-        candidates = sorted(measured, key=lambda chosen: -measured[chosen][-1])[:_BEAM]
-        found += measured.values()
-    table = pd.DataFrame(sorted(found, key=lambda row: -row[-1]), columns=_COLUMNS)
+        candidates = sorted(measured, key=lambda chosen: -measured[chosen][_AREA])[:_BEAM]
+        found += [row for chosen, row in measured.items() if len(chosen) > 1]
+    table = pd.DataFrame(found, columns=_COLUMNS)
+    table = table.sort_values(["within_budget", "area_tpr"], ascending=False, ignore_index=True)
     table.attrs["reason"] = ""
     return table
 

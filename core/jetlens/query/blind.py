@@ -1,6 +1,6 @@
 """Blind spots: connected signal cells that none of the chosen detectors covers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -20,8 +20,12 @@ _MOST_HOLES = 200
 
 @dataclass(frozen=True, eq=False)
 class BlindSpot:
-    """`share` is its part of the signal's area. `shapes` select it, and `samples` counts the signal jets
-    of the scope inside them, most first. `position` is the middle of one of its cells."""
+    """One connected area of signal that no chosen detector covers.
+
+    `share` is its part of the signal's area, and `position` is the middle of one of its cells. `shapes`
+    select it. `samples` counts, most first, the signal jets that they select under the same filters and
+    brushes, so the count is that of the region which the spot becomes when it is clicked.
+    """
 
     cells: np.ndarray
     share: float
@@ -53,7 +57,7 @@ def blind_spots(
     limit: int = 5,
 ) -> BlindSpots:
     """Cells are connected when they share a side. Spots rank by area, then by their signal jets."""
-    lookup, jets = cell_index(index, cells.bins), cell_counts(index, selection, cells.bins)[SIGNAL]
+    lookup, jets = cell_index(index, cells), cell_counts(index, selection, cells)[SIGNAL]
     blind = jets > cells.min_count
     signal_cells = int(blind.sum())
     if not signal_cells:
@@ -73,7 +77,7 @@ def blind_spots(
     for label in np.lexsort((-np.bincount(labels, jets), -np.bincount(labels)))[:limit]:
         own = members[labels == label]
         shapes = _shapes(index.embedding, lookup.grid.outline(own))
-        inside = resolve(index, Selection(shapes, samples_off=selection.samples_off, jet=selection.jet))
+        inside = resolve(index, replace(selection, shapes=shapes, invert=False))
         found = sample_totals(index, inside.within(index.tile_classes == SIGNAL))[0]
         samples = {index.store.samples[i]: int(found[i]) for i in np.argsort(-found, stable=True) if found[i]}
         middles = lookup.grid.polygons(own).mean(axis=1)

@@ -41,7 +41,7 @@ class Cache:
                 self._computing.pop(key, None)
 
     def _keep(self, key: Hashable, value: Any) -> None:
-        size = _ENTRY_BYTES + _size(value)
+        size = _ENTRY_BYTES + read_only(value)
         with self._lock:
             self.nbytes += size - self._entries.pop(key, (None, 0))[1]
             self._entries[key] = (value, size)
@@ -49,15 +49,20 @@ class Cache:
                 self.nbytes -= self._entries.popitem(last=False)[1][1]
 
 
-def _size(value: Any) -> int:
+def read_only(value: Any) -> int:
+    """Forbid writing to the arrays in a value, so that no caller can change what others will read.
+
+    Returns the bytes that they take. A DataFrame cannot be locked, so whoever caches one hands out copies.
+    """
     if isinstance(value, np.ndarray):
+        value.flags.writeable = False
         return value.nbytes
     if isinstance(value, pd.DataFrame):
         return int(value.memory_usage().sum())
     if isinstance(value, tuple | list):
-        return sum(map(_size, value))
+        return sum(map(read_only, value))
     if isinstance(value, dict):
-        return sum(map(_size, value.values()))
+        return sum(map(read_only, value.values()))
     if dataclasses.is_dataclass(value):
-        return sum(_size(getattr(value, field.name)) for field in dataclasses.fields(value))
+        return sum(read_only(getattr(value, field.name)) for field in dataclasses.fields(value))
     return 0

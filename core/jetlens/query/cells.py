@@ -1,12 +1,13 @@
 """Which cell of the coverage grid each jet is in, and each cell's deciding score for any selection."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from jetlens.compiled import compiled
 from jetlens.evaluation.area import keep_highest
 from jetlens.evaluation.grids import Grid, grid_for
+from jetlens.evaluation.outliers import describe_outliers, far_outliers
 from jetlens.query.index import CLASSES, MapIndex
 from jetlens.query.select import resolve
 from jetlens.query.selection import Selection
@@ -50,12 +51,24 @@ def _count(per_piece: np.ndarray, pieces: np.ndarray, places: np.ndarray) -> Non
         per_piece[pieces[place]] += 1
 
 
-def cell_index(index: MapIndex, bins: int) -> CellIndex:
-    return index.derived(("cells", bins), lambda: _cell_index(index, bins))
+def grid_of(index: MapIndex, cells: Cells) -> Grid:
+    """The grid over the whole atlas. It is the one that `jetlens.area_roc` lays over the same points."""
+
+    def compute() -> Grid:
+        if cells.extent is not None:
+            return grid_for(np.empty((0, 2)), index.geometry, cells.bins, cells.extent)
+        outermost, note = index.derived("outermost", lambda: _outermost(index))
+        return replace(grid_for(outermost, index.geometry, cells.bins), note=note)
+
+    return index.derived(("grid", cells.bins, cells.extent), compute)
 
 
-def _cell_index(index: MapIndex, bins: int) -> CellIndex:
-    grid = index.derived(("grid", bins), lambda: grid_for(_outermost(index), index.geometry, bins))
+def cell_index(index: MapIndex, cells: Cells | Grid) -> CellIndex:
+    grid = grid_of(index, cells) if isinstance(cells, Cells) else cells
+    return index.derived(("cells", grid), lambda: _cell_index(index, grid))
+
+
+def _cell_index(index: MapIndex, grid: Grid) -> CellIndex:
     pieces = np.empty(len(index.x), np.int32)
     found, sizes, n_pieces = [], [], 0
     for start, stop in zip(index.starts[:-1], index.starts[1:], strict=True):
@@ -73,27 +86,34 @@ def _cell_index(index: MapIndex, bins: int) -> CellIndex:
     return CellIndex(grid, occupied, pieces, tiles, slots, np.concatenate(sizes).astype(np.int32))
 
 
-def _outermost(index: MapIndex) -> np.ndarray:
-    """A few points that span the same box, and reach as far into the unit disk, as all of them."""
-    places = []
-    for start in range(0, len(index.x), CHUNK_JETS):
-        x, y = (values[start : start + CHUNK_JETS].astype(float) for values in (index.x, index.y))
+def _outermost(index: MapIndex) -> tuple[np.ndarray, str]:
+    """Five points that reach as far as all but the far outliers do, and a sentence that names those."""
+    points = np.array([index.x, index.y]).T
+    far = far_outliers(points, index.geometry)
+    note = describe_outliers(points, far, index.rows)
+    points[far] = np.nan
+
+    def furthest(points: np.ndarray) -> np.ndarray:
+        x, y = points.T.astype(float)
         radius = np.hypot(x, y)
-        for values in (x, -x, y, -y, np.where(radius < 1, radius, np.nan)):
-            places.append(start + np.fmax(values, -np.inf).argmax())
-    return np.column_stack([index.x[places], index.y[places]])
+        reaches = (x, -x, y, -y, np.where(radius < 1, radius, np.nan))
+        return points[[np.fmax(reach, -np.inf).argmax() for reach in reaches]]
+
+    chunks = [furthest(points[start : start + CHUNK_JETS]) for start in range(0, len(points), CHUNK_JETS)]
+    return furthest(np.concatenate(chunks)), note
 
 
-def cell_counts(index: MapIndex, selection: Selection, bins: int) -> np.ndarray:
-    """(class, cell): the number of selected jets."""
+def cell_counts(index: MapIndex, selection: Selection, cells: Cells) -> np.ndarray:
+    """The number of selected jets of each class (rows) in each occupied cell (columns)."""
+    lookup = cell_index(index, cells)
     return index.answer(
-        ("cell counts", selection, bins), lambda: cell_index(index, bins).counts(resolve(index, selection))
+        ("cell counts", selection, lookup.grid), lambda: lookup.counts(resolve(index, selection))
     )
 
 
 def reachable_rows(index: MapIndex, selection: Selection, cells: Cells) -> np.ndarray:
     """For each slot, a row of its own from 1 up; or row 0, for those too empty ever to be covered."""
-    reachable = np.append(cell_counts(index, selection, cells.bins) > cells.min_count, False)
+    reachable = np.append(cell_counts(index, selection, cells) > cells.min_count, False)
     return (np.cumsum(reachable) * reachable).astype(np.int32)
 
 
@@ -101,7 +121,7 @@ def deciding_scores(index: MapIndex, detector: str, selection: Selection, cells:
     """(class, cell): the (min_count + 1)-th highest score of the selected jets, or NaN."""
 
     def compute() -> np.ndarray:
-        lookup, subset = cell_index(index, cells.bins), resolve(index, selection)
+        lookup, subset = cell_index(index, cells), resolve(index, selection)
         scores, depth = index.scores(detector), cells.min_count + 1
         slot_rows = reachable_rows(index, selection, cells)
         piece_rows = slot_rows[lookup.piece_slots]
@@ -136,7 +156,7 @@ def _leaders(index: MapIndex, detector: str, cells: Cells) -> np.ndarray:
     """Each piece's highest scores: all that a whole tile can contribute to a deciding score."""
 
     def compute() -> np.ndarray:
-        lookup, scores = cell_index(index, cells.bins), index.scores(detector)
+        lookup, scores = cell_index(index, cells), index.scores(detector)
         best = np.full((len(lookup.piece_slots), cells.min_count + 1), np.nan, scores.dtype)
         keep_highest(best, lookup.pieces, scores)
         return best

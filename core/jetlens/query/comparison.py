@@ -110,7 +110,7 @@ def _maps(
 ) -> tuple[list[EfficiencyMap], np.ndarray]:
     """Each detector's map, and the jets and weight of each outcome, in which bit i is detector i."""
     one_of(which, CLASSES, "class")
-    label, lookup, outcomes = CLASSES.index(which), cell_index(index, cells.bins), 2 ** len(cuts)
+    label, lookup, outcomes = CLASSES.index(which), cell_index(index, cells), 2 ** len(cuts)
     subset = resolve(index, selection).within(index.tile_classes == label)
     tests = [(index.scores(name), threshold(index, name, cut, selection)) for name, cut in cuts.items()]
     sums = np.zeros((lookup.n_slots, outcomes, 2))

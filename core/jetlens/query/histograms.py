@@ -92,7 +92,9 @@ def column_binning(index: MapIndex, column: str) -> Binning:
     def compute() -> Binning:
         values = index.read(column)
         edges = _edges([values[rows] for rows in _rows_for_range(index.store)])
-        return bin_codes(index, codes_of(values, edges)[index.rows], edges)
+        with np.errstate(over="ignore"):  # so that a value at an edge falls on the side that a cut there does
+            rounded = edges.astype(values.dtype)
+        return bin_codes(index, codes_of(values, rounded)[index.rows], edges)
 
     return index.derived(("histogram", column), compute)
 
@@ -158,10 +160,10 @@ def without(everything: np.ndarray, part: np.ndarray) -> np.ndarray:
 def histogram(
     index: MapIndex, column: str, selection: Selection = EVERYTHING, passing: tuple[str, Cut] | None = None
 ) -> Histogram:
-    """A column in the selection and in the rest of its scope; with (detector, cut), of passing jets only."""
+    """A column in the selection and in the rest. With `passing`, only jets that pass that cut are counted."""
     edges = column_binning(index, column).edges
     region = _sums(index, column, selection, passing)
-    rest = without(_sums(index, column, selection.scope, passing), region)
+    rest = without(_sums(index, column, selection.population, passing), region)
     reason = ""
     if passing and np.isnan(threshold(index, *passing, selection)):
         reason = why_no_threshold(passing[1])
@@ -182,7 +184,7 @@ def rank_observables(index: MapIndex, selection: Selection, against: Selection |
     effects = []
     for column in index.store.observables:
         region = _sums(index, column, selection)
-        other = _sums(index, column, against or selection.scope)
+        other = _sums(index, column, against or selection.population)
         other = other if against else without(other, region)
         p, q = (fraction(sums[:-1, WEIGHT], sums[:-1, WEIGHT].sum()) for sums in (region, other))
         effects.append((np.abs(p - q).sum() / 2, p @ (2 * np.cumsum(q) - q - 1)))

@@ -6,7 +6,8 @@ from typing import TypeVar
 import numpy as np
 
 from jetlens.errors import JetlensError
-from jetlens.query.cache import Cache
+from jetlens.query.cache import Cache, read_only
+from jetlens.query.filters import default_filters
 from jetlens.query.tiles import tile_order
 from jetlens.store.columns import find
 from jetlens.store.store import Store
@@ -15,7 +16,6 @@ T = TypeVar("T")
 
 BACKGROUND, SIGNAL, UNLABELLED = 0, 1, 2
 CLASSES = ("background", "signal", "unlabelled")
-HEAVIER = "is_heavier"
 
 # With 16 to 20 bytes per jet and map in the index itself, these bound the memory that queries keep.
 COLUMN_BYTES_PER_JET, COLUMN_BYTES = 140, 32e6
@@ -59,19 +59,17 @@ class MapIndex:
     def __init__(self, store: Store, embedding: str, x: np.ndarray, y: np.ndarray) -> None:
         self.store, self.embedding = store, embedding
         self.geometry = store.embeddings[embedding].geometry
-        self.has_jet_pairs = HEAVIER in store.columns
         classes, samples = store.labels % 3, store.sample_codes
-        heavier = store.column(HEAVIER) == 1 if self.has_jet_pairs else np.zeros(len(store), bool)
-        groups = (classes.astype(np.int32) * len(store.samples) + samples) * 2 + heavier
+        groups = classes.astype(np.int32) * len(store.samples) + samples
+        for usual in default_filters(store):  # so that it takes or leaves whole tiles, which is faster
+            groups = 2 * groups + usual.mask(store)
         self.rows, self.starts = tile_order(groups, x, y)
         self.x, self.y = x[self.rows], y[self.rows]
         self.weights = compact(store.column("weight"))[self.rows]
         self.has_negative_weights = bool((self.weights < 0).any())
 
         first = self.starts[:-1]
-        self.tile_classes, self.tile_samples, self.tile_heavier = (
-            values[self.rows[first]] for values in (classes, samples, heavier)
-        )
+        self.tile_classes, self.tile_samples = classes[self.rows[first]], samples[self.rows[first]]
         self.tile_weights = np.add.reduceat(self.weights, first, dtype=float)
         lightest, heaviest = (end.reduceat(self.weights, first) for end in (np.minimum, np.maximum))
         self.weights_vary = bool((lightest != heaviest).any())
@@ -84,6 +82,7 @@ class MapIndex:
         self.n_unplaced = int(np.diff(self.starts)[~self.tile_placed].sum())
         signal = np.unique(self.tile_samples[self.tile_classes == SIGNAL])
         self.signal_samples = tuple(store.samples[code] for code in signal)
+        read_only(vars(self))
 
     @property
     def bounds(self) -> tuple[float, float, float, float]:

@@ -19,7 +19,7 @@ _SLAB_JETS = 500_000
 COLUMNS = (
     *("auc", "auc_error", "area_auc", "area_auc_error", "area_auc_half", "area_auc_random"),
     *("max_sic", "max_sic_error", "threshold", "fpr", "tpr", "area_fpr"),
-    *("area_tpr", "area_tpr_error", "area_tpr_half", "unscored", "reason"),
+    *("area_tpr", "area_tpr_error", "area_tpr_half", "background_efficiency", "unscored", "reason"),
 )
 
 
@@ -30,7 +30,9 @@ def leaderboard(
 
     `*_error` is the half-width of a 95% interval for a sample of this size. `*_half` is the mean over
     samples of half the size, which shows how far the area measures are from settled. `area_auc_random`
-    is the area AUC of a random score, and `reason` explains any NaN.
+    is the area AUC of a random score on the same jets. `fpr` is the background efficiency among the
+    selected jets, and `background_efficiency` is that in the whole scope, where the threshold was set.
+    `reason` explains any NaN.
     """
     rows = [_row(index, detector, cut, selection, cells) for detector, cut in cuts.items()]
     return pd.DataFrame(rows, pd.Index(list(cuts), name="detector"), list(COLUMNS))
@@ -58,7 +60,8 @@ def _row(index: MapIndex, detector: str, cut: Cut, selection: Selection, cells: 
         reason = f"The maximum SIC needs a cut that at least {MIN_BACKGROUND_JETS} background jets pass."
     elif not reason and np.isnan(list(figures.values())).any():
         reason = "There are too few jets to split the sample in halves for an interval."
-    return vars(point) | figures | {"reason": reason}
+    reached = working_point(index, detector, cut, selection.scope, cells).fpr
+    return vars(point) | figures | {"background_efficiency": reached, "reason": reason}
 
 
 def merit(index: MapIndex, detector: str, selection: Selection) -> tuple[float, float]:

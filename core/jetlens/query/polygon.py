@@ -4,11 +4,15 @@ A raster over the polygon settles most points with one look-up. Only those in a 
 edge are tested exactly, and only against the edges that reach their row of the raster.
 """
 
+from pathlib import Path
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from jetlens.compiled import compiled
 from jetlens.errors import JetlensError
+from jetlens.io.tables import read_table
+from jetlens.store.columns import numbers
 
 MAX_VERTICES = 100_000
 _FARTHEST = 1e100
@@ -31,7 +35,19 @@ def checked_vertices(vertices: ArrayLike) -> np.ndarray:
     return points
 
 
+def read_polygon(path: Path) -> np.ndarray:
+    """The (m, 2) vertices in a table of two columns, or in its columns x and y."""
+    table = read_table(path)
+    named = {name.lower(): name for name in table.columns}
+    chosen = [named["x"], named["y"]] if {"x", "y"} <= named.keys() else list(table.columns)
+    if len(chosen) != 2 or len(table) < 3:
+        raise JetlensError(f"{path}: a polygon is a table of two columns, x and y, with three rows or more.")
+    return np.column_stack([numbers(table[name]) for name in chosen])
+
+
 class Polygon:
+    """A polygon that is ready to test millions of points."""
+
     def __init__(self, vertices: ArrayLike) -> None:
         points = checked_vertices(vertices)
         if len(points) < 3 or np.ptp(points, axis=0).min() < 1 / _FARTHEST:

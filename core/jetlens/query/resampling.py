@@ -1,7 +1,7 @@
 """Intervals from balanced half-samples.
 
 A bootstrap repeats jets, and a repeated jet helps to cover a cell, so it does not suit the area
-measures. Here the jets are dealt into 16 folds, and each row of a Hadamard matrix splits the folds into
+measures. Here the events are dealt into 16 folds, and each row of a Hadamard matrix splits the folds into
 two halves. Half the difference between two such halves varies as the whole sample's value does.
 Whatever the smaller sample does to a measure, it does to both halves, so that cancels.
 """
@@ -15,10 +15,12 @@ from scipy.special import stdtrit
 from jetlens.compiled import compiled
 from jetlens.evaluation.area import area_curve, keep_highest
 from jetlens.evaluation.roc import MIN_BACKGROUND_JETS
+from jetlens.io.identity import event_codes
+from jetlens.io.vocabulary import event_key
 from jetlens.query.binning import JETS, SQUARED_WEIGHT, WEIGHT
 from jetlens.query.cells import cell_index, reachable_rows
 from jetlens.query.curves import CLASSES_OF_CUT, roc_of_sums, score_binning, threshold
-from jetlens.query.index import CLASSES, SIGNAL, MapIndex
+from jetlens.query.index import CLASSES, SIGNAL, MapIndex, column_cache
 from jetlens.query.select import fraction, resolve
 from jetlens.query.selection import Selection
 from jetlens.query.settings import Cells, Cut
@@ -36,11 +38,14 @@ def half_width(values: np.ndarray) -> float:
 
 
 def folds_of(index: MapIndex) -> np.ndarray:
-    """Dealt by row, so that a jet is in the same fold on every map."""
-    return index.derived(
-        "folds",
-        lambda: np.random.default_rng(0).integers(FOLDS, size=len(index.rows), dtype=np.uint8)[index.rows],
-    )
+    """Each jet's fold. The jets of one event are not independent, so they share a fold, on every map."""
+
+    def by_row() -> np.ndarray:
+        key = event_key(index.store.columns)
+        events = event_codes(index.store.to_pandas(key)) if key else np.arange(len(index.store))
+        return np.random.default_rng(0).integers(FOLDS, size=events.max() + 1, dtype=np.uint8)[events]
+
+    return index.derived("folds", lambda: column_cache(index.store).get("folds", by_row)[index.rows])
 
 
 def _half_sums(index: MapIndex, detector: str, selection: Selection) -> np.ndarray:
@@ -87,7 +92,7 @@ def replicas(index: MapIndex, detector: str, selection: Selection, cells: Cells)
 
 
 def _replicas(index: MapIndex, detector: str, selection: Selection, cells: Cells) -> Replicas:
-    lookup, scores, depth = cell_index(index, cells.bins), index.scores(detector), cells.min_count + 1
+    lookup, scores, depth = cell_index(index, cells), index.scores(detector), cells.min_count + 1
     slot_rows = reachable_rows(index, selection, cells)
     n_rows = int(slot_rows.max()) + 1
     folds, counts = folds_of(index), np.zeros(n_rows * FOLDS, np.int64)

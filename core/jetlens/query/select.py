@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from jetlens.embedding.geometry import Poincare
-from jetlens.errors import JetlensError
-from jetlens.query.index import HEAVIER, MapIndex, column_cache, map_index, map_points
+from jetlens.query.filters import Filter
+from jetlens.query.index import MapIndex, column_cache, map_index, map_points
 from jetlens.query.polygon import Polygon
 from jetlens.query.selection import EVERYTHING, Selection, Shape
 from jetlens.query.settings import Centre, from_view, into_disk
@@ -33,17 +33,33 @@ def _resolve(index: MapIndex, selection: Selection) -> Subset:
         *earlier, brush = selection.brushes
         before = resolve(index, replace(selection, brushes=tuple(earlier)))
         return between(before, index.values(brush.column), brush.low, brush.high)
-    scope = _scope_tiles(index, selection)
-    if not selection.shapes:
-        return Subset.of_tiles(index.starts, scope & (not selection.invert))
-    return index.answer(
-        ("drawn", selection.shapes, selection.invert),
-        lambda: _drawn(index, selection.shapes, selection.invert),
-    ).within(scope)
+    shapes, invert, samples = selection.shapes, selection.invert, index.store.samples
+    if shapes:
+        subset = index.answer(("drawn", shapes, invert), lambda: _drawn(index, shapes, invert))
+    else:
+        subset = Subset.of_tiles(index.starts, np.full(len(index.tile_samples), not invert))
+    for name in selection.samples_off:
+        one_of(name, samples, "sample")
+    switched_on = np.array([name not in selection.samples_off for name in samples], bool)
+    subset = subset.within(switched_on[index.tile_samples])
+    for each in selection.filters:
+        subset = _filtered(index, subset, each)
+    return subset
+
+
+def _filtered(index: MapIndex, subset: Subset, condition: Filter) -> Subset:
+    def compute() -> tuple[np.ndarray, np.ndarray]:
+        passes = condition.mask(index.store)[index.rows]
+        return passes, np.add.reduceat(passes, index.starts[:-1], dtype=np.int32)
+
+    passes, per_tile = index.derived(("filter", condition), compute)
+    subset = subset.within(per_tile > 0)
+    splits_a_tile = ((per_tile > 0) & (per_tile < np.diff(index.starts))).any()
+    return subset.where(lambda places: passes[places]) if splits_a_tile else subset
 
 
 def between(subset: Subset, values: np.ndarray, low: float | None, high: float | None = None) -> Subset:
-    """The jets with `low <= value < high`."""
+    """The jets with `low <= value < high`, compared in the precision of the values, as pandas does."""
 
     def test(places: Places) -> np.ndarray:
         taken = values[places]
@@ -52,18 +68,6 @@ def between(subset: Subset, values: np.ndarray, low: float | None, high: float |
             return above if high is None else above & (taken < high)
 
     return subset.where(test)
-
-
-def _scope_tiles(index: MapIndex, selection: Selection) -> np.ndarray:
-    samples = index.store.samples
-    for name in selection.samples_off:
-        one_of(name, samples, "sample")
-    tiles = np.array([name not in selection.samples_off for name in samples], bool)[index.tile_samples]
-    if selection.jet is None:
-        return tiles
-    if not index.has_jet_pairs:
-        raise JetlensError(f"{index.store.name} has no column {HEAVIER}, so it has no {selection.jet} jets.")
-    return tiles & (index.tile_heavier == (selection.jet == "heavier"))
 
 
 def _drawn(index: MapIndex, shapes: tuple[Shape, ...], invert: bool) -> Subset:

@@ -1,32 +1,31 @@
-"""A selection of jets as plain data: what was drawn and switched, and no rows."""
+"""A selection of jets, described by what was drawn and switched. `select.py` finds the jets themselves."""
 
-from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool
 
-from jetlens.errors import JetlensError
+from jetlens.query.filters import MAX_FILTERS, Filter
 from jetlens.query.polygon import MAX_VERTICES, checked_vertices
 from jetlens.query.settings import Centre, checked_centre, from_view, into_disk, to_view
-from jetlens.query.validation import Plain, number, of_type, one_of
+from jetlens.query.validation import Number, Value, validated
 
 MAX_SHAPES, MAX_BRUSHES = 256, 64
 _STEP, _MOST_HALVINGS = 0.03, 30
 
 
-@dataclass(frozen=True)
-class Shape(Plain):
-    """A polygon in the coordinates of one embedding. It picks the same jets whichever map is shown."""
+def _as_pairs(vertices: Any) -> list[list[float]]:
+    return checked_vertices(vertices).tolist()
+
+
+@validated
+class Shape(Value):
+    """A polygon in the coordinates of one map. It picks the same jets whichever map is shown."""
 
     embedding: str
-    vertices: tuple[tuple[float, float], ...]
-    subtract: bool = False
-
-    def __post_init__(self) -> None:
-        of_type(self.embedding, str, "A shape's embedding")
-        of_type(self.subtract, bool, "A shape's subtract")
-        self._store(vertices=tuple(map(tuple, checked_vertices(self.vertices).tolist())))
+    vertices: Annotated[tuple[tuple[float, float], ...], BeforeValidator(_as_pairs)]
+    subtract: StrictBool = False
 
     @classmethod
     def drawn(
@@ -40,6 +39,7 @@ class Shape(Plain):
         return cls(embedding, tuple(map(tuple, points.tolist())), subtract)
 
     def outline(self, centre: Centre = None) -> np.ndarray:
+        """The vertices as they are drawn, on a disk recentred on `centre` if there is one."""
         points = np.reshape(self.vertices, (-1, 2))
         return points if centre is None else to_view(_fine_path_in_disk(points), centre)
 
@@ -56,57 +56,54 @@ def _fine_path_in_disk(points: np.ndarray) -> np.ndarray:
     return into_disk(points)
 
 
-@dataclass(frozen=True)
-class Brush(Plain):
-    """The jets with `low <= column < high`. None leaves that end open; NaN is in no brush."""
+@validated
+class Brush(Value):
+    """A range dragged across a histogram: the jets with `low <= column < high`.
 
-    column: str
-    low: float | None = None
-    high: float | None = None
-
-    def __post_init__(self) -> None:
-        of_type(self.column, str, "A brush's column")
-        self._store(
-            low=None if self.low is None else number(self.low, "A brush's low end"),
-            high=None if self.high is None else number(self.high, "A brush's high end"),
-        )
-
-
-@dataclass(frozen=True)
-class Selection(Plain):
-    """Shapes are added and subtracted in order, then inverted, then cut down by the brushes and the scope.
-
-    With no shapes, or when the first one subtracts, the start is the whole atlas. The scope is the
-    samples that are switched on and, in an atlas of two-jet events, the heavier or lighter jet.
+    None leaves that end open. A jet with no value lies under no brush.
     """
 
-    shapes: tuple[Shape, ...] = ()
-    invert: bool = False
-    brushes: tuple[Brush, ...] = ()
-    samples_off: tuple[str, ...] = ()
-    jet: str | None = None
+    column: str
+    low: Number | None = None
+    high: Number | None = None
 
-    def __post_init__(self) -> None:
-        shapes, brushes, off = (
-            of_type(getattr(self, name), (tuple, list), f"A selection's {name}")
-            for name in ("shapes", "brushes", "samples_off")
-        )
-        if len(shapes) > MAX_SHAPES or len(brushes) > MAX_BRUSHES:
-            raise JetlensError(f"A selection holds at most {MAX_SHAPES} shapes and {MAX_BRUSHES} brushes.")
-        of_type(self.invert, bool, "A selection's invert")
-        one_of(self.jet, (None, "heavier", "lighter"), "jet")
-        self._store(
-            shapes=tuple(map(Shape.from_dict, shapes)),
-            brushes=tuple(map(Brush.from_dict, brushes)),
-            samples_off=tuple(sorted({of_type(name, str, "A sample's name") for name in off})),
-        )
+    def describe(self) -> str:
+        if self.high is None:
+            return f"{self.column} has a value" if self.low is None else f"{self.column} >= {self.low:g}"
+        return ("" if self.low is None else f"{self.low:g} <= ") + f"{self.column} < {self.high:g}"
+
+
+@validated
+class Selection(Value):
+    """Shapes are added and subtracted in order, then inverted, and then cut by the brushes and the scope.
+
+    With no shapes, or when the first one subtracts, the start is the whole atlas.
+    """
+
+    shapes: Annotated[tuple[Shape, ...], Field(max_length=MAX_SHAPES)] = ()
+    invert: StrictBool = False
+    brushes: Annotated[tuple[Brush, ...], Field(max_length=MAX_BRUSHES)] = ()
+    samples_off: Annotated[tuple[str, ...], AfterValidator(lambda names: tuple(sorted(set(names))))] = ()
+    filters: Annotated[tuple[Filter, ...], Field(max_length=MAX_FILTERS)] = ()
 
     @property
     def scope(self) -> "Selection":
-        return Selection(samples_off=self.samples_off, jet=self.jet)
+        """All the jets that are looked at: those of the samples that are on that pass the filters."""
+        return Selection(samples_off=self.samples_off, filters=self.filters)
+
+    @property
+    def population(self) -> "Selection":
+        """The selection and "the rest" together.
+
+        Brushes cut a region and the rest alike, or the brushed column would seem to tell them apart.
+        With no region, the rest is what the brushes leave out.
+        """
+        brushes = self.brushes if self.shapes or self.invert else ()
+        return Selection(brushes=brushes, samples_off=self.samples_off, filters=self.filters)
 
     @property
     def is_region(self) -> bool:
+        """Whether anything is drawn or brushed, so that this may be only a part of its scope."""
         return bool(self.shapes or self.invert or self.brushes)
 
 

@@ -1,33 +1,51 @@
-"""The settings of a query: the cut on a score, the cells of the coverage, the window on the map."""
+"""The settings of a query: the cut on a score, the cells that area is counted in, and the pixels of a map."""
 
-from dataclasses import dataclass
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import AfterValidator, Field, TypeAdapter, model_validator
 
 from jetlens.embedding.geometry import Poincare
-from jetlens.errors import JetlensError
-from jetlens.query.validation import Plain, number, of_type, one_of, whole_number
+from jetlens.query.validation import Number, Value, explained, validated
 
-Centre = tuple[float, float] | None
-
-CUT_KINDS = ("score", "signal_efficiency", "background_efficiency", "efficiency")
 MAX_PIXELS = 4096
 
 
-@dataclass(frozen=True)
-class Cut(Plain):
-    """A threshold, as a score or as the efficiency to reach: for signal, background, or all jets."""
+def _inside_the_disk(point: tuple[float, float] | None) -> tuple[float, float] | None:
+    if point is not None and np.hypot(*point) >= 1:
+        raise ValueError("a centre must be a point (x, y) inside the unit disk")
+    return point if point and any(point) else None
 
-    kind: str = "background_efficiency"
-    value: float = 0.1
 
-    def __post_init__(self) -> None:
-        one_of(self.kind, CUT_KINDS, "kind of cut")
-        if self.kind == "score":
-            self._store(value=number(self.value, "A threshold"))
-        else:
-            self._store(value=number(self.value, "An efficiency", 0, 1))
+def _rising(extent: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
+    if not (extent[0] < extent[1] and extent[2] < extent[3]):
+        raise ValueError("give x0, x1, y0, y1, with x0 < x1 and y0 < y1")
+    return extent
+
+
+# The point of the Poincaré disk that is moved to its middle, or None to leave the disk as it is.
+Centre = Annotated[tuple[Number, Number] | None, AfterValidator(_inside_the_disk)]
+Extent = Annotated[tuple[Number, Number, Number, Number], AfterValidator(_rising)]
+CutKind = Literal["background_efficiency", "signal_efficiency", "efficiency", "score"]
+Bins = Annotated[int, Field(ge=2, le=512)]
+MinCount = Annotated[int, Field(ge=0, le=100)]
+Pixels = Annotated[int, Field(ge=1, le=MAX_PIXELS)]
+_CENTRE: TypeAdapter[Centre] = TypeAdapter(Centre)
+
+
+@validated
+class Cut(Value):
+    """A threshold. It is a score, or the share of the signal, the background or all jets that must pass."""
+
+    kind: CutKind = "background_efficiency"
+    value: Number = 0.1
+
+    @model_validator(mode="after")
+    def _is_a_share(self) -> Self:
+        if self.kind != "score" and not 0 <= self.value <= 1:
+            raise ValueError("An efficiency must be a number from 0 to 1")
+        return self
 
     def describe(self) -> str:
         if self.kind == "score":
@@ -35,60 +53,49 @@ class Cut(Plain):
         return f"{100 * self.value:.3g}% {self.kind.replace('_', ' ')}"
 
 
-@dataclass(frozen=True)
-class Cells(Plain):
-    """The map is `bins` cells across, and one is covered when more than `min_count` jets in it pass."""
+@validated
+class Cells(Value):
+    """The map is cut into `bins` cells across. A cell is covered when more than `min_count` of its jets pass.
 
-    bins: int = 64
-    min_count: int = 3
+    The cells fill `extent`, which is (x0, x1, y0, y1). By default they span all jets but far outliers.
+    """
 
-    def __post_init__(self) -> None:
-        self._store(
-            bins=whole_number(self.bins, "The number of cells across the map", 2, 512),
-            min_count=whole_number(self.min_count, "The minimum count", 0, 100),
-        )
+    bins: Bins = 64
+    min_count: MinCount = 3
+    extent: Extent | None = None
 
 
-@dataclass(frozen=True)
-class Viewport(Plain):
-    """A window of `width` x `height` pixels on the map, after `centre` is moved to the disk's middle."""
+@validated
+class Viewport(Value):
+    """A rectangle of the map as `width` x `height` pixels, after `centre` is moved to the disk's middle."""
 
-    x0: float
-    x1: float
-    y0: float
-    y1: float
-    width: int
-    height: int
+    x0: Number
+    x1: Number
+    y0: Number
+    y1: Number
+    width: Pixels
+    height: Pixels
     centre: Centre = None
 
-    def __post_init__(self) -> None:
-        self._store(
-            **{side: number(getattr(self, side), "A viewport's side") for side in ("x0", "x1", "y0", "y1")},
-            width=whole_number(self.width, "A viewport's width", 1, MAX_PIXELS),
-            height=whole_number(self.height, "A viewport's height", 1, MAX_PIXELS),
-            centre=checked_centre(self.centre),
-        )
-        if not (self.x0 < self.x1 and self.y0 < self.y1):
-            raise JetlensError("A viewport needs x0 < x1 and y0 < y1.")
+    @model_validator(mode="after")
+    def _has_an_area(self) -> Self:
+        _rising((self.x0, self.x1, self.y0, self.y1))
+        return self
 
     def pixel_centres(self) -> np.ndarray:
-        """(height * width, 2), in the atlas's coordinates."""
+        """The middle of each pixel, row by row, as (height * width, 2) coordinates of the atlas."""
         x = self.x0 + (np.arange(self.width) + 0.5) * (self.x1 - self.x0) / self.width
         y = self.y0 + (np.arange(self.height) + 0.5) * (self.y1 - self.y0) / self.height
         return from_view(np.column_stack([np.tile(x, self.height), np.repeat(y, self.width)]), self.centre)
 
 
 def checked_centre(centre: Centre) -> Centre:
-    if centre is None:
-        return None
-    point = [number(value, "A centre", -1, 1) for value in of_type(centre, (tuple, list), "A centre")]
-    if len(point) != 2 or np.hypot(point[0], point[1]) >= 1:
-        raise JetlensError("A centre must be a point (x, y) inside the unit disk.")
-    return (point[0], point[1]) if any(point) else None
+    with explained():
+        return _CENTRE.validate_python(centre)
 
 
 def to_view(points: ArrayLike, centre: Centre) -> np.ndarray:
-    """From the atlas's coordinates to those of a disk recentred on `centre`."""
+    """Where points of the atlas are drawn once the disk is recentred on `centre`."""
     return np.asarray(points, float) if centre is None else Poincare().recentre(points, centre)
 
 

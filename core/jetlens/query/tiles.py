@@ -55,6 +55,10 @@ class Subset:
     whole: np.ndarray
     places: np.ndarray
 
+    def __post_init__(self) -> None:
+        # Cached or not, so that Numba compiles each loop over places for one type of array only.
+        self.places.flags.writeable = False
+
     @classmethod
     def of_tiles(cls, starts: np.ndarray, whole: np.ndarray) -> "Subset":
         return cls(starts, whole, np.empty(0, np.int32))

@@ -1,58 +1,80 @@
-"""Checks for the values that arrive as JSON, from a URL or a saved view."""
+"""Frozen values that pydantic checks, for settings that arrive from a user, a link or a saved view."""
 
 import dataclasses
-import json
-from collections.abc import Mapping
-from numbers import Integral, Real
-from typing import Any, Self
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Annotated, Any, Self, TypeVar, dataclass_transform
+
+import pydantic
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import to_jsonable_python
 
 from jetlens.errors import JetlensError
 
-LARGEST = 1e300
+T = TypeVar("T")
+
+# Small enough that the difference of two never overflows.
+Number = Annotated[float, Field(ge=-1e300, le=1e300)]
+
+_CONFIG = ConfigDict(allow_inf_nan=False, extra="forbid")
 
 
-class Plain:
-    """A frozen dataclass that checks its own fields, and goes to and from JSON."""
+@contextmanager
+def explained(prefix: str = "", positional: Sequence[str] = ()) -> Iterator[None]:
+    """Turn pydantic's list of problems into a JetlensError of one line, which names the first of them."""
+    try:
+        yield
+    except ValidationError as error:
+        problem = error.errors()[0]
+        path = list(problem["loc"])
+        if path and isinstance(path[0], int) and path[0] < len(positional):
+            path[0] = positional[path[0]]
+        place = f"{'.'.join(map(str, path))}: " if path else ""
+        message = problem["msg"].removeprefix("Value error, ").rstrip(".")
+        raise JetlensError(f"{prefix}{place}{message}.") from None
+
+
+class Model(BaseModel):
+    """A value with many fields, which are given by name."""
+
+    model_config = ConfigDict(frozen=True, **_CONFIG)
+
+    def but(self, **changes: object) -> Self:
+        """A copy with some fields changed. It is checked as a new value is."""
+        with explained():
+            return self.model_validate(dict(self) | changes)
+
+
+class Value:
+    """A value with a few fields, which may be given in order. Decorate each subclass with `validated`."""
 
     def to_dict(self) -> dict[str, Any]:
-        return json.loads(json.dumps(self, default=dataclasses.asdict))
+        return to_jsonable_python(self)
 
     @classmethod
-    def from_dict(cls, stored: Mapping[str, Any] | Self) -> Self:
-        if isinstance(stored, cls):
-            return stored
-        try:
-            return cls(**stored)  # type: ignore[arg-type]
-        except TypeError as error:
-            raise JetlensError(f"This is not a valid {cls.__name__.lower()}: {error}.") from None
-
-    def _store(self, **fields: Any) -> None:
-        for name, value in fields.items():
-            object.__setattr__(self, name, value)
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        with explained():
+            return pydantic.TypeAdapter(cls).validate_python(stored)
 
 
-def number(value: Any, what: str, low: float = -LARGEST, high: float = LARGEST) -> float:
-    if not isinstance(value, Real) or isinstance(value, bool):
-        raise JetlensError(f"{what} must be a number.")
-    checked = value if isinstance(value, int) else float(value)
-    if not low <= checked <= high:
-        raise JetlensError(f"{what} must be a number from {low:g} to {high:g}.")
-    return float(checked)
+@dataclass_transform(frozen_default=True)
+def validated(cls: type[T]) -> type[T]:
+    """Make a frozen, hashable dataclass whose constructor raises JetlensError for a bad field."""
+    made: Any = pydantic.dataclasses.dataclass(cls, frozen=True, config=_CONFIG)
+    construct, names = made.__init__, [field.name for field in dataclasses.fields(made)]
 
+    @functools.wraps(construct)
+    def checked(self: T, *values: Any, **named: Any) -> None:
+        with explained(positional=names):
+            construct(self, *values, **named)
 
-def whole_number(value: Any, what: str, low: int, high: int) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or not low <= int(value) <= high:
-        raise JetlensError(f"{what} must be a whole number from {low} to {high}.")
-    return int(value)
-
-
-def of_type(value: Any, kind: type | tuple[type, ...], what: str) -> Any:
-    if not isinstance(value, kind):
-        raise JetlensError(f"{what} cannot be of type {type(value).__name__}.")
-    return value
+    made.__init__ = checked
+    return made
 
 
 def one_of(value: Any, choices: tuple, what: str) -> None:
+    """Refuse a name that is not among the choices, and list them."""
     if value not in choices:
         raise JetlensError(
             f"Unknown {what} {value!r}. Choose from: {', '.join(map(str, choices)) or 'none'}."

@@ -18,6 +18,7 @@ from jetlens.evaluation.area import curve_in_cells
 from jetlens.evaluation.curve import Curve
 from jetlens.evaluation.grids import grid_for
 from jetlens.evaluation.roc import roc
+from jetlens.query.filters import default_filters
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -73,7 +74,7 @@ def measure(atlas: Atlas, embedding: str | None = None, seed: int = 0) -> dict[s
         raise JetlensError(f"{atlas.name} needs scores, and jets labelled as signal and as background.")
     labels, codes, weights = atlas.labels, atlas.sample_codes, atlas.column("weight")
     signal = labels == 1
-    usable = (labels >= 0) & q.mask(index, q.Selection(jet="heavier" if index.has_jet_pairs else None))
+    usable = (labels >= 0) & q.mask(index, q.Selection(filters=default_filters(atlas)))
     scores = {name: atlas.column(index.score_column(name)) for name in atlas.detectors}
     # A stream of its own, or it would repeat the draws of a sample that was made with the same seed.
     draw = np.random.default_rng([seed, 1]).random(len(atlas))

@@ -3,10 +3,12 @@
 import pandas as pd
 
 from jetlens import query as q
+from jetlens.query import tables
+from jetlens.query.view import DifferenceOptions
 from jetlens_dashboard import palette
 from jetlens_dashboard.panels.histograms import show_column
 from jetlens_dashboard.session import Session
-from jetlens_dashboard.state import Region, Section, State
+from jetlens_dashboard.state import State
 from jetlens_dashboard.tabs import Tab
 from jetlens_dashboard.widgets import controls, html
 
@@ -17,30 +19,18 @@ COLUMNS = {
 }
 
 
-class DifferenceOptions(Section):
-    key = "differences"
-    against: str = ""
-
-
-def _against(state: State) -> Region | None:
-    name = state.section(DifferenceOptions).against
-    return next(
-        (region for region in state.regions if region.name == name and region is not state.region), None
-    )
-
-
 def build(session: Session) -> html.Html:
     block = html.Html(label="differences", margin=(6, 0))
     block.on("against", lambda name: session.update(DifferenceOptions, against=name))
     block.on("column", lambda column: show_column(session, column))
 
     def draw(state: State) -> None:
-        index, other = session.index, _against(state)
-        against = state.selection_of(other) if other else None
-        session.compute(lambda: (state, q.rank_observables(index, state.selection, against)), show)
+        resolved = session.resolved
+        session.compute(lambda: (resolved, tables.differences(resolved)), show)
 
-    def show(result: tuple[State, pd.DataFrame]) -> None:
-        state, ranking = result
+    def show(result: tuple[q.ResolvedView, pd.DataFrame]) -> None:
+        resolved, ranking = result
+        state, other = resolved.view, resolved.against
         if not state.selection.is_region:
             block.show(
                 html.note("Draw a lasso to rank the observables by how much its jets differ from the rest.")
@@ -49,7 +39,6 @@ def build(session: Session) -> html.Html:
         rivals = {"": "the rest"} | {
             region.name: region.name for region in state.regions if region is not state.region
         }
-        other = _against(state)
         picker = controls.dropdown(
             "against", rivals, other.name if other else "", tooltip="What to compare with"
         )
@@ -76,7 +65,8 @@ def build(session: Session) -> html.Html:
             for column, distance, shift in ranking[["distance", "shift"]].head(MAX_LISTED).itertuples()
         )
         titles = (html.element("span", title, title=tooltip) for title, tooltip in COLUMNS.items())
-        block.show(header, html.table(["", "", *titles], rows))
+        covered = html.note(f"{ranking.attrs['jets']}. Against {ranking.attrs['against']}.")
+        block.show(header, covered, html.table(["", "", *titles], rows))
 
     session.watch(draw, "selection", "regions", DifferenceOptions)
     return block

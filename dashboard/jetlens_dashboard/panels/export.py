@@ -10,12 +10,11 @@ import pandas as pd
 from jetlens import query as q
 from jetlens.errors import JetlensError
 from jetlens.io.export import export_table
-from jetlens_dashboard import palette, saving
-from jetlens_dashboard.defaults import adapted
+from jetlens_dashboard import palette
 from jetlens_dashboard.panels.histograms import HistogramOptions, chosen_columns, passing
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.snippet import python_for
-from jetlens_dashboard.state import WHOLE_DISK, State
+from jetlens_dashboard.state import WHOLE_DISK, State, adapted
 from jetlens_dashboard.tabs import Tab
 from jetlens_dashboard.widgets import html
 
@@ -38,8 +37,8 @@ class Files:
 
     def __init__(self, session: Session) -> None:
         self.display, self.state, self.index = session.display, session.state, session.index
-        self.cuts = {detector: session.cut(detector) for detector in self.state.detectors}
-        self.provenance = {"selection": self.state.selection.to_dict(), "view": saving.to_dict(self.state)}
+        self.cuts = {detector: session.resolved.cut(detector) for detector in self.state.detectors}
+        self.provenance = {"selection": self.state.selection.to_dict(), "view": self.state.to_dict()}
 
     def make(self, what: str, suffix: str) -> bytes:
         if suffix in FIGURES:
@@ -122,9 +121,7 @@ class Export:
         self.stem = re.sub(r"[^\w.-]+", "_", session.display.name)
         self.block = block = html.Html(label="export", margin=(8, 0))
         block.on("file", self._start)
-        block.on(
-            "save", lambda _: session.bridge.download(f"{self.stem}-view.json", saving.to_file(session.state))
-        )
+        block.on("save", lambda _: session.bridge.download(f"{self.stem}-view.json", session.state.to_json()))
         block.on("load", lambda text: session.edit(lambda state: self._loaded(state, text)))
         block.on("copy", self._copy)
         session.watch(self._draw, "selection", lambda _: session.computing(self._deliver))
@@ -140,7 +137,7 @@ class Export:
         self.session.bridge.download(*file)
 
     def _loaded(self, present: State, text: str) -> State:
-        saved = saving.from_file(text.encode(errors="replace"))
+        saved = State.from_json(text.encode(errors="replace"))
         state = adapted(saved, self.session.display)
         if state != saved:
             self.session.notify(

@@ -1,18 +1,18 @@
 """Histograms of any columns: each region against the rest."""
 
 import panel as pn
-from pydantic import Field
 
 from jetlens import query as q
+from jetlens.query.resolved import USUAL_HISTOGRAMS
+from jetlens.query.view import HistogramOptions
 from jetlens_dashboard import palette
 from jetlens_dashboard.catalogue import AtlasDisplay
 from jetlens_dashboard.session import Session
-from jetlens_dashboard.state import MAX_HISTOGRAMS, Section, State
+from jetlens_dashboard.state import MAX_HISTOGRAMS, State
 from jetlens_dashboard.tabs import Tab
 from jetlens_dashboard.views.histogram import HistogramPlot, Series
 from jetlens_dashboard.widgets import controls, html
 
-USUAL = ("mass", "tau21", "tau32", "tau43")
 SWITCHES = {
     "unit_area": ("Unit area", "Scale each histogram to an area of 1, to compare shapes"),
     "log": ("Log", "Use a logarithmic vertical axis"),
@@ -21,20 +21,8 @@ SWITCHES = {
 }
 
 
-class HistogramOptions(Section):
-    key = "histograms"
-    columns: tuple[str, ...] | None = Field(None, max_length=MAX_HISTOGRAMS)
-    unit_area: bool = True
-    log: bool = False
-    ratio: bool = False
-    passing: bool = False
-
-
 def chosen_columns(state: State, display: AtlasDisplay) -> list[str]:
-    columns = state.section(HistogramOptions).columns
-    if columns is None:
-        return sorted(display.columns, key=lambda column: column not in USUAL)[: len(USUAL)]
-    return [column for column in dict.fromkeys(columns) if column in display.columns]
+    return q.ResolvedView(display.atlas, state).histogram_columns
 
 
 def passing(state: State) -> tuple[str, q.Cut] | None:
@@ -44,7 +32,7 @@ def passing(state: State) -> tuple[str, q.Cut] | None:
 def show_column(session: Session, column: str) -> None:
     """Put a column's histogram first, and open this panel."""
     others = [other for other in chosen_columns(session.state, session.display) if other != column]
-    kept = len(USUAL) if len(others) <= len(USUAL) else MAX_HISTOGRAMS
+    kept = len(USUAL_HISTOGRAMS) if len(others) <= len(USUAL_HISTOGRAMS) else MAX_HISTOGRAMS
     options = session.state.section(HistogramOptions).but(columns=[column, *others][:kept])
     session.replace(session.state.with_section(options).but(panel=TAB.name))
 

@@ -101,7 +101,7 @@ class Curves:
         selections = [state.scope, state.selection] if state.selection.is_region else [state.scope]
         ordinary, area, rows, reasons = [], [], [], []
         for detector in state.detectors:
-            colour, cut = session.display.detector_colours[detector], session.cut(detector)
+            colour, cut = session.display.detector_colours[detector], session.resolved.cut(detector)
             for selection, fill in zip(selections, (colour, palette.theme(state.dark).surface), strict=False):
                 point = q.working_point(index, detector, cut, selection, state.cells)
                 roc, area_roc = (

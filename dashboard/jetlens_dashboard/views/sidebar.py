@@ -1,8 +1,10 @@
-"""The controls that every page shares: the map, the detectors and their threshold, and the samples."""
+"""The controls that every page shares: the map, the detectors and their threshold, filters and samples."""
 
 import panel as pn
 
+from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
+from jetlens.query.filters import JETS_OF_AN_EVENT, default_filters, with_jet
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
 from jetlens_dashboard.views.threshold import Threshold
@@ -14,25 +16,67 @@ LAYERS = {
     "contours": "Draw the contours that hold 50% and 80% of each sample",
     "labels": "Name each sample where it is densest",
 }
-JETS = [
-    ("heavier", "Heavier jet", "Show each event once, by its heavier jet"),
-    ("lighter", "Lighter jet", "Show each event once, by its lighter jet"),
-]
+JETS = {
+    "heavier": ("Heavier", "Show each event once, by its heavier jet"),
+    "lighter": ("Lighter", "Show each event once, by its lighter jet"),
+    "both": ("Both", "Show both jets of each event"),
+}
 
 
 def sidebar(session: Session) -> pn.Column:
     parts: list[pn.viewable.Viewable] = [_map_settings(session)]
-    if session.index.has_jet_pairs:
-        parts.append(controls.choice(session, "jet", JETS))
     if session.atlas.detectors:
         parts += [_detectors(session), Threshold(session).layout]
-    parts.append(_samples(session))
+    parts += [_filters(session), _samples(session)]
     return pn.Column(*parts, sizing_mode="stretch_width", margin=(10, 12), styles={"gap": "12px"})
+
+
+def _filters(session: Session) -> html.Html:
+    """Cuts that are typed, with buttons for the usual ones in an atlas of two-jet events."""
+    block, atlas = html.Html(label="filters"), session.atlas
+    usual = JETS_OF_AN_EVENT if default_filters(atlas) else {}
+
+    def add(text: str) -> None:
+        def filtered(state: State) -> State:
+            after = session.resolved.but(where=text)
+            q.counts(after.index, after.scope)  # refuses a column of text while nothing has changed yet
+            return after.view
+
+        if text.strip():
+            session.edit(filtered)
+
+    def remove(text: str) -> None:
+        session.update(filters=[each for each in session.state.filters if each.describe() != text])
+
+    def draw(state: State) -> None:
+        chosen = next((jet for jet, filters in usual.items() if set(filters) <= set(state.filters)), "both")
+        jets = [
+            html.button(JETS[jet][0], "jet", jet, tooltip=JETS[jet][1], on=jet == chosen) for jet in usual
+        ]
+        chips = (
+            html.button(f"{text} \N{MULTIPLICATION SIGN}", "remove", text, tooltip="Remove this filter")
+            for text in (each.describe() for each in state.filters if each not in usual.get(chosen, ()))
+        )
+        tooltip = "Keep only the jets that pass a cut, such as pt > 500. Thresholds are set on those."
+        field = html.element(
+            "input", placeholder="column > value", title=tooltip, data_action="add", style="width:10em"
+        )
+        block.show(
+            html.element("label", html.heading("Filter"), field, classes="setting"),
+            html.element("div", *jets, classes="group fill") if usual else "",
+            html.element("div", *chips, classes="wrap"),
+        )
+
+    block.on("add", add)
+    block.on("remove", remove)
+    block.on("jet", lambda jet: session.edit(lambda state: state.but(filters=with_jet(state.filters, jet))))
+    session.watch(draw, "filters")
+    return block
 
 
 def _map_settings(session: Session) -> html.Html:
     block, display = html.Html(label="map-settings"), session.display
-    block.on("embedding", lambda name: session.update(embedding=name, window=None, centre=None))
+    block.on("embedding", lambda name: session.update(embedding=name, window=None, centre=None, extent=None))
     block.on("colour_by", lambda colour_by: session.update(colour_by=colour_by))
     block.on("layer", lambda layer: session.update(layers=controls.toggled(session.state.layers, layer)))
     colourings = {"sample": "Sample", "density": "Density"}

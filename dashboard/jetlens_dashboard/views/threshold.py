@@ -7,9 +7,8 @@ import panel as pn
 import panel_material_ui as pmui
 
 from jetlens import query as q
-from jetlens_dashboard.defaults import threshold_kinds
 from jetlens_dashboard.session import Session
-from jetlens_dashboard.state import State
+from jetlens_dashboard.state import State, threshold_kinds
 from jetlens_dashboard.widgets import controls, html
 
 KINDS = {
@@ -65,9 +64,9 @@ class Threshold:
         if state.detector is None:
             session.update(threshold_as=kind)
         elif kind == "score":
-            session.update(threshold_as=kind, score=session.threshold(state.detector))
+            session.update(threshold_as=kind, score=session.resolved.threshold(state.detector))
         else:
-            session.update(threshold_as=kind, efficiency=float(f"{session.efficiency(kind):.3g}"))
+            session.update(threshold_as=kind, efficiency=float(f"{session.resolved.efficiency(kind):.3g}"))
 
     def _scores(self) -> tuple[float, float]:
         detector = self.session.state.detector

@@ -13,8 +13,7 @@ from synthetic import synthetic_table
 import jetlens as jl
 from jetlens import query as q
 from jetlens.evaluation.grids import BoxGrid, DiskGrid
-from jetlens.plot.report import TABLES, Report
-from jetlens.query import blind, leaderboards
+from jetlens.query import blind, leaderboards, tables
 
 CUTS = {"autoencoder": q.Cut(value=0.1), "mlp": q.Cut("signal_efficiency", 0.4)}
 CELLS = q.Cells(24, 2)
@@ -145,12 +144,16 @@ def test_an_area_full_of_holes_becomes_shapes(grid, most_holes, monkeypatch):
 def test_combinations_keep_to_the_budget_and_cover_what_they_claim(index, table):
     jets = marked(index, table, q.Selection())
     signal, background = jets[jets["label"] == 1], jets[jets["label"] == 0]
-    found = q.combinations(index, index.store.detectors, 0.1, cells=CELLS)
+    found = q.combinations(index, dict.fromkeys(index.store.detectors, q.Cut()), 0.1, cells=CELLS)
     assert len(found) == 7
-    assert found["area_tpr"].is_monotonic_decreasing
+    assert found["area_tpr"][found["within_budget"]].is_monotonic_decreasing
+    assert found["within_budget"].tolist() == [True] * 6 + [False]
     for row in found.itertuples():
         kept = sum(jets[f"score_{d}"] >= t for d, t in zip(row.detectors, row.thresholds, strict=True)) > 0
-        assert (0.07 if "mlp" in row.detectors else 0.098) < row.fpr <= 0.1  # its scores tie
+        if len(row.detectors) > 1:
+            assert (0.07 if "mlp" in row.detectors else 0.098) < row.fpr <= 0.1  # its scores tie
+        else:
+            assert (0.1 <= row.fpr < 0.101) == row.within_budget == (row.detectors != ("mlp",))
         assert [row.fpr, row.tpr] == pytest.approx(
             [brute_force.efficiency(c, kept) for c in (background, signal)]
         )
@@ -162,8 +165,8 @@ def test_two_complementary_detectors_are_suggested_together(tmp_path):
     table = synthetic_table(20_000, n_detectors=0)
     height = table["euclidean_y"] * np.where(table["is_signal"], 3, 1)
     table = table.assign(score_up=height, score_down=-height, score_random=table["eta"])
-    index = q.map_index(brute_force.atlas_of(table, tmp_path / "a"))
-    assert q.combinations(index, index.store.detectors, 0.05)["detectors"][0] == ("up", "down")
+    atlas = brute_force.atlas_of(table, tmp_path / "a")
+    assert atlas.combinations(background_efficiency=0.05)["detectors"][0] == ("up", "down")
 
 
 @pytest.mark.parametrize(
@@ -180,7 +183,7 @@ def test_what_cannot_be_compared_has_a_reason(plane, selection):
     assert board["reason"].all()
     assert q.compare(plane, CUTS, selection).reason
     assert q.blind_spots(plane, CUTS, selection).reason
-    assert q.combinations(plane, tuple(CUTS), 0.05, selection).attrs["reason"]
+    assert q.combinations(plane, CUTS, 0.05, selection).attrs["reason"]
     assert q.sculpting(plane, "mlp", CUTS["mlp"], selection).reason
     assert q.leaderboard(plane, {}).empty
 
@@ -203,10 +206,14 @@ def test_what_cannot_be_compared_has_a_reason(plane, selection):
 def test_a_degenerate_atlas_gets_numbers_or_reasons(tmp_path, change):
     atlas = brute_force.atlas_of(synthetic_table(600, 1, 2).assign(**change), tmp_path / "a")
     for name in atlas.maps:
-        report = Report(q.map_index(atlas, name), CUTS, q.Selection(), q.Cells(8), "mass")
-        board = {table: report.table(table) for table in TABLES}["leaderboard"]
+        resolved = q.resolve_view(atlas, embedding=name, bins=8)
+        by_signal = resolved.but(signal_efficiency=0.4)
+        found = [
+            {file: tables.for_files(each, file) for file in tables.FILES} for each in (resolved, by_signal)
+        ]
+        board = pd.concat([each["leaderboard"] for each in found], ignore_index=True)
         undefined = board[["auc", "area_auc", "max_sic", "area_tpr", "area_tpr_error"]].isna().any(axis=1)
         assert board["reason"][undefined].all()
         scored = atlas.to_pandas(["score_mlp"]).notna().sum().item()
         for ranked in (False, True):
-            assert q.score_plane(report.index, *CUTS, ranked=ranked).jets.sum() == scored
+            assert q.score_plane(resolved.index, *CUTS, ranked=ranked).jets.sum() == scored

@@ -111,7 +111,9 @@ def test_a_huge_shape_selects_every_jet_on_the_map(plane, table):
         {"samples_off": "QCD"},
         {"samples_off": ["gone"]},
         {"invert": "no"},
-        {"jet": "both"},
+        {"filters": [{"column": "mass", "comparison": "=>", "value": 1}]},
+        {"filters": [{"column": "sample", "comparison": ">", "value": 1}]},
+        {"filters": [{"column": "gone", "comparison": ">", "value": 1}]},
     ],
 )
 def test_a_broken_or_stale_selection_is_refused(awkward, stored):

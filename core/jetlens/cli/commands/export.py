@@ -28,10 +28,11 @@ def export(
 ) -> None:
     """Write an atlas's rows, or a selection of them, with their ids and provenance."""
     from jetlens.atlas import Atlas
-    from jetlens.query.typed_cuts import passing, read_polygon
+    from jetlens.query.filters import typed_mask
+    from jetlens.query.polygon import read_polygon
 
     opened = Atlas.open(atlas)
-    mask = passing(opened, sample or [], where or [])
+    mask = typed_mask(opened, sample or [], where or [])
     selection: dict[str, object] = {"samples": sample or [], "cuts": where or []}
     if polygon is not None:
         vertices, embedding = read_polygon(polygon), embedding or next(iter(opened.maps), "euclidean")

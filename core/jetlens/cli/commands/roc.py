@@ -14,8 +14,8 @@ from jetlens.cli.app import app, console
 from jetlens.cli.options import AtlasName, Overwrite, listed
 from jetlens.errors import JetlensError
 
-if TYPE_CHECKING:
-    from jetlens.plot.report import Report
+if TYPE_CHECKING:  # the library is imported when a command runs, so that --help is quick
+    from jetlens.query import ResolvedView
 
 Names = list[str] | None
 
@@ -31,17 +31,28 @@ def roc(
     signal_efficiency: Annotated[float | None, typer.Option(help="Or as a signal efficiency.")] = None,
     efficiency: Annotated[float | None, typer.Option(help="Or as the share of all jets kept.")] = None,
     threshold: Annotated[float | None, typer.Option(help="Or as a score.")] = None,
-    bins: Annotated[int, typer.Option(help="Cells across the map.")] = 64,
-    min_count: Annotated[int, typer.Option(help="A cell is covered when more jets than this pass.")] = 3,
+    bins: Annotated[int | None, typer.Option(help="Cells across the map. Default: 64.")] = None,
+    min_count: Annotated[
+        int | None, typer.Option(help="A cell is covered when more jets than this pass. Default: 3.")
+    ] = None,
+    extent: Annotated[
+        tuple[float, float, float, float] | None,
+        typer.Option(metavar="X0 X1 Y0 Y1", help="What the cells span. Default: all jets but far outliers."),
+    ] = None,
     without: Annotated[Names, typer.Option(help="Leave this sample out; repeatable.")] = None,
+    where: Annotated[Names, typer.Option(help="A cut on the jets, such as 'pt>500'; repeatable.")] = None,
     jet: Annotated[
-        str, typer.Option(help="In an atlas of two-jet events: heavier, lighter or both.")
-    ] = "heavier",
+        str | None,
+        typer.Option(help="In an atlas of two-jet events: heavier (default), lighter or both."),
+    ] = None,
     polygon: Annotated[
         Path | None, typer.Option(help="A table of two columns, x and y: only the jets inside.")
     ] = None,
     sculpting: Annotated[
         str | None, typer.Option(help="The column that cuts may sculpt. Default: mjj, or else a jet mass.")
+    ] = None,
+    view: Annotated[
+        str | None, typer.Option(help="Start from a view that the dashboard saved: a file or a link.")
     ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A folder for the tables as CSV, and the figures.")
@@ -52,34 +63,39 @@ def roc(
     overwrite: Overwrite = False,
 ) -> None:
     """Compare detectors: ROC and area-adjusted ROC, efficiencies, blind spots and the best combination."""
-    from jetlens import query as q
     from jetlens.atlas import Atlas
-    from jetlens.plot.report import Report
-    from jetlens.query.typed_cuts import read_polygon
-    from jetlens.query.validation import one_of
+    from jetlens.query import View, resolve_view
+    from jetlens.query.polygon import read_polygon
 
-    kinds = ("background_efficiency", "signal_efficiency", "efficiency", "score")
-    values = (background_efficiency, signal_efficiency, efficiency, threshold)
-    given = [q.Cut(kind, value) for kind, value in zip(kinds, values, strict=True) if value is not None]
-    if len(given) > 1:
-        raise JetlensError("Give the working point once: as one of the efficiencies, or as a threshold.")
-    one_of(jet, ("heavier", "lighter", "both"), "jet")
-    cells, opened = q.Cells(bins, min_count), Atlas.open(atlas)
+    opened = Atlas.open(atlas)
     if not opened.detectors:
         raise JetlensError(f"{atlas} has no scores. Add some with `jetlens score` or `jetlens add-scores`.")
-    index = q.map_index(opened, embedding)
-    cut = given[0] if given else q.Cut("background_efficiency" if index.has_background else "efficiency", 0.1)
-    selection = q.Selection(
-        shapes=(q.Shape.drawn(index.embedding, read_polygon(polygon)),) if polygon else (),
-        samples_off=_named(without, opened.samples, atlas, "sample"),
-        jet=jet if index.has_jet_pairs and jet != "both" else None,
+    resolved = resolve_view(
+        opened,
+        view and View.open(view),
+        background_efficiency=background_efficiency,
+        signal_efficiency=signal_efficiency,
+        efficiency=efficiency,
+        threshold=threshold,
+        detectors=_named(detector, opened.detectors, atlas, "detector") or None,
+        embedding=embedding,
+        bins=bins,
+        min_count=min_count,
+        extent=extent,
+        without=_named(without, opened.samples, atlas, "sample"),
+        where=where,
+        jet=jet,
+        polygon=polygon and read_polygon(polygon),
+        sculpting=sculpting,
     )
-    cuts = dict.fromkeys(_named(detector, opened.detectors, atlas, "detector") or opened.detectors, cut)
-    report = Report(index, cuts, selection, cells, sculpting or q.sculpted_column(opened))
-    _print(report, cut.describe())
+    if not resolved.listed:
+        raise JetlensError("This view has no detector chosen. Name one with --detector.")
+    _print(resolved)
     if output is not None:
+        from jetlens.plot import report
+
         formats = [name.lower() for name in listed(figure_format)] or ["pdf"]
-        written = report.write(output, formats, overwrite)
+        written = report.write(resolved, output, formats, overwrite)
         console.print(f"\nWrote to {output}: {', '.join(path.name for path in written)}.")
 
 
@@ -108,15 +124,14 @@ def _table(title: str, header: list[str], rows: list[list[str]]) -> None:
     Console(markup=False, highlight=False, emoji=False, width=100_000).print(table)
 
 
-def _print(report: Report, working_point: str) -> None:
-    from jetlens import query as q
+def _print(resolved: ResolvedView) -> None:
+    from jetlens.query import area_roc, tables
 
-    index, board = report.index, report.leaderboard
-    area = q.area_roc(index, next(iter(report.cuts)), report.selection, report.cells)
-    which = f" ({report.selection.jet} of each event)" if report.selection.jet else ""
+    index, board = resolved.index, tables.leaderboard(resolved)
+    area = area_roc(index, resolved.listed[0], resolved.measured, resolved.cells)
     console.print(
-        f"{index.store.name}: {q.counts(index, report.selection).selected:,} jets{which} on the map "
-        f"{index.embedding}, in {area.grid.describe()}.\nWith more than {area.min_count} jets: "
+        f"{index.store.name}: {board.attrs['jets']}, on the map {index.embedding}, in "
+        f"{area.grid.describe()}.\nWith more than {area.min_count} jets: "
         f"{area.n_signal_cells:,} signal cells and {area.n_background_cells:,} background cells."
     )
     overall = [
@@ -135,38 +150,37 @@ def _print(report: Report, working_point: str) -> None:
          _number(r.area_tpr, error=r.area_tpr_error), _number(r.get("sculpting", math.nan))]
         for name, r in board.iterrows()
     ]  # fmt: skip
-    sculpted = f"; sculpting is the Jensen-Shannon divergence in {report.sculpted}" if report.sculpted else ""
-    _table(f"At {working_point}{sculpted}", header, at_cut)
-    for reason in dict.fromkeys(filter(None, board["reason"])):
-        console.print(f"A dash has no value. {reason}")
-    for name, count in board["unscored"][board["unscored"] > 0].items():
-        console.print(f"{name} has no score for {count:,} jets, which never pass.")
+    sculpted = (
+        f"; sculpting is the Jensen-Shannon divergence in {resolved.sculpted}" if resolved.sculpted else ""
+    )
+    _table(f"At {board.attrs['working_point']}{sculpted}", header, at_cut)
+    for remark in tables.remarks(board, resolved):
+        console.print(f"A dash has no value. {remark}" if remark in set(board["reason"]) else remark)
 
-    efficiencies = q.sample_efficiencies(index, report.cuts, report.selection)
-    rows = [[str(name), *map(_number, column)] for name, column in efficiencies.items()]
-    _table("Efficiency by sample", ["Sample", *report.cuts], rows)
+    rows = [[str(name), *map(_number, column)] for name, column in tables.efficiencies(resolved).items()]
+    _table("Efficiency by sample", ["Sample", *resolved.listed], rows)
     if index.has_signal:
-        _print_gaps(report)
+        _print_gaps(resolved)
 
 
-def _print_gaps(report: Report) -> None:
-    blind = report.blind_spots
+def _print_gaps(resolved: ResolvedView) -> None:
+    from jetlens.query import tables
+
+    spots = tables.blind_spots(resolved)
     rows = [
         [s.main_sample, f"{s.cells:,}", f"{s.share:.1%}", f"{s.signal_jets:,}", f"{s.x:.3g}", f"{s.y:.3g}"]
-        for s in report.table("blind_spots").itertuples()
+        for s in spots.itertuples()
     ]
-    if blind.reason:
-        console.print(f"\nNo blind spots to list. {blind.reason}")
+    if spots.empty:
+        console.print(f"\nNo blind spots to list. {spots.attrs['reason']}")
     else:
-        title = f"Blind spots, of {blind.uncovered_cells:,} signal cells that no detector covers"
+        missed_by = "no detector" if resolved.detectors == resolved.listed else "no chosen detector"
+        title = f"Blind spots, of {spots.attrs['uncovered_cells']:,} signal cells that {missed_by} covers"
         _table(title, ["Mostly", "Cells", "Area", "Signal jets", "x", "y"], rows)
-    if len(report.cuts) > 1 and not report.combinations.empty:
+    if len(resolved.listed) > 1 and not (best := tables.combinations(resolved)).empty:
         rows = [
-            [
-                " or ".join(row.detectors),
-                *map(_number, (row.fpr, row.tpr, row.area_tpr)),
-            ]
-            for row in report.combinations.head(3).itertuples()
+            [" or ".join(row.detectors), *map(_number, (row.fpr, row.tpr, row.area_tpr))]
+            for row in best[best["within_budget"]].head(3).itertuples()
         ]
-        title = f"What covers most within {100 * report.budget:.3g}% background efficiency in all"
+        title = f"What covers most within {100 * resolved.budget:.3g}% background efficiency in all"
         _table(title, ["Keep a jet that passes", "FPR", "TPR", "Area TPR"], rows)

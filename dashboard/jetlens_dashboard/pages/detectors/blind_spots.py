@@ -7,6 +7,7 @@ from bokeh.models import ColumnDataSource
 from bokeh.plotting import figure
 
 from jetlens import query as q
+from jetlens.query import tables
 from jetlens_dashboard import palette, regions
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.session import Session
@@ -34,13 +35,11 @@ class BlindSpots:
             border_radius=7,
         )
         plot.on_event(Tap, self._tapped)
-        session.watch(self._draw, "detectors", "dark", *options.WORKING_POINT)
+        session.watch(self._draw, options.measured, "detectors", "dark", *options.WORKING_POINT)
 
     def _draw(self, state: State) -> None:
-        index, cuts = self.session.index, options.cuts(self.session, state.detectors)
-        self.session.compute(
-            lambda: (state, q.blind_spots(index, cuts, state.scope, state.cells, _LISTED)), self._show
-        )
+        resolved = self.session.resolved
+        self.session.compute(lambda: (state, tables.found_blind_spots(resolved, _LISTED)), self._show)
 
     def _show(self, result: tuple[State, q.BlindSpots]) -> None:
         state, found = result
@@ -89,8 +88,8 @@ class BlindSpots:
 
     def _select(self, place: int) -> None:
         if self._found is not None and 0 <= place < len(self._found.spots):
-            shapes, name = self._found.spots[place].shapes, f"Blind spot {place + 1}"
-            self.session.edit(lambda state: regions.with_region(state, shapes, name).but(page="explore"))
+            shapes = self._found.spots[place].shapes
+            self.session.edit(lambda _: regions.with_blind_spot(self.session.resolved, shapes, place + 1))
 
 
 def _loops(spot: q.BlindSpot) -> list[np.ndarray]:

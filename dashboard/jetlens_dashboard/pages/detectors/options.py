@@ -1,56 +1,38 @@
-"""The page's part of the state, and what its views share."""
+"""What the parts of the Detectors page share."""
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from markupsafe import Markup
 
 from jetlens import query as q
+from jetlens.query.view import DetectorOptions as Options
 from jetlens_dashboard.session import Session
-from jetlens_dashboard.state import Section, State
+from jetlens_dashboard.state import State
 from jetlens_dashboard.widgets import html
 
-# Past this many, the tables list only the detectors that are chosen.
-MAX_LISTED = 16
 # What every number at the working point depends on.
 WORKING_POINT = ("embedding", "cut", "detector", "scope", "cells")
 
 _STYLE = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
 
 
-class Options(Section):
-    key = "detectors"
-
-    first: str = ""
-    second: str = ""
-    show: Literal["coverage", "first", "second", "difference"] = "coverage"
-    which: Literal["signal", "background", "unlabelled"] = "signal"
-    ranked: bool = True
-    sort: Literal["auc", "area_auc", "max_sic", "tpr", "area_tpr", "area_tpr_half", "sculpting"] = "area_auc"
-    worst_first: bool = False
-    whole_map: bool = False
-
-
 def measured(state: State) -> q.Selection:
-    """The jets that the page describes."""
+    """The jets that the page describes, as an input to watch."""
     return state.scope if state.section(Options).whole_map else state.selection
 
 
 def listed(session: Session) -> tuple[str, ...]:
-    every = session.atlas.detectors
-    return every if len(every) <= MAX_LISTED else session.state.detectors
+    return session.resolved.listed
 
 
 def pair(session: Session) -> tuple[str, ...]:
-    """The two detectors to compare: as picked, else the chosen ones first. One, if the atlas has no more."""
-    options, every = session.state.section(Options), session.atlas.detectors
-    wanted = (options.first, options.second, *session.state.detectors, *every)
-    return tuple(name for name in dict.fromkeys(wanted) if name in every)[:2]
+    return session.resolved.pair
 
 
 def cuts(session: Session, detectors: Iterable[str]) -> dict[str, q.Cut]:
-    return {name: session.cut(name) for name in detectors}
+    return session.resolved.cuts(detectors)
 
 
 def block(label: str, content: str = "", **params: Any) -> html.Html:

@@ -123,7 +123,7 @@ class PairMap:
                 blend(faint, colours[side], _STEPS),
                 (f"{found.which.capitalize()} efficiency 0", "100%"),
             )
-        view, image = q.cell_image(found.index, found.state.bins, base.cells, np.round(1.0 * codes))
+        view, image = q.cell_image(found.index, base.grid, base.cells, np.round(1.0 * codes))
         self._raster.show(image, shades, (view.x0, view.x1, view.y0, view.y1))
         self._frame(found, theme)
         self.key.show(

@@ -33,10 +33,14 @@ def build(session: Session) -> pn.Column:
             after.show([])
             text.show(html.note("Choose a detector in the sidebar to cut on its score."))
             return
-        index, cut, colours = session.index, session.cut(state.detector), session.display.sample_colours
+        index, cut, colours = (
+            session.index,
+            session.resolved.cut(state.detector),
+            session.display.sample_colours,
+        )
         shown = [name for name in session.display.samples if name not in state.hidden_samples][:_MOST_SAMPLES]
         # As a score, the threshold stays that of the whole scope while each sample is looked at alone.
-        as_score = q.Cut("score", session.threshold(state.detector))
+        as_score = q.Cut("score", session.resolved.threshold(state.detector))
         whole, passing = {}, {}
         for name in shown:
             only = replace(state.scope, samples_off=tuple(set(session.atlas.samples) - {name}))

@@ -1,0 +1,340 @@
+"""A view applied to an atlas. Every table, list and plot is made from one, so they cover the same jets."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+from jetlens.errors import JetlensError
+from jetlens.evaluation.grids import Grid
+from jetlens.query.areas import working_point
+from jetlens.query.cells import grid_of
+from jetlens.query.curves import score_range, threshold
+from jetlens.query.filters import Filter, default_filters, with_jet
+from jetlens.query.index import CLASSES, MapIndex, map_index, map_name
+from jetlens.query.passing import sculpted_column
+from jetlens.query.select import resolve
+from jetlens.query.selection import Selection, Shape
+from jetlens.query.settings import Cells, Cut
+from jetlens.query.view import MAX_REGIONS, DetectorOptions, DifferenceOptions, HistogramOptions, Region, View
+from jetlens.store.columns import SCORE_PREFIX, find
+from jetlens.store.store import Store
+
+ViewSource = View | str | PathLike[str] | None
+Names = str | Sequence[str]
+
+# In an atlas with more detectors than this, the tables list only those that are chosen.
+MAX_LISTED = 16
+USUAL_HISTOGRAMS = ("mass", "tau21", "tau32", "tau43")
+_WORKING_POINTS = ("background_efficiency", "signal_efficiency", "efficiency", "threshold")
+
+
+@dataclass(frozen=True, eq=False)
+class ResolvedView:
+    """An atlas and a view whose names are all in that atlas. `resolve_view` checks that they are.
+
+    Three sets of jets follow from it, each inside the one before.
+
+    scope       All jets: those of the samples that are switched on that pass the filters. Thresholds are
+                always set on these, so that a detector makes the same cut in every region.
+    population  The jets that the selection is compared with. A brush cuts both a region and the rest.
+    selection   The jets of the selected region, if there is one, that lie under every brush.
+    """
+
+    store: Store
+    view: View
+
+    def but(self, **settings: Any) -> "ResolvedView":
+        return resolve_view(self.store, self.view, **settings)
+
+    @cached_property
+    def index(self) -> MapIndex:
+        return map_index(self.store, self.view.embedding)
+
+    @cached_property
+    def cells(self) -> Cells:
+        return self.view.cells
+
+    @property
+    def grid(self) -> Grid:
+        """The cells that area is counted in. Its `note` names any far outliers that it leaves out."""
+        return grid_of(self.index, self.cells)
+
+    @cached_property
+    def scope(self) -> Selection:
+        return self.view.scope
+
+    @cached_property
+    def selection(self) -> Selection:
+        return self.view.selection
+
+    @property
+    def population(self) -> Selection:
+        return self.selection.population
+
+    @property
+    def measured(self) -> Selection:
+        """The jets that detectors are compared on: the selection, unless the whole map is asked for."""
+        return self.scope if self.view.section(DetectorOptions).whole_map else self.selection
+
+    @property
+    def regions(self) -> dict[str, Selection]:
+        return {region.name: self.view.selection_of(region) for region in self.view.regions}
+
+    @property
+    def against(self) -> Region | None:
+        """The other region that the selection is compared with. None means the rest."""
+        name, view = self.view.section(DifferenceOptions).against, self.view
+        return next((each for each in view.regions if each.name == name and each is not view.region), None)
+
+    @property
+    def detectors(self) -> tuple[str, ...]:
+        """The chosen detectors, whose curves are drawn and whose blind spots are found."""
+        return self.view.detectors
+
+    @property
+    def listed(self) -> tuple[str, ...]:
+        """The detectors that the tables list."""
+        every = self.store.detectors
+        return self.detectors if self.view.only_chosen or len(every) > MAX_LISTED else every
+
+    @property
+    def detector(self) -> str | None:
+        """The detector whose coverage the map shows."""
+        return self.view.detector or next(iter(self.detectors), None)
+
+    @property
+    def pair(self) -> tuple[str, ...]:
+        """The two detectors that are compared cell by cell. There is one if the atlas has no more."""
+        options, every = self.view.section(DetectorOptions), self.store.detectors
+        wanted = (options.first, options.second, *self.detectors, *every)
+        return tuple(name for name in dict.fromkeys(wanted) if name in every)[:2]
+
+    @property
+    def compared_class(self) -> str:
+        """Whether the pair is compared on signal, background or unlabelled jets."""
+        wanted = (self.view.section(DetectorOptions).which, "signal", *CLASSES)
+        return next((name for name in wanted if getattr(self.index, f"has_{name}")), "signal")
+
+    @property
+    def sculpted(self) -> str | None:
+        """The column in which sculpting is measured, if the atlas has a mass."""
+        return self.view.sculpting or sculpted_column(self.store)
+
+    @property
+    def histogram_columns(self) -> list[str]:
+        offered = [*self.store.observables, *(SCORE_PREFIX + name for name in self.store.detectors)]
+        if (columns := self.view.section(HistogramOptions).columns) is None:
+            return sorted(offered, key=lambda name: name not in USUAL_HISTOGRAMS)[: len(USUAL_HISTOGRAMS)]
+        return [name for name in dict.fromkeys(columns) if name in offered]
+
+    @property
+    def passing(self) -> tuple[str, Cut] | None:
+        """The detector and cut that jets must pass to enter the histograms, if the view asks for that."""
+        if self.detector and self.view.section(HistogramOptions).passing:
+            return self.detector, self.cut(self.detector)
+        return None
+
+    def cut(self, detector: str) -> Cut:
+        """A detector's working point. If it is a score of another, this one matches that one's efficiency."""
+        view = self.view
+        if view.threshold_as != "score" or view.detector in (None, detector):
+            return view.cut
+        if self.index.has_background:
+            return Cut("background_efficiency", self.efficiency("background_efficiency"))
+        return Cut("efficiency", self.efficiency("efficiency"))
+
+    def cuts(self, detectors: Iterable[str] | None = None) -> dict[str, Cut]:
+        """The working point of each of these detectors, by default the chosen ones."""
+        return {name: self.cut(name) for name in (self.detectors if detectors is None else detectors)}
+
+    def threshold(self, detector: str) -> float:
+        """A detector's working point as a finite score. If no jet passes, that is its highest score."""
+        score = threshold(self.index, detector, self.cut(detector), self.scope)
+        return next((x for x in (score, score_range(self.index, detector)[1]) if math.isfinite(x)), 0.0)
+
+    def efficiency(self, kind: str) -> float:
+        """The efficiency of this kind that the detector on the map reaches in the scope; 0 if it has none."""
+        if self.detector is None:
+            return 0.0
+        point = working_point(self.index, self.detector, self.view.cut, self.scope, self.cells)
+        value = {"background_efficiency": point.fpr, "signal_efficiency": point.tpr}.get(
+            kind, point.efficiency
+        )
+        return min(value, 1.0) if value > 0 else 0.0
+
+    @property
+    def budget(self) -> float:
+        """The share of the background that a combination of detectors may keep."""
+        cut = self.view.cut
+        return cut.value if cut.kind == "background_efficiency" else self.efficiency("background_efficiency")
+
+    def describe(self, selection: Selection | None = None) -> str:
+        """Which jets these are, by default the selected ones: "1,662 of 160,000 jets: Region 1"."""
+        selection = self.selection if selection is None else selection
+        parts = [each.describe() for each in (*selection.brushes, *selection.filters)]
+        if selection.shapes:
+            named = (name for name, each in self.regions.items() if each == selection)
+            region = self.view.region if selection == self.selection else None
+            parts.insert(0, region.name if region else next(named, "a region"))
+        if off := selection.samples_off:
+            parts.append(f"without {', '.join(off) if len(off) <= 3 else f'{len(off)} samples'}")
+        noun = "images" if self.store.manifest["kind"] == "images" else "jets"
+        if not parts:
+            return f"all {len(self.store):,} {noun}"
+        return f"{len(resolve(self.index, selection)):,} of {len(self.store):,} {noun}: {', '.join(parts)}"
+
+    def describe_cut(self) -> str:
+        """The working point in words, as in "10% background efficiency"."""
+        view = self.view
+        others = [name for name in self.listed if name != view.detector]
+        if view.threshold_as != "score" or view.detector is None:
+            return view.cut.describe()
+        own = f"{view.detector} {view.cut.describe()}"
+        return f"{own}, the others at its {self.cut(others[0]).describe()}" if others else own
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """What an exported table of detectors was measured on, and the view that gives it again."""
+        return {
+            "atlas": self.store.name,
+            "embedding": self.index.embedding,
+            "jets": self.describe(self.measured),
+            "cuts": {name: cut.to_dict() for name, cut in self.cuts(self.listed).items()},
+            "selection": self.measured.to_dict(),
+            "cells": self.cells.to_dict(),
+            "view": self.view.to_dict(),
+        }
+
+
+def default_view(store: Store, embedding: str | None = None) -> View:
+    """Every detector at 10% of the background, or of all jets if none is labelled as background."""
+    index = map_index(store, embedding)
+    return View(
+        atlas=store.name,
+        embedding=index.embedding,
+        colour_by="sample" if len(store.samples) > 1 else "density",
+        filters=default_filters(store),
+        detectors=store.detectors,
+        only_chosen=len(store.detectors) > MAX_LISTED,
+        threshold_as="background_efficiency" if index.has_background else "efficiency",
+    )
+
+
+def resolve_view(store: Store, view: ViewSource = None, **settings: Any) -> ResolvedView:
+    """Apply a view, a saved file or a link to an atlas, changed by the settings that `Atlas.view` lists.
+
+    A name that the atlas lacks is refused. Leaving it out would give numbers for other jets.
+    """
+    if view is None:
+        view = default_view(store, settings.get("embedding"))
+    elif isinstance(view, str | PathLike):
+        view = View.open(view)
+    elif not isinstance(view, View):
+        raise JetlensError(
+            f"The first argument is a view, a saved view's file or a link, not {type(view).__name__}. "
+            "Give other settings by name, as in background_efficiency=0.1."
+        )
+    given = {name: value for name, value in settings.items() if value is not None or name == "region"}
+    return ResolvedView(store, _spelt_for(store, _changed(store, view, given)))
+
+
+def _changed(store: Store, view: View, settings: dict[str, Any]) -> View:
+    """Turn the settings that users type into the view's own fields. Any field may be set by name too."""
+    points, filtering, selecting = (
+        {name: settings.pop(name) for name in names if name in settings}
+        for names in (_WORKING_POINTS, ("without", "where", "jet"), ("polygon", "region", "against"))
+    )
+    if unknown := settings.keys() - View.model_fields.keys():
+        raise JetlensError(f"There is no setting {min(unknown)!r}. The help of Atlas.view lists them.")
+    if len(points) > 1:
+        raise JetlensError("Give the working point once: as one of the efficiencies, or as a threshold.")
+    fields: dict[str, Any] = {}
+    for kind, value in points.items():
+        kind, field = ("score", "score") if kind == "threshold" else (kind, "efficiency")
+        fields |= {"threshold_as": kind, field: value}
+    if "detectors" in settings:
+        settings["detectors"] = _names(settings["detectors"])
+        fields["only_chosen"] = True
+        # A score that stays the working point still belongs to the detector that it was set for.
+        if view.detector not in settings["detectors"] and (points or view.threshold_as != "score"):
+            fields["detector"] = None
+    if "embedding" in settings and map_name(store, settings["embedding"]) != view.embedding:
+        fields |= {"window": None, "centre": None, "extent": None}
+    return _selected(store, _filtered(store, view.but(**fields | settings), **filtering), selecting)
+
+
+def _filtered(
+    store: Store, view: View, without: Names = (), where: Names = (), jet: str | None = None
+) -> View:
+    usual, typed = default_filters(store), [Filter.parse(text).spelt_for(store) for text in _names(where)]
+    # A filter that the atlas starts with gives way to one of the user's own on the same column.
+    columns = {each.column for each in typed}
+    filters = tuple(each for each in view.filters if not (each in usual and each.column in columns))
+    if jet is not None:
+        chosen = with_jet(filters, jet)
+        filters = chosen if usual else filters  # where events have one jet, there is nothing to choose
+    return view.but(filters=[*filters, *typed], hidden_samples=[*view.hidden_samples, *_names(without)])
+
+
+def _selected(store: Store, view: View, settings: dict[str, Any]) -> View:
+    if "polygon" in settings:
+        shape = Shape.drawn(map_index(store, view.embedding).embedding, settings["polygon"])
+        view = with_region(view, [shape], "Polygon")
+    names = [region.name for region in view.regions]
+    if "region" in settings:
+        name = settings["region"]
+        view = view.but(active=None if name is None else names.index(find(name, names, "The view", "region")))
+    if settings.keys() & {"polygon", "region"} and (options := view.section(DetectorOptions)).whole_map:
+        view = view.with_section(options.but(whole_map=False))
+    if "against" in settings:
+        others = [name for place, name in enumerate(names) if place != view.active]
+        name = settings["against"] and find(settings["against"], others, "The view", "other region")
+        view = view.with_section(DifferenceOptions(against=name))
+    return view
+
+
+def with_region(view: View, shapes: Iterable[Shape], name: str | None = None) -> View:
+    """Add a region and select it. A region that has this name already is replaced."""
+    kept = [region for region in view.regions if region.name != name]
+    if len(kept) == MAX_REGIONS:
+        raise JetlensError(f"There is room for {MAX_REGIONS} regions. Delete one first.")
+    taken = {region.name for region in kept}
+    free = next(each for n in range(1, MAX_REGIONS + 1) if (each := f"Region {n}") not in taken)
+    colour = min(set(range(MAX_REGIONS)) - {region.colour for region in kept})
+    region = {"name": name or free, "shapes": tuple(shapes), "colour": colour}
+    return view.but(regions=[*kept, region], active=len(kept))
+
+
+def _names(given: Names) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _spelt_for(store: Store, view: View) -> View:
+    """The view with every name spelt as the atlas spells it."""
+
+    def detector(name: str) -> str:
+        return find(name, store.detectors, store.name, "detector")
+
+    def sample(name: str) -> str:
+        return find(name, store.samples, store.name, "sample")
+
+    def column(name: str) -> str:
+        return find(name, store.columns, store.name)
+
+    for region in view.regions:
+        for shape in region.shapes:
+            map_name(store, shape.embedding)
+    if view.active is not None and view.region is None:
+        raise JetlensError(f"This view selects region {view.active + 1}, but it has {len(view.regions)}.")
+    return view.but(
+        embedding=map_index(store, view.embedding).embedding,
+        hidden_samples=sorted(set(map(sample, view.hidden_samples))),
+        filters=tuple(dict.fromkeys(each.spelt_for(store) for each in view.filters)),
+        brushes=[replace(brush, column=column(brush.column)) for brush in view.brushes],
+        detectors=tuple(dict.fromkeys(map(detector, view.detectors))),
+        detector=view.detector and detector(view.detector),
+        sculpting=view.sculpting and column(view.sculpting),
+    )

@@ -1,0 +1,166 @@
+"""The tables of a view. The dashboard, `jetlens roc` and the methods of `Atlas` all show these.
+
+Each is a DataFrame whose `attrs` hold four strings: `jets` says which jets it covers, `working_point` says
+where the detectors cut, `reason` says why it is empty if it is, and `note` names any jets that lie too far
+out on the map to count in an area.
+"""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from jetlens.errors import JetlensError
+from jetlens.query import (
+    areas,
+    best_combinations,
+    blind,
+    comparison,
+    histograms,
+    leaderboards,
+    passing,
+    select,
+)
+from jetlens.query.curves import NO_JETS
+from jetlens.query.resolved import ResolvedView
+from jetlens.query.selection import Selection
+
+NO_DETECTOR = "No detector is chosen."
+# What `jetlens roc` writes.
+FILES = ("leaderboard", "curves", "efficiencies", "blind_spots", "combinations")
+
+
+def leaderboard(resolved: ResolvedView) -> pd.DataFrame:
+    """The figures of merit of each detector, with their intervals."""
+    jets, cuts = resolved.measured, resolved.cuts(resolved.listed)
+    table = leaderboards.leaderboard(resolved.index, cuts, jets, resolved.cells)
+    if resolved.sculpted is not None:
+        for name, values in sculpting(resolved)[["sculpting", "sculpting_noise"]].items():
+            table.insert(table.shape[1] - 1, name, values)
+    return _described(table, resolved, jets, "" if cuts else NO_DETECTOR, by_area=True)
+
+
+def efficiencies(resolved: ResolvedView) -> pd.DataFrame:
+    """The weighted share of each sample (columns) that passes each detector (rows)."""
+    table = passing.sample_efficiencies(resolved.index, resolved.cuts(resolved.listed), resolved.measured)
+    reason = "" if not table.empty else NO_JETS if len(table) else NO_DETECTOR
+    return _described(table, resolved, resolved.measured, reason)
+
+
+def sculpting(resolved: ResolvedView) -> pd.DataFrame:
+    """How much each detector's cut changes the shape of the background's mass spectrum."""
+    if (column := resolved.sculpted) is None:
+        raise JetlensError(f"{resolved.store.name} has no mass. Name the column to measure sculpting in.")
+    cuts, jets = resolved.cuts(resolved.listed), resolved.measured
+    found = (passing.sculpting(resolved.index, name, cut, jets, column) for name, cut in cuts.items())
+    table = pd.DataFrame(
+        [(each.divergence, each.noise, column, each.reason) for each in found],
+        pd.Index(list(cuts), name="detector"),
+        ["sculpting", "sculpting_noise", "column", "reason"],
+    )
+    return _described(table, resolved, jets, "" if cuts else NO_DETECTOR)
+
+
+def found_blind_spots(resolved: ResolvedView, limit: int = 5) -> blind.BlindSpots:
+    """The rows of `blind_spots`, with the cells and outline of each."""
+    return blind.blind_spots(resolved.index, resolved.cuts(), resolved.measured, resolved.cells, limit)
+
+
+def blind_spots(resolved: ResolvedView, limit: int = 5) -> pd.DataFrame:
+    """The largest connected areas of signal that none of the chosen detectors covers."""
+    found = found_blind_spots(resolved, limit)
+    rows = [
+        (len(spot.cells), spot.share, spot.signal_jets, next(iter(spot.samples), ""), *spot.position)
+        for spot in found.spots
+    ]
+    columns = ["cells", "share", "signal_jets", "main_sample", "x", "y"]
+    table = pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="spot"), columns)
+    table = _described(table, resolved, resolved.measured, found.reason, by_area=True)
+    table.attrs |= {"uncovered_cells": found.uncovered_cells, "signal_cells": found.signal_cells}
+    return table
+
+
+def combinations(resolved: ResolvedView) -> pd.DataFrame:
+    """Sets of detectors, ranked by the signal area that they cover for one share of the background."""
+    cuts, jets = resolved.cuts(resolved.listed), resolved.measured
+    table = best_combinations.combinations(resolved.index, cuts, resolved.budget, jets, resolved.cells)
+    return _described(table, resolved, jets, table.attrs["reason"], by_area=True)
+
+
+def overlap(resolved: ResolvedView) -> pd.DataFrame:
+    """The cells and jets that neither of two detectors picks, that only one does, and that both do."""
+    cuts, jets = resolved.cuts(resolved.pair), resolved.measured
+    found = comparison.compare(resolved.index, cuts, jets, resolved.cells, resolved.compared_class)
+    table = found.overlap.set_axis(pd.Index(["neither", *(f"only {name}" for name in cuts), "both"]))
+    table = _described(table, resolved, jets, found.reason, by_area=True)
+    table.attrs["jets"] = f"the {resolved.compared_class} among {table.attrs['jets']}"
+    return table
+
+
+def curves(resolved: ResolvedView) -> pd.DataFrame:
+    """Every point of the ROC and area-adjusted ROC curves of the chosen detectors."""
+    table = areas.curves_table(resolved.index, resolved.detectors, resolved.selection, resolved.cells)
+    reason = "" if resolved.detectors else NO_DETECTOR
+    return _described(table, resolved, resolved.selection, reason, by_area=True)
+
+
+def differences(resolved: ResolvedView) -> pd.DataFrame:
+    """The observables, ranked by how much the selection differs from the rest or from another region."""
+    other = resolved.against and resolved.view.selection_of(resolved.against)
+    table = histograms.rank_observables(resolved.index, resolved.selection, other)
+    table = _described(table, resolved, resolved.selection, table.attrs["reason"])
+    rest = f"the rest of {resolved.describe(resolved.population)}"
+    table.attrs["against"] = resolved.describe(other) if other else rest
+    return table
+
+
+def composition(resolved: ResolvedView) -> pd.DataFrame:
+    """How many of the selected jets each sample gives."""
+    table = select.counts(resolved.index, resolved.selection).samples
+    return _described(table, resolved, resolved.selection, NO_JETS if table.empty else "")
+
+
+def selected_jets(resolved: ResolvedView, columns: Sequence[str] | None = None) -> pd.DataFrame:
+    """The selected jets, indexed by their rows in the atlas."""
+    table = resolved.store.to_pandas(columns, select.rows(resolved.index, resolved.selection))
+    return _described(table, resolved, resolved.selection, "" if len(table) else NO_JETS)
+
+
+def for_files(resolved: ResolvedView, name: str) -> pd.DataFrame:
+    """One of FILES in the form that a CSV file holds, with no index and one value in each cell."""
+    if name == "leaderboard":
+        return leaderboard(resolved).reset_index()
+    if name == "efficiencies":
+        rows = [(key, *entry) for key, row in efficiencies(resolved).iterrows() for entry in row.items()]
+        return pd.DataFrame(rows, columns=["detector", "sample", "efficiency"])
+    if name == "combinations":
+        table = combinations(resolved).rename_axis("combination").reset_index()
+        table = table.explode(["detectors", "thresholds"]).astype({"thresholds": float})
+        return table.rename(columns={"detectors": "detector", "thresholds": "threshold"})
+    return {"curves": curves, "blind_spots": blind_spots}[name](resolved).reset_index(drop=True)
+
+
+def remarks(leaderboard: pd.DataFrame, resolved: ResolvedView) -> list[str]:
+    """What a reader must know before trusting a leaderboard, as sentences."""
+    sentences = [leaderboard.attrs["reason"], *leaderboard["reason"], leaderboard.attrs["note"]]
+    for name, row in leaderboard.iterrows():
+        cut, reached = resolved.cut(str(name)), row["background_efficiency"]
+        if cut.kind == "background_efficiency" and abs(reached - cut.value) > 0.05 * cut.value:
+            sentences.append(
+                f"{name} keeps {100 * reached:.3g}% of the background, as no threshold keeps "
+                f"{100 * cut.value:.3g}%."
+            )
+        if row["unscored"]:
+            sentences.append(f"{name} has no score for {row['unscored']:,} jets, which never pass.")
+    return list(dict.fromkeys(filter(None, sentences)))
+
+
+def _described(
+    table: pd.DataFrame, resolved: ResolvedView, jets: Selection, reason: str, by_area: bool = False
+) -> pd.DataFrame:
+    table.attrs = {
+        "jets": resolved.describe(jets),
+        "working_point": resolved.describe_cut(),
+        "reason": reason,
+        "note": resolved.grid.note if by_area else "",
+    }
+    return table

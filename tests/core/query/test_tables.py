@@ -1,0 +1,243 @@
+"""The tables that a notebook asks an atlas for, against pandas and the functions of arrays."""
+
+import brute_force
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from synthetic import synthetic_table
+
+import jetlens as jl
+from jetlens import query as q
+from jetlens.query import resampling, tables
+from jetlens.query.filters import typed_mask
+from jetlens.query.resolved import with_region
+from jetlens.query.view import DetectorOptions
+
+LASSO = brute_force.LASSO
+PLANE = ["euclidean_x", "euclidean_y"]
+TABLES = (
+    "leaderboard efficiencies sculpting blind_spots combinations curves differences composition selection"
+)
+
+
+@pytest.fixture(scope="module")
+def jets():
+    table = synthetic_table(20_000, n_detectors=2)
+    tenths = np.float32(np.random.default_rng(0).integers(0, 11, len(table)) / 10)
+    return table.assign(score_flag=1.0 * (table["mass"] > table["mass"].quantile(0.8)), score_tenths=tenths)
+
+
+@pytest.fixture(scope="module")
+def atlas(jets, tmp_path_factory):
+    return brute_force.atlas_of(jets, tmp_path_factory.mktemp("tables") / "a")
+
+
+@pytest.fixture(scope="module")
+def brushed(atlas):
+    """A region, a brush and a filter at once."""
+    return atlas.view(polygon=LASSO.vertices, brushes=[q.Brush("eta", 0.5)], where="tau21 < 0.8", bins=16)
+
+
+def test_the_leaderboard_is_what_the_functions_of_arrays_give(atlas, jets):
+    board = atlas.leaderboard(background_efficiency=0.05)
+    assert (board.index.name, tuple(board.index)) == ("detector", atlas.detectors)
+    assert board.attrs["jets"] == "all 20,000 jets"
+    assert board.attrs["working_point"] == "5% background efficiency"
+    for name, row in board.iterrows():
+        arrays = jets[f"score_{name}"], jets["is_signal"]
+        curve, area = jl.roc(*arrays), jl.area_roc(jets[PLANE], *arrays)
+        assert [row.auc, row.area_auc] == pytest.approx([curve.auc, area.auc])
+        assert (row.fpr, row.tpr) == pytest.approx(curve.at(row.threshold))
+        assert (row.area_fpr, row.area_tpr) == pytest.approx(area.at(row.threshold))
+    assert board.at["mlp", "fpr"] == pytest.approx(0.05, abs=2e-4)
+    assert list(atlas.leaderboard(detectors="MLP", threshold=0.5)["threshold"].items()) == [("mlp", 0.5)]
+
+
+@pytest.mark.parametrize("name", TABLES.split())
+def test_a_saved_view_gives_the_same_table_and_says_which_jets(atlas, jets, brushed, name, tmp_path):
+    brushed.save(tmp_path / "view.json")
+    table = getattr(atlas, name)(brushed)
+    pd.testing.assert_frame_equal(getattr(atlas, name)(tmp_path / "view.json"), table)
+    count = brute_force.mask(jets, brushed.selection).sum()
+    assert table.attrs["jets"] == f"{count:,} of 20,000 jets: Polygon, eta >= 0.5, tau21 < 0.8"
+    assert len(table)
+
+
+def test_a_filter_moves_the_threshold_and_a_region_does_not(atlas, jets, brushed):
+    board, background = atlas.leaderboard(brushed), jets.query("tau21 < 0.8 and not is_signal")
+    threshold = board.at["mlp", "threshold"]
+    assert (background["score_mlp"] >= threshold).mean() == board.at["mlp", "background_efficiency"]
+    assert board.at["mlp", "background_efficiency"] == pytest.approx(0.1, abs=3e-4)
+    inside = jets[brute_force.mask(jets, brushed.selection)]
+    assert board.at["mlp", "fpr"] == (inside.query("not is_signal")["score_mlp"] >= threshold).mean()
+    expected = (inside["score_mlp"] >= threshold).groupby(inside["sample"], observed=True).mean()
+    assert atlas.efficiencies(brushed).loc["mlp"].to_dict() == pytest.approx(expected.to_dict())
+    grid = q.resolve_view(atlas, brushed).grid
+    area = jl.area_roc(inside[PLANE], inside["score_mlp"], inside["is_signal"], bins=16, extent=grid.extent)
+    assert board.at["mlp", "area_auc_random"] == pytest.approx(area.baseline.auc)
+    whole = atlas.leaderboard(brushed.with_section(DetectorOptions(whole_map=True)))
+    assert whole.at["mlp", "fpr"] == board.at["mlp", "background_efficiency"]
+
+
+def test_a_brush_cuts_the_rest_too(atlas, jets, brushed):
+    assert atlas.differences(brushed).at["eta", "distance"] < 0.1
+    rest = jets.query("tau21 < 0.8 and eta >= 0.5").drop(atlas.selection(brushed).index)
+    found = q.histogram(q.map_index(atlas), "mass", brushed.selection)
+    assert found.rest.total == len(rest)
+    # With no region, the rest is what the brush leaves out.
+    assert atlas.differences(brushed, region=None).at["eta", "distance"] > 0.95
+
+
+def test_differences_against_another_region(atlas):
+    view = with_region(atlas.view(polygon=LASSO.vertices), [LASSO], "twin")
+    table = atlas.differences(view, against="Polygon")
+    assert (table["distance"] == 0).all()
+    assert atlas.differences(view)["distance"].max() > 0.2
+
+
+def test_a_blind_spot_holds_the_jets_that_it_lists(atlas, jets):
+    view = atlas.view(brushes=[q.Brush("eta", 0.5)], where="tau21 < 0.8", bins=16, detectors="mlp")
+    spot = tables.found_blind_spots(q.resolve_view(atlas, view)).spots[0]
+    opened = jets[brute_force.mask(jets, with_region(view, spot.shapes).selection)]
+    assert atlas.blind_spots(view).at[1, "signal_jets"] == opened["is_signal"].sum() > 0
+
+
+@pytest.mark.parametrize("point", [{}, {"signal_efficiency": 0.5}, {"threshold": 0.5, "detector": "mlp"}])
+def test_the_leaderboard_and_the_combinations_agree(atlas, jets, brushed, point):
+    board, found = atlas.leaderboard(brushed, **point), atlas.combinations(brushed, **point)
+    columns = ["fpr", "tpr", "area_tpr", "background_efficiency"]
+    inside = jets[brute_force.mask(jets, brushed.selection)]
+    for _, row in found.iterrows():
+        kept = sum(inside[f"score_{d}"] >= t for d, t in zip(row.detectors, row.thresholds, strict=True)) > 0
+        assert [row.fpr, row.tpr] == pytest.approx(kept.groupby(inside["is_signal"]).mean().tolist())
+        if len(row.detectors) == 1:
+            assert row[columns].tolist() == board.loc[row.detectors[0], columns].tolist()
+
+
+def test_tied_scores_show_the_efficiency_that_they_reach(atlas, jets):
+    resolved = q.resolve_view(atlas, background_efficiency=0.01)
+    board, reached = tables.leaderboard(resolved), jets.query("not is_signal")["score_flag"].mean()
+    assert board.at["flag", "background_efficiency"] == pytest.approx(reached)
+    assert f"flag keeps {100 * reached:.3g}% of the background" in tables.remarks(board, resolved)[0]
+    found = tables.combinations(resolved)
+    assert set(found["detectors"][~found["within_budget"]]) == {("flag",), ("tenths",)}
+
+
+def test_a_score_holds_the_other_detectors_at_its_efficiency(atlas):
+    board = atlas.leaderboard(threshold=0.5, detector="mlp")
+    assert board.at["autoencoder", "fpr"] == pytest.approx(board.at["mlp", "fpr"])
+    assert board.attrs["working_point"].startswith("mlp score ≥ 0.5, the others at its")
+
+
+def test_the_overlap_of_two_detectors(atlas, jets):
+    signal = jets[jets["is_signal"]]
+    first, second = signal["score_flag"] >= 0.5, signal["score_mlp"] >= 0.5
+    found = atlas.overlap(detectors=["flag", "mlp"], threshold=0.5)["jets"]
+    expected = [~first & ~second, first & ~second, ~first & second, first & second]
+    assert list(found.items()) == list(
+        zip(["neither", "only flag", "only mlp", "both"], map(sum, expected), strict=True)
+    )
+
+
+@pytest.mark.parametrize("number", [float, np.float64, np.float32])
+@pytest.mark.parametrize("value", [0.1, 0.3, 0.7])
+def test_a_cut_at_a_stored_float32_value_agrees_with_pandas(atlas, value, number):
+    stored = atlas.to_pandas(["score_tenths"])["score_tenths"]
+    for comparison in ("<", "<=", ">", ">=", "==", "!="):
+        cut = f"score_tenths {comparison} {value}"
+        expected = getattr(
+            stored, {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}[comparison]
+        )(value)
+        assert_array_equal(typed_mask(atlas, [], [cut]), expected)
+        assert_array_equal(atlas.selection(where=cut, columns=[]).index, np.flatnonzero(expected))
+    index, passes = q.map_index(atlas), stored >= value
+    assert_array_equal(q.mask(index, q.Selection(brushes=(q.Brush(stored.name, number(value)),))), passes)
+    assert_array_equal(
+        q.mask(index, q.Selection(brushes=(q.Brush(stored.name, None, number(value)),))), ~passes
+    )
+    assert q.working_point(index, "tenths", q.Cut("score", number(value))).passing == passes.sum()
+    binned = q.histogram(index, stored.name).region.folded()
+    assert binned.jets[binned.edges[:-1] >= value].sum() == passes.sum()
+
+
+def test_a_two_jet_event_counts_once_unless_both_jets_are_asked_for(awkward, table):
+    heavier = table["is_heavier"] == 1
+    assert awkward.selection(columns=[]).attrs["jets"] == "6,000 of 12,000 jets: heavier of each event"
+    for settings, expected in [
+        ({}, heavier),
+        ({"jet": "lighter"}, ~heavier),
+        ({"where": "is_heavier = 0"}, ~heavier),
+        ({"jet": "both"}, heavier | ~heavier),
+        ({"where": "tau21 != 0.5"}, heavier & table["tau21"].notna()),
+    ]:
+        assert_array_equal(awkward.selection(columns=[], **settings).index, np.flatnonzero(expected))
+
+
+def test_a_far_outlier_is_named_and_does_not_stretch_the_grid(jets, tmp_path):
+    moved = jets[:3000].copy()
+    moved.loc[7, "euclidean_x"] = 1e6
+    atlas = brute_force.atlas_of(moved, tmp_path / "a")
+    arrays = moved[PLANE], moved["score_tenths"], moved["is_signal"]
+    with pytest.warns(jl.JetlensWarning, match="row 7 at"):
+        found = atlas.leaderboard(bins=16).at["tenths", "area_auc"]
+    with pytest.warns(jl.JetlensWarning):
+        assert found == jl.area_roc(*arrays, bins=16).auc < 0.9
+    box = (-0.1, 0.2, -0.1, 0.1)
+    found = atlas.leaderboard(bins=16, extent=box).at["tenths", "area_auc"]
+    assert found == jl.area_roc(*arrays, bins=16, extent=box).auc
+
+
+def test_the_jets_of_an_event_share_a_fold(jets, tmp_path):
+    rows = np.arange(3200)
+    atlas = brute_force.atlas_of(jets[:3200].assign(run=rows // 800, event=rows % 400), tmp_path / "a")
+    index = q.map_index(atlas)
+    folds = resampling.folds_of(index)[np.argsort(index.rows)].reshape(4, 2, 400)
+    assert (folds[:, 0] == folds[:, 1]).all()
+    assert (folds[0] == folds[1]).mean() < 0.15  # the same number in another run is another event
+
+
+def test_what_queries_share_cannot_be_changed(atlas, brushed):
+    index, jets = q.map_index(atlas), brushed.selection
+    shared = [
+        *(value for value in vars(index).values() if isinstance(value, np.ndarray)),
+        index.scores("mlp"),
+        q.area_roc(index, "mlp", jets).tpr,
+        q.histogram(index, "mass", jets).region.sums,
+        q.histogram(index, "mass", jets).edges,
+        q.coverage(index, "mlp").cells,
+        q.score_plane(index, "mlp", "flag").jets,
+        q.sculpting(index, "mlp", q.Cut()).passing.sums,
+        q.contours(index)[0].lines[0.5][0],
+    ]
+    assert not any(array.flags.writeable for array in shared)
+    for name in TABLES.split():
+        table = getattr(atlas, name)(brushed)
+        before = table.copy()
+        table.iloc[0] = table.iloc[-1]
+        pd.testing.assert_frame_equal(getattr(atlas, name)(brushed), before)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"background_efficiency": 10}, "efficiency: Input should be less than or equal to 1"),
+        ({"background_efficiency": 0.1, "threshold": 2}, "working point once"),
+        ({"background_efficency": 0.1}, "no setting 'background_efficency'"),
+        ({"detectors": ["gone"]}, "no detector 'gone'"),
+        ({"without": "gone"}, "no sample 'gone'"),
+        ({"where": "gone > 1"}, "no column 'gone'"),
+        ({"where": "sample > 1"}, "holds text"),
+        ({"where": "mass >> 1"}, "no column 'mass >'"),
+        ({"where": "1 < mass"}, "Cannot read the cut"),
+        ({"region": "gone"}, "no region 'gone'"),
+        ({"jet": "third"}, "Unknown jet"),
+        ({"extent": (1, 0, 0, 1)}, "x0 < x1"),
+        ({"extent": (0, 1, 0, 1), "embedding": "poincare"}, "take no extent"),
+        ({"view": 0.1}, "by name"),
+        ({"view": jl.View(hidden_samples=["gone"])}, "no sample 'gone'"),
+    ],
+)
+def test_a_bad_setting_is_refused_by_name(atlas, settings, message):
+    with pytest.raises(jl.JetlensError, match=message):
+        atlas.leaderboard(**settings)

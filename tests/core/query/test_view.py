@@ -1,0 +1,109 @@
+"""A view as a link and as a file."""
+
+import base64
+import json
+import subprocess
+import sys
+import zlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jetlens import JetlensError, View
+from jetlens import query as q
+from jetlens.query.resolved import with_region
+from jetlens.query.view import MAX_BYTES, Section
+
+TRIANGLE = q.Shape("euclidean", ((0, 0), (0.1, 0), (1 / 3, 0.2)))
+
+
+class Options(Section):
+    key = "options"
+    noise: int = 0
+
+
+def test_links_and_files_keep_the_whole_state():
+    state = View(brushes=[q.Brush("mass", None, 80.5)], centre=(0.1, 0.2), hidden_samples=["<b>τ</b>"], row=3)
+    state = with_region(state, [TRIANGLE]).with_section(Options(noise=16))
+    assert View.from_link(state.to_link()) == state
+    assert View.from_json(state.to_json()) == state
+    assert View.from_link(state.to_link()).section(Options).noise == 16
+
+
+def test_a_broken_section_gives_its_defaults():
+    assert View(sections={"options": {"noise": "many"}}).section(Options) == Options()
+
+
+@pytest.mark.parametrize(
+    ("stored", "message"),
+    [
+        ({"version": 3, "view": {}}, "newer than 2. Upgrade"),
+        ({"version": "1", "view": {}}, "not a jetlens view"),
+        ([1], "not a jetlens view"),
+        ({"version": 1, "view": {"efficiency": 7}}, "efficiency: Input should be less"),
+        ({"version": 1, "view": {"score": float("nan")}}, "score: Input should be a finite"),
+        (
+            {
+                "version": 1,
+                "view": {"regions": [{"name": "a", "shapes": [{"embedding": "e", "vertices": [[1]]}]}]},
+            },
+            "regions",
+        ),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause(stored, message):
+    with pytest.raises(JetlensError, match=message):
+        View.from_json(json.dumps(stored).encode())
+
+
+@given(st.text())
+def test_any_text_as_a_link_is_refused_plainly(text):
+    with pytest.raises(JetlensError):
+        View.from_link(text)
+
+
+def test_a_link_cannot_unpack_to_more_than_the_limit():
+    padded = b'{"version": 1, "view": {}' + b" " * MAX_BYTES + b"}"
+    with pytest.raises(JetlensError):
+        View.from_link(base64.urlsafe_b64encode(zlib.compress(padded)).decode())
+
+
+def test_a_view_opens_from_a_file_an_address_or_the_text_of_a_link(tmp_path):
+    view = View(filters=["event == 36028797018963969", "pt>=5e2"], extent=(0, 1, -1, 1), bins=8)
+    assert [each.value for each in view.filters] == [2**55 + 1, 500.0]
+    view.save(tmp_path / "view.json")
+    address = f"http://localhost:5006/dashboard?atlas=a%20b&view={view.to_link()}#top\n"
+    for source in (tmp_path / "view.json", str(tmp_path / "view.json"), address, view.to_link()):
+        assert View.open(source) == view
+    with pytest.raises(JetlensError, match="exists"):
+        View().save(tmp_path / "view.json")
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("no-such-view.json", "Cannot read the view no-such-view.json"),
+        (__file__, "not a jetlens view"),
+        ("http://localhost:5006/?atlas=jets", "holds no view"),
+        ("http://localhost:5006/?view=" + View(bins=8).to_link()[:-9], "damaged"),
+    ],
+)
+def test_what_is_no_view_is_refused(source, message):
+    with pytest.raises(JetlensError, match=message):
+        View.open(source)
+
+
+@pytest.mark.parametrize(
+    ("jet", "cuts"), [("heavier", ["is_heavier==1"]), ("lighter", ["is_heavier!=1"]), (None, [])]
+)
+def test_the_first_formats_jet_becomes_a_filter(jet, cuts):
+    assert View.from_json(json.dumps({"version": 1, "view": {"jet": jet}}).encode()) == View(filters=cuts)
+
+
+def test_a_view_opens_without_the_dashboard():
+    script = (
+        "import sys, jetlens; jetlens.View.open(sys.argv[1]); print(*{'panel', 'bokeh'} & set(sys.modules))"
+    )
+    link = View(bins=8, detectors=["mine"]).to_link()
+    assert subprocess.check_output([sys.executable, "-c", script, link], text=True).strip() == ""
