@@ -12,7 +12,7 @@ from panel.util import edit_readonly
 
 from jetlens import query as q
 from jetlens.errors import JetlensError
-from jetlens_dashboard import pages, palette
+from jetlens_dashboard import internals, pages, palette
 from jetlens_dashboard.catalogue import open_catalogue
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State, adapted, initial
@@ -43,7 +43,7 @@ class Page(pmui.Page):
     def get_root(self, *arguments: Any, **options: Any) -> Any:
         """Leave the figures' look to `plots`, which sets it on the server in the same frame as their data."""
         root = super().get_root(*arguments, **options)
-        root.data._custom_theme = ["Axis", "ColorBar", "Grid", "Legend", "Plot", "Title"]
+        internals.leave_figures_unthemed(root)
         return root
 
 
@@ -83,7 +83,7 @@ def page_for(session: Session, atlases: Sequence[str] = (), **params: Any) -> pm
         dark_theme=session.state.dark,
         **params,
     )
-    controls.without_debounce(page).param.watch(lambda event: session.update(dark=event.new), "dark_theme")
+    internals.without_debounce(page).param.watch(lambda event: session.update(dark=event.new), "dark_theme")
     session.watch(lambda state: setattr(page, "dark_theme", state.dark), "dark")
     session.watch(
         lambda state: setattr(page, "sidebar_open", tabs.current(state).sidebar),

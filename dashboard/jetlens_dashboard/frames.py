@@ -7,6 +7,8 @@ import panel as pn
 from bokeh.document import Document
 from panel.io.state import set_curdoc
 
+from jetlens_dashboard.internals import send_without_delay
+
 
 class Frames:
     """Changes that arrive while a frame is on its way are merged into the next, so a drag never lags.
@@ -39,7 +41,8 @@ class Frames:
                 self.request()
 
     def _loaded(self) -> None:
-        self._send_without_delay()
+        if self._document is not None:
+            send_without_delay(self._document)
         self.painted()
 
     def soon(self, callback: Callable[[], None]) -> None:
@@ -66,10 +69,3 @@ class Frames:
             return
         with set_curdoc(self._document), pn.io.unlocked():
             yield
-
-    def _send_without_delay(self) -> None:
-        """Bokeh writes a message as several small packets, which Nagle's algorithm holds back for 40 ms."""
-        session = getattr(self._document and self._document.session_context, "session", None)
-        for connection in getattr(session, "_subscribed_connections", ()):
-            if getattr(connection._socket, "ws_connection", None):
-                connection._socket.set_nodelay(True)

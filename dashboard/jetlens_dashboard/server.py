@@ -14,6 +14,7 @@ from jetlens.cli.app import console
 from jetlens.errors import JetlensError
 from jetlens_dashboard.access import Rules, is_loopback
 from jetlens_dashboard.app import page_for_request, precompute
+from jetlens_dashboard.internals import allow_origins
 
 LOGIN_PAGE = Path(__file__).with_name("login.html")
 
@@ -47,7 +48,7 @@ def run(sources: Sequence[str], rules: Rules, port: int, origins: Sequence[str],
     host = "localhost" if is_loopback(rules.address) else socket.gethostname()
     own = {"localhost", "127.0.0.1", host, rules.address}
     allowed = [*(f"{name}:{server.port}" for name in own if ":" not in name), *origins]
-    server._tornado.websocket_origins.update(create_hosts_allowlist(allowed, server.port))
+    allow_origins(server, create_hosts_allowlist(allowed, server.port))
     console.print(f"jetlens is at http://{host}:{server.port}  (Ctrl+C stops it)")
     if rules.password:
         console.print(f"Log in with any user name and the password {rules.password}")

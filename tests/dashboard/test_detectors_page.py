@@ -71,3 +71,29 @@ def test_atlases_without_labels_mass_or_scores(tmp_path):
     assert "no jets labelled" in shown(session, "leaderboard")
     bare = open_session(atlas_of(table.drop(columns="score_autoencoder"), tmp_path / "b"), page="detectors")
     assert "no scores yet" in shown(bare, "no-detectors")
+
+
+def test_the_page_shows_the_tables_that_its_link_gives_a_notebook(atlas):
+    session = open_session(atlas, page="detectors", bins=16, brushes=[q.Brush("eta", 0)])
+    press(session, "filters", "add", "Tau21 < 0.8")
+    link = "http://localhost/?" + session.bridge.query
+    board = atlas.leaderboard(link)
+    assert board.attrs["jets"].endswith("jets (eta >= 0, tau21 < 0.8)")
+    for label in ("leaderboard", "efficiencies", "combinations"):
+        assert board.attrs["jets"] in shown(session, label)
+    assert f"mlp {board.at['mlp', 'auc']:.3f}" in shown(session, "leaderboard")
+    assert f"{atlas.combinations(link).at[0, 'area_tpr']:.3f}" in shown(session, "combinations")
+    promised = atlas.blind_spots(link).at[1, "signal_jets"]
+    assert f" {promised:,} " in shown(session, "blind-spots")
+    press(session, "blind-spots", "select", 0)
+    assert atlas.selection(session.state)["is_signal"].sum() == promised
+
+
+def test_a_filter_that_cannot_be_applied_changes_nothing(atlas):
+    session = open_session(atlas, page="about", filters=["mass > 50"])
+    for text, message in (("sample > 1", "holds text"), ("gone > 1", "no column"), ("mass", "Cannot read")):
+        press(session, "filters", "add", text)
+        assert message in shown(session, "toast")
+    assert shown(session, "filters") == "Filter mass > 50 \N{MULTIPLICATION SIGN}"
+    press(session, "filters", "remove", "mass > 50")
+    assert session.state.filters == ()

@@ -83,3 +83,13 @@ def test_a_view_opens_whole_in_python_and_in_the_dashboard(stored):
     fields, kept = json.loads((stored / "view.json").read_text())["view"], view.to_dict()["view"]
     assert [each.describe() for each in view.filters] == [f"{fields.pop('jet', 'heavier')} of each event"]
     assert {name: kept[name] for name in fields} == fields
+
+
+def test_a_hunt_opens_and_is_drawn(stored):
+    from jetlens.studies.resonant import figures
+    from jetlens.studies.stored import read
+
+    result = read(stored / "hunt.json")
+    assert result == json.loads((stored / "hunt.json").read_text())
+    assert result["best"]["window"] == result["windows"][0]["window"] == [3300, 3700]
+    assert figures.spectra(result["windows"], result["mass"]).axes

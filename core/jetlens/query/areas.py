@@ -39,7 +39,12 @@ def area_roc(
 
 @dataclass(frozen=True)
 class WorkingPoint:
-    """The rates at one threshold. `efficiency`, `passing` and `unscored` (NaN scores) span all classes."""
+    """What one threshold keeps of the selected jets.
+
+    `fpr` and `tpr` are the shares of the background and the signal that pass, and `area_fpr` and `area_tpr`
+    the shares of their area that stay covered. `efficiency`, `passing` and `unscored` (the jets with no
+    score) count jets of every label. `reason` says why any of these is NaN.
+    """
 
     threshold: float
     fpr: float
@@ -60,6 +65,7 @@ def working_point(
     selection: Selection = EVERYTHING,
     cells: Cells = DEFAULT_CELLS,
 ) -> WorkingPoint:
+    """Set a detector's threshold on the selection's scope, and measure what it keeps of the selection."""
     score, sums = threshold(index, detector, cut, selection), score_sums(index, detector, selection)
     unscored = int(sums[:, -1, JETS].sum())
     if np.isnan(score):
@@ -85,7 +91,11 @@ def working_point(
 
 @dataclass(frozen=True, eq=False)
 class Coverage:
-    """For each of the atlas's occupied `cells`, whether more than the minimum of each class pass in it."""
+    """The part of the map that a detector covers at one threshold.
+
+    `cells` are the cells that hold any jet. For each of them, `background`, `signal` and `unlabelled` say
+    whether more than the minimum count of such jets pass in it.
+    """
 
     grid: Grid
     cells: np.ndarray
@@ -103,16 +113,16 @@ class Coverage:
         return getattr(self, which)
 
     def polygons(self, which: str = "signal", centre: Centre = None) -> np.ndarray:
-        """(cells, vertices, 2)."""
+        """The corners of each covered cell, with the shape (cells, vertices, 2)."""
         return to_view(self.grid.polygons(self.cells[self._covered(which)]), centre)
 
     def outline(self, which: str = "signal", centre: Centre = None) -> np.ndarray:
-        """(points, 2): the edge of the covered area, with NaN between strokes."""
+        """The edge of the covered area, as (points, 2) with NaN between its strokes."""
         strokes = to_view(self.grid.outline(self.cells[self._covered(which)]), centre)
         return np.pad(strokes, [(0, 0), (0, 1), (0, 0)], constant_values=np.nan).reshape(-1, 2)
 
     def image(self, which: str, viewport: Viewport) -> np.ndarray:
-        """(height, width): whether each pixel's centre is covered."""
+        """Whether the middle of each pixel is covered, with the shape (height, width)."""
         return _paint(self._index, self.grid, self._covered(which), viewport, False)
 
 
@@ -152,6 +162,7 @@ def coverage(
     selection: Selection = EVERYTHING,
     cells: Cells = DEFAULT_CELLS,
 ) -> Coverage:
+    """The cells in which enough of the selected jets pass a detector's cut."""
     lookup = cell_index(index, cells)
     covered = deciding_scores(index, detector, selection, cells) >= threshold(index, detector, cut, selection)
     background, signal, unlabelled = covered

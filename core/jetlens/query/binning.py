@@ -1,4 +1,8 @@
-"""A column as one byte per jet, with its sums per tile, from which any subset's histogram follows."""
+"""Fast histograms of any set of jets.
+
+Each jet's bin is stored as one byte, its code, and each tile's histogram is added up in advance. The
+histogram of a lasso is then a sum over the tiles inside it, plus the single jets along its edge.
+"""
 
 from dataclasses import dataclass
 
@@ -15,10 +19,11 @@ JETS, WEIGHT, SQUARED_WEIGHT = 0, 1, 2
 
 @dataclass(frozen=True, eq=False)
 class Binning:
-    """A jet's code is the number of edges at or below its value; NaN gets the code after the last.
+    """One column, binned. A jet's code is the number of edges at or below its value.
 
-    `tile_jets` is (tile, code). `tile_weights` adds the weight and the squared weight, and is empty
-    when the jets of each tile share one weight.
+    A jet with no value gets the code after the last. `tile_jets` counts the jets of each tile (rows) with
+    each code (columns). `tile_weights` holds their weight and squared weight too, unless the jets of each
+    tile share one weight, and then it is empty.
     """
 
     edges: np.ndarray
@@ -31,7 +36,7 @@ class Binning:
         return len(self.edges) + 2
 
     def sums(self, index: MapIndex, subset: Subset) -> np.ndarray:
-        """(class, code, 3): the jets, their weight and their squared weight."""
+        """For each class and code: the number of the subset's jets, their weight and their squared weight."""
         sums = np.zeros((len(CLASSES), self.n_codes, 3))
         tiles = np.flatnonzero(subset.whole)
         shared = index.weights[index.starts[:-1]].astype(float)
@@ -43,14 +48,14 @@ class Binning:
 
 
 def bin_codes(index: MapIndex, codes: np.ndarray, edges: np.ndarray) -> Binning:
-    """`codes` are in tile order."""
+    """Add up each tile's histogram, from codes that are in tile order."""
     sums = _tile_sums(codes, index.weights, index.starts, len(edges) + 2)
     weights = sums[: len(sums) if index.weights_vary else 0, :, WEIGHT:].copy()
     return Binning(edges, codes, sums[..., JETS].astype(np.uint32), weights)
 
 
 def codes_of(values: np.ndarray, edges: np.ndarray, missing: int | None = None) -> np.ndarray:
-    """The edges rise, and there are at most MAX_EDGES."""
+    """The number of edges at or below each value. The edges rise, and there are at most MAX_EDGES."""
     padded = np.full(2 ** len(edges).bit_length(), np.nan)
     padded[: len(edges)] = edges
     return _codes(values, padded, len(edges) + 1 if missing is None else missing)

@@ -1,4 +1,4 @@
-"""One bounded store of derived arrays, shared by every thread that looks at an atlas."""
+"""A cache of bounded size for what queries work out, shared by every thread that looks at an atlas."""
 
 import dataclasses
 import threading

@@ -1,4 +1,8 @@
-"""Which cell of the coverage grid each jet is in, and each cell's deciding score for any selection."""
+"""The cells that area is counted in: which cell each jet lies in, and at what score each is covered.
+
+A cell is covered when more than `min_count` of its jets pass. So it is covered exactly when the threshold is
+at or below its (min_count + 1)-th highest score, which is called its deciding score.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -17,8 +21,12 @@ from jetlens.query.tiles import CHUNK_JETS, Places, Subset
 
 @dataclass(frozen=True, eq=False)
 class CellIndex:
-    """A *piece* is the jets of one tile in one cell. A *slot* is one class in one occupied cell, and
-    one more slot, the last, takes the jets that are in no cell."""
+    """Where the jets lie on one grid.
+
+    `cells` are those that hold any jet. A *slot* is one class of jets in one of them, and one more slot, the
+    last, takes the jets that lie in no cell. A *piece* is the jets of one tile in one cell, which lets a
+    whole tile be counted without looking at its jets. `pieces` gives each jet's piece.
+    """
 
     grid: Grid
     cells: np.ndarray
@@ -32,14 +40,14 @@ class CellIndex:
         return len(CLASSES) * len(self.cells) + 1
 
     def by_class(self, per_slot: np.ndarray) -> np.ndarray:
-        """(class, cell) from one value per slot."""
+        """Arrange one value for each slot as classes (rows) by cells (columns)."""
         return per_slot[:-1].reshape(len(CLASSES), len(self.cells), *per_slot.shape[1:])
 
     def slots(self, places: Places) -> np.ndarray:
         return self.piece_slots.take(self.pieces[places])
 
     def counts(self, subset: Subset) -> np.ndarray:
-        """(class, cell): the number of a subset's jets."""
+        """The number of a subset's jets of each class (rows) in each cell (columns)."""
         per_piece = self.piece_sizes * subset.whole[self.piece_tiles]
         _count(per_piece, self.pieces, subset.places)
         return self.by_class(np.bincount(self.piece_slots, per_piece, self.n_slots)).astype(np.int64)
@@ -112,13 +120,13 @@ def cell_counts(index: MapIndex, selection: Selection, cells: Cells) -> np.ndarr
 
 
 def reachable_rows(index: MapIndex, selection: Selection, cells: Cells) -> np.ndarray:
-    """For each slot, a row of its own from 1 up; or row 0, for those too empty ever to be covered."""
+    """Number the slots that hold enough jets to be covered, from 1 up. All the others share the number 0."""
     reachable = np.append(cell_counts(index, selection, cells) > cells.min_count, False)
     return (np.cumsum(reachable) * reachable).astype(np.int32)
 
 
 def deciding_scores(index: MapIndex, detector: str, selection: Selection, cells: Cells) -> np.ndarray:
-    """(class, cell): the (min_count + 1)-th highest score of the selected jets, or NaN."""
+    """The deciding score for each class (rows) and cell (columns), or NaN where too few jets have a score."""
 
     def compute() -> np.ndarray:
         lookup, subset = cell_index(index, cells), resolve(index, selection)
@@ -153,7 +161,7 @@ def _gather(
 
 
 def _leaders(index: MapIndex, detector: str, cells: Cells) -> np.ndarray:
-    """Each piece's highest scores: all that a whole tile can contribute to a deciding score."""
+    """The highest few scores of each piece. No other jet of a whole tile can decide a cell."""
 
     def compute() -> np.ndarray:
         lookup, scores = cell_index(index, cells), index.scores(detector)

@@ -29,9 +29,10 @@ SCORE_BINS = 64
 
 @dataclass(frozen=True, eq=False)
 class EfficiencyMap:
-    """One class of jets under one detector, in the `cells` that the class covers with no cut.
+    """Where on the map a detector keeps one class of jets.
 
-    `efficiency` is the share of each cell's weight that passes.
+    `cells` are those that the class covers with no cut. For each, `jets` is how many it holds, `efficiency`
+    the share of their weight that passes, and `covered` whether enough of them pass.
     """
 
     grid: Grid
@@ -44,10 +45,10 @@ class EfficiencyMap:
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """One class of jets under two detectors.
+    """What two detectors keep of one class of jets.
 
-    `overlap` has a row for each of OUTCOMES: the `cells` that just those detectors cover, and the
-    `jets`, `weight` and `share` of the weight that just those detectors pick.
+    `overlap` has a row for neither detector, the first alone, the second alone and both. It gives the `cells`
+    that they cover, and the `jets`, `weight` and `share` of the weight that they pick.
     """
 
     first: EfficiencyMap
@@ -82,6 +83,7 @@ def efficiency_map(
     cells: Cells = DEFAULT_CELLS,
     which: str = "signal",
 ) -> EfficiencyMap:
+    """One detector's efficiency in each cell, for the signal, background or unlabelled jets."""
     return _maps(index, {detector: cut}, selection, cells, which)[0][0]
 
 
@@ -108,7 +110,7 @@ def compare(
 def _maps(
     index: MapIndex, cuts: Cuts, selection: Selection, cells: Cells, which: str
 ) -> tuple[list[EfficiencyMap], np.ndarray]:
-    """Each detector's map, and the jets and weight of each outcome, in which bit i is detector i."""
+    """Each detector's map, and the jets and weight of each outcome. Bit i of an outcome is detector i."""
     one_of(which, CLASSES, "class")
     label, lookup, outcomes = CLASSES.index(which), cell_index(index, cells), 2 ** len(cuts)
     subset = resolve(index, selection).within(index.tile_classes == label)
@@ -141,6 +143,7 @@ def _maps(
 
 
 def why_no_thresholds(index: MapIndex, cuts: Cuts, selection: Selection) -> str:
+    """Why these cuts cannot all be made on the selection's scope, or an empty string if they can."""
     if not cuts:
         return "No detector is chosen."
     unset = [cut for detector, cut in cuts.items() if np.isnan(threshold(index, detector, cut, selection))]
@@ -156,7 +159,11 @@ def _add(sums: np.ndarray, keys: np.ndarray, weights: np.ndarray) -> None:
 
 @dataclass(frozen=True, eq=False)
 class ScorePlane:
-    """`jets` is (class, second's bin, first's bin), with overflows in the end bins and no NaN scores."""
+    """A two-dimensional histogram of one detector's score against another's.
+
+    `jets` has the axes (class, the second's bin, the first's bin). The end bins hold the overflow, and a jet
+    that lacks either score is left out.
+    """
 
     edges: tuple[np.ndarray, np.ndarray]
     jets: np.ndarray

@@ -31,6 +31,8 @@ CLASSES_OF_CUT = {
 
 
 def score_binning(index: MapIndex, detector: str) -> Binning:
+    """A detector's scores, binned at the thresholds that its ROC curve is drawn through."""
+
     def compute() -> Binning:
         scores = index.scores(detector)
         by_class = np.split(scores, index.class_starts[1:-1])
@@ -41,7 +43,7 @@ def score_binning(index: MapIndex, detector: str) -> Binning:
 
 
 def _thresholds(by_class: list[np.ndarray]) -> np.ndarray:
-    """Every distinct score if there are few; else quantiles of each class, dense in the high tail."""
+    """Every distinct score if there are few. Otherwise quantiles of each class, closer in the high tail."""
     ranked = [np.sort(scores)[: np.count_nonzero(~np.isnan(scores))] for scores in by_class]
     distinct = [
         np.concatenate([scores[:1], scores[1:][scores[1:] != scores[:-1]][:256]]) for scores in ranked
@@ -58,6 +60,7 @@ def _thresholds(by_class: list[np.ndarray]) -> np.ndarray:
 
 
 def score_sums(index: MapIndex, detector: str, selection: Selection) -> np.ndarray:
+    """The selected jets, their weight and their squared weight, for each class and bin of the score."""
     return index.answer(
         ("score sums", detector, selection),
         lambda: score_binning(index, detector).sums(index, resolve(index, selection)),
@@ -159,7 +162,7 @@ def _ranked(index: MapIndex, detector: str, subset: Subset, code: int) -> tuple[
 
 
 def passing_sums(index: MapIndex, detector: str, score: float, selection: Selection) -> np.ndarray:
-    """(class, 3) sums over the selected jets with at least this score."""
+    """For each class, the selected jets that have at least this score, their weight and squared weight."""
     binning = score_binning(index, detector)
     code = int(np.searchsorted(binning.edges, score, side="right"))
     places = resolve(index, selection).among(_places_with_code(index, detector, code))
@@ -170,6 +173,7 @@ def passing_sums(index: MapIndex, detector: str, score: float, selection: Select
 
 
 def passing_jets(index: MapIndex, detector: str, cut: Cut, selection: Selection) -> Subset:
+    """The selected jets that pass a detector's cut."""
     score = threshold(index, detector, cut, selection)
     return index.answer(
         ("passing", detector, cut, selection),

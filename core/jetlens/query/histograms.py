@@ -20,7 +20,10 @@ _JETS_FOR_RANGE = 50_000
 
 @dataclass(frozen=True, eq=False)
 class Binned:
-    """Weights in the bins `edges[i] <= value < edges[i + 1]`, outside them, and of `missing` (NaN) values."""
+    """A weighted histogram, with the bins `edges[i] <= value < edges[i + 1]`.
+
+    It also keeps the weight below and above the bins, and that of the jets that have no value.
+    """
 
     edges: np.ndarray
     sums: np.ndarray  # (underflow, bins..., overflow, missing) x (jets, weight, squared weight)
@@ -70,6 +73,8 @@ class Binned:
 
 @dataclass(frozen=True, eq=False)
 class Histogram:
+    """One column in a region and in the rest. `reason` says why the region's is empty, if it is."""
+
     region: Binned
     rest: Binned
     reason: str = ""
@@ -82,7 +87,7 @@ class Histogram:
         return Histogram(self.region.folded(), self.rest.folded(), self.reason)
 
     def ratio(self) -> tuple[np.ndarray, np.ndarray]:
-        """Region over rest, each of unit area, and its error. NaN where the rest has no weight."""
+        """The region's shape over the rest's, and its error. It is NaN where the rest has no weight."""
         region, rest = self.region.unit_area(), self.rest.unit_area()
         ratio = fraction(region.values, rest.values)
         return ratio, fraction(np.hypot(region.errors, ratio * rest.errors), rest.values)
@@ -151,7 +156,7 @@ def _sums(
 
 
 def without(everything: np.ndarray, part: np.ndarray) -> np.ndarray:
-    """A difference of sums, in which a bin with no jets left is exactly empty."""
+    """The sums of `everything` less those of a `part` of it. A bin with no jets left is exactly empty."""
     rest = everything - part
     rest[:, SQUARED_WEIGHT] = rest[:, SQUARED_WEIGHT].clip(0)
     return np.where(rest[:, [JETS]] > 0, rest, 0)

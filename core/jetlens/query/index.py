@@ -1,4 +1,4 @@
-"""An atlas as the queries hold it: in tile order for one of its maps."""
+"""An atlas as the queries hold it in memory: sorted into the tiles of one of its maps (see `tiles.py`)."""
 
 from collections.abc import Callable, Hashable
 from typing import TypeVar
@@ -23,17 +23,17 @@ ANSWER_BYTES_PER_JET, ANSWER_BYTES = 8, 16e6
 
 
 def column_cache(store: Store) -> Cache:
-    """For what is derived from whole columns: slow to make, and useful to every session."""
+    """The cache for what comes from whole columns. That is slow to make, and every session needs it."""
     return store.cache.setdefault("columns", Cache(max(COLUMN_BYTES, COLUMN_BYTES_PER_JET * len(store))))
 
 
 def answer_cache(store: Store) -> Cache:
-    """For what is derived from one selection, kept apart so that lassos never push columns out."""
+    """The cache for what comes from one selection. It is kept apart so that lassos never push columns out."""
     return store.cache.setdefault("answers", Cache(max(ANSWER_BYTES, ANSWER_BYTES_PER_JET * len(store))))
 
 
 def map_points(store: Store, embedding: str) -> tuple[np.ndarray, np.ndarray]:
-    """x and y in the atlas's order; both are NaN where either is not finite."""
+    """The jets' x and y on a map, in the atlas's order. If either is not finite, both are NaN."""
     x, y = (compact(store.column(name)) for name in store.embeddings[map_name(store, embedding)].columns)
     unplaced = ~(np.isfinite(x) & np.isfinite(y))
     x[unplaced] = y[unplaced] = np.nan
@@ -45,7 +45,7 @@ def map_name(store: Store, embedding: str) -> str:
 
 
 def compact(values: np.ndarray) -> np.ndarray:
-    """Floats, in single precision where that loses nothing."""
+    """The values as floats, in single precision if that loses nothing."""
     if values.dtype == np.float32:
         return values
     with np.errstate(over="ignore"):
@@ -54,7 +54,11 @@ def compact(values: np.ndarray) -> np.ndarray:
 
 
 class MapIndex:
-    """Read-only, and safe to share between threads. Get one from `map_index`."""
+    """The jets of an atlas in tile order for one map, with what is known of each tile.
+
+    `rows` gives each jet's row in the atlas, and `starts` where each tile begins. An index is read-only and
+    safe to share between threads. Get one from `map_index`.
+    """
 
     def __init__(self, store: Store, embedding: str, x: np.ndarray, y: np.ndarray) -> None:
         self.store, self.embedding = store, embedding
@@ -94,13 +98,15 @@ class MapIndex:
         return x0, x1, y0, y1
 
     def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Compute something from whole columns, or take it from the cache."""
         return column_cache(self.store).get((self.embedding, key), compute)
 
     def answer(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Compute something about one selection, or take it from the cache."""
         return answer_cache(self.store).get((self.embedding, key), compute)
 
     def read(self, column: str) -> np.ndarray:
-        """A column of numbers from disk, in the atlas's order. Doubles stay so, for cuts to mean the same."""
+        """A column of numbers, in the atlas's order. Floats keep their precision, as cuts need."""
         values = self.store.column(column)
         if values.dtype.kind not in "fiub":
             raise JetlensError(f"The column {column!r} does not hold numbers. Choose an observable.")

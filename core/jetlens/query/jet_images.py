@@ -17,7 +17,10 @@ IMAGE_BINS = 49  # odd, so that the axis lies inside a pixel
 
 @dataclass(frozen=True)
 class JetImage:
-    """Positions are eta and phi from the jet's axis. `axes[n]` holds those of tau_n that exist."""
+    """One jet's particles, placed by their distance in eta and phi from its axis.
+
+    `axes[n]` holds the positions of the n subjet axes that N-subjettiness measures to.
+    """
 
     particles: np.ndarray  # (k, 3): pT [GeV] and position
     axes: dict[int, np.ndarray]
@@ -37,7 +40,11 @@ def jet_image(store: Store, row: int) -> JetImage:
 
 @dataclass(frozen=True)
 class Transport:
-    """`flow[i, j]` is the weight that goes from `source[i]` to `target[j]`; each is a row of weight, x, y."""
+    """How the EMD moves one jet's momentum onto another's.
+
+    `source` and `target` have a row of weight, x and y for each particle, and `flow[i, j]` is the weight that
+    goes from `source[i]` to `target[j]`.
+    """
 
     source: np.ndarray
     target: np.ndarray
@@ -63,7 +70,7 @@ class Average:
 
 
 def average(store: Store, rows: np.ndarray) -> Average:
-    """Of the aligned clouds, or the images, of at most a few thousand of `rows`, unweighted."""
+    """The unweighted average of at most a few thousand of these jets, each aligned as for the EMD."""
     metric = metric_of(store)
     inputs = metric.inputs(drawn(rows, AVERAGED if metric.held else AVERAGED_FROM_DISK))
     if isinstance(metric, ImageMetric):
@@ -89,7 +96,10 @@ def reach_of(particles: np.ndarray, share: float = 0.99) -> float:
 
 @dataclass(frozen=True)
 class Typical:
-    """The rows with the least mean distance to the others, among `compared` drawn from a set."""
+    """The most typical jets of a set: those with the least mean distance to the others.
+
+    `compared` is how many jets of the set were drawn and compared.
+    """
 
     rows: np.ndarray
     mean_distances: np.ndarray

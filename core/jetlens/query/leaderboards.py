@@ -65,7 +65,7 @@ def _row(index: MapIndex, detector: str, cut: Cut, selection: Selection, cells: 
 
 
 def merit(index: MapIndex, detector: str, selection: Selection) -> tuple[float, float]:
-    """The AUC and the maximum SIC over every distinct score, where `roc` has a few hundred."""
+    """The AUC and the maximum SIC, exact over every distinct score and not only those that `roc` draws."""
     return index.answer(("merit", detector, selection), lambda: _merit(index, detector, selection))
 
 

@@ -1,4 +1,4 @@
-"""Where an atlas's maps can be trusted: the distortion of each jet, and that within a set of jets."""
+"""How far a map can be trusted: how well its distances match the exact EMD, for one jet or for a set."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -56,7 +56,10 @@ def local_distortion(
 
 
 def map_distances(store: Store, embedding: str, p: np.ndarray, q: np.ndarray) -> np.ndarray:
-    """In EMD units. Coordinates that came without a model have no unit, and get their best overall scale."""
+    """The distances between points of a map, in the units of the EMD.
+
+    Coordinates that came without a model have no unit, so they get the one scale that fits best.
+    """
     info = store.embeddings[embedding]
 
     def fitted_scale() -> float:
@@ -90,7 +93,7 @@ class Pairs:
 
 
 def all_pairs(metric: Metric, rows: np.ndarray, count: int) -> Pairs:
-    """Among at most `count` of `rows`, drawn at random."""
+    """The exact distance between every two of at most `count` of these rows, drawn at random."""
     rows = drawn(rows, count)
     first, second = np.triu_indices(len(rows), 1)
     true = metric.pairs(metric.inputs(rows), first, second) if len(first) else np.empty(0)
@@ -98,7 +101,10 @@ def all_pairs(metric: Metric, rows: np.ndarray, count: int) -> Pairs:
 
 
 def survey(store: Store, rows: np.ndarray, seconds: float = 1.0) -> dict[str, Any]:
-    """The `profile` of each embedding among some of `rows`: {"rows": how many, "maps": {name: profile}}."""
+    """The distortion of each embedding, among as many of these rows as can be compared in that time.
+
+    The result is {"rows": how many, "maps": {name: its `profile`}}.
+    """
     metrics = {name: metric_of(store, name) for name in store.embeddings}
     solved = {
         metric: all_pairs(metric, rows, affordable_count(metric, seconds)) for metric in {*metrics.values()}
@@ -108,7 +114,7 @@ def survey(store: Store, rows: np.ndarray, seconds: float = 1.0) -> dict[str, An
 
 
 def class_distances(store: Store, rows: np.ndarray, seconds: float = 1.0) -> dict[str, Any]:
-    """`between_classes` for the largest samples among `rows`, with as many jets of each."""
+    """The exact distances within and between the largest samples among these rows, with as many of each."""
     metric, codes = metric_of(store), store.sample_codes
     present, sizes = np.unique(codes[rows], return_counts=True)
     largest = present[np.argsort(-sizes, kind="stable")[:MAX_CLASSES]]

@@ -1,4 +1,4 @@
-"""Images of the map, of every selected jet. They are (height, width), with row 0 at the lowest y."""
+"""Images of the map, counted from every selected jet. Each is (height, width), with row 0 at the lowest y."""
 
 from collections.abc import Iterator
 
@@ -134,7 +134,7 @@ def sample_densities(
 def sample_colours(
     index: MapIndex, viewport: Viewport, selection: Selection, colours: ArrayLike
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The counts and, given (samples, 3) colours, the mean colour of each pixel's jets; 0 where empty."""
+    """The number of jets in each pixel, and the mean of their samples' RGB `colours`. Empty pixels are 0."""
     sums, counts = _blank(viewport, 4, dtype=np.float32), _blank(viewport)
     for code, subset in by_sample(index, _in_view(index, viewport, selection)):
         _add_colour(sums, _counted(index, viewport, subset, counts), *np.asarray(colours, float)[code])
@@ -145,7 +145,7 @@ def sample_colours(
 def column_mean(
     index: MapIndex, viewport: Viewport, column: str, selection: Selection = EVERYTHING
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The counts, and the unweighted mean of each pixel's finite values; NaN where it has none."""
+    """The number of jets in each pixel, and the unweighted mean of their finite values, or NaN if none."""
     sums, values = _blank(viewport, 3, dtype=float), index.values(column)
     for places, pixels in _pixels(index, viewport, _in_view(index, viewport, selection)):
         _add_values(sums, pixels, values[places])

@@ -20,6 +20,8 @@ _CHUNK = 20_480
 
 @dataclass(frozen=True)
 class JetMetric:
+    """The EMD between jets of an atlas, after each is reduced and aligned as its embedder's inputs were."""
+
     store: Store
     n_particles: int = 16
     rotation: str = "principal"
@@ -55,6 +57,8 @@ class JetMetric:
 
 @dataclass(frozen=True)
 class ImageMetric:
+    """The 2-Wasserstein distance between the images of an atlas."""
+
     store: Store
 
     name: ClassVar[str] = "W₂"
@@ -73,7 +77,7 @@ Metric = JetMetric | ImageMetric
 
 
 def metric_of(store: Store, embedding: str | None = None) -> Metric:
-    """Jets are aligned as for the model of `embedding`, or else for the first model that the atlas holds."""
+    """The exact distance of an atlas. Jets are aligned as for the model of `embedding`, or else the first."""
     if store.manifest["kind"] == "images":
         return ImageMetric(store)
     modelled = [name for name, info in store.embeddings.items() if info.model]

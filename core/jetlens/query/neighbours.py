@@ -1,7 +1,8 @@
-"""A jet's nearest neighbours: candidates from 16 dimensions, sieved, and ranked by the exact EMD.
+"""A jet's nearest neighbours by the exact EMD, without solving it for every jet.
 
-The network's error is small for most pairs, but not for the nearest: one true neighbour in 25 is not among
-its first 500. So it proposes thousands, and cheap EMDs along a few lines pick the ones to solve.
+A network that embeds jets in 16 dimensions proposes thousands of candidates. So many are needed because it is
+least accurate for the nearest pairs: one true neighbour in 25 is not among its first 500. Cheap one-
+dimensional EMDs then sieve the candidates, and only the best are solved exactly.
 """
 
 import numpy as np

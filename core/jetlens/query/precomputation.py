@@ -1,4 +1,4 @@
-"""Doing ahead of time what the first look at an atlas would wait for."""
+"""Working out ahead of time what the first look at an atlas would otherwise wait for."""
 
 import numpy as np
 

@@ -172,7 +172,7 @@ class ResolvedView:
         return cut.value if cut.kind == "background_efficiency" else self.efficiency("background_efficiency")
 
     def describe(self, selection: Selection | None = None) -> str:
-        """Which jets these are, by default the selected ones: "1,662 of 160,000 jets: Region 1"."""
+        """Which jets these are, by default the selected ones, in words: "1,662 jets (Region 1)"."""
         selection = self.selection if selection is None else selection
         parts = [each.describe() for each in (*selection.brushes, *selection.filters)]
         if selection.shapes:
@@ -184,7 +184,7 @@ class ResolvedView:
         noun = "images" if self.store.manifest["kind"] == "images" else "jets"
         if not parts:
             return f"all {len(self.store):,} {noun}"
-        return f"{len(resolve(self.index, selection)):,} of {len(self.store):,} {noun}: {', '.join(parts)}"
+        return f"{len(resolve(self.index, selection)):,} {noun} ({', '.join(parts)})"
 
     def describe_cut(self) -> str:
         """The working point in words, as in "10% background efficiency"."""

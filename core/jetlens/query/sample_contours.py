@@ -18,7 +18,10 @@ _FEWEST_JETS = 20  # below this, a contour would only draw the smoothing kernel
 
 @dataclass(frozen=True, eq=False)
 class SampleContours:
-    """`label` is the peak of the density, and `lines` has closed (m, 2) paths for each share."""
+    """Where one sample lies. `label` is the peak of its density, where its name is written.
+
+    `lines[share]` holds the closed paths, each of (m, 2) points, that enclose that share of its jets.
+    """
 
     sample: str
     label: tuple[float, float]

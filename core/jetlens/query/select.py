@@ -1,4 +1,4 @@
-"""From a selection to its jets."""
+"""Finding the jets of a selection, and counting them."""
 
 from dataclasses import dataclass, replace
 
@@ -24,11 +24,12 @@ def select(store: Store, polygon: ArrayLike, embedding: str = "euclidean") -> np
 
 
 def resolve(index: MapIndex, selection: Selection) -> Subset:
+    """The jets of a selection, as whole tiles and single jets of the index."""
     return index.answer(("subset", selection), lambda: _resolve(index, selection))
 
 
 def _resolve(index: MapIndex, selection: Selection) -> Subset:
-    """Each step starts from the cached result of the steps before it."""
+    """Each brush starts from the cached result of the steps before it, so dragging one is fast."""
     if selection.brushes:
         *earlier, brush = selection.brushes
         before = resolve(index, replace(selection, brushes=tuple(earlier)))
@@ -112,7 +113,7 @@ def _unpack(bits: np.ndarray, places: Places) -> np.ndarray:
 
 
 def mask(index: MapIndex, selection: Selection) -> np.ndarray:
-    """One boolean per row of the atlas."""
+    """Whether each row of the atlas is selected."""
     chosen = np.zeros(len(index.store), bool)
     for places in resolve(index, selection).chunks():
         chosen[index.rows[places]] = True
@@ -120,6 +121,7 @@ def mask(index: MapIndex, selection: Selection) -> np.ndarray:
 
 
 def rows(index: MapIndex, selection: Selection) -> np.ndarray:
+    """The selected rows of the atlas, in order."""
     return np.flatnonzero(mask(index, selection))
 
 
@@ -139,8 +141,11 @@ def page(
 
 @dataclass(frozen=True, eq=False)
 class Counts:
-    """`samples` has, for each sample in scope: the `jets` selected of its `total`, their `weight`,
-    their `share` of the selected weight, and the weighted `efficiency` of the selection."""
+    """How many jets are `selected`, of the `total` in the scope.
+
+    `samples` has a row for each sample in the scope: the `jets` selected of its `total`, their `weight`,
+    their `share` of all the selected weight, and the weighted `efficiency` of the selection for that sample.
+    """
 
     selected: int
     total: int

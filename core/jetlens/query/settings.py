@@ -4,10 +4,10 @@ from typing import Annotated, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import AfterValidator, Field, TypeAdapter, model_validator
+from pydantic import AfterValidator, TypeAdapter, model_validator
 
 from jetlens.embedding.geometry import Poincare
-from jetlens.query.validation import Number, Value, explained, validated
+from jetlens.query.validation import Number, Value, explained, validated, within
 
 MAX_PIXELS = 4096
 
@@ -28,9 +28,9 @@ def _rising(extent: tuple[float, float, float, float]) -> tuple[float, float, fl
 Centre = Annotated[tuple[Number, Number] | None, AfterValidator(_inside_the_disk)]
 Extent = Annotated[tuple[Number, Number, Number, Number], AfterValidator(_rising)]
 CutKind = Literal["background_efficiency", "signal_efficiency", "efficiency", "score"]
-Bins = Annotated[int, Field(ge=2, le=512)]
-MinCount = Annotated[int, Field(ge=0, le=100)]
-Pixels = Annotated[int, Field(ge=1, le=MAX_PIXELS)]
+Bins = Annotated[int, within(2, 512)]
+MinCount = Annotated[int, within(0, 100)]
+Pixels = Annotated[int, within(1, MAX_PIXELS)]
 _CENTRE: TypeAdapter[Centre] = TypeAdapter(Centre)
 
 

@@ -1,6 +1,6 @@
 """The order in which the queries hold jets, and sets of jets in that order.
 
-Jets are ordered by group (label, sample, heavier or lighter), and each group is cut into tiles:
+Jets are ordered by group (their label and sample), and each group is cut into tiles:
 boxes on the map with a few thousand jets each. Sums are kept per tile, so a lasso adds up the tiles
 inside it and looks at single jets only in the tiles that its edge crosses. A *place* is a position
 in this order, and a *row* is a position in the atlas.
@@ -49,7 +49,7 @@ def _split_by(values: np.ndarray, rows: np.ndarray, parts: int) -> list[np.ndarr
 
 @dataclass(frozen=True, eq=False)
 class Subset:
-    """Some `whole` tiles, and the rising `places` of single jets in other tiles."""
+    """A set of jets: some `whole` tiles, and the `places` of single jets in other tiles, in rising order."""
 
     starts: np.ndarray
     whole: np.ndarray

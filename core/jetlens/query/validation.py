@@ -2,12 +2,12 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import Annotated, Any, Self, TypeVar, dataclass_transform
 
 import pydantic
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, WrapValidator
 from pydantic_core import to_jsonable_python
 
 from jetlens.errors import JetlensError
@@ -18,6 +18,18 @@ T = TypeVar("T")
 Number = Annotated[float, Field(ge=-1e300, le=1e300)]
 
 _CONFIG = ConfigDict(allow_inf_nan=False, extra="forbid")
+
+
+def within(low: float, high: float) -> WrapValidator:
+    """For an annotated number that users type. Whatever is wrong with it, the message gives its range."""
+
+    def check(given: Any, read: Callable[[Any], float]) -> float:
+        with suppress(ValidationError):
+            if low <= (value := read(given)) <= high:
+                return value
+        raise ValueError(f"give a {'whole ' * isinstance(low, int)}number from {low:g} to {high:g}")
+
+    return WrapValidator(check)
 
 
 @contextmanager

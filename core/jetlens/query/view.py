@@ -17,7 +17,7 @@ from jetlens.files import refuse_existing, replacing
 from jetlens.query.filters import MAX_FILTERS, Filter, with_jet
 from jetlens.query.selection import Brush, Selection, Shape
 from jetlens.query.settings import Bins, Cells, Cut, CutKind, Extent, MinCount
-from jetlens.query.validation import Model, Number, explained
+from jetlens.query.validation import Model, Number, explained, within
 
 FORMAT = "jetlens view"
 VERSION = 2
@@ -129,7 +129,7 @@ class View(Model):
     detector: str | None = Field(default=None, description="The chosen detector whose cells the map shows.")
     only_chosen: bool = Field(default=False, description="Whether tables leave out the other detectors.")
     threshold_as: CutKind = "background_efficiency"
-    efficiency: float = Field(default=0.1, ge=0, le=1)
+    efficiency: Annotated[float, within(0.0, 1.0)] = 0.1
     score: Number = 0.0
     bins: Bins = 64
     min_count: MinCount = 3

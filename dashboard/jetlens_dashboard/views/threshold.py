@@ -7,6 +7,7 @@ import panel as pn
 import panel_material_ui as pmui
 
 from jetlens import query as q
+from jetlens_dashboard.internals import without_debounce
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State, threshold_kinds
 from jetlens_dashboard.widgets import controls, html
@@ -36,7 +37,7 @@ class Threshold:
             sizing_mode="stretch_width",
             css_classes=["jl-slider"],
         )
-        self.slider = controls.without_debounce(slider)
+        self.slider = without_debounce(slider)
         self.slider.param.watch(self._slid, "value")
         self._placing = False
         self.cells = html.Html(label="cells")

@@ -24,12 +24,6 @@ class Explained(JSComponent):
     }"""
 
 
-def without_debounce(widget: Any) -> Any:
-    """Panel waits 50 ms before it passes a change on. Frames merge changes already."""
-    widget._debounce = 0
-    return widget
-
-
 def choice(
     session: Session,
     field: str,

@@ -95,3 +95,14 @@ def test_bad_options_get_one_line(atlas, run_cli, arguments, message):
     status, _, error = run_cli("roc", atlas.path, *arguments)
     assert (status, error.count("\n")) == (1, 1)
     assert message in error
+
+
+def test_a_saved_view_an_extent_and_a_cut_give_the_librarys_leaderboard(atlas, run_cli, tmp_path):
+    atlas.view(bins=16, detectors="autoencoder").save(tmp_path / "view.json")
+    options = ("--view", tmp_path / "view.json", "--extent", -0.2, 0.2, -0.1, 0.1, "--where", "mass>50")
+    status, out, _ = run_cli("roc", atlas.path, *options, "-o", tmp_path)
+    board = atlas.leaderboard(tmp_path / "view.json", extent=(-0.2, 0.2, -0.1, 0.1), where="mass>50")
+    assert status == 0
+    assert f"{board.attrs['jets']} on the map euclidean, in 16 x 16 cells" in out
+    written = pd.read_csv(tmp_path / "leaderboard.csv", index_col="detector").fillna({"reason": ""})
+    pd.testing.assert_frame_equal(written, board, check_dtype=False)

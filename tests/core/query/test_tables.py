@@ -60,7 +60,7 @@ def test_a_saved_view_gives_the_same_table_and_says_which_jets(atlas, jets, brus
     table = getattr(atlas, name)(brushed)
     pd.testing.assert_frame_equal(getattr(atlas, name)(tmp_path / "view.json"), table)
     count = brute_force.mask(jets, brushed.selection).sum()
-    assert table.attrs["jets"] == f"{count:,} of 20,000 jets: Polygon, eta >= 0.5, tau21 < 0.8"
+    assert table.attrs["jets"] == f"{count:,} jets (Polygon, eta >= 0.5, tau21 < 0.8)"
     assert len(table)
 
 
@@ -163,7 +163,7 @@ def test_a_cut_at_a_stored_float32_value_agrees_with_pandas(atlas, value, number
 
 def test_a_two_jet_event_counts_once_unless_both_jets_are_asked_for(awkward, table):
     heavier = table["is_heavier"] == 1
-    assert awkward.selection(columns=[]).attrs["jets"] == "6,000 of 12,000 jets: heavier of each event"
+    assert awkward.selection(columns=[]).attrs["jets"] == "6,000 jets (heavier of each event)"
     for settings, expected in [
         ({}, heavier),
         ({"jet": "lighter"}, ~heavier),
@@ -221,7 +221,7 @@ def test_what_queries_share_cannot_be_changed(atlas, brushed):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"background_efficiency": 10}, "efficiency: Input should be less than or equal to 1"),
+        ({"background_efficiency": 10}, "efficiency: give a number from 0 to 1"),
         ({"background_efficiency": 0.1, "threshold": 2}, "working point once"),
         ({"background_efficency": 0.1}, "no setting 'background_efficency'"),
         ({"detectors": ["gone"]}, "no detector 'gone'"),

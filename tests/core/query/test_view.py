@@ -41,7 +41,7 @@ def test_a_broken_section_gives_its_defaults():
         ({"version": 3, "view": {}}, "newer than 2. Upgrade"),
         ({"version": "1", "view": {}}, "not a jetlens view"),
         ([1], "not a jetlens view"),
-        ({"version": 1, "view": {"efficiency": 7}}, "efficiency: Input should be less"),
+        ({"version": 1, "view": {"efficiency": 7}}, "efficiency: give a number from 0 to 1"),
         ({"version": 1, "view": {"score": float("nan")}}, "score: Input should be a finite"),
         (
             {

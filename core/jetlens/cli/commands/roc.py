@@ -130,7 +130,7 @@ def _print(resolved: ResolvedView) -> None:
     index, board = resolved.index, tables.leaderboard(resolved)
     area = area_roc(index, resolved.listed[0], resolved.measured, resolved.cells)
     console.print(
-        f"{index.store.name}: {board.attrs['jets']}, on the map {index.embedding}, in "
+        f"{index.store.name}: {board.attrs['jets'].removeprefix('all ')} on the map {index.embedding}, in "
         f"{area.grid.describe()}.\nWith more than {area.min_count} jets: "
         f"{area.n_signal_cells:,} signal cells and {area.n_background_cells:,} background cells."
     )

@@ -1,0 +1,36 @@
+"""Every use of a private name of Panel or Bokeh. Check these first when either library is upgraded.
+
+`tuning.js` does the same for BokehJS. A component's `_esm`, `_stylesheets`, `_handle_msg` and `_send_msg`
+are not here, because Panel documents those as the way to write one.
+"""
+
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from bokeh.document import Document
+
+T = TypeVar("T")
+
+
+def without_debounce(widget: T) -> T:
+    """Panel waits 50 ms before it passes a change on. Frames merge changes already."""
+    widget._debounce = 0  # type: ignore[attr-defined]
+    return widget
+
+
+def send_without_delay(document: Document) -> None:
+    """Bokeh writes a message as several small packets, which Nagle's algorithm holds back for 40 ms."""
+    session = getattr(document.session_context, "session", None)
+    for connection in getattr(session, "_subscribed_connections", ()):
+        if getattr(connection._socket, "ws_connection", None):
+            connection._socket.set_nodelay(True)
+
+
+def leave_figures_unthemed(page_model: Any) -> None:
+    """Stop a Material page from restyling its figures in the browser, as the server styles them."""
+    page_model.data._custom_theme = ["Axis", "ColorBar", "Grid", "Legend", "Plot", "Title"]
+
+
+def allow_origins(server: Any, hosts: Iterable[str]) -> None:
+    """Accept websockets from these hosts too, on a server whose port was known only once it was made."""
+    server._tornado.websocket_origins.update(hosts)
