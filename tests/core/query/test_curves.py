@@ -77,7 +77,9 @@ def test_a_large_atlas_gives_the_curve_of_the_public_function(tmp_path, cells):
     inside, index = brute_force.mask(table, selection), q.map_index(atlas, "euclidean")
     curve = q.area_roc(index, "autoencoder", selection, cells)
     arrays = (atlas.points("euclidean"), table["score_autoencoder"], table["is_signal"])
-    exact = jl.area_roc(*(array[inside] for array in arrays), extent=curve.grid.extent, **cells.to_dict())
+    exact = jl.area_roc(
+        *(array[inside] for array in arrays), **cells.to_dict() | {"extent": curve.grid.extent}
+    )
     np.testing.assert_array_equal([curve.fpr, curve.tpr], [exact.fpr, exact.tpr])
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import brute_force
 import numpy as np
 import pytest
@@ -10,7 +12,9 @@ from jetlens import query as q
 @pytest.mark.parametrize("passing", [None, ("mlp", q.Cut("score", 0.7))])
 def test_histograms_match_numpy(index, table, selection, passing):
     kept = (table["score_mlp"] >= 0.7).to_numpy() if passing else True
-    region, scope = (brute_force.mask(table, s) & kept for s in (selection, selection.scope))
+    region, scope = (
+        brute_force.mask(table, s) & kept for s in (selection, replace(selection, shapes=(), invert=False))
+    )
     for column in ("mass", "tau21", "n_constituents", "score_autoencoder"):
         histogram = q.histogram(index, column, selection, passing)
         edges = histogram.edges
