@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from jetlens.errors import JetlensWarning
 from jetlens.query import tables
 from jetlens.query.map_errors import local_distortion
+from jetlens.query.metric import metric_of, warn_if_truncated
 from jetlens.query.neighbours import neighbours
 from jetlens.query.resolved import ViewSource, resolve_view
 from jetlens.query.select import select
@@ -45,6 +46,7 @@ class Atlas(Store):
 
     def neighbours(self, row: int, k: int = 10) -> tuple[np.ndarray, np.ndarray]:
         """The rows of the `k` jets nearest to one, and their exact EMDs, nearest first."""
+        warn_if_truncated(metric_of(self), "the neighbours and their EMDs are not those of whole jets")
         return neighbours(self, row, k)
 
     def view(self, view: ViewSource = None, **settings: Any) -> View:

@@ -109,7 +109,7 @@ def measure(path, smallest):
         results["memory, bytes per jet"] = f"{(process.memory_info().rss - empty) / len(atlas):.0f}"
     index, cuts = q.map_index(atlas), dict.fromkeys(atlas.detectors, q.Cut())
     results["first leaderboard, s"] = f"{seconds(lambda: q.leaderboard(index, cuts)):.2f}"
-    results["combinations, s"] = f"{seconds(lambda: q.combinations(index, atlas.detectors, 0.05)):.2f}"
+    results["combinations, s"] = f"{seconds(lambda: q.combinations(index, cuts, 0.05)):.2f}"
     return results
 
 

@@ -24,7 +24,7 @@ def test_the_page_shows_the_librarys_numbers_and_a_blind_spot_becomes_the_select
         assert f"{name} {100 * row['QCD']:.1f} " in dashboard.text("efficiencies")
     both = q.compare(index, chosen, cells=cells).overlap.loc["both"]
     assert f"Both {both.cells:,.0f}" in dashboard.text("overlap")
-    best = q.combinations(index, atlas.detectors, cut.value, cells=cells).iloc[0]
+    best = q.combinations(index, every, cut.value, cells=cells).iloc[0]
     expected = f"{' or '.join(best.detectors)} {best.fpr:.3f} {best.tpr:.3f} {best.area_tpr:.3f}"
     assert expected in dashboard.text("combinations")
 

@@ -84,7 +84,7 @@ def test_the_page_shows_the_tables_that_its_link_gives_a_notebook(atlas):
     assert f"mlp {board.at['mlp', 'auc']:.3f}" in shown(session, "leaderboard")
     assert f"{atlas.combinations(link).at[0, 'area_tpr']:.3f}" in shown(session, "combinations")
     promised = atlas.blind_spots(link).at[1, "signal_jets"]
-    assert f" {promised:,} " in shown(session, "blind-spots")
+    assert f"% {promised:,} " in shown(session, "blind-spots") + " "
     press(session, "blind-spots", "select", 0)
     assert atlas.selection(session.state)["is_signal"].sum() == promised
 

@@ -74,7 +74,7 @@ def test_the_working_point_stays_when_it_is_given_another_way(session):
     assert shown(session, "numbers").count(" 0.50") == 2
     press(session, "threshold", "value", "half")
     assert session.state.efficiency == 0.5
-    assert "valid number" in shown(session, "toast")
+    assert "give a number from 0 to 1" in shown(session, "toast")
 
 
 def test_the_working_point_stays_when_the_detector_on_the_map_is_hidden(session):

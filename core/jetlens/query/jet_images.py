@@ -24,10 +24,11 @@ class JetImage:
 
     particles: np.ndarray  # (k, 3): pT [GeV] and position
     axes: dict[int, np.ndarray]
+    is_truncated: bool  # whether the atlas dropped its softest particles, which moves the axes too
 
 
 def jet_image(store: Store, row: int) -> JetImage:
-    jet = store.jets(row, columns=[])
+    jet = store.jets(row, columns=[], fields=())
     centre = kinematics(jet)[["eta", "phi"]].to_numpy()[0]
 
     def from_axis(positions: np.ndarray) -> np.ndarray:
@@ -35,7 +36,11 @@ def jet_image(store: Store, row: int) -> JetImage:
         return np.column_stack([offset[:, 0], (offset[:, 1] + np.pi) % (2 * np.pi) - np.pi])
 
     axes = {n: from_axis(subjettiness_axes(jet, n)[0]) for n in range(1, MAX_AXES + 1)}
-    return JetImage(np.column_stack([jet.particles[:, 0], from_axis(jet.particles[:, 1:3])]), axes)
+    return JetImage(
+        np.column_stack([jet.particles[:, 0], from_axis(jet.particles[:, 1:3])]),
+        axes,
+        bool(jet.is_truncated[0]),
+    )
 
 
 @dataclass(frozen=True)

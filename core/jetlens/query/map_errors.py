@@ -11,7 +11,7 @@ from scipy.spatial.distance import squareform
 from jetlens.embedding.distortion import SAME
 from jetlens.embedding.profile import best_scale, between_classes, profile
 from jetlens.errors import JetlensError
-from jetlens.query.metric import Metric, affordable_count, chunks, kept, metric_of
+from jetlens.query.metric import Metric, affordable_count, chunks, kept, metric_of, warn_if_truncated
 from jetlens.store.columns import DISTORTION_PREFIX
 from jetlens.store.store import Store
 
@@ -39,6 +39,8 @@ def local_distortion(
     chosen = _spread_over(points[store.maps[0]], references, seed)
     metrics = {name: metric_of(store, name) for name in store.maps}
     anchors = {metric: metric.inputs(chosen) for metric in metrics.values()}
+    for metric in anchors:
+        warn_if_truncated(metric, "the exact distances, and the distortion, are not those of whole jets")
     columns = {name: np.empty(len(store), np.float32) for name in store.maps}
     for rows in chunks(store):
         first, second = np.arange(len(rows))[:, None] + len(chosen), np.arange(len(chosen))

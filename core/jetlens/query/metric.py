@@ -8,6 +8,7 @@ import numpy as np
 
 from jetlens.embedding import images
 from jetlens.embedding.emd import emd_pairs, transport_plan
+from jetlens.jets.container import Jets
 from jetlens.jets.preprocess import preprocess
 from jetlens.query.cache import Cache
 from jetlens.store.store import Store
@@ -39,7 +40,7 @@ class JetMetric:
         return kept(self.store, self, self._read_all)[rows] if self.held else self._read(rows)
 
     def _read(self, rows: np.ndarray) -> np.ndarray:
-        return preprocess(self.store.jets(rows, columns=[]), self.n_particles, self.rotation)
+        return preprocess(_bare_jets(self.store, rows), self.n_particles, self.rotation)
 
     def _read_all(self) -> np.ndarray:
         clouds = np.empty((len(self.store), self.n_particles, 3))
@@ -64,9 +65,10 @@ class ImageMetric:
     name: ClassVar[str] = "W₂"
     pairs_per_second: ClassVar[int] = 500
     held: ClassVar[bool] = False
+    n_particles: ClassVar[None] = None  # an image needs every pixel
 
     def inputs(self, rows: np.ndarray) -> np.ndarray:
-        return images.from_jets(self.store.jets(rows, columns=[]))
+        return images.from_jets(_bare_jets(self.store, rows))
 
     pairs = staticmethod(images.wasserstein_pairs)
     plan = staticmethod(images.transport_plan)
@@ -74,6 +76,21 @@ class ImageMetric:
 
 
 Metric = JetMetric | ImageMetric
+
+
+def _bare_jets(store: Store, rows: np.ndarray) -> Jets:
+    """These are read piece by piece, so `warn_if_truncated` gives the one warning for all the pieces."""
+    return store.jets(rows, columns=[], fields=()).with_truncation(None)
+
+
+def is_truncated(metric: Metric) -> bool:
+    """Whether the atlas has dropped constituents that the exact distance is measured on."""
+    stored = metric.store.truncation
+    return stored is not None and (metric.n_particles is None or stored < metric.n_particles)
+
+
+def warn_if_truncated(metric: Metric, consequence: str) -> None:
+    metric.store.warn_if_truncated(consequence, metric.n_particles)
 
 
 def metric_of(store: Store, embedding: str | None = None) -> Metric:

@@ -15,8 +15,6 @@ from scipy.special import stdtrit
 from jetlens.compiled import compiled
 from jetlens.evaluation.area import area_curve, keep_highest
 from jetlens.evaluation.roc import MIN_BACKGROUND_JETS
-from jetlens.io.identity import event_codes
-from jetlens.io.vocabulary import event_key
 from jetlens.query.binning import JETS, SQUARED_WEIGHT, WEIGHT
 from jetlens.query.cells import cell_index, reachable_rows
 from jetlens.query.curves import CLASSES_OF_CUT, roc_of_sums, score_binning, threshold
@@ -41,8 +39,7 @@ def folds_of(index: MapIndex) -> np.ndarray:
     """Each jet's fold. The jets of one event are not independent, so they share a fold, on every map."""
 
     def by_row() -> np.ndarray:
-        key = event_key(index.store.columns)
-        events = event_codes(index.store.to_pandas(key)) if key else np.arange(len(index.store))
+        events = index.store.events(across_samples=True)
         return np.random.default_rng(0).integers(FOLDS, size=events.max() + 1, dtype=np.uint8)[events]
 
     return index.derived("folds", lambda: column_cache(index.store).get("folds", by_row)[index.rows])

@@ -7,7 +7,7 @@ from markupsafe import Markup
 from jetlens import query as q
 from jetlens.query import jet_images
 from jetlens.query.map_errors import Pairs, all_pairs
-from jetlens.query.metric import ImageMetric, affordable_count, metric_of
+from jetlens.query.metric import ImageMetric, affordable_count, is_truncated, metric_of
 from jetlens_dashboard import palette
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
@@ -38,7 +38,7 @@ class RegionImages:
         session.watch(self._draw, "selection", "embedding", "dark")
 
     def _draw(self, state: State) -> None:
-        index = self.session.index
+        resolved, index = self.session.resolved, self.session.index
 
         def work() -> tuple[str, str, str]:
             rows = q.rows(index, state.selection)
@@ -53,8 +53,11 @@ class RegionImages:
                 ),
             )
             is_image = isinstance(metric, ImageMetric)
+            covered = f"On {resolved.describe()}."
+            if is_truncated(metric):
+                covered += f" The atlas keeps only their {index.store.truncation} hardest constituents."
             return (
-                self._within(pairs, index.embedding, metric.name),
+                self._within(pairs, index.embedding, metric.name) + html.note(covered),
                 self._image(average, is_image, state.dark),
                 self._gallery(pairs, average.reach, is_image),
             )

@@ -62,10 +62,15 @@ def test_working_points_and_coverage(index, table, selection, cells):
             )
 
 
-@pytest.mark.parametrize("cells", [q.Cells(), q.Cells(8, 1)])
-def test_a_large_atlas_gives_the_curve_of_the_public_function(tmp_path, cells):
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
     table = synthetic_table(150_000, 1, 1)
-    atlas = brute_force.atlas_of(table, tmp_path / "a")
+    return table, brute_force.atlas_of(table, tmp_path_factory.mktemp("large") / "a")
+
+
+@pytest.mark.parametrize("cells", [q.Cells(), q.Cells(8, 1)])
+def test_a_large_atlas_gives_the_curve_of_the_public_function(large, cells):
+    table, atlas = large
     for name in atlas.maps:
         index = q.map_index(atlas, name)
         curve = q.area_roc(index, "autoencoder", cells=cells)

@@ -6,7 +6,7 @@ from synthetic import synthetic_atlas, synthetic_jets
 import jetlens as jl
 from jetlens.embedding.emd import emd_to
 from jetlens.jets.preprocess import preprocess
-from jetlens.query import metric, neighbours
+from jetlens.query import jet_images, metric, neighbours
 
 
 @pytest.fixture(scope="module")
@@ -76,3 +76,12 @@ def test_limits(small, tmp_path):
             small.neighbours(row, k)
     with pytest.raises(jl.JetlensError, match="no constituents"):
         synthetic_atlas(tmp_path / "table", 10).neighbours(0)
+
+
+def test_an_atlas_with_too_few_constituents_for_the_emd_says_so(tmp_path):
+    jets = jl.Jets.from_padded(np.random.default_rng(0).uniform([1, -0.3, -0.3], [50, 0.3, 0.3], (20, 12, 3)))
+    atlas = jl.build(jets, tmp_path / "a", ["euclidean"], [], compact=8)
+    for ask in (lambda: atlas.neighbours(0), lambda: atlas.add_distortion(4)):
+        with pytest.warns(jl.JetlensWarning, match="keeps only the 8 hardest"):
+            ask()
+    assert jet_images.jet_image(atlas, 0).is_truncated

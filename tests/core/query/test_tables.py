@@ -25,7 +25,7 @@ TABLES = (
 def jets():
     table = synthetic_table(20_000, n_detectors=2)
     tenths = np.float32(np.random.default_rng(0).integers(0, 11, len(table)) / 10)
-    return table.assign(score_flag=1.0 * (table["mass"] > table["mass"].quantile(0.8)), score_tenths=tenths)
+    return table.assign(score_flag=1.0 * (table["eta"] > table["eta"].quantile(0.87)), score_tenths=tenths)
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +36,8 @@ def atlas(jets, tmp_path_factory):
 @pytest.fixture(scope="module")
 def brushed(atlas):
     """A region, a brush and a filter at once."""
-    return atlas.view(polygon=LASSO.vertices, brushes=[q.Brush("eta", 0.5)], where="tau21 < 0.8", bins=16)
+    view = atlas.view(polygon=LASSO.vertices, brushes=[q.Brush("eta", 0.5)], where="tau21 < 0.8", bins=16)
+    return view.but(detectors=["tenths"])
 
 
 def test_the_leaderboard_is_what_the_functions_of_arrays_give(atlas, jets):

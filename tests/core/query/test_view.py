@@ -57,7 +57,7 @@ def test_a_bad_file_is_refused_with_its_cause(stored, message):
         View.from_json(json.dumps(stored).encode())
 
 
-@given(st.text())
+@given(st.binary().map(lambda raw: raw.decode(errors="replace")))
 def test_any_text_as_a_link_is_refused_plainly(text):
     with pytest.raises(JetlensError):
         View.from_link(text)
