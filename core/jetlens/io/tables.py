@@ -12,7 +12,7 @@ import pandas as pd
 
 from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.io import limits
-from jetlens.io.containers.base import PICKLED, Container, listing
+from jetlens.io.containers.base import PICKLED, Container, listing, look_alikes
 from jetlens.io.containers.flat import flat
 from jetlens.io.containers.opening import opened
 from jetlens.io.vocabulary import RESERVED, conventional, is_score
@@ -60,9 +60,14 @@ def read_table(
             raise JetlensError("the table has no rows. Copy or write it again.")
         table.index = _index([arrays[level] for level in file.index_levels], len(table), file.kind)
         _refuse_totals(table)
-    pickled = [name for name, why in file.unreadable.items() if why == PICKLED and columns is None]
-    left_out = f"{path}: left out {listing(pickled)}, stored as Python pickles. Parquet would keep them."
-    for message in [left_out, *file.doubts] if pickled else file.doubts:
+    doubts = list(file.doubts)
+    if pickled := [name for name, why in file.unreadable.items() if why == PICKLED and columns is None]:
+        doubts.append(
+            f"{path}: left out {listing(pickled)}, stored as Python pickles. Parquet would keep them."
+        )
+    if "sample" in table and (alike := look_alikes(map(str, table["sample"].dropna().unique()))):
+        doubts.append(f"{path}: the samples {alike}, but are kept apart. If they are one, spell it one way.")
+    for message in doubts:
         warnings.warn(message, JetlensWarning, stacklevel=2)
     return table
 

@@ -51,6 +51,7 @@ def export(
     source = {"name": atlas.name} | {name: atlas.manifest.get(name) for name in kept}
     if constituents and (stored := atlas.manifest["constituents"]):
         source["constituents"] = {key: value for key, value in stored.items() if key != "files"}
+        atlas.warn_if_truncated("the file lacks their softer particles")
     export_table(
         path, frames, {**stamp(), "n_rows": len(wanted), "atlas": source, **(provenance or {})}, overwrite
     )

@@ -139,6 +139,14 @@ def test_the_command_exports_constituents(tmp_path, run_cli, monkeypatch, suffix
         assert_allclose(found.columns[name], atlas.column(name)[rows])
 
 
+def test_exporting_jets_that_were_cut_short_draws_a_warning(tmp_path):
+    with pytest.warns(jl.JetlensWarning, match="lacks their softer particles"):
+        synthetic_atlas(tmp_path / "a", 20, constituents=True, compact=4).export(
+            tmp_path / "s.h5", [0, 5], constituents=True
+        )
+    assert len(jl.read(tmp_path / "s.h5")) == 2
+
+
 def test_constituents_that_cannot_be_exported(atlas, tmp_path):
     with pytest.raises(jl.JetlensError, match="has no constituents"):
         atlas.export(tmp_path / "s.root", constituents=True)

@@ -164,6 +164,13 @@ def test_the_index_of_a_pandas_hdf5_table_or_series(path):
     assert read_table(path)["n"].to_dict() == {2: 1, 0: 2, 1: 3}
 
 
+@pytest.mark.parametrize("other", ["z\xe9", "Z\xe9.", "Ze\u0301"])
+def test_samples_that_look_alike_draw_a_warning(path, other):
+    path.write_text(f"sample,x\nZ\xe9,1\n{other},2\n", encoding="utf-8")
+    with pytest.warns(JetlensWarning, match="look like one"):
+        assert read_table(path)["sample"].tolist() == ["Z\xe9", other]
+
+
 def test_arrays_without_names(path):
     save_npy(path, np.arange(3.0))
     assert read_table(path).to_dict("list") == {"column_0": [0, 1, 2]}

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -167,6 +168,20 @@ class Container:
 def folded(name: str) -> str:
     """A column's name without its letter case, and with underscores between its words."""
     return re.sub(r"[\s-]+", "_", name.strip().lower())
+
+
+def look_alikes(names: Iterable[str]) -> str | None:
+    """A remark on the first two names that differ only in letter case, a full stop or how they are encoded.
+
+    >>> look_alikes(["QCD", "top", "qcd."])
+    "'QCD' and 'qcd.' look like one"
+    """
+    spellings: dict[str, str] = {}
+    for name in names:
+        other = spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().strip(" ."), name)
+        if other != name:
+            return f"{other[:40]!r} and {name[:40]!r} look like one"
+    return None
 
 
 def listing(names: Iterable[str], most: int = 12) -> str:
