@@ -174,7 +174,7 @@ def nanoaod(jets, path, version_15=False, change=lambda branches: None):
     link = np.repeat(jets.columns["jet"].to_numpy(), jets.counts)
     branches[f"FatJet{table}_jetIdx"] = ak.unflatten(link, per_event)
     branches[f"FatJet{table}_{index}"] = ak.local_index(branches[f"{table}_pt"])[:, ::-1]
-    branches["FatJet_pt"] = ak.unflatten(np.ones(len(jets)), 2)
+    branches["FatJet_pt"] = ak.unflatten(_relative(jets)[3][:, 0], 2)
     branches["FatJet_tagger"] = ak.unflatten(np.arange(len(jets)) / 10, 2)
     per_event = scalars(events(jets))
     ones = np.ones(len(jets) // 2, "u4")

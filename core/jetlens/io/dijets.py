@@ -14,30 +14,30 @@ import jetlens_pretrained as pretrained
 from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.io.containers.base import folded, listing
 from jetlens.io.containers.opening import blaming, opened
-from jetlens.io.identity import labels
+from jetlens.io.identity import event_codes, ids, labels
 from jetlens.io.layouts.recognition import CATHODE_SHAPES
 from jetlens.io.read import plan, read_chunk
 from jetlens.io.report import ReadReport
 from jetlens.io.source import Source
 from jetlens.io.tables import read_table
+from jetlens.io.vocabulary import (
+    IS_BACKGROUND,
+    USUAL_NAMES,
+    event_key,
+    find_name,
+    is_bookkeeping,
+    is_label,
+    is_weight,
+)
 from jetlens.jets.container import Jets
-from jetlens.jets.observables import kinematics
+from jetlens.jets.kinematics import kinematics
+from jetlens.jets.stacking import stack_tables
 from jetlens.jets.subjettiness import subjettiness
 
 FEATURES = ("m_light", "delta_m", "tau21_light", "tau21_heavy")
 SHIPPED = "dijets"
 
 _MASS_NAMES = ("mjj", "m_jj")
-# These match a name in lower case and without separators, so that isSignal is is_signal.
-_LABEL = re.compile(
-    r"(is)?(signal|sig)|is(background|bkg|bg|anomaly|data|mc)|(mc)?truth|ytrue"
-    r"|(truth|true|mc|class|signal)?labels?|target|class"
-)
-_WEIGHT = re.compile(r".*(weight(?!ed)|wgt).*")
-_COUNTER = re.compile(
-    r"(event|evt|run|lumi|lumiblock|luminosityblock|ls|entry|row|jet|sample|process|mcchannel|dataset)"
-    r"(id|no|nr|num|number|idx|index)?|id|idx|index|dsid|level0|unnamed\d+|"
-)
 _QUANTITY = re.compile(r"\W{0,2}\d[\d.,]*([eE][-+]?\d+)?(\s*[^\W\d][\w/^]*|\s*%)?")
 _LEAST_COUNTED = 20
 _LHCO = ("px", "py", "pz", "m", "tau1", "tau2")
@@ -95,7 +95,7 @@ def read_events(paths: Paths, mass: str | None = None, features: Sequence[str] |
         masses=np.concatenate([part.masses for part in parts]),
         features=pd.concat([part.features for part in parts], ignore_index=True),
         labels=np.concatenate([part.labels for part in parts]),
-        ids=np.concatenate([part.ids for part in parts]),
+        ids=stack_tables([pd.DataFrame({"event": part.ids}) for part in parts])["event"].to_numpy(),
     )
 
 
@@ -146,7 +146,7 @@ def _from_lhco_features(path: str) -> pd.DataFrame:
     table = read_table(path).reset_index(drop=True)
     with blaming(path):
         jets = [table[[_column(table, f"{name}j{k}") for name in _LHCO]].to_numpy() for k in (1, 2)]
-    kept = [name for name in table if _is(name, _LABEL, _WEIGHT, _COUNTER)]
+    kept = [name for name in table if is_bookkeeping(name)]
     return pd.concat([dijet_features(*jets), table[kept]], axis=1)
 
 
@@ -162,10 +162,10 @@ def _from_jets(source: Source, columns: str) -> pd.DataFrame:
     for jets, chunk_report in map(read_chunk, chunks):
         parts.append(_summarised(jets))
         report += chunk_report
-    table = pd.concat(parts, ignore_index=True).sort_values(
-        ["event", "sample", "pt"], ascending=[True, True, False]
-    )
-    rank = table.groupby(["sample", "event"], observed=True).cumcount().to_numpy()
+    table = stack_tables(parts)
+    codes, doubt = _events(table, source.path)
+    table = table.assign(_code=codes).sort_values(["_code", "pt"], ascending=[True, False])
+    rank = table.groupby("_code").cumcount().to_numpy()
     second = np.flatnonzero(rank == 1)
     if not len(second):
         raise JetlensError(
@@ -173,24 +173,40 @@ def _from_jets(source: Source, columns: str) -> pd.DataFrame:
         )
     lone = np.count_nonzero(rank == 0) - len(second)
     lone_note = f"{source.path}: left out {lone:,} events with one jet." if lone else ""
-    for message in filter(None, (*report.warnings, report.summary(), lone_note)):
+    for message in filter(None, (*report.warnings, report.summary(), doubt, lone_note)):
         warnings.warn(message, JetlensWarning, stacklevel=2)
     values = table[list(_LHCO)].to_numpy()
-    kept = table[["is_signal", "weight", "event"]].iloc[second].reset_index(drop=True)
-    return pd.concat([dijet_features(values[second - 1], values[second]), kept], axis=1)
+    kept = table[["sample", "weight", "event"]].iloc[second].reset_index(drop=True)
+    # Where jets are labelled one by one, an event is signal if either of its jets is.
+    kept["is_signal"] = table["is_signal"].array[second - 1] | table["is_signal"].array[second]
+    events = pd.concat([dijet_features(values[second - 1], values[second]), kept], axis=1)
+    return events.sort_values(["event", "sample"], ignore_index=True).drop(columns="sample")
+
+
+def _events(jets: pd.DataFrame, path: str) -> tuple[np.ndarray, str]:
+    """Each jet's event as a code, and a warning if the whole key does not tell the events apart."""
+    codes = event_codes(jets)
+    numbered = pd.DataFrame({"event": codes, "jet": jets["jet"]})
+    # The first jet is no sign of it, because the jets of an event that do not lie together are all number 0.
+    if not numbered[numbered["jet"] > 0].duplicated().any():
+        return codes, ""
+    begins = (numbered["event"].diff() != 0) | (numbered["jet"].diff() <= 0)
+    return begins.cumsum().to_numpy(), (
+        f"{path}: its event numbers repeat, so only jets in consecutive rows are taken for one event. "
+        "Add a column run, lumi or file to tell the events apart."
+    )
 
 
 def _summarised(jets: Jets) -> pd.DataFrame:
     pt, eta, phi, mass = kinematics(jets)[["pt", "eta", "phi", "mass"]].to_numpy().T
     values = [pt * np.cos(phi), pt * np.sin(phi), pt * np.sinh(eta), mass, *subjettiness(jets, n_max=2).T]
-    return jets.columns[["sample", "is_signal", "weight", "event"]].assign(
-        pt=pt, **dict(zip(_LHCO, values, strict=True))
-    )
+    identity = jets.columns[["sample", "is_signal", "weight", "jet", *event_key(jets.columns)]]
+    return identity.assign(pt=pt, **dict(zip(_LHCO, values, strict=True)))
 
 
 def _from_table(table: pd.DataFrame, mass: str, features: Sequence[str] | None, unit: str) -> Events:
     mass = _column(table, mass)
-    truth = sorted((name for name in table if _is(name, _LABEL)), key=lambda name: _bare(name) != "issignal")
+    truth = sorted(filter(is_label, table), key=lambda name: not find_name([name], USUAL_NAMES["is_signal"]))
     numeric = [name for name in table if pd.api.types.is_numeric_dtype(table[name])]
     if features:
         chosen = list(dict.fromkeys(_column(table, name) for name in features))
@@ -199,7 +215,7 @@ def _from_table(table: pd.DataFrame, mass: str, features: Sequence[str] | None, 
                 f"{listing(forbidden)} is the resonant mass or a truth label, so it is no feature."
             )
     else:
-        chosen = [name for name in table if name != mass and not _is(name, _LABEL, _WEIGHT, _COUNTER)]
+        chosen = [name for name in table if name != mass and not is_bookkeeping(name)]
         chosen = [name for name in chosen if not _counts_rows(table[name])]
         # A column of words describes the events. Numbers with a stray word among them are a mistake.
         chosen = [name for name in chosen if name in numeric or _share_of_numbers(table[name]) > 0.5]
@@ -210,7 +226,7 @@ def _from_table(table: pd.DataFrame, mass: str, features: Sequence[str] | None, 
             )
     if not chosen:
         raise JetlensError(f"it has no numeric feature besides {mass!r}. Add some.")
-    if any(_is(name, _WEIGHT) and name not in chosen and table[name].nunique() > 1 for name in numeric):
+    if any(is_weight(name) and name not in chosen and table[name].nunique() > 1 for name in numeric):
         message = "The events have unequal weights, which the resonant methods ignore. Each counts once."
         warnings.warn(message, JetlensWarning, stacklevel=2)
     if not features and (flags := [name for name in chosen if set(table[name].unique()[:3]) == {0, 1}]):
@@ -218,24 +234,29 @@ def _from_table(table: pd.DataFrame, mass: str, features: Sequence[str] | None, 
             f"{listing(flags)} holds only 0 and 1. If that is a truth label, leave it out with --feature."
         )
         warnings.warn(message, JetlensWarning, stacklevel=2)
-    has_ids = "event" in table and pd.api.types.is_integer_dtype(table["event"])
     return Events(
         table[mass].to_numpy(np.float64, na_value=np.nan),
         table[chosen].astype(np.float64),
         _labels(table, truth),
-        table["event"].to_numpy(np.int64, na_value=-1) if has_ids else np.arange(len(table)),
+        _event_ids(table),
         mass,
         unit,
     )
 
 
+def _event_ids(table: pd.DataFrame) -> np.ndarray:
+    """The table's own event numbers, with -1 for a gap, or else the row numbers."""
+    name = find_name(table.columns, USUAL_NAMES["event"])
+    if name is None or not pd.api.types.is_integer_dtype(table[name]):
+        return np.arange(len(table))
+    return table[name].to_numpy(np.int64, na_value=-1) if table[name].hasnans else ids(table[name], name)
+
+
 def _labels(table: pd.DataFrame, truth: list[str]) -> np.ndarray:
     for name in truth:
-        if _bare(name) in ("isdata", "ismc"):
-            continue
         try:
             found = labels(table[name])
-            is_inverted = _bare(name) in ("isbackground", "isbkg", "isbg")
+            is_inverted = find_name([name], IS_BACKGROUND)
             return (~found if is_inverted else found).to_numpy(np.int8, na_value=-1)
         except JetlensError:  # a column such as `class` may name processes, which a search does not need
             if name == "is_signal":
@@ -249,14 +270,6 @@ def _counts_rows(values: pd.Series) -> bool:
         return False
     numbers = values.to_numpy(np.float64, na_value=np.nan)
     return bool((numbers == numbers.round()).all() and np.mean(np.diff(numbers) == 1) > 0.9)
-
-
-def _is(name: str, *kinds: re.Pattern[str]) -> bool:
-    return any(kind.fullmatch(_bare(name)) for kind in kinds)
-
-
-def _bare(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.lower())
 
 
 def _share_of_numbers(values: pd.Series) -> float:

@@ -21,6 +21,7 @@ from jetlens.io.vocabulary import (
     conventional,
     event_key,
     find_name,
+    is_label,
     is_mask,
     is_score,
     is_variation,
@@ -198,12 +199,17 @@ def find_label(names: Sequence[str], peek: Callable[[str], pd.Series]) -> str | 
     """The column that can stand in for a missing is_signal. `peek` gives some or all values of a column."""
     if name := find_name(names, IS_BACKGROUND):
         return None if truth(peek(name))[1] else name
-    if name := find_name(names, CLASS_NAMES):
+    names = list(filter(is_label, names))
+    for spelling in (*CLASS_NAMES, *POSSIBLE_CLASS_NAMES):
+        if (name := find_name(names, [spelling])) is None:
+            continue
         values = peek(name)
-        words = values.dropna().astype(str).str.lower().isin(["signal", "background"])
-        return name if pd.api.types.is_numeric_dtype(values) or words.all() else None
-    possible = (name for spelling in POSSIBLE_CLASS_NAMES if (name := find_name(names, [spelling])))
-    return next((name for name in possible if not truth(peek(name))[1]), None)
+        if not pd.api.types.is_numeric_dtype(values):
+            if values.dropna().astype(str).str.lower().isin(["signal", "background"]).all():
+                return name
+        elif spelling in CLASS_NAMES or not truth(values)[1]:
+            return name
+    return None
 
 
 def from_label(values: pd.Series, name: str) -> Any:

@@ -9,3 +9,4 @@ UNSORTED_ROWS = 20_000_000  # of a table with one row per particle, where the je
 TEXT_LINE_BYTES = 1 << 20
 TEXT_EVENT_BYTES = 1 << 28
 ENTRIES = 2_000_000_000  # in one file
+USUAL_PT = (2.0, 14_000.0)  # GeV: a typical jet outside this range is in other units, and is warned of

@@ -13,21 +13,20 @@ from typing import Any
 import numpy as np
 
 from jetlens.errors import JetlensError, JetlensWarning
-from jetlens.io import limits
+from jetlens.io import limits, screening
 from jetlens.io.containers.base import Container
 from jetlens.io.containers.memory import InMemory
 from jetlens.io.containers.opening import blaming, opened
-from jetlens.io.identity import complete
+from jetlens.io.identity import complete, numbers
 from jetlens.io.layouts.base import Layout
 from jetlens.io.layouts.recognition import recognise
 from jetlens.io.report import ReadReport
 from jetlens.io.source import Source
 from jetlens.jets.clustering import cluster
-from jetlens.jets.container import Jets
+from jetlens.jets.container import DEFAULT_RADIUS, Jets
 
 _log = logging.getLogger("jetlens")
 _CHUNK_VALUES = 12_000_000  # about 100 MB of padded input
-_USUAL_PT = (2.0, 14_000.0)  # GeV: a typical jet outside this range is in other units
 
 
 @dataclass(frozen=True)
@@ -50,9 +49,12 @@ def read(data: Any, **options: Any) -> Jets:
     """Jets from a file, folder, glob or `Source`, a list of them, or an Awkward or NumPy array.
 
     The format is recognised by content. The options are those of `Source`: sample, role, weight, units,
-    columns, collection, tree, extra, cluster, radius, max_jets and min_pt. `jets.columns` holds sample,
-    is_signal, weight, event, jet and any extra columns. Jets that cannot be used are left out, with a
-    warning that counts them. Choices made for you are logged to the logger "jetlens" at level INFO.
+    columns, collection, tree, extra, cluster, radius, max_jets, min_pt and fields.
+
+    `jets.columns` holds sample, is_signal, weight, event and jet, then run and lumi if the file has them, and
+    any extra columns. `jets.fields` holds what the file says of each particle besides its momentum. Jets that
+    cannot be used are left out, with a warning that counts them. Choices that were made for you are logged
+    to the logger "jetlens" at level INFO.
 
     >>> import awkward as ak
     >>> particles = ak.Array([[{"pt": 300.0, "eta": 0.1, "phi": 2.0}, {"pt": 90.0, "eta": 0.3, "phi": 2.2}]])
@@ -123,9 +125,9 @@ def _names_files(data: Any) -> bool:
 
 def _chunks(file: Container, layout: Layout, source: Source, chunk_jets: int) -> list[Chunk]:
     notes = list(layout.notes)
-    if layout.radius is not None:
+    if layout.holds_events:
         kept = f"the {source.max_jets} leading jets" if source.max_jets else "all jets"
-        radius = source.radius or layout.radius
+        radius = source.radius or layout.radius or DEFAULT_RADIUS
         notes.append(
             f"Clustered events with anti-kT R = {radius:g}, and kept {kept} above {source.min_pt:g} GeV."
         )
@@ -147,63 +149,45 @@ def _chunks(file: Container, layout: Layout, source: Source, chunk_jets: int) ->
 
 
 def _read(layout: Layout, chunk: Chunk) -> tuple[Jets, ReadReport]:
-    source = chunk.source
+    source = replace(chunk.source, units=layout.units or chunk.source.units)
     jets = layout.read(*(chunk.rows or (chunk.start, chunk.stop)))
     left_out = Counter(layout.left_out)
     layout.left_out.clear()
-    if source.units == "MeV":
-        jets.particles[:, ::3] /= 1000
+    per_gev = 1000 if source.units == "MeV" else 1
+    if per_gev != 1:
+        jets.particles[:, ::3] /= per_gev
+    if "_valid" in jets.columns:
+        is_valid = numbers(jets.columns.pop("_valid"), "valid") > 0
+        jets = screening.keep(jets, is_valid, "jets that the file marks as not valid", left_out)
 
-    if layout.radius is not None:
-        _refuse_crowded(jets, limits.PARTICLES_PER_EVENT, "an event", "Check the file.")
-        events = _keep(jets, _finite(jets), "events with non-finite values or negative pT", left_out)
-        jets = cluster(events, source.radius or layout.radius, source.max_jets, source.min_pt)
-        without = len(events) - int((jets.columns["jet"] == 0).sum())
-        left_out[f"events with no jet above {source.min_pt:g} GeV"] += without
-    _refuse_crowded(
+    radius: Any = source.radius or layout.radius
+    if "_radius" in jets.columns:
+        own = numbers(jets.columns.pop("_radius"), "jet_radius")
+        if not (source.radius or layout.holds_events):
+            radius = np.where(own > 0, own, radius or np.nan)
+    if layout.holds_events:
+        jets = _clustered(jets, radius or DEFAULT_RADIUS, source, left_out)
+    else:
+        jets = jets.with_radius(radius)
+    screening.refuse_crowded(
         jets, limits.PARTICLES_PER_JET, "a jet", "If the entries are whole events, pass --cluster."
     )
 
-    jets, report = usable(Jets(jets.particles, jets.offsets, complete(jets.columns, source)))
-    return jets, ReadReport(0, dict(+left_out), chunk.notes, _doubts(jets, source)) + report
+    jets, report = screening.usable(jets.with_columns(complete(jets.columns, source)), source.path)
+    doubts = list(layout.warnings)
+    stored = jets.columns.pop("_stored_pt") if "_stored_pt" in jets.columns else None
+    if stored is not None and stored.dtype.kind in "fiu":
+        doubts += screening.stored_pt_doubts(jets, numbers(stored, "pT") / per_gev, str(layout.stored_pt))
+    doubts = [f"{source.path}: {doubt}" for doubt in doubts] + screening.unit_doubts(jets, source)
+    return jets, ReadReport(0, dict(+left_out), chunk.notes, tuple(doubts)) + report
 
 
-def usable(jets: Jets) -> tuple[Jets, ReadReport]:
-    """The jets that can be measured, and counts of the others."""
-    left_out: Counter[str] = Counter()
-    jets = _keep(jets, jets.counts > 0, "jets with no constituents", left_out)
-    jets = _keep(jets, _finite(jets), "jets with non-finite values or negative pT", left_out)
-    weights = jets.columns["weight"].to_numpy()
-    jets = _keep(jets, np.isfinite(weights), "jets with a non-finite weight", left_out)
-    return jets, ReadReport(len(jets), dict(+left_out))
-
-
-def _keep(jets: Jets, good: np.ndarray, reason: str, left_out: Counter[str]) -> Jets:
-    left_out[reason] += int((~good).sum())
-    return jets if good.all() else jets[good]
-
-
-def _finite(jets: Jets) -> np.ndarray:
-    """Finite, and not so extreme that a four-vector would overflow."""
-    pt, eta, _, mass = jets.particles.T
-    extreme = (pt > 1e30) | (pt < 1e-30) | (np.abs(eta) > 50) | (mass > 1e30)
-    return jets.finite & (np.diff(np.concatenate([[0], np.cumsum(extreme)])[jets.offsets]) == 0)
-
-
-def _refuse_crowded(jets: Jets, limit: int, what: str, remedy: str) -> None:
-    if (most := jets.counts.max(initial=0)) > limit:
-        raise JetlensError(f"{what} has {most:,} particles, over the limit of {limit:,}. {remedy}")
-
-
-def _doubts(jets: Jets, source: Source) -> tuple[str, ...]:
-    if not len(jets):
-        return ()
-    typical = np.median(np.add.reduceat(jets.particles[:, 0], jets.offsets[:-1]))
-    if typical > _USUAL_PT[1] and source.units == "GeV":
-        return (f"{source.path}: most jets are above 14 TeV. If the file is in MeV, pass --units MeV.",)
-    if typical < _USUAL_PT[0]:
-        cause = (
-            "If the file is in GeV, leave out --units MeV" if source.units == "MeV" else "pT must be in GeV"
-        )
-        return (f"{source.path}: most jets are below 2 GeV. {cause}; fractions of the jet's pT will not do.",)
-    return ()
+def _clustered(events: Jets, radius: float, source: Source, left_out: Counter[str]) -> Jets:
+    screening.refuse_crowded(events, limits.PARTICLES_PER_EVENT, "an event", "Check the file.")
+    events = screening.without_ghosts(events)
+    reason = "events with non-finite values or negative pT"
+    events = screening.keep(events, screening.finite(events), reason, left_out)
+    jets = cluster(events, radius, source.max_jets, source.min_pt)
+    without = len(events) - int((jets.columns["jet"] == 0).sum())
+    left_out[f"events with no jet above {source.min_pt:g} GeV"] += without
+    return jets

@@ -28,15 +28,19 @@ class Source:
     weight      Multiplies the file's own event weights.
     units       "GeV" or "MeV".
     columns     Which of the file's columns holds each of pt, eta, phi, mass or px, py, pz, energy, and
-                event, jet, weight, is_signal, sample. "X[2]" is index 2 of the last axis of X. Any other
-                key names an extra per-jet column.
-    collection  The jet collection of a Delphes or NanoAOD file. Default: the large-radius one.
+                event, run, lumi, jet, weight, is_signal, sample. "X[2]" is index 2 of the last axis of X.
+                For the particles there are also valid or padding, puppi_weight and pdgid. Any other key
+                names a particle field if the column has a value for each particle, or else a per-jet column.
+    collection  The jet collection of a Delphes or NanoAOD file. Default: the large-radius one. In a file
+                of structured tables, the table of particles.
     tree        The ROOT tree or HDF5 group, where there are several.
     extra       Names or patterns of the per-jet columns to carry along. Default: the format's own choice.
     cluster     Whether the entries of a generic file are whole events, to be clustered.
-    radius, max_jets, min_pt
-                For whole events: the anti-kT radius (default: the format's own), and how many of the
-                leading jets above `min_pt` [GeV] to keep (None for all).
+    radius      The R of the jets, which normalises tau1 to tau4. Whole events are clustered with anti-kT and
+                this radius. Default: the format's own, or else 0.8.
+    max_jets, min_pt
+                For whole events: how many of the leading jets above `min_pt` [GeV] to keep (None for all).
+    fields      Whether to read the particles' fields, such as charge, type and impact parameters.
     """
 
     path: str
@@ -52,6 +56,7 @@ class Source:
     radius: float | None = None
     max_jets: int | None = 2
     min_pt: float = 20.0
+    fields: bool = True
 
     def __post_init__(self) -> None:
         role = self.role and _ROLE_SPELLINGS.get(self.role.lower(), self.role.lower())

@@ -139,11 +139,16 @@ def is_mask(name: str) -> bool:
     return bool(_MASK_WORDS.fullmatch(_words(name)))
 
 
+def is_label(name: str) -> bool:
+    """Whether a column has a name under which files tell signal from background."""
+    return not _LABELS.isdisjoint(map(bare, (name, _split(name)[1])))
+
+
 def is_truth(name: str) -> bool:
     """Whether a column holds what only a simulation knows, such as a label or a generator-level value."""
     if is_score(name):
         return False
-    named = bare(_split(name)[1].removeprefix("input_")) in _LABELS
+    named = is_label(name.removeprefix("input_"))
     return named or bool(_TRUTH.fullmatch(bare(name)) or _TRUTH_WORDS.fullmatch(_words(name)))
 
 

@@ -5,7 +5,7 @@ import numpy as np
 
 from jetlens.errors import JetlensError
 from jetlens.jets.container import Jets
-from jetlens.jets.observables import kinematics
+from jetlens.jets.kinematics import kinematics
 
 
 def cluster(events: Jets, radius: float = 0.8, max_jets: int | None = None, min_pt: float = 20.0) -> Jets:

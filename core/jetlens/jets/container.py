@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import awkward as ak
 
 Fields = Mapping[str, ArrayLike]
+DEFAULT_RADIUS = 0.8  # stands in where the jets' own is unknown
 
 
 class Jets:

@@ -1,53 +1,43 @@
 """The per-jet observables that every atlas holds."""
 
-import numpy as np
+import pkgutil
+
 import pandas as pd
 
-from jetlens.compiled import compiled
+from jetlens.errors import JetlensError
 from jetlens.jets.container import Jets
-from jetlens.jets.softdrop import softdrop_mass
-from jetlens.jets.subjettiness import subjettiness
-from jetlens.jets.tree import (
-    MINUS,
-    PHI,
-    PLUS,
-    PT,
-    PX,
-    PY,
-    RAPIDITY,
-    allocate,
-    distance_squared,
-    invariant_mass,
-    load,
-    wrapped,
-)
+from jetlens.jets.kinematics import kinematics
 
-LABELS = {
-    "pt": "pT [GeV]",
-    "eta": "η",
-    "phi": "φ [rad]",
-    "mass": "Mass [GeV]",
-    "softdrop_mass": "Soft-drop mass [GeV]",
-    "n_constituents": "Constituents",
-    "width": "Width",
-    "pt_dispersion": "pT dispersion",
-    "tau1": "τ₁",
-    "tau2": "τ₂",
-    "tau3": "τ₃",
-    "tau4": "τ₄",
-    "tau21": "τ₂₁",
-    "tau32": "τ₃₂",
-    "tau43": "τ₄₃",
+__all__ = ["LABELS", "OBSERVABLES", "kinematics", "observables"]
+
+# Each column's axis label, and the function in this package that computes it, as "module:function". The
+# function takes Jets. It returns one value for each jet, or a table that has the column.
+OBSERVABLES = {
+    "pt": ("pT [GeV]", "kinematics:kinematics"),
+    "eta": ("η", "kinematics:kinematics"),
+    "phi": ("φ [rad]", "kinematics:kinematics"),
+    "mass": ("Mass [GeV]", "kinematics:kinematics"),
+    "softdrop_mass": ("Soft-drop mass [GeV]", "softdrop:softdrop_mass"),
+    "n_constituents": ("Constituents", "kinematics:multiplicity"),
+    "width": ("Width", "kinematics:kinematics"),
+    "pt_dispersion": ("pT dispersion", "kinematics:kinematics"),
+    "tau1": ("τ₁", "subjettiness:taus_and_ratios"),
+    "tau2": ("τ₂", "subjettiness:taus_and_ratios"),
+    "tau3": ("τ₃", "subjettiness:taus_and_ratios"),
+    "tau4": ("τ₄", "subjettiness:taus_and_ratios"),
+    "tau21": ("τ₂₁", "subjettiness:taus_and_ratios"),
+    "tau32": ("τ₃₂", "subjettiness:taus_and_ratios"),
+    "tau43": ("τ₄₃", "subjettiness:taus_and_ratios"),
 }
-# A smaller tau is the rounding left by particles that coincide.
-_ZERO_TAU = 1e-12
+LABELS = {name: label for name, (label, _) in OBSERVABLES.items()}
 
 
-def observables(jets: Jets, radius: float = 0.8) -> pd.DataFrame:
+def observables(jets: Jets, radius: float | None = None) -> pd.DataFrame:
     """One row per jet: kinematics, soft-drop mass, shapes and N-subjettiness. An undefined value is NaN.
 
-    tau1..tau4 use one-pass kT axes with beta = 1, normalised with R0 = `radius`. Soft drop has z_cut = 0.1
-    and beta = 0. Both are the choices of CMS NanoAOD.
+    tau1..tau4 use one-pass kT axes with beta = 1, and soft drop has z_cut = 0.1 and beta = 0, as in CMS
+    NanoAOD. The taus are normalised with R0 = `radius`. By default that is each jet's own radius, or 0.8 if
+    it is unknown.
 
     >>> jets = Jets.from_padded([[[300, 0, 0], [100, 0.4, 0]]])
     >>> observables(jets).loc[0, ["pt", "mass", "tau21", "tau32"]].round(2).tolist()
@@ -56,46 +46,15 @@ def observables(jets: Jets, radius: float = 0.8) -> pd.DataFrame:
     jets.warn_if_truncated(
         "their observables, and scores made from those, differ from the whole jets'. Use the atlas's columns"
     )
-    table = kinematics(jets)
-    table["softdrop_mass"] = softdrop_mass(jets, radius=radius)
-    table["n_constituents"] = jets.counts
-    taus = subjettiness(jets, n_max=4, radius=radius)
-    for n in (1, 2, 3, 4):
-        table[f"tau{n}"] = taus[:, n - 1]
-    for n in (2, 3, 4):
-        table[f"tau{n}{n - 1}"] = taus[:, n - 1] / np.where(
-            taus[:, n - 2] > _ZERO_TAU, taus[:, n - 2], np.nan
-        )
-    return table[list(LABELS)]
-
-
-def kinematics(jets: Jets) -> pd.DataFrame:
-    """The observables that need no clustering: pt, eta, phi, mass, width and pt_dispersion."""
-    names = ["pt", "eta", "phi", "mass", "width", "pt_dispersion"]
-    return pd.DataFrame(_kinematics(jets.particles, jets.offsets), columns=names)
-
-
-@compiled(error_model="numpy")
-def _kinematics(particles: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    values = np.full((len(offsets) - 1, 6), np.nan)
-    nodes = allocate(offsets)[0]
-    for jet in range(len(values)):
-        start, count = offsets[jet], offsets[jet + 1] - offsets[jet]
-        if not load(particles[start : start + count], nodes):
-            continue
-        px, py = nodes[PX, :count].sum(), nodes[PY, :count].sum()
-        plus, minus = nodes[PLUS, :count].sum(), nodes[MINUS, :count].sum()
-        pt, rapidity, phi = np.hypot(px, py), 0.5 * np.log(plus / minus), np.arctan2(py, px)
-        scalar_pt = squares = spread = 0.0
-        for i in range(count):
-            scalar_pt += nodes[PT, i]
-            squares += nodes[PT, i] ** 2
-            gap = distance_squared(nodes[RAPIDITY, i] - rapidity, nodes[PHI, i] - phi)
-            spread += nodes[PT, i] * np.sqrt(gap)
-        values[jet, 0] = pt
-        values[jet, 1] = np.arcsinh(0.5 * (plus - minus) / pt) if pt > 0 else np.nan
-        values[jet, 2] = wrapped(phi + particles[start, 2])
-        values[jet, 3] = invariant_mass(px, py, plus, minus)
-        values[jet, 4] = spread / scalar_pt if count > 1 else 0.0
-        values[jet, 5] = np.sqrt(squares) / scalar_pt
-    return values
+    if radius is not None:
+        if not radius > 0:
+            raise JetlensError(f"The jet radius must be positive, got {radius}.")
+        jets = jets.with_radius(radius)
+    functions = dict.fromkeys(where for _, where in OBSERVABLES.values())
+    results = {where: pkgutil.resolve_name(f"jetlens.jets.{where}")(jets) for where in functions}
+    return pd.DataFrame(
+        {
+            name: results[where][name] if isinstance(results[where], pd.DataFrame) else results[where]
+            for name, (_, where) in OBSERVABLES.items()
+        }
+    )

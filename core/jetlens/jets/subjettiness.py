@@ -1,10 +1,11 @@
 """N-subjettiness as fjcontrib defines it (arXiv:1011.2268, arXiv:1108.2701), compiled."""
 
 import numpy as np
+import pandas as pd
 
 from jetlens.compiled import compiled
 from jetlens.errors import JetlensError
-from jetlens.jets.container import Jets
+from jetlens.jets.container import DEFAULT_RADIUS, Jets
 from jetlens.jets.tree import (
     PHI,
     PT,
@@ -26,6 +27,16 @@ AXES = {
 }
 _PRECISION = 1e-4
 _MAX_ROUNDS = 1000
+_ZERO_TAU = 1e-12  # a smaller tau is the rounding left by particles that coincide
+
+
+def taus_and_ratios(jets: Jets) -> pd.DataFrame:
+    """tau1 to tau4, normalised with each jet's own radius, and tau21, tau32 and tau43."""
+    taus = subjettiness(jets, n_max=4, radius=DEFAULT_RADIUS)
+    ratios = taus[:, 1:] / np.where(taus[:, :-1] > _ZERO_TAU, taus[:, :-1], np.nan)
+    taus *= np.nan_to_num(DEFAULT_RADIUS / jets.radius, nan=1.0)[:, None]
+    names = ["tau1", "tau2", "tau3", "tau4", "tau21", "tau32", "tau43"]
+    return pd.DataFrame(np.hstack([taus, ratios]), columns=names)
 
 
 def subjettiness(

@@ -36,7 +36,7 @@ def test_the_same_jets_come_back(written):
     assert jets.counts.tolist() == JETS.counts.tolist()
     np.testing.assert_allclose(jets.particles[:, :2], JETS.particles[:, :2], rtol=1e-6, atol=1e-6)
 
-    found, expected = observables(jets), observables(JETS)
+    found, expected = observables(jets, radius=0.8), observables(JETS)
     masses = ["mass", "softdrop_mass"]  # float32 momenta give a 900 GeV particle a mass of up to 1 GeV
     np.testing.assert_allclose(found[masses] ** 2, expected[masses] ** 2, rtol=1e-5, atol=1)
     np.testing.assert_allclose(

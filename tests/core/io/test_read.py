@@ -174,7 +174,8 @@ def test_delphes_ids_are_masked_and_may_dangle():
 def test_a_jets_own_kinematics_are_not_taken_for_particles(path):
     own = dict.fromkeys(POLAR, np.ones(12)) | scalars(JETS)
     jet_files.write_hdf5(path, constituents=padded(JETS, POLAR), **own)
-    assert_same(read(path))
+    with pytest.warns(JetlensWarning, match="away from the stored pt"):
+        assert_same(read(path))
     pd.DataFrame(own).drop(columns="jet").to_parquet(path)
     with pytest.raises(JetlensError, match="one row per jet"):
         read(path)
@@ -219,7 +220,8 @@ def test_clustering_options_apply_or_are_said_not_to(path):
 
 def test_a_weight_for_each_particle_does_not_hide_the_events(path):
     records(path, weight=jagged(JETS, POLAR)["pt"], genWeight=np.arange(12.0), SCORE_AE=np.ones(12))
-    columns = read(path).columns
+    with pytest.warns(JetlensWarning, match="weight is not applied.*puppi_weight"):
+        columns = read(path).columns
     assert columns["weight"].tolist() == list(range(12)) and list(columns)[5:] == ["score_AE"]
 
 

@@ -39,10 +39,16 @@ def build(
     extra: Annotated[
         list[str] | None, _option("Input", "Per-jet column or pattern to keep; repeatable.")
     ] = None,
+    no_fields: Annotated[
+        bool, _option("Input", "Leave out the particles' charge, type and other fields.", "--no-fields")
+    ] = False,
+    radius: Annotated[
+        float | None,
+        _option("Input", "The jets' R, or the anti-kT R for whole events. Default: the format's."),
+    ] = None,
     cluster: Annotated[
         bool, _option("Whole events", "The entries are events: cluster them.", "--cluster")
     ] = False,
-    radius: Annotated[float | None, _option("Whole events", "The anti-kT radius.")] = None,
     max_jets: Annotated[
         int | None, _option("Whole events", "Jets per event: 2, or 0 for all.", min=0)
     ] = None,
@@ -87,6 +93,7 @@ def build(
         "cluster": cluster or None,
         "radius": radius,
         "min_pt": min_pt,
+        "fields": False if no_fields else None,
     }
     shared = {name: value for name, value in given.items() if value is not None}
     shared |= {} if max_jets is None else {"max_jets": max_jets or None}

@@ -140,12 +140,6 @@ class Container:
             if {folded(name), folded(name.rpartition("/")[2])} & needed:
                 raise JetlensError(f"{listing([name])} {why}")
 
-    refuse_pickled = refuse_unreadable
-
-    @property
-    def pickled(self) -> list[str]:
-        return list(self.unreadable)
-
     def _doubt(self, message: str) -> None:
         if message not in self.doubts:
             self.doubts.append(message)

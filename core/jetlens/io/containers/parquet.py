@@ -12,7 +12,6 @@ import pyarrow.parquet as pq
 
 from jetlens.io.containers.base import Container, Shape
 from jetlens.io.containers.cursor import batches_between
-from jetlens.io.containers.flat import flat
 
 _BATCH_ROWS = 4096
 _UNNAMED = "__index_level_"
@@ -80,9 +79,6 @@ class Parquet(Container):
         for field in inner:
             array = array[field]
         return array
-
-
-flat_from_awkward = flat
 
 
 def _momenta(node: dict[str, Any] | None, name: str) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The public benchmark data sets: LHC Olympics, top tagging, EnergyFlow, JetNet, hls4ml and JetClass."""
+"""The public data sets: LHC Olympics, top tagging, EnergyFlow, JetNet, hls4ml, JetClass and Aspen."""
 
 import re
 from collections.abc import Callable
@@ -9,24 +9,25 @@ import pandas as pd
 
 from jetlens.io.containers.base import Container
 from jetlens.io.identity import file_label, numbers
-from jetlens.io.layouts.base import (
-    CARTESIAN,
-    DEFAULT_RADIUS,
-    POLAR,
-    Layout,
-    frame,
-    labelled,
-    per_jet_columns,
-    to_jets,
-    use_label,
-)
+from jetlens.io.layouts.base import CARTESIAN, POLAR, Layout
 from jetlens.io.layouts.generic import from_coordinates, usual_coordinates
+from jetlens.io.layouts.particles import are_pdg_ids, to_jets
+from jetlens.io.layouts.per_jet import frame, number_within_events, per_jet_columns, unapplied, use_label
+from jetlens.io.layouts.per_particle import mapped_arrays
 from jetlens.io.source import Source
 from jetlens.jets.container import Jets
+from jetlens.jets.conventions import from_cms
 
 _LHCO_VALUES = 700 * 3
 _HLS4ML_CLASSES = np.array(["g", "q", "W", "Z", "t"])
 _JETCLASS_II_QCD = (161, 187)
+_ASPEN_PARTICLE = (*CARTESIAN, "d0", "d0Err", "dz", "dzErr", "charge", "pdgId", "puppiWeight")
+_ASPEN_JET = ("jet_pt", "jet_eta", "jet_phi", "jet_msoftdrop")
+_ASPEN_TAGGING = (
+    *("jet_nConstituents", "jet_tau1", "jet_tau2", "jet_tau3", "jet_tau4"),
+    *(f"particleNet_{name}" for name in ("H4qvsQCD", "HbbvsQCD", "HccvsQCD", "QCD", "TvsQCD")),
+    *(f"particleNet_{name}" for name in ("WvsQCD", "ZvsQCD", "mass")),
+)
 
 Arrays = dict[str, np.ndarray]
 
@@ -38,20 +39,36 @@ def _padded(
     stored: list[str],
     convert: Callable[[Arrays], tuple[Arrays, dict]],
     default_extra: tuple[str, ...] = ("*",),
+    radius: float | None = None,
+    per_jet: dict[str, str] | None = None,
 ) -> Layout:
-    """A layout of rectangular arrays, which `convert` turns into coordinates and per-jet columns."""
-    chosen = per_jet_columns(file, source, stored[0], stored, default_extra)
+    """A layout of rectangular arrays, which `convert` turns into the particles' values and per-jet columns.
+
+    `per_jet` names further per-jet columns that the format keeps in arrays of its own.
+    """
+    particles, source = mapped_arrays(file, source, lambda name: len(file.shape(name)) == 1)
+    chosen = (per_jet or {}) | per_jet_columns(file, source, stored[0], stored, default_extra)
     notes = use_label(file, stored[0], chosen)
 
     def read(start: int, stop: int) -> Jets:
-        arrays = file.read([*stored, *chosen.values()], start, stop)
-        coordinates, known = convert({name: numbers(_rectangular(arrays[name]), name) for name in stored})
-        columns = labelled(frame(arrays, chosen, start, np.ones(len(arrays[stored[0]]), np.int64)))
-        return to_jets(coordinates, columns.assign(**{k: v for k, v in known.items() if k not in columns}))
+        arrays = file.read([*stored, *chosen.values(), *particles.values()], start, stop)
+        values, known = convert({name: numbers(_rectangular(arrays[name]), name) for name in stored})
+        columns = frame(arrays, chosen, start, np.ones(len(arrays[stored[0]]), np.int64))
+        if "event" in chosen and "jet" not in columns:
+            known["jet"] = number_within_events(file, chosen, start, start + len(columns))
+        columns = columns.assign(**{key: known[key] for key in known if key not in columns})
+        return to_jets(values | {key: arrays[name] for key, name in particles.items()}, columns)
 
-    size = sum(map(file.entry_size, stored))
-    radius = DEFAULT_RADIUS if source.cluster else None
-    return Layout(name, stored[0], read, radius, values_per_entry=size, notes=notes)
+    return Layout(
+        name,
+        stored[0],
+        read,
+        source.cluster,
+        None if source.cluster else radius,
+        values_per_entry=sum(map(file.entry_size, stored)),
+        notes=notes,
+        warnings=unapplied(file, source, stored[0], chosen, [*stored, *particles.values()]),
+    )
 
 
 def _rectangular(values: np.ndarray) -> np.ndarray:
@@ -80,7 +97,8 @@ def lhco(file: Container, source: Source) -> Layout | None:
         known = _two_classes(values[:, -1], "background", "signal") if values.shape[1] > _LHCO_VALUES else {}
         return {key: values[:, i:_LHCO_VALUES:3] for i, key in enumerate(POLAR[:3])}, known
 
-    return replace(_padded("LHCO raw", file, source, stored, convert, ()), radius=1.0, jets_per_entry=2)
+    layout = _padded("LHCO raw", file, source, stored, convert, ())
+    return replace(layout, holds_events=True, radius=1.0, jets_per_entry=2)
 
 
 def top_tagging(file: Container, source: Source) -> Layout | None:
@@ -92,7 +110,7 @@ def top_tagging(file: Container, source: Source) -> Layout | None:
             values = {key: arrays[momenta][:, i:800:4] for i, key in enumerate(("energy", *CARTESIAN[:3]))}
             return values, _two_classes(arrays[flags][:, 1], "QCD", "top") | {"ttv": arrays[flags][:, 0]}
 
-        return _padded("top tagging", file, source, [momenta, flags], by_position, ())
+        return _padded("top tagging", file, source, [momenta, flags], by_position, (), radius=0.8)
 
     options = usual_coordinates(lambda stem: _numbered(file, stem))
     series = next((each for each in options if len(set(map(len, each.values()))) == 1), None)
@@ -105,7 +123,8 @@ def top_tagging(file: Container, source: Source) -> Layout | None:
         values = {key: np.array([arrays[name] for name in names]).T for key, names in series.items()}
         return values, _two_classes(arrays[label], "QCD", "top") if label else {}
 
-    return _padded("top tagging" if label else f"wide {file.kind}", file, source, stored, by_name)
+    name, radius = ("top tagging", 0.8) if label else (f"wide {file.kind}", None)
+    return _padded(name, file, source, stored, by_name, radius=radius)
 
 
 def _numbered(file: Container, stem: str) -> list[str]:
@@ -121,21 +140,17 @@ def energyflow(file: Container, source: Source) -> Layout | None:
     if len(file.shapes.get(name, ())) != 2 or file.shapes[name][1] != 4:
         return None
     first = np.asarray(file.glance(name))
-    pdgid = np.abs(first[..., 3][first[..., 0] > 0])
-    if (
-        not len(pdgid)
-        or (first[..., 0] < 0).any()
-        or (pdgid != np.round(pdgid)).any()
-        or np.median(pdgid) < 11
-    ):
+    if (first[..., 0] < 0).any() or not are_pdg_ids(first[..., 3][first[..., 0] > 0]):
         return None
     label = ["y"] if file.shapes.get("y") == () else []
 
     def convert(arrays: Arrays) -> tuple[Arrays, dict]:
         known = _two_classes(arrays["y"], "gluon", "quark") if label else {}
-        return {key: arrays[name][..., i] for i, key in enumerate(POLAR[:3])}, known
+        keys = (*POLAR[:3], "pdgid") if source.fields else POLAR[:3]
+        return {key: arrays[name][..., i] for i, key in enumerate(keys)}, known
 
-    return _padded("EnergyFlow", file, source, [name, *label], convert)
+    # Only the quark and gluon set has labels, and a known radius.
+    return _padded("EnergyFlow", file, source, [name, *label], convert, radius=0.4 if label else None)
 
 
 def jetnet(file: Container, source: Source) -> Layout | None:
@@ -203,6 +218,32 @@ def jetclass(file: Container, source: Source) -> Layout | None:
             known = _one_hot(np.column_stack(list(arrays.values())), classes, background=("QCD",))
         columns = jets.columns.drop(columns=[] if numbered else flags, errors="ignore")
         columns = columns.assign(**{key: values for key, values in known.items() if key not in columns})
-        return Jets(jets.particles, jets.offsets, columns)
+        return jets.with_columns(columns)
 
-    return replace(layout, name="JetClass II" if numbered else "JetClass I", read=read)
+    return replace(layout, name="JetClass II" if numbered else "JetClass I", radius=0.8, read=read)
+
+
+def aspen(file: Container, source: Source) -> Layout | None:
+    """Aspen Open Jets: CMS collision data with no labels, whose momenta lack their PUPPI weights."""
+    if file.shapes.get("PFCands", ())[1:] != (len(_ASPEN_PARTICLE),):
+        return None
+    tables: dict[str, tuple[str, ...]] = {"event_info": ("run", "lumi", "event")}
+    if source.extra is None:
+        tables |= {"jet_kinematics": _ASPEN_JET, "jet_tagging": _ASPEN_TAGGING}
+    per_jet = {
+        key: f"{table}[{i}]"
+        for table, keys in tables.items()
+        if file.shapes.get(table) == (len(keys),)
+        for i, key in enumerate(keys)
+    }
+    if file.shapes.get("jet_kinematics") == (len(_ASPEN_JET),):
+        per_jet["_stored_pt"] = "jet_kinematics[0]"
+
+    def convert(arrays: Arrays) -> tuple[Arrays, dict]:
+        leaves = dict(zip(_ASPEN_PARTICLE, np.moveaxis(arrays["PFCands"], -1, 0), strict=True))
+        values = {key: leaves[key] for key in CARTESIAN} | {"puppi_weight": leaves["puppiWeight"]}
+        return values | (from_cms(leaves) if source.fields else {}), {}
+
+    layout = _padded("Aspen Open Jets", file, source, ["PFCands"], convert, radius=0.8, per_jet=per_jet)
+    layout.notes.append("Multiplied each particle's momentum by its PUPPI weight.")
+    return replace(layout, stored_pt="jet_kinematics")

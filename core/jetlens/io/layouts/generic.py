@@ -1,30 +1,27 @@
 """Files with an array for each coordinate of the particles, found by the user's mapping or by usual names."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import awkward as ak
 import numpy as np
-import pandas as pd
 
 from jetlens.errors import JetlensError
 from jetlens.io.containers.base import Container, listing
-from jetlens.io.layouts.base import (
-    CARTESIAN,
-    DEFAULT_RADIUS,
-    POLAR,
-    Layout,
-    column,
-    frame,
-    index_within,
-    labelled,
-    mapping,
-    per_jet_columns,
-    to_jets,
-    use_label,
-)
+from jetlens.io.identity import numbers
+from jetlens.io.layouts.base import CARTESIAN, POLAR, Layout, column, index_within, mapping
 from jetlens.io.layouts.long_form import long_form
+from jetlens.io.layouts.particles import by_jet, to_jets
+from jetlens.io.layouts.per_jet import (
+    frame,
+    number_within_events,
+    per_jet_columns,
+    unapplied,
+    use_label,
+    use_stored_pt,
+)
+from jetlens.io.layouts.per_particle import mapped_arrays, unit_notes, usual_arrays
 from jetlens.io.source import Source
 from jetlens.jets.container import Jets
 
@@ -32,7 +29,6 @@ _STEMS = ("part", "particle", "particles", "constituent", "constituents", "const
 _PREFIXES = (*(stem + joint for stem in _STEMS for joint in "_./"), "")
 _SUFFIXES = {"energy": ("energy", "e"), "mass": ("mass", "m")}
 _SYSTEMS = (POLAR, CARTESIAN, (*POLAR[:3], "energy"), (*CARTESIAN[:3], "mass"), POLAR[:3], CARTESIAN[:3])
-_MOST_JETS_PER_EVENT = 100
 
 
 def mapped(file: Container, source: Source) -> Layout | None:
@@ -47,9 +43,11 @@ def mapped(file: Container, source: Source) -> Layout | None:
     return from_coordinates(file, source, {key: column(file, name) for key, name in given.items()})
 
 
-def usual_coordinates(find: Callable[[str], Any]) -> Iterator[dict[str, Any]]:
+def usual_coordinates(
+    find: Callable[[str], Any], prefixes: Iterable[str] = _PREFIXES
+) -> Iterator[dict[str, Any]]:
     """What `find` gives for each whole set of coordinates that it knows by usual names, the fullest first."""
-    for prefix in _PREFIXES:
+    for prefix in prefixes:
         found = {
             key: next(filter(None, (find(prefix + end) for end in _SUFFIXES.get(key, (key,)))), None)
             for key in POLAR + CARTESIAN
@@ -85,7 +83,18 @@ def bare_array(file: Container, source: Source) -> Layout | None:
     return layout
 
 
-def from_coordinates(file: Container, source: Source, coordinates: Mapping[str, str]) -> Layout:
+def from_coordinates(
+    file: Container,
+    source: Source,
+    coordinates: Mapping[str, str],
+    axes: Mapping[str, str] | None = None,
+    ignored: Iterable[str] = (),
+) -> Layout:
+    """The layout of a file with these arrays for the particles' coordinates.
+
+    Where eta or phi is relative to the jet, `axes` names the jet's own. The `ignored` arrays are neither
+    weights nor masks of these jets, whatever they are called.
+    """
     names = list(coordinates.values())
     anchor, depth = names[0], len(file.shape(names[0]))
     if depth > 2 or any(
@@ -97,45 +106,44 @@ def from_coordinates(file: Container, source: Source, coordinates: Mapping[str, 
     if depth == 0:
         return long_form(file, source, coordinates)
 
+    particles, source = mapped_arrays(file, source, lambda name: len(file.shape(name)) == depth)
+    usual = usual_arrays(file, source, anchor, particles)
+    particles = {**coordinates, **usual, **particles}
     # Lists beside those of an event's jets may be of anything, so only scores are taken unasked.
     scalars = [name for name, shape in file.shapes.items() if not shape]
     defaults = ["*"] if depth == 1 else [*scalars, "score_*"]
-    chosen = per_jet_columns(file, source, anchor, names, defaults, depth - 1)
+    chosen = per_jet_columns(file, source, anchor, [*particles.values(), *ignored], defaults, depth - 1)
     notes = use_label(file, anchor, chosen)
+    if not file.particle_fields and not any(name.endswith("val") for name in usual.values()):
+        notes += unit_notes(particles)
+    holds_events = source.cluster and depth == 1
+    stored_pt = use_stored_pt(file, anchor, chosen) if depth == 1 and not holds_events else None
 
     def read(start: int, stop: int) -> Jets:
-        arrays = file.read([*names, *chosen.values()], start, stop)
-        values = {key: arrays[name] for key, name in coordinates.items()}
+        arrays = file.read([*particles.values(), *chosen.values(), *(axes or {}).values()], start, stop)
+        values = {key: arrays[name] for key, name in particles.items()}
+        for key, name in (axes or {}).items():
+            values[key] = values[key] + numbers(arrays[name], name)[:, None]
         if depth == 2:
-            values = {key: ak.fill_none(ak.from_regular(array), [], axis=0) for key, array in values.items()}
-            counts = ak.to_numpy(ak.num(next(iter(values.values()))))
-            values = {key: ak.flatten(array) for key, array in values.items()}
+            values, counts = by_jet(values)
             columns = frame(arrays, chosen, start, counts)
-            return to_jets(
-                values, labelled(columns if "jet" in columns else columns.assign(jet=index_within(counts)))
-            )
+            return to_jets(values, columns if "jet" in columns else columns.assign(jet=index_within(counts)))
         columns = frame(arrays, chosen, start, np.ones(len(arrays[anchor]), np.int64))
-        if "event" in chosen and "jet" not in chosen and not source.cluster:
-            columns["jet"] = _number_within_events(file, chosen["event"], arrays[chosen["event"]], start)
-        return to_jets(values, labelled(columns))
+        if "event" in chosen and "jet" not in columns and not holds_events:
+            columns["jet"] = number_within_events(file, chosen, start, start + len(columns))
+        return to_jets(values, columns)
 
     stored = {name.rpartition("[")[0] if name not in file.shapes else name for name in names}
     return Layout(
         file.kind,
         anchor,
         read,
-        radius=DEFAULT_RADIUS if source.cluster and depth == 1 else None,
+        holds_events,
+        stored_pt=stored_pt,
         jets_per_entry=2 if source.cluster or depth == 2 else 1,
         values_per_entry=sum(
             math.prod(size or (500 if source.cluster else 1) for size in file.shapes[name]) for name in stored
         ),
         notes=notes,
+        warnings=unapplied(file, source, anchor, chosen, [*particles.values(), *ignored]),
     )
-
-
-def _number_within_events(file: Container, name: str, events: np.ndarray, start: int) -> np.ndarray:
-    """Number the consecutive jets of each event. An event may have begun in the chunk before."""
-    before = file.read([name], max(0, start - _MOST_JETS_PER_EVENT), start)[name] if start else events[:0]
-    codes = pd.factorize(np.concatenate([np.asarray(before), np.asarray(events)]))[0]
-    runs = np.diff(np.flatnonzero(np.diff(codes, prepend=-2, append=-2)))
-    return np.minimum(index_within(runs)[len(before) :], _MOST_JETS_PER_EVENT)

@@ -7,6 +7,7 @@ from jetlens.io.containers.base import listing
 
 INCOMPLETE = "jets whose constituents are not all in the file"
 _LARGE = re.compile(r"fat|large|(ak|ca|kt|r)0?(8|1[0-9])(?!\d)", re.I)
+_RADIUS = re.compile(r"(?:(?i:ak|ca|kt)|R)(\d{1,2})(?!\d)")
 
 
 def candidates(collections: list[str], wanted: str | None) -> list[str]:
@@ -32,3 +33,13 @@ def choice_note(chosen: str, collections: list[str]) -> str:
         note = f"Found no large-radius collection with constituents, and took {chosen}"
     others = [name for name in collections if name != chosen]
     return f"{note}; --collection can choose {listing(others)}." if others else f"{note}."
+
+
+def named_radius(collection: str) -> float | None:
+    """The radius that a collection's name gives.
+
+    >>> [named_radius(name) for name in ("JetPUPPIAK8", "AntiKt10Jet", "FatJet")]
+    [0.8, 1.0, None]
+    """
+    found = _RADIUS.search(collection)
+    return int(found[1]) / 10 if found and int(found[1]) else None

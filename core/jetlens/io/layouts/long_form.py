@@ -2,7 +2,7 @@
 
 import itertools
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -10,10 +10,20 @@ import pandas as pd
 from jetlens.errors import JetlensError
 from jetlens.io import limits
 from jetlens.io.containers.base import Container
-from jetlens.io.identity import numbers, plain
-from jetlens.io.layouts.base import DEFAULT_RADIUS, Layout, flat_to_jets, labelled, per_jet_columns, use_label
+from jetlens.io.identity import numbered, numbers, plain
+from jetlens.io.layouts.base import Layout
+from jetlens.io.layouts.particles import flat_to_jets
+from jetlens.io.layouts.per_jet import (
+    key_columns,
+    labelled,
+    per_jet_columns,
+    unapplied,
+    use_label,
+    use_stored_pt,
+)
+from jetlens.io.layouts.per_particle import SELECTING, particle_key, unit_notes, usual_arrays, wanted
 from jetlens.io.source import Source
-from jetlens.io.vocabulary import is_score
+from jetlens.io.vocabulary import USUAL_NAMES, is_score
 from jetlens.jets.container import Jets
 
 _SCAN_ROWS = 500_000
@@ -30,14 +40,15 @@ def long_form(file: Container, source: Source, coordinates: Mapping[str, str]) -
             "--columns jet=NAME; a table with one row per jet has no constituents, and needs --embedding."
         )
     notes = use_label(file, anchor, chosen)
-    # Ids often start again in each sample or run.
-    keys = [key for key in chosen if key.lower() in ("sample", "run", "luminosityblock", "event", "jet")]
+    stored_pt = None if source.cluster else use_stored_pt(file, anchor, chosen)
+    # Ids often start again in each sample, file or run.
+    keys = ["sample"] * ("sample" in chosen) + key_columns(chosen)
     if source.cluster:
         keys = [key for key in keys if key != "jet" or "event" not in keys]
 
-    def table(wanted: list[str], start: int, stop: int) -> tuple[pd.DataFrame, dict]:
-        arrays = file.read([*(chosen[key] for key in wanted), *coordinates.values()], start, stop)
-        rows = pd.DataFrame({key: plain(arrays[chosen[key]]) for key in wanted})
+    def table(start: int, stop: int, also: Iterable[str] = ()) -> tuple[pd.DataFrame, dict]:
+        arrays = file.read([*chosen.values(), *also], start, stop)
+        rows = pd.DataFrame({key: plain(arrays[name]) for key, name in chosen.items()})
         for key in {"event", "jet"} & set(keys):
             if rows[key].isna().any():
                 raise JetlensError(f"some rows have no {chosen[key]}. Give every particle its ids.")
@@ -45,15 +56,28 @@ def long_form(file: Container, source: Source, coordinates: Mapping[str, str]) -
             _refuse_stray_samples(rows["sample"])
         return rows, arrays
 
-    glance, _ = table(list(chosen), 0, _GLANCE_ROWS)
-    groups = glance.groupby(keys, sort=False, dropna=False)
-    if source.extra is None:  # columns that vary within a jet describe its particles
-        varying = groups.nunique(dropna=False).max() > 1
-        asked = {"is_signal", "_label", "weight", *(source.columns or {}), *filter(is_score, chosen)}
-        chosen = {key: name for key, name in chosen.items() if key in asked or not varying.get(key, False)}
+    # A column that varies within a jet describes its particles.
+    mapped = {key: name for key, name in chosen.items() if key in (source.columns or {})}
+    usual = usual_arrays(file, source, anchor, {particle_key(key): name for key, name in mapped.items()})
+    chosen |= {f"_particle_{key}": name for key, name in usual.items()}
+    spread = table(0, _GLANCE_ROWS)[0].groupby(keys, sort=False, dropna=False).nunique(dropna=False).max()
+    varying = {chosen[str(key)] for key in spread.index[spread > 1]}
+    given = usual | {particle_key(key): name for key, name in mapped.items() if key not in USUAL_NAMES}
+    given = {key: name for key, name in given.items() if name in varying or key in SELECTING}
+    particles = {**coordinates, **wanted(given, source)}
+    asked = {*USUAL_NAMES, "_label", "_is_background", *filter(is_score, chosen)}
+    chosen = {
+        key: name
+        for key, name in chosen.items()
+        if key in asked
+        or (
+            not (key.startswith("_particle_") or name in given.values())
+            and (name not in varying or (source.extra is not None and not key.startswith("_")))
+        )
+    }
 
     def read(start: int, stop: int) -> Jets:
-        rows, arrays = table(list(chosen), start, stop)
+        rows, arrays = table(start, stop, particles.values())
         jet = rows.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
         order, counts = np.argsort(jet, kind="stable"), np.bincount(jet)
         firsts = order[np.cumsum(counts) - counts]
@@ -64,14 +88,10 @@ def long_form(file: Container, source: Source, coordinates: Mapping[str, str]) -
                     f"{chosen[key]} varies within a jet. Check the ids, or rename it if it is per particle."
                 )
         columns = rows.iloc[firsts].reset_index(drop=True)
-        for key in ("event", "jet"):
-            if key in columns and not pd.api.types.is_numeric_dtype(columns[key]):
-                columns = columns.rename(columns={key: f"input_{key}"})
-        if "event" not in columns:  # the row at which a jet starts is an id that no chunking changes
-            columns["event"] = (
-                columns["jet"] if "jet" in columns and "event" not in chosen else start + firsts
-            )
-        flat = {key: numbers(arrays[name], name)[order] for key, name in coordinates.items()}
+        # The row at which a jet starts is an id that no chunking changes.
+        has_own_id = "event" not in chosen and pd.api.types.is_numeric_dtype(columns["jet"])
+        columns = numbered(columns, columns["jet"].to_numpy() if has_own_id else start + firsts)
+        flat = {key: numbers(arrays[name], name)[order] for key, name in particles.items()}
         return flat_to_jets(flat, counts, labelled(columns))
 
     def cuts(chunk_jets: int) -> list[tuple[int, int]]:
@@ -83,8 +103,16 @@ def long_form(file: Container, source: Source, coordinates: Mapping[str, str]) -
             )
         return found
 
-    radius = DEFAULT_RADIUS if source.cluster else None
-    return Layout(f"long-form {file.kind}", anchor, read, radius=radius, cuts=cuts, notes=notes)
+    return Layout(
+        f"long-form {file.kind}",
+        anchor,
+        read,
+        source.cluster,
+        stored_pt=stored_pt,
+        cuts=cuts,
+        notes=notes + unit_notes(particles),
+        warnings=unapplied(file, source, anchor, chosen, particles.values()),
+    )
 
 
 def _refuse_stray_samples(samples: pd.Series) -> None:

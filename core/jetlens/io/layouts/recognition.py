@@ -5,7 +5,7 @@ from dataclasses import replace
 from jetlens.errors import JetlensError
 from jetlens.io.containers.base import Container, listing
 from jetlens.io.containers.event_text import EventText, HepMC
-from jetlens.io.layouts import benchmarks, generic
+from jetlens.io.layouts import atlas_experiment, benchmarks, generic
 from jetlens.io.layouts.base import Layout
 from jetlens.io.layouts.delphes import delphes
 from jetlens.io.layouts.nanoaod import nanoaod
@@ -20,7 +20,7 @@ def _event_text(file: Container, source: Source) -> Layout | None:
     layout = generic.by_usual_names(file, replace(source, cluster=True))
     assert layout is not None
     # FastJet's own examples cluster its text files with R = 1.
-    return replace(layout, values_per_entry=5_000, radius=layout.radius if isinstance(file, HepMC) else 1.0)
+    return replace(layout, values_per_entry=5_000, radius=None if isinstance(file, HepMC) else 1.0)
 
 
 _RECOGNISERS = (
@@ -30,10 +30,13 @@ _RECOGNISERS = (
     nanoaod,
     benchmarks.lhco,
     benchmarks.jetclass,
+    benchmarks.aspen,
     benchmarks.jetnet,
     benchmarks.hls4ml,
     benchmarks.energyflow,
     benchmarks.top_tagging,
+    atlas_experiment.top_tagging,
+    atlas_experiment.structured,
     generic.by_usual_names,
     generic.bare_array,
 )
@@ -46,7 +49,7 @@ def _unused_clustering(source: Source, name: str) -> list[str]:
     default = Source(source.path)
     return [
         f"--{option.replace('_', '-')} is ignored for {name} input, as it applies only to whole events."
-        for option in ("radius", "max_jets", "min_pt")
+        for option in ("max_jets", "min_pt")
         if getattr(source, option) != getattr(default, option)
     ]
 
@@ -54,12 +57,16 @@ def _unused_clustering(source: Source, name: str) -> list[str]:
 def recognise(file: Container, source: Source) -> Layout:
     for recogniser in _RECOGNISERS:
         if layout := recogniser(file, source):
-            if source.collection is not None and recogniser not in (delphes, nanoaod):
+            if source.collection is not None and recogniser not in (
+                delphes,
+                nanoaod,
+                atlas_experiment.structured,
+            ):
                 layout.notes.append(f"The collection is ignored: {layout.name} files have only one.")
-            if layout.radius is None:
+            if not layout.holds_events:
                 layout.notes += _unused_clustering(source, layout.name)
             return layout
-    file.refuse_pickled(file.pickled)
+    file.refuse_unreadable(file.unreadable)
     if file.find("pxj1") or file.shapes in CATHODE_SHAPES:
         raise JetlensError(
             "it holds features of dijet events (LHCO or CATHODE), but no jet constituents. "
