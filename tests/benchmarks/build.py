@@ -1,11 +1,15 @@
 """How `jetlens build` scales with jets and workers, and how it compares with a plain script.
 
     python tests/benchmarks/build.py INPUT [--jets 100000] [--peer-jets 10000] [--folder DIR]
+    python tests/benchmarks/build.py JETCLASS.parquet --fields [--jets 100000] [--rounds 3]
 
 INPUT is anything that jetlens reads, such as a folder from `jetlens simulate jets`. A random draw of its
 jets makes the small input, and ten links to that file the large one. Each build is a whole process, with
 its start-up, both shipped maps and the default detectors. The plain script is timed after its imports,
 and computes only tau1..tau4 and one map.
+
+With --fields, it measures what the particle fields cost instead. The rows of a JetClass file are drawn at
+random, in the file's own columns, and built by default and with --no-fields in turn.
 """
 
 import argparse
@@ -35,6 +39,16 @@ def write_input(source, path, count):
         table = table.append_column(f"part_{name}", lists)
     pq.write_table(table, path, row_group_size=10_000, compression="zstd", use_dictionary=["sample"])
     return float(jets.counts.mean())
+
+
+def repeat_rows(source, path, count):
+    import numpy as np
+    import pyarrow.parquet as pq
+
+    table = pq.read_table(source)
+    rows = np.random.default_rng(0).integers(len(table), size=count)
+    # A dictionary would store the repeated values far more cheaply than those of a real file.
+    pq.write_table(table.take(rows), path, row_group_size=10_000, use_dictionary=False)
 
 
 def plain_script(path, output, count):
@@ -86,16 +100,33 @@ def apart(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def build(inputs, output, workers=1):
+def build(inputs, output, workers=1, options=()):
     """Seconds, the peak resident megabytes of the largest process, and the CPU seconds of all."""
     command = [sys.executable, "-m", "jetlens", "build", *inputs, "-o", output, "--workers", str(workers)]
     start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen([*command, *options], stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit("The build failed.")
     megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
     return time.perf_counter() - start, megabytes, usage.ru_utime + usage.ru_stime
+
+
+def cost_of_fields(source, folder, count, rounds):
+    for name, rows in (("few", 100), ("jets", count)):
+        apart(repeat_rows, source, folder / f"{name}.parquet", rows)
+    build([folder / "few.parquet"], folder / "few")  # Compiles the kernels, once per installation.
+    runs = {"default": [], "--no-fields": []}
+    for _ in range(rounds):
+        for name, results in runs.items():
+            options = ["--overwrite", *({name} - {"default"})]
+            results.append(build([folder / "jets.parquet"], folder / name.strip("-"), options=options))
+    print(f"{count:,} jets, the fastest of {rounds} builds")
+    print(f"{'':>12} {'seconds':>8} {'peak MB':>8} {'CPU seconds':>12}")
+    for name, (seconds, megabytes, cpu) in (best := {name: min(runs[name]) for name in runs}).items():
+        print(f"{name:>12} {seconds:>8.1f} {megabytes:>8.0f} {cpu:>12.1f}")
+    kept, bare = best.values()
+    print(f"With fields: {kept[0] / bare[0]:.2f}x the time (at most 1.15), {kept[2] / bare[2]:.2f}x the CPU")
 
 
 def main():
@@ -106,9 +137,14 @@ def main():
     parser.add_argument("--jets", type=int, default=100_000, help="the small size; the large is ten times it")
     parser.add_argument("--peer-jets", type=int, default=10_000)
     parser.add_argument("--folder", help="where to write; needs 2 GB")
+    parser.add_argument("--fields", action="store_true", help="compare a default build with --no-fields")
+    parser.add_argument("--rounds", type=int, default=3, help="of that comparison")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.folder) as temporary:
         folder, count = Path(temporary), options.jets
+        if options.fields:
+            cost_of_fields(options.input, folder, count, options.rounds)
+            return
         files = [folder / f"jets-{number}.parquet" for number in range(10)]
         particles = apart(write_input, options.input, files[0], count)
         for file in files[1:]:

@@ -102,9 +102,8 @@ def test_pfnano_saved_as_records(tmp_path):
     def save(branches):
         records = {name: {} for name in ("FatJet", "PFCands", "FatJetPFCands")}
         for name, values in branches.items():
-            records.get(name.partition("_")[0], {})[name.partition("_")[2]] = ak.from_regular(
-                values, axis=None
-            )
+            collection, _, field = name.partition("_")
+            records.get(collection, {})[field] = ak.Array(values.tolist())
         ak.to_parquet(ak.Array({name: ak.zip(fields) for name, fields in records.items()}), tmp_path / "nano")
 
     jet_files.nanoaod(JETS, tmp_path / "nano.root", change=save)

@@ -65,7 +65,7 @@ def long_form(file: Container, source: Source, coordinates: Mapping[str, str]) -
     given = usual | {particle_key(key): name for key, name in mapped.items() if key not in USUAL_NAMES}
     given = {key: name for key, name in given.items() if name in varying or key in SELECTING}
     particles = {**coordinates, **wanted(given, source)}
-    asked = {*USUAL_NAMES, "_label", "_is_background", *filter(is_score, chosen)}
+    asked = {*keys, "is_signal", "weight", "_label", "_is_background", *filter(is_score, chosen)}
     chosen = {
         key: name
         for key, name in chosen.items()

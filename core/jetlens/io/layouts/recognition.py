@@ -17,6 +17,8 @@ CATHODE_SHAPES = ({"array": (5,)}, {"array": (6,)})
 def _event_text(file: Container, source: Source) -> Layout | None:
     if not isinstance(file, EventText):
         return None
+    if isinstance(file, HepMC):  # to find the ids by their name, the first events would be parsed again
+        source = replace(source, columns={"pdgid": "pdgid", **(source.columns or {})})
     layout = generic.by_usual_names(file, replace(source, cluster=True))
     assert layout is not None
     # FastJet's own examples cluster its text files with R = 1.
