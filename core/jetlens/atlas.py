@@ -183,32 +183,44 @@ class Atlas(Store):
         folds: int = 5,
         max_train: int = 100_000,
         seed: int = 0,
+        weighted: bool = True,
         lower_is_anomalous: bool = False,
+        device: str | None = None,
+        workers: int = 1,
+        scheduler: Any = None,
         overwrite: bool = False,
-        on_progress: Progress = lambda done, total: None,
+        on_progress: Progress | None = None,
     ) -> str:
-        """Score every jet with a shipped name, a folder, an estimator or a function. Returns the name.
+        """Score every jet with a shipped name, a folder, a `Network`, an estimator or a function.
 
-        features  The columns that an estimator or function gets as a DataFrame, or "jets" for Jets.
-        train     Train a copy for each of `folds` folds of events, on at most `max_train` background jets of
-                  the other folds (a classifier: signal too), so that no model scores a jet that it has seen.
+        It returns the name of the new score, or of the first if a network gives several.
+
+        features     The columns that an estimator or function gets as a DataFrame, or "jets" for Jets.
+        train        Train a copy for each of `folds` folds of events, on at most `max_train` background jets
+                     of the other folds, so that no model scores a jet that it has seen. A classifier gets
+                     signal too. The training follows the jets' weights unless `weighted` is False.
+        device       Where a `Network` runs, such as "cuda".
+        workers      The number of local Dask workers. With one, the scoring runs in this process.
+        scheduler    A Dask scheduler's address, cluster or client, in place of `workers`.
+        on_progress  Called with the work done and its total. By default a long run shows a progress bar.
 
         The scores of scikit-learn's outlier detectors and densities are negated for you.
         """
         from jetlens.scoring.detectors import score
+        from jetlens.scoring.training import Training
 
         return score(
             self,
             detector,
             name,
-            features,
-            train,
-            folds,
-            max_train,
-            seed,
-            lower_is_anomalous,
-            overwrite,
-            on_progress,
+            features=features,
+            training=Training(folds, max_train, seed, weighted) if train else None,
+            lower_is_anomalous=lower_is_anomalous,
+            device=device,
+            workers=workers,
+            scheduler=scheduler,
+            overwrite=overwrite,
+            on_progress=on_progress,
         )
 
     def add_embedding(

@@ -103,7 +103,7 @@ def add_embedding(
     model = None
     if isinstance(given, Embedder | str | os.PathLike):
         model = as_embedder(name, given)
-        _check_free(store.manifest, name, model.dim, overwrite)
+        check_embedding_free(store.manifest, name, model.dim, overwrite)
         points, geometry = _embed(store, model, on_progress), model.geometry
     else:
         points = as_floats(store.in_row_order(given, "the coordinates"), "The coordinates").astype(np.float64)
@@ -127,16 +127,9 @@ def add_embedding(
     names = columns.coordinate_names(name, points.shape[1])
     table = columns.to_arrow(pd.DataFrame(points, columns=names, copy=False))
     with updating(store.path, store.manifest["id"]) as (new, manifest):
-        _check_free(manifest, name, len(names), overwrite)
-        if replaced := manifest["embeddings"].get(name):
-            # Its local distortion would pass for that of the new map.
-            for column in (*replaced["columns"], columns.DISTORTION_PREFIX + name):
-                manifest["columns"].pop(column, None)
-        manifest["embeddings"][name] = (
-            entry(new, name, model, distortion)
-            if model
-            else EmbeddingInfo(geometry, len(names), names, None, distortion).to_dict()
-        )
+        check_embedding_free(manifest, name, len(names), overwrite)
+        bare = EmbeddingInfo(geometry, len(names), names, None, distortion).to_dict()
+        enter_embedding(manifest, name, entry(new, name, model, distortion) if model else bare)
         store_columns(new, manifest, fresh_name("columns", name, ".parquet"), [table], table.schema, {})
     store.reload()
 
@@ -156,7 +149,16 @@ def _embed(store: Store, model: Embedder, on_progress: Callable[[int, int], None
     return points
 
 
-def _check_free(manifest: Manifest, name: str, dim: int, overwrite: bool) -> None:
+def enter_embedding(manifest: Manifest, name: str, described: dict[str, Any]) -> None:
+    """List an embedding in the manifest, in place of any that had its name."""
+    if replaced := manifest["embeddings"].get(name):
+        # Its local distortion would pass for that of the new map.
+        for column in (*replaced["columns"], columns.DISTORTION_PREFIX + name):
+            manifest["columns"].pop(column, None)
+    manifest["embeddings"][name] = described
+
+
+def check_embedding_free(manifest: Manifest, name: str, dim: int, overwrite: bool) -> None:
     if name in manifest["embeddings"] and not overwrite:
         raise JetlensError(
             f"The atlas already has an embedding {name!r}. Choose another name, or pass --overwrite."

@@ -41,7 +41,7 @@ def add_columns(
     }
     table = columns.to_arrow(pd.DataFrame(values, copy=False))
     with updating(store.path, store.manifest["id"]) as (new, manifest):
-        _check_free(manifest, names, overwrite)
+        check_free_in(manifest, names, overwrite)
         if columns.KIND in names:
             manifest["kinds"] = kinds
         file = fresh_name("columns", names[0], ".parquet")
@@ -53,10 +53,10 @@ def check_free(store: Store, names: Iterable[str], overwrite: bool) -> None:
     """Call this before a long computation, which would otherwise be refused only at its end."""
     check_writable(store.path)
     columns.check_names(list(names), "column", columns.MAX_COLUMNS)
-    _check_free(store.manifest, names, overwrite)
+    check_free_in(store.manifest, names, overwrite)
 
 
-def _check_free(manifest: Manifest, names: Iterable[str], overwrite: bool) -> None:
+def check_free_in(manifest: Manifest, names: Iterable[str], overwrite: bool) -> None:
     for name in names:
         role = manifest["columns"].get(name, {}).get("role")
         if name == "row" or role in ("label", "id", "coordinate"):

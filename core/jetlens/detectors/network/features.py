@@ -32,6 +32,7 @@ class Features:
     def __init__(self, jets: Jets, particles: int):
         """Observables among the jets' columns are used as they are. An atlas's count every constituent."""
         self.jets, self.particles = jets, particles
+        jets.warn_if_truncated("the network gets padding in place of their softer particles", particles)
         self.mask = np.arange(particles) < jets.counts[:, None]
         self._source = (jets.offsets[:-1, None] + np.arange(particles))[self.mask]
         self._computed: dict[str, np.ndarray] = {}
@@ -64,8 +65,10 @@ class Features:
 
     @cached_property
     def _momenta(self) -> pd.DataFrame:
-        columns = self.jets.columns
-        return columns if set(_MOMENTUM) <= set(columns) else kinematics(self.jets)
+        if set(_MOMENTUM) <= set(self.jets.columns):
+            return self.jets.columns
+        self.jets.warn_if_truncated("their axis and momentum are not those of the whole jets")
+        return kinematics(self.jets)
 
     @cached_property
     def _observables(self) -> pd.DataFrame:
@@ -85,6 +88,7 @@ class Features:
     def _of_jets(self, name: str) -> np.ndarray:
         short = name.removeprefix(JET_PREFIX)
         if name == SUMMED_PT:
+            self.jets.warn_if_truncated("their summed pT is too low, and pt_fraction too high")
             owner = np.repeat(np.arange(len(self)), self.jets.counts)
             return np.bincount(owner, self.jets.particles[:, 0], len(self))
         if name in self.jets.columns:

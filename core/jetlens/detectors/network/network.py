@@ -160,6 +160,10 @@ class Network:
         self.stream([jets], lambda _, part: parts.append(part))
         return NetworkResult.concatenate(parts)
 
+    def arrays(self, jets: Jets) -> dict[str, np.ndarray]:
+        """The arguments that the network gets for these jets, to compare with those of your training."""
+        return self._arrays(Features(jets, self.particles))
+
     def stream(
         self,
         pieces: Iterable[Jets],
@@ -172,10 +176,7 @@ class Network:
         with self.model.running(self.device, [name for name in layers if isinstance(name, str)]) as session:
             size = session.batch_size or self.batch_size
             for features in self._blocks(pieces, size * max(_BLOCK // size, 1)):
-                arrays = {
-                    name: input_array(name, entry, features, self.channels_first)
-                    for name, entry in self.inputs.items()
-                }
+                arrays = self._arrays(features)
                 for start in range(0, len(features), size):
                     rows = np.arange(start, min(start + size, len(features)))
                     receive(
@@ -183,10 +184,16 @@ class Network:
                     )
                 first_row += len(features)
 
+    def _arrays(self, features: Features) -> dict[str, np.ndarray]:
+        return {
+            name: input_array(name, entry, features, self.channels_first)
+            for name, entry in self.inputs.items()
+        }
+
     def _blocks(self, pieces: Iterable[Jets], size: int) -> Iterator[Features]:
         for jets in pieces:
             for start in range(0, len(jets), size):
-                yield Features(jets[start : start + size], self.particles)
+                yield Features(jets.view(start, min(start + size, len(jets))), self.particles)
 
     def _batch(
         self,

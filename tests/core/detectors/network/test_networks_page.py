@@ -1,0 +1,28 @@
+"""The example of docs/networks.md runs, and the page names every feature."""
+
+import re
+from pathlib import Path
+
+import pytest
+import torch
+
+import jetlens as jl
+from jetlens.detectors.network.features import DERIVED
+
+PAGE = (Path(__file__).parents[4] / "docs" / "networks.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.slow
+def test_the_example_goes_from_a_model_to_its_coverage(tmp_path, monkeypatch, capsys, run_cli):
+    monkeypatch.chdir(tmp_path)
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        exec(re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1], {})
+    assert float(capsys.readouterr().out) > 0.6
+    assert "mine" in jl.Atlas.open("my.atlas").maps
+    status, printed, _ = run_cli("roc", "my.atlas", "--detector", "mine")
+    assert status == 0 and "mine" in printed
+
+
+def test_every_derived_feature_is_listed():
+    assert not [name for name in DERIVED if f"`{name}`" not in PAGE]
