@@ -121,6 +121,30 @@ def test_numpy_values_in_the_provenance(atlas, tmp_path):
     assert (note["cut"], note["of"]) == (0.5, {"rows": [0, 1], "in": str(tmp_path)})
 
 
+def jets_with_fields():
+    jets = narrow_jets().assign(sample=RISKY + HARMLESS, score_a=[np.nan, 0.1] * 6, run=np.arange(12) // 6)
+    jets = jets.assign(event=jets.columns["event"] + 2**60, is_signal=pd.array([0, 1, None] * 4, "boolean"))
+    jets.particles[:, 3] = 0.14
+    values = np.arange(len(jets.particles))
+    fields = {
+        "charge": values % 3 - 1,
+        "type": 211 + 0 * values,
+        "d0": np.where(values % 5, values / 7, np.nan),
+    }
+    return jets.with_fields(fields | {"hits/layer": values, "mask": values % 2}).with_radius([0.4, 1.0] * 6)
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "root", "h5"])
+def test_exported_jets_are_read_back_whole(tmp_path, suffix):
+    jets = jets_with_fields()
+    export_table(tmp_path / f"jets.{suffix}", [jets[:1], jets[1:1], jets[1:]], {})
+    found = jl.read(tmp_path / f"jets.{suffix}")
+    for name in ("particles", "offsets", "radius"):
+        assert_array_equal(getattr(found, name), getattr(jets, name))
+    np.testing.assert_equal(found.fields, jets.fields)
+    pd.testing.assert_frame_equal(found.columns, jets.columns, check_like=True, check_exact=True)
+
+
 @pytest.mark.parametrize("suffix", ["parquet", "root", "h5"])
 def test_the_command_exports_constituents(tmp_path, run_cli, monkeypatch, suffix):
     monkeypatch.setattr("jetlens.store.exports._JETS_AT_ONCE", 7)
@@ -144,7 +168,7 @@ def test_exporting_jets_that_were_cut_short_draws_a_warning(tmp_path):
         synthetic_atlas(tmp_path / "a", 20, constituents=True, compact=4).export(
             tmp_path / "s.h5", [0, 5], constituents=True
         )
-    assert len(jl.read(tmp_path / "s.h5")) == 2
+    assert read_table(tmp_path / "s.h5", ["part_pt_3", "row"])["row"].tolist() == [0, 5]
 
 
 def test_constituents_that_cannot_be_exported(atlas, tmp_path):

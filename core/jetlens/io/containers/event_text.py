@@ -20,8 +20,8 @@ _MOMENTA = ("px", "py", "pz", "energy")
 _NEUTRINOS = (12, 14, 16)
 _BLOCK_BYTES = 1 << 22
 # What generators call the event's own weight, in lower case and without separators. The first found wins.
-_NOMINAL = ("default", "nominal", "weight", "0", "", "central", "baseline", "nominalweight", "weightnominal")
-_NOMINAL += ("defaultweight", "eventweight", "genweight", "mur1muf1", "mur10muf10", "muf1mur1", "muf10mur10")
+_NOMINAL = ["default", "nominal", "weight", "0", "", "central", "baseline", "nominalweight", "weightnominal"]
+_NOMINAL += ["defaultweight", "eventweight", "genweight", "mur1muf1", "mur10muf10", "muf1mur1", "muf10mur10"]
 
 
 class EventText(Container):

@@ -66,7 +66,8 @@ class Hdf5(Container):
         if frames and ("block0_items" in nodes[frames[0]] or "values" in nodes[frames[0]]):
             return self._pandas_fixed(nodes[frames[0]])
 
-        columns, own_names = {}, []
+        columns: dict[str, _Column] = {}
+        own_names: list[str] = []
         for name, node in nodes.items():
             if isinstance(node, h5py.Dataset) and node.shape:
                 fields = {f"{name}.{field}": field for field in node.dtype.names or ()} or {name: None}

@@ -56,7 +56,7 @@ def _mapped_range(dataset: h5py.Dataset, source: tuple) -> tuple[int, int]:
         return 0, len(dataset)
     here, given = Path(dataset.file.filename), Path(file_name)
     prefixes = os.environ.get("HDF5_VDS_PREFIX", "").replace("${ORIGIN}", str(here.parent)).split(os.pathsep)
-    relative = given.name if given.is_absolute() else given
+    relative = given.name if given.is_absolute() else file_name
     places = [given] * given.is_absolute()  # in the order in which HDF5 looks
     places += [Path(folder, relative) for folder in (*filter(None, prefixes), here.parent, ".")]
     path = here if file_name == "." else next(filter(Path.is_file, places), None)

@@ -35,7 +35,8 @@ def counted_leaves(branch: Any) -> dict[str, Leaf]:
 def read_counted(branch: Any, start: int, stop: int) -> ak.Array:
     entries = branch.array(uproot.AsJagged(uproot.AsDtype("u1")), entry_start=start, entry_stop=stop)
     data, ends = ak.to_numpy(ak.flatten(entries)), np.cumsum(ak.to_numpy(ak.num(entries)))
-    at, fields = ends - ak.to_numpy(ak.num(entries)), {}
+    at = ends - ak.to_numpy(ak.num(entries))
+    fields: dict[str, Any] = {}
     for name, (dtype, counter) in counted_leaves(branch).items():
         counts = np.ones(len(at), np.int64) if counter is None else fields[counter].astype(np.int64)
         sizes = counts * dtype.itemsize

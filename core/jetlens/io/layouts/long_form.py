@@ -1,7 +1,6 @@
 """Tables with one row per particle, and ids that say which jet it belongs to."""
 
 import itertools
-import unicodedata
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -9,7 +8,7 @@ import pandas as pd
 
 from jetlens.errors import JetlensError
 from jetlens.io import limits
-from jetlens.io.containers.base import Container
+from jetlens.io.containers.base import Container, look_alikes
 from jetlens.io.identity import numbered, numbers, plain
 from jetlens.io.layouts.base import Layout
 from jetlens.io.layouts.particles import flat_to_jets
@@ -119,13 +118,8 @@ def _refuse_stray_samples(samples: pd.Series) -> None:
     """The sample is one of a jet's ids, so a row that omits or misspells it would become a jet of its own."""
     if samples.isna().any() and samples.notna().any():
         raise JetlensError("some rows have no sample. Give every particle its ids.")
-    spellings: dict[str, str] = {}
-    for name in map(str, samples.dropna().unique()):
-        other = spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().strip(" ."), name)
-        if other != name:
-            raise JetlensError(
-                f"the samples {other[:40]!r} and {name[:40]!r} look like one. Spell it one way."
-            )
+    if alike := look_alikes(map(str, samples.dropna().unique())):
+        raise JetlensError(f"the samples {alike}. Spell it one way.")
 
 
 def _runs(file: Container, keys: list[str]) -> tuple[np.ndarray, np.ndarray]:

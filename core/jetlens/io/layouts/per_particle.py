@@ -61,8 +61,9 @@ def usual_arrays(file: Container, source: Source, anchor: str, mapped: Mapping[s
     prefix, shape = anchor[:-2].lower(), file.shape(anchor)
     prefix = prefix if anchor.lower().endswith(("pt", "px")) else ""
     found: dict[str, str] = {}
+    spoken_for = {*mapped.values(), *file.particle_fields.values()}  # an exported field is never a mask
     for name, own_shape in file.shapes.items():
-        if own_shape != shape or name in mapped.values() or not file.shares_entries(name, anchor):
+        if own_shape != shape or name in spoken_for or not file.shares_entries(name, anchor):
             continue
         key = _KEYS.get(bare(name.lower().removeprefix(prefix)))
         is_sibling = bool(prefix) and name.lower().startswith(prefix)
