@@ -11,7 +11,7 @@ dependencies:
   - datashader>=0.19,<1
   - distributed>=2025.1
   - fastjet>=3.5,<4
-  - filelock>=3.16,<5
+  - filelock>=4,<5
   - h5py>=3.12,<4
   - hdf5plugin>=5,<8
   - hist>=2.8,<3

@@ -1,5 +1,6 @@
 """The state of an unfinished training run, as safetensors."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import safetensors
@@ -10,6 +11,18 @@ from torch.optim import Optimizer
 
 from jetlens.errors import JetlensError
 from jetlens.files import replacing
+
+
+def discard_checkpoints(folder: Path) -> None:
+    """Delete a finished run's checkpoints, and their folder unless it holds something else."""
+    for path in folder.glob("*.safetensors"):
+        with suppress(safetensors.SafetensorError):
+            with safetensors.safe_open(path, "pt") as stored:
+                is_ours = "fingerprint" in (stored.metadata() or {})
+            if is_ours:
+                path.unlink()
+    with suppress(OSError):
+        folder.rmdir()
 
 
 class Checkpoints:

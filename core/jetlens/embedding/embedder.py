@@ -47,7 +47,8 @@ class Embedder:
 
     def save(self, folder: str | Path, overwrite: bool = False) -> None:
         folder = Path(folder)
-        refuse_existing(folder / stored_model.CARD, overwrite)
+        for file in (stored_model.CARD, stored_model.WEIGHTS):
+            refuse_existing(folder / file, overwrite)
         folder.mkdir(parents=True, exist_ok=True)
         with replacing(folder / stored_model.WEIGHTS) as temporary:
             temporary.write_bytes(safetensors.numpy.save(self.weights))

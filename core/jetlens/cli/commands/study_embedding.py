@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -209,13 +208,15 @@ def _training(path: Path | None, quick: bool) -> tuple[Recipe, TrainingSettings]
 @contextmanager
 def _resumable(checkpoints: Path) -> Iterator[tuple[Path, Progress]]:
     """The checkpoints outlive an interruption, and go once the block has saved the model."""
+    from jetlens.embedding.checkpoint import discard_checkpoints
+
     with progress_bar() as bar:
         task = bar.add_task("Preparing", total=None)
         yield (
             checkpoints,
             lambda stage, done, total: bar.update(task, description=stage, completed=done, total=total),
         )
-    shutil.rmtree(checkpoints)
+    discard_checkpoints(checkpoints)
 
 
 def _report(found: dict[str, Any], output: Path, name: str) -> None:

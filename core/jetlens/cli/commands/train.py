@@ -1,6 +1,5 @@
 """`jetlens train`."""
 
-import shutil
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -48,13 +47,14 @@ def train(
     from jetlens.atlas import Atlas
     from jetlens.building.training import as_atlas, training_jets
     from jetlens.embedding import training
+    from jetlens.embedding.checkpoint import discard_checkpoints
     from jetlens.embedding.embedder import Embedder
     from jetlens.embedding.recipe import Recipe, read_recipe
     from jetlens.embedding.settings import TrainingSettings, for_fine_tuning
     from jetlens.files import refuse_existing
     from jetlens.store.columns import check_embedding_name
     from jetlens.store.folder import check_writable
-    from jetlens.stored_model import CARD
+    from jetlens.stored_model import CARD, WEIGHTS
 
     plan = read_recipe(recipe) if recipe else Recipe()
     start = Embedder.load(start_from) if start_from else None
@@ -66,7 +66,8 @@ def train(
     # Whatever could refuse the result refuses before the training.
     atlas = as_atlas(inputs)
     if output is not None:
-        refuse_existing(output / CARD, overwrite)
+        for file in (CARD, WEIGHTS):
+            refuse_existing(output / file, overwrite)
         checkpoints = output / ".checkpoints"
     if name or output is None:
         if atlas is None:
@@ -103,7 +104,7 @@ def train(
         if atlas is not None and name:
             progress = reporting(bar, "Embedding")
             Atlas.open(atlas.path).add_embedding(name, embedder, overwrite=overwrite, on_progress=progress)
-    shutil.rmtree(checkpoints)
+    discard_checkpoints(checkpoints)
 
     error = embedder.card["validation"]["mean_relative_error"]
     console.print(f"Trained on {len(jets):,} jets. Mean relative error on those held out: {error:.3f}.")

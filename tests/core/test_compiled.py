@@ -1,0 +1,23 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.mark.slow
+def test_jetlens_runs_where_numba_has_no_folder_to_cache_in():
+    # The one place that numba may then use is a folder named in NUMBA_CACHE_DIR, and none is.
+    environment = os.environ | {
+        "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",
+        "NUMBA_CACHE_DIR": "",
+    }
+    script = """
+import numba, pkgutil, jetlens as jl
+try:
+    numba.njit(cache=True)(pkgutil.walk_packages)
+except RuntimeError:
+    import jetlens.query, jetlens.building.build, jetlens.evaluation.area
+    print(jl.Jets.from_padded([[[1, 0, 0], [2, 0, 0]]]).particles[0, 0])
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "2.0\n"
