@@ -2,20 +2,25 @@ PYTHON ?= python3
 PORT ?= 5006
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --only-binary :all: --constraint constraints.txt
+# Two processes with one thread each finish sooner than one process with two.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
-.PHONY: run test lint
+.PHONY: run test test-slow lint
 
 run: .venv/installed
 	$(BIN)/panel serve dashboard --address 127.0.0.1 --port $(PORT) \
 		--allow-websocket-origin localhost:$(PORT) --allow-websocket-origin 127.0.0.1:$(PORT)
 
-# Two processes with one thread each finish sooner than one process with two.
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(PYTEST) -m "not slow"
+
+test-slow: .venv/installed-test
+	$(PYTEST) -m slow
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 $(BIN)/python:
