@@ -151,7 +151,7 @@ def _expand(given: Any, options: Mapping[str, Any]) -> list[Source] | list[Jets]
         raise JetlensError("A table needs map coordinates. Name them, as in embeddings={'mine': ('x', 'y')}.")
     if not isinstance(given, Jets):
         return [read(given, **options)]
-    refuse_options(options, (*LABEL_OPTIONS, "fields"), "Jets in memory")
+    refuse_options(options, (*LABEL_OPTIONS, "fields", "radius"), "Jets in memory")
     source = Source("data", **options)
     if (most := given.counts.max(initial=0)) > limits.PARTICLES_PER_JET:
         raise JetlensError(
@@ -162,7 +162,8 @@ def _expand(given: Any, options: Mapping[str, Any]) -> list[Source] | list[Jets]
     check_names(list(table["sample"].unique()), "sample", MAX_SAMPLES)
     given.warn_if_truncated("the new atlas's observables and scores differ from those of the whole jets")
     jets = given.with_columns(table).with_truncation(None)
-    return [jets if options.get("fields", True) else jets.with_fields(None)]
+    jets = jets if source.radius is None else jets.with_radius(source.radius)
+    return [jets if source.fields else jets.with_fields(None)]
 
 
 def keys_to_find(source: Source) -> list[str]:
