@@ -110,6 +110,23 @@ def as_floats(values: Any, name: str) -> np.ndarray:
     return _floats(*_read(values, name), name)
 
 
+def as_padded(values: Any, name: str) -> np.ndarray:
+    """Particles along the last axis but one. One whose first value is masked or None is padding, all zeros.
+
+    Any other gap becomes NaN.
+
+    >>> as_padded([[5, 0.1, None], [None, None, None]], "cloud")
+    array([[5. , 0.1, nan],
+           [0. , 0. , 0. ]])
+    """
+    data, gaps = _read(values, name)
+    floats = _floats(data, gaps, name)
+    if not (gaps.any() and gaps.ndim):
+        return floats
+    # NaN is a failed calculation, and not a way to pad.
+    return np.where(gaps[..., :1] & ~_is_nan(values, data)[..., :1], 0, floats)
+
+
 def as_weights(values: Any, n: int, name: str = "weights") -> np.ndarray:
     """One finite weight for each of n jets. None gives every jet a weight of 1."""
     if values is None:
@@ -183,6 +200,12 @@ def as_groups(values: Any, name: str, n: int | None = None) -> np.ndarray:
 
 def _has_index(values: Any) -> bool:
     return isinstance(values, pd.Series | pd.DataFrame)
+
+
+def _is_nan(values: Any, data: np.ndarray) -> np.ndarray:
+    """Where a NaN stands that no mask hides."""
+    nan = np.vectorize(lambda item: isinstance(item, float) and item != item, [bool])
+    return (nan(data) if data.dtype == object else data != data) & ~np.ma.getmaskarray(_to_numpy(values))
 
 
 def _library(values: Any) -> set[str]:

@@ -12,6 +12,7 @@ import safetensors.numpy
 
 import jetlens_pretrained
 from jetlens import stored_model
+from jetlens.arrays import as_padded
 from jetlens.embedding.geometry import Geometry, Poincare, geometry_from_dict
 from jetlens.errors import JetlensError
 from jetlens.files import refuse_existing, replacing
@@ -96,6 +97,7 @@ class Embedder:
 
         from jetlens.embedding.space import to_disk
 
+        clouds = as_padded(clouds, "clouds")
         with torch.inference_mode():
             vectors = forward_in_batches(self.network, clouds).double() * self.card["unit"]
         if not isinstance(self.geometry, Poincare):

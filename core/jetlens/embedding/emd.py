@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jetlens.arrays import as_padded
 from jetlens.embedding.simplex import MAX_PARTICLES, solve_pairs
 from jetlens.errors import JetlensError
 
@@ -90,13 +91,13 @@ def _solve(a: np.ndarray, b: np.ndarray, first: np.ndarray, second: np.ndarray, 
 
 
 def _clouds(values: ArrayLike, ndim: int = 3) -> np.ndarray:
-    clouds = np.require(np.ma.filled(values, 0), np.float64, ["C", "W"])
+    clouds = np.require(as_padded(values, "A cloud"), np.float64, ["C", "W"])
     if clouds.ndim != ndim or clouds.shape[-1] != 3:
         expected = "(particles, 3)" if ndim == 2 else "(jets, particles, 3)"
         raise JetlensError(f"Expected shape {expected} of weight, eta, phi, got {clouds.shape}.")
     # The bound keeps squared distances finite.
     if not (np.abs(clouds) < 1e100).all():
-        raise JetlensError("A cloud holds a value that is not finite, or is beyond 1e100.")
+        raise JetlensError("A cloud holds a value that is missing, not finite, or beyond 1e100.")
     if (clouds[..., 0] < 0).any():
         raise JetlensError("A cloud holds a negative weight. The columns are weight, eta, phi.")
     return clouds

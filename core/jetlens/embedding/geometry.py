@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jetlens.arrays import as_floats
 from jetlens.errors import JetlensError
 
 
@@ -21,8 +22,8 @@ class Euclidean:
     name: ClassVar[str] = "euclidean"
 
     def distance(self, p: ArrayLike, q: ArrayLike) -> np.ndarray:
-        """Row by row, with NumPy's broadcasting."""
-        return np.linalg.norm(np.asarray(p, float) - np.asarray(q, float), axis=-1)
+        """Between the rows of p and q, paired by position and broadcast as in NumPy. A gap gives NaN."""
+        return np.linalg.norm(_points(p) - _points(q), axis=-1)
 
     def to_dict(self) -> dict[str, Any]:
         return {"name": self.name}
@@ -47,14 +48,14 @@ class Poincare:
             raise JetlensError(f"The disk's scale must be a positive number, not {self.scale}.")
 
     def distance(self, p: ArrayLike, q: ArrayLike) -> np.ndarray:
-        """Row by row, with NumPy's broadcasting."""
-        p, q = np.asarray(p, float), np.asarray(q, float)
+        """Between the rows of p and q, paired by position and broadcast as in NumPy. A gap gives NaN."""
+        p, q = _points(p), _points(q)
         room = (1 - (p * p).sum(axis=-1)) * (1 - (q * q).sum(axis=-1))
         return 2 * np.arcsinh(np.linalg.norm(p - q, axis=-1) / np.sqrt(room)) / self.scale
 
     def recentre(self, points: ArrayLike, centre: ArrayLike) -> np.ndarray:
         """Apply the isometry that takes `centre` to the origin. `-centre` undoes it."""
-        x, a = np.asarray(points, float), -np.asarray(centre, float)
+        x, a = _points(points), -_points(centre)
         ax, xx, aa = (x * a).sum(axis=-1, keepdims=True), (x * x).sum(axis=-1, keepdims=True), a @ a
         return ((1 + 2 * ax + xx) * a + (1 - aa) * x) / (1 + 2 * ax + aa * xx)
 
@@ -69,6 +70,10 @@ class Poincare:
 
 
 Geometry = Euclidean | Poincare
+
+
+def _points(values: ArrayLike) -> np.ndarray:
+    return as_floats(values, "points").astype(float, copy=False)
 
 
 def geometry_from_dict(stored: Mapping[str, Any]) -> Geometry:

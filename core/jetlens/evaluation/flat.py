@@ -26,8 +26,8 @@ MIN_BACKGROUND = 100
 _BEYOND = 20
 # How many jets it takes to bend the trend or the spread at a knot.
 _STIFFNESS = 30.0
-# A score that spreads less than this at fixed variables, in standard deviations, is a function of them.
-_LEAST_SPREAD = 0.02
+# A score that scatters less than this at fixed variables, in standard deviations, is a function of them.
+_LEAST_SCATTER = 0.02
 # The residuals, in standard deviations, at which each knot tabulates its distribution.
 _LEVELS = np.linspace(-6, 6, 121)
 # Each knot has this many imaginary jets from the whole background, which carry its tail on past its own.
@@ -121,8 +121,9 @@ def _flatten(score: np.ndarray, position: np.ndarray, noise: np.ndarray, weights
     """Fit the first jets, one for each weight, and return the others' flat scores on a normal scale."""
     n = len(weights)
     residual = _residual(score, position, noise, n)
-    # A grid in several variables is coarse, so each variable then gets a finer one of its own.
-    for variables in [position, *position.T[:, :, None]]:
+    # Knots that are even on the normal scale serve the tails. Each variable then gets knots of its own that
+    # are even in quantile, and so closer where most of the jets are.
+    for variables in [position, *(6 * ndtr(position.T[:, :, None]) - 3)]:
         residual = -ndtri(_share_above(_normal_scale(residual, residual[:n]), variables, weights))
     return residual[n:]
 
@@ -184,11 +185,19 @@ def _residual(score: np.ndarray, position: np.ndarray, noise: np.ndarray, n: int
     knots = _Knots(n, position.shape[1])
     residual = score - knots.smooth(knots.shares(position, extend=True), score[:n])
     shares = knots.shares(position)
-    distance = np.abs(residual[:n])
-    spread = np.exp(knots.smooth(shares, np.log(distance + distance.mean() / 10 + 1e-9)))
-    # Without this, what is left of a mere function of the variables would be the ripples of the fit.
-    missing = np.sqrt(np.maximum(_LEAST_SPREAD**2 - spread**2, 0))
-    return (residual + missing * noise) / np.maximum(spread, _LEAST_SPREAD)
+
+    def typical(distances: np.ndarray) -> np.ndarray:
+        return np.exp(knots.smooth(shares, np.log(distances + distances.mean() / 10 + 1e-9)))
+
+    spread = scatter = typical(np.abs(residual[:n]))
+    # All that is left of a mere function of the variables is the ripples of the fit, which are not flat.
+    # Neighbours then have the same residual, and noise takes its place.
+    for variable in position[:n].T:
+        order, steps = np.lexsort([noise[:n], variable]), np.empty(n)
+        steps[order] = np.abs(np.diff(residual[order], prepend=residual[order[1]]))
+        scatter = np.minimum(scatter, typical(steps))
+    real = np.minimum(scatter / _LEAST_SCATTER, 1) ** 2
+    return real * residual / spread + np.sqrt(1 - real**2) * noise
 
 
 def _share_above(residual: np.ndarray, position: np.ndarray, weights: np.ndarray) -> np.ndarray:

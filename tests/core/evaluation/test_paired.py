@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+from scipy.special import ndtr, ndtri
+from sklearn.metrics import roc_auc_score
+
+import jetlens as jl
+
+
+def two_detectors(rng, n=3000):
+    """They share most of their noise, and shift the signal by 1.2 and by 1."""
+    signal, shared = np.arange(n) % 3 == 0, rng.normal(size=n)
+    return [0.95 * shared + 0.0975**0.5 * rng.normal(size=n) + shift * signal for shift in (1.2, 1)], signal
+
+
+def test_the_values_are_those_of_the_other_functions():
+    rng = np.random.default_rng(0)
+    (first, second), signal = two_detectors(rng)
+    weights, kinds = rng.uniform(0, 2, len(signal)), rng.integers(5, size=len(signal))
+    table = jl.compare(first, second, signal, weights, kinds=kinds, background_efficiency=0.2)
+    for name, scores in (("first", first), ("second", second)):
+        curve = jl.roc(scores, signal, weights)
+        fpr, tpr = curve.at(curve.threshold(background_efficiency=0.2))
+        wide = jl.breadth(kinds, scores, signal, weights, 0.2).value
+        auc = roc_auc_score(signal, scores, sample_weight=weights)
+        assert table[name].tolist() == pytest.approx([auc, tpr, tpr / fpr**0.5, curve.max_sic(), wide])
+    assert table.loc["auc", "p_value"] < 1e-4
+
+
+def test_the_error_of_the_auc_is_delongs_with_ties_and_gaps():
+    rng = np.random.default_rng(1)
+    both, signal = two_detectors(rng, 600)
+    both = [np.where(rng.random(600) < 0.1, np.nan, scores.round()) for scores in both]
+    filled = [np.nan_to_num(scores, nan=-99) for scores in both]
+    first, second = (np.sign(scores[signal, None] - scores[~signal]) / 2 for scores in filled)
+    gap = first - second
+    error = np.sqrt(gap.mean(axis=1).var() / signal.sum() + gap.mean(axis=0).var() / (~signal).sum())
+    assert jl.compare(*both, signal).loc["auc", ["difference", "error"]].tolist() == pytest.approx(
+        [gap.mean(), error]
+    )
+
+
+def test_the_errors_match_the_scatter_of_repeated_experiments():
+    rng, tables = np.random.default_rng(2), []
+    for _ in range(150):
+        both, signal = two_detectors(rng)
+        tables.append(jl.compare(*both, signal, rng.uniform(0.2, 2, 3000), kinds=np.arange(3000) % 7))
+    scatter = np.std([table["difference"] for table in tables], axis=0)
+    ratios = sum(table["error"] for table in tables) / len(tables) / scatter
+    np.testing.assert_allclose(ratios.drop("max_sic"), 1, atol=0.15)
+    assert 1 <= ratios["max_sic"] < 1.4  # picking a maximum steadies it, so its error is on the safe side
+
+
+def test_a_detector_does_not_differ_from_a_rescaled_copy():
+    (scores, _), signal = two_detectors(np.random.default_rng(3))
+    table = jl.compare(scores, np.exp(scores), signal, kinds=np.arange(3000) % 2)
+    assert (table[["difference", "error"]] == 0).all(axis=None)
+    assert (table["p_value"] == 1).all()
+
+
+def test_copies_of_an_event_add_no_precision():
+    both, signal = two_detectors(np.random.default_rng(4))
+    copied = jl.compare(*np.tile(both, 2), np.tile(signal, 2), events=np.tile(np.arange(3000), 2))
+    np.testing.assert_allclose(copied["error"][:3], jl.compare(*both, signal)["error"][:3])
+
+
+def test_the_band_holds_the_true_curve_68_percent_of_the_time():
+    rng, covered = np.random.default_rng(5), []
+    for _ in range(200):
+        (_, scores), signal = two_detectors(rng)
+        band = jl.roc_band(scores, signal, fpr=[0.01, 0.1, 0.5])
+        truth = ndtr(1 + ndtri(band["fpr"]))
+        covered.append((band["low"] <= truth) & (truth <= band["high"]))
+    np.testing.assert_allclose(np.mean(covered, axis=0), 0.68, atol=0.09)
+
+
+def test_the_default_band_lies_along_the_curve():
+    (scores, _), signal = two_detectors(np.random.default_rng(6))
+    band, curve = jl.roc_band(scores, signal), jl.roc(scores, signal)
+    assert set(zip(band["fpr"], band["tpr"], strict=True)) <= set(zip(curve.fpr, curve.tpr, strict=True))
+    assert band["fpr"].iloc[[0, -1]].tolist() == pytest.approx([10 / 2000, 1])
+    assert ((band["low"] <= band["tpr"]) & (band["tpr"] <= band["high"])).all()
+
+
+def test_one_class_alone_is_refused():
+    with pytest.raises(jl.JetlensError, match="no signal"):
+        jl.compare([1, 2], [2, 1], [0, 0])
+    with pytest.raises(jl.JetlensError, match="no background"):
+        jl.roc_band([1, 2], [1, 1])
