@@ -21,6 +21,8 @@ from jetlens.jets.container import Jets
 
 STANDARD = "kinds-1"
 _MODEL_KIND = "kinds"
+# An image reaches this many times its kind's size from the centre, and far enough to show a halo.
+_IMAGE_SIZES, _HALO_REACH = 3.0, 0.4
 
 # From the first number up to the second, which is not included. None is no upper limit.
 Range = tuple[float, float | None]
@@ -91,6 +93,8 @@ class Kinds:
         self._rows = np.repeat(np.arange(len(self.shapes)), self._last - self._first + 1)
         self._starts = np.searchsorted(self._rows, np.arange(len(self.shapes)))
         self._columns = np.arange(len(self._rows)) + (self._first - self._starts)[self._rows]
+        has_halo = np.array([shape.halo[0] > 0 for shape in catalogue.shapes])[self._rows]
+        self._reaches = np.maximum(_IMAGE_SIZES * self.sizes[self._columns], _HALO_REACH * has_halo)
 
     @classmethod
     def load(cls, name_or_folder: str | Path = STANDARD) -> Self:
@@ -104,9 +108,7 @@ class Kinds:
         """The catalogue with mean images and examples from these jets, which decide nothing else."""
         bare = cls(catalogue, {})
         measured = bare.measure(jets)
-        return cls(
-            catalogue, kind_pictures.draw(jets, measured, bare._sort(measured), bare.sizes[bare._columns])
-        )
+        return cls(catalogue, kind_pictures.draw(jets, measured, bare._sort(measured), bare._reaches))
 
     def _save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -165,7 +167,7 @@ class Kinds:
     def table(self, pt: float | None = None) -> pd.DataFrame:
         """A row for each kind: its `row` and `column` on the grid, `shape`, `mass_over_pt` and `label`.
 
-        With a pT in GeV there is also the `mass`.
+        With a pT in GeV there is also the `mass`. For `image_reach`, see `image`.
         """
         table = {
             "row": self._rows,
@@ -173,6 +175,7 @@ class Kinds:
             "shape": np.array(self.shapes)[self._rows],
             "mass_over_pt": self.sizes[self._columns],
             **({} if pt is None else {"mass": self._masses(pt)[self._columns]}),
+            "image_reach": self._reaches,
             "label": [self.label(kind, pt) for kind in range(len(self))],
         }
         return pd.DataFrame(table).rename_axis("kind")
@@ -198,8 +201,8 @@ class Kinds:
     def image(self, kind: int) -> np.ndarray:
         """The mean share of a jet's pT in each pixel of a square image, whose first row is its bottom.
 
-        The jets are centred and turned as for the maps. The image reaches three times the kind's
-        `mass_over_pt`, as an angle, to each side.
+        The jets are centred and turned as for the maps. The kind's `image_reach` in `table()` is the angle
+        from the image's centre to its sides.
         """
         return self._pictures["images"][self._checked(kind)].astype(float)
 

@@ -1,9 +1,8 @@
 """A jet's prongs, their mass and the halo around them: the four numbers from which its kind follows.
 
-The jet is reclustered with the Cambridge/Aachen algorithm, and each subjet points along its harder branch.
-Everything is then a pT-weighted sum or a property of a subjet, so it is infrared and collinear safe. Only
-pT fractions and angles between particles enter, so it does not depend on the jet's pT, position or
-orientation, nor on whether particle masses are known.
+The jet is reclustered with the Cambridge/Aachen algorithm. Everything is then a pT-weighted sum or a property
+of a subjet, so it is infrared and collinear safe. Only pT fractions and angles between particles enter, so
+nothing depends on the jet's pT, position or orientation, nor on whether particle masses are known.
 """
 
 from dataclasses import astuple, dataclass
@@ -13,19 +12,30 @@ import pandas as pd
 
 from jetlens.compiled import compiled
 from jetlens.jets.container import Jets
-from jetlens.jets.tree import PHI, PT, RAPIDITY, allocate, distance_squared, recombine, wrapped
+from jetlens.jets.tree import CENTROID, PHI, PT, RAPIDITY, allocate, recombine, wrapped
+
+# A group of particles is held as three sums, of z, zη and zφ, so that groups can be added and taken apart.
+_Z, _Z_ETA, _Z_PHI = range(3)
 
 
 @dataclass(frozen=True)
 class ProngRules:
-    """A branch of the clustering has a share z of the jet's pT, and leaves a harder one at an angle θ.
+    """How prongs are found. Radii are angles, and shares are fractions of the pT.
 
-    It is *hard* if z exceeds `share`. The jet's *width* is the pT-weighted mean distance of its hard branches
-    from their centre. It has n + 1 prongs for the largest n for which n hard branches have a zθ above both
-    `kt` and `relative_kt` times the width over n. A prong's cone has a radius of `relative_cone` times the
-    width, and at least `cone`.
+    The jet is first trimmed to its *cores*: the subjets of radius `core` with more than `core_share` of its
+    pT. The softest particles, which a file may have dropped, thus hardly affect the prongs. A jet whose cores
+    hold less than `least_cores` is a diffuse spray. It is not trimmed, and all but its cores counts as halo.
+
+    A branch of what is left has a share z of it, and leaves a harder one at an angle θ. It is *hard* if z
+    exceeds `share`. The jet's *width* is the pT-weighted mean distance of its hard branches from their
+    centre. It has n + 1 prongs for the largest n for which n hard branches have a zθ above both `kt` and
+    `relative_kt` times the width over n. A prong's cone has a radius of `relative_cone` times the width, and
+    at least `cone`.
     """
 
+    core: float
+    core_share: float
+    least_cores: float
     share: float
     kt: float
     relative_kt: float
@@ -37,42 +47,40 @@ def measure_prongs(jets: Jets, rules: ProngRules) -> pd.DataFrame:
     """One row per jet, which is NaN if the jet has no constituents or unusable ones.
 
     `size` is the pT-weighted root mean square distance of the hard branches from their centre, which is
-    close to the groomed mass over the pT. `softest` is the pT share of the softest prong, and `halo` is the
-    share that lies outside all the prongs' cones.
+    close to the groomed mass over the pT. `softest` is the softest prong's share of the prongs' pT, and
+    `halo` is the share of the whole jet's pT that lies outside all the prongs' cones.
 
     >>> jets = Jets.from_padded([[[300, 0, 0], [100, 0.4, 0]]])
-    >>> measure_prongs(jets, ProngRules(0.04, 0.007, 0.3, 0.05, 0.5)).round(3).iloc[0].to_dict()
+    >>> rules = ProngRules(0.015, 0.01, 0.5, 0.03, 0.007, 0.3, 0.1, 0.7)
+    >>> measure_prongs(jets, rules).round(3).iloc[0].to_dict()
     {'prongs': 2.0, 'size': 0.173, 'softest': 0.25, 'halo': 0.0}
     """
-    values = _all_jets(jets.particles, jets.offsets, *map(float, astuple(rules)))
+    values = _all_jets(jets.particles, jets.offsets, tuple(map(float, astuple(rules))))
     return pd.DataFrame(values, columns=["prongs", "size", "softest", "halo"])
 
 
 @compiled(error_model="numpy")
-def _all_jets(
-    particles: np.ndarray,
-    offsets: np.ndarray,
-    share: float,
-    kt: float,
-    relative_kt: float,
-    cone: float,
-    relative_cone: float,
-) -> np.ndarray:
+def _all_jets(particles: np.ndarray, offsets: np.ndarray, rules: tuple[float, ...]) -> np.ndarray:
+    core, core_share, least_cores, share, kt, relative_kt, cone, relative_cone = rules
     values = np.full((len(offsets) - 1, 4), np.nan)
     nodes, children, workspace = allocate(offsets)
-    axes, kts, shares = np.empty(len(children), np.int64), np.empty(len(children)), np.empty(len(children))
+    trimmed, branches = np.empty((len(children), 3)), np.empty((len(children), 3))
+    links, kts = np.empty((len(children), 2), np.int64), np.empty(len(children))
     for jet in range(len(values)):
         count = offsets[jet + 1] - offsets[jet]
         if not _load_shares(particles[offsets[jet] : offsets[jet + 1]], nodes):
             continue
-        recombine(nodes, children, workspace, count, False, True)
-        prongs = _hard_branches(nodes, children, count, share, axes, kts, shares)
-        width, size = _spread(nodes, axes[:prongs], shares)
-        while prongs > 1 and kts[prongs - 1] <= max(kt, relative_kt * width / (prongs - 1)):
-            prongs -= 1
-        halo = _share_out(nodes, count, axes[:prongs], max(cone, relative_cone * width), shares)
+        recombine(nodes, children, workspace, count, False, CENTROID)
+        kept = in_cores = _trim(nodes, children, count, core, core_share, trimmed)
+        if in_cores < least_cores:
+            kept = _trim(nodes, children, count, core, 0.0, trimmed)
+        found = _hard_branches(trimmed, children, count, share * kept, branches, links, kts)
+        width, size = _spread(branches[:found])
+        prongs = _merge_into_prongs(branches, links, kts[:found], kt * kept, relative_kt * width * kept)
         values[jet, 0], values[jet, 1] = prongs, size
-        values[jet, 2], values[jet, 3] = shares[:prongs].min(), halo
+        values[jet, 2] = branches[:prongs, _Z].min() / kept
+        halo = _outside(nodes, count, branches[:prongs], max(cone, relative_cone * width))
+        values[jet, 3] = max(halo, 1 - in_cores) if in_cores < least_cores else halo
     return values
 
 
@@ -84,79 +92,119 @@ def _load_shares(particles: np.ndarray, nodes: np.ndarray) -> bool:
         pt, eta, phi = particles[i, 0], particles[i, 1], wrapped(particles[i, 2] - particles[0, 2])
         if not (0 < pt <= total < np.inf and abs(eta) < 1e100 and abs(phi) < 4):
             return False
-        nodes[PT, i], nodes[RAPIDITY, i], nodes[PHI, i] = pt / total, eta, phi
+        nodes[PT, i], nodes[RAPIDITY, i], nodes[PHI, i] = max(pt / total, 1e-100), eta, phi
     return len(particles) > 0
 
 
 @compiled(inline="always")
-def _gap_squared(nodes: np.ndarray, first: int, second: int) -> float:
-    return distance_squared(
-        nodes[RAPIDITY, first] - nodes[RAPIDITY, second], nodes[PHI, first] - nodes[PHI, second]
-    )
+def _gap_squared(nodes: np.ndarray, node: int, eta: float, phi: float) -> float:
+    return (nodes[RAPIDITY, node] - eta) ** 2 + (nodes[PHI, node] - phi) ** 2
+
+
+@compiled(inline="always")
+def _centre(groups: np.ndarray, row: int) -> tuple[float, float]:
+    return groups[row, _Z_ETA] / groups[row, _Z], groups[row, _Z_PHI] / groups[row, _Z]
 
 
 @compiled()
+def _trim(
+    nodes: np.ndarray, children: np.ndarray, count: int, core: float, share: float, trimmed: np.ndarray
+) -> float:
+    """Fill `trimmed` with the sums over each node's cores, and return the share that the jet keeps."""
+    for node in range(2 * count - 1):
+        first, second = children[node, 0], children[node, 1]
+        if node < count or _gap_squared(nodes, first, nodes[RAPIDITY, second], nodes[PHI, second]) < core**2:
+            z = nodes[PT, node] if nodes[PT, node] > share else 0.0
+            trimmed[node, _Z], trimmed[node, _Z_ETA] = z, z * nodes[RAPIDITY, node]
+            trimmed[node, _Z_PHI] = z * nodes[PHI, node]
+        else:
+            for part in range(3):
+                trimmed[node, part] = trimmed[first, part] + trimmed[second, part]
+    return trimmed[2 * count - 2, _Z]
+
+
+@compiled(error_model="numpy")
 def _hard_branches(
-    nodes: np.ndarray,
+    trimmed: np.ndarray,
     children: np.ndarray,
     count: int,
-    share: float,
-    axes: np.ndarray,
+    least: float,
+    branches: np.ndarray,
+    links: np.ndarray,
     kts: np.ndarray,
-    shares: np.ndarray,
 ) -> int:
-    """List the whole jet and then its hard branches by falling zθ, and return how many there are.
+    """List the trunk and then the hard branches, and return how many there are.
 
-    `shares` gets the pT of each without the hard branches that leave it.
+    Each gets its sums without the hard branches that leave it, its node and the row of the branch that it
+    leaves, and its zθ.
     """
-    axes[0], kts[0], found, done = 2 * count - 2, np.inf, 1, 0
+    links[0, 0], kts[0], found, done = 2 * count - 2, np.inf, 1, 0
     while done < found:
-        node = axes[done]
-        shares[done] = nodes[PT, node]
+        node = links[done, 0]
+        for part in range(3):
+            branches[done, part] = trimmed[node, part]
         while node >= count:
             node, softer = children[node, 0], children[node, 1]
-            if nodes[PT, softer] > share:
-                axes[found], kts[found] = (
-                    softer,
-                    nodes[PT, softer] * np.sqrt(_gap_squared(nodes, node, softer)),
-                )
-                shares[done] -= nodes[PT, softer]
+            if trimmed[node, _Z] < trimmed[softer, _Z]:
+                node, softer = softer, node
+            if trimmed[softer, _Z] > least:
+                (eta, phi), (other_eta, other_phi) = _centre(trimmed, node), _centre(trimmed, softer)
+                kts[found] = trimmed[softer, _Z] * np.sqrt((eta - other_eta) ** 2 + (phi - other_phi) ** 2)
+                links[found, 0], links[found, 1] = softer, done
+                for part in range(3):
+                    branches[done, part] -= trimmed[softer, part]
                 found += 1
         done += 1
-    for last in range(2, found):
-        for i in range(last, 1, -1):
-            if kts[i] > kts[i - 1]:
-                axes[i], axes[i - 1] = axes[i - 1], axes[i]
-                kts[i], kts[i - 1] = kts[i - 1], kts[i]
-                shares[i], shares[i - 1] = shares[i - 1], shares[i]
     return found
 
 
+@compiled(error_model="numpy")
+def _spread(groups: np.ndarray) -> tuple[float, float]:
+    """The mean and the root mean square distance of the groups from their centre."""
+    total, mean, squares = groups[:, _Z].sum(), 0.0, 0.0
+    middle_eta, middle_phi = groups[:, _Z_ETA].sum() / total, groups[:, _Z_PHI].sum() / total
+    for row in range(len(groups)):
+        eta, phi = _centre(groups, row)
+        gap = (eta - middle_eta) ** 2 + (phi - middle_phi) ** 2
+        mean += groups[row, _Z] * np.sqrt(gap)
+        squares += groups[row, _Z] * gap
+    return mean / total, np.sqrt(squares / total)
+
+
 @compiled()
-def _share_out(nodes: np.ndarray, count: int, axes: np.ndarray, cone: float, shares: np.ndarray) -> float:
-    """Give each particle's pT to its nearest axis, and return the pT that lies further off than `cone`."""
-    shares[: len(axes)] = 0.0
+def _merge_into_prongs(
+    branches: np.ndarray, links: np.ndarray, kts: np.ndarray, kt: float, relative: float
+) -> int:
+    """Give each branch that is no prong back to the one that it left. The prongs then fill the first rows."""
+    least = np.inf
+    for candidate in kts[1:]:
+        rank = -1
+        for other in kts:
+            rank += other >= candidate
+        if candidate > max(kt, relative / rank):
+            least = min(least, candidate)
+    for row in range(len(kts) - 1, 0, -1):
+        if kts[row] < least:
+            for part in range(3):
+                branches[links[row, 1], part] += branches[row, part]
+    prongs = 0
+    for row in range(len(kts)):
+        if kts[row] >= least:
+            for part in range(3):
+                branches[prongs, part] = branches[row, part]
+            prongs += 1
+    return prongs
+
+
+@compiled(error_model="numpy")
+def _outside(nodes: np.ndarray, count: int, prongs: np.ndarray, cone: float) -> float:
+    """The share of the pT that lies further than `cone` from every prong."""
     outside = 0.0
     for i in range(count):
-        least, nearest = np.inf, 0
-        for k in range(len(axes)):
-            gap = _gap_squared(nodes, i, axes[k])
-            if gap < least:
-                least, nearest = gap, k
-        shares[nearest] += nodes[PT, i]
-        outside += nodes[PT, i] * (least > cone * cone)
+        for row in range(len(prongs)):
+            eta, phi = _centre(prongs, row)
+            if _gap_squared(nodes, i, eta, phi) <= cone**2:
+                break
+        else:
+            outside += nodes[PT, i]
     return outside
-
-
-@compiled()
-def _spread(nodes: np.ndarray, axes: np.ndarray, shares: np.ndarray) -> tuple[float, float]:
-    """The mean and the root mean square distance of the axes from their centre."""
-    eta = phi = mean = squares = 0.0
-    for k, axis in enumerate(axes):
-        eta += shares[k] * nodes[RAPIDITY, axis]
-        phi += shares[k] * nodes[PHI, axis]
-    for k, axis in enumerate(axes):
-        gap = distance_squared(nodes[RAPIDITY, axis] - eta, nodes[PHI, axis] - phi)
-        mean += shares[k] * np.sqrt(gap)
-        squares += shares[k] * gap
-    return mean, np.sqrt(squares)

@@ -6,6 +6,7 @@ from jetlens.compiled import compiled
 from jetlens.errors import JetlensError
 from jetlens.jets.container import Jets
 from jetlens.jets.tree import (
+    FOUR_VECTOR,
     MINUS,
     PHI,
     PLUS,
@@ -46,7 +47,7 @@ def _all_jets(
         count = offsets[jet + 1] - offsets[jet]
         if not load(particles[offsets[jet] : offsets[jet + 1]], nodes):
             continue
-        recombine(nodes, children, workspace, count, False, False)
+        recombine(nodes, children, workspace, count, False, FOUR_VECTOR)
         node = 2 * count - 2
         while node >= count:
             harder, softer = children[node, 0], children[node, 1]

@@ -7,9 +7,11 @@ from jetlens.compiled import compiled
 from jetlens.errors import JetlensError
 from jetlens.jets.container import DEFAULT_RADIUS, Jets
 from jetlens.jets.tree import (
+    FOUR_VECTOR,
     PHI,
     PT,
     RAPIDITY,
+    WINNER,
     Workspace,
     allocate,
     distance_squared,
@@ -97,7 +99,7 @@ def _all_jets(
             continue
         scalar_pt[jet] = nodes[PT, :count].sum()
         taus[jet] = 0.0
-        recombine(nodes, children, workspace, count, True, winner)
+        recombine(nodes, children, workspace, count, True, WINNER if winner else FOUR_VECTOR)
         subjets[0] = 2 * count - 2
         for n in range(1, min(n_max, count) + 1):
             if n > 1:  # the n exclusive subjets are the n - 1 before, with their latest merge undone

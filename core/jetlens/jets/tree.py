@@ -10,6 +10,7 @@ import numpy as np
 from jetlens.compiled import compiled
 
 PX, PY, PLUS, MINUS, RAPIDITY, PHI, PT = range(7)
+FOUR_VECTOR, WINNER, CENTROID = range(3)
 _NO_NEIGHBOUR = np.iinfo(np.int64).max
 
 Workspace = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -70,12 +71,12 @@ def invariant_mass(px: float, py: float, plus: float, minus: float) -> float:
 
 @compiled(error_model="numpy")
 def recombine(
-    nodes: np.ndarray, children: np.ndarray, workspace: Workspace, count: int, kt: bool, winner: bool
+    nodes: np.ndarray, children: np.ndarray, workspace: Workspace, count: int, kt: bool, scheme: int
 ) -> None:
     """Merge `count` loaded particles into one jet by kT, or else Cambridge/Aachen, distance.
 
-    Four-vectors are added, or with `winner` the summed pT goes along the harder of the two. Only the
-    rapidity, phi and pT of such a node are set.
+    The `scheme` FOUR_VECTOR adds four-vectors. WINNER puts the summed pT along the harder of the two, and
+    CENTROID at their pT-weighted mean position. These two set only a node's rapidity, phi and pT.
 
     Every unmerged node has a slot that caches its nearest neighbour as one integer key: the bits of the
     distance, with the lowest replaced by the neighbour's number. Searches are then integer minima, which
@@ -110,9 +111,11 @@ def recombine(
         if nodes[PT, harder] < nodes[PT, softer]:
             harder, softer = softer, harder
         children[node, 0], children[node, 1] = harder, softer
-        if winner:
-            nodes[RAPIDITY, node], nodes[PHI, node] = nodes[RAPIDITY, harder], nodes[PHI, harder]
+        if scheme != FOUR_VECTOR:
             nodes[PT, node] = nodes[PT, harder] + nodes[PT, softer]
+            pull = nodes[PT, softer] / nodes[PT, node] if scheme == CENTROID else 0.0
+            for axis in (RAPIDITY, PHI):
+                nodes[axis, node] = nodes[axis, harder] + pull * (nodes[axis, softer] - nodes[axis, harder])
         else:
             for component in range(4):
                 nodes[component, node] = nodes[component, harder] + nodes[component, softer]

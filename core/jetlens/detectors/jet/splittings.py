@@ -8,7 +8,7 @@ import numpy as np
 
 from jetlens.compiled import compiled
 from jetlens.jets.container import Jets
-from jetlens.jets.tree import PHI, PT, RAPIDITY, allocate, recombine, wrapped
+from jetlens.jets.tree import PHI, PT, RAPIDITY, WINNER, allocate, recombine, wrapped
 
 SPLITTING = (
     *("kt", "angle", "softer_share", "share", "mass", "harder_mass", "softer_mass"),
@@ -44,7 +44,7 @@ def _all_jets(particles: np.ndarray, offsets: np.ndarray, most: int) -> np.ndarr
             phi = wrapped(hardest[i, 2] - hardest[0, 2])
             nodes[PT, i], nodes[RAPIDITY, i], nodes[PHI, i] = share, eta, phi
             moments[i] = 1.0, share * eta, share * phi, share * (eta * eta + phi * phi)
-        recombine(nodes, children, workspace, count, False, True)
+        recombine(nodes, children, workspace, count, False, WINNER)
         root = 2 * count - 2
         for node in range(count, root + 1):
             harder, softer = children[node, 0], children[node, 1]
