@@ -25,5 +25,7 @@ cp "$work"/study/*.json "$results"
 
 jetlens study dijet-atlas "$work/dijets" --effort "$effort" --fits "$work/study" -o "$work/dijets.atlas" \
     --compact 16 --overwrite
+# The shipped kinds are those of the constituents that are stored, so anyone can assign them again.
+jetlens add-kinds "$work/dijets.atlas" --overwrite
 rm -rf "$shipped/atlases/dijets"
 cp -r "$work/dijets.atlas" "$shipped/atlases/dijets"

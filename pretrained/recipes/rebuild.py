@@ -67,6 +67,8 @@ def atlas() -> None:
         overwrite=True,
     )
     built.add_distortion()
+    # The shipped kinds are those of the constituents that are stored, so anyone can assign them again.
+    built.add_kinds(overwrite=True)
     built.copy(shipped.ATLASES / "jets", overwrite=True)
 
 

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Rebuild the shipped results of the embedding paper, the `toy` atlas and the `digits` embedder.
+# Rebuild the shipped results of the embedding paper and of breadth, the `toy` atlas and the `digits` embedder.
 #
 #     sh pretrained/recipes/studies.sh WORK_FOLDER MNIST_FOLDER
 #
@@ -24,6 +24,7 @@ jetlens train "$work/jets" --recipe "$recipes/transformer.toml" -o "$work/transf
 study comparison --embedder "$work/transformer"
 
 cp "$work"/*.json "$shipped/studies/embedding"
+jetlens study breadth --whole probes -o "$shipped/studies" --overwrite
 rm -rf "$shipped/embedders/digits" "$shipped/atlases/toy"
 cp -r "$work/embedder" "$shipped/embedders/digits"
 cp -r "$work/toy-realistic.atlas" "$shipped/atlases/toy"
