@@ -11,13 +11,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.io import limits, screening
 from jetlens.io.containers.base import Container
 from jetlens.io.containers.memory import InMemory
 from jetlens.io.containers.opening import blaming, opened
-from jetlens.io.identity import complete, numbers
+from jetlens.io.identity import complete, event_codes, numbers
 from jetlens.io.layouts.base import Layout
 from jetlens.io.layouts.recognition import recognise
 from jetlens.io.report import ReadReport
@@ -67,13 +68,15 @@ def read(data: Any, **options: Any) -> Jets:
             replace(each, **options) if isinstance(each, Source) else Source(each, **options)
             for each in inputs
         ]
-        parts = [read_chunk(chunk) for source in sources for chunk in plan(source)]
+        chunks = [chunk for source in sources for chunk in plan(source)]
+        parts = [read_chunk(chunk) for chunk in chunks]
     else:
         sources = [Source("array", **options)]
         with blaming("the array"):
             array = InMemory(data)
             layout = recognise(array, sources[0])
-            parts = [_read(layout, chunk) for chunk in _chunks(array, layout, sources[0], 20_000)]
+            chunks = _chunks(array, layout, sources[0], 20_000)
+            parts = [_read(layout, chunk) for chunk in chunks]
 
     report = sum((report for _, report in parts), ReadReport())
     if not report.kept:
@@ -83,7 +86,16 @@ def read(data: Any, **options: Any) -> Jets:
         _log.info(note)
     for message in filter(None, (*report.warnings, report.summary())):
         warnings.warn(message, JetlensWarning, stacklevel=2)
-    return Jets.concatenate([jets for jets, _ in parts if len(jets)])
+    files = pd.factorize(np.array([chunk.source.path for chunk in chunks]))[0]
+    jets = Jets.concatenate([jets for jets, _ in parts if len(jets)])
+    return _told_apart(jets, np.repeat(files, [len(jets) for jets, _ in parts]))
+
+
+def _told_apart(jets: Jets, files: np.ndarray) -> Jets:
+    """Add the column `file` if the events of different files would otherwise be taken for one."""
+    if files[0] == files[-1] or pd.Series(files).groupby(event_codes(jets.columns)).nunique().max() == 1:
+        return jets
+    return jets.assign(**{"source_file" if "file" in jets.columns else "file": files})
 
 
 def no_jets(report: ReadReport) -> str:

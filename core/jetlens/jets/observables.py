@@ -6,9 +6,6 @@ import pandas as pd
 
 from jetlens.errors import JetlensError
 from jetlens.jets.container import Jets
-from jetlens.jets.kinematics import kinematics
-
-__all__ = ["LABELS", "OBSERVABLES", "kinematics", "observables"]
 
 # Each column's axis label, and the function in this package that computes it, as "module:function". The
 # function takes Jets. It returns one value for each jet, or a table that has the column.

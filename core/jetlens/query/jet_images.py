@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jetlens.jets.observables import kinematics
+from jetlens.jets.kinematics import kinematics
 from jetlens.jets.subjettiness import subjettiness_axes
 from jetlens.query.map_errors import Pairs, drawn
 from jetlens.query.metric import ImageMetric, metric_of

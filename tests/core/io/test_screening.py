@@ -147,3 +147,11 @@ def test_taus_are_normalised_with_the_jets_own_radius():
     assert_allclose(observables(read(own))["tau1"], [0.05 / 0.4, 0.05 / 0.8], rtol=1e-3)
     assert_allclose(observables(read(own, radius=1))["tau1"], 0.05, rtol=1e-3)
     assert_allclose(observables(read(own), radius=0.5)["tau1"], 0.1, rtol=1e-3)
+
+
+def test_events_of_different_files_stay_apart(tmp_path):
+    for name, first in (("a", 0), ("b", 0), ("c", 6)):
+        ak.to_parquet(ak.Array(jagged(JETS, POLAR) | {"event": first + np.arange(12) // 2}), tmp_path / name)
+    columns = read([tmp_path / "a", tmp_path / "b"], sample="QCD").columns
+    assert event_codes(columns).tolist() == list(np.arange(24) // 2)
+    assert "file" not in read([tmp_path / "a", tmp_path / "c"], sample="QCD").columns

@@ -11,7 +11,8 @@ from jetlens.arrays import as_scores
 from jetlens.errors import JetlensError
 from jetlens.jets.container import Jets
 from jetlens.jets.fields import CHARGED_HADRON, ELECTRON, FIELDS, MUON, NEUTRAL_HADRON, PHOTON
-from jetlens.jets.observables import LABELS, kinematics, observables
+from jetlens.jets.kinematics import kinematics
+from jetlens.jets.observables import LABELS, observables
 
 JET_PREFIX = "jet_"
 SUMMED_PT = "jet_sum_pt"

@@ -12,7 +12,7 @@ from jetlens.errors import JetlensError
 from jetlens.io.read import plan, read_chunk
 from jetlens.io.source import Source
 from jetlens.jets.container import Jets
-from jetlens.jets.observables import kinematics
+from jetlens.jets.kinematics import kinematics
 from jetlens.store.parquet import rounded
 from jetlens.studies.resonant.plan import Setup
 from jetlens.studies.resonant.results import detector_name
