@@ -136,6 +136,15 @@ class Atlas(Store):
         """
         return tables.differences(resolve_view(self, view, against=against, **settings))
 
+    def distortion(self, view: ViewSource = None, **settings: Any) -> pd.DataFrame:
+        """How well each embedding keeps the EMD, over all pairs of a few hundred of the selected jets.
+
+        The ratio is a pair's distance on the map over its EMD. The columns are the mean of |ratio - 1|, the
+        mean ratio, the ratio's relative variance, and the number of jets that were `compared`.
+        """
+        warn_if_truncated(metric_of(self), "the exact distances are not those of whole jets")
+        return tables.distortion(resolve_view(self, view, **settings))
+
     def composition(self, view: ViewSource = None, **settings: Any) -> pd.DataFrame:
         """For each sample: its selected `jets` of its `total`, their `weight`, `share` and `efficiency`."""
         return tables.composition(resolve_view(self, view, **settings))

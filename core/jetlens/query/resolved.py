@@ -309,7 +309,13 @@ def with_region(view: View, shapes: Iterable[Shape], name: str | None = None) ->
 
 
 def _names(given: Names) -> list[str]:
-    return [given] if isinstance(given, str) else list(given)
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not all(isinstance(name, str) for name in names):
+        raise JetlensError(
+            "Give detectors, samples and cuts as text, as in where='mass > 100'. To select by a mask, add it "
+            "as a column with add_columns, and cut on that."
+        )
+    return list(map(str, names))
 
 
 def _spelt_for(store: Store, view: View) -> View:

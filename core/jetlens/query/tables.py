@@ -21,6 +21,7 @@ from jetlens.query import (
     select,
 )
 from jetlens.query.curves import NO_JETS
+from jetlens.query.map_errors import survey
 from jetlens.query.resolved import ResolvedView
 from jetlens.query.selection import Selection
 
@@ -111,6 +112,17 @@ def differences(resolved: ResolvedView) -> pd.DataFrame:
     rest = f"the rest of {resolved.describe(resolved.population)}"
     table.attrs["against"] = resolved.describe(other) if other else rest
     return table
+
+
+def distortion(resolved: ResolvedView) -> pd.DataFrame:
+    """How well each embedding keeps the exact distances between the selected jets."""
+    rows = select.rows(resolved.index, resolved.selection)
+    found = survey(resolved.store, rows) if len(rows) > 1 else {"rows": 0, "maps": {}}
+    columns = ["mean_relative_error", "mean_ratio", "sigma_distortion"]
+    figures = [[profile[name] for name in columns] for profile in found["maps"].values()]
+    table = pd.DataFrame(figures, pd.Index(list(found["maps"]), name="embedding"), columns)
+    reason = "" if figures else "Distortion needs a selection of two jets or more."
+    return _described(table.assign(compared=found["rows"]), resolved, resolved.selection, reason)
 
 
 def composition(resolved: ResolvedView) -> pd.DataFrame:

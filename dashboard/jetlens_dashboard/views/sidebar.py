@@ -64,7 +64,7 @@ def _filters(session: Session) -> html.Html:
         block.show(
             html.element("label", html.heading("Filter"), field, classes="setting"),
             html.element("div", *jets, classes="group fill") if usual else "",
-            html.element("div", *chips, classes="wrap"),
+            html.element("div", *chips, classes="wrap", style="padding-top:3px"),
         )
 
     block.on("add", add)

@@ -88,3 +88,13 @@ def test_transport_average_and_typical(ruler):
     assert (average.reach, average.count) == (0.4, 41)
     assert average.image[:, jet_images.IMAGE_BINS // 2].sum() == pytest.approx(1)
     assert jet_images.typical(all_pairs(metric_of(ruler), np.arange(41), 100), 1).rows.tolist() == [20]
+
+
+def test_the_table_of_distortion_covers_the_selection(ruler):
+    whole, placed_well = ruler.distortion().loc["mine"], ruler.distortion(where="mine_x > 0").loc["mine"]
+    assert (whole["compared"], placed_well["compared"]) == (41, 40)
+    assert whole["mean_relative_error"] == pytest.approx(
+        np.sum(370 / 700 / (GAPS[1:] - GAPS[0])) / 820, rel=1e-3
+    )
+    assert placed_well["mean_relative_error"] < 1e-4
+    assert "two jets or more" in ruler.distortion(where="mine_x < 0").attrs["reason"]

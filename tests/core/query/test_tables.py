@@ -231,6 +231,7 @@ def test_what_queries_share_cannot_be_changed(atlas, brushed):
         ({"where": "sample > 1"}, "holds text"),
         ({"where": "mass >> 1"}, "no column 'mass >'"),
         ({"where": "1 < mass"}, "Cannot read the cut"),
+        ({"where": pd.Series([True, False])}, "as text"),
         ({"region": "gone"}, "no region 'gone'"),
         ({"jet": "third"}, "Unknown jet"),
         ({"extent": (1, 0, 0, 1)}, "x0 < x1"),
