@@ -50,6 +50,8 @@ class Page(pmui.Page):
 def page_for_request(sources: Sequence[str]) -> pmui.Page:
     """What a browser gets. It may pick among the atlases being served, by name, and never name a path."""
     pn.extension()  # with no names, so that the browser fetches no library that the page does not use
+    if document := pn.state.curdoc:
+        internals.serve_own_stylesheets(document)
     asked = {name: values[0].decode(errors="replace") for name, values in pn.state.session_args.items()}
     try:
         catalogue = open_catalogue(tuple(sources))

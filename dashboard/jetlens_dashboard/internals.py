@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from bokeh.document import Document
+from panel.io.resources import get_dist_path
 
 T = TypeVar("T")
 
@@ -24,6 +25,14 @@ def send_without_delay(document: Document) -> None:
     for connection in getattr(session, "_subscribed_connections", ()):
         if getattr(connection._socket, "ws_connection", None):
             connection._socket.set_nodelay(True)
+
+
+def serve_own_stylesheets(document: Document) -> None:
+    """Panel notes where its stylesheets are when it sends the page, and without that note uses its CDN.
+
+    A browser that is slow to connect finds that page's session expired, and gets a new one with no note.
+    """
+    document.template_variables.setdefault("dist_url", get_dist_path())
 
 
 def leave_figures_unthemed(page_model: Any) -> None:

@@ -104,5 +104,5 @@ def test_a_saved_view_an_extent_and_a_cut_give_the_librarys_leaderboard(atlas, r
     board = atlas.leaderboard(tmp_path / "view.json", extent=(-0.2, 0.2, -0.1, 0.1), where="mass>50")
     assert status == 0
     assert f"{board.attrs['jets']} on the map euclidean, in 16 x 16 cells" in out
-    written = pd.read_csv(tmp_path / "leaderboard.csv", index_col="detector").fillna({"reason": ""})
+    written = pd.read_csv(tmp_path / "leaderboard.csv", index_col="detector", keep_default_na=False)
     pd.testing.assert_frame_equal(written, board, check_dtype=False)
