@@ -239,8 +239,9 @@ def _unmasked(values: ArrayLike, leading: int = 1) -> np.ndarray:
     """A particle whose `leading` values are masked is padding. Any other masked value is unknown, not 0."""
     if not np.ma.is_masked(values):
         return np.asarray(values)
-    filled = np.ma.filled(np.ma.asarray(values, dtype=np.float64), np.nan)
-    filled[np.ma.getmaskarray(values)[..., :leading].all(axis=-1)] = 0
+    masked = np.ma.asarray(values, dtype=np.float64)
+    filled = np.ma.filled(masked, np.nan)
+    filled[np.ma.getmaskarray(masked)[..., :leading].all(axis=-1)] = 0
     return filled
 
 

@@ -67,8 +67,8 @@ def per_jet_columns(
     chosen = standard_names(free, mapped) | mapped
     chosen |= {name: name for name in free if is_origin(name) and name not in chosen}
     for key, spellings in (("_radius", ["jet_radius"]), ("_valid", ["valid", "is_valid"])):
-        if name := find_name([name for name in free if not file.shapes[name]], spellings):
-            chosen[key] = name
+        if found := find_name([name for name in free if not file.shapes[name]], spellings):
+            chosen[key] = found
 
     # The run and the luminosity block are also kept under the names that the experiment gives them.
     taken = {name for key, name in chosen.items() if key not in ("run", "lumi") or name.lower() == key}
