@@ -12,7 +12,6 @@ from jetlens.evaluation.breadth import Breadth, breadth
 from jetlens.evaluation.flat import decorrelate
 from jetlens.evaluation.roc import roc
 from jetlens.jets.container import Jets
-from jetlens.scoring.joining import event_numbers
 from jetlens.store.store import Store
 from jetlens.studies.stored import Result
 
@@ -52,7 +51,7 @@ class Sample:
         scores[RANDOM] = np.random.default_rng([seed, 1]).random(len(atlas))
         names = np.array(atlas.samples)[atlas.sample_codes]
         weights, mass = atlas.column("weight"), atlas.column("mass")
-        return cls(kinds, labels == 1, weights, event_numbers(atlas), mass, names, pd.DataFrame(scores))[
+        return cls(kinds, labels == 1, weights, atlas.events(), mass, names, pd.DataFrame(scores))[
             np.flatnonzero(labels >= 0)
         ]
 

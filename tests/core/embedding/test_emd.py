@@ -1,3 +1,4 @@
+import awkward as ak
 import numpy as np
 import ot
 import pytest
@@ -94,3 +95,16 @@ def test_the_plan_moves_the_lighter_cloud_at_the_cost_of_the_emd():
 def test_bad_clouds_are_refused(cloud, cause):
     with pytest.raises(jl.JetlensError, match=cause):
         jl.emd(cloud, [[1, 0, 0]])
+
+
+def test_a_gap_pads_only_where_it_is_the_weight():
+    point = [[1, 0.3, 0.4]]
+    for padded in (
+        ak.Array([[1, 0, 0], None]),
+        [[1, 0, 0], [None] * 3],
+        np.ma.masked_equal([[1, 0, 0], [9, 9, 9]], 9),
+    ):
+        assert jl.emd(padded, point) == pytest.approx(0.5)
+    for broken in (np.ma.masked_equal([[1, 9, 0]], 9), [[1, 0, 0], [np.nan, 0, 0]], [[1.0, None, 0]]):
+        with pytest.raises(jl.JetlensError, match="missing"):
+            jl.emd(broken, point)
