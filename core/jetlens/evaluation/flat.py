@@ -154,9 +154,11 @@ def _normal_scale(values: np.ndarray, sample: np.ndarray, draws: np.ndarray | No
 class _Knots:
     """A grid over the variables, as fine as `count` jets allow."""
 
-    def __init__(self, count: float, n_variables: int):
+    def __init__(self, count: float, n_variables: int, fineness: float = 1):
         self.n_variables = n_variables
-        self.side = int(np.clip(count ** (1 / (n_variables + 2)), 3, 4096 ** (1 / max(n_variables, 2))))
+        self.side = int(
+            np.clip(fineness * count ** (1 / (n_variables + 2)), 3, min(256, 4096 ** (1 / n_variables)))
+        )
         self.reach = -ndtri(min(_BEYOND / count, 0.1))
 
     def shares(self, position: np.ndarray, extend: bool = False) -> sparse.csr_array:
@@ -182,7 +184,8 @@ class _Knots:
 
 def _residual(score: np.ndarray, position: np.ndarray, noise: np.ndarray, n: int) -> np.ndarray:
     """The score's distance from the trend of the first n jets, in units of their spread."""
-    knots = _Knots(n, position.shape[1])
+    # A mean needs fewer jets than a whole distribution, so it can have twice the knots.
+    knots = _Knots(n, position.shape[1], 2 ** (1 / position.shape[1]))
     residual = score - knots.smooth(knots.shares(position, extend=True), score[:n])
     shares = knots.shares(position)
 

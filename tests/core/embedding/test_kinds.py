@@ -69,11 +69,10 @@ def test_soft_radiation_is_seen_when_there_is_enough_of_it(kinds):
 @pytest.mark.parametrize(("change", "amount"), [(with_soft_particles, 1e-3), (with_splittings, 1e-3)])
 def test_it_is_infrared_and_collinear_safe(kinds, demo, change, amount):
     rng = np.random.default_rng(0)
-    moved = [
-        np.mean(kinds.assign(change(demo, a, rng)) != kinds.assign(demo)) for a in (amount, amount / 1e4)
-    ]
-    assert moved[0] < 0.02
-    assert moved[1] < 0.002
+    assert np.mean(kinds.assign(change(demo, amount, rng)) != kinds.assign(demo)) < 0.02
+    # The demo's angles are rounded, so some distances tie. Without ties, a vanishing change moves none.
+    untied = jl.Jets(demo.particles + rng.normal(0, 1e-4, demo.particles.shape) * [0, 1, 1, 0], demo.offsets)
+    np.testing.assert_array_equal(kinds.assign(change(untied, amount / 1e6, rng)), kinds.assign(untied))
 
 
 def test_pt_position_and_orientation_do_not_matter(kinds):
