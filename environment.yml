@@ -15,6 +15,7 @@ dependencies:
   - h5py>=3.12,<4
   - hdf5plugin>=5,<8
   - hist>=2.8,<3
+  - holoviews>=1.23.2,<2
   - lazy-loader>=0.4,<1
   - markupsafe>=2.1,<4
   - matplotlib-base>=3.9,<4

@@ -35,7 +35,7 @@ def test_looking_at_an_atlas_needs_no_heavy_library():
 import sys, jetlens as jl
 atlas = jl.Atlas.open("jets")
 atlas.to_pandas(), atlas.jets([0]), atlas.select([[0, 0], [1, 0], [0, 1]])
-print(*{"torch", "xgboost", "fastjet", "pythia8mc"} & set(sys.modules))
+print(*{"torch", "xgboost", "fastjet", "pythia8mc", "holoviews", "bokeh"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
 

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
     from jetlens.embedding.embedder import Embedder
     from jetlens.embedding.geometry import Geometry
+    from jetlens.plot.methods import Plots
 
 
 class Atlas(Store):
@@ -39,6 +40,13 @@ class Atlas(Store):
     Make one with `jetlens.build` and open it with `Atlas.open`. Columns are read from disk each time they
     are asked for. Wherever a method takes `rows`, they are row numbers, a slice or a boolean mask.
     """
+
+    @property
+    def plot(self) -> Plots:
+        """The plots, as HoloViews objects: `atlas.plot.map()`, `.roc()`, `.histogram("mass")` and more."""
+        from jetlens.plot.methods import Plots
+
+        return Plots(self)
 
     def select(self, polygon: ArrayLike, embedding: str = "euclidean") -> np.ndarray:
         """Which jets lie inside a polygon of (m, 2) vertices on a map, as one boolean for each row."""

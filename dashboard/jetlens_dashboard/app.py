@@ -12,7 +12,8 @@ from panel.util import edit_readonly
 
 from jetlens import query as q
 from jetlens.errors import JetlensError
-from jetlens_dashboard import internals, pages, palette
+from jetlens.plot import palette
+from jetlens_dashboard import internals, pages
 from jetlens_dashboard.catalogue import open_catalogue
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State, adapted, initial

@@ -3,12 +3,10 @@
 from functools import cache
 
 import jetlens_pretrained as pretrained
-from jetlens import query as q
 from jetlens.atlas import Atlas
 from jetlens.errors import JetlensError
-from jetlens.jets.observables import LABELS
-from jetlens.store.columns import DISTORTION_PREFIX, SCORE_PREFIX
-from jetlens_dashboard import palette
+from jetlens.plot import palette, titles
+from jetlens.store.columns import SCORE_PREFIX
 
 DEMO = "jets"
 
@@ -20,9 +18,7 @@ class AtlasDisplay:
         if not atlas.maps:
             raise JetlensError(f"{atlas.path} has no two-dimensional map to show. Build it with one.")
         self.atlas, self.name = atlas, name
-        index = q.map_index(atlas, atlas.maps[0])
-        others = [sample for sample in atlas.samples if sample not in index.signal_samples]
-        self.sample_colours = palette.sample_colours(atlas.samples, others)
+        self.sample_colours = palette.of_samples(atlas)
         self.samples = tuple(self.sample_colours)
         self.detector_colours = palette.detector_colours(atlas.detectors)
         self.columns = (*atlas.observables, *(SCORE_PREFIX + detector for detector in atlas.detectors))
@@ -30,16 +26,11 @@ class AtlasDisplay:
         self.numeric_columns = tuple(
             name for name, role in roles.items() if role != "text" and name != "sample"
         )
-        self.noun = "images" if atlas.manifest["kind"] == "images" else "jets"
+        self.noun = titles.noun(atlas)
 
     def title(self, column: str) -> str:
         """A column's axis title, with its unit."""
-        if column.startswith(SCORE_PREFIX):
-            return f"{column.removeprefix(SCORE_PREFIX)} score"
-        embedding = column.removeprefix(DISTORTION_PREFIX)
-        if embedding != column and embedding in self.atlas.embeddings:
-            return f"Local distortion, {embedding}"
-        return LABELS.get(column, column)
+        return titles.axis_title(self.atlas, column)
 
 
 @cache

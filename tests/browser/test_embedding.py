@@ -2,7 +2,8 @@ import numpy as np
 
 from jetlens.studies import stored
 
-PLOTTED = "name => Bokeh.documents[0].get_model_by_name(name).renderers.at(-1).data_source.get_length()"
+PLOTTED = """name => Bokeh.documents[0].get_model_by_name(name).renderers
+    .filter(({glyph}) => ["Line", "Image"].includes(glyph.type)).length"""
 
 
 def choose(dashboard, label, value):
@@ -19,7 +20,7 @@ def test_a_tap_opens_a_jet_and_the_way_to_its_neighbour(dashboard, served):
     assert f"row {row:,}" in dashboard.text("jet-title")
     assert picture.locator("circle").count() == 16
     dashboard.click("3", within="jet-title")
-    assert picture.locator(".axes path").count() == 3
+    assert picture.locator(".cross path").count() == 3
 
     rows, distances = atlas.neighbours(row)
     thumbnails = dashboard.block("jet-neighbours").locator("button")
@@ -28,7 +29,7 @@ def test_a_tap_opens_a_jet_and_the_way_to_its_neighbour(dashboard, served):
     with dashboard.changing():
         thumbnails.nth(4).click()
     assert f"EMD {distances[4]:.3g}" in dashboard.text("jet-picture")
-    assert picture.locator(".flows path").count() >= 16
+    assert sum(path.get_attribute("d").count("L") for path in picture.locator(".line").all()) >= 16
     dashboard.click("Open it")
     assert dashboard.state().row == rows[4]
 

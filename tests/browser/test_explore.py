@@ -95,13 +95,12 @@ def test_lasso_and_threshold_in_each_geometry(dashboard, served):
         dashboard.page.mouse.up()
 
     (lines,) = plotted(dashboard, "histogram", "MultiLine")
-    x, y = np.array(lines["x"][1][1:], float), np.array(lines["y"][1][1:], float)
-    end = np.flatnonzero(np.isnan(x))[0]
-    edges, mass = x[:end:2], atlas.column("mass")[inside].astype(float)
+    x, y = np.array(lines["x"][-2], float), np.array(lines["y"][-2], float)  # under its error bars
+    edges, mass = np.append(x[::2], x[-1]), atlas.column("mass")[inside].astype(float)
     expected, _ = np.histogram(
         mass.clip(edges[0], edges[-1]), edges, weights=atlas.column("weight")[inside], density=True
     )
-    np.testing.assert_allclose(y[1 : end - 1 : 2], expected, atol=1e-9)
+    np.testing.assert_allclose(y[::2], expected, atol=1e-9)
 
 
 def test_the_first_screen_fits_and_explains_itself(dashboard, served):

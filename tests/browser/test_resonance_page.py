@@ -1,7 +1,7 @@
 def test_the_page_follows_its_controls_and_the_threshold(dashboard):
     dashboard.open("dijets")
     dashboard.click("Resonance")
-    noisy, spectrum = dashboard.text("methods"), dashboard.text("spectrum")
+    noisy, spectrum = dashboard.text("methods"), dashboard.text("spectrum-key")
     assert "CWoLa, screened trees" in noisy
 
     dashboard.click("0", within="noise")
@@ -12,5 +12,5 @@ def test_the_page_follows_its_controls_and_the_threshold(dashboard):
     assert "TreeANODE, decorrelated" in dashboard.text("methods")
 
     dashboard.type("value", 0.01)
-    assert dashboard.text("spectrum") != spectrum
-    assert "Wprime" in dashboard.text("spectrum")
+    assert dashboard.text("spectrum-key") != spectrum
+    assert "Wprime" in dashboard.text("spectrum-key")

@@ -8,7 +8,7 @@ from jetlens_dashboard import regions
 from jetlens_dashboard.pages.detectors.options import Options
 
 MARKUP = "<img src=x>"
-BLOCKS = ("pair", "overlap", "leaderboard", "efficiencies", "combinations", "blind-spots", "sculpting")
+BLOCKS = ("pair", "overlap", "leaderboard", "efficiencies", "combinations", "blind-spots", "sculpting-key")
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +53,7 @@ def test_names_stay_text_and_a_stale_pair_is_harmless(atlas):
         ({"hidden_samples": ("QCD",)}, "leaderboard", "no background jets"),
         ({"brushes": (q.Brush("mass", 1e9),)}, "overlap", "No jets are selected."),
         ({"efficiency": 1.0}, "blind-spots", "Every signal cell is covered."),
-        ({"efficiency": 0.0}, "sculpting", "must both pass and fail"),
+        ({"efficiency": 0.0}, "sculpting-key", "must both pass and fail"),
         ({"min_count": 100}, "leaderboard", "No cell holds more than 100"),
     ],
 )

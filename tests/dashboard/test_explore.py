@@ -7,9 +7,10 @@ from dashboards import block, draw, open_session, press, shown
 from synthetic import from_table, synthetic_atlas
 
 from jetlens import query as q
+from jetlens.plot.palette import LIGHT
+from jetlens.plot.shading import shade
 from jetlens_dashboard import explore
 from jetlens_dashboard.state import Region
-from jetlens_dashboard.views.shading import shade
 from jetlens_dashboard.widgets.html import Html
 
 LEFT = [(-0.3, -0.2), (0.05, -0.2), (0.05, 0.2), (-0.3, 0.2)]
@@ -140,7 +141,7 @@ def test_a_stale_view_loses_only_what_the_atlas_lacks(atlas):
 def test_pixels_take_the_colour_of_their_sample_and_fade_outside_a_brush(session):
     view = q.Viewport(-0.4, 0.5, -0.3, 0.3, 900, 600)
     only = q.Selection(samples_off=("QCD", "2p170", "3p170"), brushes=(q.Brush("mass", 320, None),))
-    image = shade(session.display, session.index, view, only, "sample", dark=False).image
+    image = shade(session.index, view, only, "sample", LIGHT)[0].values
     pixels = image.view(np.uint8).reshape(600, 900, 4)
     strong, faint = pixels[..., 3] > 100, (pixels[..., 3] > 0) & (pixels[..., 3] <= 100)
     assert {f"#{bytes(rgb).hex()}" for rgb in pixels[strong, :3]} == {session.display.sample_colours["4p400"]}

@@ -9,8 +9,8 @@ import pytest
 from dashboards import open_session, press, shown
 from synthetic import from_table, synthetic_atlas
 
-from jetlens import plot as figures
 from jetlens import query as q
+from jetlens.plot.chart import Image
 from jetlens_dashboard.panels import export
 from jetlens_dashboard.snippet import python_for
 from jetlens_dashboard.state import Region, Window
@@ -76,15 +76,37 @@ def test_figures(session, name, start):
     assert session.files[f"it_s-{name}"].startswith(start)
 
 
-def test_the_figure_of_the_map_shows_what_is_in_view(atlas, monkeypatch):
-    monkeypatch.setattr(figures, "render", lambda figure, suffix: figure.axes[0])
+def chart(session, what):
+    return export.Files(session).charts(what)[0]
+
+
+def test_the_figure_of_the_map_shows_what_is_in_view(atlas):
     session = open_session(atlas, window=Window(x=0.1, y=0, width=0.2, height=0.1))
-    assert export.Files(session).make("map", "png").get_xlim() == pytest.approx((0, 0.2))
-    session.update(embedding="poincare", window=None, centre=(0.3, 0))
-    drawn = export.Files(session).make("map", "png").images[0].get_array()
-    session.update(centre=None)
-    whole = export.Files(session).make("map", "png").images[0].get_array()
-    assert np.nonzero(drawn[..., 3])[1].mean() < np.nonzero(whole[..., 3])[1].mean() - 20
+    assert (*chart(session, "map").xlim, *chart(session, "map").ylim) == pytest.approx(
+        (0, 0.2, -0.05, 0.05), abs=1e-3
+    )
+    middles = []
+    for centre in ((0.3, 0), None):
+        session.update(embedding="poincare", window=None, centre=centre)
+        pixels = next(mark for mark in chart(session, "map").marks if isinstance(mark, Image))
+        middles.append(np.nonzero(pixels.values)[1].mean())
+    assert middles[0] < middles[1] - 20
+
+
+def test_figures_hold_every_region_the_filters_and_the_screens_numbers(atlas):
+    other = Region(name="B", shapes=[q.Shape("euclidean", [(0, 0), (0.3, 0), (0, -0.3)])], colour=1)
+    regions = [Region(name="A", shapes=[PLANE], inverted=True), other]
+    session = open_session(atlas, regions=regions, active=0, brushes=[q.Brush("mass", 100, None)], bins=16)
+    the_map = chart(session, "map")
+    assert {(mark.label, mark.dash) for mark in the_map.key[-2:]} == {
+        ("left out of A", "dashed"),
+        ("B", "solid"),
+    }
+    assert f"{((atlas.column('mass') >= 100) & ~atlas.select(PLANE.vertices)).sum():,} jets" in the_map.note
+    assert [mark.label for mark in chart(session, "histograms").key] == ["the rest", "B", "A"]
+    curves = [mark.label for mark in chart(session, "roc").key if mark.label.startswith("mlp")]
+    assert [label[:-8] for label in curves] == ["mlp", "mlp in A"]
+    assert all(label[-6:-1] in shown(session, "numbers") for label in curves)
 
 
 def test_a_selection_past_the_limit_is_refused(session, monkeypatch):

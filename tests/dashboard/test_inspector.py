@@ -69,7 +69,7 @@ def test_selections_of_many_one_and_none(atlas):
     session.update(brushes=())
     assert "All pairs of 80" in shown(session, "distortion")
     for label in ("distortion", "plane", "between", "between-key"):
-        assert HOSTILE[:24] in shown(session, label)
+        assert HOSTILE in shown(session, label)
         assert "<img" not in block(session, label).markup
 
 

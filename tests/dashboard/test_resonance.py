@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
+from brute_force import atlas_of
 from dashboards import open_session, press, shown
-from panel.pane import Bokeh
-from synthetic import synthetic_atlas
+from panel.pane import HoloViews
+from synthetic import synthetic_atlas, synthetic_table
 
 from jetlens import Atlas
+from jetlens import query as q
+from jetlens.plot.histograms import spectrum_chart
 from jetlens.query.filters import with_jet
 from jetlens.studies import stored
 from jetlens.studies.resonant import results
@@ -18,9 +21,11 @@ def atlas():
     return Atlas.open("dijets")
 
 
-def lines(session, title):
-    plot = next(pane.object for pane in session.page.select(Bokeh) if title in pane.object.title.text.text)
-    return plot.renderers[-1].data_source.data
+def lines(session, axis):
+    """The heights of the labelled curves, in the plot whose vertical axis has this title."""
+    plots = (pane.object for pane in session.page.select(HoloViews))
+    plot = next(each for each in plots if axis in each.get(0).dimensions()[1].label)
+    return [curve["y"] for curve in plot if curve.label not in ("", "Random")]
 
 
 def test_the_noise_control_picks_the_curves_and_the_table_switches_them(atlas):
@@ -29,9 +34,9 @@ def test_the_noise_control_picks_the_curves_and_the_table_switches_them(atlas):
         session.update(Options, noise=noise)
         (curve,) = results.find(CURVES, method="cwola", noise=noise, variant="plain")
         assert f"CWoLa, screened trees {np.median(curve['sic_at_0.4']):.1f}" in shown(session, "methods")
-        assert lines(session, "Significance")["y"][0] == pytest.approx(results.band(curve)[1])
+        assert lines(session, "Significance")[0] == pytest.approx(results.band(curve)[1])
     press(session, "methods", "toggle", "cwola")
-    assert len(lines(session, "Significance")["y"]) == 1
+    assert len(lines(session, "Significance")) == 1
     session.update(Options, variant="rotated")
     assert "only with 16 noise features" in shown(session, "methods")
 
@@ -41,16 +46,42 @@ def test_the_spectrum_counts_each_passing_event_once(atlas, jet):
     session = open_session(
         atlas, page="resonance", filters=with_jet((), jet), threshold_as="score", score=0.05, detector="cwola"
     )
+    session.update(Options, noise=0)
     events = atlas.to_pandas().drop_duplicates("event")
     for name, rows in events.groupby("sample", observed=True):
-        assert f"{name} {np.sum(rows.score_cwola >= 0.05):,} of {len(rows):,}" in shown(session, "spectrum")
-    drawn = 10 ** np.concatenate(lines(session, "Mass spectrum")["y"])[::2]
+        assert f"{name} {np.sum(rows.score_cwola >= 0.05):,} of {len(rows):,}" in shown(
+            session, "spectrum-key"
+        )
+    drawn = np.concatenate(lines(session, "events a bin"))[::2]
     assert drawn[drawn > 0.5].sum() == pytest.approx(np.sum(events.score_cwola >= 0.05))
     session.update(detectors=())
-    assert "Choose a detector" in shown(session, "spectrum")
+    assert "Choose a detector" in shown(session, "spectrum-key")
+
+
+def test_the_spectrum_follows_the_noise_and_the_lasso(atlas):
+    x, y = np.median(atlas.points(atlas.maps[0]), axis=0)
+    half = [(x, y - 9), (x + 9, y - 9), (x + 9, y + 9), (x, y + 9)]
+    region = {"name": "Right", "shapes": [q.Shape(atlas.maps[0], half)]}
+    session = open_session(atlas, page="resonance", detector="cwola", regions=[region], active=0)
+    assert "passes cwola_noise16 " in shown(session, "spectrum-key")
+    inside = atlas.to_pandas()[atlas.select(half, atlas.maps[0])].query("is_heavier == 1 and sample == 'QCD'")
+    assert f" of {len(inside):,} " in shown(session, "spectrum-key")
+    session.update(Options, noise=64)
+    assert "no scores with 64 noise features" in shown(session, "spectrum-key")
+
+
+def test_the_spectrum_of_small_weights_many_samples_and_masses_in_tev(tmp_path):
+    table = synthetic_table(800).assign(
+        weight=1e-4, sample=[f"s{n % 8}" for n in range(800)], is_signal=False
+    )
+    atlas = atlas_of(table.assign(mjj=np.linspace(2, 5, 800)), tmp_path / "a")
+    chart = spectrum_chart(q.resolve_view(atlas, efficiency=1.0), "mjj")
+    assert [mark.label for mark in chart.key] == [f"s{n} 0.01 of 0.01" for n in range(8)]
+    assert chart.ylim[0] < 1e-4 < chart.ylim[1] < 1e-2
+    assert "GeV" not in chart.x
 
 
 def test_an_atlas_of_single_jets_still_shows_the_study(tmp_path):
     session = open_session(synthetic_atlas(tmp_path / "jets.atlas", 500), page="resonance")
-    assert "no column mjj" in shown(session, "spectrum")
+    assert "no column mjj" in shown(session, "spectrum-key")
     assert "TreeANODE" in shown(session, "methods")

@@ -4,7 +4,8 @@ import pytest
 
 from jetlens import query as q
 from jetlens.errors import JetlensError
-from jetlens_dashboard import palette, regions
+from jetlens.plot import palette
+from jetlens_dashboard import regions
 from jetlens_dashboard.history import History
 from jetlens_dashboard.state import MAX_REGIONS, State
 

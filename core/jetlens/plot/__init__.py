@@ -1,17 +1,6 @@
-"""Publication figures. They touch no global state, so a server may draw them on any thread."""
+"""One description of each plot, and the ways to show it.
 
-from jetlens.plot.curves import curves_figure, efficiencies_figure
-from jetlens.plot.histograms import histograms_figure, sculpting_figure
-from jetlens.plot.maps import coverage_figure, map_figure
-from jetlens.plot.style import FORMATS, render
-
-__all__ = [
-    "FORMATS",
-    "coverage_figure",
-    "curves_figure",
-    "efficiencies_figure",
-    "histograms_figure",
-    "map_figure",
-    "render",
-    "sculpting_figure",
-]
+A plot is a function from a resolved view to a `Chart`, which is plain data (chart.py). elements.py turns a
+chart into HoloViews objects for both Bokeh and Matplotlib, export.py writes those to files, and `Plots`
+(methods.py) is what users meet as `atlas.plot`. HoloViews is imported when the first chart is turned.
+"""

@@ -1,102 +1,132 @@
-"""Figures of the detectors' curves and efficiencies."""
+"""The ordinary and the area-adjusted ROC curves, with the working points marked.
 
-from collections.abc import Sequence
+Curves of all jets are solid. If some jets are selected, their curves are drawn too, dashed.
+"""
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from jetlens import query as q
-from jetlens.plot.style import GREY, Colours, dress, finished, log_y, new_figure, palette, say, short
-from jetlens.query.areas import DEFAULT_CELLS, DEFAULT_CUT
-from jetlens.query.comparison import Cuts
-from jetlens.query.leaderboards import merit
-from jetlens.query.selection import EVERYTHING
+from jetlens.plot import palette
+from jetlens.plot.chart import Chart, Curve, Dash, Dots, Mark, short
+from jetlens.plot.palette import GREY, LIGHT, Theme
+from jetlens.plot.titles import covered_jets, selection_name
+from jetlens.query.view import Section
+
+UNIT = (-0.02, 1.02)
+AREA_AXES = ("Background cells covered", "Signal cells covered")
+NO_DETECTOR = "No detector is chosen."
 
 
-def curves_figure(
-    index: q.MapIndex,
-    detectors: Sequence[str],
-    cut: q.Cut | Cuts = DEFAULT_CUT,
-    selection: q.Selection = EVERYTHING,
-    cells: q.Cells = DEFAULT_CELLS,
-    *,
-    colours: Colours = None,
-) -> Figure:
-    """The ROC curve, the background rejection and the area-adjusted ROC curve, with the working points.
+class CurveOptions(Section):
+    key = "curves"
 
-    `cut` is one for all the detectors or one for each, and `colours` is by detector.
-    """
-    figure, shades = new_figure(14.4, 5), palette(index.store.detectors, colours)
-    ordinary, rejection, adjusted = figure.subplots(1, 3)
-    reasons, grid = ["No detector is chosen."] * 2, ""
-    highest = 10.0
-    for detector in detectors:
-        own_cut = cut if isinstance(cut, q.Cut) else cut[detector]
-        point = q.working_point(index, detector, own_cut, selection, cells)
-        curve, area = q.roc(index, detector, selection), q.area_roc(index, detector, selection, cells)
-        name, colour, reasons = short(detector), shades[detector], [curve.reason, area.reason]
-        if not curve.reason:
-            auc, _ = merit(index, detector, selection)
-            _draw(ordinary, curve.fpr, curve.tpr, (point.fpr, point.tpr), colour, f"{name} ({auc:.3f})")
-            rejected = 1 / point.fpr if point.fpr > 0 else np.nan
-            _draw(rejection, curve.tpr, curve.rejection, (point.tpr, rejected), colour, name)
-            highest = np.fmax.reduce(curve.rejection, initial=highest)
-        if not area.reason:
-            marked = (point.area_fpr, point.area_tpr)
-            _draw(adjusted, *area.thinned(1000), marked, colour, f"{name} ({area.auc:.3f})")
-            grid = f"\n{area.grid.describe()}; covered above {cells.min_count} jets"
-
-    random = {"color": GREY, "linestyle": "--", "linewidth": 1}
-    if not reasons[0]:
-        ordinary.plot([0, 1], [0, 1], label="random score (0.500)", **random)
-        efficiency = np.geomspace(1 / highest, 1, 200)
-        rejection.plot(efficiency, 1 / efficiency, label="random score", **random)
-    if not reasons[1]:
-        baseline = area.baseline
-        adjusted.plot(baseline.fpr, baseline.tpr, label=f"random score ({baseline.auc:.3f})", **random)
-    jets = f"\n{short(index.store.name)}: {q.counts(index, selection).selected:,} jets"
-    dress(ordinary, "Background efficiency", "Signal efficiency", f"ROC (AUC){jets}")
-    dress(rejection, "Signal efficiency", "Background rejection", "Rejection\nDots mark the working points")
-    dress(adjusted, "Background area covered", "Signal area covered", f"Area-adjusted ROC (area AUC){grid}")
-    rejection.set(xlim=(0, 1), ylim=(1, 1.5 * highest))
-    log_y(rejection)
-    for axes, reason in ((ordinary, reasons[0]), (adjusted, reasons[1])):
-        axes.set(xlim=(0, 1), ylim=(0, 1.02))
-        if reason:
-            say(axes, reason)
-        else:
-            lines = [line for line in axes.lines if line.get_marker() != "o"]
-            labels = [str(line.get_label()) for line in lines]
-            axes.legend(lines, labels, loc="lower right", frameon=False, fontsize=10)
-    return finished(figure)
+    rejection: bool = False
 
 
-def _draw(
-    axes: Axes, x: np.ndarray, y: np.ndarray, point: tuple[float, float], colour: str, label: str
-) -> None:
-    axes.plot(x, y, color=colour, linewidth=1.8, label=label)
-    axes.plot(*point, marker="o", color=colour, markeredgecolor="white", markersize=7, zorder=3)
+def selections(resolved: q.ResolvedView) -> list[q.Selection]:
+    """The jets that get curves: all of them, and the selection if there is one."""
+    return [resolved.scope, resolved.selection] if resolved.selection.is_region else [resolved.scope]
 
 
-def efficiencies_figure(index: q.MapIndex, cuts: Cuts, selection: q.Selection = EVERYTHING) -> Figure:
-    """The efficiency of each detector for each sample, in percent."""
-    table = q.sample_efficiencies(index, cuts, selection).iloc[:, :60]
-    figure = new_figure(3.5 + 0.62 * table.shape[1], 2 + 0.42 * len(table))
-    axes = figure.add_subplot()
-    if table.empty:
-        say(axes, "No jets are selected." if cuts else "No detector is chosen.")
-        return finished(figure)
-    axes.pcolormesh(table.to_numpy(), cmap="YlGnBu", vmin=0, vmax=1, edgecolors="white", linewidth=1)
-    for (row, column), value in np.ndenumerate(table.to_numpy()):
-        text, shade = "\N{EN DASH}" if np.isnan(value) else f"{100 * value:.1f}", "wk"[not value > 0.55]
-        axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=shade)
-    names = list(map(short, table.columns))
-    axes.set_xticks(np.arange(len(names)) + 0.5, names, rotation=40, ha="right", rotation_mode="anchor")
-    axes.set_yticks(np.arange(len(table)) + 0.5, list(map(short, table.index)))
-    axes.tick_params(length=0, labelsize=11)
-    axes.spines[:].set_visible(False)
-    axes.invert_yaxis()
-    points = {cut.describe() for cut in cuts.values()}
-    axes.set_title(f"Efficiency [%] at {points.pop() if len(points) == 1 else 'each threshold'}", loc="left")
-    return finished(figure)
+def roc_frame(resolved: q.ResolvedView) -> Chart:
+    """The empty axes of the ordinary curve, which the view may want as a rejection."""
+    if not resolved.view.section(CurveOptions).rejection:
+        return Chart([], "Background efficiency", "Signal efficiency", UNIT, UNIT, legend="bottom_right")
+    highest = max(q.counts(resolved.index, resolved.scope).total, 100) / 2
+    return Chart([], "Signal efficiency", "Background rejection", UNIT, (0.9, highest), log_y=True)
+
+
+def roc_curves(resolved: q.ResolvedView, selection: q.Selection) -> list[Mark]:
+    marks: list[Mark] = []
+    for detector in resolved.detectors:
+        if not (roc := q.roc(resolved.index, detector, selection)).reason:
+            marks.append(_curve(resolved, selection, detector, _on_axes(resolved, roc.fpr, roc.tpr), roc.auc))
+    if marks and not selection.is_region:
+        diagonal = np.geomspace(1e-7, 1, 120)
+        marks.append(_curve(resolved, selection, None, _on_axes(resolved, diagonal, diagonal), 0.5))
+    return marks
+
+
+def area_curves(resolved: q.ResolvedView, selection: q.Selection) -> list[Mark]:
+    """A random score's curve depends on how the jets fill the cells, so each selection has its own."""
+    marks: list[Mark] = []
+    for detector in resolved.detectors:
+        if not (area := q.area_roc(resolved.index, detector, selection, resolved.cells)).reason:
+            marks.append(_curve(resolved, selection, detector, np.column_stack(area.thinned()), area.auc))
+    if marks:
+        random = area.baseline
+        marks.append(_curve(resolved, selection, None, np.column_stack([random.fpr, random.tpr]), random.auc))
+    return marks
+
+
+def working_points(resolved: q.ResolvedView, theme: Theme) -> tuple[list[Mark], list[Mark]]:
+    """The dots on the ordinary and on the area-adjusted curves. Those of a selection are open."""
+    colours, ordinary, area = palette.detector_colours(resolved.store.detectors), [], []
+    for detector, cut in resolved.cuts().items():
+        for selection in selections(resolved):
+            at = q.working_point(resolved.index, detector, cut, selection, resolved.cells)
+            colour, fill = colours[detector], theme.surface if selection.is_region else None
+            ordinary.append(Dots(_on_axes(resolved, [at.fpr], [at.tpr]), colour, size=8, fill=fill))
+            area.append(Dots(np.array([[at.area_fpr, at.area_tpr]]), colour, size=8, fill=fill))
+    return [*ordinary], [*area]
+
+
+def roc_chart(resolved: q.ResolvedView) -> Chart:
+    frame = roc_frame(resolved)
+    marks = [mark for each in selections(resolved) for mark in roc_curves(resolved, each)]
+    reasons = [q.roc(resolved.index, name, resolved.selection).reason for name in resolved.detectors]
+    title = "Rejection (AUC)" if frame.log_y else "ROC (AUC)"
+    return _chart(resolved, frame, title, marks, working_points(resolved, LIGHT)[0], reasons)
+
+
+def area_roc_chart(resolved: q.ResolvedView) -> Chart:
+    frame = Chart([], *AREA_AXES, UNIT, UNIT, legend="bottom_right")
+    marks = [mark for each in selections(resolved) for mark in area_curves(resolved, each)]
+    index, cells = resolved.index, resolved.cells
+    reasons = [q.area_roc(index, name, resolved.selection, cells).reason for name in resolved.detectors]
+    title = f"Area-adjusted ROC (area AUC). {resolved.grid.describe()}, covered above {cells.min_count} jets"
+    chart = _chart(resolved, frame, title, marks, working_points(resolved, LIGHT)[1], reasons)
+    return chart.but(note=f"{chart.note} {resolved.grid.note}")
+
+
+def all_charts(resolved: q.ResolvedView) -> list[Chart]:
+    """The ordinary curve both ways round, and the area-adjusted one."""
+    ways = (resolved.view.with_section(CurveOptions(rejection=each)) for each in (False, True))
+    return [*(roc_chart(q.ResolvedView(resolved.store, view)) for view in ways), area_roc_chart(resolved)]
+
+
+def _chart(
+    resolved: q.ResolvedView, frame: Chart, title: str, curves: list[Mark], dots: list[Mark], why: list[str]
+) -> Chart:
+    reason = next(filter(None, why), "") if why else NO_DETECTOR
+    note = f"{covered_jets(resolved, resolved.scope)}. Dots: {resolved.describe_cut()}."
+    if resolved.selection.is_region:
+        note += f" Dashed: {resolved.describe()}. {reason}"
+    crowded = len(curves) > 9
+    return frame.but(
+        marks=[*curves, *dots],
+        title=title,
+        note=note,
+        reason="" if curves else reason,
+        size=(400, 380),
+        legend="right" if crowded else frame.legend,
+    )
+
+
+def _curve(
+    resolved: q.ResolvedView, selection: q.Selection, detector: str | None, points: np.ndarray, auc: float
+) -> Curve:
+    """With no detector it is the curve of a random score."""
+    dash: Dash = "dashed" if selection.is_region else "solid"
+    where = f" in {selection_name(resolved)}" if selection.is_region else ""
+    if detector is None:
+        return Curve(points, GREY, f"random score{where} ({auc:.3f})", 1, dash)
+    colour = palette.detector_colours(resolved.store.detectors)[detector]
+    return Curve(points, colour, f"{short(detector)}{where} ({auc:.3f})", 2, dash)
+
+
+def _on_axes(resolved: q.ResolvedView, fpr: ArrayLike, tpr: ArrayLike) -> np.ndarray:
+    if not resolved.view.section(CurveOptions).rejection:
+        return np.column_stack([fpr, tpr])
+    return np.column_stack([tpr, 1 / np.where(np.greater(fpr, 0), fpr, np.nan)])

@@ -1,102 +1,195 @@
-"""Figures of histograms: a region against the rest, and the sculpting of the background."""
+"""Weighted histograms: regions against the rest, the sculpting of the background, and a mass spectrum."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
-import mplhep
 import numpy as np
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from jetlens import query as q
-from jetlens.plot import style
-from jetlens.query.comparison import Cuts
-from jetlens.query.selection import EVERYTHING
+from jetlens.plot import palette
+from jetlens.plot.chart import Band, Bars, Chart, Curve, Dash, Mark, Outline, Span, guide, short, steps
+from jetlens.plot.curves import NO_DETECTOR
+from jetlens.plot.palette import GREY, LIGHT, Theme
+from jetlens.plot.titles import axis_title, covered_jets, noun, selection_name
+from jetlens.query.view import HistogramOptions
 
-_FOLDED = "End bins hold the under- and overflow"
-
-
-def _steps(axes: Axes, binned: q.Binned, colour: str, errors: bool = True) -> Line2D:
-    """Draw a histogram, and return its entry for a legend."""
-    if np.isfinite(binned.values).all():
-        spread = binned.errors if errors else False
-        mplhep.histplot(binned.values, binned.edges, yerr=spread, ax=axes, color=colour, flow="none")
-    return Line2D([], [], color=colour)
+OVERFLOW = "End bins hold the overflow."
+_LOG_DECADES = 6
+_DIJET_MASSES = (15, 15_000)  # GeV: a spectrum that ends outside this range is in some other unit
 
 
-def histograms_figure(
-    index: q.MapIndex,
-    columns: Sequence[str],
-    selection: q.Selection = EVERYTHING,
-    passing: tuple[str, q.Cut] | None = None,
-    *,
-    unit_area: bool = True,
-    log: bool = False,
-    name: str = "Selection",
-    colour: str = "#e42536",
-) -> Figure:
-    """Each column in the selection, here called `name`, against the rest, over a panel with their ratio."""
-    across = max(1, min(len(columns), 2 if len(columns) == 4 else 3))
-    down = max(1, -(-len(columns) // across))
-    figure = style.new_figure(5.2 * across, 4.6 * down)
-    grid = figure.add_gridspec(down, across)
-    for place, column in enumerate(columns):
-        found = q.histogram(index, column, selection, passing).folded()
-        parts = {style.short(name): (found.region, colour), "The rest": (found.rest, style.GREY)}
-        if selection.is_region:
-            stacked = grid[place].subgridspec(2, 1, height_ratios=(3, 1), hspace=0)
-            axes, below = np.ravel(np.asarray(stacked.subplots(sharex=True)))
-            ratio, error = found.ratio()
-            below.axhline(1, color=style.GREY, linewidth=1)
-            below.errorbar(
-                (found.edges[1:] + found.edges[:-1]) / 2, ratio, error, fmt=".", color=colour, lw=1
-            )
-            below.set_ylim(0, 1.2 * ratio[error < ratio / 2].max(initial=1.7))
-            style.dress(below, style.axis_title(column), "Shape ratio")
-        else:
-            axes, parts = figure.add_subplot(grid[place]), {"All jets": (found.region, style.GREY)}
-        lines = [_steps(axes, b.unit_area() if unit_area else b, shade) for b, shade in parts.values()]
-        x = "" if selection.is_region else style.axis_title(column)
-        style.dress(axes, x, "Density" if unit_area else "Weighted jets")
-        axes.set_xlim(found.edges[0], found.edges[-1])
-        if found.reason:
-            style.say(axes, found.reason)
-        elif log and found.region.total > 0:
-            style.log_y(axes)
-        axes.legend(lines, list(parts), frameon=False, fontsize=10, loc="upper right")
-    kept = f"Jets that pass {style.short(passing[0])} at {passing[1].describe()}. " if passing else ""
-    figure.suptitle(f"{kept}{_FOLDED}.", x=0.01, ha="left", fontsize=10, color=style.GREY)
-    return style.finished(figure)
+class Series(NamedTuple):
+    """One histogram on a chart. A filled one is what the others are compared with."""
+
+    binned: q.Binned
+    colour: str
+    label: str = ""
+    filled: bool = False
+    dash: Dash = "solid"
 
 
-def sculpting_figure(
-    index: q.MapIndex,
-    cuts: Cuts,
-    selection: q.Selection = EVERYTHING,
-    column: str = "mass",
-    *,
-    colours: style.Colours = None,
-) -> Figure:
-    """The shape of the background that passes each detector, against the shape of all of it."""
-    figure, shades = style.new_figure(7, 5.2), style.palette(index.store.detectors, colours)
-    axes, labels = figure.add_subplot(), []
-    lines: list[Artist] = []
-    reason = "No detector is chosen."
-    for detector, cut in cuts.items():
-        found = q.sculpting(index, detector, cut, selection, column)
-        if reason := found.reason:
-            continue
-        if not lines:
-            before = found.before.folded().unit_area()
-            lines.append(axes.stairs(before.values, before.edges, fill=True, color="#d9dbe0"))
-            labels.append("Before any cut")
-        lines.append(_steps(axes, found.passing.folded().unit_area(), shades[detector]))  # type: ignore[arg-type]
-        labels.append(f"{style.short(detector)} (JSD {found.divergence:.3f})")
-    style.dress(axes, style.axis_title(column), "Density", f"Background that passes each cut\n{_FOLDED}")
-    axes.margins(x=0)
-    if lines:
-        axes.legend(lines, labels, frameon=False, fontsize=10, loc="upper right")
+def stepped(series: Sequence[Series], x: str, y: str, log: bool = False) -> Chart:
+    """Histograms as steps, with error bars of sqrt(sum w²) on the solid ones."""
+    low, high = _limits([each.binned for each in series], log)
+    floor = low / 2 if log else -np.inf  # just out of sight, where an empty bin goes on a log axis
+    marks: list[Mark] = []
+    for binned, colour, label, filled, dash in series:
+        values, errors = np.nan_to_num(binned.values), np.nan_to_num(binned.errors)
+        top = steps(binned.edges, np.fmax(values, floor))
+        if filled:
+            base = np.full(len(top), floor if log else 0)
+            marks.append((Band if log else Bars)(top[:, 0], base, top[:, 1], colour, label, 0.25))
+        marks.append(Curve(top, colour, "" if filled else label, 1.5 if dash == "solid" else 1, dash))
+        if dash == "solid":
+            ends = np.fmax(values - errors, floor), np.fmax(values + errors, floor)
+            marks.append(_error_bars(binned.edges, *ends, colour))
+    edges = series[0].binned.edges if series else np.array([0.0, 1.0])
+    return Chart(marks, x, y, (edges[0], edges[-1]), (low, high), log_y=log)
+
+
+def histogram_chart(resolved: q.ResolvedView, column: str, theme: Theme = LIGHT) -> Chart:
+    """A column in every region and in the rest, or in all jets, as the view's histogram options have it."""
+    view, index, passing = resolved.view, resolved.index, resolved.passing
+    options = view.section(HistogramOptions)
+    main = q.histogram(index, column, resolved.selection, passing).folded()
+    colour = palette.REGIONS[view.region.colour] if view.region else theme.accent
+    series = [
+        Series(
+            q.histogram(index, column, view.selection_of(region), passing).folded().region,
+            palette.REGIONS[region.colour],
+            region.name,
+        )
+        for region in view.regions
+        if region is not view.region
+    ]
+    if selected := resolved.selection.is_region:
+        own = Series(main.region, colour, selection_name(resolved))
+        series = [Series(main.rest, GREY, "the rest", filled=True), *series, own]
     else:
-        style.say(axes, reason)
-    return style.finished(figure)
+        series.insert(0, Series(main.region, GREY, f"all {noun(resolved.store)}", filled=True))
+    if options.unit_area:
+        series = [each._replace(binned=each.binned.unit_area()) for each in series]
+    y = "Density" if options.unit_area else "Weighted count"
+    chart = stepped(series, axis_title(resolved.store, column), y, options.log)
+
+    notes = [f"Passing {short(passing[0])} at {passing[1].describe()} only."] if passing else []
+    notes += [f"Some have no {chart.x}."] if main.region.missing else []
+    return chart.but(
+        marks=[*_brush(view, column, chart, theme), *chart.marks],
+        title=covered_jets(resolved),
+        note=" ".join([*notes, OVERFLOW]),
+        reason=main.reason,
+        size=(420, 300),
+        below=_ratio(main, chart, colour, selected) if options.ratio else None,
+        theme=theme,
+    )
+
+
+def _brush(view: q.View, column: str, chart: Chart, theme: Theme) -> list[Mark]:
+    """The range of this column that the view keeps."""
+    if (brush := next((each for each in view.brushes if each.column == column), None)) is None:
+        return []
+    ends = np.array([brush.low, brush.high], float)
+    bottom, top = (np.full(2, end) for end in chart.ylim)
+    return [Band(np.where(np.isnan(ends), chart.xlim, ends), bottom, top, theme.accent, alpha=0.1)]
+
+
+def _ratio(histogram: q.Histogram, above: Chart, colour: str, selected: bool) -> Chart:
+    (ratio, error), edges = histogram.ratio(), histogram.edges
+    marks = [
+        guide((edges[0], 1), (edges[-1], 1)),
+        Curve(steps(edges, ratio), colour, width=1.5),
+        _error_bars(edges, ratio - error, ratio + error, colour),
+    ]
+    top = 1.15 * float(np.max(ratio, initial=1.5, where=np.isfinite(ratio)))
+    reason = "" if selected else "Select some jets to get a ratio."
+    return Chart(marks, above.x, "Ratio", above.xlim, (0, top), reason=reason, size=(420, 90))
+
+
+def sculpting_chart(resolved: q.ResolvedView, theme: Theme = LIGHT) -> Chart:
+    """The shape of the background that passes each detector, against the shape of all of it."""
+    if (column := resolved.sculpted) is None:
+        reason = "This atlas has no column named mass, softdrop_mass or mjj."
+        return stepped([], "", "Density").but(reason=reason, theme=theme)
+    colours = palette.detector_colours(resolved.store.detectors)
+    tried = {
+        name: q.sculpting(resolved.index, name, cut, resolved.measured, column)
+        for name, cut in resolved.cuts().items()
+    }
+    found = {name: each for name, each in tried.items() if not each.reason}
+    series = [Series(each.before, GREY, "No cut", filled=True) for each in list(found.values())[:1]]
+    series += [
+        Series(each.passing, colours[name], f"{short(name)} (JSD {each.divergence:.3f})")
+        for name, each in found.items()
+    ]
+    shapes = [each._replace(binned=each.binned.folded().unit_area()) for each in series]
+    noise = max((each.noise for each in found.values()), default=0)
+    problem = next((each.reason for each in tried.values() if each.reason), "" if tried else NO_DETECTOR)
+    note = f"{OVERFLOW} A random cut gives a JSD of up to {noise:.2g}." if found else ""
+    if found and problem:
+        note += f" Left out: {', '.join(short(name) for name in tried if name not in found)}. {problem}"
+    jets = covered_jets(resolved, resolved.measured)
+    return stepped(shapes, axis_title(resolved.store, column), "Density").but(
+        title=f"Background that passes at {resolved.describe_cut()}. {jets}",
+        note=note,
+        reason="" if found else problem,
+        size=(600, 420),
+        theme=theme,
+    )
+
+
+def spectrum_chart(resolved: q.ResolvedView, column: str, theme: Theme = LIGHT) -> Chart:
+    """Each sample's spectrum in the selection, before and after the cut of the view's detector."""
+    store, index, selection, detector = resolved.store, resolved.index, resolved.selection, resolved.detector
+    x = axis_title(store, column)
+    if column == "mjj":
+        in_gev = _DIJET_MASSES[0] < q.column_range(index, column)[1] < _DIJET_MASSES[1]
+        x = "Dijet mass [GeV]" if in_gev else "Dijet mass, in the atlas's unit"
+    y = f"Weighted {'events' if column == 'mjj' else noun(store)} a bin"
+    if detector is None:
+        return stepped([], x, y).but(reason=NO_DETECTOR, theme=theme)
+    cut = resolved.cut(detector)
+    if reason := q.histogram(index, column, selection, (detector, cut)).reason:
+        return stepped([], x, y).but(reason=reason, theme=theme)
+    # As a score, the threshold stays that of the whole scope while each sample is looked at alone.
+    passing, series = (detector, q.Cut("score", resolved.threshold(detector))), []
+    for name, colour in palette.of_samples(store).items():
+        only = replace(selection, samples_off=tuple({*store.samples} - {name} | {*selection.samples_off}))
+        before, after = (q.histogram(index, column, only, each).region.folded() for each in (None, passing))
+        if before.jets.any():
+            label = f"{short(name)} {_weight(after.total)} of {_weight(before.total)}"
+            series += [Series(before, colour, dash="dashed"), Series(after, colour, label)]
+    found = q.sculpting(index, detector, cut, selection, column)
+    sculpting = (
+        f"Sculpting of the background: {found.divergence:.3f} bits; a random cut gives {found.noise:.3f}."
+    )
+    lines = f"Solid: passes {short(detector)} at {cut.describe()}. Dashed: no cut."
+    return stepped(series, x, y, log=True).but(
+        title=covered_jets(resolved),
+        note=f"{lines} {found.reason or sculpting}",
+        size=(560, 400),
+        legend="right" if len(series) > 8 else "top_right",
+        theme=theme,
+    )
+
+
+def _weight(total: float) -> str:
+    return f"{total:,.0f}" if abs(total) >= 100 else f"{total:.3g}"
+
+
+def _error_bars(edges: np.ndarray, low: np.ndarray, high: np.ndarray, colour: str) -> Outline:
+    heights = np.column_stack([low, high, np.full(len(low), np.nan)])
+    points = np.column_stack([np.repeat((edges[:-1] + edges[1:]) / 2, 3), heights.ravel()])
+    return Outline(points, colour, width=1, alpha=0.8)
+
+
+def _limits(histograms: Sequence[q.Binned], log: bool) -> Span:
+    values = np.concatenate([[], *(each.values for each in histograms)])
+    positive = values[values > 0]
+    if not len(positive) and (log or not (values < 0).any()):
+        return (1, 10) if log else (0, 1)
+    top = float(np.nanmax(np.concatenate([each.values + each.errors for each in histograms])))
+    if log:
+        return max(positive.min(), top / 10**_LOG_DECADES) / 4, 3 * top
+    return 1.1 * min(0.0, float(np.nanmin(values))), 1.1 * max(top, 0.0)

@@ -1,120 +1,209 @@
-"""Figures of the map: where the samples lie, and what the detectors cover."""
+"""The map. Each layer is a function of its own, so that a page can redraw only the layer that changed."""
+
+from dataclasses import replace
 
 import numpy as np
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
-from matplotlib.colors import Normalize, to_rgb
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patches import Circle, Patch
 
 from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
-from jetlens.plot.style import GREY, Colours, dress, finished, new_figure, palette, say, short
-from jetlens.query.areas import DEFAULT_CELLS, DEFAULT_CUT
-from jetlens.query.comparison import Cuts
-from jetlens.query.selection import EVERYTHING
+from jetlens.plot import palette
+from jetlens.plot.chart import (
+    Chart,
+    Dots,
+    Extent,
+    Image,
+    Labels,
+    Mark,
+    Outline,
+    Scale,
+    short,
+    strokes,
+    swatch,
+)
+from jetlens.plot.palette import LIGHT, Theme
+from jetlens.plot.shading import shade
+from jetlens.plot.titles import covered_jets, map_axes
+from jetlens.query.settings import to_view
+from jetlens.query.view import WHOLE_DISK, Window
 
-_PIXELS = 360
-_REGION = "#e42536"
-
-
-def _whole_map(index: q.MapIndex) -> q.Viewport:
-    if isinstance(index.geometry, Poincare):
-        return q.Viewport(-1.02, 1.02, -1.02, 1.02, _PIXELS, _PIXELS)
-    x0, x1, y0, y1 = index.bounds
-    x, y, half = (x0 + x1) / 2, (y0 + y1) / 2, 0.52 * max(x1 - x0, y1 - y0)
-    return q.Viewport(x - half, x + half, y - half, y + half, _PIXELS, _PIXELS)
-
-
-def _frame(axes: Axes, index: q.MapIndex, view: q.Viewport, title: str) -> None:
-    name = short(index.embedding)
-    dress(axes, f"{name} x", f"{name} y", title)
-    axes.set(xlim=(view.x0, view.x1), ylim=(view.y0, view.y1), aspect="equal")
-    if isinstance(index.geometry, Poincare):
-        axes.add_patch(Circle((0, 0), 1, fill=False, color=GREY, linewidth=0.8))
-
-
-def _sample_palette(index: q.MapIndex) -> dict[str, str]:
-    others = [name for name in index.store.samples if name not in index.signal_samples]
-    if len(others) == 1 and index.has_signal:
-        return {others[0]: GREY} | palette(index.signal_samples, None)
-    return palette(index.store.samples, None)
+SIDE = 500
+MAX_PIXELS = 2000
+MAX_NAMED_SAMPLES = 24
+_CONTOURS = {0.5: (1.6, 1.0), 0.8: (1.0, 0.6)}  # the share of a sample inside: width and opacity
+_ANGLES = np.linspace(0, 2 * np.pi, 241)
+RIM = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 
 
-def map_figure(
-    index: q.MapIndex,
-    selection: q.Selection = EVERYTHING,
-    detector: str | None = None,
-    cut: q.Cut = DEFAULT_CUT,
-    cells: q.Cells = DEFAULT_CELLS,
-    *,
-    colours: Colours = None,
-    viewport: q.Viewport | None = None,
-) -> Figure:
-    """The scope's jets by sample, with the selection's outline and the cells that a detector covers.
-
-    `colours` is by sample.
-    """
-    figure, view, scope = new_figure(7.6, 5.8), viewport or _whole_map(index), selection.scope
-    axes, shades = figure.add_subplot(), _sample_palette(index) | dict(colours or {})
-    counts, rgb = q.sample_colours(index, view, scope, [to_rgb(shades[name]) for name in index.store.samples])
-    opacity = np.where(counts > 0, 0.45 + 0.55 * np.log1p(counts) / np.log1p(max(1, counts.max())), 0)
-    window = (view.x0, view.x1, view.y0, view.y1)
-    axes.imshow(np.dstack([rgb.clip(0, 1), opacity]), origin="lower", extent=window, interpolation="none")
-    shown = q.counts(index, scope)
-    ordered = [name for name in dict.fromkeys([*(colours or ()), *shades]) if name in shown.samples.index]
-    key: list[tuple[Artist, str]] = [(Patch(color=shades[name]), short(name)) for name in ordered[:20]]
-    title = f"{short(index.store.name)}: {shown.total:,} jets"
-
-    if detector is not None:
-        covered = q.coverage(index, detector, cut, scope, cells)
-        which = "signal" if index.has_signal else "any"
-        axes.add_collection(
-            PolyCollection(list(covered.polygons(which, view.centre)), facecolors="#00000012")
-        )
-        (line,) = axes.plot(*covered.outline(which, view.centre).T, color="black", linewidth=0.9)
-        key.append((line, "Covered signal" if index.has_signal else "Covered"))
-        title += f"\n{short(detector)} at {cut.describe()}; {covered.grid.describe()}"
-    own = [shape for shape in selection.shapes if shape.embedding == index.embedding and shape.vertices]
-    for shape in own:
-        axes.fill(*shape.outline(view.centre).T, fill=False, color=_REGION, ls=":" if shape.subtract else "-")
-    if own:
-        key.append((Line2D([], [], color=_REGION), "Selection"))
-    _frame(axes, index, view, title)
-    if key:
-        figure.legend(*zip(*key, strict=True), loc="outside right center", frameon=False, fontsize=10)
-    return finished(figure)
+def map_chart(resolved: q.ResolvedView, size: tuple[int, int] | None = None) -> Chart:
+    """The map with every layer that the view has switched on, as the Explore page draws it."""
+    view, shown = resolved.view, window(resolved)
+    if size is None:  # a zoomed window has the shape of the frame that it was seen in
+        shape = float(np.clip(shown.width / shown.height, 0.5, 2)) ** 0.5 if view.window else 1
+        size = round(SIDE * shape), round(SIDE / shape)
+    frame = viewport(resolved, size)
+    marks = [
+        *disk_grid(resolved, LIGHT),
+        *jets(resolved, frame, LIGHT),
+        *_sample_key(resolved),
+        *covered_cells(resolved, frame, LIGHT),
+        *contours(resolved),
+        *regions(resolved, LIGHT),
+        *sample_names(resolved, frame, LIGHT),
+        *tapped_jet(resolved, LIGHT),
+    ]
+    notes = [f"Selected: {resolved.describe()}."] if resolved.selection.is_region else []
+    if (detector := resolved.detector) and "cells" in view.layers:
+        cut = resolved.cut(detector).describe()
+        notes.append(f"{short(detector)} at {cut}; {resolved.grid.describe()}.")
+    if isinstance(disk := resolved.index.geometry, Poincare):
+        notes.append(f"Grey rings are {ring_spacing(disk):g} apart.")
+    return Chart(
+        marks,
+        *map_axes(resolved.index),
+        (frame.x0, frame.x1),
+        (frame.y0, frame.y1),
+        covered_jets(resolved, resolved.scope),
+        " ".join(notes),
+        equal=True,
+        size=size,
+        legend="right",
+    )
 
 
-def coverage_figure(
-    index: q.MapIndex, cuts: Cuts, selection: q.Selection = EVERYTHING, cells: q.Cells = DEFAULT_CELLS
-) -> Figure:
-    """A panel for each detector: its efficiency in each cell, and the edge of the area that it covers."""
-    columns = min(3, max(1, len(cuts)))
-    rows = max(1, -(-len(cuts) // columns))
-    figure = new_figure(4.3 * columns + 0.9, 4.4 * rows)
-    which = "signal" if index.has_signal else "background" if index.has_background else "unlabelled"
-    panels = []
-    for place, (detector, cut) in enumerate(cuts.items(), 1):
-        axes = figure.add_subplot(rows, columns, place)
-        found = q.efficiency_map(index, detector, cut, selection, cells, which)
-        polygons = list(found.grid.polygons(found.cells))
-        painted = PolyCollection(polygons, array=found.efficiency, cmap="YlGnBu", norm=Normalize(0, 1))
-        painted.set(edgecolor="face", linewidth=0.1)
-        axes.add_collection(painted)
-        axes.plot(*q.coverage(index, detector, cut, selection, cells).outline(which).T, color=_REGION, lw=0.9)
-        title = f"{short(detector)} at {cut.describe()}"
-        if found.reason:
-            say(axes, found.reason)
-        else:
-            title += (
-                f"\ncovers {found.covered.mean():.1%} of {len(found.cells):,} {which} cells (red outline)"
-            )
-        _frame(axes, index, _whole_map(index), title)
-        panels.append(axes)
-    if panels:
-        bar = figure.colorbar(painted, ax=panels, shrink=0.8 / rows, aspect=25)
-        bar.set_label(f"{which.capitalize()} efficiency in the cell", fontsize=13)
-    return finished(figure)
+def window(resolved: q.ResolvedView) -> Window:
+    """The part of the map in view: where it was zoomed to, or else all of it."""
+    if resolved.view.window:
+        return resolved.view.window
+    if isinstance(resolved.index.geometry, Poincare):
+        return WHOLE_DISK
+    x0, x1, y0, y1 = resolved.index.bounds
+    least = max(x1 - x0, y1 - y0) / 10 or 1
+    width, height = max(x1 - x0, least), max(y1 - y0, least)
+    return Window(x=(x0 + x1) / 2, y=(y0 + y1) / 2, width=1.04 * width, height=1.04 * height)
+
+
+def window_of(x0: float, x1: float, y0: float, y1: float) -> Window:
+    return Window(x=(x0 + x1) / 2, y=(y0 + y1) / 2, width=abs(x1 - x0), height=abs(y1 - y0))
+
+
+def viewport(resolved: q.ResolvedView, size: tuple[int, int]) -> q.Viewport:
+    """The window, widened to fill a frame of this many pixels at equal aspect."""
+    shown, (width, height) = window(resolved), size
+    pixel = max(shown.width / width, shown.height / height)
+    dx, dy = pixel * width / 2, pixel * height / 2
+    pixels = min(width, MAX_PIXELS), min(height, MAX_PIXELS)
+    return q.Viewport(shown.x - dx, shown.x + dx, shown.y - dy, shown.y + dy, *pixels, resolved.view.centre)
+
+
+def extent_of(frame: q.Viewport) -> Extent:
+    return frame.x0, frame.x1, frame.y0, frame.y1
+
+
+def coloured(view: q.View) -> q.Selection:
+    """The jets in colour. A region from another map has no outline here, so its jets stand for it."""
+    if view.region and any(shape.embedding != view.embedding for shape in view.region.shapes):
+        return view.selection
+    return replace(view.scope, brushes=view.brushes)
+
+
+def jets(resolved: q.ResolvedView, frame: q.Viewport, theme: Theme) -> list[Mark]:
+    return shade(resolved.index, frame, coloured(resolved.view), resolved.view.colour_by, theme)
+
+
+def ring_spacing(disk: Poincare) -> float:
+    """A round distance, in the geometry's units, that gives the grid about six rings."""
+    return float(f"{0.75 / disk.scale:.1g}")
+
+
+def disk_grid(resolved: q.ResolvedView, theme: Theme) -> list[Mark]:
+    """The rim of the Poincaré disk, with spokes, and rings that are equally far apart in its geometry."""
+    if not isinstance(disk := resolved.index.geometry, Poincare):
+        return []
+    rings = [RIM * np.tanh(step * ring_spacing(disk) * disk.scale / 2) for step in range(1, 7)]
+    spokes = np.tanh(np.linspace(0, 5, 60))[None, :, None] * RIM[:-1:20, None]
+    lines = disk.recentre(strokes([*rings, *spokes]), resolved.view.centre or (0, 0))
+    return [Outline(lines, theme.rule, width=1), Outline(RIM, theme.muted, width=1)]
+
+
+def covered_cells(resolved: q.ResolvedView, frame: q.Viewport, theme: Theme) -> list[Mark]:
+    """The cells that the view's detector covers, tinted and outlined."""
+    view, index, detector = resolved.view, resolved.index, resolved.detector
+    if detector is None or "cells" not in view.layers:
+        return []
+    colour = palette.detector_colours(resolved.store.detectors)[detector]
+    coverage = q.coverage(index, detector, resolved.cut(detector), resolved.scope, resolved.cells)
+    both_classes = index.has_signal and index.has_background
+    which, label = ("signal", "covers signal") if both_classes else ("any", "covers")
+    coarse = replace(frame, width=frame.width // 2, height=frame.height // 2)
+    tint = Scale((palette.CLEAR, f"{colour}24"), (0, 1))
+    marks: list[Mark] = [Image(coverage.image(which, coarse).astype(np.uint8), extent_of(frame), tint)]
+    edge = coverage.outline(which, view.centre)
+    if view.colour_by != "sample":  # a ramp may hold the outline's own colour
+        marks.append(Outline(edge, theme.surface, width=3.5, alpha=0.8))
+    if both_classes:
+        background = coverage.outline("background", view.centre)
+        marks.append(Outline(background, theme.text, "covers background", width=1, alpha=0.6))
+    return [*marks, Outline(edge, colour, f"{short(detector)} {label}", width=1.5)]
+
+
+def _samples(resolved: q.ResolvedView, layer: str) -> list[q.SampleContours]:
+    view = resolved.view
+    if layer not in view.layers or len(resolved.store.samples) - len(view.hidden_samples) > MAX_NAMED_SAMPLES:
+        return []
+    return q.contours(resolved.index, resolved.scope, view.centre)
+
+
+def _sample_key(resolved: q.ResolvedView) -> list[Dots]:
+    view, colours = resolved.view, palette.of_samples(resolved.store)
+    names = [name for name in colours if name not in view.hidden_samples and view.colour_by == "sample"]
+    key = [swatch(colours[name], short(name)) for name in names[:MAX_NAMED_SAMPLES]]
+    more = len(names) - len(key)
+    return [*key, swatch(LIGHT.surface, f"and {more} more")] if more else key
+
+
+def contours(resolved: q.ResolvedView) -> list[Mark]:
+    """The smallest areas that hold 50% and 80% of each sample."""
+    colours = palette.of_samples(resolved.store)
+    return [
+        Outline(strokes(each.lines[level]), colours[each.sample], width=width, alpha=alpha)
+        for level, (width, alpha) in _CONTOURS.items()
+        for each in _samples(resolved, "contours")
+    ]
+
+
+def sample_names(resolved: q.ResolvedView, frame: q.Viewport, theme: Theme) -> list[Mark]:
+    """Each sample's name where it is densest, moved down until it covers no other."""
+    pixel = (frame.x1 - frame.x0) / frame.width
+    placed: list[tuple[float, float, str]] = []
+    for sample in sorted(_samples(resolved, "labels"), key=lambda sample: -sample.label[1]):
+        (x, y), text = sample.label, short(sample.sample)
+        for other_x, other_y, other in sorted(placed, key=lambda label: -label[1]):
+            if abs(x - other_x) < 4.5 * (len(text) + len(other)) * pixel and abs(y - other_y) < 18 * pixel:
+                y = other_y - 18 * pixel
+        placed.append((x, y, text))
+    points, texts = np.array([label[:2] for label in placed]), [label[2] for label in placed]
+    return [Labels(points, texts, theme.text, theme.surface)] if placed else []
+
+
+def regions(resolved: q.ResolvedView, theme: Theme) -> list[Mark]:
+    """Every region's shapes on this map: solid around what it holds, and dashed around what it leaves out."""
+    view, lines = resolved.view, []
+    for region in view.regions:
+        colour, alpha = palette.REGIONS[region.colour], 1 if region is view.region else 0.6
+        for left_out in (False, True):
+            shapes = (each for each in region.shapes if (each.subtract != region.inverted) == left_out)
+            loops = [each.outline(view.centre) for each in shapes if each.embedding == view.embedding]
+            if loops:
+                points = strokes(np.vstack([loop, loop[:1]]) for loop in loops)
+                label = f"left out of {region.name}" if left_out else region.name
+                lines.append(Outline(points, colour, label, 2.2, "dashed" if left_out else "solid", alpha))
+    halo = Outline(strokes(line.points for line in lines), theme.surface, width=5, alpha=0.9)
+    return [halo, *lines] if lines else []
+
+
+def tapped_jet(resolved: q.ResolvedView, theme: Theme) -> list[Mark]:
+    store, view = resolved.store, resolved.view
+    if view.row is None:
+        return []
+    point = store.to_pandas(store.embeddings[resolved.index.embedding].columns, [view.row]).to_numpy()
+    return [Dots(to_view(point, view.centre), theme.text, f"row {view.row:,}", 13, palette.CLEAR)]

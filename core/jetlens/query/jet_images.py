@@ -25,10 +25,13 @@ class JetImage:
     particles: np.ndarray  # (k, 3): pT [GeV] and position
     axes: dict[int, np.ndarray]
     is_truncated: bool  # whether the atlas dropped its softest particles, which moves the axes too
+    fields: dict[str, np.ndarray]  # each particle's charge and type, if the atlas has them
 
 
 def jet_image(store: Store, row: int) -> JetImage:
-    jet = store.jets(row, columns=[], fields=())
+    jet = store.jets(
+        row, columns=[], fields=[name for name in ("charge", "type") if name in store.particle_fields]
+    )
     centre = kinematics(jet)[["eta", "phi"]].to_numpy()[0]
 
     def from_axis(positions: np.ndarray) -> np.ndarray:
@@ -40,6 +43,7 @@ def jet_image(store: Store, row: int) -> JetImage:
         np.column_stack([jet.particles[:, 0], from_axis(jet.particles[:, 1:3])]),
         axes,
         bool(jet.is_truncated[0]),
+        dict(jet.fields),
     )
 
 

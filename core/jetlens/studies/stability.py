@@ -155,17 +155,18 @@ def summary(results: dict[str, Any]) -> pd.DataFrame:
 
 def figure(results: dict[str, Any]) -> "Figure":
     """Above, each detector's area AUC. Below, the curves of the first two detectors under every setting."""
-    from jetlens.plot import style
+    from jetlens.plot import palette, style
+    from jetlens.plot.chart import short
 
     names = list(results["runs"][0]["area"])
     kinds = [kind for kind in _DRAWN if any(run["kind"] == kind for run in results["runs"])]
-    drawing, colours = style.new_figure(4 * len(kinds) + 1.6, 7.6), style.palette(names, None)
+    drawing, colours = style.new_figure(4 * len(kinds) + 1.6, 7.6), palette.detector_colours(names)
     for kind, (above, below) in zip(kinds, drawing.subplots(2, len(kinds), sharey="row").T, strict=True):
         runs = [run for run in results["runs"] if run["kind"] == kind]
         values = [run["value"] for run in runs]
         for name in names:
             above.plot([run["area"][name]["auc"] for run in runs], "o-", color=colours[name], markersize=4)
-        above.plot([run["random"]["auc"] for run in runs], "--", color=style.GREY)
+        above.plot([run["random"]["auc"] for run in runs], "--", color=palette.GREY)
         for run in runs:
             for name in names[:2]:
                 below.plot(FPR_POINTS, run["area"][name]["tpr"], color=colours[name], linewidth=1, alpha=0.8)
@@ -174,6 +175,6 @@ def figure(results: dict[str, Any]) -> "Figure":
         above.set_xticks(range(len(runs)), values)
         above.set_xticks([], minor=True)
         below.set(xlim=(0, 1), ylim=(0, 1.02))
-    labels = [*map(style.short, names), "random score"]
+    labels = [*map(short, names), "random score"]
     drawing.legend(above.lines, labels, loc="outside right upper", frameon=False)
     return style.finished(drawing)

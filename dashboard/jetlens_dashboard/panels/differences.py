@@ -3,9 +3,9 @@
 import pandas as pd
 
 from jetlens import query as q
+from jetlens.plot import palette
 from jetlens.query import tables
 from jetlens.query.view import DifferenceOptions
-from jetlens_dashboard import palette
 from jetlens_dashboard.panels.histograms import show_column
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State

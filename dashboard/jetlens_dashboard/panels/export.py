@@ -10,11 +10,11 @@ import pandas as pd
 from jetlens import query as q
 from jetlens.errors import JetlensError
 from jetlens.io.export import export_table
-from jetlens_dashboard import palette
-from jetlens_dashboard.panels.histograms import HistogramOptions, chosen_columns, passing
+from jetlens.plot import curves, histograms, maps
+from jetlens.plot.chart import Chart
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.snippet import python_for
-from jetlens_dashboard.state import WHOLE_DISK, State, adapted
+from jetlens_dashboard.state import State, adapted
 from jetlens_dashboard.tabs import Tab
 from jetlens_dashboard.widgets import html
 
@@ -29,7 +29,6 @@ FILES = {
 }
 # A download is held in the memory of both the server and the browser.
 MAX_VALUES = 50_000_000
-MAP_PIXELS = 360
 
 
 class Files:
@@ -37,12 +36,15 @@ class Files:
 
     def __init__(self, session: Session) -> None:
         self.display, self.state, self.index = session.display, session.state, session.index
-        self.cuts = {detector: session.resolved.cut(detector) for detector in self.state.detectors}
+        self.resolved = session.resolved
         self.provenance = {"selection": self.state.selection.to_dict(), "view": self.state.to_dict()}
 
     def make(self, what: str, suffix: str) -> bytes:
         if suffix in FIGURES:
-            return self._figure(what, suffix)
+            from jetlens.plot import export
+
+            charts = self.charts(what)
+            return export.content(charts, suffix, columns=2 if len(charts) == 4 else 3)
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, f"table.{suffix}")
             (self._selection if what == "selection" else self._curves)(path)
@@ -59,8 +61,7 @@ class Files:
 
     def _curves(self, path: Path) -> None:
         state = self.state
-        if not state.detectors:
-            raise JetlensError("There are no curves. Choose a detector in the sidebar.")
+        self._need_curves()
         drawn = {"all": state.scope} | ({"selection": state.selection} if state.selection.is_region else {})
         tables = [
             q.curves_table(self.index, state.detectors, selection, state.cells).assign(jets=name)
@@ -68,51 +69,22 @@ class Files:
         ]
         export_table(path, [pd.concat(tables, ignore_index=True)], self.provenance, False)
 
-    def _figure(self, what: str, suffix: str) -> bytes:
-        from jetlens import plot as figures
+    def _need_curves(self) -> None:
+        if not self.state.detectors:
+            raise JetlensError("There are no curves. Choose a detector in the sidebar.")
+        if reason := q.roc(self.index, self.state.detectors[0], self.state.scope).reason:
+            raise JetlensError(f"There are no curves. {reason}")
 
-        state, index, display = self.state, self.index, self.display
+    def charts(self, what: str) -> list[Chart]:
+        """What the screen shows, in the light theme."""
         if what == "map":
-            detector = state.detector if "cells" in state.layers else None
-            figure = figures.map_figure(
-                index,
-                state.selection,
-                detector,
-                state.cut,
-                state.cells,
-                colours=display.sample_colours,
-                viewport=_in_view(state),
-            )
-        elif what == "roc":
-            figure = figures.curves_figure(
-                index,
-                state.detectors,
-                self.cuts,
-                state.selection,
-                state.cells,
-                colours=display.detector_colours,
-            )
-        else:
-            options, region = state.section(HistogramOptions), state.region
-            figure = figures.histograms_figure(
-                index,
-                chosen_columns(state, display),
-                state.selection,
-                passing(state),
-                unit_area=options.unit_area,
-                log=options.log,
-                name=region.name if region else "Selection",
-                colour=palette.REGIONS[region.colour if region else 0],
-            )
-        return figures.render(figure, suffix)
-
-
-def _in_view(state: State) -> q.Viewport | None:
-    """A square around what is on screen, or None for the whole map."""
-    if (window := state.window or (WHOLE_DISK if state.centre else None)) is None:
-        return None
-    x, y, half = window.x, window.y, max(window.width, window.height) / 2
-    return q.Viewport(x - half, x + half, y - half, y + half, MAP_PIXELS, MAP_PIXELS, state.centre)
+            return [maps.map_chart(self.resolved)]
+        if what == "roc":
+            self._need_curves()
+            return curves.all_charts(self.resolved)
+        if not (columns := self.resolved.histogram_columns):
+            raise JetlensError("There are no histograms. Add one in the Histograms tab.")
+        return [histograms.histogram_chart(self.resolved, column) for column in columns]
 
 
 class Export:
@@ -151,9 +123,10 @@ class Export:
 
     def _draw(self, state: State) -> None:
         session, lines = self.session, []
+        labelled = session.index.has_signal and session.index.has_background
         busy = "idle" if session.computing(self._deliver) else ""
         for what, (title, formats) in FILES.items():
-            if what in ("curves", "roc") and not session.atlas.detectors:
+            if what in ("curves", "roc") and not (session.atlas.detectors and labelled):
                 continue
             if what == "selection":
                 title += f": {q.counts(session.index, state.selection).selected:,} {session.display.noun}"

@@ -1,18 +1,20 @@
 """Histograms of any columns: each region against the rest."""
 
+import re
+
 import panel as pn
 
-from jetlens import query as q
+from jetlens.plot import palette
+from jetlens.plot.histograms import OVERFLOW, histogram_chart
 from jetlens.query.resolved import USUAL_HISTOGRAMS
 from jetlens.query.view import HistogramOptions
-from jetlens_dashboard import palette
-from jetlens_dashboard.catalogue import AtlasDisplay
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import MAX_HISTOGRAMS, State
 from jetlens_dashboard.tabs import Tab
-from jetlens_dashboard.views.histogram import HistogramPlot, Series
-from jetlens_dashboard.widgets import controls, html
+from jetlens_dashboard.views.histogram import HistogramPlot
+from jetlens_dashboard.widgets import controls, html, plots
 
+NO_COLUMNS = "This atlas has no observables or scores to histogram."
 SWITCHES = {
     "unit_area": ("Unit area", "Scale each histogram to an area of 1, to compare shapes"),
     "log": ("Log", "Use a logarithmic vertical axis"),
@@ -21,17 +23,9 @@ SWITCHES = {
 }
 
 
-def chosen_columns(state: State, display: AtlasDisplay) -> list[str]:
-    return q.ResolvedView(display.atlas, state).histogram_columns
-
-
-def passing(state: State) -> tuple[str, q.Cut] | None:
-    return (state.detector, state.cut) if state.detector and state.section(HistogramOptions).passing else None
-
-
 def show_column(session: Session, column: str) -> None:
     """Put a column's histogram first, and open this panel."""
-    others = [other for other in chosen_columns(session.state, session.display) if other != column]
+    others = [other for other in session.resolved.histogram_columns if other != column]
     kept = len(USUAL_HISTOGRAMS) if len(others) <= len(USUAL_HISTOGRAMS) else MAX_HISTOGRAMS
     options = session.state.section(HistogramOptions).but(columns=[column, *others][:kept])
     session.replace(session.state.with_section(options).but(panel=TAB.name))
@@ -52,10 +46,12 @@ class Histograms:
             self.tools, self.key, self.grid, sizing_mode="stretch_both", styles={"min-height": "0"}
         )
         session.watch(self._draw_options, HistogramOptions)
-        session.watch(self._draw, HistogramOptions, "selection", "regions", passing)
+        session.watch(
+            self._draw, HistogramOptions, "selection", "regions", "dark", lambda _: session.resolved.passing
+        )
 
     def _toggle_column(self, column: str) -> None:
-        chosen = tuple(chosen_columns(self.session.state, self.session.display))
+        chosen = tuple(self.session.resolved.histogram_columns)
         self.session.update(HistogramOptions, columns=controls.toggled(chosen, column))
 
     def _switch(self, name: str) -> None:
@@ -65,12 +61,8 @@ class Histograms:
 
     def _draw_options(self, state: State) -> None:
         session, display = self.session, self.session.display
-        options, columns = state.section(HistogramOptions), chosen_columns(state, display)
+        options, columns = state.section(HistogramOptions), session.resolved.histogram_columns
         self.plots += [HistogramPlot(session) for _ in columns[len(self.plots) :]]
-        for plot, column in zip(self.plots, columns, strict=False):
-            plot.label(
-                column, "Density" if options.unit_area else "Weighted count", options.log, options.ratio
-            )
         if len(self.grid) != len(columns):
             self.grid.objects = [plot.layout for plot in self.plots[: len(columns)]]
         self.grid.styles = self.grid.styles | {
@@ -105,56 +97,22 @@ class Histograms:
         )
 
     def _draw(self, state: State) -> None:
-        index, options = self.session.index, state.section(HistogramOptions)
-        others = [region for region in state.regions if region is not state.region]
-        colour = palette.REGIONS[state.region.colour] if state.region else palette.LIGHT.accent
-        entries = [(region.name, palette.REGIONS[region.colour]) for region in others]
-        if state.selection.is_region:
-            entries = [
-                ("the rest", palette.GREY),
-                *entries,
-                (state.region.name if state.region else "the selection", colour),
-            ]
-        else:
-            entries = [(f"all {self.session.display.noun}", palette.GREY), *entries]
-
-        reasons, undefined = [], []
-        for plot, column in zip(self.plots, chosen_columns(state, self.session.display), strict=False):
-            main = q.histogram(index, column, state.selection, passing(state)).folded()
-            between = [
-                q.histogram(index, column, state.selection_of(r), passing(state)).folded().region
-                for r in others
-            ]
-            parts = (
-                [main.rest, *between, main.region] if state.selection.is_region else [main.region, *between]
-            )
-            scaled = [part.unit_area() for part in parts] if options.unit_area else parts
-            plot.show(
-                main.edges,
-                [Series(part, entry[1]) for part, entry in zip(scaled, entries, strict=True)],
-                options.log,
-            )
-            plot.show_ratio(main, colour)
-            plot.show_brush(state)
-            reasons.append(main.reason)
-            undefined += [self.session.display.title(column)] if main.region.missing else []
-
-        remark = next(filter(None, reasons), "Drag across a plot to filter. End bins hold the overflow.")
-        if undefined:
-            remark = f"Some have no {', '.join(undefined)}. {remark}"
-        if passing(state):
-            remark = f"Passing {state.detector} only. {remark}"
-        if not self.session.display.columns:
-            remark = "This atlas has no observables or scores to histogram."
-        key = (html.element("span", html.swatch(colour), name) for name, colour in reversed(entries))
-        self.key.show(
-            html.element(
-                "div",
-                *key,
-                html.element("span", remark, classes="clip push", title=remark),
-                classes="line note foot",
-            )
-        )
+        resolved, theme = self.session.resolved, palette.theme(state.dark)
+        charts = {column: histogram_chart(resolved, column, theme) for column in resolved.histogram_columns}
+        if not charts:
+            self.key.show(html.note("Add a histogram above." if self.session.display.columns else NO_COLUMNS))
+            return
+        for plot, (column, chart) in zip(self.plots, charts.items(), strict=False):
+            plot.show(column, chart)
+        # Say each thing once, and what is particular to some of the columns first.
+        said = [
+            part for chart in charts.values() for part in (chart.reason, *re.split(r"(?<=\.) ", chart.note))
+        ]
+        remarks = sorted(dict.fromkeys(filter(None, said)), key=lambda part: part == OVERFLOW)
+        remark = " ".join([*remarks, "Drag across a plot to filter."])
+        entries = plots.legend(reversed(chart.key))
+        text = html.element("span", remark, classes="clip push", title=remark)
+        self.key.show(html.element("div", *entries, text, classes="line note foot"))
 
 
 TAB = Tab(

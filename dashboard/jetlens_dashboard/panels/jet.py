@@ -9,18 +9,17 @@ from markupsafe import Markup
 from pydantic import Field
 
 from jetlens import query as q
-from jetlens.embedding.images import SIDE
+from jetlens.plot import jets, palette
+from jetlens.plot.titles import holds_images
 from jetlens.query import jet_images
-from jetlens.query.metric import MAX_HELD, ImageMetric, metric_of
+from jetlens.query.metric import MAX_HELD, metric_of
 from jetlens.store.columns import IDS, SCORE_PREFIX
-from jetlens_dashboard import palette
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import Section, State
 from jetlens_dashboard.tabs import Tab
 from jetlens_dashboard.widgets import drawings, html
 
 NEIGHBOURS = 10
-MAX_OBSERVABLES, MAX_DETECTORS = 60, 12
 
 
 class Options(Section):
@@ -40,7 +39,7 @@ class Neighbours:
 class Inspector:
     def __init__(self, session: Session) -> None:
         self.session, self.atlas = session, session.atlas
-        self.is_image = self.atlas.manifest["kind"] == "images"
+        self.is_image = holds_images(self.atlas)
         self.noun = session.display.noun.removesuffix("s")
         # Indexing a large atlas takes minutes and much memory, so a stray tap does not start it.
         self.searching = len(self.atlas) <= MAX_HELD
@@ -93,7 +92,10 @@ class Inspector:
         def work() -> tuple[str, str]:
             if row is None:
                 return html.note(f"Tap the map to open the nearest {self.noun} here."), ""
-            return self._alone(row, axes, state.dark) if partner is None else self._transported(row, partner)
+            theme = palette.theme(state.dark)
+            return (
+                self._alone(row, axes, theme) if partner is None else self._transported(row, partner, theme)
+            )
 
         self.session.compute(work, self._show_jet)
 
@@ -106,19 +108,12 @@ class Inspector:
         swatch = html.swatch(colour or self.session.display.sample_colours[sample])
         return html.element("span", swatch, html.element("b", sample), f" row {row:,}", classes="clip")
 
-    def _alone(self, row: int, axes: int, dark: bool) -> tuple[str, str]:
+    def _alone(self, row: int, axes: int, theme: palette.Theme) -> tuple[str, str]:
         if not self.atlas.has_constituents:
             return html.element("div", self._name(row), classes="line"), ""
+        chart = jets.jet_chart(self.atlas, row, axes, theme)
         if self.is_image:
-            image = ImageMetric(self.atlas).inputs(np.array([row]))[0]
-            picture = self._frame(drawings.ink(image, palette.theme(dark).text), reach=SIDE / 2)
-            return html.element("div", self._name(row), classes="line"), _figure(picture, "")
-        jet = jet_images.jet_image(self.atlas, row)
-        reach = jet_images.reach_of(jet.particles)
-        marks = drawings.crosses(jet.axes[axes], reach) if axes else ""
-        picture = drawings.frame(
-            drawings.discs(jet.particles, reach, unit="GeV"), marks, reach=reach, x="Δη", y="Δφ [rad]"
-        )
+            return html.element("div", self._name(row), classes="line"), drawings.figure(chart)
         choices = (
             html.button(
                 str(n or "none"), "axes", n, tooltip=f"Mark {n or 'no'} N-subjettiness axes", on=n == axes
@@ -128,40 +123,24 @@ class Inspector:
         tools = html.element("span", "axes", classes="note push") + html.element(
             "span", *choices, classes="group"
         )
-        outside = np.count_nonzero(np.abs(jet.particles[:, 1:]).max(axis=1) > reach)
-        caption = f"{len(jet.particles)} stored constituents, area by pT" + f"; {outside} outside" * bool(
-            outside
-        )
-        return html.element("div", self._name(row), tools, classes="line"), _figure(picture, caption)
+        return html.element("div", self._name(row), tools, classes="line"), drawings.figure(chart)
 
-    def _transported(self, row: int, partner: int) -> tuple[str, str]:
-        plan = jet_images.transport(self.atlas, row, partner)
-        reach = SIDE / 2 if self.is_image else jet_images.reach_of(np.vstack([plan.source, plan.target]))
-        picture = self._frame(
-            drawings.discs(plan.source, reach),
-            drawings.discs(plan.target, reach, "other"),
-            drawings.flows(plan.source, plan.target, plan.flow, reach),
-            reach=reach,
-        )
+    def _transported(self, row: int, partner: int, theme: palette.Theme) -> tuple[str, str]:
         tools = html.element(
             "span",
             html.button("Open it", "open", partner, tooltip=f"Inspect row {partner:,}"),
             html.button("Back", "back", tooltip="Hide the transport plan"),
             classes="group push",
         )
-        names = self._name(row, "var(--accent)"), "to", self._name(partner, drawings.OTHER)
-        caption = f"Transport plan: {metric_of(self.atlas).name} {plan.distance:.3g}"
-        return html.element("div", *names, tools, classes="line"), _figure(picture, caption)
-
-    def _frame(self, *content: str, reach: float) -> Markup:
-        x, y = ("x [pixels]", "y [pixels]") if self.is_image else ("Aligned Δη", "Aligned Δφ")
-        return drawings.frame(*content, reach=reach, x=x, y=y)
+        names = self._name(row, theme.accent), "to", self._name(partner, palette.OTHER)
+        picture = drawings.figure(jets.transport_chart(self.atlas, row, partner, theme))
+        return html.element("div", *names, tools, classes="line"), picture
 
     def _draw_numbers(self, state: State) -> None:
         index, display, partner = self.session.index, self.session.display, self._partner(state)
-        detectors = self.atlas.detectors[:MAX_DETECTORS]
+        detectors = self.atlas.detectors
         columns = [
-            *self.atlas.observables[:MAX_OBSERVABLES],
+            *self.atlas.observables,
             "weight",
             *(n for n in IDS if n in self.atlas.columns),
         ]
@@ -196,7 +175,7 @@ class Inspector:
         above = "Bkg. above" if index.has_background else "Share above"
         tooltip = "The efficiency of a cut at this score: the smaller, the more anomalous"
         header = ["Detector", "Score", html.element("span", above, title=tooltip)]
-        lines = [line(name) for name in self.atlas.detectors[:MAX_DETECTORS]]
+        lines = [line(name) for name in self.atlas.detectors]
         return html.table(header, lines) if lines else Markup()
 
     def _search(self, state: State) -> None:
@@ -231,7 +210,9 @@ class Inspector:
         reach = 1.0 if self.is_image else jet_images.reach_of(near.inputs.reshape(-1, 3))
         buttons = (
             html.button(
-                drawings.thumbnail(one, reach, self.session.display.sample_colours[sample], self.is_image)
+                drawings.svg(
+                    jets.thumbnail(self.atlas, one, reach, self.session.display.sample_colours[sample])
+                )
                 + f"{distance:.3g}",
                 "compare",
                 row,
@@ -246,10 +227,6 @@ class Inspector:
             f"Nearest in the whole atlas, by exact {metric}. Choose one to see the transport plan."
         )
         self.strip.show(heading, html.element("div", *buttons, classes="gallery strip"))
-
-
-def _figure(picture: str, caption: str) -> Markup:
-    return html.element("div", picture, html.note(caption), classes="figure")
 
 
 def _fact(title: str, value: object) -> Markup:

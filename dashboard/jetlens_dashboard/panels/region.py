@@ -1,21 +1,18 @@
 """What the selection looks like: its average jet, its most typical ones, and the distortion within it."""
 
-import numpy as np
 import panel as pn
 from markupsafe import Markup
 
 from jetlens import query as q
+from jetlens.plot import jets, palette
 from jetlens.query import jet_images
 from jetlens.query.map_errors import Pairs, all_pairs
-from jetlens.query.metric import ImageMetric, affordable_count, is_truncated, metric_of
-from jetlens_dashboard import palette
+from jetlens.query.metric import affordable_count, is_truncated, metric_of
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
 from jetlens_dashboard.tabs import Tab
-from jetlens_dashboard.views.shading import DENSITY
 from jetlens_dashboard.widgets import drawings, html
 
-DECADES = 4
 SECONDS = 0.25
 
 
@@ -52,14 +49,14 @@ class RegionImages:
                     all_pairs(metric, rows, affordable_count(metric, SECONDS)),
                 ),
             )
-            is_image = isinstance(metric, ImageMetric)
+            chart = jets.average_chart(index.store, average, palette.theme(state.dark))
             covered = f"On {resolved.describe()}."
             if is_truncated(metric):
                 covered += f" The atlas keeps only their {index.store.truncation} hardest constituents."
             return (
                 self._within(pairs, index.embedding, metric.name) + html.note(covered),
-                self._image(average, is_image, state.dark),
-                self._gallery(pairs, average.reach, is_image),
+                drawings.figure(chart, html.heading(chart.title)),
+                self._gallery(pairs, average.reach),
             )
 
         self.session.compute(work, self._show)
@@ -81,29 +78,14 @@ class RegionImages:
             "Two dimensions keep short distances worst, so a small region has a large error.",
         )
 
-    def _image(self, average: jet_images.Average, is_image: bool, dark: bool) -> Markup:
-        heading = html.heading(f"Average of {average.count:,} {self.noun}")
-        if is_image:
-            ink = drawings.ink(average.image, palette.theme(dark).text)
-            picture = drawings.frame(ink, reach=average.reach, x="x [pixels]", y="y [pixels]")
-            return html.element("div", heading, picture, classes="figure")
-        colours, top = DENSITY[dark], average.image.max()
-        table = np.array([[*bytes.fromhex(colour[1:]), 255] for colour in colours], np.uint8)
-        level = 1 + np.log10(np.maximum(average.image / top, 1e-30)) / DECADES
-        rgba = table[np.rint(level.clip(0, 1) * (len(table) - 1)).astype(int)] * (level > 0)[..., None]
-        picture = drawings.frame(drawings.pixels(rgba), reach=average.reach, x="Aligned Δη", y="Aligned Δφ")
-        ramp = html.element(
-            "i", classes="ramp", style=f"background:linear-gradient(90deg,{','.join(colours)})"
-        )
-        key = html.note(f"pT share per pixel (log): {top / 10**DECADES:.0e}", ramp, f"{top:.1g}")
-        return html.element("div", heading, picture, key, classes="figure")
-
-    def _gallery(self, pairs: Pairs, reach: float, is_image: bool) -> Markup:
+    def _gallery(self, pairs: Pairs, reach: float) -> Markup:
         typical, metric = jet_images.typical(pairs), metric_of(pairs.store)
         samples = pairs.store.to_pandas(["sample"], typical.rows)["sample"]
         buttons = (
             html.button(
-                drawings.thumbnail(one, reach, self.session.display.sample_colours[sample], is_image)
+                drawings.svg(
+                    jets.thumbnail(pairs.store, one, reach, self.session.display.sample_colours[sample])
+                )
                 + sample,
                 "open",
                 row,

@@ -1,23 +1,23 @@
 """The map: its frame, its pixels and what the mouse does on it."""
 
 import math
-from dataclasses import replace
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from bokeh.events import RangesUpdate, SelectionGeometry, Tap
-from bokeh.models import BoxSelectTool, ColumnDataSource, LassoSelectTool, PanTool, Range1d, WheelZoomTool
+from bokeh.models import BoxSelectTool, LassoSelectTool, PanTool, WheelZoomTool
 
 from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
-from jetlens_dashboard.session import Session
-from jetlens_dashboard.state import WHOLE_DISK, State, Window
-from jetlens_dashboard.views import overlays
+from jetlens.plot import maps, palette, screen
+from jetlens.plot.chart import Mark, colour_bar
+from jetlens.plot.titles import map_axes
+from jetlens_dashboard.session import Input, Session
+from jetlens_dashboard.state import State, Window
 from jetlens_dashboard.views.map_tools import MapTools
-from jetlens_dashboard.views.shading import Shaded, shade
-from jetlens_dashboard.widgets import html, plots
+from jetlens_dashboard.widgets import html, layers, plots
 
-MAX_PIXELS = 2000
 MAX_LASSO_VERTICES = 400
 
 
@@ -32,15 +32,13 @@ class Map:
         lasso = LassoSelectTool(renderers=[], continuous=False, description="Lasso: draw round a region")
         box = BoxSelectTool(renderers=[], description="Box: drag out a region")
         zoom = WheelZoomTool(zoom_on_axis=False, description="Scroll to zoom", speed=1 / 400)
-        self.plot = plot = plots.figure(
+        self.plot = plot = layers.figure(
             session,
             tools=[lasso, box, PanTool(description="Drag to move the map"), zoom],
             active_drag=lasso,
             active_scroll=zoom,
             toolbar_location="right",
             toolbar_inner=True,
-            x_range=Range1d(-1, 1),
-            y_range=Range1d(-1, 1),
             min_border_left=52,
             min_height=260,
             lod_threshold=None,
@@ -48,8 +46,6 @@ class Map:
             name="map",
         )
         plot.toolbar.styles = {"background": "none", "height": "fit-content"}
-        self._pixels = ColumnDataSource(overlays.placed(None, None), syncable=False)
-        plot.image_rgba("image", "x", "y", "dw", "dh", source=self._pixels, level="glyph")
         plot.on_event(SelectionGeometry, self._drawn)
         plot.on_event(Tap, self._tapped)
         plot.on_event(RangesUpdate, self._moved)
@@ -58,37 +54,47 @@ class Map:
 
         session.watch(self._draw_axes, "embedding")
         session.watch(self._draw_frame, self.viewport)
-        session.watch(self._draw_pixels, self.viewport, "embedding", "colour_by", "dark", _coloured)
-        overlays.add_all(session, plot, self.viewport)
+        self._add(maps.disk_grid, ["lines"], "centre")
+        self._add(self._jets, ["pixels"], self.viewport, "colour_by", maps.coloured)
+        self._add(
+            lambda resolved, theme: maps.covered_cells(resolved, self.viewport(resolved.view), theme),
+            ["tint", "lines"],
+            *(self.viewport, "layers", "detector", "cut", "scope", "cells", "colour_by"),
+        )
+        self._add(lambda resolved, _: maps.contours(resolved), ["lines"], "layers", "scope", "centre")
+        self._add(maps.regions, ["lines"], "regions", "active", "centre")
+        self._add(
+            lambda resolved, theme: maps.sample_names(resolved, self.viewport(resolved.view), theme),
+            ["labels"],
+            *(self.viewport, "layers", "scope"),
+        )
+        self._add(maps.tapped_jet, ["dots"], "row", "centre")
 
-    def window(self, state: State) -> Window:
-        if state.window:
-            return state.window
-        index = self.session.index
-        if isinstance(index.geometry, Poincare):
-            return WHOLE_DISK
-        x0, x1, y0, y1 = index.bounds
-        least = max(x1 - x0, y1 - y0) / 10 or 1
-        width, height = max(x1 - x0, least), max(y1 - y0, least)
-        return Window(x=(x0 + x1) / 2, y=(y0 + y1) / 2, width=1.04 * width, height=1.04 * height)
-
-    def viewport(self, state: State) -> q.Viewport:
-        window, (width, height) = self.window(state), self.size
-        pixel = max(window.width / width, window.height / height)
-        dx, dy = pixel * width / 2, pixel * height / 2
-        width, height = min(width, MAX_PIXELS), min(height, MAX_PIXELS)
-        return q.Viewport(
-            window.x - dx, window.x + dx, window.y - dy, window.y + dy, width, height, state.centre
+    def _add(
+        self, marks: Callable[[q.ResolvedView, palette.Theme], list[Mark]], kinds: list[str], *inputs: Input
+    ) -> None:
+        """Put a layer on top, which is drawn again when the map, the theme or one of `inputs` changes."""
+        session, layer = self.session, layers.Layer(self.plot, *kinds)
+        session.watch(
+            lambda state: layer.show(marks(session.resolved, palette.theme(state.dark))),
+            *("embedding", "dark", *inputs),
         )
 
+    def _jets(self, resolved: q.ResolvedView, theme: palette.Theme) -> list[Mark]:
+        marks = maps.jets(resolved, self.viewport(resolved.view), theme)
+        self.legend.show(plots.scale_bar(colour_bar(marks)))
+        return marks
+
+    def window(self, state: State) -> Window:
+        return maps.window(q.ResolvedView(self.session.atlas, state))
+
+    def viewport(self, state: State) -> q.Viewport:
+        return maps.viewport(q.ResolvedView(self.session.atlas, state), self.size)
+
     def _draw_axes(self, state: State) -> None:
-        in_disk = isinstance(self.session.index.geometry, Poincare)
-        atlas = self.session.atlas
-        metric = " [pixels]" if atlas.manifest["kind"] == "images" else " [EMD]"
-        unit = " [disk radius]" if in_disk else metric if atlas.embeddings[state.embedding].model else ""
-        self.plot.xaxis.axis_label = plots.plain(f"{state.embedding} x{unit}")
-        self.plot.yaxis.axis_label = plots.plain(f"{state.embedding} y{unit}")
-        self.plot.grid.visible = not in_disk
+        index = self.session.index
+        self.plot.xaxis.axis_label, self.plot.yaxis.axis_label = map(screen.plain, map_axes(index))
+        self.plot.grid.visible = not isinstance(index.geometry, Poincare)
 
     def _draw_frame(self, state: State) -> None:
         """A zoom made in the browser is not sent back, where it would undo the zoom made since."""
@@ -98,12 +104,6 @@ class Map:
             self.plot.x_range.update(start=view.x0, end=view.x1)
             self.plot.y_range.update(start=view.y0, end=view.y1)
 
-    def _draw_pixels(self, state: State) -> None:
-        session, view = self.session, self.viewport(state)
-        shaded = shade(session.display, session.index, view, _coloured(state), state.colour_by, state.dark)
-        self._pixels.data = overlays.placed(shaded.image, view)
-        self.legend.show(_colour_bar(shaded))
-
     def _resized(self, attr: str, old: Any, new: Any) -> None:
         if new > 20:  # a hidden plot has no size
             self.size = (new, self.size[1]) if attr == "inner_width" else (self.size[0], new)
@@ -111,8 +111,7 @@ class Map:
 
     def _moved(self, event: RangesUpdate) -> None:
         def moved(state: State) -> State:
-            x0, x1, y0, y1 = event.x0, event.x1, event.y0, event.y1
-            window = Window(x=(x0 + x1) / 2, y=(y0 + y1) / 2, width=abs(x1 - x0), height=abs(y1 - y0))
+            window = maps.window_of(event.x0, event.x1, event.y0, event.y1)
             self._shown = (window, self.size)
             return state.but(window=window)
 
@@ -136,25 +135,4 @@ class Map:
         view = self.viewport(self.session.state)
         on_toolbar = event.sx > self.plot.min_border_left + self.size[0] - 30 and event.sy < 140
         if view.x0 <= event.x <= view.x1 and view.y0 <= event.y <= view.y1 and not on_toolbar:
-            self.tools.tapped((event.x, event.y), _coloured(self.session.state))
-
-
-def _coloured(state: State) -> q.Selection:
-    """The jets in colour. A region from another map has no outline here, so its jets stand for it."""
-    if state.region and any(shape.embedding != state.embedding for shape in state.region.shapes):
-        return state.selection
-    return replace(state.scope, brushes=state.brushes)
-
-
-def _colour_bar(shaded: Shaded) -> str:
-    if not shaded.colours:
-        return ""
-    gradient = f"background:linear-gradient(90deg,{','.join(shaded.colours)});flex:0 1 160px"
-    return html.element(
-        "div",
-        html.element("span", shaded.title, classes="clip"),
-        html.element("span", html.number(shaded.span[0], ",.4g"), classes="push"),
-        html.element("div", classes="bar", style=gradient),
-        html.number(shaded.span[1], ",.4g"),
-        classes="line note",
-    )
+            self.tools.tapped((event.x, event.y), maps.coloured(self.session.state))

@@ -6,7 +6,8 @@ import numpy as np
 
 from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
-from jetlens_dashboard import palette, regions
+from jetlens.plot import palette
+from jetlens_dashboard import regions
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import MAX_CENTRE_RADIUS, State
 from jetlens_dashboard.widgets import html

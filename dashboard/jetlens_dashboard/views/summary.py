@@ -4,11 +4,11 @@ from markupsafe import Markup
 
 from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
+from jetlens.plot import palette
+from jetlens.plot.maps import MAX_NAMED_SAMPLES, ring_spacing
 from jetlens.store.columns import DISTORTION_PREFIX
-from jetlens_dashboard import palette
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
-from jetlens_dashboard.views.overlays import MAX_CONTOURED_SAMPLES, ring_spacing
 from jetlens_dashboard.widgets import html
 
 MAX_LISTED = 12
@@ -77,9 +77,9 @@ def overlay_key(session: Session) -> html.Html:
             entries.append(_entry(f"background:{colour}24;border:2px solid {colour}", covered))
             if both_classes:
                 entries.append(_entry(f"border:1px solid {palette.theme(state.dark).text}", "background"))
-        if len(session.display.samples) - len(state.hidden_samples) > MAX_CONTOURED_SAMPLES:
+        if len(session.display.samples) - len(state.hidden_samples) > MAX_NAMED_SAMPLES:
             entries.append(
-                html.element("span", f"contours and labels need {MAX_CONTOURED_SAMPLES} samples or fewer")
+                html.element("span", f"contours and labels need {MAX_NAMED_SAMPLES} samples or fewer")
             )
         elif "contours" in state.layers:
             entries.append(_entry("border:1px solid;border-radius:50%", "50%, 80%"))

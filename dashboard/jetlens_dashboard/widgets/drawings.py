@@ -1,4 +1,4 @@
-"""Jets and images as inline SVG, which is light enough for a dozen thumbnails and follows the theme."""
+"""The library's square charts as inline SVG, which is light enough for a dozen thumbnails at once."""
 
 import base64
 import io
@@ -6,16 +6,25 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import PIL.Image
 from markupsafe import Markup
-from PIL import Image
 
+from jetlens.plot import palette
+from jetlens.plot.chart import Chart, Curve, Dots, Image, Mark
 from jetlens_dashboard.widgets.html import Html, element
+from jetlens_dashboard.widgets.plots import key
 
 HALF = 100  # the frame runs from -HALF to HALF, and y is flipped on the way in
-LARGEST_RADIUS = 24
 MAX_DRAWN = 400
-OTHER = "#e76300"  # the second of two jets; the first has the accent colour
-_STYLE = Path(__file__).with_suffix(".css").read_text(encoding="utf-8") + f":host {{ --other: {OTHER} }}"
+_BOX = {"x": -HALF, "y": -HALF, "width": 2 * HALF, "height": 2 * HALF}
+_STYLE = Path(__file__).with_suffix(".css").read_text(encoding="utf-8")
+# Corners of the markers, for a radius of 1. A triangle has the area of the circle.
+_TRIANGLE = 1.555 * np.array([[0, -1], [0.866, 0.5], [-0.866, 0.5]])
+_CORNERS = {
+    "up": _TRIANGLE,
+    "down": -_TRIANGLE,
+    "cross": np.array([[-1, 0], [1, 0], [0, 0], [0, -1], [0, 1], [0, 0]]),
+}
 
 
 def canvas(label: str, **params: Any) -> Html:
@@ -23,82 +32,74 @@ def canvas(label: str, **params: Any) -> Html:
     return Html(label=label, stylesheets=[_STYLE], **params)
 
 
-def frame(*content: str, reach: float, x: str = "", y: str = "") -> Markup:
-    """A square of half-width `reach`, with axes if they are given titles."""
-    box = {"x": -HALF, "y": -HALF, "width": 2 * HALF, "height": 2 * HALF}
-    inside = element("svg", *content, viewBox=" ".join(map(str, box.values())), **box)
-    parts = [inside, element("rect", classes="border", **box)]
-    if not x:
+def figure(chart: Chart, heading: str = "") -> Markup:
+    """A drawing that fills its block, over its key."""
+    return element("div", heading, svg(chart), element("div", key(chart), classes="key"), classes="figure")
+
+
+def svg(chart: Chart) -> Markup:
+    """A chart that is centred on the origin, with axes if they have titles."""
+    reach, pixel = chart.xlim[1], 2 * HALF / chart.size[0]
+    marks = (_drawn(mark, HALF / reach, pixel) for mark in chart.marks)
+    parts = [element("svg", *marks, viewBox=" ".join(map(str, _BOX.values())), **_BOX)]
+    parts.append(element("rect", classes="border", **_BOX))
+    if not chart.x:
         return element("svg", *parts, viewBox="-101 -101 202 202", classes="drawing")
     for step in (-1, 0, 1):
         label, at = f"{step * reach:g}".replace("-", "\N{MINUS SIGN}"), step * HALF
         parts.append(element("path", d=f"M{at} {HALF}v3M{-HALF} {at}h-3", classes="border"))
         parts.append(element("text", label, x=at, y=HALF + 13))
         parts.append(element("text", label, x=-HALF - 5, y=3 - at, classes="end"))
-    parts.append(element("text", x, y=HALF + 25, classes="title"))
-    parts.append(element("text", y, y=-HALF - 20, transform="rotate(-90)", classes="title"))
+    parts.append(element("text", chart.x, y=HALF + 25, classes="title"))
+    parts.append(element("text", chart.y, y=-HALF - 20, transform="rotate(-90)", classes="title"))
     return element("svg", *parts, viewBox="-131 -106 241 235", classes="drawing")
 
 
-def discs(particles: np.ndarray, reach: float, classes: str = "own", unit: str = "") -> Markup:
-    """Rows of weight, x, y, with area by share of the weight. A `unit` gives each disc a tooltip."""
-    radii = LARGEST_RADIUS * np.sqrt(particles[:, 0] / particles[:, 0].sum())
-    circles = (
-        element(
-            "circle",
-            element("title", f"{weight:.3g} {unit} at {x:.3f}, {y:.3f}") if unit else "",
-            cx=f"{x * HALF / reach:.1f}",
-            cy=f"{-y * HALF / reach:.1f}",
-            r=f"{radius:.2f}",
-        )
-        for (weight, x, y), radius in zip(particles[:MAX_DRAWN], radii, strict=False)
-        if weight > 0
-    )
-    return element("g", *circles, classes=classes)
+def _drawn(mark: Mark, zoom: float, pixel: float) -> str:
+    if isinstance(mark, Image):
+        return _pixels(mark)
+    if isinstance(mark, Curve):
+        look = {"stroke": mark.colour, "stroke_width": f"{mark.width * pixel:.2f}", "opacity": mark.alpha}
+        return element("path", d=_path(mark.points * [zoom, -zoom]), classes="line", **look)
+    if not isinstance(mark, Dots):
+        return ""
+    points, shapes = mark.points[:MAX_DRAWN] * [zoom, -zoom], []
+    radii = np.broadcast_to(mark.size, len(mark.points)) * pixel / 2
+    for at in np.flatnonzero(np.isfinite(points[:, 0])):
+        facts = ", ".join(f"{title} {_fact(values[at])}" for title, values in mark.details.items())
+        tooltip, (x, y) = element("title", facts) if facts else "", points[at]
+        if mark.marker in _CORNERS:
+            shapes.append(
+                element("path", tooltip, d=_path(points[at] + radii[at] * _CORNERS[mark.marker]) + "z")
+            )
+        else:
+            shapes.append(element("circle", tooltip, cx=f"{x:.1f}", cy=f"{y:.1f}", r=f"{radii[at]:.2f}"))
+    look = {"fill": mark.colour, "stroke": mark.colour, "fill_opacity": 0.7 * mark.alpha}
+    return element("g", *shapes, classes=f"dots {mark.marker}", **look)
 
 
-def dots(points: np.ndarray, reach: float, colour: str) -> Markup:
-    strokes = "".join(f"M{x:.1f} {-y:.1f}h0" for x, y in points * HALF / reach)
-    return element("path", d=strokes, stroke=colour, classes="dots")
+def _fact(value: object) -> str:
+    return str(value) if isinstance(value, str) else f"{value:.3g}"
 
 
-def crosses(points: np.ndarray, reach: float) -> Markup:
-    marks = (element("path", d=f"M{x - 5:.1f} {-y:.1f}h10m-5 -5v10") for x, y in points * HALF / reach)
-    return element("g", *marks, classes="axes")
+def _path(points: np.ndarray) -> str:
+    shown = np.isfinite(points[:, 0])
+    moves = np.where(np.append(False, shown[:-1]), "L", "M")
+    return "".join(f"{move}{x:.1f} {y:.1f}" for move, (x, y) in zip(moves[shown], points[shown], strict=True))
 
 
-def flows(source: np.ndarray, target: np.ndarray, flow: np.ndarray, reach: float) -> Markup:
-    """A line for each move, thicker for more weight."""
-    start, end = (cloud[:, 1:] * [1, -1] * HALF / reach for cloud in (source, target))
-    lines = (
-        element(
-            "path",
-            d="M{:.1f} {:.1f}L{:.1f} {:.1f}".format(*start[i], *end[j]),
-            stroke_width=f"{0.3 + 5 * np.sqrt(flow[i, j]):.2f}",
-        )
-        for i, j in np.argwhere(flow > 1e-9)
-    )
-    return element("g", *lines, classes="flows")
-
-
-def pixels(rgba: np.ndarray) -> Markup:
-    """An (n, n, 4) uint8 image that fills the frame."""
+def _pixels(mark: Image) -> Markup:
+    """An image that fills the frame."""
+    values = np.ascontiguousarray(mark.values[::-1])
+    if (scale := mark.scale) is None:
+        rgba = values.view(np.uint8).reshape(*values.shape, 4)
+    else:
+        along = np.log if scale.log else np.asarray
+        level = np.nan_to_num(np.interp(along(values), along(scale.span), (0, len(scale.colours) - 1)))
+        table = np.array([[*palette.rgb(colour), 255] for colour in scale.colours], np.uint8)
+        rgba = table[np.rint(level).astype(int)] * np.isfinite(values)[..., None]
     buffer = io.BytesIO()
-    Image.fromarray(rgba).save(buffer, "PNG")
-    source = "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
-    return element("image", href=source, x=-HALF, y=-HALF, width=2 * HALF, height=2 * HALF)
-
-
-def ink(image: np.ndarray, colour: str) -> Markup:
-    """One colour, as opaque as the image is bright."""
-    rgba = np.empty((*image.shape, 4), np.uint8)
-    rgba[..., :3], rgba[..., 3] = list(bytes.fromhex(colour[1:])), 255 * image / image.max()
-    return pixels(rgba)
-
-
-def thumbnail(one: np.ndarray, reach: float, colour: str, is_image: bool) -> Markup:
-    """A cloud or an image, in its sample's colour."""
-    return frame(
-        ink(one, colour) if is_image else element("g", discs(one, reach), style=f"--own:{colour}"),
-        reach=reach,
+    PIL.Image.fromarray(rgba).save(buffer, "PNG")
+    return element(
+        "image", href="data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode(), **_BOX
     )

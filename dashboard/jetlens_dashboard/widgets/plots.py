@@ -1,131 +1,83 @@
-"""Bokeh figures in the page's theme. Build them once, and then change only their data."""
+"""The library's charts on a page, as HoloViews objects, with their keys in HTML."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
-import bokeh.plotting
-import numpy as np
-from bokeh.models import (
-    Axis,
-    BasicTickFormatter,
-    ColumnDataSource,
-    CustomJSTickFormatter,
-    MultiLine,
-    PlainText,
-    Plot,
-)
+import panel as pn
+from markupsafe import Markup
 
-from jetlens_dashboard import palette
-from jetlens_dashboard.session import Session
-from jetlens_dashboard.state import State
+from jetlens.plot.chart import Band, Chart, Curve, Dots, Scale, colour_bar
+from jetlens.plot.palette import Theme, theme
+from jetlens.query import ResolvedView
+from jetlens_dashboard.session import Input, Session
+from jetlens_dashboard.widgets import html
 
-FONT = "Roboto, Helvetica, Arial, sans-serif"
-_POWER_OF_TEN = """
-if (tick >= 0 && tick < 3) return String(10 ** tick)
-return "10" + Array.from(String(tick), (sign) => "⁰¹²³⁴⁵⁶⁷⁸⁹"[sign] ?? "⁻").join("")
-"""
+_SHAPES = {"up": "\N{BLACK UP-POINTING TRIANGLE}", "down": "\N{BLACK DOWN-POINTING TRIANGLE}", "cross": "+"}
 
 
-def figure(
-    session: Session, x: str = "", y: str = "", title: str = "", **options: Any
-) -> bokeh.plotting.figure:
-    """A figure with axis titles `x` and `y` that fills its place and follows the theme."""
-    defaults = {"tools": "", "toolbar_location": None, "sizing_mode": "stretch_both", "min_border": 8}
-    plot = bokeh.plotting.figure(frame_align=False, **(defaults | options))
-    plot.toolbar.logo = None
-    plot.stylesheets = [".bk-Canvas { --outline-style: none; }"]
-    plot.title.update(
-        text=plain(title), text_font=FONT, text_font_size="13px", standoff=2, visible=bool(title)
+class Plot:
+    """A place for a chart, which it fills. `key` is a block for the chart's legend and note."""
+
+    def __init__(
+        self, name: str, on_tap: Callable[[float, float], object] | None = None, **params: Any
+    ) -> None:
+        """Tests find the Bokeh figure by `name`, and the key by the label `name`-key."""
+        self.name, self._on_tap = name, on_tap
+        self.chart: Chart | None = None
+        self._shown = pn.pane.HoloViews(
+            backend="bokeh", linked_axes=False, sizing_mode="stretch_both", margin=0
+        )
+        self.pane = pn.Column(self._shown, **({"sizing_mode": "stretch_both"} | params))
+        self.key = html.Html(label=f"{name}-key")
+
+    def show(self, chart: Chart) -> None:
+        from jetlens.plot import elements  # HoloViews takes a second to import, and Explore does without it
+
+        self.chart = chart
+        with elements.LOCK:
+            self._shown.object = elements.for_page(chart, self.name, self._on_tap)
+        self.key.show(key(chart))
+
+    def follow(self, session: Session, make: Callable[[ResolvedView, Theme], Chart], *inputs: Input) -> None:
+        """Make the chart on a thread and show it, whenever the theme or one of `inputs` has changed."""
+
+        def draw(_: object) -> None:
+            resolved = session.resolved
+            session.compute(lambda: make(resolved, theme(resolved.view.dark)), self.show)
+
+        session.watch(draw, "dark", *inputs)
+
+
+def key(chart: Chart) -> Markup:
+    """A chart's legend and colour bar, and its note or the reason why it is empty."""
+    text = chart.reason or chart.note
+    entries = html.element("div", *legend(chart.key), classes="wrap note", style="gap:0 10px")
+    return html.join([entries, scale_bar(colour_bar(chart.marks)), html.note(text) if text else ""])
+
+
+def legend(marks: Iterable[Curve | Band | Dots]) -> list[Markup]:
+    def symbol(mark: Curve | Band | Dots) -> Markup:
+        shape = _SHAPES.get(mark.marker) if isinstance(mark, Dots) else None
+        return (
+            html.element("b", shape, " ", style=f"color:{mark.colour}") if shape else html.swatch(mark.colour)
+        )
+
+    return [html.element("span", symbol(mark), mark.label) for mark in marks]
+
+
+def scale_bar(scale: Scale | None) -> Markup:
+    """A colour bar in one line."""
+    if scale is None:
+        return Markup()
+    title = scale.title + " (log)" * scale.log
+    gradient = f"background:linear-gradient(90deg,{','.join(scale.colours)});flex:0 1 140px"
+    low, high = (html.number(end, ",.4g" if abs(end) >= 1 else ".2g") for end in scale.span)
+    return html.element(
+        "div",
+        html.element("span", title, classes="clip", title=title),
+        html.element("span", "\N{LESS-THAN OR EQUAL TO} " * scale.clipped, low, classes="push"),
+        html.element("div", classes="bar", style=gradient),
+        html.element("span", "\N{GREATER-THAN OR EQUAL TO} " * scale.clipped, high),
+        classes="line note",
+        style="white-space:nowrap",
     )
-    plot.xaxis.axis_label, plot.yaxis.axis_label = plain(x), plain(y)
-    for axis in plot.axis:
-        axis.update(
-            axis_label_text_font=FONT,
-            axis_label_text_font_size="12px",
-            axis_label_text_font_style="normal",
-            axis_label_standoff=2,
-            major_label_text_font=FONT,
-            major_label_text_font_size="11px",
-            major_label_standoff=3,
-            major_tick_in=0,
-            major_tick_out=4,
-            minor_tick_line_color=None,
-        )
-        axis.ticker.desired_num_ticks = 5
-        if isinstance(axis.formatter, BasicTickFormatter):
-            axis.formatter = _decimals()
-
-    def restyle(state: State) -> None:
-        _apply(plot, palette.theme(state.dark))
-
-    session.watch(restyle, "dark")
-    return plot
-
-
-def plain(text: str) -> PlainText:
-    """Bokeh reads a title between $$ or \\[ \\] as TeX, and users' names are not."""
-    return PlainText(text=text)
-
-
-def _decimals() -> BasicTickFormatter:
-    """Bokeh's default turns 0.001 into 1.000e-3."""
-    return BasicTickFormatter(power_limit_low=-6)
-
-
-def label_as_powers(axis: Axis, powers: bool) -> None:
-    """Label an axis that carries log10 of a value, or go back. A figure cannot change its kind of scale."""
-    if powers != isinstance(axis.formatter, CustomJSTickFormatter):
-        axis.formatter = CustomJSTickFormatter(code=_POWER_OF_TEN) if powers else _decimals()
-        axis.ticker.update(min_interval=1 if powers else 0)
-
-
-def strokes(lines: Iterable[np.ndarray]) -> np.ndarray:
-    """Several (n, 2) lines as one, with gaps between them, which is far cheaper to send and to draw."""
-    gap = np.full((1, 2), np.nan)
-    return np.concatenate([gap, *(part for line in lines for part in (line, gap))])
-
-
-def steps(edges: np.ndarray, heights: np.ndarray) -> np.ndarray:
-    """The top of a histogram, as a line."""
-    return np.column_stack([np.repeat(edges, 2)[1:-1], np.repeat(heights, 2)])
-
-
-def bars(edges: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """An upright stroke in the middle of each bin, as one line with gaps."""
-    heights = np.column_stack([low, high, np.full(len(low), np.nan)])
-    return np.column_stack([np.repeat((edges[:-1] + edges[1:]) / 2, 3), heights.ravel()])
-
-
-class Lines:
-    """Any number of lines in one glyph, each in its own colour."""
-
-    def __init__(self, plot: Plot, level: str = "glyph", **style: Any) -> None:
-        self.source = ColumnDataSource(self._columns([]))
-        plot.add_glyph(self.source, MultiLine(xs="x", ys="y", line_color="colour", **style), level=level)
-
-    def show(self, lines: Sequence[tuple[np.ndarray, str]]) -> None:
-        """Each line is ((n, 2) points, colour)."""
-        if lines or self.source.data["colour"]:
-            self.source.data = self._columns(lines)
-
-    @staticmethod
-    def _columns(lines: Sequence[tuple[np.ndarray, str]]) -> dict[str, Any]:
-        return {
-            "x": [np.ascontiguousarray(points[:, 0], float) for points, _ in lines],
-            "y": [np.ascontiguousarray(points[:, 1], float) for points, _ in lines],
-            "colour": [colour for _, colour in lines],
-        }
-
-
-def _apply(plot: Plot, theme: palette.Theme) -> None:
-    # With no background to fill, Bokeh strokes the last path of the previous picture along with the outline.
-    plot.update(background_fill_color=theme.surface, border_fill_color=None, outline_line_color=theme.rule)
-    plot.title.text_color = theme.text
-    plot.grid.grid_line_color = theme.rule
-    for axis in plot.axis:
-        axis.update(
-            axis_line_color=theme.muted,
-            major_tick_line_color=theme.muted,
-            major_label_text_color=theme.muted,
-            axis_label_text_color=theme.text,
-        )

@@ -13,6 +13,7 @@ from rich.table import Table
 from jetlens.cli.app import app, console
 from jetlens.cli.options import AtlasName, Overwrite, listed
 from jetlens.errors import JetlensError
+from jetlens.files import refuse_existing, replacing
 
 if TYPE_CHECKING:  # the library is imported when a command runs, so that --help is quick
     from jetlens.query import ResolvedView
@@ -92,11 +93,32 @@ def roc(
         raise JetlensError("This view has no detector chosen. Name one with --detector.")
     _print(resolved)
     if output is not None:
-        from jetlens.plot import report
-
         formats = [name.lower() for name in listed(figure_format)] or ["pdf"]
-        written = report.write(resolved, output, formats, overwrite)
+        written = _write(resolved, output, formats, overwrite)
         console.print(f"\nWrote to {output}: {', '.join(path.name for path in written)}.")
+
+
+def _write(resolved: ResolvedView, folder: Path, formats: list[str], overwrite: bool) -> list[Path]:
+    """Write every table as CSV and every figure in each format. Nothing is written if a name is taken."""
+    from jetlens.io.export import export_table
+    from jetlens.plot import export, style
+    from jetlens.plot.methods import comparison_figures
+    from jetlens.query import tables
+    from jetlens.query.validation import one_of
+
+    for file_format in formats:
+        one_of(file_format, style.FORMATS, "figure format")
+    figures, files = comparison_figures(resolved), {name: folder / f"{name}.csv" for name in tables.FILES}
+    images = [folder / f"{name}.{file_format}" for name in figures for file_format in formats]
+    for path in (*files.values(), *(folder / f"{name}.csv.json" for name in files), *images):
+        refuse_existing(path, overwrite)
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, path in files.items():
+        export_table(path, [tables.for_files(resolved, name)], resolved.provenance, overwrite)
+    for path in images:
+        with replacing(path) as temporary:
+            temporary.write_bytes(export.content(figures[path.stem], path.suffix[1:]))
+    return [*files.values(), *images]
 
 
 def _named(entries: Names, known: tuple[str, ...], atlas: str, what: str) -> tuple[str, ...]:

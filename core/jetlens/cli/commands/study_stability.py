@@ -38,7 +38,7 @@ def stability(
     console.print(table)
     console.print("A range is the highest less the lowest, averaged over detectors. Order is by area AUC.")
     if output:
-        from jetlens.plot import render
+        from jetlens.plot.style import render
 
         stored.write(output / "stability.json", results)
         with replacing(output / "stability.pdf") as temporary:

@@ -1,120 +1,101 @@
 """Figures of the embedding studies."""
 
-import numpy as np
-import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
+import numpy as np
+
+from jetlens import query as q
 from jetlens.atlas import Atlas
-from jetlens.embedding.profile import RATIO_EDGES, density, edges
+from jetlens.embedding.profile import density
+from jetlens.plot import distances, maps, palette
+from jetlens.plot.chart import Chart, Curve, Dots, short, steps
+from jetlens.plot.palette import LIGHT, Theme
 from jetlens.studies.stored import Result
 
-# Petroff's ten, which readers with colour-vision deficiency can tell apart, and black.
-COLOURS = ("#3f90da", "#ffa90e", "#bd1f01", "#94a4a2", "#832db6", "#a96b59", "#e76300", "#b9ac70", "#717581")
-COLOURS += ("#92dadd", "#000000")  # type: ignore[assignment]
-_MAX_DOTS = 8000
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SPLITTING_BINS = 40
 
 
-def distortion(result: Result) -> Figure:
+def distortion(result: Result) -> "Figure":
     """Figs. 18 to 20, with a row for each set of classes."""
-    metric, sets = result["metric"], result["sets"]
-    figure, rows = _panels(len(sets), 2 + len(next(iter(sets.values()))["maps"]))
-    for (title, found), (ratios, trend, *planes) in zip(sets.items(), rows, strict=True):
-        for (name, profile), plane in zip(found["maps"].items(), planes, strict=True):
-            ratios.stairs(density(profile["ratio_counts"], RATIO_EDGES[-1]), RATIO_EDGES, label=name)
-            by = profile["by_distance"]
-            trend.errorbar(by["distance"], by["mean"], by["spread"], marker=".", elinewidth=0.6)
-            counts = np.ma.masked_equal(profile["plane_counts"], 0)
-            plane.imshow(counts, origin="lower", extent=(0, profile["reach"]) * 2, norm="log", cmap="Blues")
-            plane.axline((0, 0), slope=1, color="k", linewidth=0.6)
-            plane.set(xlabel=metric, ylabel="Embedded distance", title=name)
-        ratios.set(xlabel=f"Embedded distance / {metric}", ylabel="Density of pairs", title=title)
-        ratios.legend(frameon=False, fontsize="small")
-        trend.axhline(1, color="k", linewidth=0.6)
-        trend.set(xlabel=metric, ylabel="Ratio: mean and spread", ylim=(0, 2))
-    return figure
+    metric, charts = result["metric"], []
+    for title, found in result["sets"].items():
+        profiles = found["maps"]
+        charts += [
+            distances.ratio_chart(profiles, metric).but(title=title),
+            distances.trend_chart(profiles, metric).but(legend=None),
+            *(distances.plane_chart(profiles, name, metric) for name in profiles),
+        ]
+    return _figure(charts, len(charts) // len(result["sets"]))
 
 
-def classes(result: Result) -> Figure:
+def classes(result: Result) -> "Figure":
     """Figs. 4, 6, 8 and 11, with a panel for each class."""
-    reach, counts = result["classes"]["reach"], result["classes"]["counts"]
-    names = sorted(counts, key=lambda name: (len(name), name))
-    figure, grid = _panels(-(-len(names) // 4), min(len(names), 4))
-    for axes in grid.flat[len(names) :]:
-        axes.remove()
-    for name, axes in zip(names, grid.flat, strict=False):
-        for number, other in enumerate(names):
-            if values := counts[name].get(other):
-                colour = COLOURS[number % len(COLOURS)]
-                axes.stairs(density(values, reach), edges(values, reach), color=colour, label=_text(other))
-        axes.set(xlabel=f"{result['metric']} to {_text(name)}", ylabel="Density of pairs")
-    _legend(figure, grid.flat[0])
-    return figure
+    colours = distances.sample_colours(result["classes"]["counts"])
+    charts = [distances.between_chart(result["classes"], name, result["metric"], colours) for name in colours]
+    return _figure(_one_legend(charts, 4), 4)
 
 
-def layouts(result: Result) -> Figure:
+def layout_charts(result: Result, own: Mapping[str, str] | None = None, theme: Theme = LIGHT) -> list[Chart]:
+    """The same jets as each method lays them out, in an atlas's `own` colours if it has these samples."""
+    colours, samples, charts = (
+        distances.sample_colours(result["samples"], own),
+        np.array(result["samples"]),
+        [],
+    )
+    for name, layout in result["layouts"].items():
+        points = np.transpose(layout)
+        (x, y), half = (points.max(axis=0) + points.min(axis=0)) / 2, 0.53 * np.ptp(points, axis=0).max()
+        dots = [Dots(points[samples == each], colour, short(each), 2) for each, colour in colours.items()]
+        title = f"{name}: error {result['methods'][name]['mean_relative_error']:.1%}"
+        chart = Chart(dots, "", "", (x - half, x + half), (y - half, y + half), title, theme=theme)
+        charts.append(chart.but(equal=True, size=(280, 280)))
+    return charts
+
+
+def layouts(result: Result) -> "Figure":
     """Fig. 21."""
-    figure, grid = _panels(2, -(-len(result["layouts"]) // 2))
-    for axes in grid.flat[len(result["layouts"]) :]:
-        axes.remove()
-    for (name, (x, y)), axes in zip(result["layouts"].items(), grid.flat, strict=False):
-        _by_sample(axes, pd.DataFrame({"x": x, "y": y, "sample": result["samples"]}), size=6)
-        axes.set_title(f"{_text(name)}: error {result['methods'][name]['mean_relative_error']:.1%}")
-    _legend(figure, grid.flat[0])
-    return figure
+    columns = -(-len(result["layouts"]) // 2)
+    return _figure(_one_legend(layout_charts(result), columns), columns)
 
 
-def digit_map(atlas: Atlas) -> Figure:
+def digit_map(atlas: Atlas) -> "Figure":
     """Fig. 5."""
-    figure, grid = _panels(1, 1, side=6.0)
-    _by_sample(grid[0, 0], _mapped(atlas), size=5)
-    _legend(figure, grid[0, 0])
-    return figure
+    return _figure([maps.map_chart(q.resolve_view(atlas))], 1)
 
 
-def toy_map(atlas: Atlas) -> Figure:
+def toy_map(atlas: Atlas) -> "Figure":
     """Figs. 7, 9 and 10, then the hard and soft splittings of Figs. 2 and 3."""
-    figure, [[by_class, by_angle], [shares, angles]] = _panels(2, 2, side=4.0)
-    table = _mapped(atlas)
-    _by_sample(by_class, table, size=2)
-    by_class.legend(frameon=False, markerscale=4)
-    dots = by_angle.scatter(table["x"], table["y"], s=2, c=table["theta_branch"], linewidths=0)
-    by_angle.set_aspect("equal", "datalim")
-    figure.colorbar(dots, label="First splitting angle [rad]")
+    by_class = q.resolve_view(atlas, layers=())
+    by_angle = by_class.but(colour_by="column:theta_branch")
+    charts = [maps.map_chart(each, (400, 400)) for each in (by_class, by_angle)]
     pronged = atlas.to_pandas().query("sample != '1p'")
-    for axes, hard, soft, top, title in (
-        (shares, "z_g", "z_soft", 0.5, "pT share of the softer daughter"),
-        (angles, "theta_branch", "theta_soft", np.pi / 2, "Splitting angle in the rest frame [rad]"),
+    for hard, soft, top, title in (
+        ("z_g", "z_soft", 0.5, "pT share of the softer daughter"),
+        ("theta_branch", "theta_soft", np.pi / 2, "Splitting angle in the rest frame [rad]"),
     ):
-        for label, column in (("first hard", hard), ("first soft", soft)):
-            bins = np.linspace(0, top, 41)
-            axes.hist(pronged[column].clip(0, top), bins, density=True, histtype="step", label=label)
-        axes.set(xlabel=title, ylabel="Density")
-        axes.legend(frameon=False)
-    return figure
+        bins, curves = np.linspace(0, top, _SPLITTING_BINS + 1), []
+        for label, column, colour in (
+            ("first hard", hard, LIGHT.accent),
+            ("first soft", soft, palette.OTHER),
+        ):
+            counts = np.histogram(pronged[column].clip(0, top), bins)[0].tolist()
+            curves.append(Curve(steps(bins, density(counts, top)), colour, label))
+        highest = max(curve.points[:, 1].max() for curve in curves) or 1
+        charts.append(Chart(curves, title, "Density", (0, top), (0, 1.1 * highest), size=(400, 300)))
+    return _figure(charts, 2)
 
 
-def _panels(rows: int, columns: int, side: float = 3.0) -> tuple[Figure, np.ndarray]:
-    figure = Figure(figsize=(side * columns + 1, side * rows), layout="constrained")
-    return figure, figure.subplots(rows, columns, squeeze=False)
+def _one_legend(charts: Sequence[Chart], columns: int) -> list[Chart]:
+    """Keep only the legend beside the first row."""
+    last = min(columns, len(charts)) - 1
+    return [chart.but(legend="right" if place == last else None) for place, chart in enumerate(charts)]
 
 
-def _mapped(atlas: Atlas) -> pd.DataFrame:
-    x, y = atlas.points(atlas.maps[0]).T
-    return atlas.to_pandas().assign(x=x, y=y).sample(min(len(atlas), _MAX_DOTS), random_state=0)
+def _figure(charts: Sequence[Chart], columns: int) -> "Figure":
+    from jetlens.plot.export import figure_of
 
-
-def _by_sample(axes: Axes, table: pd.DataFrame, size: float) -> None:
-    for number, (name, part) in enumerate(table.groupby(table["sample"].astype(str))):
-        colour = COLOURS[number % len(COLOURS)]
-        axes.scatter(part["x"], part["y"], s=size, color=colour, linewidths=0, label=_text(str(name)))
-    axes.set_aspect("equal", "datalim")
-
-
-def _legend(figure: Figure, axes: Axes) -> None:
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside right upper", frameon=False, markerscale=3)
-
-
-def _text(name: str) -> str:
-    """Matplotlib reads what lies between dollars as TeX."""
-    return name.replace("$", r"\$")
+    return figure_of(charts, columns)

@@ -8,14 +8,13 @@ from matplotlib.figure import Figure
 from scipy.stats import norm
 
 from jetlens.errors import JetlensError
-from jetlens.studies.resonant import results
+from jetlens.studies.resonant import charts, results
 from jetlens.studies.resonant.plan import PARTS
 from jetlens.studies.resonant.results import COLOURS, TITLES
 from jetlens.studies.stored import Result
 
 _FORMATS = (".png", ".pdf", ".svg")
 _CUT_COLOURS = ("#555555", "#0072B2", "#009E73", "#D55E00", "#CC79A7", "#E69F00")
-_VARIANTS = {"plain": "", "shifted": ", log-shifted", "rotated": ", dependent noise"}
 
 
 def check_format(path: Path) -> None:
@@ -37,26 +36,14 @@ def _panels(rows: int, columns: int, **shared: bool | str) -> tuple[Figure, np.n
 
 
 def _sic(curves: list[Result]) -> Figure:
-    levels = sorted({curve["noise"] for curve in curves})
-    figure, (panels,) = _panels(1, len(levels), sharey=True)
-    for axes, noise in zip(panels, levels, strict=True):
-        for curve in results.find(curves, noise=noise):
-            efficiency, mean, spread = results.band(curve)
-            colour, seeds = COLOURS[curve["method"]], len(curve["seed"])
-            label = (
-                f"{TITLES[curve['method']]}{_VARIANTS[curve['variant']]} ({seeds} seed{'s' * (seeds > 1)})"
-            )
-            axes.plot(
-                efficiency, mean, color=colour, label=label, ls="--" if curve["variant"] == "rotated" else "-"
-            )
-            axes.fill_between(efficiency, mean - spread, mean + spread, color=colour, alpha=0.2, lw=0)
-        axes.plot(
-            [0, *results.EFFICIENCIES], np.sqrt([0, *results.EFFICIENCIES]), ":", color="grey", label="Random"
-        )
-        axes.set(title=f"{noise} noise features", xlabel="Signal efficiency", xlim=(0, 1))
-        axes.legend(fontsize=7, frameon=False, loc="upper right")
-    panels[0].set(ylabel="Significance improvement", ylim=(0, 1.25 * panels[0].get_ylim()[1]))
-    return figure
+    from jetlens.plot.export import figure_of
+
+    levels, top = sorted({curve["noise"] for curve in curves}), 1.25 * charts.highest_sic(curves)
+    panels = [
+        charts.sic_chart(results.find(curves, noise=noise), top).but(title=f"{noise} noise features")
+        for noise in levels
+    ]
+    return figure_of(panels, len(panels))
 
 
 def _importances(curves: list[Result], features: list[str]) -> Figure:
@@ -73,13 +60,9 @@ def _importances(curves: list[Result], features: list[str]) -> Figure:
 
 
 def decorrelation(result: Result) -> Figure:
-    figure, (panels,) = _panels(1, 2, sharey=True)
-    for axes, stage in zip(panels, ("before", "after"), strict=True):
-        axes.scatter(result["mjj"], result[stage]["m_light"], s=3, color=COLOURS["tree_anode_decorrelated"])
-        correlation = result[stage]["distance_correlation"][0]
-        axes.set(title=f"{stage.title()}: distance correlation {correlation:.3f}", xlabel="$m_{JJ}$ [TeV]")
-    panels[0].set_ylabel(r"Lighter jet's mass + $\ln m_{JJ}$ [TeV]")
-    return figure
+    from jetlens.plot.export import figure_of
+
+    return figure_of([charts.decorrelation_chart(result)])
 
 
 def spectra(windows: list[Result], mass_title: str) -> Figure:

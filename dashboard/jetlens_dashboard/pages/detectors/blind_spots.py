@@ -1,56 +1,32 @@
 """The largest signal areas that no chosen detector covers. A click makes one the selection."""
 
 import numpy as np
-from bokeh.core.properties import value
-from bokeh.events import Tap
-from bokeh.models import ColumnDataSource
-from bokeh.plotting import figure
 
 from jetlens import query as q
+from jetlens.plot.comparison import SPOTS
 from jetlens.query import tables
-from jetlens_dashboard import palette, regions
+from jetlens_dashboard import regions
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
-from jetlens_dashboard.widgets import html, plots
-
-_LISTED = 4
+from jetlens_dashboard.widgets import html
 
 
 class BlindSpots:
-    def __init__(self, session: Session, plot: figure) -> None:
+    def __init__(self, session: Session) -> None:
         self.session = session
         self.block = options.block("blind-spots", margin=(8, 0, 0, 0), min_height=140)
         self.block.on("select", lambda place: self._select(int(place)))
         self._found: q.BlindSpots | None = None
-        self._outlines = plots.Lines(plot, line_width=1.5, line_cap="square")
-        self._numbers = ColumnDataSource({"x": [], "y": [], "text": []})
-        self._text = plot.text(
-            source=self._numbers,
-            anchor="center",
-            text_font=value(plots.FONT),
-            text_font_size="11px",
-            text_font_style="bold",
-            padding=(4, 1),
-            border_radius=7,
-        )
-        plot.on_event(Tap, self._tapped)
-        session.watch(self._draw, options.measured, "detectors", "dark", *options.WORKING_POINT)
+        session.watch(self._draw, options.measured, "detectors", *options.WORKING_POINT)
 
     def _draw(self, state: State) -> None:
         resolved = self.session.resolved
-        self.session.compute(lambda: (state, tables.found_blind_spots(resolved, _LISTED)), self._show)
+        self.session.compute(lambda: (state, tables.found_blind_spots(resolved, SPOTS)), self._show)
 
     def _show(self, result: tuple[State, q.BlindSpots]) -> None:
         state, found = result
-        self._found, theme = found, palette.theme(state.dark)
-        self._outlines.show([(plots.strokes(_loops(spot)), theme.text) for spot in found.spots])
-        self._text.glyph.update(text_color=theme.surface, background_fill_color=theme.text)
-        self._numbers.data = {
-            "x": [spot.position[0] for spot in found.spots],
-            "y": [spot.position[1] for spot in found.spots],
-            "text": [str(place + 1) for place in range(len(found.spots))],
-        }
+        self._found = found
         if found.reason:
             self.block.show(options.title("Blind spots"), html.note(found.reason))
             return
@@ -79,9 +55,9 @@ class BlindSpots:
             f"{spot.signal_jets:,}",
         ]
 
-    def _tapped(self, event: Tap) -> None:
+    def tapped(self, x: float, y: float) -> None:
         if self._found is not None:
-            (cell,) = self._found.grid.locate(np.array([[event.x, event.y]], float))
+            (cell,) = self._found.grid.locate(np.array([[x, y]], float))
             for place, spot in enumerate(self._found.spots):
                 if cell in spot.cells:
                     self._select(place)
@@ -90,7 +66,3 @@ class BlindSpots:
         if self._found is not None and 0 <= place < len(self._found.spots):
             shapes = self._found.spots[place].shapes
             self.session.edit(lambda _: regions.with_blind_spot(self.session.resolved, shapes, place + 1))
-
-
-def _loops(spot: q.BlindSpot) -> list[np.ndarray]:
-    return [np.array([*shape.vertices, shape.vertices[0]]) for shape in spot.shapes]

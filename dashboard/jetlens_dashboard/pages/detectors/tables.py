@@ -9,6 +9,7 @@ import pandas as pd
 
 from jetlens import query as q
 from jetlens.io.export import export_table
+from jetlens.plot.comparison import coverage_charts
 from jetlens.query import tables
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.pages.detectors.options import Options
@@ -82,10 +83,9 @@ class Leaderboard:
 
         def work() -> tuple[str, bytes]:
             if kind == "figure":
-                from jetlens import plot as figures
-                from jetlens.plot import report
+                from jetlens.plot import export
 
-                return "coverage.pdf", figures.render(report.figure(resolved, "coverage"), "pdf")
+                return "coverage.pdf", export.content(coverage_charts(resolved), "pdf")
             # A downloaded CSV has no file beside it, so its rows carry their settings.
             settings = {
                 "jets": resolved.describe(resolved.measured),

@@ -1,5 +1,6 @@
 """How far the maps can be trusted: measured on this atlas, and as the shipped studies found."""
 
+from dataclasses import replace
 from functools import cache
 
 import panel as pn
@@ -11,7 +12,7 @@ from jetlens.query.metric import metric_of
 from jetlens.store.columns import DISTORTION_PREFIX
 from jetlens.studies import stored
 from jetlens_dashboard.pages.embedding.comparison import comparison
-from jetlens_dashboard.pages.embedding.distortion import Measured, Plots, table
+from jetlens_dashboard.pages.embedding.measurement import Measured, Plots, table
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import Section, State
 from jetlens_dashboard.tabs import Tab
@@ -55,7 +56,7 @@ class Page:
             "local",
             lambda name: session.update(page="explore", colour_by=f"column:{DISTORTION_PREFIX}{name}"),
         )
-        self.table = html.Html(label="distortion", styles={"max-width": "860px"})
+        self.table = html.Html(label="distortion", min_height=84, styles={"max-width": "860px"})
         self.plots = Plots(session, lambda **changes: session.update(Options, **changes))
         self.layout = pn.Column(
             self.menu,
@@ -67,7 +68,7 @@ class Page:
         )
         session.watch(self._draw_menu, self._source, "embedding")
         session.watch(self._measure, self._source, "selection")
-        session.watch(self._draw, Options, "embedding")
+        session.watch(self._draw, Options, "embedding", "dark")
 
     def _source(self, state: State) -> str:
         source = state.section(Options).source
@@ -95,24 +96,30 @@ class Page:
 
     def _measure(self, state: State) -> None:
         source, atlas = self._source(state), self.session.atlas
-        index = q.map_index(atlas)
+        index, resolved = q.map_index(atlas), self.session.resolved
 
         def here() -> Measured:
             rows = q.rows(index, state.selection)
             found = survey(atlas, rows)
-            return Measured(
-                metric_of(atlas).name, found["rows"], 1, found["maps"], class_distances(atlas, rows)
-            )
+            classes = class_distances(atlas, rows)
+            return Measured(metric_of(atlas).name, found["rows"], 1, found["maps"], classes)
 
         def work() -> Measured:
-            return index.answer(("survey", state.selection), here) if source == HERE else shipped()[source][1]
+            if source != HERE:
+                return shipped()[source][1]
+            note = f"Both of each pair are drawn from {resolved.describe()}."
+            if resolved.selection.is_region:
+                note += " Explore measures them against jets from the whole atlas instead."
+            return replace(index.answer(("survey", state.selection), here), note=note)
 
-        if self.measured is None:
-            self.table.show(html.note("Solving the exact distances\N{HORIZONTAL ELLIPSIS}"))
+        self.measured = None
+        self.table.show(html.note("Solving the exact distances\N{HORIZONTAL ELLIPSIS}"))
+        self.plots.fade(True)
         self.session.compute(work, self._keep)
 
     def _keep(self, measured: Measured) -> None:
         self.measured = measured
+        self.plots.fade(False)
         self._draw(self.session.state)
 
     def _draw(self, state: State) -> None:

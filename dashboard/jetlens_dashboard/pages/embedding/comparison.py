@@ -1,13 +1,13 @@
 """The shipped comparison of the networks with t-SNE, UMAP and MDS."""
 
-import numpy as np
 import panel as pn
-from markupsafe import Markup
 
+from jetlens.plot import palette
 from jetlens.studies import stored
-from jetlens_dashboard.pages.embedding.distortion import key, sample_colours
+from jetlens.studies.embedding.figures import layout_charts
 from jetlens_dashboard.session import Session
-from jetlens_dashboard.widgets import drawings, html
+from jetlens_dashboard.state import State
+from jetlens_dashboard.widgets import html, plots
 
 HEADER = (
     "Method",
@@ -21,7 +21,6 @@ HEADER = (
 
 def comparison(session: Session) -> pn.viewable.Viewable:
     found = stored.shipped("embedding/comparison")
-    colours = sample_colours(session, found["samples"])
     rows = (
         [
             name,
@@ -33,16 +32,7 @@ def comparison(session: Session) -> pn.viewable.Viewable:
         ]
         for name, row in found["methods"].items()
     )
-    layouts = (
-        html.element(
-            "div",
-            html.element("b", name),
-            _scatter(np.array(points), found["samples"], colours),
-            classes="layout",
-        )
-        for name, points in found["layouts"].items()
-    )
-    block = drawings.canvas("comparison")
+    block = html.Html(label="comparison")
     block.show(
         html.element("b", "Other methods"),
         html.note(
@@ -51,16 +41,23 @@ def comparison(session: Session) -> pn.viewable.Viewable:
             "The networks never saw these jets."
         ),
         html.element("div", html.table(HEADER, rows), style="max-width:860px"),
-        html.element("div", *layouts, classes="layouts"),
-        key(colours),
     )
-    return block
+    layouts = {name: plots.Plot(name, height=190, sizing_mode="stretch_width") for name in found["layouts"]}
 
+    def draw(state: State) -> None:
+        charts = layout_charts(found, session.display.sample_colours, palette.theme(state.dark))
+        for plot, chart in zip(layouts.values(), charts, strict=True):
+            plot.show(chart)
 
-def _scatter(points: np.ndarray, samples: list[str], colours: dict[str, str]) -> Markup:
-    centred = points.T - (points.max(axis=1) + points.min(axis=1)) / 2
-    reach = 1.05 * np.abs(centred).max()
-    dots = (
-        drawings.dots(centred[np.array(samples) == name], reach, colour) for name, colour in colours.items()
+    session.watch(draw, "dark")
+    share = {"sizing_mode": "stretch_width", "styles": {"flex": "1 1 0", "min-width": "0"}}
+    row = [
+        pn.Column(html.Html(html.element("b", name)), plot.pane, **share) for name, plot in layouts.items()
+    ]
+    key = next(iter(layouts.values())).key
+    return pn.Column(
+        block,
+        pn.Row(*row, sizing_mode="stretch_width", margin=(10, 0, 4, 0)),
+        key,
+        sizing_mode="stretch_width",
     )
-    return drawings.frame(*dots, reach=reach)

@@ -1,0 +1,168 @@
+"""What a plot shows, as plain data: marks on a pair of axes.
+
+A chart can be made on any thread and needs no plotting library. Sizes are in screen pixels.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from jetlens.plot.palette import GREY, LIGHT, Theme
+
+Span = tuple[float, float]
+Extent = tuple[float, float, float, float]  # x0, x1, y0, y1
+Dash = Literal["solid", "dashed", "dotted"]
+Marker = Literal["circle", "square", "up", "down", "cross"]
+
+_LONGEST_NAME = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """A line through (n, 2) points, with a gap at each NaN. A mark with a label is in the legend."""
+
+    points: np.ndarray
+    colour: str
+    label: str = ""
+    width: float = 1.8
+    dash: Dash = "solid"
+    alpha: float = 1
+
+
+class Outline(Curve):
+    """A line that is a shape and not a function of x, such as a region's edge or a set of error bars."""
+
+
+@dataclass(frozen=True, eq=False)
+class Band:
+    """The area between `low` and `high` along `x`."""
+
+    x: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    colour: str
+    label: str = ""
+    alpha: float = 0.2
+
+
+class Bars(Band):
+    """A filled histogram. Its band runs along `steps` and stands on zero."""
+
+
+@dataclass(frozen=True, eq=False)
+class Dots:
+    """Markers of diameter `size` at (n, 2) points. `details` are columns to show for the dot pointed at."""
+
+    points: np.ndarray
+    colour: str
+    label: str = ""
+    size: float | np.ndarray = 9
+    fill: str | None = None  # if not `colour`
+    marker: Marker = "circle"
+    alpha: float = 1
+    details: Mapping[str, Sequence[object] | np.ndarray] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Colours for the values in `span`. With a title it is shown as a colour bar.
+
+    It is `clipped` if there are values beyond the span, which then have the colours of its ends.
+    """
+
+    colours: Sequence[str]
+    span: Span
+    title: str = ""
+    log: bool = False
+    clipped: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """Values coloured by `scale` and clear where NaN, or with no scale uint32 RGBA. Row 0 is at y0."""
+
+    values: np.ndarray
+    extent: Extent
+    scale: Scale | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    points: np.ndarray
+    texts: Sequence[str]
+    colour: str
+    background: str | None = None
+
+
+Mark = Curve | Band | Dots | Image | Labels | Scale
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    """Marks, drawn in order, on axes titled `x` and `y`.
+
+    `note` says which jets and settings the chart is of, and `reason` why it is empty, if it is. `size` is
+    that of the frame, `equal` gives both axes one scale, and `below` is a panel to go under this one.
+    """
+
+    marks: Sequence[Mark]
+    x: str
+    y: str
+    xlim: Span
+    ylim: Span
+    title: str = ""
+    note: str = ""
+    reason: str = ""
+    log_y: bool = False
+    equal: bool = False
+    size: tuple[int, int] = (420, 340)
+    legend: Literal["top_right", "bottom_right", "right"] | None = "top_right"
+    xticks: Sequence[str] = ()  # names for 0, 1, 2, ...
+    yticks: Sequence[str] = ()
+    below: "Chart | None" = None
+    theme: Theme = LIGHT
+
+    def but(self, **changes: Any) -> "Chart":
+        return replace(self, **changes)
+
+    @property
+    def key(self) -> list[Curve | Band | Dots]:
+        return [mark for mark in self.marks if isinstance(mark, Curve | Band | Dots) and mark.label]
+
+
+def colour_bar(marks: Iterable[Mark]) -> Scale | None:
+    scales = (mark.scale if isinstance(mark, Image) else mark for mark in marks)
+    return next((scale for scale in scales if isinstance(scale, Scale) and scale.title), None)
+
+
+def swatch(colour: str, label: str, marker: Marker = "square") -> Dots:
+    """An entry for the legend that draws nothing in the frame."""
+    return Dots(np.full((1, 2), np.nan), colour, label, marker=marker)
+
+
+def guide(start: Span, end: Span, colour: str = GREY) -> Outline:
+    """A thin dashed line to compare with."""
+    return Outline(np.array([start, end], float), colour, width=1, dash="dashed")
+
+
+def strokes(lines: Iterable[np.ndarray]) -> np.ndarray:
+    """Several (n, 2) lines as one with gaps between them, which is far cheaper to send and to draw."""
+    gap = np.full((1, 2), np.nan)
+    return np.concatenate([gap, *(part for line in lines for part in (line, gap))])
+
+
+def steps(edges: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """The top of a histogram, as a line."""
+    return np.column_stack([np.repeat(edges, 2)[1:-1], np.repeat(heights, 2)])
+
+
+def short(name: str) -> str:
+    """A name that fits a legend. The middle goes, because long names tend to differ at their ends.
+
+    >>> short("autoencoder_trained_on_the_whole_of_run_3_v2")
+    'autoencoder_trai…ole_of_run_3_v2'
+    """
+    half = _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[1 - half :]}"

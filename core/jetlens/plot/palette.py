@@ -1,0 +1,121 @@
+"""The colours of every plot and page, in the light and the dark theme.
+
+One colour means one thing everywhere. The hues follow those of Okabe and Ito, and of Petroff, which readers
+with a colour-vision deficiency can tell apart, and each stands out against both white and near-black.
+"""
+
+import colorsys
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import cycle
+
+import colorcet
+import numpy as np
+
+from jetlens import query as q
+from jetlens.store.store import Store
+
+SAMPLES = ("#3f90da", "#f28e0e", "#a05fd3", "#12a58b", "#d1402a", "#b9ac40", "#a96b59", "#62c5d0", "#e377c2")
+GREY = "#8a9099"
+BACKGROUNDS = (GREY, "#5f6b7d", "#b3aa9d")
+DETECTORS = ("#009e73", "#d5479c", "#c9a000", "#22a7d0", "#a96b59", "#7a6ff0", "#7f9c26", "#e76300")
+REGIONS = ("#e42536", "#2563eb", "#b8860b", "#0f9fa8", "#b445e0", "#5b9a1e")
+MAPS = ("#1f86c9", "#d55e00", "#8d8d8d", "#cc79a7", "#009e73", "#e69f00")
+SIGNAL = "#f28e0e"
+OTHER = "#e76300"  # the second of two jets or stages; the first has the theme's accent
+PARTICLES = {
+    "charged hadron": "#3f90da",
+    "neutral hadron": "#a96b59",
+    "photon": "#f2a20e",
+    "electron": "#12a58b",
+    "muon": "#d5479c",
+    "unknown": GREY,
+}
+# Ramps are cut short at the ends that would vanish into the page.
+VALUES = tuple(colorcet.b_linear_bgy_10_95_c74[55:240:5])
+CLEAR = "#00000000"
+MAX_FAMILY = 5
+
+
+@dataclass(frozen=True)
+class Theme:
+    surface: str
+    text: str
+    muted: str
+    rule: str
+    accent: str
+    density: tuple[str, ...]  # a ramp from few jets to many
+
+
+_DENSITY = tuple(colorcet.b_linear_bmy_10_95_c71)
+LIGHT = Theme("#ffffff", "#1c2330", "#5d6676", "#e3e6eb", "#1f62c4", _DENSITY[225::-5])
+DARK = Theme("#14171c", "#e6e9ee", "#9aa3b2", "#2b303a", "#7db2ff", _DENSITY[60::5])
+
+
+def theme(dark: bool) -> Theme:
+    return DARK if dark else LIGHT
+
+
+def of_samples(store: Store) -> dict[str, str]:
+    """The colour of each of an atlas's samples, in the order in which they are listed."""
+    signals = q.map_index(store).signal_samples if store.maps else ()
+    return sample_colours(store.samples, [name for name in store.samples if name not in signals])
+
+
+def sample_colours(samples: Sequence[str], backgrounds: Sequence[str]) -> dict[str, str]:
+    """Backgrounds are grey beside signals. A mass scan such as 2p25, 2p80, 2p170 is shades of one hue."""
+    grey = (
+        list(backgrounds) if len(backgrounds) < len(samples) and len(backgrounds) <= len(BACKGROUNDS) else []
+    )
+    families: dict[str, list[str]] = {}
+    for name in sorted((name for name in samples if name not in grey), key=natural_order):
+        families.setdefault(re.sub(r"\d+$", "", name), []).append(name)
+    if len(families) < 2 or max(map(len, families.values())) > MAX_FAMILY:
+        families = {name: [name] for members in families.values() for name in members}
+    colours = dict(zip(grey, BACKGROUNDS, strict=False))
+    for members, hue in zip(families.values(), cycle([*SAMPLES, *_further_colours()])):
+        colours.update(zip(members, _shades(hue, len(members)), strict=True))
+    return colours
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A sorting key that puts 2p80 before 2p170."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d{1,18})", name))]
+
+
+def detector_colours(detectors: Sequence[str]) -> dict[str, str]:
+    return dict(zip(detectors, cycle([*DETECTORS, *_further_colours()])))
+
+
+def rgb(colour: str) -> np.ndarray:
+    return np.frombuffer(bytes.fromhex(colour[1:7]), np.uint8)
+
+
+def blend(start: str, end: str, steps: int) -> tuple[str, ...]:
+    """A ramp from one colour to another.
+
+    >>> blend("#000000", "#ff0040", 3)
+    ('#000000', '#800020', '#ff0040')
+    """
+    shades = np.linspace(rgb(start), rgb(end), steps).round().astype(np.uint8)
+    return tuple("#" + bytes(shade).hex() for shade in shades)
+
+
+EFFICIENCY = (*blend("#fbfbd9", "#5bbfbf", 20), *blend("#5bbfbf", "#14286e", 25)[1:])
+
+
+@cache
+def _further_colours() -> list[str]:
+    """Those of Glasbey's many colours that are neither too dark nor too pale for either theme."""
+    many = colorcet.b_glasbey_category10[10:]
+    return [colour for colour in many if 0.12 < (rgb(colour) / 255) ** 2.2 @ (0.21, 0.72, 0.07) < 0.5]
+
+
+def _shades(colour: str, count: int) -> list[str]:
+    if count == 1:
+        return [colour]
+    hue, _, saturation = colorsys.rgb_to_hls(*rgb(colour) / 255)
+    shades = (colorsys.hls_to_rgb(hue, lightness, saturation) for lightness in np.linspace(0.7, 0.38, count))
+    return ["#" + bytes(round(255 * channel) for channel in shade).hex() for shade in shades]

@@ -1,0 +1,45 @@
+"""What axes and jets are called on a plot."""
+
+from jetlens import query as q
+from jetlens.embedding.geometry import Poincare
+from jetlens.jets.observables import LABELS
+from jetlens.plot.chart import short
+from jetlens.store.columns import DISTORTION_PREFIX, SCORE_PREFIX
+from jetlens.store.store import Store
+
+
+def holds_images(store: Store) -> bool:
+    return store.manifest["kind"] == "images"
+
+
+def noun(store: Store) -> str:
+    return "images" if holds_images(store) else "jets"
+
+
+def axis_title(store: Store, column: str) -> str:
+    """A column's name for people, with its unit."""
+    if column.startswith(SCORE_PREFIX):
+        return f"{short(column.removeprefix(SCORE_PREFIX))} score"
+    embedding = column.removeprefix(DISTORTION_PREFIX)
+    if embedding != column and embedding in store.embeddings:
+        return f"Local distortion, {embedding}"
+    return LABELS.get(column, short(column))
+
+
+def map_axes(index: q.MapIndex) -> tuple[str, str]:
+    """Coordinates that came without a model have no known unit."""
+    unit = ""
+    if isinstance(index.geometry, Poincare):
+        unit = " [disk radius]"
+    elif index.store.embeddings[index.embedding].model:
+        unit = " [pixels]" if holds_images(index.store) else " [EMD]"
+    return f"{short(index.embedding)} x{unit}", f"{short(index.embedding)} y{unit}"
+
+
+def covered_jets(resolved: q.ResolvedView, selection: q.Selection | None = None) -> str:
+    """The atlas and the jets of it that a plot is of, by default the selected ones."""
+    return f"{short(resolved.store.name)}: {resolved.describe(selection)}"
+
+
+def selection_name(resolved: q.ResolvedView) -> str:
+    return resolved.view.region.name if resolved.view.region else "the selection"
