@@ -103,6 +103,11 @@ def weavers_inputs(file, config):
     return {name: made[f"_{name}"] for name in config.input_names}
 
 
+def answer(model, inputs):
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        return model(*(torch.tensor(each, dtype=torch.float32) for each in inputs.values())).numpy()
+
+
 @pytest.fixture(scope="module")
 def file(public_data):
     return public_data / "jetclass" / "JetClassII_example.parquet"
@@ -126,7 +131,8 @@ def test_a_model_that_weaver_exports_scores_as_in_weaver(kind, padding, file, at
         model = defined["get_model"](config, for_inference=True)[0].eval()
         for weights in model.parameters():  # An untrained network gives all jets much the same answer.
             weights.add_(0.3 * torch.randn_like(weights))
-        expected = model(*map(torch.tensor, inputs.values())).numpy()
+        last = [each for each in model.modules() if getattr(each, "out_features", 0) == 3][-1]
+        last.bias -= torch.tensor(answer(model, inputs)).log().mean(0)  # Make every class likely.
     torch.save(model.state_dict(), tmp_path / "state.pt")
     export = "--data-config data.yaml --network-config network.py --model-prefix state.pt"
     command = [sys.executable, "-m", "weaver.train", *export.split(), "--export-onnx", "./model.onnx"]
@@ -136,8 +142,16 @@ def test_a_model_that_weaver_exports_scores_as_in_weaver(kind, padding, file, at
     onnx, preprocess = tmp_path / "model.onnx", tmp_path / "preprocess.json"
     jets = atlas.jets(None, atlas.observables)
     assert jets.counts.min() < LENGTH < jets.counts.max()
-    for name, made in Network.from_weaver(onnx, preprocess, padding=padding).arrays(jets).items():
+    ours = Network.from_weaver(onnx, preprocess, padding=padding).arrays(jets)
+    for name, made in ours.items():
         assert_allclose(made, inputs[name], atol=1e-4, rtol=1e-5, err_msg=name)
+    expected = answer(model, inputs)
+    if kind == "part":
+        # ParT takes the logarithm of a photon's squared mass, which is rounding noise. So weaver's own answer
+        # hangs on the last bit of the four-vectors, and can be compared only with those bits shared.
+        nudged = np.nextafter(inputs["pf_vectors"], np.float32(0))
+        assert np.abs(answer(model, inputs | {"pf_vectors": nudged}) - expected).max() > 1e-3
+        expected = answer(model, inputs | {"pf_vectors": ours["pf_vectors"]})
 
     given = ["score", atlas.path, "--onnx", onnx, "--preprocess", preprocess, "--overwrite"]
     assert run_cli(*given)[::2] == (0, "")
