@@ -24,6 +24,10 @@ def answers(stored):
     return json.loads((stored / "answers.json").read_text())
 
 
+def column(answers, name):
+    return [row[answers["table"]["columns"].index(name)] for row in answers["table"]["data"]]
+
+
 def assert_holds(atlas, answers):
     expected = pd.DataFrame(answers["table"]["data"], columns=answers["table"]["columns"])
     found = atlas.to_pandas(list(expected))
@@ -57,6 +61,13 @@ def test_models_give_the_same_numbers(stored, answers):
     jets = jl.Atlas.open(stored / "small.atlas").jets()
     assert_allclose(jl.Embedder.load(stored / "embedder").embed(jets), answers["points"], atol=1e-5)
     assert_allclose(jl.detectors.load(stored / "detector").score_samples(jets), answers["scores"], atol=1e-5)
+
+
+def test_a_detector_scores_jets_alike_whether_or_not_their_radius_is_known(stored, answers):
+    jets = jl.Atlas.open(stored / "small.atlas").jets().with_radius(0.4)
+    assert_allclose(
+        jl.detectors.load("xgboost").score_samples(jets), column(answers, "score_xgboost"), atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("saved", ["view.json", "link.txt"])

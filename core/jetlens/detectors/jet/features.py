@@ -11,7 +11,7 @@ import pandas as pd
 
 from jetlens.embedding.embedder import Embedder
 from jetlens.errors import JetlensError
-from jetlens.jets.container import Jets
+from jetlens.jets.container import DEFAULT_RADIUS, Jets
 from jetlens.jets.observables import observables
 from jetlens.jets.preprocess import preprocess
 
@@ -59,9 +59,17 @@ class JetFeatures:
 
     @property
     def observables(self) -> pd.DataFrame:
+        """Those of `jetlens.observables`, but with tau1..tau4 always normalised with R0 = 0.8.
+
+        A trained detector thus gives a jet the same score whether or not its file states the radius.
+        """
         if self._observables is None:
             self._observables = observables(self.jets)
-        return self._observables
+        if self._jets is None:
+            return self._observables
+        scale = np.nan_to_num(self._jets.radius / DEFAULT_RADIUS, nan=1.0)
+        taus = self._observables.columns.intersection(["tau1", "tau2", "tau3", "tau4"])
+        return self._observables.assign(**{name: self._observables[name] * scale for name in taus})
 
     def points(self, embedder: str) -> np.ndarray:
         if embedder not in self._points:
@@ -70,9 +78,10 @@ class JetFeatures:
 
     def table(self, columns: Sequence[str]) -> np.ndarray:
         """The named observables as a float32 matrix."""
-        missing = [name for name in columns if name not in self.observables]
+        table = self.observables
+        missing = [name for name in columns if name not in table]
         if missing:
             raise JetlensError(
                 f"This detector needs the observables {', '.join(missing)}, which are missing."
             )
-        return self.observables[list(columns)].to_numpy(np.float32)
+        return table[list(columns)].to_numpy(np.float32)
