@@ -12,17 +12,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from jetlens.errors import JetlensWarning
-from jetlens.query import tables
+from jetlens.errors import JetlensError, JetlensWarning
+from jetlens.query import breadth_tables, tables
+from jetlens.query.flat_scores import flat_scores
 from jetlens.query.map_errors import local_distortion
 from jetlens.query.metric import metric_of, warn_if_truncated
 from jetlens.query.neighbours import neighbours
-from jetlens.query.resolved import ViewSource, resolve_view
+from jetlens.query.resolved import ResolvedView, ViewSource, resolve_view
 from jetlens.query.select import select
 from jetlens.query.view import View
 from jetlens.store import exports
 from jetlens.store.additions import add_columns, check_free, copying
-from jetlens.store.columns import DISTORTION_PREFIX
+from jetlens.store.columns import DISTORTION_PREFIX, SCORE_PREFIX
 from jetlens.store.constituents import Precision
 from jetlens.store.store import Progress, Rows, Store
 
@@ -77,6 +78,9 @@ class Atlas(Store):
         polygon      (m, 2) vertices of a region to select. Selecting a region leaves thresholds as they are.
         region       The name of one of the view's regions to select, or None for the whole map.
         sculpting    The column to measure sculpting in. By default it is `mjj`, or else a jet mass.
+        flat         Make every score flat in these columns for the background: "mass", or "mass,pt".
+        kinds        Kinds of your own: a column of labels, or two observables, each cut into `kind_bins`.
+        kind         Select the jets of one kind, by its number or its label in `efficiency_by_kind`.
 
         Each table's `attrs["jets"]` says which jets it covers, and `attrs["reason"]` why it is empty.
         """
@@ -85,16 +89,60 @@ class Atlas(Store):
     def leaderboard(self, view: ViewSource = None, **settings: Any) -> pd.DataFrame:
         """Each detector's figures of merit, indexed by detector. `view` lists the arguments.
 
+        flat_breadth, breadth  The mean signal efficiency over the `kinds` that hold signal, for the score
+                               made flat in mass and for the raw score. An atlas with kinds has these, and
+                               is sorted by the first. A random score gets the background efficiency.
         auc, max_sic           The area under the ROC curve, and the best significance improvement.
         area_auc               The area under the area-adjusted curve; `area_auc_random` is a random score's.
         threshold, fpr, tpr    The cut, and the shares of the selected background and signal that pass it.
         area_fpr, area_tpr     The shares of their area on the map that are still covered after the cut.
+                               `area_tpr_random` is what a random score covers.
         background_efficiency  What the cut really keeps of all the background. Tied scores can raise it.
         *_error, *_half        Half the width of a 95% interval, and the value with half as many jets.
         sculpting              How much the cut changes the background's mass spectrum, from 0 to 1.
         unscored, reason       The number of jets with no score, and why any number is missing.
         """
-        return _with_warning(tables.leaderboard(resolve_view(self, view, **settings)))
+        resolved = resolve_view(self, view, **settings)
+        return _with_warning(tables.leaderboard(resolved), resolved)
+
+    def efficiency_by_kind(
+        self, detector: str | None = None, minus: str | None = None, view: ViewSource = None, **settings: Any
+    ) -> pd.DataFrame:
+        """For each kind of jet, the share of its signal that a detector keeps, from `low` to `high` at 95%.
+
+        With a second detector as `minus`, it gives their `difference` on the same jets. A kind is `thin` if
+        it has fewer than 20 signal jets. Pass `flat="mass"` for scores that cannot gain by cutting on mass.
+        """
+        resolved = resolve_view(self, view, **settings)
+        if minus is None:
+            return _by_kind(breadth_tables.efficiency_by_kind(resolved, detector), resolved)
+        detector = detector or resolved.detector
+        return _by_kind(breadth_tables.difference_by_kind(resolved, detector, minus), resolved)
+
+    def blind_kinds(self, view: ViewSource = None, *, limit: int = 5, **settings: Any) -> pd.DataFrame:
+        """The kinds of signal that the chosen detectors miss, in words, and the best `detector` for each."""
+        resolved = resolve_view(self, view, **settings)
+        return _by_kind(breadth_tables.blind_kinds(resolved, limit), resolved)
+
+    def breadth_curves(self, view: ViewSource = None, **settings: Any) -> pd.DataFrame:
+        """Each chosen detector's breadth against the background efficiency `fpr`."""
+        resolved = resolve_view(self, view, **settings)
+        return _by_kind(breadth_tables.breadth_curves(resolved), resolved)
+
+    def compare(
+        self, first: str | None = None, second: str | None = None, view: ViewSource = None, **settings: Any
+    ) -> pd.DataFrame:
+        """Is the first detector better than the second? Their AUC, SIC and breadth on the same jets.
+
+        Each row has the `difference`, its 95% interval from `low` to `high`, a `p_value`, and the name of the
+        `better` detector if the interval excludes zero. The jets of one event are counted as one.
+        """
+        resolved = resolve_view(self, view, **settings)
+        return _with_warning(breadth_tables.paired_differences(resolved, first, second), resolved)
+
+    def roc_bands(self, view: ViewSource = None, **settings: Any) -> pd.DataFrame:
+        """Points of each chosen detector's ROC curve, with the 95% interval of the TPR at each."""
+        return breadth_tables.roc_bands(resolve_view(self, view, **settings))
 
     def efficiencies(self, view: ViewSource = None, **settings: Any) -> pd.DataFrame:
         """The weighted share of each sample (columns) that passes each detector (rows)."""
@@ -116,12 +164,18 @@ class Atlas(Store):
         """
         return _with_warning(tables.blind_spots(resolve_view(self, view, **settings), limit))
 
-    def combinations(self, view: ViewSource = None, **settings: Any) -> pd.DataFrame:
+    def combinations(
+        self, view: ViewSource = None, *, maximise: str = "area", **settings: Any
+    ) -> pd.DataFrame:
         """Sets of detectors, ranked by the signal area that they cover within the background efficiency.
 
-        A set keeps a jet that passes any of its `detectors`, each at its entry in `thresholds`.
+        A set keeps a jet that passes any of its `detectors`, each at its entry in `thresholds`. To rank
+        by breadth, `maximise` "breadth" or "flat_breadth". Half of the events then set the thresholds and the
+        order, and the other half give the numbers, so that the winner's luck is not counted.
         """
-        return _with_warning(tables.combinations(resolve_view(self, view, **settings)))
+        resolved = resolve_view(self, view, **settings)
+        table = tables.combinations(resolved, maximise)
+        return _with_warning(table) if maximise == "area" else _by_kind(table, resolved)
 
     def overlap(self, view: ViewSource = None, **settings: Any) -> pd.DataFrame:
         """The signal's cells and jets that neither of two detectors picks, only one does, or both do.
@@ -240,6 +294,32 @@ class Atlas(Store):
             on_progress=on_progress,
         )
 
+    def decorrelate(
+        self,
+        detector: str,
+        against: str | Sequence[str] | bool = True,
+        name: str | None = None,
+        *,
+        where: str | Sequence[str] | None = None,
+        jet: str | None = None,
+        overwrite: bool = False,
+    ) -> str:
+        """Add a detector's score made flat in the jet mass, or in the columns `against`. Returns its name.
+
+        It lies between 0 and 1, and a cut at 0.9 keeps 10% of the background at every mass. `where` and `jet`
+        choose the background that is fitted, as in `view`.
+        """
+        from jetlens.scoring.scores import store_scores
+
+        resolved = resolve_view(self, detectors=[detector], flat=against or True, where=where, jet=jet)
+        source, flattening = resolved.detectors[0], resolved.flattening
+        assert flattening is not None
+        name = f"{source}_flat" if name is None else name.removeprefix(SCORE_PREFIX)
+        fitted = resolved.describe(resolved.scope)
+        origin = {"origin": f"{source} made {flattening.describe()} for the background of {fitted}"}
+        store_scores(self, {name: flat_scores(self, source, flattening)[0].copy()}, origin, overwrite)
+        return name
+
     def add_embedding(
         self,
         name: str,
@@ -319,10 +399,18 @@ class Atlas(Store):
         return exports.histogram(self, column, bins, range, rows, weighted)
 
 
-def _with_warning(table: pd.DataFrame) -> pd.DataFrame:
-    if table.attrs["note"]:
-        warnings.warn(table.attrs["note"], JetlensWarning, stacklevel=3)
+def _with_warning(table: pd.DataFrame, resolved: ResolvedView | None = None, depth: int = 3) -> pd.DataFrame:
+    """Give the view of a table that holds a breadth, so that it warns if its kinds are not standard."""
+    own_kinds = resolved.kinds.note if resolved and resolved.kinds.catalogue is None else ""
+    for note in filter(None, (table.attrs["note"], own_kinds)):
+        warnings.warn(note, JetlensWarning, stacklevel=depth)
     return table
+
+
+def _by_kind(table: pd.DataFrame, resolved: ResolvedView) -> pd.DataFrame:
+    if resolved.kinds.reason:
+        raise JetlensError(resolved.kinds.reason)
+    return _with_warning(table, resolved, depth=4)
 
 
 def build(

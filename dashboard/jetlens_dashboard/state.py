@@ -4,6 +4,7 @@ import math
 
 from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
+from jetlens.query.atlas_kinds import kinds_of
 from jetlens.query.resolved import default_view
 from jetlens.query.view import MAX_HISTOGRAMS, MAX_REGIONS, WHOLE_DISK, Region, Section, Window
 from jetlens.query.view import View as State
@@ -44,6 +45,8 @@ def adapted(state: State, display: AtlasDisplay) -> State:
     detectors = [name for name in atlas.detectors if name in state.detectors]
     kinds = threshold_kinds(index)
     colourings = ("sample", "density", *(f"column:{column}" for column in display.columns))
+    same_kinds = set(state.kinds) <= set(atlas.columns)
+    n_kinds = len(kinds_of(atlas, state.kind_source).table) if same_kinds and state.kind is not None else 0
     return state.but(
         atlas=display.name,
         embedding=embedding,
@@ -61,6 +64,9 @@ def adapted(state: State, display: AtlasDisplay) -> State:
         detector=state.detector if state.detector in detectors else next(iter(detectors), None),
         threshold_as=state.threshold_as if state.threshold_as in kinds else kinds[0],
         sculpting=state.sculpting if state.sculpting in display.columns else None,
+        flat=state.flat if set(state.flat) <= set(display.columns) else (),
+        kinds=state.kinds if same_kinds else (),
+        kind=state.kind if state.kind in range(n_kinds) else None,
     )
 
 

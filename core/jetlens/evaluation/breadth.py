@@ -95,11 +95,16 @@ class SignalKinds:
             warnings.warn(message, JetlensWarning, stacklevel=3)
 
     def measure(
-        self, scores: np.ndarray, background_efficiency: float, confidence: float
+        self,
+        scores: np.ndarray,
+        background_efficiency: float,
+        confidence: float,
+        threshold: float | None = None,
     ) -> tuple[Breadth, np.ndarray]:
-        """The breadth, and each jet's pull on it."""
+        """The breadth, and each jet's pull on it. Give the `threshold` if it was set elsewhere."""
         curve = self._curve(scores)
-        threshold = curve.threshold(background_efficiency=background_efficiency)
+        if threshold is None:
+            threshold = curve.threshold(background_efficiency=background_efficiency)
         passes = scores[self.rows] >= threshold
         defined = self.filled & ~np.isnan(threshold)
         kept = np.where(defined, self._by_kind(self.shares * passes), np.nan)
@@ -130,6 +135,16 @@ class SignalKinds:
             curve=curve,
         )
         return result, pulls
+
+    def errors_by_kind(self, values: np.ndarray) -> np.ndarray:
+        """The standard error of each kind's mean of a value that lies between -1 and 1 for every jet.
+
+        One imaginary event of the greatest spread is added, so that a few jets that agree claim no certainty.
+        """
+        values = values[self.rows]
+        pulls = self.shares * (values - self._by_kind(self.shares * values)[self.codes])
+        variance = self._by_kind(pulls * np.bincount(self.groups, pulls)[self.groups])
+        return np.sqrt(variance + self._by_kind(self.shares * self.group_shares) ** 2)
 
     def _by_kind(self, amounts: np.ndarray | None) -> np.ndarray:
         return np.bincount(self.codes, amounts, minlength=len(self.labels))

@@ -23,14 +23,18 @@ class Curve:
 
     def thinned(self, n: int = 300) -> tuple[np.ndarray, np.ndarray]:
         """At most n of the curve's points, spread to suit both linear and logarithmic axes."""
+        keep = self.thinning(n)
+        return self.fpr[keep], self.tpr[keep]
+
+    def thinning(self, n: int = 300) -> np.ndarray:
+        """The positions of the points that `thinned` keeps."""
         if len(self.fpr) <= n:
-            return self.fpr, self.tpr
+            return np.arange(len(self.fpr))
         steps = np.abs(np.diff(np.nan_to_num([self.fpr, self.tpr]), prepend=0)).sum(axis=0)
         travelled = np.cumsum(steps)
         linear = np.searchsorted(travelled, np.linspace(0, travelled[-1], 2 * n // 3 - 1))
         tail = np.geomspace(1, len(steps), n // 3).astype(int) - 1
-        keep = np.unique(np.concatenate([linear, tail, [len(steps) - 1]]))
-        return self.fpr[keep], self.tpr[keep]
+        return np.unique(np.concatenate([linear, tail, [len(steps) - 1]]))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

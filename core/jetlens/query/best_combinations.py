@@ -5,6 +5,9 @@ budget. Every member cuts at the same background efficiency, which is the looses
 the budget, at which the combination stays within the budget.
 """
 
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
 import pandas as pd
 
@@ -21,7 +24,7 @@ from jetlens.query.settings import Cells, Cut
 from jetlens.query.tiles import Subset
 
 MAX_MEMBERS = 6
-_LEVELS = 250
+LEVELS = 250
 # Only this many of the best combinations of one size grow to the next: all of them, for six detectors.
 _BEAM = 20
 _COLUMNS = ["detectors", "thresholds", "fpr", "tpr", "area_tpr", "background_efficiency", "within_budget"]
@@ -73,8 +76,9 @@ def _search(index: MapIndex, cuts: Cuts, cut: Cut, selection: Selection, cells: 
     background_weights, signal_weights = background.take(index.weights), signal.take(index.weights)
     slots = lookup.piece_slots.take(signal.take(lookup.pieces))
 
+    @cache
     def measure(chosen: tuple[int, ...]) -> tuple:
-        per_level = np.bincount(background_levels[list(chosen)].max(axis=0), background_weights, _LEVELS + 2)
+        per_level = np.bincount(background_levels[list(chosen)].max(axis=0), background_weights, LEVELS + 2)
         passing = np.cumsum(per_level[::-1])[::-1]
         level = 1 + int(np.argmax(passing[1:] <= budget))
         kept = signal_levels[list(chosen)].max(axis=0) >= level
@@ -100,30 +104,36 @@ def _search(index: MapIndex, cuts: Cuts, cut: Cut, selection: Selection, cells: 
         reached = working_point(index, name, own, selection.scope, cells).fpr
         rates = (point.fpr, point.tpr, point.area_tpr, reached)
         found.append(((name,), (point.threshold,), *rates, bool(reached <= allowed)))
-    candidates: list[tuple[int, ...]] = [()]
-    for _ in range(MAX_MEMBERS):
-        grown = {
-            tuple(sorted({*chosen, new}))
-            for chosen in candidates
-            for new in range(len(detectors))
-            if new not in chosen
-        }
-        measured = {chosen: measure(chosen) for chosen in sorted(grown)}
-        candidates = sorted(measured, key=lambda chosen: -measured[chosen][_AREA])[:_BEAM]
-        found += [row for chosen, row in measured.items() if len(chosen) > 1]
+    tried = grow(len(detectors), lambda chosen: measure(chosen)[_AREA])
+    found += [measure(chosen) for chosen in tried if len(chosen) > 1]
     table = pd.DataFrame(found, columns=_COLUMNS)
     table = table.sort_values(["within_budget", "area_tpr"], ascending=False, ignore_index=True)
     table.attrs["reason"] = ""
     return table
 
 
+def grow(n: int, merit: Callable[[tuple[int, ...]], float]) -> dict[tuple[int, ...], float]:
+    """The merit of each set of the numbers below `n` that the search tries, the smaller sets first."""
+    tried: dict[tuple[int, ...], float] = {}
+    best: list[tuple[int, ...]] = [()]
+    for _ in range(MAX_MEMBERS):
+        grown = sorted({tuple(sorted({*old, new})) for old in best for new in range(n) if new not in old})
+        tried |= {chosen: merit(chosen) for chosen in grown}
+        best = sorted(grown, key=lambda chosen: -tried[chosen])[:_BEAM]
+    return tried
+
+
 def _ladder(index: MapIndex, detector: str, background: Subset, loosest: float, budget: float) -> np.ndarray:
-    """Rising thresholds that let through at most the budget, and then ever smaller shares of it."""
     scores = index.scores(detector)
     top = between(background, scores, loosest)
-    distinct, (passing,) = running_sums(top.take(scores), top.take(index.weights))
+    return ladder_of(top.take(scores), top.take(index.weights), budget)
+
+
+def ladder_of(scores: np.ndarray, weights: np.ndarray, budget: float) -> np.ndarray:
+    """Rising thresholds that let through at most the budget, and then ever smaller shares of it."""
+    distinct, (passing,) = running_sums(scores, weights)
     above_all = np.nextafter(distinct[:1], np.inf) if len(distinct) else np.full(1, np.inf, scores.dtype)
-    shares = budget * np.arange(_LEVELS, 0, -1) / _LEVELS
+    shares = budget * np.arange(LEVELS, 0, -1) / LEVELS
     return np.append(above_all, distinct)[
         np.searchsorted(np.maximum.accumulate(passing), shares, "right") - 1
     ]

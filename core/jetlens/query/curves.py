@@ -36,7 +36,8 @@ def score_binning(index: MapIndex, detector: str) -> Binning:
     def compute() -> Binning:
         scores = index.scores(detector)
         by_class = np.split(scores, index.class_starts[1:-1])
-        edges = column_cache(index.store).get(("thresholds", detector), lambda: _thresholds(by_class))
+        key = ("thresholds", detector, index.flattening)
+        edges = column_cache(index.store).get(key, lambda: _thresholds(by_class))
         return bin_codes(index, codes_of(scores, edges), edges)
 
     return index.derived(("thresholds", detector), compute)

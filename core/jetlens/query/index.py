@@ -1,5 +1,6 @@
 """An atlas as the queries hold it in memory: sorted into the tiles of one of its maps (see `tiles.py`)."""
 
+import copy
 from collections.abc import Callable, Hashable
 from typing import TypeVar
 
@@ -8,8 +9,9 @@ import numpy as np
 from jetlens.errors import JetlensError
 from jetlens.query.cache import Cache, read_only
 from jetlens.query.filters import default_filters
+from jetlens.query.flat_scores import Flattening, flat_scores
 from jetlens.query.tiles import tile_order
-from jetlens.store.columns import find
+from jetlens.store.columns import SCORE_PREFIX, find
 from jetlens.store.store import Store
 
 T = TypeVar("T")
@@ -57,11 +59,13 @@ class MapIndex:
     """The jets of an atlas in tile order for one map, with what is known of each tile.
 
     `rows` gives each jet's row in the atlas, and `starts` where each tile begins. An index is read-only and
-    safe to share between threads. Get one from `map_index`.
+    safe to share between threads. Get one from `map_index`. If it has a `flattening`, every score read
+    through it is flat, and `raw` is the index with the scores as they are stored.
     """
 
     def __init__(self, store: Store, embedding: str, x: np.ndarray, y: np.ndarray) -> None:
-        self.store, self.embedding = store, embedding
+        self.store, self.embedding, self.raw = store, embedding, self
+        self.flattening: Flattening | None = None
         self.geometry = store.embeddings[embedding].geometry
         classes, samples = store.labels % 3, store.sample_codes
         groups = classes.astype(np.int32) * len(store.samples) + samples
@@ -88,6 +92,14 @@ class MapIndex:
         self.signal_samples = tuple(store.samples[code] for code in signal)
         read_only(vars(self))
 
+    def made_flat(self, flattening: Flattening | None) -> "MapIndex":
+        """The same jets with flat scores, or with raw ones for None. The arrays are shared."""
+        if flattening is None:
+            return self.raw
+        flat = copy.copy(self.raw)
+        flat.flattening = flattening
+        return flat
+
     @property
     def bounds(self) -> tuple[float, float, float, float]:
         """(x0, x1, y0, y1) around every jet on the map, never of zero width or height."""
@@ -99,14 +111,16 @@ class MapIndex:
 
     def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute something from whole columns, or take it from the cache."""
-        return column_cache(self.store).get((self.embedding, key), compute)
+        return column_cache(self.store).get((self.embedding, self.flattening, key), compute)
 
     def answer(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute something about one selection, or take it from the cache."""
-        return answer_cache(self.store).get((self.embedding, key), compute)
+        return answer_cache(self.store).get((self.embedding, self.flattening, key), compute)
 
     def read(self, column: str) -> np.ndarray:
         """A column of numbers, in the atlas's order. Floats keep their precision, as cuts need."""
+        if self.flattening and self._is_score(column):
+            return flat_scores(self.store, column.removeprefix(SCORE_PREFIX), self.flattening)[0]
         values = self.store.column(column)
         if values.dtype.kind not in "fiub":
             raise JetlensError(f"The column {column!r} does not hold numbers. Choose an observable.")
@@ -114,7 +128,11 @@ class MapIndex:
 
     def values(self, column: str) -> np.ndarray:
         """A column of numbers in tile order."""
-        return self.derived(("values", column), lambda: self.read(column)[self.rows])
+        owner = self if self._is_score(column) else self.raw
+        return owner.derived(("values", column), lambda: self.read(column)[self.rows])
+
+    def _is_score(self, column: str) -> bool:
+        return column.startswith(SCORE_PREFIX) and column.removeprefix(SCORE_PREFIX) in self.store.detectors
 
     def scores(self, detector: str) -> np.ndarray:
         return self.values(self.score_column(detector))

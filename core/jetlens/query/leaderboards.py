@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from jetlens.evaluation.area import random_coverage
 from jetlens.evaluation.roc import MIN_BACKGROUND_JETS, Roc, running_sums
 from jetlens.query.areas import DEFAULT_CELLS, area_roc, working_point
 from jetlens.query.binning import JETS, WEIGHT
@@ -19,7 +20,15 @@ _SLAB_JETS = 500_000
 COLUMNS = (
     *("auc", "auc_error", "area_auc", "area_auc_error", "area_auc_half", "area_auc_random"),
     *("max_sic", "max_sic_error", "threshold", "fpr", "tpr", "area_fpr"),
-    *("area_tpr", "area_tpr_error", "area_tpr_half", "background_efficiency", "unscored", "reason"),
+    *(
+        "area_tpr",
+        "area_tpr_error",
+        "area_tpr_half",
+        "area_tpr_random",
+        "background_efficiency",
+        "unscored",
+        "reason",
+    ),
 )
 
 
@@ -30,7 +39,8 @@ def leaderboard(
 
     `*_error` is the half-width of a 95% interval for a sample of this size. `*_half` is the mean over
     samples of half the size, which shows how far the area measures are from settled. `area_auc_random`
-    is the area AUC of a random score on the same jets. `fpr` is the background efficiency among the
+    and `area_tpr_random` are those of a random score that keeps as much of the
+    background. `fpr` is the background efficiency among the
     selected jets, and `background_efficiency` is that in the whole scope, where the threshold was set.
     `reason` explains any NaN.
     """
@@ -61,6 +71,8 @@ def _row(index: MapIndex, detector: str, cut: Cut, selection: Selection, cells: 
     elif not reason and np.isnan(list(figures.values())).any():
         reason = "There are too few jets to split the sample in halves for an interval."
     reached = working_point(index, detector, cut, selection.scope, cells).fpr
+    by_chance = random_coverage(area.signal_counts, cells.min_count, np.nan_to_num([reached]).clip(0, 1))
+    figures["area_tpr_random"] = np.nan if np.isnan(reached) else by_chance[0]
     return vars(point) | figures | {"background_efficiency": reached, "reason": reason}
 
 

@@ -10,9 +10,11 @@ from typing import Any
 from jetlens.errors import JetlensError
 from jetlens.evaluation.grids import Grid
 from jetlens.query.areas import working_point
+from jetlens.query.atlas_kinds import AtlasKinds, kinds_of
 from jetlens.query.cells import grid_of
 from jetlens.query.curves import score_range, threshold
 from jetlens.query.filters import Filter, default_filters, with_jet
+from jetlens.query.flat_scores import Flattening, background_samples, flat_scores, jet_mass
 from jetlens.query.index import CLASSES, MapIndex, map_index, map_name
 from jetlens.query.passing import sculpted_column
 from jetlens.query.select import resolve
@@ -27,6 +29,7 @@ Names = str | Sequence[str]
 
 # In an atlas with more detectors than this, the tables list only those that are chosen.
 MAX_LISTED = 16
+NO_DETECTOR = "No detector is chosen."
 USUAL_HISTOGRAMS = ("mass", "tau21", "tau32", "tau43")
 _WORKING_POINTS = ("background_efficiency", "signal_efficiency", "efficiency", "threshold")
 
@@ -40,7 +43,8 @@ class ResolvedView:
     scope       All jets: those of the samples that are switched on that pass the filters. Thresholds are
                 always set on these, so that a detector makes the same cut in every region.
     population  The jets that the selection is compared with. A brush cuts both a region and the rest.
-    selection   The jets of the selected region, if there is one, that lie under every brush.
+    selection   The jets of the selected region, if there is one, that lie under every brush and are of
+                the selected kind, if there is one.
     """
 
     store: Store
@@ -51,7 +55,31 @@ class ResolvedView:
 
     @cached_property
     def index(self) -> MapIndex:
-        return map_index(self.store, self.view.embedding)
+        return map_index(self.store, self.view.embedding).made_flat(
+            self.flattening if self.view.flat else None
+        )
+
+    @cached_property
+    def flattening(self) -> Flattening | None:
+        """What flat scores are flat in: the view's columns, or else the jet mass if there is one."""
+        if not (against := self.view.flat or tuple(filter(None, [jet_mass(self.store)]))):
+            return None
+        off = tuple(name for name in self.scope.samples_off if name in background_samples(self.store))
+        return Flattening(against, off, self.scope.filters)
+
+    def why_not_flat(self, detectors: Iterable[str]) -> str:
+        """Why one of these detectors has no flat score in a view that asks for one. It then passes no jet."""
+        if not (flattening := self.index.flattening):
+            return ""
+        return next(filter(None, (flat_scores(self.store, name, flattening)[1] for name in detectors)), "")
+
+    @property
+    def kinds(self) -> AtlasKinds:
+        """The kinds that breadth is measured over. If the atlas has none, their `reason` says so."""
+        return kinds_of(self.store, self.view.kind_source)
+
+    def spelt(self, detector: str) -> str:
+        return find(detector, self.store.detectors, self.store.name, "detector")
 
     @cached_property
     def cells(self) -> Cells:
@@ -76,8 +104,12 @@ class ResolvedView:
 
     @property
     def measured(self) -> Selection:
-        """The jets that detectors are compared on: the selection, unless the whole map is asked for."""
-        return self.scope if self.view.section(DetectorOptions).whole_map else self.selection
+        """The jets that detectors are compared on: the selection, unless the whole map is asked for.
+
+        They are of every kind, so that picking a kind leaves the others to compare it with.
+        """
+        whole = self.view.section(DetectorOptions).whole_map
+        return self.scope if whole else replace(self.selection, kind=None)
 
     @property
     def regions(self) -> dict[str, Selection]:
@@ -175,9 +207,12 @@ class ResolvedView:
         """Which jets these are, by default the selected ones, in words: "1,662 jets (Region 1)"."""
         selection = self.selection if selection is None else selection
         parts = [each.describe() for each in (*selection.brushes, *selection.filters)]
+        if selection.kind:
+            parts.insert(0, self.kinds.table["label"][selection.kind.number])
         if selection.shapes:
-            named = (name for name, each in self.regions.items() if each == selection)
-            region = self.view.region if selection == self.selection else None
+            drawn = replace(selection, kind=self.selection.kind)
+            named = (name for name, each in self.regions.items() if each == drawn)
+            region = self.view.region if drawn == self.selection else None
             parts.insert(0, region.name if region else next(named, "a region"))
         if off := selection.samples_off:
             parts.append(f"without {', '.join(off) if len(off) <= 3 else f'{len(off)} samples'}")
@@ -187,7 +222,11 @@ class ResolvedView:
         return f"{len(resolve(self.index, selection)):,} {noun} ({', '.join(parts)})"
 
     def describe_cut(self) -> str:
-        """The working point in words, as in "10% background efficiency"."""
+        """The working point in words, as in "10% background efficiency, flat in mass"."""
+        flattening = self.index.flattening
+        return self._describe_cut() + (f", {flattening.describe()}" if flattening else "")
+
+    def _describe_cut(self) -> str:
         view = self.view
         others = [name for name in self.listed if name != view.detector]
         if view.threshold_as != "score" or view.detector is None:
@@ -205,6 +244,8 @@ class ResolvedView:
             "cuts": {name: cut.to_dict() for name, cut in self.cuts(self.listed).items()},
             "selection": self.measured.to_dict(),
             "cells": self.cells.to_dict(),
+            "flat_in": list(self.view.flat),
+            "kinds": self.kinds.name,
             "view": self.view.to_dict(),
         }
 
@@ -237,8 +278,18 @@ def resolve_view(store: Store, view: ViewSource = None, **settings: Any) -> Reso
             f"The first argument is a view, a saved view's file or a link, not {type(view).__name__}. "
             "Give other settings by name, as in background_efficiency=0.1."
         )
-    given = {name: value for name, value in settings.items() if value is not None or name == "region"}
-    return ResolvedView(store, _spelt_for(store, _changed(store, view, given)))
+    given = {
+        name: value for name, value in settings.items() if value is not None or name in ("region", "kind")
+    }
+    kind = given.pop("kind") if isinstance(given.get("kind"), str) else None
+    resolved = ResolvedView(store, _spelt_for(store, _changed(store, view, given)))
+    if resolved.view.kinds and resolved.kinds.reason:
+        raise JetlensError(resolved.kinds.reason)
+    if (kind := resolved.view.kind if kind is None else kind) is not None:
+        resolved = ResolvedView(store, resolved.view.but(kind=resolved.kinds.number(kind)))
+    if reason := resolved.why_not_flat(resolved.detectors[:1]):
+        raise JetlensError(reason)
+    return resolved
 
 
 def _changed(store: Store, view: View, settings: dict[str, Any]) -> View:
@@ -261,6 +312,12 @@ def _changed(store: Store, view: View, settings: dict[str, Any]) -> View:
         # A score that stays the working point still belongs to the detector that it was set for.
         if view.detector not in settings["detectors"] and (points or view.threshold_as != "score"):
             fields["detector"] = None
+    if "flat" in settings:
+        settings["flat"] = _flat_columns(store, settings["flat"])
+    if "kinds" in settings:
+        settings["kinds"] = _columns(store, settings["kinds"])
+    if any(settings.get(name, getattr(view, name)) != getattr(view, name) for name in ("kinds", "kind_bins")):
+        fields["kind"] = None
     if "embedding" in settings and map_name(store, settings["embedding"]) != view.embedding:
         fields |= {"window": None, "centre": None, "extent": None}
     return _selected(store, _filtered(store, view.but(**fields | settings), **filtering), selecting)
@@ -318,6 +375,21 @@ def _names(given: Names) -> list[str]:
     return list(map(str, names))
 
 
+def _columns(store: Store, given: Names) -> tuple[str, ...]:
+    """Several columns may be given as one text, such as "mass,pt"."""
+    if isinstance(given, str) and given not in store.columns:
+        return tuple(filter(None, map(str.strip, given.split(","))))
+    return tuple(_names(given))
+
+
+def _flat_columns(store: Store, given: Names | bool) -> tuple[str, ...]:
+    if not isinstance(given, bool):
+        return _columns(store, given)
+    if given and jet_mass(store) is None:
+        raise JetlensError(f"{store.name} has no jet mass. Name the columns to make the scores flat in.")
+    return (str(jet_mass(store)),) if given else ()
+
+
 def _spelt_for(store: Store, view: View) -> View:
     """The view with every name spelt as the atlas spells it."""
 
@@ -343,4 +415,6 @@ def _spelt_for(store: Store, view: View) -> View:
         detectors=tuple(dict.fromkeys(map(detector, view.detectors))),
         detector=view.detector and detector(view.detector),
         sculpting=view.sculpting and column(view.sculpting),
+        flat=tuple(dict.fromkeys(map(column, view.flat))),
+        kinds=tuple(dict.fromkeys(map(column, view.kinds))),
     )

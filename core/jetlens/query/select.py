@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from jetlens.embedding.geometry import Poincare
+from jetlens.query.atlas_kinds import kinds_of
 from jetlens.query.filters import Filter
 from jetlens.query.index import MapIndex, column_cache, map_index, map_points
 from jetlens.query.polygon import Polygon
@@ -34,6 +35,9 @@ def _resolve(index: MapIndex, selection: Selection) -> Subset:
         *earlier, brush = selection.brushes
         before = resolve(index, replace(selection, brushes=tuple(earlier)))
         return between(before, index.values(brush.column), brush.low, brush.high)
+    if kind := selection.kind:
+        codes = index.raw.derived(kind.source, lambda: kinds_of(index.store, kind.source).codes[index.rows])
+        return between(resolve(index, replace(selection, kind=None)), codes, kind.number, kind.number + 1)
     shapes, invert, samples = selection.shapes, selection.invert, index.store.samples
     if shapes:
         subset = index.answer(("drawn", shapes, invert), lambda: _drawn(index, shapes, invert))
@@ -78,7 +82,7 @@ def _drawn(index: MapIndex, shapes: tuple[Shape, ...], invert: bool) -> Subset:
     tests = []
     for shape in shapes:
         owner = map_index(index.store, shape.embedding)
-        if owner is index:
+        if owner is index.raw:
             polygon = Polygon(shape.vertices)
             inside, crossed = polygon.classify(index.tile_boxes)
             whole[inside & index.tile_placed] = not shape.subtract

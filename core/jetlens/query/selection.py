@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StrictBool
 
 from jetlens.query.filters import MAX_FILTERS, Filter
 from jetlens.query.polygon import MAX_VERTICES, checked_vertices
-from jetlens.query.settings import Centre, checked_centre, from_view, into_disk, to_view
+from jetlens.query.settings import Centre, KindSource, checked_centre, from_view, into_disk, to_view
 from jetlens.query.validation import Number, Value, validated
 
 MAX_SHAPES, MAX_BRUSHES = 256, 64
@@ -74,8 +74,16 @@ class Brush(Value):
 
 
 @validated
+class OfKind(Value):
+    """The jets of one kind, signal and background alike."""
+
+    number: int
+    source: KindSource
+
+
+@validated
 class Selection(Value):
-    """Shapes are added and subtracted in order, then inverted, and then cut by the brushes and the scope.
+    """Shapes are added and subtracted in order, then inverted, and then cut by the brushes, kind and scope.
 
     With no shapes, or when the first one subtracts, the start is the whole atlas.
     """
@@ -85,6 +93,7 @@ class Selection(Value):
     brushes: Annotated[tuple[Brush, ...], Field(max_length=MAX_BRUSHES)] = ()
     samples_off: Annotated[tuple[str, ...], AfterValidator(lambda names: tuple(sorted(set(names))))] = ()
     filters: Annotated[tuple[Filter, ...], Field(max_length=MAX_FILTERS)] = ()
+    kind: OfKind | None = None
 
     @property
     def scope(self) -> "Selection":
@@ -96,15 +105,15 @@ class Selection(Value):
         """The selection and "the rest" together.
 
         Brushes cut a region and the rest alike, or the brushed column would seem to tell them apart.
-        With no region, the rest is what the brushes leave out.
+        With no region, the rest is what the brushes leave out. A kind counts as a region.
         """
-        brushes = self.brushes if self.shapes or self.invert else ()
+        brushes = self.brushes if self.shapes or self.invert or self.kind else ()
         return Selection(brushes=brushes, samples_off=self.samples_off, filters=self.filters)
 
     @property
     def is_region(self) -> bool:
-        """Whether anything is drawn or brushed, so that this may be only a part of its scope."""
-        return bool(self.shapes or self.invert or self.brushes)
+        """Whether anything is drawn, brushed or picked, so that this may be only a part of its scope."""
+        return bool(self.shapes or self.invert or self.brushes or self.kind)
 
 
 EVERYTHING = Selection()

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import AfterValidator, TypeAdapter, model_validator
+from pydantic import AfterValidator, Field, TypeAdapter, model_validator
 
 from jetlens.embedding.geometry import Poincare
 from jetlens.query.validation import Number, Value, explained, validated, within
@@ -30,6 +30,8 @@ Extent = Annotated[tuple[Number, Number, Number, Number], AfterValidator(_rising
 CutKind = Literal["background_efficiency", "signal_efficiency", "efficiency", "score"]
 Bins = Annotated[int, within(2, 512)]
 MinCount = Annotated[int, within(0, 100)]
+KindColumns = Annotated[tuple[str, ...], Field(max_length=2)]
+KindBins = Annotated[int, within(1, 30)]
 Pixels = Annotated[int, within(1, MAX_PIXELS)]
 _CENTRE: TypeAdapter[Centre] = TypeAdapter(Centre)
 
@@ -63,6 +65,14 @@ class Cells(Value):
     bins: Bins = 64
     min_count: MinCount = 3
     extent: Extent | None = None
+
+
+@validated
+class KindSource(Value):
+    """Where kinds come from: the atlas's own, one column of labels, or `bins` bins in each of two columns."""
+
+    columns: KindColumns = ()
+    bins: KindBins = 8
 
 
 @validated

@@ -14,6 +14,7 @@ from jetlens.query import (
     areas,
     best_combinations,
     blind,
+    breadth_tables,
     comparison,
     histograms,
     leaderboards,
@@ -22,22 +23,30 @@ from jetlens.query import (
 )
 from jetlens.query.curves import NO_JETS
 from jetlens.query.map_errors import survey
-from jetlens.query.resolved import ResolvedView
+from jetlens.query.resolved import NO_DETECTOR, ResolvedView
 from jetlens.query.selection import Selection
+from jetlens.query.validation import one_of
 
-NO_DETECTOR = "No detector is chosen."
 # What `jetlens roc` writes.
 FILES = ("leaderboard", "curves", "efficiencies", "blind_spots", "combinations")
+FILES_BY_KIND = ("efficiency_by_kind", "blind_kinds", "breadth_curves", "broadest_combinations")
 
 
 def leaderboard(resolved: ResolvedView) -> pd.DataFrame:
-    """The figures of merit of each detector, with their intervals."""
+    """The figures of merit of each detector, with their intervals. With kinds, the broadest is first."""
     jets, cuts = resolved.measured, resolved.cuts(resolved.listed)
     table = leaderboards.leaderboard(resolved.index, cuts, jets, resolved.cells)
     if resolved.sculpted is not None:
         for name, values in sculpting(resolved)[["sculpting", "sculpting_noise"]].items():
             table.insert(table.shape[1] - 1, name, values)
-    return _described(table, resolved, jets, "" if cuts else NO_DETECTOR, by_area=True)
+    if has_kinds := not resolved.kinds.reason:
+        table = pd.concat([table, breadth_tables.breadth_columns(resolved)], axis=1)
+        table = table.sort_values(["flat_breadth", "breadth"], ascending=False, kind="stable")
+    table = _described(table, resolved, jets, "" if cuts else NO_DETECTOR, by_area=True)
+    note = breadth_tables.breadth_note(resolved) if has_kinds else resolved.kinds.reason
+    flat = resolved.flattening.against if resolved.flattening else ()
+    table.attrs |= {"kinds": resolved.kinds.name, "breadth_note": note, "flat_in": flat}
+    return table
 
 
 def efficiencies(resolved: ResolvedView) -> pd.DataFrame:
@@ -80,8 +89,11 @@ def blind_spots(resolved: ResolvedView, limit: int = 5) -> pd.DataFrame:
     return table
 
 
-def combinations(resolved: ResolvedView) -> pd.DataFrame:
-    """Sets of detectors, ranked by the signal area that they cover for one share of the background."""
+def combinations(resolved: ResolvedView, maximise: str = "area") -> pd.DataFrame:
+    """Sets of detectors, ranked by their signal area or their breadth for one share of the background."""
+    one_of(maximise, ("area", "breadth", "flat_breadth"), "measure to maximise")
+    if maximise != "area":
+        return breadth_tables.broadest(resolved, flat=maximise == "flat_breadth")
     cuts, jets = resolved.cuts(resolved.listed), resolved.measured
     table = best_combinations.combinations(resolved.index, cuts, resolved.budget, jets, resolved.cells)
     return _described(table, resolved, jets, table.attrs["reason"], by_area=True)
@@ -137,15 +149,38 @@ def selected_jets(resolved: ResolvedView, columns: Sequence[str] | None = None) 
     return _described(table, resolved, resolved.selection, "" if len(table) else NO_JETS)
 
 
+def files(resolved: ResolvedView) -> tuple[str, ...]:
+    """The tables that `jetlens roc` writes for this view."""
+    return FILES if resolved.kinds.reason else FILES + FILES_BY_KIND
+
+
 def for_files(resolved: ResolvedView, name: str) -> pd.DataFrame:
-    """One of FILES in the form that a CSV file holds, with no index and one value in each cell."""
+    """One of `files` in the form that a CSV file holds, with no index and one value in each cell."""
+    table = _for_file(resolved, name)
+    if name in ("leaderboard", *FILES_BY_KIND) and not resolved.kinds.reason:
+        kinds = resolved.kinds
+        table["catalogue"] = kinds.name if kinds.catalogue else f"not standard: {kinds.name}"
+    if resolved.view.flat:
+        table["flat_in"] = ", ".join(resolved.view.flat)
+    return table
+
+
+def _for_file(resolved: ResolvedView, name: str) -> pd.DataFrame:
     if name == "leaderboard":
         return leaderboard(resolved).reset_index()
+    if name == "efficiency_by_kind":
+        every = {each: breadth_tables.efficiency_by_kind(resolved, each) for each in resolved.listed}
+        return pd.concat(every, names=["detector"]).reset_index() if every else pd.DataFrame()
+    if name == "blind_kinds":
+        return breadth_tables.blind_kinds(resolved).rename_axis("kind").reset_index()
+    if name == "breadth_curves":
+        return breadth_tables.breadth_curves(resolved)
     if name == "efficiencies":
         rows = [(key, *entry) for key, row in efficiencies(resolved).iterrows() for entry in row.items()]
         return pd.DataFrame(rows, columns=["detector", "sample", "efficiency"])
-    if name == "combinations":
-        table = combinations(resolved).rename_axis("combination").reset_index()
+    if name in ("combinations", "broadest_combinations"):
+        maximise = "area" if name == "combinations" else "flat_breadth" if resolved.flattening else "breadth"
+        table = combinations(resolved, maximise).rename_axis("combination").reset_index()
         table = table.explode(["detectors", "thresholds"]).astype({"thresholds": float})
         return table.rename(columns={"detectors": "detector", "thresholds": "threshold"})
     return {"curves": curves, "blind_spots": blind_spots}[name](resolved).reset_index(drop=True)
@@ -154,6 +189,9 @@ def for_files(resolved: ResolvedView, name: str) -> pd.DataFrame:
 def remarks(leaderboard: pd.DataFrame, resolved: ResolvedView) -> list[str]:
     """What a reader must know before trusting a leaderboard, as sentences."""
     sentences = [leaderboard.attrs["reason"], *leaderboard["reason"], leaderboard.attrs["note"]]
+    if "breadth" in leaderboard:
+        sentences += [*leaderboard["breadth_reason"], leaderboard.attrs["breadth_note"]]
+    sentences.append(resolved.why_not_flat(resolved.listed))
     for name, row in leaderboard.iterrows():
         cut, reached = resolved.cut(str(name)), row["background_efficiency"]
         if cut.kind == "background_efficiency" and abs(reached - cut.value) > 0.05 * cut.value:

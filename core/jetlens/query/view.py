@@ -13,10 +13,21 @@ from urllib.parse import parse_qs
 from pydantic import ConfigDict, Field, JsonValue, ValidationError, field_validator, model_validator
 
 from jetlens.errors import JetlensError
+from jetlens.evaluation.flat import MAX_VARIABLES
 from jetlens.files import refuse_existing, replacing
 from jetlens.query.filters import MAX_FILTERS, Filter, with_jet
-from jetlens.query.selection import Brush, Selection, Shape
-from jetlens.query.settings import Bins, Cells, Cut, CutKind, Extent, MinCount
+from jetlens.query.selection import Brush, OfKind, Selection, Shape
+from jetlens.query.settings import (
+    Bins,
+    Cells,
+    Cut,
+    CutKind,
+    Extent,
+    KindBins,
+    KindColumns,
+    KindSource,
+    MinCount,
+)
 from jetlens.query.validation import Model, Number, explained, within
 
 FORMAT = "jetlens view"
@@ -135,6 +146,13 @@ class View(Model):
     min_count: MinCount = 3
     extent: Extent | None = None
     sculpting: str | None = Field(default=None, description="The column that cuts may sculpt.")
+    flat: tuple[str, ...] = Field(
+        default=(), max_length=MAX_VARIABLES, description="The columns that every score is made flat in."
+    )
+
+    kinds: KindColumns = Field(default=(), description="A column of kinds, or two observables to bin.")
+    kind_bins: KindBins = 8
+    kind: int | None = Field(default=None, ge=0, description="The kind whose jets are selected.")
 
     sections: dict[str, dict[str, JsonValue]] = Field(default={})
 
@@ -160,9 +178,14 @@ class View(Model):
         return self.selection_of(self.region)
 
     def selection_of(self, region: Region | None) -> Selection:
-        """The jets of a region, or of the whole map, that lie in the scope and under every brush."""
+        """The jets of a region, or of the whole map, in the scope, under every brush and of the kind."""
         shapes, invert = (region.shapes, region.inverted) if region else ((), False)
-        return replace(self.scope, shapes=shapes, invert=invert, brushes=self.brushes)
+        kind = None if self.kind is None else OfKind(self.kind, self.kind_source)
+        return replace(self.scope, shapes=shapes, invert=invert, brushes=self.brushes, kind=kind)
+
+    @property
+    def kind_source(self) -> KindSource:
+        return KindSource(self.kinds, self.kind_bins)
 
     @property
     def cut(self) -> Cut:

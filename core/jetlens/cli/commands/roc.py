@@ -16,6 +16,8 @@ from jetlens.errors import JetlensError
 from jetlens.files import refuse_existing, replacing
 
 if TYPE_CHECKING:  # the library is imported when a command runs, so that --help is quick
+    import pandas as pd
+
     from jetlens.query import ResolvedView
 
 Names = list[str] | None
@@ -52,6 +54,16 @@ def roc(
     sculpting: Annotated[
         str | None, typer.Option(help="The column that cuts may sculpt. Default: mjj, or else a jet mass.")
     ] = None,
+    flat: Annotated[
+        Names, typer.Option(help="Make every score flat in these columns first, such as mass or mass,pt.")
+    ] = None,
+    kinds: Annotated[
+        Names, typer.Option(help="Kinds of your own: a column of labels, or two observables to bin.")
+    ] = None,
+    kind_bins: Annotated[int | None, typer.Option(help="Bins in each of those two. Default: 8.")] = None,
+    compare: Annotated[
+        tuple[str, str] | None, typer.Option(metavar="A B", help="Say whether detector A is better than B.")
+    ] = None,
     view: Annotated[
         str | None, typer.Option(help="Start from a view that the dashboard saved: a file or a link.")
     ] = None,
@@ -63,7 +75,7 @@ def roc(
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Compare detectors: ROC and area-adjusted ROC, efficiencies, blind spots and the best combination."""
+    """Compare detectors: breadth, ROC and area-adjusted ROC, blind spots and the best combination."""
     from jetlens.atlas import Atlas
     from jetlens.query import View, resolve_view
     from jetlens.query.polygon import read_polygon
@@ -88,10 +100,16 @@ def roc(
         jet=jet,
         polygon=polygon and read_polygon(polygon),
         sculpting=sculpting,
+        flat=listed(flat, opened.columns) or None,
+        kinds=listed(kinds, opened.columns) or None,
+        kind_bins=kind_bins,
     )
     if not resolved.listed:
         raise JetlensError("This view has no detector chosen. Name one with --detector.")
+    pair = compare and [resolved.spelt(name) for name in compare]
     _print(resolved)
+    if pair:
+        _print_comparison(resolved, *pair)
     if output is not None:
         formats = [name.lower() for name in listed(figure_format)] or ["pdf"]
         written = _write(resolved, output, formats, overwrite)
@@ -108,7 +126,10 @@ def _write(resolved: ResolvedView, folder: Path, formats: list[str], overwrite: 
 
     for file_format in formats:
         one_of(file_format, style.FORMATS, "figure format")
-    figures, files = comparison_figures(resolved), {name: folder / f"{name}.csv" for name in tables.FILES}
+    figures, files = (
+        comparison_figures(resolved),
+        {name: folder / f"{name}.csv" for name in tables.files(resolved)},
+    )
     images = [folder / f"{name}.{file_format}" for name in figures for file_format in formats]
     for path in (*files.values(), *(folder / f"{name}.csv.json" for name in files), *images):
         refuse_existing(path, overwrite)
@@ -156,6 +177,8 @@ def _print(resolved: ResolvedView) -> None:
         f"{area.grid.describe()}.\nWith more than {area.min_count} jets: "
         f"{area.n_signal_cells:,} signal cells and {area.n_background_cells:,} background cells."
     )
+    if "breadth" in board:
+        _print_breadths(resolved, board)
     overall = [
         [name, _number(r.auc, error=r.auc_error), _number(r.area_auc, error=r.area_auc_error),
          _number(r.area_auc_half), _number(r.max_sic, ".2f", r.max_sic_error)]
@@ -172,17 +195,80 @@ def _print(resolved: ResolvedView) -> None:
          _number(r.area_tpr, error=r.area_tpr_error), _number(r.get("sculpting", math.nan))]
         for name, r in board.iterrows()
     ]  # fmt: skip
+    if resolved.view.threshold_as == "background_efficiency":
+        rate, nearest = (
+            resolved.view.efficiency,
+            (board["background_efficiency"] - resolved.view.efficiency).abs(),
+        )
+        if nearest.min() <= 0.05 * rate:
+            random = _number(board["area_tpr_random"][nearest.idxmin()])
+            at_cut.append(["random score", "", _number(rate), _number(rate), "", random])
     sculpted = (
         f"; sculpting is the Jensen-Shannon divergence in {resolved.sculpted}" if resolved.sculpted else ""
     )
     _table(f"At {board.attrs['working_point']}{sculpted}", header, at_cut)
+    reasons = {*board["reason"], *board.get("breadth_reason", ())}
     for remark in tables.remarks(board, resolved):
-        console.print(f"A dash has no value. {remark}" if remark in set(board["reason"]) else remark)
+        console.print(f"A dash has no value. {remark}" if remark in reasons else remark)
 
     rows = [[str(name), *map(_number, column)] for name, column in tables.efficiencies(resolved).items()]
     _table("Efficiency by sample", ["Sample", *resolved.listed], rows)
     if index.has_signal:
         _print_gaps(resolved)
+        if resolved.kinds.reason:
+            console.print(f"\nNo breadth is measured. {resolved.kinds.reason}")
+        else:
+            _print_blind_kinds(resolved)
+
+
+def _print_breadths(resolved: ResolvedView, board: pd.DataFrame) -> None:
+    rows = [
+        [name, _number(r.flat_breadth, error=r.flat_breadth_error), _number(r.breadth, error=r.breadth_error)]
+        for name, r in board.iterrows()
+    ]
+    if resolved.view.threshold_as == "background_efficiency":
+        rows.append(["random score", *[_number(resolved.view.efficiency)] * 2])
+    kinds, flat = resolved.kinds, resolved.flattening.describe() if resolved.flattening else "flat"
+    name = kinds.name if kinds.catalogue else "not standard"
+    title = f"Breadth over {board['kinds'].max()} of {len(kinds.table)} kinds ({name}), with 95% intervals"
+    _table(title, ["Detector", flat[0].upper() + flat[1:], "Raw"], rows)
+
+
+def _print_blind_kinds(resolved: ResolvedView) -> None:
+    from jetlens.query import breadth_tables, tables
+
+    blind = breadth_tables.blind_kinds(resolved)
+    rows = [
+        [r.label, f"{r.jets:,}", r.main_sample, r.detector, _number(r.efficiency)] for r in blind.itertuples()
+    ]
+    if rows:
+        at = f", with masses at a pT of {resolved.kinds.pt:g} GeV" if resolved.kinds.pt else ""
+        _table(f"The kinds that are kept least{at}", ["Kind", "Jets", "Mostly", "Best", "Efficiency"], rows)
+    if len(resolved.listed) > 1:
+        best = tables.combinations(resolved, "flat_breadth" if resolved.flattening else "breadth")
+        rows = [
+            [" or ".join(r.detectors), _number(r.fpr), _number(r.breadth, error=r.breadth_error)]
+            for r in best.head(3).itertuples()
+        ]
+        if rows:
+            title = f"What is broadest within {best.attrs['working_point']}, measured on other events"
+            _table(title, ["Keep a jet that passes", "FPR", "Breadth"], rows)
+
+
+def _print_comparison(resolved: ResolvedView, first: str, second: str) -> None:
+    from jetlens.query import breadth_tables
+
+    table = breadth_tables.paired_differences(resolved, first, second)
+    if table.empty:
+        console.print(f"\n{first} and {second} cannot be compared. {table.attrs['reason']}")
+        return
+    rows = [
+        [str(name), _number(r["first"]), _number(r["second"]),
+         _number(r["difference"], error=r["high"] - r["difference"]), r["better"] or "cannot tell"]
+        for name, r in table.iterrows()
+    ]  # fmt: skip
+    title = f"{first} against {second} on the same jets, with 95% intervals"
+    _table(title, ["Measure", first, second, "Difference", "Better"], rows)
 
 
 def _print_gaps(resolved: ResolvedView) -> None:

@@ -1,0 +1,76 @@
+"""An atlas's scores made flat in its mass, or in other columns, for the views that ask for that."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jetlens.errors import JetlensError
+from jetlens.evaluation.flat import decorrelate
+from jetlens.query.cache import Cache
+from jetlens.query.filters import Filter
+from jetlens.store.columns import SCORE_PREFIX
+from jetlens.store.store import Store
+
+_BYTES, _BYTES_PER_JET = 64e6, 48
+
+
+@dataclass(frozen=True)
+class Flattening:
+    """The columns that a score is made flat in, and which of the background it is made flat for."""
+
+    against: tuple[str, ...]
+    samples_off: tuple[str, ...] = ()
+    filters: tuple[Filter, ...] = ()
+
+    def describe(self) -> str:
+        return f"flat in {' and '.join(self.against)}"
+
+
+def jet_mass(store: Store) -> str | None:
+    """The column that a breadth is made flat in, unless the view names others."""
+    return next((name for name in ("mass", "softdrop_mass") if name in store.observables), None)
+
+
+def events_of(store: Store) -> np.ndarray:
+    return _cache(store).get("events", lambda: store.events().astype(np.int32))
+
+
+def background_samples(store: Store) -> frozenset[str]:
+    """The samples that a flat score depends on. Switching off any other leaves it as it is."""
+
+    def compute() -> frozenset[str]:
+        return frozenset(store.samples[code] for code in np.unique(store.sample_codes[_background(store)]))
+
+    return _cache(store).get("samples", compute)
+
+
+def flat_scores(
+    store: Store, detector: str, flattening: Flattening, rows: np.ndarray | None = None
+) -> tuple[np.ndarray, str]:
+    """The flat scores of all jets, or of some `rows` fitted alone, and why they are NaN if they all are."""
+
+    def compute() -> tuple[np.ndarray, str]:
+        taken = slice(None) if rows is None else rows
+        fitted = _background(store)
+        fitted &= ~np.isin(store.sample_codes, [store.samples.index(name) for name in flattening.samples_off])
+        for each in flattening.filters:
+            fitted &= each.mask(store)
+        scores, weights = (store.column(name)[taken] for name in (SCORE_PREFIX + detector, "weight"))
+        against = np.column_stack([store.column(name)[taken] for name in flattening.against])
+        try:
+            return decorrelate(scores, against, fitted[taken], weights, events=events_of(store)[taken]), ""
+        except JetlensError as error:
+            return np.full(len(scores), np.nan), f"{detector} cannot be made {flattening.describe()}. {error}"
+
+    return _cache(store).get((detector, flattening, rows is None or hash(rows.tobytes())), compute)
+
+
+def _background(store: Store) -> np.ndarray:
+    """In an atlas with no labelled background, the unlabelled jets stand in for it."""
+    labels = store.labels
+    return labels == 0 if (labels == 0).any() else labels < 0
+
+
+def _cache(store: Store) -> Cache:
+    """A fit takes far longer than reading a column, so columns must not push it out."""
+    return store.cache.setdefault("flat", Cache(max(_BYTES, _BYTES_PER_JET * len(store))))
