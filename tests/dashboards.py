@@ -25,9 +25,9 @@ from tornado.websocket import websocket_connect
 from jetlens.atlas import Atlas
 from jetlens_dashboard.app import page_for
 from jetlens_dashboard.catalogue import AtlasDisplay
+from jetlens_dashboard.html import Html
 from jetlens_dashboard.session import Session, query_for
 from jetlens_dashboard.state import State, initial
-from jetlens_dashboard.widgets.html import Html
 
 ROOT = Path(__file__).parents[1]
 PATIENCE_SECONDS = 90

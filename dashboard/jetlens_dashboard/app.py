@@ -13,13 +13,13 @@ from panel.util import edit_readonly
 from jetlens import query as q
 from jetlens.errors import JetlensError
 from jetlens.plot import palette
-from jetlens_dashboard import internals, pages
+from jetlens_dashboard import html, internals, pages
 from jetlens_dashboard.catalogue import open_catalogue
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State, adapted, initial
 from jetlens_dashboard.tabs import Tabs
 from jetlens_dashboard.views.sidebar import sidebar
-from jetlens_dashboard.widgets import controls, html
+from jetlens_dashboard.widgets import controls
 
 ICON = Path(__file__).with_name("icon.svg")
 PAGE_STYLE = {

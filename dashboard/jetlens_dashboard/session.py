@@ -15,8 +15,8 @@ from jetlens_dashboard.bridge import Bridge
 from jetlens_dashboard.catalogue import AtlasDisplay
 from jetlens_dashboard.frames import Frames
 from jetlens_dashboard.history import History
+from jetlens_dashboard.html import Html, button, element
 from jetlens_dashboard.state import Section, State, adapted
-from jetlens_dashboard.widgets.html import Html, button, element
 
 T = TypeVar("T")
 Input = str | type[Section] | Callable[[State], object]

@@ -10,9 +10,9 @@ import panel as pn
 from panel.viewable import Viewable
 
 from jetlens.atlas import Atlas
+from jetlens_dashboard.html import Html, button, element
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
-from jetlens_dashboard.widgets.html import Html, button, element
 
 
 @dataclass(frozen=True)

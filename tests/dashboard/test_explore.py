@@ -10,8 +10,8 @@ from jetlens import query as q
 from jetlens.plot.palette import LIGHT
 from jetlens.plot.shading import shade
 from jetlens_dashboard import explore
+from jetlens_dashboard.html import Html
 from jetlens_dashboard.state import Region
-from jetlens_dashboard.widgets.html import Html
 
 LEFT = [(-0.3, -0.2), (0.05, -0.2), (0.05, 0.2), (-0.3, 0.2)]
 TOP = [(-0.3, 0), (0.4, 0), (0.4, 0.3), (-0.3, 0.3)]

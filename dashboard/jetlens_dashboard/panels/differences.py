@@ -6,11 +6,12 @@ from jetlens import query as q
 from jetlens.plot import palette
 from jetlens.query import tables
 from jetlens.query.view import DifferenceOptions
+from jetlens_dashboard import html
 from jetlens_dashboard.panels.histograms import show_column
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
 from jetlens_dashboard.tabs import Tab
-from jetlens_dashboard.widgets import controls, html
+from jetlens_dashboard.widgets import controls
 
 MAX_LISTED = 100
 COLUMNS = {

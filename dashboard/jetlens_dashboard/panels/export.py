@@ -12,11 +12,11 @@ from jetlens.errors import JetlensError
 from jetlens.io.export import export_table
 from jetlens.plot import curves, histograms, maps
 from jetlens.plot.chart import Chart
+from jetlens_dashboard import html
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.snippet import python_for
 from jetlens_dashboard.state import State, adapted
 from jetlens_dashboard.tabs import Tab
-from jetlens_dashboard.widgets import html
 
 TABLES = {"parquet": "Parquet", "csv": "CSV", "root": "ROOT"}
 FIGURES = {"pdf": "PDF", "svg": "SVG", "png": "PNG"}

@@ -8,11 +8,12 @@ from jetlens.plot import palette
 from jetlens.plot.histograms import OVERFLOW, histogram_chart
 from jetlens.query.resolved import USUAL_HISTOGRAMS
 from jetlens.query.view import HistogramOptions
+from jetlens_dashboard import html
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import MAX_HISTOGRAMS, State
 from jetlens_dashboard.tabs import Tab
 from jetlens_dashboard.views.histogram import HistogramPlot
-from jetlens_dashboard.widgets import controls, html, plots
+from jetlens_dashboard.widgets import controls, plots
 
 NO_COLUMNS = "This atlas has no observables or scores to histogram."
 SWITCHES = {

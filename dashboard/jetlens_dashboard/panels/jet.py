@@ -14,10 +14,11 @@ from jetlens.plot.titles import holds_images
 from jetlens.query import jet_images
 from jetlens.query.metric import MAX_HELD, metric_of
 from jetlens.store.columns import IDS, SCORE_PREFIX
+from jetlens_dashboard import html
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import Section, State
 from jetlens_dashboard.tabs import Tab
-from jetlens_dashboard.widgets import drawings, html
+from jetlens_dashboard.widgets import drawings
 
 NEIGHBOURS = 10
 

@@ -8,10 +8,11 @@ from jetlens.plot import jets, palette
 from jetlens.query import jet_images
 from jetlens.query.map_errors import Pairs, all_pairs
 from jetlens.query.metric import affordable_count, is_truncated, metric_of
+from jetlens_dashboard import html
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
 from jetlens_dashboard.tabs import Tab
-from jetlens_dashboard.widgets import drawings, html
+from jetlens_dashboard.widgets import drawings
 
 SECONDS = 0.25
 

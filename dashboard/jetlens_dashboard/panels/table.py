@@ -4,10 +4,10 @@ import pandas as pd
 import panel as pn
 
 from jetlens import query as q
+from jetlens_dashboard import html
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
 from jetlens_dashboard.tabs import Tab
-from jetlens_dashboard.widgets import html
 
 PAGE_SIZE = 15
 MAX_COLUMNS = 60

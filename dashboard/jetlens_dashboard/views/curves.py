@@ -9,9 +9,10 @@ from jetlens.plot import curves, palette
 from jetlens.plot.chart import Chart
 from jetlens.plot.curves import CurveOptions
 from jetlens.plot.titles import selection_name
+from jetlens_dashboard import html
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
-from jetlens_dashboard.widgets import html, layers
+from jetlens_dashboard.widgets import layers
 
 COLUMNS = {
     "Threshold": "Jets that score at least this pass",

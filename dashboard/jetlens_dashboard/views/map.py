@@ -13,10 +13,11 @@ from jetlens.embedding.geometry import Poincare
 from jetlens.plot import maps, palette, screen
 from jetlens.plot.chart import Mark, colour_bar
 from jetlens.plot.titles import map_axes
+from jetlens_dashboard import html
 from jetlens_dashboard.session import Input, Session
 from jetlens_dashboard.state import State, Window
 from jetlens_dashboard.views.map_tools import MapTools
-from jetlens_dashboard.widgets import html, layers, plots
+from jetlens_dashboard.widgets import layers, plots
 
 MAX_LASSO_VERTICES = 400
 

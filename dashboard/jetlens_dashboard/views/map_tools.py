@@ -7,10 +7,9 @@ import numpy as np
 from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
 from jetlens.plot import palette
-from jetlens_dashboard import regions
+from jetlens_dashboard import html, regions
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import MAX_CENTRE_RADIUS, State
-from jetlens_dashboard.widgets import html
 
 MODES = {
     "replace": ("Replace", "The next lasso or box takes the place of the selected region"),

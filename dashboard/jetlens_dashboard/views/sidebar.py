@@ -5,10 +5,11 @@ import panel as pn
 from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
 from jetlens.query.filters import JETS_OF_AN_EVENT, default_filters, with_jet
+from jetlens_dashboard import html
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
 from jetlens_dashboard.views.threshold import Threshold
-from jetlens_dashboard.widgets import controls, html
+from jetlens_dashboard.widgets import controls
 
 MAP_TITLES = {"euclidean": "Plane", "poincare": "Poincaré disk"}
 LAYERS = {

@@ -7,9 +7,9 @@ from jetlens.embedding.geometry import Poincare
 from jetlens.plot import palette
 from jetlens.plot.maps import MAX_NAMED_SAMPLES, ring_spacing
 from jetlens.store.columns import DISTORTION_PREFIX
+from jetlens_dashboard import html
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
-from jetlens_dashboard.widgets import html
 
 MAX_LISTED = 12
 

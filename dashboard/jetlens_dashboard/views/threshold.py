@@ -7,10 +7,11 @@ import panel as pn
 import panel_material_ui as pmui
 
 from jetlens import query as q
+from jetlens_dashboard import html
 from jetlens_dashboard.internals import without_debounce
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State, threshold_kinds
-from jetlens_dashboard.widgets import controls, html
+from jetlens_dashboard.widgets import controls
 
 KINDS = {
     "background_efficiency": ("Bkg. eff.", "Background efficiency"),

@@ -7,9 +7,9 @@ import param
 from markupsafe import Markup
 from panel.custom import Child, JSComponent
 
+from jetlens_dashboard.html import Html, button, element
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import Section, State
-from jetlens_dashboard.widgets.html import Html, button, element
 
 
 class Explained(JSComponent):

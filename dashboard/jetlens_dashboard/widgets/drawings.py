@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from jetlens.plot import palette
 from jetlens.plot.chart import Chart, Curve, Dots, Image, Mark
-from jetlens_dashboard.widgets.html import Html, element
+from jetlens_dashboard.html import Html, element
 from jetlens_dashboard.widgets.plots import key
 
 HALF = 100  # the frame runs from -HALF to HALF, and y is flipped on the way in

@@ -9,8 +9,8 @@ from markupsafe import Markup
 from jetlens.plot.chart import Band, Chart, Curve, Dots, Scale, colour_bar
 from jetlens.plot.palette import Theme, theme
 from jetlens.query import ResolvedView
+from jetlens_dashboard import html
 from jetlens_dashboard.session import Input, Session
-from jetlens_dashboard.widgets import html
 
 _SHAPES = {"up": "\N{BLACK UP-POINTING TRIANGLE}", "down": "\N{BLACK DOWN-POINTING TRIANGLE}", "cross": "+"}
 

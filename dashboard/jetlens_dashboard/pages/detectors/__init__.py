@@ -4,6 +4,7 @@ import panel as pn
 
 from jetlens.plot.comparison import scores_chart
 from jetlens.plot.histograms import sculpting_chart
+from jetlens_dashboard import html
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.pages.detectors.blind_spots import BlindSpots
 from jetlens_dashboard.pages.detectors.options import Options
@@ -12,7 +13,7 @@ from jetlens_dashboard.pages.detectors.tables import Combinations, Leaderboard, 
 from jetlens_dashboard.session import Input, Session
 from jetlens_dashboard.state import State
 from jetlens_dashboard.tabs import Tab
-from jetlens_dashboard.widgets import html, plots
+from jetlens_dashboard.widgets import plots
 
 
 def build(session: Session) -> pn.Row | html.Html:

@@ -5,11 +5,10 @@ import numpy as np
 from jetlens import query as q
 from jetlens.plot.comparison import SPOTS
 from jetlens.query import tables
-from jetlens_dashboard import regions
+from jetlens_dashboard import html, regions
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
-from jetlens_dashboard.widgets import html
 
 
 class BlindSpots:

@@ -8,9 +8,9 @@ from markupsafe import Markup
 
 from jetlens import query as q
 from jetlens.query.view import DetectorOptions as Options
+from jetlens_dashboard import html
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
-from jetlens_dashboard.widgets import html
 
 # What every number at the working point depends on.
 WORKING_POINT = ("embedding", "cut", "detector", "scope", "cells")

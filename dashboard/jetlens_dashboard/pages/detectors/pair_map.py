@@ -6,11 +6,12 @@ from jetlens import query as q
 from jetlens.plot import comparison, palette
 from jetlens.plot.chart import Chart, colour_bar, short
 from jetlens.query.index import CLASSES
+from jetlens_dashboard import html
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.pages.detectors.options import Options
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
-from jetlens_dashboard.widgets import controls, html, plots
+from jetlens_dashboard.widgets import controls, plots
 
 
 class PairMap:

@@ -11,11 +11,12 @@ from jetlens import query as q
 from jetlens.io.export import export_table
 from jetlens.plot.comparison import coverage_charts
 from jetlens.query import tables
+from jetlens_dashboard import html
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.pages.detectors.options import Options
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
-from jetlens_dashboard.widgets import controls, html
+from jetlens_dashboard.widgets import controls
 
 Show = Callable[[q.ResolvedView, pd.DataFrame], None]
 

@@ -11,12 +11,13 @@ from jetlens.query.map_errors import class_distances, survey
 from jetlens.query.metric import metric_of
 from jetlens.store.columns import DISTORTION_PREFIX
 from jetlens.studies import stored
+from jetlens_dashboard import html
 from jetlens_dashboard.pages.embedding.comparison import comparison
 from jetlens_dashboard.pages.embedding.measurement import Measured, Plots, table
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import Section, State
 from jetlens_dashboard.tabs import Tab
-from jetlens_dashboard.widgets import controls, html
+from jetlens_dashboard.widgets import controls
 
 HERE = "atlas"
 STUDIES = ("distortion", "toy-realistic", "toy-simple", "digits")

@@ -11,8 +11,9 @@ from markupsafe import Markup
 
 from jetlens.plot import distances, palette
 from jetlens.plot.chart import short
+from jetlens_dashboard import html
 from jetlens_dashboard.session import Session
-from jetlens_dashboard.widgets import controls, html, plots
+from jetlens_dashboard.widgets import controls, plots
 
 HEIGHT = 250
 _COLUMNS = {

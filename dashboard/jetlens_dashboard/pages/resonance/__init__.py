@@ -10,10 +10,11 @@ from jetlens.plot.palette import Theme
 from jetlens.query import ResolvedView
 from jetlens.studies import stored
 from jetlens.studies.resonant.results import detector_name
+from jetlens_dashboard import html
 from jetlens_dashboard.pages.resonance import study
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.tabs import Tab
-from jetlens_dashboard.widgets import html, plots
+from jetlens_dashboard.widgets import plots
 
 
 def build(session: Session) -> pn.Column:

@@ -8,9 +8,10 @@ from pydantic import Field
 from jetlens.studies.resonant import charts, results
 from jetlens.studies.resonant.results import COLOURS, TITLES
 from jetlens.studies.stored import Result
+from jetlens_dashboard import html
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import Section, State
-from jetlens_dashboard.widgets import controls, html, plots
+from jetlens_dashboard.widgets import controls, plots
 
 _VARIANTS = [
     ("plain", "Plain", "The four features and independent Gaussian noise"),
