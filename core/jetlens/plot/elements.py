@@ -22,7 +22,7 @@ Options = dict[str, Any]
 # HoloViews keeps options and the current back end in globals, so one thread at a time may use it.
 LOCK = threading.RLock()
 
-_PAPER_MARKERS = {"circle": "o", "square": "s", "up": "^", "down": "v", "cross": "+"}
+_PAPER_MARKERS = {"circle": "o", "square": "s", "up": "^", "down": "v", "cross": "P"}
 _POINTS = 0.8  # typographic points on paper for a pixel on screen
 _MANY_PIXELS = 200
 _FEW_GAPS = 16
@@ -191,8 +191,8 @@ def _dots(mark: Dots, x: hv.Dimension, y: hv.Dimension, both: Options) -> tuple[
     element = hv.Points((*mark.points.T, *columns.values()), [x, y], list(columns), label=mark.label)
     on_screen = {"size": size, "marker": screen.MARKERS[mark.marker], "line_width": 1.5}
     on_paper = {"s": (_POINTS * size) ** 2, "marker": _PAPER_MARKERS[mark.marker], "linewidth": 1.1}
-    if mark.marker == "cross":  # it has no inside, so the default of no edge colour draws a warning
-        on_paper["edgecolors"] = "face"
+    if mark.marker == "cross":  # HoloViews cannot draw Matplotlib's thin one, and the filled one is heavy
+        on_paper |= {"s": on_paper["s"] / 3, "linewidth": 0}
     if mark.fill:
         on_screen["fill_color"] = mark.fill
         on_paper |= {"color": mark.fill, "edgecolors": mark.colour}
