@@ -60,7 +60,7 @@ class Labelled:
         passes = scores >= curve.threshold(background_efficiency=background_efficiency)
         pulls = self.mean_pulls(passes, ~self.signal)
         reach = _SLOPE_REACH * self.error(pulls)
-        if not reach > 0:
+        if not reach > 1e-12:
             return pulls
         ends = np.clip([background_efficiency - reach, background_efficiency + reach], 0, 1)
         low, high = (curve.at(curve.threshold(background_efficiency=end))[1] for end in ends)

@@ -87,6 +87,9 @@ class Image:
     extent: Extent
     scale: Scale | None = None
 
+    def without_bar(self) -> "Image":
+        return replace(self, scale=self.scale and replace(self.scale, title=""))
+
 
 @dataclass(frozen=True, eq=False)
 class Labels:
@@ -158,11 +161,11 @@ def steps(edges: np.ndarray, heights: np.ndarray) -> np.ndarray:
     return np.column_stack([np.repeat(edges, 2)[1:-1], np.repeat(heights, 2)])
 
 
-def short(name: str) -> str:
+def short(name: str, longest: int = _LONGEST_NAME) -> str:
     """A name that fits a legend. The middle goes, because long names tend to differ at their ends.
 
     >>> short("autoencoder_trained_on_the_whole_of_run_3_v2")
     'autoencoder_trai…ole_of_run_3_v2'
     """
-    half = _LONGEST_NAME // 2
-    return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[1 - half :]}"
+    half = longest // 2
+    return name if len(name) <= longest else f"{name[:half]}…{name[1 - half :]}"

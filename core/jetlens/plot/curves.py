@@ -8,20 +8,22 @@ from numpy.typing import ArrayLike
 
 from jetlens import query as q
 from jetlens.plot import palette
-from jetlens.plot.chart import Chart, Curve, Dash, Dots, Mark, short
+from jetlens.plot.chart import Band, Chart, Curve, Dash, Dots, Mark, short
 from jetlens.plot.palette import GREY, LIGHT, Theme
 from jetlens.plot.titles import covered_jets, selection_name
+from jetlens.query import breadths
+from jetlens.query.resolved import NO_DETECTOR
 from jetlens.query.view import Section
 
 UNIT = (-0.02, 1.02)
 AREA_AXES = ("Background cells covered", "Signal cells covered")
-NO_DETECTOR = "No detector is chosen."
 
 
 class CurveOptions(Section):
     key = "curves"
 
     rejection: bool = False
+    bands: bool = False
 
 
 def selections(resolved: q.ResolvedView) -> list[q.Selection]:
@@ -45,6 +47,26 @@ def roc_curves(resolved: q.ResolvedView, selection: q.Selection) -> list[Mark]:
     if marks and not selection.is_region:
         diagonal = np.geomspace(1e-7, 1, 120)
         marks.append(_curve(resolved, selection, None, _on_axes(resolved, diagonal, diagonal), 0.5))
+    return marks
+
+
+def roc_bands(resolved: q.ResolvedView, selection: q.Selection) -> list[Mark]:
+    """The 95% interval around each curve, if the view asks for them."""
+    colours, options = palette.detector_colours(resolved.store.detectors), resolved.view.section(CurveOptions)
+    marks: list[Mark] = []
+    for detector in resolved.detectors if options.bands else ():
+        if q.roc(resolved.index, detector, selection).reason:
+            continue
+        fpr, low, high = breadths.roc_band(resolved.index, detector, selection)[
+            ["fpr", "low", "high"]
+        ].T.to_numpy()
+        if not options.rejection:
+            marks.append(Band(fpr, low, high, colours[detector]))
+        elif (passing := fpr > 0).sum() > 1:
+            # The interval lies along x here, so its two edges are read off at shared values of x.
+            x, logs = np.unique([low[passing], high[passing]]), -np.log(fpr[passing])
+            edges = (np.exp(np.interp(x, np.maximum.accumulate(edge[passing]), logs)) for edge in (low, high))
+            marks.append(Band(x, next(edges), next(edges), colours[detector]))
     return marks
 
 
@@ -77,7 +99,9 @@ def roc_chart(resolved: q.ResolvedView) -> Chart:
     marks = [mark for each in selections(resolved) for mark in roc_curves(resolved, each)]
     reasons = [q.roc(resolved.index, name, resolved.selection).reason for name in resolved.detectors]
     title = "Rejection (AUC)" if frame.log_y else "ROC (AUC)"
-    return _chart(resolved, frame, title, marks, working_points(resolved, LIGHT)[0], reasons)
+    chart = _chart(resolved, frame, title, marks, working_points(resolved, LIGHT)[0], reasons)
+    bands = [band for each in selections(resolved) for band in roc_bands(resolved, each)]
+    return chart.but(marks=[*bands, *chart.marks], note=chart.note + " Bands: 95%." * bool(bands))
 
 
 def area_roc_chart(resolved: q.ResolvedView) -> Chart:
@@ -92,7 +116,7 @@ def area_roc_chart(resolved: q.ResolvedView) -> Chart:
 
 def all_charts(resolved: q.ResolvedView) -> list[Chart]:
     """The ordinary curve both ways round, and the area-adjusted one."""
-    ways = (resolved.view.with_section(CurveOptions(rejection=each)) for each in (False, True))
+    ways = (resolved.view.with_section(CurveOptions(rejection=each, bands=True)) for each in (False, True))
     return [*(roc_chart(q.ResolvedView(resolved.store, view)) for view in ways), area_roc_chart(resolved)]
 
 

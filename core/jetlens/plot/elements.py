@@ -113,7 +113,7 @@ def _frame(chart: Chart, backend: str, bare: bool) -> Options:
             options[f"{axis}ticks"] = list(enumerate(map(short, names)))
     if not bare:
         options["hooks"] = _whole(chart, backend, bare)["hooks"]
-    if chart.xticks:
+    if chart.xticks and _LETTER * max(map(len, chart.xticks)) > chart.size[0] / len(chart.xticks):
         options["xrotation"] = 40
     width, height = chart.size
     if backend == "matplotlib":
@@ -155,7 +155,7 @@ def _element(mark: Mark, x: hv.Dimension, y: hv.Dimension) -> tuple[hv.Element, 
         return _coloured(mark, x, y)
     if isinstance(mark, Labels):
         element = hv.Labels((*mark.points.T, list(mark.texts)), [x, y], "text")
-        on_screen = {"text_color": mark.colour, "text_font_size": "11px", "text_font": screen.FONT}
+        on_screen = {"text_color": mark.colour, "text_font_size": "11px", "text_font": {"value": screen.FONT}}
         on_paper = {"color": mark.colour, "size": 9.5}
         if mark.background:
             on_screen["hooks"] = [lambda plot, _: screen.box(plot.handles["glyph"], mark.background)]

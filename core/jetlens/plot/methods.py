@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from jetlens import query as q
 from jetlens.errors import JetlensError
 from jetlens.files import refuse_existing, replacing
-from jetlens.plot import comparison, curves, distances, histograms, jets, maps, palette
+from jetlens.plot import comparison, curves, distances, histograms, jets, kinds, maps, palette
 from jetlens.plot.chart import Chart, Span
 from jetlens.plot.titles import covered_jets
 from jetlens.query import jet_images, map_errors
@@ -56,14 +56,38 @@ class Plots:
 
         return elements.following_zoom(zoomed)
 
-    def roc(self, view: ViewSource = None, *, rejection: bool | None = None, **settings: Any) -> "hv.Overlay":
+    def roc(
+        self,
+        view: ViewSource = None,
+        *,
+        rejection: bool | None = None,
+        bands: bool | None = None,
+        **settings: Any,
+    ) -> "hv.Overlay":
         """Each detector's ROC curve and working point, beside a random score's.
 
         `rejection` draws it as the background rejection, on a log axis, against the signal efficiency.
+        `bands` adds the 95% interval around each curve.
         """
         return _shown(
-            curves.roc_chart(self._resolve(view, settings, curves.CurveOptions, rejection=rejection))
+            curves.roc_chart(
+                self._resolve(view, settings, curves.CurveOptions, rejection=rejection, bands=bands)
+            )
         )
+
+    def kinds(
+        self, detector: str | None = None, minus: str | None = None, view: ViewSource = None, **settings: Any
+    ) -> "hv.Overlay":
+        """A detector's signal efficiency in each kind of jet, or how much it exceeds that of `minus`.
+
+        Shapes run down, each beside its mean jet, and sizes run across. Pass `flat="mass"` to see what is
+        left once the score cannot gain by cutting on the mass.
+        """
+        return _shown(kinds.kinds_chart(self._with_kinds(view, settings), detector, minus))
+
+    def breadth(self, view: ViewSource = None, **settings: Any) -> "hv.Overlay":
+        """Each detector's breadth against the background efficiency, beside a random score's."""
+        return _shown(kinds.breadth_chart(self._with_kinds(view, settings)))
 
     def area_roc(self, view: ViewSource = None, **settings: Any) -> "hv.Overlay":
         """The share of the signal's cells that each detector covers, against that of the background's."""
@@ -185,6 +209,12 @@ class Plots:
         with replacing(path) as temporary:
             temporary.write_bytes(content)
 
+    def _with_kinds(self, view: ViewSource, settings: dict[str, Any]) -> q.ResolvedView:
+        resolved = self._resolve(view, settings)
+        if resolved.kinds.reason:
+            raise JetlensError(resolved.kinds.reason)
+        return resolved
+
     def _column(self, name: str) -> str:
         return find(name, self._store.columns, self._store.name)
 
@@ -210,6 +240,9 @@ def comparison_figures(resolved: q.ResolvedView) -> dict[str, list[Chart]]:
         "coverage": comparison.coverage_charts(resolved),
         "efficiencies": [comparison.efficiencies_chart(resolved)],
     }
+    if not resolved.kinds.reason:
+        figures["kinds"] = [kinds.kinds_chart(resolved, name) for name in resolved.listed]
+        figures["breadth"] = [kinds.breadth_chart(resolved)]
     return figures | ({"sculpting": [histograms.sculpting_chart(resolved)]} if resolved.sculpted else {})
 
 
