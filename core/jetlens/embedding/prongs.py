@@ -16,6 +16,8 @@ from jetlens.jets.tree import CENTROID, PHI, PT, RAPIDITY, allocate, recombine, 
 
 # A group of particles is held as three sums, of z, zη and zφ, so that groups can be added and taken apart.
 _Z, _Z_ETA, _Z_PHI = range(3)
+# Two halves of one particle must not count as two branches, or a collinear splitting would change the size.
+_LEAST_ANGLE = 0.001
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,10 @@ class ProngRules:
     hold less than `least_cores` is a diffuse spray. It is not trimmed, and all but its cores counts as halo.
 
     A branch of what is left has a share z of it, and leaves a harder one at an angle θ. It is *hard* if z
-    exceeds `share`. The jet's *width* is the pT-weighted mean distance of its hard branches from their
-    centre. It has n + 1 prongs for the largest n for which n hard branches have a zθ above both `kt` and
-    `relative_kt` times the width over n. A prong's cone has a radius of `relative_cone` times the width, and
-    at least `cone`.
+    exceeds `share` and θ is at least 0.001. The jet's *width* is the pT-weighted mean distance of its hard
+    branches from their centre. It has n + 1 prongs for the largest n for which n hard branches have a zθ
+    above both `kt` and `relative_kt` times the width over n. A prong's cone has a radius of `relative_cone`
+    times the width, and at least `cone`.
     """
 
     core: float
@@ -149,7 +151,10 @@ def _hard_branches(
                 node, softer = softer, node
             if trimmed[softer, _Z] > least:
                 (eta, phi), (other_eta, other_phi) = _centre(trimmed, node), _centre(trimmed, softer)
-                kts[found] = trimmed[softer, _Z] * np.sqrt((eta - other_eta) ** 2 + (phi - other_phi) ** 2)
+                angle = np.sqrt((eta - other_eta) ** 2 + (phi - other_phi) ** 2)
+                if angle < _LEAST_ANGLE:
+                    continue
+                kts[found] = trimmed[softer, _Z] * angle
                 links[found, 0], links[found, 1] = softer, done
                 for part in range(3):
                     branches[done, part] -= trimmed[softer, part]

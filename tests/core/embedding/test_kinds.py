@@ -11,7 +11,7 @@ from synthetic import synthetic_jets
 import jetlens as jl
 import jetlens_pretrained as shipped
 from jetlens.embedding.kinds import Catalogue
-from jetlens.jets.observables import kinematics
+from jetlens.jets.kinematics import kinematics
 from jetlens.studies.breadth import with_soft_particles, with_splittings
 
 ROWS = np.arange(0, 155_000, 50)
@@ -72,7 +72,6 @@ def test_it_is_infrared_and_collinear_safe(kinds, demo, change, amount):
     assert np.mean(kinds.assign(change(demo, amount, rng)) != kinds.assign(demo)) < 0.02
 
 
-@pytest.mark.xfail(strict=True, reason="A particle that splits into two hard branches shifts the size.")
 def test_a_splitting_of_no_angle_moves_no_jet(kinds, demo):
     rng = np.random.default_rng(0)
     # The demo's angles are rounded, so some distances tie. The noise breaks the ties.
