@@ -13,13 +13,16 @@ PAGE = (Path(__file__).parents[4] / "docs" / "networks.md").read_text(encoding="
 
 
 @pytest.mark.slow
-def test_the_example_goes_from_a_model_to_its_coverage(tmp_path, monkeypatch, capsys, run_cli):
+def test_the_example_goes_from_a_model_to_its_coverage(tmp_path, monkeypatch, run_cli):
     monkeypatch.chdir(tmp_path)
     with torch.random.fork_rng():
         torch.manual_seed(0)
-        exec(re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1], {})
-    assert float(capsys.readouterr().out) > 0.6
-    assert "mine" in jl.Atlas.open("my.atlas").maps
+        exec(re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1], made := {})
+    atlas, x = jl.Atlas.open("my.atlas"), made["x"]
+    real = x[..., 0] > 0
+    error = ((made["model"](x) - x).square().mean(2) * real).sum(1) / real.sum(1)
+    assert atlas.column("score_mine")[: len(x)] == pytest.approx(error.detach().numpy(), rel=1e-3)
+    assert "mine" in atlas.maps
     status, printed, _ = run_cli("roc", "my.atlas", "--detector", "mine")
     assert status == 0 and "mine" in printed
 
