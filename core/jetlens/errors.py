@@ -2,8 +2,8 @@
 
 
 class JetlensError(ValueError):
-    """Input that jetlens cannot use. The message is one line: the cause, then the remedy."""
+    """Raised for input that jetlens cannot use. Its message gives the cause, and then the remedy."""
 
 
 class JetlensWarning(UserWarning):
-    """Input that jetlens can use, but that may not be what was meant."""
+    """Issued for input that jetlens can use, but that may not be what you meant."""

@@ -1,4 +1,4 @@
-"""The session's line to the browser itself: the address bar, downloads, shortcuts and frame receipts."""
+"""What a session asks of the browser: its address bar, downloads, shortcuts, and when it has painted."""
 
 import base64
 from collections import deque

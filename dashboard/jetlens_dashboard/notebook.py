@@ -15,7 +15,7 @@ from jetlens_dashboard.state import initial
 
 
 class Explorer:
-    """Shows itself as a cell's last value. Its attributes follow what is drawn in it."""
+    """The dashboard inside a notebook. Its attributes always describe what is selected in it."""
 
     def __init__(self, atlas: Atlas, height: int) -> None:
         display = AtlasDisplay(atlas, atlas.name)
@@ -47,6 +47,10 @@ class Explorer:
 
 
 def explore(atlas: Atlas | str | PathLike[str] = DEMO, height: int = 800) -> Explorer:
-    """Show an atlas, or the one in a folder, in a notebook. Read `.selection` for the selected jets."""
+    """Show the dashboard in a notebook, for an `Atlas`, a folder or the name of a shipped atlas.
+
+    Make the result the last value of a cell, and draw a lasso in it. Its `selection` then holds those jets as
+    a DataFrame. `height` is in pixels.
+    """
     pn.extension(inline=True)
     return Explorer(atlas if isinstance(atlas, Atlas) else Atlas.open(atlas), height)

@@ -1,4 +1,4 @@
-"""Checking the feature tables that the event-level estimators are given."""
+"""Checks on the tables of features, with a row for each event, that the resonant methods are given."""
 
 from collections.abc import Mapping
 from numbers import Integral, Real

@@ -1,1 +1,1 @@
-"""EMD, geometries, networks, training and distortion."""
+"""Comparing jets by their shape: the Energy Mover's Distance, the maps that follow it, and kinds of jet."""

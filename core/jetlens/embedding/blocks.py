@@ -1,4 +1,7 @@
-"""Training pairs, in blocks: one forward pass over 64 jets gives 2,016 distances."""
+"""The pairs of jets that a map is trained on.
+
+They come in blocks, because one pass of the network over 64 jets gives the distances of 2,016 pairs.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

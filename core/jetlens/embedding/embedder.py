@@ -1,4 +1,4 @@
-"""A trained embedding: jets in, points out."""
+"""A trained network that gives each jet its place on a map."""
 
 from __future__ import annotations
 
@@ -28,9 +28,11 @@ _MAX_RADIUS = 1 - 1e-6  # still inside the rim when stored as float32
 
 
 class Embedder:
-    """Maps jets to points whose distances approximate their EMDs. Get one from `load` or `jetlens train`.
+    """A network that places jets so that the distance between two points is close to their EMD.
 
-    `card` records the network, the preprocessing, the geometry and how the model was trained.
+    Load a shipped one with `Embedder.load("euclidean")`, or train your own with `jetlens train`. Its
+    `geometry` measures the distances between points. Its `card` is a dictionary that records the network, the
+    preprocessing and how it was trained.
     """
 
     def __init__(self, card: dict[str, Any], weights: dict[str, np.ndarray]):
@@ -41,12 +43,13 @@ class Embedder:
 
     @classmethod
     def load(cls, name_or_folder: str | Path) -> Embedder:
-        """A shipped embedder by its name, such as "euclidean" or "poincare", or one saved in a folder."""
+        """Load a shipped embedder by its name, such as "euclidean" or "poincare", or one from a folder."""
         folder = stored_model.locate(name_or_folder, jetlens_pretrained.EMBEDDERS)
         with stored_model.opening(folder, "embedder") as card:
             return cls(card, safetensors.numpy.load_file(folder / stored_model.WEIGHTS))
 
     def save(self, folder: str | Path, overwrite: bool = False) -> None:
+        """Write the card and the weights to a folder, which `load` reads."""
         folder = Path(folder)
         for file in (stored_model.CARD, stored_model.WEIGHTS):
             refuse_existing(folder / file, overwrite)
@@ -63,6 +66,7 @@ class Embedder:
 
     @cached_property
     def network(self) -> nn.Module:
+        """The torch module itself, ready to be evaluated."""
         import torch
 
         from jetlens.embedding.networks import make_network
@@ -82,17 +86,21 @@ class Embedder:
         return self.card["preprocessing"]["n_particles"]
 
     def preprocess(self, jets: Jets) -> np.ndarray:
-        """The (n, 16, 3) clouds of weight, eta, phi that the EMD is measured on."""
+        """Turn jets into the clouds that the network sees and that the EMD is measured on.
+
+        A cloud is a jet's 16 hardest constituents, centred and turned to a standard orientation. The result
+        has the shape (jets, 16, 3), and holds each particle's share of the pT, its eta and its phi.
+        """
         if self.card["network"]["name"] == "cnn":
             raise JetlensError("This embedder maps images, not jets. Choose another, such as euclidean.")
         return preprocess(jets, self._n_particles, self.card["preprocessing"]["rotation"])
 
     def embed(self, jets: Jets) -> np.ndarray:
-        """(n, dim) points, to be measured with `geometry.distance`."""
+        """Place jets on the map. The result has a row of coordinates for each jet."""
         return self.embed_clouds(self.preprocess(jets))
 
     def embed_clouds(self, clouds: np.ndarray) -> np.ndarray:
-        """The points of clouds from `preprocess` or, for an image embedder, of images."""
+        """Place clouds from `preprocess` on the map. An embedder of images takes the images here."""
         import torch
 
         from jetlens.embedding.space import to_disk
@@ -108,7 +116,10 @@ class Embedder:
         return points * (_MAX_RADIUS / np.maximum(radius, _MAX_RADIUS))
 
     def outside_training(self, observables: pd.DataFrame) -> dict[str, int]:
-        """For each observable, how many jets lie more than a factor 2 outside its training range."""
+        """Count the jets that are unlike those the map was trained on, for each observable.
+
+        A jet counts if it lies more than a factor of 2 outside the training range.
+        """
         counts = {
             name: int(((observables[name] < low / _FAR) | (observables[name] > high * _FAR)).sum())
             for name, (low, high) in self.card.get("training_range", {}).items()

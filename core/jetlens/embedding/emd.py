@@ -1,4 +1,4 @@
-"""The Energy Mover's Distance, exactly."""
+"""The exact Energy Mover's Distance (EMD), which says how different two jets are."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,11 +13,15 @@ _PAIRS_PER_TASK = 4096
 
 
 def emd(a: ArrayLike, b: ArrayLike) -> float:
-    """The EMD between two (k, 3) clouds of weight, eta, phi, with R = 1 and beta = 1.
+    """The Energy Mover's Distance: the least work that turns one cloud of particles into another.
 
-    EMD = min over flows f of sum_ij f_ij |x_i - x_j|, plus |sum a - sum b|, where f moves all of the
-    lighter cloud. Coordinates lie in a plane: phi is not wrapped, so centre jets first, as
-    `Embedder.preprocess` does. A weight of 0 pads.
+    Each cloud has a row of weight, eta and phi for each particle, and a weight of 0 is padding. Moving weight
+    costs that weight times the distance moved (R = 1 and beta = 1). All of the lighter cloud is moved, and
+    the difference between the total weights is added:
+
+    EMD = min over flows f of sum_ij f_ij |x_i - x_j|, plus |sum a - sum b|.
+
+    Phi is not wrapped around, so centre the jets first, as `Embedder.preprocess` does.
 
     >>> round(emd([[1, 0, 0]], [[1, 0.3, 0.4], [0.25, 5, 5]]), 12)
     0.75
@@ -41,7 +45,11 @@ def emd_pairs(clouds: ArrayLike, first: ArrayLike, second: ArrayLike, threads: i
 
 
 def emd_matrix(clouds: ArrayLike, threads: int = 1) -> np.ndarray:
-    """The symmetric (n, n) matrix of EMDs between (n, k, 3) clouds."""
+    """The EMD between every pair of n clouds, as a symmetric (n, n) matrix.
+
+    `clouds` has the shape (n, particles, 3), as `Embedder.preprocess` gives it. See `emd` for the definition.
+    The time grows with the square of n, and `threads` shares it between cores.
+    """
     clouds = _clouds(clouds)
     first, second = np.triu_indices(len(clouds), 1)
     matrix = np.zeros((len(clouds), len(clouds)))

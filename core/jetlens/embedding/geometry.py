@@ -1,4 +1,4 @@
-"""The spaces that jets are embedded in. Distances are in EMD units."""
+"""The spaces that jets are embedded in. Distances in them are in the same units as the EMD."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from jetlens.errors import JetlensError
 
 @dataclass(frozen=True)
 class Euclidean:
-    """The plane, or flat space of any dimension.
+    """The geometry of a flat map, in which distances are straight lines. It may have any dimension.
 
     >>> float(Euclidean().distance([0, 0], [3, 4]))
     5.0
@@ -22,19 +22,25 @@ class Euclidean:
     name: ClassVar[str] = "euclidean"
 
     def distance(self, p: ArrayLike, q: ArrayLike) -> np.ndarray:
-        """Between the rows of p and q, paired by position and broadcast as in NumPy. A gap gives NaN."""
+        """The distance from each row of `p` to the same row of `q`, with NumPy's broadcasting.
+
+        A point with a missing coordinate gives NaN.
+        """
         return np.linalg.norm(_points(p) - _points(q), axis=-1)
 
     def to_dict(self) -> dict[str, Any]:
+        """The geometry as a model's card or an atlas's manifest stores it."""
         return {"name": self.name}
 
 
 @dataclass(frozen=True)
 class Poincare:
-    """The open unit disk, or ball, with curvature -scale^2.
+    """The geometry of the Poincaré disk, a curved map that has ever more room towards its rim.
 
-    d = 2 asinh(|p - q| / sqrt((1 - |p|^2)(1 - |q|^2))) / scale, which is Eq. 4.4 of arXiv:2208.05484
-    in a form that is stable near zero.
+    Points lie inside the unit disk, or the unit ball in more dimensions, and the curvature is -scale^2. The
+    distance is Eq. 4.4 of arXiv:2208.05484, in a form that stays accurate for close points:
+
+    d = 2 asinh(|p - q| / sqrt((1 - |p|^2)(1 - |q|^2))) / scale.
 
     >>> round(float(Poincare().distance([0, 0], [0.5, 0])), 6)  # ln 3
     1.098612
@@ -48,24 +54,31 @@ class Poincare:
             raise JetlensError(f"The disk's scale must be a positive number, not {self.scale}.")
 
     def distance(self, p: ArrayLike, q: ArrayLike) -> np.ndarray:
-        """Between the rows of p and q, paired by position and broadcast as in NumPy. A gap gives NaN."""
+        """The distance from each row of `p` to the same row of `q`, with NumPy's broadcasting.
+
+        A point with a missing coordinate gives NaN.
+        """
         p, q = _points(p), _points(q)
         room = (1 - (p * p).sum(axis=-1)) * (1 - (q * q).sum(axis=-1))
         return 2 * np.arcsinh(np.linalg.norm(p - q, axis=-1) / np.sqrt(room)) / self.scale
 
     def recentre(self, points: ArrayLike, centre: ArrayLike) -> np.ndarray:
-        """Apply the isometry that takes `centre` to the origin. `-centre` undoes it."""
+        """Slide the points so that `centre` comes to the middle of the disk. No distance changes.
+
+        Recentring on `-centre` slides them back.
+        """
         x, a = _points(points), -_points(centre)
         ax, xx, aa = (x * a).sum(axis=-1, keepdims=True), (x * x).sum(axis=-1, keepdims=True), a @ a
         return ((1 + 2 * ax + xx) * a + (1 - aa) * x) / (1 + 2 * ax + aa * xx)
 
     def centroid(self, points: np.ndarray) -> np.ndarray:
-        """The points' mean on the hyperboloid, brought back to the disk."""
+        """The middle of some points. It is their mean on the hyperboloid, brought back to the disk."""
         squared = (points**2).sum(axis=1, keepdims=True)
         space, time = (2 * points / (1 - squared)).mean(axis=0), ((1 + squared) / (1 - squared)).mean()
         return space / (time + np.sqrt(time**2 - space @ space))
 
     def to_dict(self) -> dict[str, Any]:
+        """The geometry as a model's card or an atlas's manifest stores it."""
         return {"name": self.name, "scale": self.scale}
 
 

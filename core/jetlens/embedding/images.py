@@ -1,4 +1,7 @@
-"""The 2-Wasserstein distance between 28 x 28 images, in pixels (section 4.1 of arXiv:2208.05484)."""
+"""The distance between two images of handwritten digits, which takes the place of the EMD for them.
+
+It is the 2-Wasserstein distance between 28 x 28 images, in pixels (section 4.1 of arXiv:2208.05484).
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache

@@ -1,4 +1,7 @@
-"""Distortion in detail, as plain lists that JSON can hold (Figs. 11 and 18 to 20 of arXiv:2208.05484)."""
+"""Histograms of how a map's distances differ from the EMD, as plain lists that JSON can hold.
+
+They are the data for Figs. 11 and 18 to 20 of arXiv:2208.05484.
+"""
 
 from collections.abc import Sequence
 from typing import Any

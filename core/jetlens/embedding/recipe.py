@@ -1,4 +1,4 @@
-"""A training run written down as TOML."""
+"""Reading the settings of a map's training from a TOML file, so that the training can be repeated."""
 
 import tomllib
 from dataclasses import dataclass, field, fields

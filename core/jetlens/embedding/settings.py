@@ -1,4 +1,4 @@
-"""Everything that decides a training run."""
+"""The settings with which a map is trained, and their allowed ranges."""
 
 from dataclasses import dataclass, field
 from typing import Any

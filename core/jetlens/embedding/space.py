@@ -1,4 +1,4 @@
-"""The geometries in torch, with the loss of Eq. 2.2.
+"""The plane and the disk in torch, and the loss that trains a map (Eq. 2.2 of arXiv:2208.05484).
 
 A network's output is a vector v in EMD units. In the plane it is the point itself. In the disk of
 curvature -k^2 it is a step from the centre, x = tanh(k |v| / 2) v / |v|, so that k -> 0 gives the plane.

@@ -1,1 +1,1 @@
-"""ROC, SIC and the area-adjusted ROC, as pure functions of arrays."""
+"""The measures of a detector, such as its ROC curve and its breadth, as functions of plain arrays."""

@@ -23,9 +23,11 @@ MAX_MIN_COUNT = 1000
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class AreaRoc(ScoreCurve):
-    """`fpr` and `tpr` are the covered fractions of the cells that each class covers with no cut.
+    """An area-adjusted ROC curve, which counts the cells of a map that a detector covers.
 
-    `background_counts` and `signal_counts` are the numbers of jets in those cells.
+    `tpr` is the number of cells that the signal covers after each of the `thresholds`, divided by the number
+    that it covers with no cut. `fpr` is the same for the background. `signal_counts` and `background_counts`
+    are the numbers of jets in those cells, and `grid` describes the cells.
     """
 
     grid: Grid
@@ -35,15 +37,17 @@ class AreaRoc(ScoreCurve):
 
     @property
     def n_background_cells(self) -> int:
+        """The number of cells that the background covers with no cut."""
         return len(self.background_counts)
 
     @property
     def n_signal_cells(self) -> int:
+        """The number of cells that the signal covers with no cut."""
         return len(self.signal_counts)
 
     @cached_property
     def baseline(self) -> Curve:
-        """What a random score covers on average. It is not the diagonal."""
+        """The curve that a random score gives on average. Judge by it, since it is not the diagonal."""
         fullest = max(self.background_counts.max(initial=1), self.signal_counts.max(initial=1))
         odds = np.geomspace(0.01 / fullest, 100, 98)
         passing = np.concatenate([[0], odds / (1 + odds), [1]])
@@ -140,15 +144,17 @@ def area_roc(
     *,
     geometry: Geometry | None = None,
 ) -> AreaRoc:
-    """The exact area-adjusted ROC curve or, for points in three dimensions, the volume-adjusted one.
+    """The area-adjusted ROC curve, which shows over how much of a map a detector keeps jets.
 
-    Area TPR (Eq. 5.1) is the number of cells in which more than `min_count` signal jets pass, over
-    the same number with no cut. Area FPR is the same for background. Jets count once, whatever
-    their weight. A NaN score never passes, and a point that is NaN or outside the grid is left out.
+    `points` has each jet's place on the map. A cell of the map is covered by the signal when more than
+    `min_count` of its signal jets pass. The area TPR (Eq. 5.1 of arXiv:2208.05484) is the number of covered
+    cells divided by that number with no cut, and the area FPR is the same for the background. Each jet counts
+    once, whatever its weight. A NaN score never passes, and a point that is NaN or outside the grid is left
+    out. Points in three dimensions give the volume-adjusted curve.
 
-    The grid is `bins` cells across `extent`, (x0, x1, y0, y1[, z0, z1]), by default the smallest
-    square or cube around the points, less any far outliers, which a warning names. With a `Poincare`
-    geometry the cells have equal hyperbolic area.
+    The grid has `bins` cells across `extent`, which is (x0, x1, y0, y1), with z0 and z1 in three dimensions.
+    By default it is the smallest square or cube around the points. That default leaves out far outliers, and
+    a warning names them. With a `Poincare` geometry the cells have equal hyperbolic area.
 
     >>> points = [[0, 0], [0, 0], [1, 1], [1, 0]]
     >>> curve = area_roc(points, [0.9, 0.8, 0.1, 0.5], [1, 1, 1, 0], bins=2, min_count=0)

@@ -22,7 +22,7 @@ class Curve:
         return float(np.trapezoid(np.append(self.tpr, 1), np.append(self.fpr, 1)))
 
     def thinned(self, n: int = 300) -> tuple[np.ndarray, np.ndarray]:
-        """At most n of the curve's points, spread to suit both linear and logarithmic axes."""
+        """At most `n` of the curve's points, for plotting. They suit both linear and logarithmic axes."""
         keep = self.thinning(n)
         return self.fpr[keep], self.tpr[keep]
 
@@ -39,12 +39,12 @@ class Curve:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ScoreCurve(Curve):
-    """Point i keeps `score >= thresholds[i]`. Point 0 keeps nothing."""
+    """A curve whose point i is the cut `score >= thresholds[i]`. Point 0 keeps nothing."""
 
     thresholds: np.ndarray
 
     def at(self, threshold: float) -> tuple[float, float]:
-        """(FPR, TPR) for `score >= threshold`."""
+        """The background and the signal efficiency, (FPR, TPR), of the cut `score >= threshold`."""
         if np.isnan(threshold):
             return np.nan, np.nan
         with np.errstate(over="ignore"):

@@ -17,18 +17,24 @@ ROUNDING = 1e-10
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Roc(ScoreCurve):
-    """With negative weights the rates need not rise steadily, and may leave [0, 1]."""
+    """A ROC curve: the signal efficiency `tpr` against the background efficiency `fpr`.
+
+    Point i is the cut `score >= thresholds[i]`, and the cuts run from the tightest to the loosest. With
+    negative weights the efficiencies need not rise steadily, and may leave [0, 1]. If they cannot be defined
+    they are NaN, and `reason` says why. `n_unscored` counts the jets whose score is NaN.
+    """
 
     background_jets: np.ndarray
     n_unscored: int = 0
 
     @property
     def sic(self) -> np.ndarray:
+        """The significance improvement TPR / sqrt(FPR) at each cut: the factor that S / sqrt(B) gains."""
         return significance_improvement(self.fpr, self.tpr)
 
     @property
     def rejection(self) -> np.ndarray:
-        """1 / FPR, and NaN where no background passes."""
+        """The background rejection 1 / FPR at each cut. It is NaN where no background passes."""
         return 1 / np.where(self.fpr > 0, self.fpr, np.nan)
 
     def max_sic(self, min_background: int = MIN_BACKGROUND_JETS) -> float:
@@ -38,7 +44,10 @@ class Roc(ScoreCurve):
     def threshold(
         self, *, signal_efficiency: float | None = None, background_efficiency: float | None = None
     ) -> float:
-        """The tightest cut that reaches one efficiency, or else that keeps all its scored jets."""
+        """The tightest cut on the score that reaches a signal efficiency or a background efficiency.
+
+        Give one of the two. If no cut reaches it, the result is the cut that keeps every jet with a score.
+        """
         if signal_efficiency is not None and background_efficiency is None:
             rates, efficiency = self.tpr, signal_efficiency
         elif background_efficiency is not None and signal_efficiency is None:
@@ -82,7 +91,7 @@ def running_sums(scores: np.ndarray, *amounts: np.ndarray) -> tuple[np.ndarray, 
 
 
 def roc(scores: ArrayLike, is_signal: ArrayLike, weights: ArrayLike | None = None) -> Roc:
-    """The weighted ROC curve, with a point at every distinct score.
+    """The ROC curve of a score: how much signal and background each cut on it keeps.
 
     A jet passes when `score >= threshold`, so tied jets pass together. A NaN score never passes,
     stays in the denominators, and is counted in `n_unscored`.

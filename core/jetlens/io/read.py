@@ -47,7 +47,7 @@ class Chunk:
 
 
 def read(data: Any, **options: Any) -> Jets:
-    """Jets from a file, folder, glob or `Source`, a list of them, or an Awkward or NumPy array.
+    """Read jets from a file, a folder, a glob or a list of those, or from an Awkward or NumPy array.
 
     The format is recognised by content. The options are those of `Source`: sample, role, weight, units,
     columns, collection, tree, extra, cluster, radius, max_jets, min_pt and fields.

@@ -23,7 +23,7 @@ DEFAULT_RADIUS = 0.8  # stands in where the jets' own is unknown
 
 
 class Jets:
-    """Jets as one flat table of constituents, with a row of per-jet columns for each.
+    """Some jets in memory, with their constituents. Get them from `jetlens.read` or `Jets.from_padded`.
 
     `particles` is (total, 4) float64: pT [GeV], eta, phi in [-pi, pi), mass [GeV]. Jet `i` is
     `particles[offsets[i]:offsets[i + 1]]`, hardest first. The `from_*` constructors establish this form.
@@ -71,7 +71,7 @@ class Jets:
         columns: pd.DataFrame | None = None,
         fields: Fields | None = None,
     ) -> Jets:
-        """From (total, 3 or 4) rows of pT, eta, phi and optionally mass, and the rows per jet.
+        """Make jets from rows of pT, eta, phi and optionally mass, and the number of rows in each jet.
 
         Each of `fields` has one value for each row. A row whose pT is 0 or masked is padding.
         """
@@ -88,9 +88,11 @@ class Jets:
     def from_padded(
         cls, array: ArrayLike, columns: pd.DataFrame | None = None, fields: Fields | None = None
     ) -> Jets:
-        """From (n, k, 3) pT [GeV], eta, phi, in any order, where pT = 0 pads. A fourth value is the mass.
+        """Make jets from an array of the shape (jets, particles, 3), with pT [GeV], eta and phi.
 
-        Each of `fields` has the shape (n, k).
+        The particles may come in any order, and one with a pT of 0 is padding. A fourth value is the
+        particle's mass. Each of `fields` has the shape (jets, particles), and `columns` has a row for each
+        jet.
         """
         padded = _unmasked(array)
         if padded.ndim != 3 or padded.shape[2] not in (3, 4):
@@ -107,7 +109,7 @@ class Jets:
         columns: pd.DataFrame | None = None,
         fields: Fields | None = None,
     ) -> Jets:
-        """From (total, 4) rows of px, py, pz, E, and the rows per jet."""
+        """Make jets from rows of px, py, pz and E, and the number of rows in each jet."""
         px, py, pz, energy = np.asarray(_unmasked(momenta, leading=2), dtype=np.float64).T
         pt = np.hypot(px, py)
         with np.errstate(all="ignore"):
@@ -172,15 +174,17 @@ class Jets:
 
     @property
     def counts(self) -> np.ndarray:
+        """The number of constituents in each jet."""
         return np.diff(self.offsets)
 
     @property
     def finite(self) -> np.ndarray:
-        """Which jets hold only finite values and positive pT. A jet with no constituents does."""
+        """For each jet, whether all its values are finite and its pT positive. An empty jet counts too."""
         bad = ~np.isfinite(self.particles).all(axis=1) | (self.particles[:, 0] < 0)
         return np.diff(_offsets(bad)[self.offsets]) == 0
 
     def constituents(self, row: int) -> np.ndarray:
+        """The particles of one jet, hardest first, as rows of pT, eta, phi and mass."""
         row = range(len(self))[row]
         return self.particles[self.offsets[row] : self.offsets[row + 1]]
 
@@ -215,11 +219,11 @@ class Jets:
             warnings.warn(message, JetlensWarning, stacklevel=3)
 
     def to_padded(self, width: int | None = None) -> np.ndarray:
-        """(n, width, 3) pT, eta, phi of each jet's hardest constituents, padded with zeros."""
+        """The pT, eta and phi of each jet's `width` hardest constituents, in an array padded with zeros."""
         return self.pad(self.particles[:, :3], width)
 
     def pad(self, values: np.ndarray, width: int | None = None) -> np.ndarray:
-        """An array with a row for each particle, such as a field, as (n, width, ...) padded with zeros."""
+        """Lay out a value for each particle, such as a field, as (jets, width), with zeros as padding."""
         counts = self.counts
         width = int(counts.max(initial=0)) if width is None else width
         present = np.arange(width) < counts[:, None]
@@ -228,7 +232,7 @@ class Jets:
         return padded
 
     def to_awkward(self) -> ak.Array:
-        """A list for each jet of records with pt, eta, phi, mass and the fields, as `jetlens.read` takes."""
+        """The jets as an Awkward array, whose particles have pt, eta, phi, mass and the fields."""
         import awkward as ak
 
         values = dict(zip(MOMENTUM_NAMES[:4], self.particles.T.copy(), strict=True)) | self.fields

@@ -30,7 +30,7 @@ LABELS = {name: label for name, (label, _) in OBSERVABLES.items()}
 
 
 def observables(jets: Jets, radius: float | None = None) -> pd.DataFrame:
-    """One row per jet: kinematics, soft-drop mass, shapes and N-subjettiness. An undefined value is NaN.
+    """Measure jets. The table has their kinematics, soft-drop mass, shapes and N-subjettiness, or NaN.
 
     tau1..tau4 use one-pass kT axes with beta = 1, and soft drop has z_cut = 0.1 and beta = 0, as in CMS
     NanoAOD. The taus are normalised with R0 = `radius`. By default that is each jet's own radius, or 0.8 if

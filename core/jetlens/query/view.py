@@ -175,6 +175,7 @@ class View(Model):
 
     @property
     def selection(self) -> Selection:
+        """The description of the selected jets: those of the selected region, under every brush."""
         return self.selection_of(self.region)
 
     def selection_of(self, region: Region | None) -> Selection:
@@ -185,6 +186,7 @@ class View(Model):
 
     @property
     def kind_source(self) -> KindSource:
+        """Which kinds breadth is measured over: the standard ones, or those that `kinds` describes."""
         return KindSource(self.kinds, self.kind_bins)
 
     @property
@@ -194,6 +196,7 @@ class View(Model):
 
     @property
     def cells(self) -> Cells:
+        """The settings of the grid in which area is counted: `bins`, `min_count` and `extent`."""
         return Cells(self.bins, self.min_count, self.extent)
 
     def section(self, kind: type[SectionT]) -> SectionT:
@@ -204,6 +207,7 @@ class View(Model):
             return kind()
 
     def with_section(self, section: Section) -> Self:
+        """A copy of the view with the settings of one page replaced."""
         stored = section.model_dump(mode="json", exclude_defaults=True)
         return self.but(sections=self.sections | {section.key: stored})
 
@@ -233,10 +237,11 @@ class View(Model):
             temporary.write_bytes(self.to_json())
 
     def to_dict(self) -> dict[str, Any]:
-        """What a saved file holds."""
+        """The view as the dictionary that a saved file holds."""
         return {"format": FORMAT, "version": VERSION, "view": self.model_dump(mode="json")}
 
     def to_json(self) -> bytes:
+        """The view as the JSON text that `save` writes."""
         return _compact_json(self.to_dict())
 
     def to_link(self) -> str:
@@ -246,6 +251,7 @@ class View(Model):
 
     @classmethod
     def from_link(cls, text: str) -> Self:
+        """Read a view from the text that `to_link` gives."""
         try:
             content = zlib.decompressobj().decompress(base64.urlsafe_b64decode(text + "=="), MAX_BYTES)
         except (ValueError, zlib.error):
@@ -254,6 +260,7 @@ class View(Model):
 
     @classmethod
     def from_json(cls, content: bytes) -> Self:
+        """Read a view from the JSON text that `to_json` gives."""
         if len(content) > MAX_BYTES:
             raise JetlensError(f"This is not a jetlens view: those are at most {MAX_BYTES:,} bytes long.")
         try:

@@ -116,7 +116,7 @@ class Store:
 
     @classmethod
     def open(cls, path: str | PathLike[str]) -> Self:
-        """Open a folder, or one of the shipped atlases by name."""
+        """Open the atlas in a folder, or a shipped one by its name, such as "jets"."""
         folder = find_atlas(path) or Path(path).expanduser().resolve()
         if not folder.exists():
             if staging_folder(folder).is_dir():
@@ -162,40 +162,45 @@ class Store:
 
     @property
     def cache(self) -> dict[Any, Any]:
-        """Where queries keep their answers. It starts empty after a reload."""
+        """The place where tables and plots keep their results for reuse. A reload empties it."""
         return self._snapshot.cache
 
     @property
     def name(self) -> str:
+        """The name of the atlas's folder, without ".atlas"."""
         return self.path.name.removesuffix(".atlas")
 
     @property
     def samples(self) -> tuple[str, ...]:
+        """The names of the samples, in the order in which they first appear."""
         return tuple(entry["name"] for entry in self.manifest["samples"])
 
     @property
     def observables(self) -> tuple[str, ...]:
+        """The names of the columns that describe the jets, such as "mass" and "tau21"."""
         return tuple(
             name for name, entry in self.manifest["columns"].items() if entry["role"] == "observable"
         )
 
     @property
     def detectors(self) -> tuple[str, ...]:
+        """The names of the detectors. The scores of each are in the column `score_<name>`."""
         return tuple(self.manifest["detectors"])
 
     @property
     def maps(self) -> tuple[str, ...]:
-        """The embeddings that have two dimensions."""
+        """The names of the embeddings that have two dimensions, and so can be drawn."""
         return tuple(name for name, info in self.embeddings.items() if info.dim == 2)
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """The columns of `to_pandas()`: all but the coordinates in more than two dimensions."""
+        """The names of the columns of `to_pandas()`, which omits embeddings of over two dimensions."""
         hidden = {name for info in self.embeddings.values() if info.dim != 2 for name in info.columns}
         return tuple(name for name in self.manifest["columns"] if name not in hidden)
 
     @property
     def has_constituents(self) -> bool:
+        """Whether the jets' particles are stored. An atlas that was built from a table has none."""
         return self.manifest["constituents"] is not None
 
     @property
@@ -211,24 +216,28 @@ class Store:
 
     @property
     def sample_codes(self) -> np.ndarray:
-        """Each jet's place in `samples`."""
+        """For each jet, the position of its sample's name in `samples`."""
         return self._snapshot.whole("sample")
 
     @property
     def labels(self) -> np.ndarray:
-        """1 for signal, 0 for background and -1 for unlabelled jets."""
+        """For each jet, 1 if it is signal, 0 if it is background and -1 if it is unlabelled."""
         return self._snapshot.whole("is_signal")
 
     def events(self, *, across_samples: bool = False) -> np.ndarray:
-        """Each jet's event, numbered from 0 by its whole key: file, run, luminosity block and number.
+        """For each jet, the number of its event, counted from 0. Use it to keep an event's jets together.
 
-        Samples that reuse one another's ids hold different events, unless `across_samples` is set.
+        Events are told apart by their whole key: file, run, luminosity block and number. Two samples that use
+        the same ids are taken to hold different events, unless `across_samples` is set.
         """
         others = [] if across_samples else [name for name in ("sample", "jet") if name in self.columns]
         return event_codes(self.to_pandas([*event_key(self.columns), *others]))
 
     def column(self, name: str) -> np.ndarray:
-        """One whole column. `is_signal` is False for unlabelled jets too; `labels` tells them apart."""
+        """One column as a NumPy array, with a value for each jet.
+
+        `is_signal` is False for unlabelled jets as well as for background. `labels` tells the two apart.
+        """
         name = self._spelt(name)
         values = self._snapshot.whole(name)
         if name == "sample":
@@ -241,7 +250,7 @@ class Store:
         return np.column_stack([snapshot.whole(name) for name in self._embedding(embedding).columns])
 
     def to_pandas(self, columns: Sequence[str] | None = None, rows: Rows = None) -> pd.DataFrame:
-        """A table whose index is the atlas's row numbers."""
+        """The atlas as a DataFrame, or some of its `columns` and `rows`. The index is the row number."""
         snapshot = self._snapshot
         names = list(dict.fromkeys(self.columns if columns is None else map(self._spelt, columns)))
         values: dict[str, Any]
@@ -263,7 +272,7 @@ class Store:
     def jets(
         self, rows: Rows = None, columns: Sequence[str] | None = None, *, fields: Sequence[str] | None = None
     ) -> Jets:
-        """The jets with their constituents.
+        """The jets in `rows` with their constituents, as `Jets`.
 
         `columns` names the per-jet columns to attach, which are otherwise the labels and ids. `fields` names
         the particle fields to read, which are otherwise all that the atlas has.
@@ -313,21 +322,21 @@ class Store:
             file.check_unchanged()
 
     def slices(self, size: int = 32_768) -> Iterator[slice]:
-        """All rows, in pieces whose constituents fit in memory."""
+        """Slices that cover all the rows, so that you can go through the jets a piece at a time."""
         return (slice(start, min(start + size, len(self))) for start in range(0, len(self), size))
 
     def row_numbers(self, rows: Rows) -> np.ndarray:
-        """Row numbers, a slice or a mask, as an array of row numbers."""
+        """Turn row numbers, a slice or a boolean mask into an array of row numbers."""
         return row_numbers(self.manifest, rows, str(self.path))
 
     def in_row_order(self, values: Any, name: str) -> Any:
-        """One value for each jet, put in the atlas's order by its pandas index if it has one."""
+        """Put one value for each jet into the atlas's order, going by its pandas index if it has one."""
         if isinstance(values, Mapping):
             return {key: self.in_row_order(column, str(key)) for key, column in values.items()}
         return in_row_order(self.manifest, values, name)
 
     def find(self, name: str, available: Sequence[str], what: str = "column") -> str:
-        """`name` as the atlas spells it, or an error that lists what is `available`."""
+        """Return `name` as the atlas spells it, or raise an error that lists what is `available`."""
         try:
             return find(name, available, str(self.path), what)
         except JetlensError as error:

@@ -1,1 +1,1 @@
-"""The measurements behind `jetlens study`."""
+"""The experiments behind `jetlens study`, which produce the measured figures of the manual."""

@@ -1,1 +1,1 @@
-"""Boosted density trees (Awaya and Ma, JMLR 2024): a normalising flow whose layers are trees."""
+"""A density estimate from boosted trees (Awaya and Ma, JMLR 2024), which TreeANODE is built on."""

@@ -1,4 +1,4 @@
-"""The density estimator: ties, the bounding box, a marginal stage per column, then the copula."""
+"""`BoostedDensity`, which learns each column's own distribution and then how the columns go together."""
 
 from typing import Self
 
@@ -13,26 +13,31 @@ from jetlens.errors import JetlensError
 
 
 class BoostedDensity(TableEstimator):
-    """A density estimate from boosted trees (Awaya and Ma, JMLR 2024).
+    """Estimates the probability density of a table's rows with boosted trees, and draws new rows from it.
 
-    Each tree is a piecewise-linear bijection of the unit cube, fitted to the output of those before it,
-    so ln f(x) = sum_k ln g_k(r_{k-1}) is normalised exactly. The defaults are Table 2 of arXiv:2310.13057.
+    The method is that of Awaya and Ma (JMLR 2024). Each tree stretches the unit cube so that the data become
+    a little more uniform, and the next tree is fitted to its output. The density is the product of those
+    stretches, ln f(x) = sum_k ln g_k(r_{k-1}), so it is normalised exactly. The first trees treat each column
+    alone, which is the marginal stage. The others learn how the columns depend on one another, which is the
+    copula stage. The defaults are Table 2 of arXiv:2310.13057.
 
     Parameters
     ----------
-    n_marginal_trees, marginal_depth : rounds for each column alone, and the deepest node that they cut.
-    n_copula_trees, copula_depth : the same for the rounds that may cut any column.
-    learning_rate, gamma : a node of volume V learns at the rate learning_rate * (1 - log2 V)^-gamma.
+    n_marginal_trees, marginal_depth : the number of trees for each column alone, and their greatest depth.
+    n_copula_trees, copula_depth : the same for the trees that may cut any column.
+    learning_rate, gamma : a node of volume V learns at the rate `learning_rate * (1 - log2 V)^-gamma`.
     grid : a node is cut at a multiple of 1 / grid of its width.
     min_samples : a node with fewer points is not cut.
     split_prior : the prior probability of cutting a node.
-    bounds : (features, 2) limits of the support. By default the data's range and a tenth more on each side.
+    bounds : the lowest and highest value of each column, beyond which the density is zero. By default they
+        are the data's range and a tenth more on each side.
     jitter_ties : spread equal values over the gap to their neighbours, since a spike has no density.
 
     Attributes
     ----------
-    marginal_importances_, copula_importances_ : the mean training log density gained by cutting each
-        column. Only the second speaks of relevance: any column that is not uniform earns the first.
+    marginal_importances_, copula_importances_ : the mean log density that the training gained by cutting
+        each column, in each stage. Only the second shows that a column matters, since even pure noise
+        gains in the first.
 
     >>> x = np.random.default_rng(0).normal(size=(20_000, 1))
     >>> model = BoostedDensity(random_state=0).fit(x)
@@ -70,6 +75,7 @@ class BoostedDensity(TableEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Learn the density of the rows of `X`. `y` is ignored, as in scikit-learn."""
         self._check_settings()
         # A stream of its own: data made with the same seed must not be jittered by their own draws.
         seed = self.random_state
@@ -107,13 +113,13 @@ class BoostedDensity(TableEstimator):
         return self
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
-        """The log density of each row; -inf outside `bounds_`."""
+        """The logarithm of the density at each row. It is -inf outside `bounds_`."""
         points, inside = self._to_cube(X)
         log_density = self._forward(points) - np.log(np.ptp(self.bounds_, axis=1)).sum()
         return np.where(inside, log_density, -np.inf)
 
     def score(self, X: ArrayLike, y: None = None) -> float:
-        """The mean log density."""
+        """The mean log density of the rows. On new data, a higher value means a better fit."""
         return float(self.score_samples(X).mean())
 
     def marginal_score_samples(self, values: ArrayLike, feature: int) -> np.ndarray:
@@ -131,6 +137,7 @@ class BoostedDensity(TableEstimator):
         return np.where(inside, points, np.nan).T
 
     def inverse_transform(self, U: ArrayLike) -> np.ndarray:
+        """Map points of the unit cube back to the space of the data, which undoes `transform`."""
         points = np.array(self._test_table(np.asarray(U), "U").T, order="C")
         if ((points < 0) | (points > 1)).any():
             raise JetlensError("U must lie in the unit cube, as the output of transform does.")
@@ -140,7 +147,7 @@ class BoostedDensity(TableEstimator):
         return self.bounds_[:, 0] + points.T * np.ptp(self.bounds_, axis=1)
 
     def sample(self, n_samples: int = 1, random_state: int | None = None) -> np.ndarray:
-        """Draw (n_samples, features) rows from the fitted density."""
+        """Draw `n_samples` new rows from the fitted density."""
         self._require_fitted()
         return self.inverse_transform(
             np.random.default_rng(random_state).random((n_samples, len(self.bounds_)))
@@ -148,7 +155,7 @@ class BoostedDensity(TableEstimator):
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        """Each column's share of the copula stage's gain."""
+        """How much each column depends on the others, as its share of the copula stage's gain."""
         return self.copula_importances_ / (self.copula_importances_.sum() or 1.0)
 
     def _check_settings(self) -> None:

@@ -1,4 +1,4 @@
-"""The detector to beat."""
+"""The simplest detector, a cut on the jet's mass, which any other should beat."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from jetlens.detectors.jet.interface import JetDetector, JetFeatures
 
 
 class MassCut(JetDetector):
-    """The score is the jet's mass in GeV."""
+    """A baseline whose score is the jet's mass in GeV. It needs no training, and sculpts the mass fully."""
 
     min_jets = 0
 

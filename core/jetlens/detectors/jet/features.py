@@ -19,7 +19,11 @@ shipped_embedder = cache(Embedder.load)
 
 
 class JetFeatures:
-    """The clouds, observables and map points of some jets. What is not given is computed on first use."""
+    """The inputs that a per-jet detector can ask for: jets, clouds, observables and places on a map.
+
+    Whatever you do not give is computed from the jets when it is first needed, and then kept. Several
+    detectors that are handed the same `JetFeatures` therefore share that work.
+    """
 
     def __init__(
         self,
@@ -47,22 +51,21 @@ class JetFeatures:
 
     @property
     def jets(self) -> Jets:
+        """The jets themselves, with their constituents."""
         if self._jets is None:
             raise JetlensError("This detector needs the jets' constituents, and there are only observables.")
         return self._jets
 
     @property
     def clouds(self) -> np.ndarray:
+        """Each jet's 16 hardest constituents, centred and turned as in `Embedder.preprocess`."""
         if self._clouds is None:
             self._clouds = preprocess(self.jets)
         return self._clouds
 
     @property
     def observables(self) -> pd.DataFrame:
-        """Those of `jetlens.observables`, but with tau1..tau4 always normalised with R0 = 0.8.
-
-        A trained detector thus gives a jet the same score whether or not its file states the radius.
-        """
+        """The jets' observables, as a DataFrame with a row for each jet."""
         if self._observables is None:
             self._observables = observables(self.jets)
         if self._jets is None:
@@ -72,6 +75,7 @@ class JetFeatures:
         return self._observables.assign(**{name: self._observables[name] * scale for name in taus})
 
     def points(self, embedder: str) -> np.ndarray:
+        """The jets' places on the map of a shipped embedder, such as "euclidean"."""
         if embedder not in self._points:
             self._points[embedder] = shipped_embedder(embedder).embed_clouds(self.clouds)
         return self._points[embedder]

@@ -22,7 +22,7 @@ __all__ = ["JetDetector", "JetFeatures"]
 
 
 class JetDetector(BaseEstimator, ABC):
-    """A score for each jet, higher for the more anomalous.
+    """The base class of the detectors that give each jet a score, higher for the more anomalous.
 
     To write your own, give a subclass two methods. `_learn(features, is_signal)` returns all that it has
     learned as a dictionary of NumPy arrays, which `fit` keeps as `arrays_`. `_score(features)` returns one
@@ -35,7 +35,7 @@ class JetDetector(BaseEstimator, ABC):
     arrays_: dict[str, np.ndarray]
 
     def fit(self, jets: Jets | JetFeatures, is_signal: ArrayLike | None = None) -> Self:
-        """A supervised detector learns signal against background. Any other learns the background alone.
+        """Train on jets. A supervised detector learns from both classes, and any other from background.
 
         Without `is_signal`, every jet counts as background. Each jet counts once here, whereas
         `Atlas.score(train=True)` follows the atlas's weights.

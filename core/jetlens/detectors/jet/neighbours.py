@@ -36,7 +36,11 @@ class _NearBackground(JetDetector):
 
 
 class Rarity(_NearBackground):
-    """The mean distance on the map to the `k` nearest of `n_reference` background jets, in EMD units."""
+    """Finds jets that lie in a part of the map where the background is sparse.
+
+    It keeps `n_reference` background jets. The score is a jet's mean distance to the `k` nearest of them, on
+    the map of the shipped embedder that `embedding` names. It is in the units of the EMD.
+    """
 
     def __init__(
         self, k: int = 10, embedding: str = "euclidean", n_reference: int = 8000, random_state: int = 0
@@ -51,7 +55,11 @@ class Rarity(_NearBackground):
 
 
 class NeighbourEMD(_NearBackground):
-    """The mean exact EMD to the `k` nearest background jets, among `candidates` from an embedding."""
+    """Finds jets that no background jet resembles, going by the exact Energy Mover's Distance.
+
+    It keeps `n_reference` background jets. To save time, `embedding` picks the `candidates` that seem nearest
+    to a jet, and only their EMDs are solved. The score is the mean of the `k` smallest.
+    """
 
     def __init__(
         self,

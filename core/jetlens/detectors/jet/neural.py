@@ -1,4 +1,4 @@
-"""The two detectors of section 5 of arXiv:2208.05484, on the 48 numbers of a preprocessed jet."""
+"""The autoencoder and the classifier of arXiv:2208.05484, section 5, which read a jet's hardest particles."""
 
 from abc import abstractmethod
 from typing import TYPE_CHECKING, ClassVar
@@ -63,7 +63,11 @@ class _Network(JetDetector):
 
 
 class Autoencoder(_Network):
-    """48-500-500-100-3 and back, trained on background. The score is the mean squared error."""
+    """Finds jets that a network, trained to reproduce background jets, reproduces badly.
+
+    Its input is the 48 numbers of a preprocessed jet. Layers of 500, 500 and 100 units squeeze those into 3,
+    and the same layers in reverse restore them. The score is the mean squared error of the result.
+    """
 
     stacks = ((*_ENCODER, 3), (3, *reversed(_ENCODER)))
 
@@ -76,7 +80,11 @@ class Autoencoder(_Network):
 
 
 class MLP(_Network):
-    """48-500-500-100-1, trained on signal against background. The score is the log-odds of signal."""
+    """A neural classifier, or multi-layer perceptron, that is trained on signal against background.
+
+    Its input is the 48 numbers of a preprocessed jet, and it has layers of 500, 500 and 100 units. The score
+    is the log odds that the jet is signal.
+    """
 
     supervised = True
     stacks = ((*_ENCODER, 1),)

@@ -31,7 +31,7 @@ def untrained(name: str) -> JetDetector:
 
 
 def load(name_or_folder: str | Path) -> JetDetector:
-    """A shipped detector by its name, such as "autoencoder", or one that `save` wrote to a folder.
+    """Load a shipped detector by its name, such as "autoencoder", or one that `save` wrote to a folder.
 
     A folder holds no code, so a class of your own must be defined or imported before its folder is loaded.
     """

@@ -1,4 +1,4 @@
-"""Tree ensembles on the observables."""
+"""Detectors that are made of many decision trees, which cut on the jets' observables."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,7 +19,11 @@ _BOOSTER = "booster.json"
 
 
 class XGBoost(JetDetector):
-    """Boosted trees, trained on signal against background. The score is the log-odds of signal."""
+    """A classifier of boosted trees that is trained on signal against background.
+
+    It reads the observables that `columns` names, and the other settings are XGBoost's own. The score is the
+    log odds that the jet is signal.
+    """
 
     supervised = True
 
@@ -64,9 +68,11 @@ class XGBoost(JetDetector):
 
 
 class IsolationForest(JetDetector):
-    """scikit-learn's isolation forest of the background, kept as plain arrays.
+    """Finds jets that a few random cuts on the observables are enough to separate from the background.
 
-    The score is 2^(-mean path length / its expectation), from 0 to 1. An undefined ratio of taus counts as 0.
+    It is scikit-learn's isolation forest, fitted to the observables that `columns` names. The score lies
+    between 0 and 1. It is 2^(-n / c), where n is the mean number of cuts that isolate the jet and c is the
+    number expected for a typical one. A ratio of taus that is undefined counts as 0.
     """
 
     def __init__(

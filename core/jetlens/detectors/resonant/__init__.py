@@ -1,1 +1,1 @@
-"""Weakly supervised searches for a resonance (arXiv:2310.13057), and their references."""
+"""Methods that find a resonance in a mass spectrum without truth labels (arXiv:2310.13057)."""

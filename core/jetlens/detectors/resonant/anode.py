@@ -1,4 +1,4 @@
-"""ANODE with boosted density trees."""
+"""TreeANODE, which finds events in places where the data are denser than the background should be."""
 
 from typing import Any, Self
 
@@ -14,20 +14,22 @@ from jetlens.errors import JetlensError
 
 
 class TreeANODE(CrossFitted):
-    """The ratio of the data's density to its interpolation across the signal region (arXiv:2310.13057, 4).
+    """Finds events whose features are more common in the signal region than the sidebands would suggest.
 
-    R = p(x | m) / p(x | m, background), Eq. 4.1, where the background is linear in m between the edges of
-    the signal region, Eq. 4.6. One `BoostedDensity` of (m, x), fitted to all events, gives all three terms.
+    This is ANODE with boosted density trees (arXiv:2310.13057, section 4). The score is the logarithm of R =
+    p(x | m) / p(x | m, background), Eq. 4.1, for features x and mass m. The background's density is taken to
+    be linear in m between the edges of the signal region, Eq. 4.6. One `BoostedDensity` of the mass and the
+    features, fitted to all events, gives the density at m and at both edges.
 
     Parameters
     ----------
-    signal_region : (low, high), in the units of `m`.
-    decorrelate : first remove each feature's dependence on m (section 4.5). Without this, a feature whose
-        range moves with m defeats the interpolation.
-    density : an unfitted `BoostedDensity` to take settings from. By default the paper's Table 2.
-    n_members : densities averaged in each fold. The trees are random, so more of them lower the noise.
-    n_folds : rows given to `fit` are scored by the one of `n_folds` models that did not see them, and new
-        rows by the mean of all.
+    signal_region : the window (low, high) to search, in the units of `m`.
+    decorrelate : first shift and scale each feature so that it follows m less (section 4.5). Without this,
+        a feature whose range moves with m defeats the interpolation.
+    density : an unfitted `BoostedDensity` to take settings from. By default they are the paper's Table 2.
+    n_members : how many densities are averaged in each fold. The trees are random, so more lower the noise.
+    n_folds : how many models are trained. A row that was given to `fit` is scored by the one that did not
+        see it, and a new row by the mean of all.
     """
 
     def __init__(
@@ -58,11 +60,12 @@ class TreeANODE(CrossFitted):
     def score_samples(
         self, X: ArrayLike, m: ArrayLike | None = None, *, at_centre: bool = False
     ) -> np.ndarray:
-        """ln R of each row, out of fold for rows given to `fit`.
+        """The score ln R of each row. A row that was given to `fit` is scored out of fold.
 
-        Without `m`, or where it lies outside the signal region, R is taken at the region's centre. R is 1
-        at the edges, so a cut on it makes a peak; with `at_centre`, `m` serves only to decorrelate. Beyond
-        the training range a feature counts as its nearest training value.
+        Without `m`, or for a mass outside the signal region, R is taken at the region's centre. At an event's
+        own mass, R is 1 at the region's edges, so a cut on it makes a peak. `at_centre` avoids that by taking
+        R at the centre for every event, and `m` then serves only to decorrelate. A feature beyond the
+        training range counts as the nearest value within it.
         """
         table = self._test_table(X)
         masses = masses_or_centre(m, len(table), self.signal_region)
@@ -70,7 +73,7 @@ class TreeANODE(CrossFitted):
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        """Each feature's share of the copula stage's gain: its dependence on the other columns."""
+        """How much each feature depends on the mass and the others, as its share of the copula's gain."""
         gains = np.zeros(self.n_features_in_)
         for model in self.models_:
             gains[model.varying] += sum(each.copula_importances_[1:] for each in model.densities)

@@ -1,4 +1,4 @@
-"""One XGBoost classifier of data against a template, and the tuning of its settings."""
+"""Training XGBoost to tell the data from a template of their background, and tuning its settings."""
 
 from typing import Any, NamedTuple
 

@@ -1,4 +1,4 @@
-"""The background under a signal region, from a fit to its sidebands, and the significance of the excess."""
+"""Predicting the background in a signal region from its sidebands, and the significance of an excess."""
 
 from dataclasses import dataclass
 

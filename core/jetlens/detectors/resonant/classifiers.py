@@ -1,4 +1,4 @@
-"""Boosted-tree classifiers: CWoLa hunting, the idealised detector and the supervised bound."""
+"""The resonant methods that are classifiers of boosted trees: `CWoLa`, `Idealised` and `Supervised`."""
 
 import warnings
 from typing import Any, Self
@@ -23,9 +23,10 @@ class _Trees(CrossFitted):
     params: Params | None
 
     def score_samples(self, X: ArrayLike, m: ArrayLike | None = None) -> np.ndarray:
-        """The log odds of each row, out of fold for rows given to `fit`. The mass is never an input.
+        """The score of each row, as log odds. A row that was given to `fit` is scored out of fold.
 
-        Beyond the training range a feature counts as its nearest training value.
+        `m` is accepted as by the other methods, but never used. A feature beyond the training range counts
+        as the nearest value within it.
         """
         table = self._test_table(X)
         return self._score_folds(
@@ -34,11 +35,12 @@ class _Trees(CrossFitted):
 
     @property
     def member_importances_(self) -> np.ndarray:
-        """(folds x members, features): each feature's share of one model's fall in loss."""
+        """A row for each single model, with each feature's share of what that model's trees gained."""
         return np.array([each.importances for members in self.models_ for each in members])
 
     @property
     def feature_importances_(self) -> np.ndarray:
+        """Each feature's share of what the trees gained, averaged over all the models."""
         mean = self.member_importances_.mean(axis=0)
         return mean / (mean.sum() or 1.0)
 
@@ -92,25 +94,30 @@ class _WeakTrees(_Trees):
 
 
 class CWoLa(_WeakTrees):
-    """CWoLa hunting with XGBoost: tell the signal region from its sidebands (arXiv:2310.13057, section 3).
+    """Finds a resonance's events by training XGBoost to tell the signal region from its sidebands.
 
-    It assumes that the background's features do not depend on the mass.
+    If the background looks the same in both, the only difference that the trees can learn is the signal. This
+    is classification without labels, or CWoLa (arXiv:2310.13057, section 3). If the background's features do
+    depend on the mass, the trees learn that instead, and a cut on the score fakes a bump.
 
     Parameters
     ----------
-    signal_region : (low, high), in the units of `m`.
-    sideband_width : of each sideband. By default half the signal region's width, as in the paper.
-    recipe : "screened" first picks the features in which the signal region has an excess, so irrelevant
-        ones do little harm. "paper" trains on all of them with the paper's Table 1.
+    signal_region : the window (low, high) to search, in the units of `m`.
+    sideband_width : the width of each sideband. By default it is half the region's, as in the paper.
+    recipe : "screened" first picks the features in which the signal region has an excess, so that irrelevant
+        ones do little harm. That helps a compact signal, and harms one that is spread over many features.
+        "paper" trains on all the features, with the settings of the paper's Table 1.
     params : XGBoost settings, and `n_estimators`, that replace the recipe's. They are not tuned.
-    n_members : models averaged in each fold. With tuning, each has its own settings.
-    tuning_trials, tuning_folds : the paper's Bayesian tuning, for which it uses 30 and 10. Off by default.
-    n_folds : rows given to `fit` are scored by the one of `n_folds` models that did not see them, and new
-        rows by the mean of all.
+    n_members : how many models are averaged in each fold. With tuning, each has its own settings.
+    tuning_trials, tuning_folds : how many settings the tuning tries, and on how many folds it tests each.
+        The paper uses 30 and 10. By default there is no tuning.
+    n_folds : how many models are trained. A row that was given to `fit` is scored by the one that did not
+        see it, and a new row by the mean of all.
 
     Attributes
     ----------
-    feature_importances_, member_importances_, selection_rates_, params_, folds_
+    params_ : the XGBoost settings of each member.
+    folds_ : the fold of each row that was given to `fit`.
     """
 
     def __init__(
@@ -144,9 +151,10 @@ class CWoLa(_WeakTrees):
 
 
 class Idealised(_WeakTrees):
-    """The idealised detector: tell the data from a perfect sample of their background.
+    """Finds signal by training XGBoost to tell the data from a perfect sample of their background.
 
-    It bounds every method that must estimate that sample. The settings are those of `CWoLa`.
+    A real search has no such sample, so this shows the best that a method which must estimate the background
+    could do with as many events. The settings are those of `CWoLa`.
     """
 
     def __init__(
@@ -187,7 +195,10 @@ class Idealised(_WeakTrees):
 
 
 class Supervised(_Trees):
-    """XGBoost on truth labels: the bound that no anomaly detector can pass. See `CWoLa` for the settings."""
+    """XGBoost trained on truth labels, which shows how well the features can separate the signal at all.
+
+    The settings are those of `CWoLa`.
+    """
 
     def __init__(self, *, params: Params | None = None, n_folds: int = 5, random_state: int | None = None):
         self.params = params
@@ -195,6 +206,7 @@ class Supervised(_Trees):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, is_signal: ArrayLike) -> Self:
+        """Learn from the features `X` of some events, and from which of them are signal."""
         table = self._training_table(X)
         labels = as_table(is_signal, "is_signal")
         if labels.shape != (len(table), 1) or not np.isin(labels, (0, 1)).all():

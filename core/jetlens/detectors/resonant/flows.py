@@ -1,4 +1,8 @@
-"""ANODE and CATHODE with masked autoregressive flows. The defaults are those of arXiv:2109.00546."""
+"""ANODE and CATHODE, the neural methods that learn the background's density with normalising flows.
+
+The default sizes and training schedules are those of arXiv:2109.00546. Its flows also have batch
+normalisation and weight decay, and these have neither.
+"""
 
 from typing import Self
 
@@ -13,10 +17,15 @@ from jetlens.detectors.resonant.regions import as_window, find_regions
 
 
 class ANODE(NeuralEstimator):
-    """The ratio of a flow fitted in the signal region to one fitted outside it, both conditioned on the mass.
+    """Finds events where the signal region's density is above the background's, by normalising flows.
 
-    A flow has `blocks` affine autoregressive blocks of `width` hidden units. The `best_epochs` epochs with
-    the lowest loss on a `validation_fraction` of the events are averaged. See `TreeANODE` for the rest.
+    One flow learns the density of the features, given the mass, inside the signal region. Another learns it
+    outside, and stands for the background. The score is the logarithm of their ratio.
+
+    Each flow is masked autoregressive, with `blocks` affine blocks of `width` hidden units. Unlike those of
+    arXiv:2109.00546, it has no batch normalisation or weight decay. A `validation_fraction` of the events is
+    held out, and the `best_epochs` epochs with the lowest loss on them are averaged. `signal_region` and
+    `n_folds` are as for `TreeANODE`.
     """
 
     def __init__(
@@ -45,6 +54,7 @@ class ANODE(NeuralEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, m: ArrayLike) -> Self:
+        """Learn from features `X` and masses `m`, in the signal region and on both sides of it."""
         self._require_at_least(blocks=1, width=1)
         schedule, shape = self._schedule(), (self.blocks, self.width)
         table, masses = self._training_events(X, m)
@@ -61,7 +71,7 @@ class ANODE(NeuralEstimator):
         return self
 
     def score_samples(self, X: ArrayLike, m: ArrayLike | None = None) -> np.ndarray:
-        """ln R of each row, with the conventions of `TreeANODE.score_samples`."""
+        """The log ratio of the two densities for each row. `m` is used as in `TreeANODE.score_samples`."""
         table = self._test_table(X)
         masses = within(masses_or_centre(m, len(table), self.signal_region), as_window(self.signal_region))
 
@@ -73,10 +83,11 @@ class ANODE(NeuralEstimator):
 
 
 class CATHODE(NeuralEstimator):
-    """Sample a flow fitted outside the signal region at masses inside it, and tell the data from the samples.
+    """Finds signal by training a network to tell the data from background events that a flow generates.
 
-    The flow's settings are those of `ANODE`. It draws `oversampling` events for each one in the signal
-    region. The classifier is that of `NeuralCWoLa`, with the `classifier_` settings.
+    The flow is fitted outside the signal region, with the settings of `ANODE`. It then generates
+    `oversampling` events, at masses inside the region, for each real event there. The classifier is that of
+    `NeuralCWoLa`, and takes the settings whose names begin with `classifier_`.
     """
 
     def __init__(
@@ -113,6 +124,7 @@ class CATHODE(NeuralEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, m: ArrayLike) -> Self:
+        """Learn from features `X` and masses `m`, in the signal region and on both sides of it."""
         self._require_at_least(
             blocks=1, width=1, oversampling=1, classifier_epochs=1, classifier_batch_size=1
         )

@@ -1,4 +1,4 @@
-"""Cross-fitting: no event is scored by a model that was trained on it."""
+"""Training one model for each fold of the events, so that none scores an event that it has seen."""
 
 import warnings
 from collections.abc import Callable

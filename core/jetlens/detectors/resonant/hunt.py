@@ -1,4 +1,8 @@
-"""A bump hunt: train a method in each window, cut on its out-of-fold score, and fit what is left."""
+"""A bump hunt: train a method in each window, cut on its out-of-fold score, and fit what is left.
+
+Its significances hold only if the background's features do not depend on the mass. Nothing here removes such
+a dependence, and a slight one is enough to fake a discovery.
+"""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -40,8 +44,8 @@ class CutSpectrum:
     def significance(self) -> float:
         """The local significance: that of the counts, over sqrt(2) if a trained model chose them.
 
-        Each fold is cut by a model of the others, so a fluctuation that two folds share is counted in
-        both. For a model that is linear in its data this doubles the variance; trees add less.
+        Each fold is cut by a model of the others, so a fluctuation that two folds share is counted in both.
+        That doubles the variance at most, so the correction is on the safe side.
         """
         return self.bump.significance / (1.0 if self.efficiency == 1 else 2**0.5)
 

@@ -1,4 +1,4 @@
-"""The networks of the neural references, trained as in the CATHODE study (arXiv:2109.00546)."""
+"""The classifier and the normalising flow that NeuralCWoLa, ANODE and CATHODE are made of."""
 
 import copy
 from collections.abc import Callable, Iterator

@@ -30,9 +30,11 @@ class NeuralEstimator(CrossFitted):
 
 
 class NeuralCWoLa(NeuralEstimator):
-    """`CWoLa` with a ReLU network. The defaults are those of arXiv:2310.13057, section 3.1.
+    """Finds a resonance's events as `CWoLa` does, but with a neural network in place of trees.
 
-    The `best_epochs` epochs with the lowest loss on a `validation_fraction` of the events are averaged.
+    `hidden` gives the size of each layer, and the defaults are those of arXiv:2310.13057, section 3.1. A
+    `validation_fraction` of the events is held out, and the `best_epochs` epochs with the lowest loss on them
+    are averaged.
     """
 
     def __init__(
@@ -61,6 +63,7 @@ class NeuralCWoLa(NeuralEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, m: ArrayLike) -> Self:
+        """Learn from the features `X` and the resonant mass `m` of the same events."""
         schedule = self._schedule()
         events = against_sidebands(*self._training_events(X, m), self.signal_region, self.sideband_width)
         used = events.weights > 0

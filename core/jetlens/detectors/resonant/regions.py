@@ -1,4 +1,4 @@
-"""The signal region and its sidebands along the resonant mass."""
+"""Finding the events in a signal region and in its sidebands, and checking that there are enough."""
 
 from typing import Any, NamedTuple
 

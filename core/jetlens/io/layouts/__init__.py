@@ -1,1 +1,1 @@
-"""The ways in which a file's arrays spell jets, whatever the file type."""
+"""The ways in which a file can arrange jets in its arrays, such as Delphes' or NanoAOD's."""

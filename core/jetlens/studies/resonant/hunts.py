@@ -1,4 +1,4 @@
-"""Hunts as plain data, and hunts in data that hold no resonance."""
+"""A hunt's results as JSON can hold them, and hunts in background alone that check its statistics."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

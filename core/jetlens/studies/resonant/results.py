@@ -1,4 +1,4 @@
-"""The names, colours and views of resonant results that figures and the dashboard draw."""
+"""The results of the resonant studies, arranged and named for the figures and the dashboard to draw."""
 
 from typing import Any
 
