@@ -140,7 +140,7 @@ def _report(result: dict[str, Any], best: dict[str, Any], title: str) -> None:
                 _number(cut["fit_p_value"], ".3f"),
                 _number(cut["tilt"], ".2f"),
             )
-    console.print("", tests, "Tilt: the pass rate of the upper sideband over the lower's. 1 is no sculpting.")
+    console.print("", tests, "Tilt: the pass rate of the upper sideband over the lower's. A flat cut has 1.")
 
     low, high = best["window"]
     console.print(f"\nEvents (fitted background) in bins of {title}; * is the window:")
@@ -161,10 +161,14 @@ def _report(result: dict[str, Any], best: dict[str, Any], title: str) -> None:
         f"{100 * result['best']['efficiency']:g}% kept. Global: {result['global_significance']:.2f} sigma, "
         f"for {windows} and {result['n_tests']} test{'s' * (result['n_tests'] > 1)} in all."
     )
+    console.print(
+        "These hold only if the background's features do not depend on the mass. A slight dependence can "
+        "fake a discovery, so run the same hunt on simulated background."
+    )
     if any(cut["fit_p_value"] < 0.01 for cut in best["cuts"]):
         console.print(
             "A fit describes its sidebands badly (p < 0.01). Either signal spills into them, or the spectrum "
-            "is sculpted and the significance is not to be trusted: try a higher --degree."
+            "is sculpted and the significance is not to be trusted."
         )
     if (nulls := result["shuffled_best"]) and result["n_tests"] > result["n_windows"]:
         reached = sum(value >= _best_after_cuts(result) for value in nulls)

@@ -8,6 +8,7 @@ from scipy.stats import kstest, norm
 from jetlens import BoostedDensity, JetlensError, JetlensWarning
 from jetlens.detectors import CWoLa, TreeANODE
 from jetlens.detectors.resonant.bump import fit_bump
+from jetlens.detectors.resonant.folds import CrossFitted
 from jetlens.detectors.resonant.hunt import hunt, scan
 
 BINS = np.arange(16)
@@ -64,6 +65,40 @@ def test_twenty_hunts_without_signal_find_none():
     assert max(values) < 3
 
 
+class MeanDifference(CrossFitted):
+    """CWoLa at its plainest: project on the signal region's mean features less the sidebands'."""
+
+    def __init__(self, signal_region=WINDOW, n_folds=2, random_state=None):
+        self.signal_region, self.n_folds, self.random_state = signal_region, n_folds, random_state
+
+    def fit(self, X, m):
+        inside = (m > self.signal_region[0]) & (m < self.signal_region[1])
+        self._fit_folds(X, lambda rows, _: X[rows & inside].mean(axis=0) - X[rows & ~inside].mean(axis=0))
+        return self
+
+    def score_samples(self, X):
+        return self._score_folds(X, lambda direction, rows: X[rows] @ direction)
+
+
+def test_a_significance_after_a_cut_is_that_of_the_counts_over_root_two():
+    """Folds train on each other, so a fluctuation that two of them share is counted twice."""
+    X, m, _ = toy(4000, 300, relevant=2)
+    found = hunt(X, m, MeanDifference(), [WINDOW], [0.05], degree=0)
+    uncut, cut = found.searches[0].cuts
+    # With a constant pass rate, the significance of the counts is Eq. 17 of Li and Ma (1983).
+    on, off = cut.counts[INSIDE].sum(), cut.counts[~INSIDE].sum()
+    share = uncut.counts[INSIDE].sum() / uncut.counts.sum()
+    counted = np.sqrt(
+        2 * (on * np.log(on / share / (on + off)) + off * np.log(off / (1 - share) / (on + off)))
+    )
+    assert counted > 4
+    assert cut.significance == pytest.approx(counted / np.sqrt(2), rel=1e-3)
+    assert uncut.significance == uncut.bump.significance != 0
+    assert norm.sf(found.global_significance) == pytest.approx(
+        1 - norm.cdf(max(cut.significance, uncut.significance)) ** 2, rel=1e-3
+    )
+
+
 def test_tree_anode_carves_no_peak_out_of_background():
     X, m, _ = toy(20_000, 0)
     detector = TreeANODE(density=BoostedDensity(n_marginal_trees=30, n_copula_trees=200), n_folds=2)
@@ -115,6 +150,7 @@ def test_the_command_reports_writes_and_draws(run_cli, events, tmp_path):
     assert f"{result['best']['significance']:.2f} sigma, in 3300-3700" in text
     assert "for 1 window and 3 tests" in text
     assert "No cut was made at 0.1%" in text
+    assert "fake a discovery" in " ".join(text.split())
     assert "0 of 2 hunts did as well" in text
     assert "Pass rate" in plot.read_text()
     assert "already exists" in run_cli(*arguments)[2]
