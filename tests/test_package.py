@@ -1,5 +1,6 @@
 """The public names, and what is shipped."""
 
+import json
 import subprocess
 import sys
 import tomllib
@@ -7,6 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import xgboost
+from safetensors.numpy import load_file
+from scipy.spatial import KDTree
 
 import jetlens as jl
 import jetlens_pretrained as shipped
@@ -80,8 +84,24 @@ def test_the_demo_atlas_is_what_the_shipped_models_give():
         )
     features = jl.detectors.JetFeatures(jets, table)
     for name in shipped.names(shipped.DETECTORS):
-        scores = jl.detectors.load(name).score_samples(features)
-        assert np.corrcoef(scores, table[f"score_{name}"])[0, 1] > 0.9, name
+        scores, stored = jl.detectors.load(name).score_samples(features), table[f"score_{name}"]
+        # Rounding can flip a jet's orientation or cross a tree's cut, which moves a few scores further.
+        assert np.quantile(abs(scores - stored), 0.9) < 0.03 * stored.std(), name
+
+
+def test_the_demos_scores_equal_those_worked_out_without_its_detectors():
+    table = jl.Atlas.open("jets").to_pandas(rows=slice(0, None, 500))
+    np.testing.assert_allclose(table["score_mass"], table["mass"], rtol=1e-3)
+
+    card = json.loads((shipped.DETECTORS / "xgboost" / "model.json").read_text(encoding="utf-8"))
+    booster = xgboost.Booster(model_file=shipped.DETECTORS / "xgboost" / "booster.json")
+    margins = booster.inplace_predict(table[card["settings"]["columns"]].to_numpy(), predict_type="margin")
+    assert np.isclose(table["score_xgboost"], margins, rtol=1e-3, atol=1e-4).mean() > 0.9
+
+    clouds = load_file(shipped.DETECTORS / "rarity" / "weights.safetensors")["clouds"].astype(float)
+    background = KDTree(jl.Embedder.load("euclidean").embed_clouds(clouds))
+    distances, _ = background.query(table[["euclidean_x", "euclidean_y"]], k=10)
+    np.testing.assert_allclose(table["score_rarity"], distances.mean(axis=1), atol=2e-4)
 
 
 def test_the_shipped_files_keep_to_their_budget():

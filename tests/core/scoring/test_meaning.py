@@ -242,7 +242,8 @@ class Multiplicity(jl.detectors.MassCut):
 
 def test_truncation_warns_only_where_it_changes_the_answer(compact):
     compact.score("xgboost", "again")
-    assert np.corrcoef(compact.column("score_again"), compact.column("score_xgboost"))[0, 1] > 0.999
+    # The build scored whole jets. Only where rounding crosses a tree's cut may a score differ.
+    assert np.isclose(compact.column("score_again"), compact.column("score_xgboost"), atol=1e-4).mean() > 0.9
     compact.score("autoencoder")
     compact.score(lambda jets: jets.to_padded(16)[..., 0].sum(axis=1), "leading", features="jets")
     shipped = jl.detectors.load("xgboost")

@@ -38,6 +38,10 @@ def test_the_variants_are_the_papers(table):
         np.log(events.masses)[:, None] * [1, 1, 0, 0, 0, 0, 0, 0]
     )
     assert np.cov(plain.iloc[:, 4:].T) == pytest.approx(np.eye(4), abs=0.06)
+    # The rotated noise is exactly a linear mixture of the plain noise, which keeps all four dimensions.
+    mixing = np.linalg.lstsq(plain.iloc[:, 4:], rotated.iloc[:, 4:])[0]
+    assert rotated.iloc[:, 4:].to_numpy() == pytest.approx(plain.iloc[:, 4:].to_numpy() @ mixing, abs=1e-9)
+    assert np.linalg.matrix_rank(mixing) == 4
     assert np.abs(np.corrcoef(rotated.iloc[:, 4:].T) - np.eye(4)).max() > 0.3
 
 
