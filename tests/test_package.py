@@ -27,8 +27,8 @@ def test_the_public_names_stay():
         area_roc breadth build compare decorrelate detectors emd emd_matrix observables read roc
         roc_band"""
     detectors = """ANODE Autoencoder CATHODE CWoLa Classes Idealised IsolationForest JetDetector JetFeatures
-        MLP MassCut NeighbourEMD Network NeuralCWoLa Output Rarity Reconstruction Supervised TreeANODE XGBoost
-        load"""
+        MLP MassCut NeighbourEMD NeighbourRadiation Network NeuralCWoLa Output Rarity Reconstruction
+        Supervised TreeANODE Wide XGBoost load"""
     for package, names in ((jl, library), (jl.detectors, detectors)):
         assert sorted(package.__all__) == names.split()
         assert all(getattr(package, name) for name in package.__all__)

@@ -2,12 +2,14 @@ from .jet.baselines import MassCut as MassCut
 from .jet.features import JetFeatures as JetFeatures
 from .jet.interface import JetDetector as JetDetector
 from .jet.neighbours import NeighbourEMD as NeighbourEMD
+from .jet.neighbours import NeighbourRadiation as NeighbourRadiation
 from .jet.neighbours import Rarity as Rarity
 from .jet.neural import MLP as MLP
 from .jet.neural import Autoencoder as Autoencoder
 from .jet.registry import load as load
 from .jet.trees import IsolationForest as IsolationForest
 from .jet.trees import XGBoost as XGBoost
+from .jet.wide import Wide as Wide
 from .network.network import Network as Network
 from .network.outputs import Classes as Classes
 from .network.outputs import Output as Output

@@ -84,6 +84,7 @@ def write_constituents(path: Path, jets: Jets, precision: Precision) -> Written:
     starts = pa.array(kept.offsets, pa.int32())
     lists = {name: pa.ListArray.from_arrays(starts, each.astype(np.float32)) for name, each in values.items()}
     radius = {} if np.isnan(jets.radius).all() else {RADIUS: np.ascontiguousarray(jets.radius)}
+    listed = [*_FEW_VALUES, *(_LENGTHS if precision.rounded else ())]  # smaller as a dictionary
     path.parent.mkdir(exist_ok=True)
     with replacing(path) as temporary:
         pq.write_table(
@@ -92,8 +93,8 @@ def write_constituents(path: Path, jets: Jets, precision: Precision) -> Written:
             row_group_size=4 * ROW_GROUP if precision.rounded else ROW_GROUP,
             compression="zstd",
             compression_level=15 if precision.rounded else 1,
-            use_dictionary=[*_leaves(_FEW_VALUES), RADIUS],
-            use_byte_stream_split=_leaves(name for name in lists if name not in _FEW_VALUES),
+            use_dictionary=[*_leaves(listed), RADIUS],
+            use_byte_stream_split=_leaves(name for name in lists if name not in listed),
             write_statistics=False,
             write_page_checksum=True,
         )

@@ -1,4 +1,4 @@
-"""`jetlens study breadth`."""
+"""`jetlens study breadth` and `jetlens study left-out`."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from jetlens.cli.app import console, study
+from jetlens.cli.app import console, progress_bar, study
 from jetlens.cli.options import AtlasName, Overwrite
 from jetlens.files import refuse_existing
 
@@ -34,6 +34,37 @@ def breadth(
     if output:
         stored.write(output / "breadth.json", results)
         console.print(f"\nWrote breadth.json to {output}.")
+
+
+@study.command()
+def left_out(
+    training: Annotated[Path, typer.Argument(help="A folder from `jetlens simulate probes`, to train on.")],
+    atlas: Annotated[str, typer.Option(help="Probes from another seed, to test on.")] = "probes",
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="A folder for left-out.json.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """The flat breadth of `wide` on whole families of signal, when it is trained without them."""
+    from jetlens.atlas import Atlas
+    from jetlens.io.read import read
+    from jetlens.studies import left_out, stored
+
+    if output:
+        refuse_existing(output / "left-out.json", overwrite)
+    with progress_bar() as bar:
+        task = bar.add_task("Training", total=len(left_out.GROUPS))
+        results = left_out.measure(read(training), Atlas.open(atlas), on_progress=lambda: bar.advance(task))
+    rows = (
+        [
+            ", ".join(group["families"]),
+            str(group["n_kinds"]),
+            *(f"{each['value']:.3f} ± {each['error']:.3f}" for each in group["flat"].values()),
+        ]
+        for group in results["groups"]
+    )
+    console.print(_markdown(["Families", "Kinds", *results["groups"][0]["flat"]], rows))
+    if output:
+        stored.write(output / "left-out.json", results)
+        console.print(f"\nWrote left-out.json to {output}.")
 
 
 def tables(results: dict[str, Any]) -> list[str]:

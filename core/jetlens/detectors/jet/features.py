@@ -16,6 +16,7 @@ from jetlens.jets.observables import observables
 from jetlens.jets.preprocess import preprocess
 
 shipped_embedder = cache(Embedder.load)
+_LEAST_OBSERVABLE = 1e-3
 
 
 class JetFeatures:
@@ -89,3 +90,12 @@ class JetFeatures:
                 f"This detector needs the observables {', '.join(missing)}, which are missing."
             )
         return table[list(columns)].to_numpy(np.float32)
+
+    def logarithms(self, columns: Sequence[str]) -> np.ndarray:
+        """The logarithms of the named observables, with masses in units of the pT. Every one is finite.
+
+        A ratio of taus is undefined for a jet of very few particles, and then counts as 0.
+        """
+        table = self.table(columns).astype(np.float64)
+        table[:, [name.endswith("mass") for name in columns]] /= self.table(["pt"])
+        return np.log(np.nan_to_num(table, posinf=0.0).clip(0) + _LEAST_OBSERVABLE)

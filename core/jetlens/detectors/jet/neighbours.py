@@ -2,12 +2,17 @@
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.special import log_ndtr
 
 from jetlens.detectors.jet.features import shipped_embedder
+from jetlens.detectors.jet.flattening import fit_flattening, flatten
 from jetlens.detectors.jet.interface import JetDetector, JetFeatures
 from jetlens.embedding.emd import emd_pairs
 from jetlens.embedding.geometry import Euclidean
 from jetlens.errors import JetlensError
+
+_RADIATION = ("n_constituents", "pt_dispersion", "tau2", "tau3", "tau4")
+_MOST_CALIBRATED = 30_000
 
 
 class _NearBackground(JetDetector):
@@ -76,7 +81,56 @@ class NeighbourEMD(_NearBackground):
         self.random_state = random_state
 
     def _score(self, features: JetFeatures) -> np.ndarray:
-        _, proposed = self._nearest(features, max(self.candidates, self.k))
+        return self._mean_emd(features, self._nearest(features, max(self.candidates, self.k))[1])
+
+    def _mean_emd(self, features: JetFeatures, proposed: np.ndarray) -> np.ndarray:
         clouds = np.concatenate([features.clouds, self._reference()])
         exact = emd_pairs(clouds, np.arange(len(features))[:, None], len(features) + proposed)
         return np.sort(exact, axis=1)[:, : self.k].mean(axis=1)
+
+
+class NeighbourRadiation(NeighbourEMD):
+    """Finds jets whose hard structure is rare, or whose radiation is unusual for that structure.
+
+    The first is the score of `NeighbourEMD`. The second is how far the jet's multiplicity, pT dispersion and
+    N-subjettiness lie from the mean of its `candidates`, by the Mahalanobis distance. Each is turned into a
+    p-value among background jets of the same m/pT. Their product is then made flat in m/pT too, and the
+    score is in standard deviations. No signal is used.
+    """
+
+    min_jets = 20
+
+    def _learn(self, features: JetFeatures, is_signal: np.ndarray) -> dict[str, np.ndarray]:
+        # The p-values come from other jets than the reference, since those would each find themselves.
+        rows = np.random.default_rng(self.random_state).permutation(len(features))
+        n_reference = min(self.n_reference, len(rows) // 2)
+        reference, others = features[rows[:n_reference]], features[rows[n_reference:][:_MOST_CALIBRATED]]
+        self.arrays_ = {
+            "clouds": reference.clouds.astype(np.float16),
+            "radiation": reference.logarithms(_RADIATION).astype(np.float16),
+        }
+        emd, excess = self._compare(others)
+        self.arrays_["precision"] = np.linalg.pinv(np.cov(excess.T))
+        masses = others.logarithms(["mass"])[:, 0]
+        self.arrays_ |= fit_flattening(emd, masses, "emd")
+        self.arrays_ |= fit_flattening(self._length(excess), masses, "excess")
+        return self.arrays_ | fit_flattening(self._surprise(emd, excess, masses), masses)
+
+    def _score(self, features: JetFeatures) -> np.ndarray:
+        masses = features.logarithms(["mass"])[:, 0]
+        return flatten(self._surprise(*self._compare(features), masses), masses, self.arrays_)
+
+    def _compare(self, features: JetFeatures) -> tuple[np.ndarray, np.ndarray]:
+        """Each jet's EMD to its neighbours, and the excess of its radiation over theirs."""
+        _, proposed = self._nearest(features, max(self.candidates, self.k))
+        expected = self.arrays_["radiation"][proposed].mean(axis=1, dtype=np.float64)
+        return self._mean_emd(features, proposed), features.logarithms(_RADIATION) - expected
+
+    def _length(self, excess: np.ndarray) -> np.ndarray:
+        return np.sqrt(np.einsum("ni,ij,nj->n", excess, self.arrays_["precision"], excess).clip(0))
+
+    def _surprise(self, emd: np.ndarray, excess: np.ndarray, masses: np.ndarray) -> np.ndarray:
+        """Minus the logarithm of the product of the two p-values, as in Fisher's method."""
+        hard = flatten(emd, masses, self.arrays_, "emd")
+        soft = flatten(self._length(excess), masses, self.arrays_, "excess")
+        return -log_ndtr(-hard) - log_ndtr(-soft)

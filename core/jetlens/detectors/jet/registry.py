@@ -18,9 +18,11 @@ CLASSES = {
     "rarity": "neighbours:Rarity",
     "mass": "baselines:MassCut",
     "emd_knn": "neighbours:NeighbourEMD",
+    "emd_radiation": "neighbours:NeighbourRadiation",
+    "wide": "wide:Wide",
 }
 DEFAULT = ("autoencoder", "mlp", "xgboost", "isolation_forest", "rarity", "mass")
-"""What a build scores with. The exact EMDs of `emd_knn` would more than double its time."""
+"""What a build scores with. The others would each slow it markedly."""
 
 
 def untrained(name: str) -> JetDetector:

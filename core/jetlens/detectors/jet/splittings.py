@@ -7,6 +7,7 @@ and whether or not the particles' masses are known.
 import numpy as np
 
 from jetlens.compiled import compiled
+from jetlens.errors import JetlensError
 from jetlens.jets.container import Jets
 from jetlens.jets.tree import PHI, PT, RAPIDITY, WINNER, allocate, recombine, wrapped
 
@@ -21,13 +22,18 @@ _WIDTH = len(SPLITTING)
 _LEAST_ANGLE, _LEAST_MASS, _LEAST_KT = 4e-3, 5e-4, 1e-5
 
 
-def splittings(jets: Jets, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """The splittings among each jet's `most` hardest particles, and how many there are.
+def splittings(jets: Jets, most: int) -> np.ndarray:
+    """The splittings among each jet's `most` hardest particles, by falling kT and padded with zeros.
 
-    The first array is (n, most - 1, len(SPLITTING)), by falling kT and padded with zeros. Masses and kT are
-    in units of those particles' summed pT. Every jet needs at least one particle, and finite values.
+    The shape is (n, most - 1, len(SPLITTING)). Masses and kT are in units of those particles' summed pT.
     """
-    return _all_jets(jets.particles, jets.offsets, most), np.minimum(jets.counts, most) - 1
+    if unusable := np.count_nonzero((jets.counts == 0) | ~jets.finite):
+        raise JetlensError(
+            f"{unusable} jets have no constituents, a negative pT or a non-finite value. "
+            "Pass jets[(jets.counts > 0) & jets.finite]."
+        )
+    jets.warn_if_truncated("a detector that reads more of them gives other scores", most)
+    return _all_jets(jets.particles, jets.offsets, most)
 
 
 @compiled(error_model="numpy")
