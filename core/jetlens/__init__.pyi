@@ -20,3 +20,4 @@ from .io.read import read as read
 from .jets.container import Jets as Jets
 from .jets.observables import observables as observables
 from .query.view import View as View
+from .studies.card.making import card as card

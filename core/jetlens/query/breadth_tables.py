@@ -4,6 +4,10 @@ Their `attrs` are those of the other tables, with `kinds` for the name of the ki
 what a reader must be told about them. Intervals hold 95%.
 """
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -19,6 +23,7 @@ from jetlens.query.settings import Cut
 # The efficiency of a kind with fewer signal jets than this is marked as poorly known.
 THIN_JETS = 20
 COLUMNS = ["flat_breadth", "flat_breadth_error", "breadth", "breadth_error", "kinds"]
+_THREADS = 4
 NO_MASS = "The atlas has no jet mass to make the scores flat in."
 
 
@@ -36,16 +41,19 @@ def breadth_of(resolved: ResolvedView, detector: str, flat: bool | None = None) 
 
 def breadth_columns(resolved: ResolvedView) -> pd.DataFrame:
     """The leaderboard's COLUMNS, and `breadth_reason`. The atlas must have kinds."""
-    rows = []
-    for name in resolved.listed:
-        raw = breadth_of(resolved, name, flat=False)
-        flat = breadth_of(resolved, name, flat=True) if resolved.flattening else None
-        figures = [
-            (np.nan, np.nan) if each is None else (each.value, np.ptp(each.interval) / 2)
-            for each in (flat, raw)
-        ]
-        rows.append((*figures[0], *figures[1], raw.n_kinds, raw.reason or (flat.reason if flat else NO_MASS)))
+    # Making a score flat is the slow part, and NumPy lets threads share it.
+    with ThreadPoolExecutor(min(_THREADS, os.cpu_count() or 1)) as threads:
+        rows = list(threads.map(partial(_breadth_row, resolved), resolved.listed))
     return pd.DataFrame(rows, pd.Index(resolved.listed, name="detector"), [*COLUMNS, "breadth_reason"])
+
+
+def _breadth_row(resolved: ResolvedView, detector: str) -> tuple[float, float, float, float, int, str]:
+    raw = breadth_of(resolved, detector, flat=False)
+    figures = raw.value, np.ptp(raw.interval) / 2, raw.n_kinds
+    if not resolved.flattening:
+        return np.nan, np.nan, *figures, raw.reason or NO_MASS
+    flat = breadth_of(resolved, detector, flat=True)
+    return flat.value, np.ptp(flat.interval) / 2, *figures, raw.reason or flat.reason
 
 
 def efficiency_by_kind(resolved: ResolvedView, detector: str | None = None) -> pd.DataFrame:
