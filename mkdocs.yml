@@ -34,6 +34,7 @@ nav:
       - Your own network: networks.md
       - Comparing detectors: detector-comparison.md
       - Breadth: breadth.md
+      - The detector card: card.md
       - The area-adjusted ROC: area-roc.md
       - Searching for a resonance: resonant.md
   - Look-up:

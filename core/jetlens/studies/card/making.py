@@ -128,7 +128,11 @@ def card(
     name = name or _default_name(detector, scores)
     if own and distance:
         threshold = results["breadth"]["detector"]["raw"]["threshold"]
-        distance |= _passing(own, detector, name, threshold, lower_is_anomalous, options)
+        # A user's own score may bear the name of a shipped detector, which must not be run in its place.
+        stored = _stored_name(measured_on, detector)
+        is_own = stored and not origin["origin"].startswith("shipped detector")
+        runnable = None if is_own else detector
+        distance |= _passing(own, runnable, stored or name, threshold, lower_is_anomalous, options)
     catalogue = resolved.kinds
     header = {"format": FORMAT, "version": FORMAT_VERSION, "name": name, "jetlens": version("jetlens")}
     about = {
