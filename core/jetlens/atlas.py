@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 
 class Atlas(Store):
-    """Jets with their labels, observables, map coordinates, detector scores and constituents.
+    """A folder of jets, with their labels, observables, places on the maps, scores and constituents.
 
     Make one with `jetlens.build` and open it with `Atlas.open`. Columns are read from disk each time they
     are asked for. Wherever a method takes `rows`, they are row numbers, a slice or a boolean mask.
@@ -230,13 +230,20 @@ class Atlas(Store):
         tree: str | None = None,
         overwrite: bool = False,
     ) -> tuple[str, ...]:
-        """Add scores from an array, Series, DataFrame, dict of arrays or file. Returns their names.
+        """Add scores that were computed elsewhere, and return the names of the new detectors.
 
-        columns        Those that hold scores. Default: `score` and `score_*`, or else the only candidate.
-        on             The ids to join on, as a list or as {the atlas's column: the table's}, or "order".
-                       Default: the ids that both have, if `event` or `row` is among them; else the order.
-        per            "event" gives all jets of an event one score. Ids without `jet` imply it.
-        allow_missing  Score jets that the table lacks as NaN, which passes no cut.
+        scores              An array, a Series, a DataFrame, a dictionary of arrays, or the path of a file.
+        name                What to call the detector. By default it is named after its column or its file.
+        columns             The columns that hold scores. By default they are `score` and `score_*`, or else
+                            the only numeric column that is not an id.
+        on                  The ids that match rows to jets: a list, or a mapping from the atlas's columns to
+                            the table's. "order" matches by position. By default the ids that both sides have
+                            are used, if `event` or `row` is among them, and otherwise the position.
+        per                 "event" gives all the jets of an event one score. Ids without `jet` imply this.
+        lower_is_anomalous  Negate the scores, as a likelihood or a p-value needs.
+        allow_missing       Give NaN, which passes no cut, to the jets that the table lacks.
+        tree                The ROOT tree or HDF5 group to read, if the file has several.
+        overwrite           Replace a score of the same name.
         """
         from jetlens.scoring.scores import add_scores
 
@@ -329,13 +336,17 @@ class Atlas(Store):
         overwrite: bool = False,
         on_progress: Progress = lambda done, total: None,
     ) -> None:
-        """Add a map from an embedder, which is copied in, or from (n, dim) points in `geometry`."""
+        """Add another map, from a trained embedder or from coordinates of your own.
+
+        `embedder` is an `Embedder`, a shipped name or a folder, and the atlas keeps a copy of it. It may also
+        be an array with a row of coordinates for each jet. Those are Euclidean unless you give a `geometry`.
+        """
         from jetlens.scoring.embeddings import add_embedding
 
         add_embedding(self, name, embedder, geometry, overwrite, on_progress)
 
     def add_columns(self, columns: Mapping[str, Any] | pd.DataFrame, *, overwrite: bool = False) -> None:
-        """Add observables, with one value for each jet in the atlas's order."""
+        """Add observables of your own, as a DataFrame or a dictionary with a value for each jet."""
         add_columns(self, columns, overwrite, {})
 
     def add_kinds(self, *, overwrite: bool = False, on_progress: Progress = lambda done, total: None) -> None:
@@ -363,7 +374,7 @@ class Atlas(Store):
         return columns
 
     def copy(self, path: str | PathLike[str], *, overwrite: bool = False) -> Atlas:
-        """A copy to add to, as the shipped atlases are never changed."""
+        """Copy the atlas to a new folder and open the copy. A shipped atlas must be copied to add to it."""
         folder = Path(path).expanduser().resolve()
         with copying(self, folder, overwrite):
             pass
@@ -395,7 +406,10 @@ class Atlas(Store):
         *,
         weighted: bool = True,
     ) -> hist.Hist:
-        """A histogram with the axes "samples" and "value", errors and overflow. NaN is in no bin."""
+        """The weighted histogram of a column as a `hist.Hist`, to fit or to draw yourself.
+
+        Its axes are "samples" and "value", and it has errors and overflow bins. A NaN falls in no bin.
+        """
         return exports.histogram(self, column, bins, range, rows, weighted)
 
 

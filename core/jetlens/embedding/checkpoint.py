@@ -1,4 +1,4 @@
-"""The state of an unfinished training run, as safetensors."""
+"""Saving and restoring a map's unfinished training, so that an interrupted run can resume."""
 
 from contextlib import suppress
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""An exact transportation simplex for small clouds.
+"""The solver behind the EMD of small clouds: the simplex method for the cheapest transport, compiled.
 
 Weights become integers, and each source gets one extra unit (Orden's perturbation). No edge of any
 feasible tree then carries zero flow, so every pivot lowers the cost and degenerate input cannot cycle.

@@ -1,4 +1,4 @@
-"""Tries to fool breadth: with a random score, a mass cut, a smaller sample and a blind spot."""
+"""Checks that breadth is not fooled by a random score, a mass cut, a smaller sample or a blind spot."""
 
 from dataclasses import dataclass, fields
 from typing import Self

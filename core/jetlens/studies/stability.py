@@ -1,4 +1,4 @@
-"""How the area-adjusted ROC curve moves with the signal ensemble, the grid and the sample's size.
+"""How much the area-adjusted ROC curve changes with the mix of signals, the grid and the sample's size.
 
 This extends Figs. 25 and 32 of arXiv:2208.05484. One thing changes at a time from a reference: every
 labelled jet, 64 cells across the map, and more than 3 jets to cover a cell.

@@ -1,4 +1,4 @@
-"""Growing the trees of one stage, each on the residuals that the trees before it leave."""
+"""Growing the density's trees in turn, each fitted to the points as the earlier trees have moved them."""
 
 import math
 from typing import NamedTuple

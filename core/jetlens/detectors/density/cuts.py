@@ -1,4 +1,4 @@
-"""Whether and where to cut one node, and how much mass each side then gets."""
+"""Deciding whether and where to cut one node of a density tree, and how much probability each side gets."""
 
 import math
 

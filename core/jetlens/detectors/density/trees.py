@@ -1,4 +1,4 @@
-"""Trees as bijections of the unit cube: forwards with their density, and backwards.
+"""Applying fitted trees, each an invertible map of the unit cube, to get densities and to draw samples.
 
 Points are held as (dimensions, n). A tree sorts an index of them node by node, so that each node is a
 run of that index and every inner loop is a branch-free pass over one coordinate.

@@ -1,4 +1,7 @@
-"""Removing a feature's dependence on the mass by minimising their distance correlation (section 4.5)."""
+"""Shifting and scaling a feature so that it follows the mass less (arXiv:2310.13057, section 4.5).
+
+The dependence is measured by the distance correlation, which is zero only for independent variables.
+"""
 
 import numpy as np
 from scipy.optimize import minimize

@@ -1,4 +1,7 @@
-"""Distortion beside the floor, on classes that training saw and did not (section 4.5 of arXiv:2208.05484)."""
+"""How well the maps keep distances, on classes of jet that they were and were not trained on.
+
+Each error is set beside the least that any map could have (section 4.5 of arXiv:2208.05484).
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 

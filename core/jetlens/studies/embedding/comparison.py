@@ -1,4 +1,4 @@
-"""The networks against t-SNE, UMAP and MDS, on one exact EMD matrix (section 4.6 of arXiv:2208.05484)."""
+"""Compares the networks' maps with t-SNE, UMAP and MDS on the same jets (arXiv:2208.05484, section 4.6)."""
 
 import time
 import warnings

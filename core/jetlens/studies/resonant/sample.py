@@ -1,4 +1,7 @@
-"""The studies' events: the split into training and test, the noise features, and the check against LHCO."""
+"""The events of the resonant studies, their split into training and test, and the added noise features.
+
+It also checks how closely the simulated sample follows that of the LHC Olympics.
+"""
 
 import hashlib
 from dataclasses import dataclass, replace
