@@ -77,8 +77,9 @@ def test_the_tutorial_runs_from_a_file_to_a_figure(tmp_path):
     notebook = nbformat.read(TUTORIAL, as_version=4)
     # What the tutorial's text says of its results.
     claims = """
-assert len(atlas) == len(rows) and "mine" in atlas.leaderboard().index
-assert raw.value > flat.value > 0.1
+assert len(atlas) == 6000 and len(missed)
+assert board.loc["mine", "breadth"] > board.loc["mine", "flat_breadth"] > 0.1
+assert abs(board.loc["mass", "flat_breadth"] - 0.1) < 0.04
 assert by_sample.loc["mine", "2p"] > by_sample.loc["mine", "semivisible"]
 """
     notebook.cells.append(nbformat.v4.new_code_cell(claims))
