@@ -1,6 +1,7 @@
 """The page: header, sidebar and tabs around one session."""
 
 import gc
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,13 @@ from panel.util import edit_readonly
 from jetlens import query as q
 from jetlens.errors import JetlensError
 from jetlens.plot import palette
+from jetlens.query.precomputation import precompute_breadths
 from jetlens_dashboard import html, internals, pages
 from jetlens_dashboard.catalogue import open_catalogue
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State, adapted, initial
 from jetlens_dashboard.tabs import Tabs
+from jetlens_dashboard.views.flat import flat_notice
 from jetlens_dashboard.views.sidebar import sidebar
 from jetlens_dashboard.widgets import controls
 
@@ -79,8 +82,9 @@ def page_for_request(sources: Sequence[str]) -> pmui.Page:
 
 def page_for(session: Session, atlases: Sequence[str] = (), **params: Any) -> pmui.Page:
     tabs = Tabs(session, "page", pages, classes="pages")
+    header = [_brand(session, atlases), tabs.menu, flat_notice(session), _history(session)]
     page = _page(
-        header=[_brand(session, atlases), tabs.menu, _history(session), session.toast, session.bridge],
+        header=[*header, session.toast, session.bridge],
         sidebar=[sidebar(session)],
         main=[tabs.body],
         dark_theme=session.state.dark,
@@ -98,11 +102,15 @@ def page_for(session: Session, atlases: Sequence[str] = (), **params: Any) -> pm
 
 def precompute(sources: Sequence[str]) -> None:
     """Index the atlases and draw each once, so that the first visitor waits no longer than the rest."""
-    for display in open_catalogue(tuple(sources)).values():
+    displays = list(open_catalogue(tuple(sources)).values())
+    for display in displays:
         q.precompute(display.atlas)
         page_for(Session(display, initial(display)))
     gc.collect()
     gc.freeze()  # or every collection pauses all sessions to walk the imported libraries
+    # Flat scores take a second for each detector, which the server's start should not wait for.
+    first = q.ResolvedView(displays[0].atlas, initial(displays[0]))
+    threading.Thread(target=precompute_breadths, args=[first], daemon=True).start()
 
 
 def _page(**params: Any) -> pmui.Page:

@@ -99,6 +99,11 @@ def note(*content: str) -> Markup:
     return element("div", *content, classes="note")
 
 
+def with_code(text: str) -> Markup:
+    """A message of the library, with the commands that it puts between backticks set as code."""
+    return join(element("code", part) if place % 2 else part for place, part in enumerate(text.split("`")))
+
+
 def number(value: float | None, form: str = ".3g", reason: str = "undefined") -> Markup:
     """An undefined number reads as a dash, with its reason as the tooltip."""
     if value is None or math.isnan(value):

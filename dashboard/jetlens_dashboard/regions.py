@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from jetlens import query as q
 from jetlens.errors import JetlensError
+from jetlens.query.breadth_tables import typical_row
 from jetlens.query.resolved import with_region
 from jetlens.query.view import MAX_SHAPES
 from jetlens_dashboard.state import State
@@ -12,7 +13,15 @@ from jetlens_dashboard.state import State
 def with_blind_spot(resolved: q.ResolvedView, shapes: Iterable[q.Shape], number: int) -> State:
     """Explore a blind spot. Only the brushes that it was found under stay, so it holds the jets it listed."""
     state = with_region(resolved.view, shapes, f"Blind spot {number}")
-    return state.but(page="explore", brushes=resolved.measured.brushes)
+    return state.but(page="explore", brushes=resolved.measured.brushes, kind=None)
+
+
+def with_kind(resolved: q.ResolvedView, kind: int) -> State:
+    """Explore the measured jets of one kind, with a typical one in the inspector."""
+    view, jets = resolved.view, resolved.measured
+    state = view.but(kind=kind, brushes=jets.brushes, active=view.active if jets.shapes else None)
+    row = typical_row(q.ResolvedView(resolved.store, state))
+    return state.but(page="explore", panel="jet", row=row)
 
 
 def with_shape(state: State, shape: q.Shape, mode: str) -> State:

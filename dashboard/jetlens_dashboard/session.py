@@ -11,6 +11,8 @@ from urllib.parse import urlencode
 
 from jetlens import query as q
 from jetlens.errors import JetlensError
+from jetlens.query.flat_scores import Flattening
+from jetlens.query.view import DetectorOptions
 from jetlens_dashboard.bridge import Bridge
 from jetlens_dashboard.catalogue import AtlasDisplay
 from jetlens_dashboard.frames import Frames
@@ -20,6 +22,7 @@ from jetlens_dashboard.state import Section, State, adapted
 
 T = TypeVar("T")
 Input = str | type[Section] | Callable[[State], object]
+Fit = tuple[Flattening, tuple[str, ...]]
 
 # Tornado refuses request headers past 64 kB, and Bokeh repeats the address inside one of them.
 MAX_LINK = 24_000
@@ -65,6 +68,8 @@ class Session:
         self._watchers: list[Watcher] = []
         self._jobs: dict[object, Callable[[], Any]] = {}
         self._finished: list[Callable[[], object]] = []
+        self._fit_asked: Fit | None = None
+        self._fit_done: Fit | None = None
 
     @property
     def resolved(self) -> q.ResolvedView:
@@ -85,10 +90,18 @@ class Session:
             self.edit(lambda state: state.with_section(state.section(section).but(**changes)))
 
     def choose_detectors(self, **changes: object) -> None:
-        """Change `detectors` or `detector`. If another comes onto the map, the working point stays."""
+        """Change `detectors` or `detector`. If another comes onto the map, the working point stays.
+
+        A detector that is left out also leaves the pair that is compared.
+        """
 
         def chosen(state: State) -> State:
             after = adapted(state.but(**changes), self.display)
+            pair = after.section(DetectorOptions)
+            if gone := [
+                side for side in ("first", "second") if getattr(pair, side) not in ("", *after.detectors)
+            ]:
+                after = after.with_section(pair.but(**dict.fromkeys(gone, "")))
             if state.threshold_as == "score" and after.detector and after.detector != state.detector:
                 return after.but(score=self.resolved.threshold(after.detector))
             return after
@@ -121,7 +134,8 @@ class Session:
     def watch(self, draw: Callable[[State], object], *inputs: Input) -> None:
         """Call `draw(state)` when the tab being built is first shown, and then whenever an input has changed.
 
-        An input is a field's name, a `Section` class, or a function of the state.
+        An input is a field's name, a `Section` class, or a function of the state. A view that reads
+        scores names "flat" among them, and then waits while flat scores are being fitted.
         """
         self._watchers.append(Watcher(draw, inputs, self.visible))
 
@@ -182,15 +196,38 @@ class Session:
         for finish in finished:
             with self._reporting():
                 finish()
+        self._fit_flat_scores()
         for watcher in self._watchers:  # grows as tabs are built
-            with self._reporting():
-                watcher.refresh(self.state)
+            if not (self.is_fitting and "flat" in watcher.inputs):
+                with self._reporting():
+                    watcher.refresh(self.state)
         busy = bool(self._jobs or self._finished) or self.frames.wanted
         query = query_for(self.state) if self._owns_page else ""
         if "view=" in self.bridge.query and "view=" not in query:
             self.notify("This view has grown too large for a link. Save it from the Export tab.")
         self.bridge.param.update(query=query, busy=busy, frame=self.bridge.frame + 1)
         self.after_draw()
+
+    @property
+    def is_fitting(self) -> bool:
+        """Whether the flat scores of the chosen detectors are yet to come."""
+        return self._fit_asked != self._fit_done
+
+    def _fit_flat_scores(self) -> None:
+        """A fit takes seconds. Left to the first view that needs it, it would hold up every session."""
+        resolved = self.resolved
+        fit = (flattening, resolved.detectors) if (flattening := resolved.index.flattening) else None
+        if fit == self._fit_asked:
+            return
+        self._fit_asked = fit
+        if fit is None:
+            self._fit_done = None
+        else:
+            self.compute(lambda: (fit, resolved.why_not_flat(resolved.detectors)), self._fitted)
+
+    def _fitted(self, result: tuple[Fit, str]) -> None:
+        if result[0] == self._fit_asked:
+            self._fit_done = result[0]
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

@@ -5,12 +5,19 @@ import textwrap
 import jetlens_pretrained as pretrained
 from jetlens import query as q
 from jetlens.atlas import Atlas
+from jetlens.store.columns import SCORE_PREFIX
+
+
+def python_for_view(atlas: Atlas, view: q.View) -> str:
+    """Kinds and flat scores need not be columns of the atlas, so a selection by them goes by its link."""
+    if view.kind is None and not (view.flat and any(b.column.startswith(SCORE_PREFIX) for b in view.brushes)):
+        return python_for(atlas, view.selection)
+    return f"import jetlens as jl\n\n{_opening(atlas)}\nselection = atlas.selection({view.to_link()!r})\n"
 
 
 def python_for(atlas: Atlas, selection: q.Selection) -> str:
     """Names go in through `repr`, so that they stay text whatever they hold."""
-    source = atlas.name if atlas.path.parent == pretrained.ATLASES.resolve() else str(atlas.path)
-    lines = ["import jetlens as jl", "import numpy as np", "", f"atlas = jl.Atlas.open({source!r})"]
+    lines = ["import jetlens as jl", "import numpy as np", "", _opening(atlas)]
     starts_full = not selection.shapes or selection.shapes[0].subtract
     lines.append(f"mask = np.{'ones' if starts_full else 'zeros'}(len(atlas), bool)")
     for shape in selection.shapes:
@@ -39,3 +46,8 @@ def python_for(atlas: Atlas, selection: q.Selection) -> str:
         lines.append(f"mask &= {values} {each.comparison} {each.value!r}")
         lines += [f"mask &= ~np.isnan({values})"] if each.comparison == "!=" else []
     return "\n".join([*lines, "selection = atlas.to_pandas(rows=mask)", ""])
+
+
+def _opening(atlas: Atlas) -> str:
+    source = atlas.name if atlas.path.parent == pretrained.ATLASES.resolve() else str(atlas.path)
+    return f"atlas = jl.Atlas.open({source!r})"

@@ -2,11 +2,20 @@
 
 import math
 
+import jetlens_pretrained as pretrained
 from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
 from jetlens.query.atlas_kinds import kinds_of
 from jetlens.query.resolved import default_view
-from jetlens.query.view import MAX_HISTOGRAMS, MAX_REGIONS, WHOLE_DISK, Region, Section, Window
+from jetlens.query.view import (
+    MAX_HISTOGRAMS,
+    MAX_REGIONS,
+    WHOLE_DISK,
+    DetectorOptions,
+    Region,
+    Section,
+    Window,
+)
 from jetlens.query.view import View as State
 from jetlens_dashboard.catalogue import AtlasDisplay
 
@@ -24,14 +33,28 @@ __all__ = [
 ]
 
 PAPER_DETECTORS = ("autoencoder", "mlp")
+REFERENCE = "wide"
 # Further out, the isometry loses more digits than a coordinate has.
 MAX_CENTRE_RADIUS = 0.9999
 
 
 def initial(display: AtlasDisplay) -> State:
-    """The first screen. It has two detectors switched on, as more would crowd the curves."""
-    detectors = sorted(display.atlas.detectors, key=lambda name: name not in PAPER_DETECTORS)[:2]
-    return adapted(default_view(display.atlas).but(detectors=detectors), display)
+    """The first screen. It has two detectors switched on, as more would crowd the curves.
+
+    The user's own come first. One alone is set beside the reference, and with none the paper's two are shown.
+    """
+    atlas, shipped = display.atlas, pretrained.names(pretrained.DETECTORS)
+    origins = {name: atlas.manifest["detectors"][name]["origin"] for name in atlas.detectors}
+    own = [name for name, origin in origins.items() if not origin.startswith("shipped detector")]
+    usual = sorted(atlas.detectors, key=lambda name: name not in PAPER_DETECTORS)
+    own.sort(key=lambda name: (name in shipped, usual.index(name)))
+    reference = [REFERENCE] if own and REFERENCE in usual else []
+    detectors = list(dict.fromkeys([*own, *reference, *usual]))[:2]
+    state = adapted(
+        default_view(atlas).but(detectors=detectors, detector=next(iter(detectors), None)), display
+    )
+    is_first = state.detectors == tuple(detectors)
+    return state if is_first else state.with_section(DetectorOptions(first=detectors[0]))
 
 
 def adapted(state: State, display: AtlasDisplay) -> State:

@@ -143,7 +143,8 @@ def scores_chart(resolved: q.ResolvedView, theme: Theme = LIGHT) -> Chart:
             at = 100 * plane.position(axis, score) if ranked else score
             ends = [(end, at) for end in xlim] if axis else [(at, end) for end in ylim]
             marks.append(guide(ends[0], ends[1], theme.text))
-    x, y = (f"{short(name)} {'percentile' if ranked else 'score'}" for name in names)
+    scale = ("percentile" if ranked else "score") + (", flat" if index.flattening else "")
+    x, y = (f"{short(name)} {scale}" for name in names)
     title, reason = covered_jets(resolved, resolved.measured), "" if jets.any() else "No jets are selected."
     note = "Dashed: the thresholds."
     return Chart(marks, x, y, xlim, ylim, title, note, reason, size=(400, 400), legend="right", theme=theme)

@@ -11,7 +11,7 @@ from jetlens.plot import palette
 from jetlens.plot.chart import Band, Bars, Chart, Curve, Dash, Mark, Outline, Span, guide, short, steps
 from jetlens.plot.curves import NO_DETECTOR
 from jetlens.plot.palette import GREY, LIGHT, Theme
-from jetlens.plot.titles import axis_title, covered_jets, noun, selection_name
+from jetlens.plot.titles import axis_title, covered_jets, noun, selection_name, value_title
 from jetlens.query.view import HistogramOptions
 
 OVERFLOW = "End bins hold the overflow."
@@ -71,7 +71,7 @@ def histogram_chart(resolved: q.ResolvedView, column: str, theme: Theme = LIGHT)
     if options.unit_area:
         series = [each._replace(binned=each.binned.unit_area()) for each in series]
     y = "Density" if options.unit_area else "Weighted count"
-    chart = stepped(series, axis_title(resolved.store, column), y, options.log)
+    chart = stepped(series, value_title(resolved.index, column), y, options.log)
 
     notes = [f"Passing {short(passing[0])} at {passing[1].describe()} only."] if passing else []
     notes += [f"Some have no {chart.x}."] if main.region.missing else []

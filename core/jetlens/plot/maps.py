@@ -54,6 +54,7 @@ def map_chart(resolved: q.ResolvedView, size: tuple[int, int] | None = None) -> 
     notes = [f"Selected: {resolved.describe()}."] if resolved.selection.is_region else []
     if (detector := resolved.detector) and "cells" in view.layers:
         cut = resolved.cut(detector).describe()
+        cut += f", {flat.describe()}" if (flat := resolved.index.flattening) else ""
         notes.append(f"{short(detector)} at {cut}; {resolved.grid.describe()}.")
     if isinstance(disk := resolved.index.geometry, Poincare):
         notes.append(f"Grey rings are {ring_spacing(disk):g} apart.")
@@ -103,7 +104,7 @@ def coloured(view: q.View) -> q.Selection:
     """The jets in colour. A region from another map has no outline here, so its jets stand for it."""
     if view.region and any(shape.embedding != view.embedding for shape in view.region.shapes):
         return view.selection
-    return replace(view.scope, brushes=view.brushes)
+    return view.selection_of(None)
 
 
 def jets(resolved: q.ResolvedView, frame: q.Viewport, theme: Theme) -> list[Mark]:

@@ -8,7 +8,7 @@ from jetlens import query as q
 from jetlens.plot import palette
 from jetlens.plot.chart import Image, Mark, Scale
 from jetlens.plot.palette import Theme
-from jetlens.plot.titles import axis_title, noun
+from jetlens.plot.titles import noun, value_title
 
 # With up to this many pixels filled, each is drawn as a dot of this radius.
 DOT_RADII = ((400, 3), (4_000, 2), (70_000, 1))
@@ -30,7 +30,7 @@ def shade(
         column = colour_by.removeprefix("column:")
         _, mean = q.column_mean(index, viewport, column, shown)
         low, high = q.column_range(index, column)
-        scales = [Scale(palette.VALUES, (low, high), f"Mean {axis_title(index.store, column)}", clipped=True)]
+        scales = [Scale(palette.VALUES, (low, high), f"Mean {value_title(index, column)}", clipped=True)]
         image = _colour(mean, np.isfinite(mean), cmap=list(palette.VALUES), how="linear", span=(low, high))
     _spread(image)
     if shown.is_region:

@@ -26,6 +26,12 @@ def axis_title(store: Store, column: str) -> str:
     return LABELS.get(column, short(column))
 
 
+def value_title(index: q.MapIndex, column: str) -> str:
+    """The title of a column as the index reads it, which says so if a score was made flat."""
+    is_flat = index.flattening and column.startswith(SCORE_PREFIX)
+    return axis_title(index.store, column) + (", flat" if is_flat else "")
+
+
 def map_axes(index: q.MapIndex) -> tuple[str, str]:
     """Coordinates that came without a model have no known unit."""
     unit = ""

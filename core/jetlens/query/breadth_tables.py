@@ -14,8 +14,9 @@ import pandas as pd
 from jetlens.errors import JetlensError
 from jetlens.evaluation.breadth import Breadth
 from jetlens.evaluation.pulls import standard_errors
-from jetlens.query import breadths, broadest_combinations
+from jetlens.query import breadths, broadest_combinations, select
 from jetlens.query.curves import roc
+from jetlens.query.index import map_points
 from jetlens.query.resampling import CONFIDENCE
 from jetlens.query.resolved import NO_DETECTOR, ResolvedView
 from jetlens.query.settings import Cut
@@ -116,6 +117,17 @@ def blind_kinds(resolved: ResolvedView, limit: int = 5) -> pd.DataFrame:
     main = [resolved.store.samples[np.bincount(samples[codes == kind]).argmax()] for kind in worst.index]
     reason = "" if len(worst) else "There is no kind of which every chosen detector surely loses most."
     return described(worst.assign(main_sample=main)[columns], resolved, reason)
+
+
+def typical_row(resolved: ResolvedView) -> int | None:
+    """The selected jet that lies nearest to the middle of the others on the map. Signal comes first."""
+    found = select.rows(resolved.index, resolved.selection)
+    signal = found[resolved.store.labels[found] == 1]
+    if not len(found := signal if len(signal) else found):
+        return None
+    points = np.column_stack([axis[found] for axis in map_points(resolved.store, resolved.index.embedding)])
+    offsets = points - pd.DataFrame(points).median().to_numpy()
+    return int(found[np.nan_to_num(np.hypot(*offsets.T), nan=np.inf).argmin()])
 
 
 def breadth_curves(resolved: ResolvedView) -> pd.DataFrame:

@@ -1,10 +1,11 @@
 """An atlas as the queries hold it in memory: sorted into the tiles of one of its maps (see `tiles.py`)."""
 
 import copy
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import TypeVar
 
 import numpy as np
+import pandas as pd
 
 from jetlens.errors import JetlensError
 from jetlens.query.cache import Cache, read_only
@@ -130,6 +131,12 @@ class MapIndex:
         """A column of numbers in tile order."""
         owner = self if self._is_score(column) else self.raw
         return owner.derived(("values", column), lambda: self.read(column)[self.rows])
+
+    def to_pandas(self, columns: Sequence[str] | None, rows: Sequence[int] | np.ndarray) -> pd.DataFrame:
+        """Some rows of the atlas, with their scores as this index has them."""
+        table = self.store.to_pandas(columns, rows)
+        flat = filter(self._is_score, table) if self.flattening else ()
+        return table.assign(**{column: self.read(column)[rows] for column in flat})
 
     def _is_score(self, column: str) -> bool:
         return column.startswith(SCORE_PREFIX) and column.removeprefix(SCORE_PREFIX) in self.store.detectors

@@ -3,9 +3,11 @@
 import numpy as np
 
 from jetlens.query.areas import area_roc, working_point
+from jetlens.query.breadth_tables import breadth_columns
 from jetlens.query.histograms import histogram
 from jetlens.query.index import map_index
 from jetlens.query.maps import column_mean, sample_colours
+from jetlens.query.resolved import ResolvedView
 from jetlens.query.sample_contours import contours
 from jetlens.query.selection import EVERYTHING, Selection, Shape
 from jetlens.query.settings import Cut, Viewport
@@ -31,3 +33,9 @@ def precompute(store: Store) -> None:
             column_mean(index, viewport, index.score_column(detector))
         sample_colours(index, viewport, EVERYTHING, np.zeros((len(store.samples), 3)))
         contours(index)
+
+
+def precompute_breadths(resolved: ResolvedView) -> None:
+    """Fit the flat scores that a leaderboard needs, if the atlas has kinds."""
+    if not resolved.kinds.reason:
+        breadth_columns(resolved)

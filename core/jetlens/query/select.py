@@ -140,7 +140,7 @@ def page(
         if 0 < stop == len(first):
             found = found[found < first[-1]]
         first = np.sort(np.concatenate([first, found]))[:stop]
-    return index.store.to_pandas(columns, first[start:])
+    return index.to_pandas(columns, first[start:])
 
 
 @dataclass(frozen=True, eq=False)

@@ -49,6 +49,19 @@ def leaderboard(resolved: ResolvedView) -> pd.DataFrame:
     return table
 
 
+def random_score(leaderboard: pd.DataFrame) -> dict[str, float]:
+    """What a random score would have in some of a leaderboard's columns.
+
+    Those at the working point are given only if most detectors keep about the same share of background.
+    """
+    figures = {"auc": 0.5, "max_sic": 1.0, "area_auc": leaderboard["area_auc_random"].max()}
+    kept = leaderboard["background_efficiency"].dropna()
+    if len(kept) and ((kept - kept.median()).abs() <= 0.05 * kept.median()).mean() > 0.5:
+        figures |= dict.fromkeys(["fpr", "tpr", "breadth", "flat_breadth"], kept.median())
+        figures["area_tpr"] = leaderboard["area_tpr_random"].dropna().median()
+    return figures
+
+
 def efficiencies(resolved: ResolvedView) -> pd.DataFrame:
     """The weighted share of each sample (columns) that passes each detector (rows)."""
     table = passing.sample_efficiencies(resolved.index, resolved.cuts(resolved.listed), resolved.measured)

@@ -71,10 +71,12 @@ class DetectorOptions(Section):
 
     first: str = ""
     second: str = ""
+    grid: Literal["first", "second", "difference"] = "first"
+    maximise: Literal["flat_breadth", "breadth", "area"] = "flat_breadth"
     show: Literal["coverage", "first", "second", "difference"] = "coverage"
     which: Literal["signal", "background", "unlabelled"] = "signal"
     ranked: bool = True
-    sort: str = Field(default="area_auc", max_length=40, description="A column of the leaderboard.")
+    sort: str = Field(default="flat_breadth", max_length=40, description="A column of the leaderboard.")
     worst_first: bool = False
     whole_map: bool = Field(default=False, description="Compare on all jets, even if some are selected.")
 

@@ -1,4 +1,4 @@
-"""What the map and the area-adjusted ROC are, and what this atlas holds."""
+"""What the map, breadth and the area-adjusted ROC are, and what this atlas holds."""
 
 from importlib.metadata import version
 
@@ -16,6 +16,13 @@ jets that look alike lie together. Only distances mean anything; the axes do not
 and has more room towards its rim than it seems to. Two dimensions cannot keep every distance, so the
 distortion is given below.</p>
 
+<h2>Kinds and breadth</h2>
+<p>A <i>kind</i> of jet is a shape and a size, such as three even prongs of about 170 GeV. A detector's
+<i>breadth</i> is its mean signal efficiency over the kinds that hold signal, so every kind counts the same,
+however many jets it has. A random score's breadth is its background efficiency. A cut on the mass alone keeps
+all the heavy kinds, so rank detectors by their <i>flat</i> breadth, for which each score is changed to keep
+the same share of the background at every mass.</p>
+
 <h2>The area-adjusted ROC</h2>
 <p>An ordinary ROC curve counts jets, so a detector can score well on one narrow kind of signal.
 The area-adjusted curve counts places. The map is cut into cells of equal area, and a cell is <i>covered</i>
@@ -23,7 +30,7 @@ when more than the minimum count of its jets pass the threshold. Area TPR is the
 covered after the cut, and area FPR that of background cells. It ignores weights, and it depends on the
 sample size and the cell size: compare detectors on one atlas and one grid, and against the grey curve of a
 random score, which is not the diagonal.</p>
-<p>Both come from Park, Harris and Ostdiek, arXiv:2208.05484.</p>
+<p>The map and this curve come from Park, Harris and Ostdiek, arXiv:2208.05484.</p>
 
 <h2>Getting around</h2>
 <p>Drag on the map to lasso, scroll to zoom, and tap a jet to inspect it. The buttons in the map's corner

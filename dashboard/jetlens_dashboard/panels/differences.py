@@ -69,7 +69,7 @@ def build(session: Session) -> html.Html:
         covered = html.note(f"{ranking.attrs['jets']}. Against {ranking.attrs['against']}.")
         block.show(header, covered, html.table(["", "", *titles], rows))
 
-    session.watch(draw, "selection", "regions", DifferenceOptions)
+    session.watch(draw, "selection", "regions", "flat", DifferenceOptions)
     return block
 
 

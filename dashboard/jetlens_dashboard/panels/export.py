@@ -14,7 +14,7 @@ from jetlens.plot import curves, histograms, maps
 from jetlens.plot.chart import Chart
 from jetlens_dashboard import html
 from jetlens_dashboard.session import Session
-from jetlens_dashboard.snippet import python_for
+from jetlens_dashboard.snippet import python_for_view
 from jetlens_dashboard.state import State, adapted
 from jetlens_dashboard.tabs import Tab
 
@@ -27,6 +27,7 @@ FILES = {
     "roc": ("Figure of the curves", FIGURES),
     "histograms": ("Figure of the histograms", FIGURES),
 }
+RAW_SCORES = "The selection holds its scores as stored. `jetlens decorrelate` adds flat ones to the atlas."
 # A download is held in the memory of both the server and the browser.
 MAX_VALUES = 50_000_000
 
@@ -96,7 +97,7 @@ class Export:
         block.on("save", lambda _: session.bridge.download(f"{self.stem}-view.json", session.state.to_json()))
         block.on("load", lambda text: session.edit(lambda state: self._loaded(state, text)))
         block.on("copy", self._copy)
-        session.watch(self._draw, "selection", lambda _: session.computing(self._deliver))
+        session.watch(self._draw, "selection", "flat", lambda _: session.computing(self._deliver))
 
     def _start(self, name: str) -> None:
         what, _, suffix = name.partition(".")
@@ -118,7 +119,7 @@ class Export:
         return state.but(dark=present.dark)
 
     def _copy(self, _: str) -> None:
-        self.session.bridge.copy(python_for(self.session.atlas, self.session.state.selection))
+        self.session.bridge.copy(python_for_view(self.session.atlas, self.session.state))
         self.session.notify("The Python is on the clipboard, if the browser allows it.")
 
     def _draw(self, state: State) -> None:
@@ -142,8 +143,9 @@ class Export:
             *lines,
             _line("This view", [save, load]),
             _line("Python that makes the selection", [copy]),
+            html.note(RAW_SCORES) if state.flat else "",
             html.note("Preparing the download\N{HORIZONTAL ELLIPSIS}") if busy else "",
-            html.element("pre", python_for(session.atlas, state.selection)),
+            html.element("pre", python_for_view(session.atlas, state)),
         )
 
 

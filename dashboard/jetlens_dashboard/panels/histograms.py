@@ -47,9 +47,8 @@ class Histograms:
             self.tools, self.key, self.grid, sizing_mode="stretch_both", styles={"min-height": "0"}
         )
         session.watch(self._draw_options, HistogramOptions)
-        session.watch(
-            self._draw, HistogramOptions, "selection", "regions", "dark", lambda _: session.resolved.passing
-        )
+        inputs = (HistogramOptions, "selection", "regions", "dark", "flat")
+        session.watch(self._draw, *inputs, lambda _: session.resolved.passing)
 
     def _toggle_column(self, column: str) -> None:
         chosen = tuple(self.session.resolved.histogram_columns)

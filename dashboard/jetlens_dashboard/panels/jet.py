@@ -10,7 +10,7 @@ from pydantic import Field
 
 from jetlens import query as q
 from jetlens.plot import jets, palette
-from jetlens.plot.titles import holds_images
+from jetlens.plot.titles import holds_images, value_title
 from jetlens.query import jet_images
 from jetlens.query.metric import MAX_HELD, metric_of
 from jetlens.store.columns import IDS, SCORE_PREFIX
@@ -58,6 +58,7 @@ class Inspector:
         self.title.on("axes", lambda n: session.update(Options, axes=n))
         self.title.on("open", lambda row: session.update(row=row))
         self.title.on("back", lambda _: session.update(Options, pair=None))
+        self.numbers.on("kind", lambda kind: session.update(kind=kind))
         self.strip.on("compare", self._compare)
         self.strip.on("search", self._allow_search)
         middle = pn.Row(
@@ -68,7 +69,7 @@ class Inspector:
         )
 
         session.watch(self._draw_jet, "row", Options, "dark")
-        session.watch(self._draw_numbers, "row", "scope", self._partner)
+        session.watch(self._draw_numbers, "row", "scope", "flat", "kind_source", self._partner)
         session.watch(self._search, "row", lambda _: self.searching)
         session.watch(self._draw_strip, self._partner)
 
@@ -138,8 +139,8 @@ class Inspector:
         return html.element("div", *names, tools, classes="line"), picture
 
     def _draw_numbers(self, state: State) -> None:
-        index, display, partner = self.session.index, self.session.display, self._partner(state)
-        detectors = self.atlas.detectors
+        resolved, display, partner = self.session.resolved, self.session.display, self._partner(state)
+        index, detectors = resolved.index, self.atlas.detectors
         columns = [
             *self.atlas.observables,
             "weight",
@@ -150,12 +151,13 @@ class Inspector:
             if state.row is None:
                 return ""
             rows = [state.row] if partner is None else [state.row, partner]
-            values = self.atlas.to_pandas([*columns, *(SCORE_PREFIX + name for name in detectors)], rows)
+            values = index.to_pandas([*columns, *(SCORE_PREFIX + name for name in detectors)], rows)
             if partner is not None:
-                lines = ([display.title(name), *map(html.stored, values[name])] for name in values)
+                lines = ([value_title(index, name), *map(html.stored, values[name])] for name in values)
                 return html.table(["row", *(f"{row:,}" for row in rows)], lines)
             facts = (_fact(display.title(name), values[name].iloc[0]) for name in columns)
-            return self._scores(index, state, values.iloc[0]) + html.element("div", *facts, classes="facts")
+            scores = self._scores(index, state, values.iloc[0])
+            return _kind(resolved, state.row) + scores + html.element("div", *facts, classes="facts")
 
         self.session.compute(work, self._show_numbers)
 
@@ -175,7 +177,11 @@ class Inspector:
 
         above = "Bkg. above" if index.has_background else "Share above"
         tooltip = "The efficiency of a cut at this score: the smaller, the more anomalous"
-        header = ["Detector", "Score", html.element("span", above, title=tooltip)]
+        header = [
+            "Detector",
+            "Flat score" if index.flattening else "Score",
+            html.element("span", above, title=tooltip),
+        ]
         lines = [line(name) for name in self.atlas.detectors]
         return html.table(header, lines) if lines else Markup()
 
@@ -228,6 +234,15 @@ class Inspector:
             f"Nearest in the whole atlas, by exact {metric}. Choose one to see the transport plan."
         )
         self.strip.show(heading, html.element("div", *buttons, classes="gallery strip"))
+
+
+def _kind(resolved: q.ResolvedView, row: int) -> Markup:
+    kinds = resolved.kinds
+    if kinds.reason or (kind := int(kinds.codes[row])) < 0:
+        return Markup()
+    tooltip = f"Select the jets of this kind. {kinds.note}".strip()
+    label = html.button(kinds.table["label"][kind], "kind", kind, tooltip=tooltip, classes="link")
+    return html.element("div", "Kind:", label, classes="kind")
 
 
 def _fact(title: str, value: object) -> Markup:

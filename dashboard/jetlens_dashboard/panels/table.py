@@ -24,7 +24,7 @@ class Table:
         )
         self.rows.on("row", lambda row: session.update(row=row, panel="jet"))
         self.layout = pn.Column(self.pager, self.rows, sizing_mode="stretch_both", styles={"min-height": "0"})
-        session.watch(self._draw, "selection", lambda _: self.page)
+        session.watch(self._draw, "selection", "flat", lambda _: self.page)
 
     def _turn(self, page: str) -> None:
         self.page = int(page)

@@ -6,7 +6,7 @@ import panel as pn
 
 from jetlens import query as q
 from jetlens.plot import curves, palette
-from jetlens.plot.chart import Chart
+from jetlens.plot.chart import Chart, Mark
 from jetlens.plot.curves import CurveOptions
 from jetlens.plot.titles import selection_name
 from jetlens_dashboard import html
@@ -23,6 +23,10 @@ COLUMNS = {
     "Area FPR": "Background cells covered, as a share of those covered with no cut",
     "Area AUC": "The area under the area-adjusted ROC curve. Compare it with a random score's, not with 0.5",
 }
+SWITCHES = {
+    "rejection": "Draw the ordinary ROC as background rejection, on a log axis, against signal efficiency",
+    "bands": "Draw the 95% interval around each ordinary ROC curve",
+}
 
 
 class CurvePlot:
@@ -30,6 +34,7 @@ class CurvePlot:
 
     def __init__(self, session: Session, title: str) -> None:
         self.plot = layers.figure(session, title, name=title)
+        self.bands = layers.Layer(self.plot, "bands")
         self.curves = [layers.Layer(self.plot, "lines") for _ in ("all jets", "the selection")]
         self.points = layers.Layer(self.plot, "dots")
 
@@ -43,6 +48,7 @@ class Curves:
             label="numbers", margin=(4, 0, 0, 0), styles={"max-height": "170px", "overflow": "auto"}
         )
         self.numbers.on("rejection", lambda on: session.update(CurveOptions, rejection=on))
+        self.numbers.on("bands", lambda on: session.update(CurveOptions, bands=on))
         self.plots = pn.Row(
             self.ordinary.plot,
             self.area.plot,
@@ -50,10 +56,11 @@ class Curves:
             styles={"flex": "0 0 clamp(170px, 27vh, 380px)"},
             visible=session.index.has_signal and session.index.has_background,
         )
-        inputs = ("detectors", "embedding", "cells", CurveOptions)
+        inputs = ("detectors", "embedding", "cells", "flat", CurveOptions)
         session.watch(self._draw_axes, CurveOptions, "scope")
         session.watch(lambda state: self._draw_curves(state, 0), "scope", *inputs)
         session.watch(lambda state: self._draw_curves(state, 1), "selection", *inputs)
+        session.watch(self._find_bands, "selection", *inputs)
         session.watch(self._draw_points, "selection", "region", "cut", "detector", "dark", *inputs)
 
     def _draw_axes(self, _: State) -> None:
@@ -65,6 +72,23 @@ class Curves:
         drawn = curves.selections(resolved)[layer:]
         self.ordinary.curves[layer].show(curves.roc_curves(resolved, drawn[0]) if drawn else [], log)
         self.area.curves[layer].show(curves.area_curves(resolved, drawn[0]) if drawn else [])
+
+    def _find_bands(self, state: State) -> None:
+        """They take far longer than the curves, so they follow."""
+        resolved, options = self.session.resolved, state.section(CurveOptions)
+        self.ordinary.bands.show([])
+
+        def work() -> tuple[list[Mark], bool]:
+            bands = [
+                band for jets in curves.selections(resolved) for band in curves.roc_bands(resolved, jets)
+            ]
+            return bands, options.rejection
+
+        if options.bands or self.session.computing(self._show_bands):
+            self.session.compute(work, self._show_bands)
+
+    def _show_bands(self, result: tuple[list[Mark], bool]) -> None:
+        self.ordinary.bands.show(*result)
 
     def _draw_points(self, state: State) -> None:
         resolved, index = self.session.resolved, self.session.index
@@ -110,11 +134,11 @@ class Curves:
             )
             dashed = f" Dashed: in {selection_name(resolved)}, with {selected[0]:.3f}." if selected else ""
             text = f"Grey: a random score, with area AUC {whole:.3f}.{dashed}"
-        rejection = state.section(CurveOptions).rejection
-        tooltip = "Draw the ordinary ROC as background rejection, on a log axis, against signal efficiency"
-        switch = html.button(
-            "Rejection", "rejection", not rejection, tooltip=tooltip, on=rejection, classes="push"
+        buttons = (
+            html.button(name.capitalize(), name, not on, tooltip=SWITCHES[name], on=on)
+            for name, on in state.section(CurveOptions)
         )
+        switch = html.element("span", *buttons, classes="group push")
         message = html.element("span", text, classes="note clip", title=text)
         return html.element("div", message, switch if self.plots.visible else "", classes="line foot")
 

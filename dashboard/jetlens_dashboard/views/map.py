@@ -56,11 +56,11 @@ class Map:
         session.watch(self._draw_axes, "embedding")
         session.watch(self._draw_frame, self.viewport)
         self._add(maps.disk_grid, ["lines"], "centre")
-        self._add(self._jets, ["pixels"], self.viewport, "colour_by", maps.coloured)
+        self._add(self._jets, ["pixels"], self.viewport, "colour_by", maps.coloured, "flat")
         self._add(
             lambda resolved, theme: maps.covered_cells(resolved, self.viewport(resolved.view), theme),
             ["tint", "lines"],
-            *(self.viewport, "layers", "detector", "cut", "scope", "cells", "colour_by"),
+            *(self.viewport, "layers", "detector", "cut", "scope", "cells", "colour_by", "flat"),
         )
         self._add(lambda resolved, _: maps.contours(resolved), ["lines"], "layers", "scope", "centre")
         self._add(maps.regions, ["lines"], "regions", "active", "centre")

@@ -34,9 +34,9 @@ class MapTools:
         )
         block.on("delete", lambda _: session.edit(regions.without_selected))
         block.on("unbrush", self._unbrush)
-        session.watch(
-            self._draw, "regions", "active", "brushes", "embedding", lambda _: (self.mode, self.recentring)
-        )
+        block.on("unkind", lambda _: session.update(kind=None))
+        inputs = ("regions", "active", "selection", "embedding")
+        session.watch(self._draw, *inputs, lambda _: (self.mode, self.recentring))
 
     def drawn(self, vertices: np.ndarray) -> None:
         mode, self.mode = self.mode, "replace" if self.mode == "new" else self.mode
@@ -87,7 +87,7 @@ class MapTools:
             )
             tools.append(html.button("Recentre", "recentre", tooltip=tooltip, on=self.recentring))
         tools.append(html.button("Whole map", "fit", tooltip="Undo every zoom, move and recentring"))
-        chips = [*self._regions(state), *map(self._brush, state.brushes)]
+        chips = [*self._kind(state), *self._regions(state), *map(self._brush, state.brushes)]
         hint = html.note(
             f"Draw a lasso on the map to see what kind of {self.session.display.noun} lie there."
         )
@@ -95,6 +95,12 @@ class MapTools:
             html.element("div", *tools, classes="line"),
             html.element("div", *(chips or [hint]), classes="line chips"),
         )
+
+    def _kind(self, state: State) -> list[str]:
+        if state.kind is None:
+            return []
+        text = f"Kind: {self.session.resolved.kinds.table['label'][state.kind]} \N{MULTIPLICATION SIGN}"
+        return [html.button(text, "unkind", tooltip="Show every kind again", on=True)]
 
     def _regions(self, state: State) -> list[str]:
         chips: list[str] = []

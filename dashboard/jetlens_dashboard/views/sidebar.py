@@ -8,6 +8,7 @@ from jetlens.query.filters import JETS_OF_AN_EVENT, default_filters, with_jet
 from jetlens_dashboard import html
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
+from jetlens_dashboard.views.flat import flat_switch
 from jetlens_dashboard.views.threshold import Threshold
 from jetlens_dashboard.widgets import controls
 
@@ -27,7 +28,8 @@ JETS = {
 def sidebar(session: Session) -> pn.Column:
     parts: list[pn.viewable.Viewable] = [_map_settings(session)]
     if session.atlas.detectors:
-        parts += [_detectors(session), Threshold(session).layout]
+        switch = [flat_switch(session)] if session.atlas.observables else []
+        parts += [_detectors(session), *switch, Threshold(session).layout]
     parts += [_filters(session), _samples(session)]
     return pn.Column(*parts, sizing_mode="stretch_width", margin=(10, 12), styles={"gap": "12px"})
 
@@ -39,9 +41,10 @@ def _filters(session: Session) -> html.Html:
 
     def add(text: str) -> None:
         def filtered(state: State) -> State:
-            after = session.resolved.but(where=text)
+            # Without flat scores, which would be fitted here and now, or the kinds, which may be unusable.
+            after = q.resolve_view(atlas, state.but(flat=(), kinds=(), kind=None), where=text)
             q.counts(after.index, after.scope)  # refuses a column of text while nothing has changed yet
-            return after.view
+            return state.but(filters=after.view.filters)
 
         if text.strip():
             session.edit(filtered)

@@ -25,8 +25,10 @@ def selection_summary(session: Session) -> html.Html:
         else:
             line = f"{counts.total:,} {noun}, none selected"
         headline = html.element("b", line, classes="headline")
-        if not counts.total:
+        if len(state.hidden_samples) == len(session.atlas.samples):
             detail = html.note("Every sample is switched off. Switch one on in the sidebar.")
+        elif not counts.total:
+            detail = html.note(f"No {noun} pass the filters. Remove one in the sidebar.")
         elif not counts.selected:
             detail = html.note(
                 f"There are no {noun} in this selection. Draw another lasso, or remove a filter."

@@ -48,8 +48,8 @@ class Threshold:
             widget=self.slider, tooltip="Drag to move the threshold", sizing_mode="stretch_width", margin=0
         )
         self.layout = pn.Column(self.value, explained, self.cells, sizing_mode="stretch_width")
-        session.watch(self._draw_value, "cut", "detector")
-        session.watch(self._draw_cells, "cells", "embedding", "scope", "detector")
+        session.watch(self._draw_value, "cut", "detector", "flat")
+        session.watch(self._draw_cells, "cells", "embedding", "scope", "detector", "flat")
 
     def _set(self, value: object) -> None:
         self.session.update(

@@ -90,16 +90,17 @@ def _path(points: np.ndarray) -> str:
 
 def _pixels(mark: Image) -> Markup:
     """An image that fills the frame."""
-    values = np.ascontiguousarray(mark.values[::-1])
-    if (scale := mark.scale) is None:
-        rgba = values.view(np.uint8).reshape(*values.shape, 4)
-    else:
+    values = mark.values
+    if (scale := mark.scale) is not None:
         along = np.log if scale.log else np.asarray
         level = np.nan_to_num(np.interp(along(values), along(scale.span), (0, len(scale.colours) - 1)))
         table = np.array([[*palette.rgb(colour), 255] for colour in scale.colours], np.uint8)
-        rgba = table[np.rint(level).astype(int)] * np.isfinite(values)[..., None]
-    buffer = io.BytesIO()
-    PIL.Image.fromarray(rgba).save(buffer, "PNG")
-    return element(
-        "image", href="data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode(), **_BOX
-    )
+        values = table.view(np.uint32)[np.rint(level).astype(int), 0] * np.isfinite(values)
+    return element("image", href=png_address(values), **_BOX)
+
+
+def png_address(pixels: np.ndarray) -> str:
+    """A data URL for uint32 RGBA pixels whose first row is the bottom."""
+    buffer, rgba = io.BytesIO(), np.ascontiguousarray(pixels[::-1]).view(np.uint8)
+    PIL.Image.fromarray(rgba.reshape(*pixels.shape, 4)).save(buffer, "PNG")
+    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()

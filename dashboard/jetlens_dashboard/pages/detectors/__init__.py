@@ -1,15 +1,22 @@
-"""The detectors side by side: who covers what, who is best at what, and where all of them are blind."""
+"""The detectors side by side: which kinds of jet each one keeps, which is best, and where all are blind."""
+
+from collections.abc import Sequence
 
 import panel as pn
 
 from jetlens.plot.comparison import scores_chart
 from jetlens.plot.histograms import sculpting_chart
+from jetlens.query.view import DetectorOptions as Options
 from jetlens_dashboard import html
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.pages.detectors.blind_spots import BlindSpots
-from jetlens_dashboard.pages.detectors.options import Options
+from jetlens_dashboard.pages.detectors.combinations import Combinations
+from jetlens_dashboard.pages.detectors.kind_source import kind_source
+from jetlens_dashboard.pages.detectors.kinds import Grid, blind_kinds
+from jetlens_dashboard.pages.detectors.leaderboard import Leaderboard
+from jetlens_dashboard.pages.detectors.pair import Verdict, pickers
 from jetlens_dashboard.pages.detectors.pair_map import PairMap
-from jetlens_dashboard.pages.detectors.tables import Combinations, Leaderboard, Matrix
+from jetlens_dashboard.pages.detectors.samples import Matrix
 from jetlens_dashboard.session import Input, Session
 from jetlens_dashboard.state import State
 from jetlens_dashboard.tabs import Tab
@@ -19,22 +26,21 @@ from jetlens_dashboard.widgets import plots
 def build(session: Session) -> pn.Row | html.Html:
     if not session.atlas.detectors:
         advice = "This atlas has no scores yet. Add some with `jetlens score` or `jetlens add-scores`."
-        return html.Html(html.element("p", advice, classes="prose"), label="no-detectors", margin=40)
+        return html.Html(
+            html.element("p", html.with_code(advice), classes="prose"), label="no-detectors", margin=40
+        )
+    # Threads start in the order in which the parts are made, so what leads the page is made first.
+    left = [pickers(session), Grid(session).block, kind_source(session), blind_kinds(session)]
+    right = [Leaderboard(session).block, Verdict(session).layout, Combinations(session).block]
     spots = BlindSpots(session)
     pair = PairMap(session, spots.tapped)
     charts = pn.Row(
-        _scores(session),
-        _sculpting(session),
-        sizing_mode="stretch_both",
-        min_height=290,
-        styles={"gap": "16px", "flex": "1 0 290px"},
+        _scores(session), _sculpting(session), sizing_mode="stretch_width", height=360, styles={"gap": "16px"}
     )
-    left = [pair.header, pair.plot.pane, pair.key, spots.block]
-    right = [Leaderboard(session).block, Matrix(session).block, Combinations(session).block, charts]
     return pn.Row(
-        pn.Column(*left, sizing_mode="stretch_both", styles=_column(2, 380, gap=4)),
-        pn.Column(*right, sizing_mode="stretch_both", styles=_column(3, 570, gap=12)),
-        sizing_mode="stretch_both",
+        _column([*left, pair.header, pair.plot.pane, pair.key, spots.block], 2, 400, gap=4),
+        _column([*right, Matrix(session).block, charts], 3, 570, gap=12),
+        sizing_mode="stretch_width",
         styles={"gap": "22px", "padding": "10px 14px 6px"},
     )
 
@@ -67,7 +73,7 @@ def _sculpting(session: Session) -> pn.Column:
 
 
 def _jets_and_cuts(session: Session) -> tuple[Input, ...]:
-    return (lambda _: session.resolved.pair, options.measured, *options.WORKING_POINT)
+    return (lambda _: session.resolved.pair, *options.inputs(session))
 
 
 def _titled(header: html.Html, plot: plots.Plot) -> pn.Column:
@@ -75,8 +81,9 @@ def _titled(header: html.Html, plot: plots.Plot) -> pn.Column:
     return pn.Column(header, plot.pane, plot.key, sizing_mode="stretch_both", styles=styles)
 
 
-def _column(share: int, least_width: int, gap: int) -> dict[str, str]:
-    return {"flex": f"{share} 1 0", "min-width": f"{least_width}px", "gap": f"{gap}px"}
+def _column(parts: Sequence[pn.viewable.Viewable], share: int, least_width: int, gap: int) -> pn.Column:
+    styles = {"flex": f"{share} 1 0", "min-width": f"{least_width}px", "gap": f"{gap}px"}
+    return pn.Column(*parts, sizing_mode="stretch_width", styles=styles)
 
 
 TAB = Tab("detectors", "Detectors", 20, build, "Compare the detectors, and find where they are blind")

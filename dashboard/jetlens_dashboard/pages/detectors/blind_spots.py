@@ -1,5 +1,7 @@
 """The largest signal areas that no chosen detector covers. A click makes one the selection."""
 
+from functools import partial
+
 import numpy as np
 
 from jetlens import query as q
@@ -8,7 +10,6 @@ from jetlens.query import tables
 from jetlens_dashboard import html, regions
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.session import Session
-from jetlens_dashboard.state import State
 
 
 class BlindSpots:
@@ -17,26 +18,23 @@ class BlindSpots:
         self.block = options.block("blind-spots", margin=(8, 0, 0, 0), min_height=140)
         self.block.on("select", lambda place: self._select(int(place)))
         self._found: q.BlindSpots | None = None
-        session.watch(self._draw, options.measured, "detectors", *options.WORKING_POINT)
+        find = partial(tables.found_blind_spots, limit=SPOTS)
+        options.follow(session, find, self._show, "detectors", "cells")
 
-    def _draw(self, state: State) -> None:
-        resolved = self.session.resolved
-        self.session.compute(lambda: (state, tables.found_blind_spots(resolved, SPOTS)), self._show)
-
-    def _show(self, result: tuple[State, q.BlindSpots]) -> None:
-        state, found = result
+    def _show(self, resolved: q.ResolvedView, found: q.BlindSpots) -> None:
         self._found = found
         if found.reason:
-            self.block.show(options.title("Blind spots"), html.note(found.reason))
+            self.block.show(options.title("Uncovered areas"), html.note(found.reason))
             return
         summary = (
             f"{found.uncovered_cells:,} of {found.signal_cells:,} signal cells are "
-            f"missed by {', '.join(state.detectors)}"
+            f"missed by {', '.join(resolved.detectors)}"
         )
         rows = [self._row(place, spot) for place, spot in enumerate(found.spots)]
         table = html.table(["", "Its signal is mostly", "Area", "Signal jets"], rows)
         self.block.show(
-            options.title("Blind spots", options.aside(summary)), html.element("div", table, classes="spots")
+            options.title("Uncovered areas", options.aside(summary)),
+            html.element("div", table, classes="spots"),
         )
 
     def _row(self, place: int, spot: q.BlindSpot) -> list[str]:

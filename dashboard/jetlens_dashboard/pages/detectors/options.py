@@ -1,38 +1,46 @@
 """What the parts of the Detectors page share."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from markupsafe import Markup
 
 from jetlens import query as q
-from jetlens.query.view import DetectorOptions as Options
 from jetlens_dashboard import html
-from jetlens_dashboard.session import Session
+from jetlens_dashboard.session import Input, Session
 from jetlens_dashboard.state import State
 
-# What every number at the working point depends on.
-WORKING_POINT = ("embedding", "cut", "detector", "scope", "cells")
+T = TypeVar("T")
+
+MEASURING = "Measuring\N{HORIZONTAL ELLIPSIS}"
 
 _STYLE = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
 
 
-def measured(state: State) -> q.Selection:
-    """The jets that the page describes, as an input to watch."""
-    return state.scope if state.section(Options).whole_map else state.selection
+def inputs(session: Session) -> tuple[Input, ...]:
+    """What every number on the page depends on: the jets, their name, and the working point."""
+    jets = (lambda _: session.resolved.measured, lambda state: state.region and state.region.name)
+    return (*jets, "embedding", "cut", "detector", "scope", "flat")
 
 
-def listed(session: Session) -> tuple[str, ...]:
-    return session.resolved.listed
+def follow(
+    session: Session,
+    make: Callable[[q.ResolvedView], T],
+    show: Callable[[q.ResolvedView, T], object],
+    *more: Input,
+) -> None:
+    """Ask the library on a thread whenever the jets, the cuts or one of `more` change, and show that."""
 
+    def deliver(result: tuple[q.ResolvedView, T]) -> None:
+        show(*result)
 
-def pair(session: Session) -> tuple[str, ...]:
-    return session.resolved.pair
+    def measure(_: State) -> None:
+        resolved = session.resolved
+        session.compute(lambda: (resolved, make(resolved)), deliver)
 
-
-def cuts(session: Session, detectors: Iterable[str]) -> dict[str, q.Cut]:
-    return session.resolved.cuts(detectors)
+    session.watch(measure, *inputs(session), *more)
 
 
 def block(label: str, content: str = "", **params: Any) -> html.Html:
@@ -57,3 +65,11 @@ def switch(action: str, chosen: str, choices: Iterable[tuple[str, str, str]], cl
         html.button(text, action, value, tooltip=tip, on=value == chosen) for value, text, tip in choices
     )
     return html.element("span", *buttons, classes=f"group {classes}")
+
+
+def with_error(value: float, error: float, form: str, reason: str) -> Markup:
+    """A number and, in small type, the half-width of its interval."""
+    interval = f"±{error:{form.lstrip('+')}}".replace("±0.", "±.")
+    return html.number(value, form, reason) + (
+        "" if math.isnan(value + error) else html.element("small", interval)
+    )

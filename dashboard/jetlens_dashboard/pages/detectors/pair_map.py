@@ -6,41 +6,27 @@ from jetlens import query as q
 from jetlens.plot import comparison, palette
 from jetlens.plot.chart import Chart, colour_bar, short
 from jetlens.query.index import CLASSES
+from jetlens.query.view import DetectorOptions as Options
 from jetlens_dashboard import html
 from jetlens_dashboard.pages.detectors import options
-from jetlens_dashboard.pages.detectors.options import Options
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
-from jetlens_dashboard.widgets import controls, plots
+from jetlens_dashboard.widgets import plots
 
 
 class PairMap:
     def __init__(self, session: Session, on_tap: Callable[[float, float], object]) -> None:
         self.session = session
-        self.header, self.key = options.block("pair"), options.block("overlap")
-        self.header.on("first", lambda name: self._pick(0, name))
-        self.header.on("second", lambda name: self._pick(1, name))
+        self.header, self.key = options.block("pair-modes", margin=(12, 0, 0, 0)), options.block("overlap")
         self.header.on("show", lambda show: session.update(Options, show=show))
         self.header.on("which", lambda which: session.update(Options, which=which))
-        self.plot = plots.Plot("pair-map", on_tap, min_height=270)
-        inputs = (self._choices, options.measured, "detectors", "dark", *options.WORKING_POINT)
-        session.watch(self._draw, *inputs)
+        self.plot = plots.Plot("pair-map", on_tap, sizing_mode="stretch_width", height=430)
+        session.watch(self._draw, self._choices, "detectors", "dark", "cells", *options.inputs(session))
 
     def _choices(self, state: State) -> tuple[tuple[str, ...], str, str]:
         show, resolved = state.section(Options).show, self.session.resolved
         show = show if len(resolved.pair) == 2 or show == "coverage" else "first"
         return resolved.pair, show, resolved.compared_class
-
-    def _pick(self, place: int, name: str) -> None:
-        """The pair become the chosen detectors, so that the blind spots are theirs too."""
-        names = list(self.session.resolved.pair)
-        if name in names and names[place] != name:
-            names.reverse()
-        names[place] = name
-        pair = self.session.state.section(Options).but(first=names[0], second=names[-1])
-        self.session.choose_detectors(
-            detectors=names, sections=self.session.state.with_section(pair).sections
-        )
 
     def _draw(self, state: State) -> None:
         resolved, theme = self.session.resolved, palette.theme(state.dark)
@@ -57,14 +43,7 @@ class PairMap:
         )
 
     def _draw_header(self, names: tuple[str, ...], show: str, which: str) -> None:
-        every, colours = (
-            {name: name for name in self.session.atlas.detectors},
-            self.session.display.detector_colours,
-        )
-        pickers = [
-            html.swatch(colours[name]) + controls.dropdown(side, every, name, tooltip=f"The {side} detector")
-            for side, name in zip(("first", "second"), names, strict=False)
-        ]
+        colours = self.session.display.detector_colours
         modes = [("coverage", "Covered", "Which detector covers each cell")]
         modes += [
             (side, html.swatch(colours[name]) + "Eff.", f"The efficiency of {name} in each cell")
@@ -79,7 +58,7 @@ class PairMap:
         ]
         switches = options.switch("show", show, modes), options.switch("which", which, classes, "push")
         self.header.show(
-            options.title("Compare", html.join(pickers, html.element("span", "with", classes="note"))),
+            options.title("Area on the map", options.aside(" and ".join(names))),
             html.element("div", *switches, classes="line modes"),
         )
 

@@ -41,7 +41,7 @@ def _spectrum(session: Session) -> pn.Column:
         )
         return study.titled("Mass spectrum", html.Html(html.note(advice), label="spectrum-key"))
     plot = plots.Plot("spectrum")
-    plot.follow(session, _spectrum_chart, study.Options, "detector", "cut", "selection", "region")
+    plot.follow(session, _spectrum_chart, study.Options, "detector", "cut", "selection", "region", "flat")
     return study.titled("Mass spectrum under the threshold", plot.pane, plot.key)
 
 
@@ -61,6 +61,8 @@ def _spectrum_chart(resolved: ResolvedView, theme: Theme) -> Chart:
             caveat = f" This atlas has no scores with {noise} noise features."
     chart = spectrum_chart(resolved, "mjj", theme)
     advice = "Choose a detector in the sidebar to cut on its score."
+    if flattening := resolved.index.flattening:
+        caveat += f" The score is {flattening.describe()}."
     return chart.but(
         note=f"On {resolved.describe()}. {chart.note}{caveat}", reason=chart.reason if chosen else advice
     )

@@ -1,0 +1,77 @@
+"""The sets of detectors that do best together, by breadth or by area."""
+
+import math
+
+import pandas as pd
+
+from jetlens import query as q
+from jetlens.query import tables
+from jetlens.query.view import DetectorOptions as Options
+from jetlens_dashboard import html
+from jetlens_dashboard.pages.detectors import options
+from jetlens_dashboard.session import Session
+
+# What can be maximised: (title, tooltip)
+_GOALS = {
+    "flat_breadth": ("Flat breadth", "Find the set with the greatest breadth, once its scores are made flat"),
+    "breadth": ("Raw breadth", "Find the set with the greatest breadth"),
+    "area": ("Coverage", "Find the set that covers the most signal area on the map"),
+}
+_HALVES = "Chosen on half of the events, and measured on the other half."
+
+
+class Combinations:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        waiting = options.title("Best combinations", options.aside(options.MEASURING))
+        self.block = options.block("combinations", waiting, min_height=110)
+        self.block.on("maximise", lambda goal: session.update(Options, maximise=goal))
+        options.follow(
+            session,
+            lambda resolved: tables.combinations(resolved, _goal(resolved)),
+            self._show,
+            *(lambda _: session.resolved.listed, lambda state: state.section(Options).maximise),
+            *("cells", "kind_source"),
+        )
+
+    def _show(self, resolved: q.ResolvedView, table: pd.DataFrame) -> None:
+        goal, goals = _goal(resolved), [(name, *_GOALS[name]) for name in _goals(resolved)]
+        switch = options.switch("maximise", goal, goals, "push") if goals[1:] else ""
+        if table.empty:
+            self.block.show(options.title("Best combinations", switch), html.note(table.attrs["reason"]))
+            return
+        sizes = table["detectors"].map(len)
+        # The best of all, the best pair and the best single detector.
+        places = sorted({0, *(int((sizes == size).argmax()) for size in (1, 2))})
+        header = ["Keep a jet that passes", "Bkg. eff.", "Signal eff.", _GOALS[goal][0]]
+        rows = [self._row(row) for _, row in table.iloc[places].iterrows()]
+        remark = f"that keep {100 * resolved.budget:.3g}% of all background between them"
+        self.block.show(
+            options.title("Best combinations", options.aside(remark), switch),
+            html.element("div", html.table(header, rows), classes="combinations"),
+            html.note(f"On {table.attrs['jets']}. ", "" if goal == "area" else _HALVES),
+        )
+
+    def _row(self, row: pd.Series) -> list[str]:
+        cuts = zip(row["detectors"], row["thresholds"], strict=True)
+        tooltip = " or ".join(f"{name} ≥ {threshold:.6g}" for name, threshold in cuts)
+        names = html.join((options.named(self.session, name) for name in row["detectors"]), " or ")
+        names += "" if row.get("within_budget", True) else html.element("small", " (keeps more)")
+        merit = row["breadth" if "breadth" in row else "area_tpr"]
+        return [
+            html.element("span", names, title=tooltip),
+            *(html.number(row[name], ".3f") for name in ("fpr", "tpr")),
+            options.with_error(merit, row.get("breadth_error", math.nan), ".3f", "There are too few jets."),
+        ]
+
+
+def _goals(resolved: q.ResolvedView) -> list[str]:
+    """Those that this atlas and view allow."""
+    has_kinds = not resolved.kinds.reason
+    possible = (has_kinds and resolved.flattening, has_kinds and not resolved.view.flat, True)
+    return [name for name, allowed in zip(_GOALS, possible, strict=True) if allowed]
+
+
+def _goal(resolved: q.ResolvedView) -> str:
+    wanted, possible = resolved.view.section(Options).maximise, _goals(resolved)
+    return wanted if wanted in possible else possible[0]

@@ -1,0 +1,181 @@
+"""Efficiency by kind of jet as a grid, and the kinds that are missed. A click on one explores its jets."""
+
+import math
+
+import pandas as pd
+from markupsafe import Markup
+
+from jetlens import query as q
+from jetlens.embedding.kinds import Kinds
+from jetlens.plot import kinds as kind_plots
+from jetlens.plot.chart import short
+from jetlens.query import breadth_tables
+from jetlens.query.view import DetectorOptions as Options
+from jetlens_dashboard import html, regions
+from jetlens_dashboard.pages.detectors import options
+from jetlens_dashboard.session import Session
+from jetlens_dashboard.widgets import drawings, plots
+
+_TITLE = "Efficiency by kind"
+_EXPLORE = "Click to see its jets"
+
+
+class Grid:
+    """A table of buttons and not a plot, so that the keyboard reaches every kind."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.block = _clickable(session, "kinds", _TITLE)
+        self.block.min_height = 520 if session.atlas.manifest.get("kinds") else None
+        self.block.on("grid", lambda shown: session.update(Options, grid=shown))
+        self.block.on("download", self._download)
+        inputs = (
+            lambda _: _detectors(session.resolved),
+            lambda _: session.resolved.pair,
+            "kind",
+            "kind_source",
+        )
+        options.follow(session, _by_kind, self._show, *inputs)
+
+    def _show(self, resolved: q.ResolvedView, table: pd.DataFrame) -> None:
+        self.block.min_height = None
+        if reason := table.attrs["reason"]:
+            self.block.show(options.title(_TITLE), html.note(html.with_code(reason)))
+            return
+        kinds, names = resolved.kinds, _detectors(resolved)
+        cells = {
+            (row["row"], row["column"]): _cell(int(str(kind)), row, kind == resolved.view.kind)
+            for kind, row in table.iterrows()
+        }
+        columns = range(len(kinds.column_names))
+        rows = (
+            [_row_name(name, kinds.catalogue, row), *(cells.get((row, at), "") for at in columns)]
+            for row, name in enumerate(kinds.row_names)
+        )
+        header = ["", *(html.element("span", name, title=name) for name in kinds.column_names)]
+        classes = "kinds scroll" + (" own" if kinds.catalogue is None else "")
+        self.block.show(
+            options.title(_TITLE, self._switch(resolved)),
+            html.element("div", _headline(names, table), classes="answer"),
+            html.element("div", kinds.column_title, classes="note across"),
+            html.element("div", html.table(header, rows), classes=classes),
+            plots.scale_bar(kind_plots.cell_scale("difference" in table)),
+            html.note(kind_plots.CELL_KEY, " Click a kind to see its jets."),
+            html.element("div", kinds.note, classes="caveat") if kinds.catalogue is None else "",
+        )
+
+    def _switch(self, resolved: q.ResolvedView) -> Markup:
+        pair, names = resolved.pair, _detectors(resolved)
+        choices = [
+            (side, options.named(self.session, name), f"The signal efficiency of {name} in each kind")
+            for side, name in zip(("first", "second"), pair, strict=False)
+        ]
+        if pair[1:]:
+            choices.append(("difference", "Difference", "The first one's efficiency less the second's"))
+        shown = "difference" if names[1:] else choices[pair.index(names[0])][0]
+        download = html.button("PDF", "download", tooltip="Download this grid as a figure", classes="fixed")
+        return options.switch("grid", shown, choices, "push shrinks") + download
+
+    def _download(self, _: str) -> None:
+        resolved = self.session.resolved
+
+        def work() -> bytes:
+            from jetlens.plot import export
+
+            return export.content([kind_plots.kinds_chart(resolved, *_detectors(resolved))], "pdf")
+
+        self.session.compute(work, self._send)
+
+    def _send(self, content: bytes) -> None:
+        self.session.bridge.download("kinds.pdf", content)
+
+
+def blind_kinds(session: Session) -> html.Html:
+    block = _clickable(session, "blind-kinds", "Blind spots")
+
+    def show(resolved: q.ResolvedView, table: pd.DataFrame) -> None:
+        if resolved.kinds.reason:
+            block.show()
+        elif table.empty:
+            block.show(options.title("Blind spots"), html.note(table.attrs["reason"]))
+        else:
+            summary = f"the kinds most surely missed by {', '.join(resolved.detectors)}"
+            rows = [line(kind, row) for kind, row in table.iterrows()]
+            block.show(
+                options.title("Blind spots", options.aside(summary)),
+                html.element("div", html.table(["", "Mostly", "Jets", "Best eff."], rows), classes="missed"),
+            )
+
+    def line(kind: object, row: pd.Series) -> list[str]:
+        sample, tooltip = row["main_sample"], f"{row['detector']}, with a 95% interval of {_interval(row)}"
+        return [
+            html.button(row["label"], "kind", kind, tooltip=f"{row['label']}. {_EXPLORE}.", classes="link"),
+            html.element("span", html.swatch(session.display.sample_colours[sample]), sample, title=sample),
+            f"{row['jets']:,}",
+            html.element("span", f"{row['efficiency']:.1%}", title=tooltip),
+        ]
+
+    options.follow(session, breadth_tables.blind_kinds, show, "detectors", "kind_source")
+    return block
+
+
+def _clickable(session: Session, label: str, title: str) -> html.Html:
+    block = options.block(label, options.title(title, options.aside(options.MEASURING)))
+    block.on("kind", lambda kind: session.edit(lambda _: regions.with_kind(session.resolved, int(kind))))
+    return block
+
+
+def _detectors(resolved: q.ResolvedView) -> tuple[str, ...]:
+    """The detector that the grid shows, or the two whose difference it shows."""
+    pair = resolved.pair
+    return {"first": pair[:1], "second": pair[-1:], "difference": pair}[resolved.view.section(Options).grid]
+
+
+def _by_kind(resolved: q.ResolvedView) -> pd.DataFrame:
+    names = _detectors(resolved)
+    make = breadth_tables.difference_by_kind if names[1:] else breadth_tables.efficiency_by_kind
+    return make(resolved, *names)
+
+
+def _headline(names: tuple[str, ...], table: pd.DataFrame) -> Markup:
+    found, first = table.attrs, short(names[0])
+    if names[1:]:
+        ahead, behind = (table["low"] > 0).sum(), (table["high"] < 0).sum()
+        text = f"{first} is surely ahead in {ahead} kinds and {short(names[1])} in {behind}"
+        return html.join([text, f", at {found['working_point']}."])
+    low, high = found["interval"]
+    breadth = html.element("b", options.with_error(found["breadth"], (high - low) / 2, ".3f", "undefined"))
+    return html.join(["Breadth ", breadth, f" over {found['filled']} kinds, at {found['working_point']}."])
+
+
+def _cell(kind: int, row: pd.Series, picked: bool) -> Markup:
+    is_difference = "difference" in row
+    percent = 100 * row["difference" if is_difference else "efficiency"]
+    if math.isnan(percent):
+        detail, style = "no signal with weight", None
+    else:
+        detail = f"{row['jets']:,} signal jets, 95% interval {_interval(row)}"
+        style = "background:{};color:{}".format(*kind_plots.cell_colours(percent, is_difference))
+    return html.element(
+        "button",
+        kind_plots.cell_text(percent, row["thin"], is_difference),
+        title=f"{row['label']}: {detail}. {_EXPLORE}.",
+        style=style,
+        classes="picked" if picked else None,
+        data_action="kind",
+        data_value=kind,
+    )
+
+
+def _interval(row: pd.Series) -> str:
+    return "unknown" if math.isnan(row["low"]) else f"{100 * row['low']:.1f} to {100 * row['high']:.1f}%"
+
+
+def _row_name(name: str, catalogue: Kinds | None, row: int) -> Markup:
+    picture = "" if catalogue is None else _mean_jet(catalogue, row)
+    return html.element("div", picture, html.element("span", name), title=name, classes="shape")
+
+
+def _mean_jet(catalogue: Kinds, row: int) -> Markup:
+    address = drawings.png_address(kind_plots.jet_picture(catalogue.shape_image(row)))
+    return html.element("img", src=address, alt="The mean jet of this shape")

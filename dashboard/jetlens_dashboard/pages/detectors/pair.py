@@ -1,0 +1,114 @@
+"""The two detectors that the page compares, and whether the first is better than the second."""
+
+from dataclasses import replace
+
+import pandas as pd
+import panel as pn
+
+from jetlens import query as q
+from jetlens.plot import curves
+from jetlens.plot.chart import Band, Chart, Curve, short
+from jetlens.plot.palette import Theme
+from jetlens.query import breadth_tables
+from jetlens.query.verdict import verdict
+from jetlens.query.view import DetectorOptions as Options
+from jetlens_dashboard import html
+from jetlens_dashboard.pages.detectors import options
+from jetlens_dashboard.session import Session
+from jetlens_dashboard.state import State
+from jetlens_dashboard.widgets import controls, plots
+
+_SIDES = ("first", "second")
+# row of the paired differences: (title, format, tooltip)
+_MEASURES = {
+    "flat_breadth": ("Flat breadth", ".3f", "The breadth once the score is made flat"),
+    "breadth": ("Raw breadth", ".3f", "The mean signal efficiency over the kinds that hold signal"),
+    "auc": ("AUC", ".3f", "The area under the ROC curve"),
+    "sic": ("SIC", ".2f", "TPR / √FPR at the working point"),
+    "max_sic": ("Max SIC", ".2f", "The highest TPR / √FPR among cuts that 25 background jets pass"),
+}
+_PAIRED = "Differences on the same jets, with 95% intervals by event. Bold is surely ahead."
+
+
+def pickers(session: Session) -> html.Html:
+    block, every = options.block("pair"), {name: name for name in session.atlas.detectors}
+
+    def pick(place: int, name: str) -> None:
+        """The pair become the chosen detectors, so that the blind spots and the sculpting are theirs too."""
+        names = list(session.resolved.pair)
+        if name in names and names[place] != name:
+            names.reverse()
+        names[place] = name
+        pair = session.state.section(Options).but(first=names[0], second=names[-1])
+        sections = session.state.with_section(pair).sections
+        session.choose_detectors(detectors=names, detector=names[0], sections=sections)
+
+    def draw(_: State) -> None:
+        menus = (
+            html.swatch(session.display.detector_colours[name])
+            + controls.dropdown(side, every, name, tooltip=f"The {side} detector")
+            for side, name in zip(_SIDES, session.resolved.pair, strict=False)
+        )
+        block.show(options.title("Compare", html.join(menus, html.element("span", "with", classes="note"))))
+
+    block.on("first", lambda name: pick(0, name))
+    block.on("second", lambda name: pick(1, name))
+    session.watch(draw, lambda _: session.resolved.pair)
+    return block
+
+
+class Verdict:
+    """The answer in a sentence and in numbers, beside both ROC curves with their bands."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        waiting = options.title("Which is better?", options.aside(options.MEASURING))
+        self.block = options.block("verdict", waiting, styles={"flex": "6 1 0"})
+        plot, inputs = plots.Plot("pair-roc"), (lambda _: session.resolved.pair,)
+        if len(session.atlas.detectors) > 1:
+            options.follow(session, breadth_tables.paired_differences, self._show, *inputs, "kind_source")
+        else:
+            advice = "This needs a second detector. Add one with `jetlens score` or `jetlens add-scores`."
+            self.block.show(options.title("Which is better?"), html.note(html.with_code(advice)))
+        plot.follow(session, _roc_chart, *inputs, *options.inputs(session))
+        styles = {"flex": "5 1 0", "min-width": "0"}
+        curve = pn.Column(plot.pane, plot.key, sizing_mode="stretch_width", height=250, styles=styles)
+        self.layout = pn.Row(self.block, curve, sizing_mode="stretch_width", styles={"gap": "12px"})
+
+    def _show(self, _: q.ResolvedView, table: pd.DataFrame) -> None:
+        names = table.attrs["detectors"]
+        question = "Is {} better than {}?".format(*map(short, names))
+        title = html.element("div", html.element("b", question), classes="question")
+        if table.empty:
+            self.block.show(title, html.note(verdict(table)))
+            return
+        colours = self.session.display.detector_colours
+        header = [html.element("span", html.swatch(colours[name]), name, title=name) for name in names]
+        rows = [_row(name, table.loc[name], names) for name in _MEASURES if name in table.index]
+        self.block.show(
+            title,
+            html.element("div", verdict(table), classes="answer"),
+            html.element("div", html.table(["", *header, "Difference"], rows), classes="paired"),
+            html.note(_PAIRED, f" On {table.attrs['jets']}."),
+        )
+
+
+def _row(measure: str, row: pd.Series, names: tuple[str, ...]) -> list[str]:
+    (title, form, tooltip), reason = _MEASURES[measure], "There are too few jets for this measure."
+    values = (
+        html.element("span", html.number(row[side], form, reason), classes="best" * (row["better"] == name))
+        for side, name in zip(_SIDES, names, strict=True)
+    )
+    difference = options.with_error(row["difference"], (row["high"] - row["low"]) / 2, f"+{form}", reason)
+    return [html.element("span", title, title=tooltip), *values, difference]
+
+
+def _roc_chart(resolved: q.ResolvedView, theme: Theme) -> Chart:
+    """As a rejection, where the bands of tight cuts can be seen."""
+    view = resolved.view.with_section(curves.CurveOptions(rejection=True, bands=True))
+    pair, jets = q.ResolvedView(resolved.store, view.but(detectors=resolved.pair)), resolved.measured
+    marks = [*curves.roc_bands(pair, jets), *curves.roc_curves(pair, jets)]
+    reason = "" if marks else q.roc(pair.index, resolved.pair[0], jets).reason
+    marks = [replace(mark, label="") for mark in marks if isinstance(mark, Band | Curve)]
+    note = "ROC curves with 95% bands." + ("" if jets.is_region else " Grey: a random score.")
+    return curves.roc_frame(pair).but(marks=marks, note=note, reason=reason, theme=theme)

@@ -1,0 +1,45 @@
+"""The share of each sample that each detector keeps."""
+
+import math
+
+import pandas as pd
+
+from jetlens import query as q
+from jetlens.query import tables
+from jetlens_dashboard import html
+from jetlens_dashboard.pages.detectors import options
+from jetlens_dashboard.session import Session
+
+_MAX_SAMPLES = 40
+
+
+class Matrix:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.block = options.block(
+            "efficiencies", options.title("Efficiency by sample", options.aside(options.MEASURING))
+        )
+        options.follow(session, tables.efficiencies, self._show, lambda _: session.resolved.listed)
+
+    def _show(self, _: q.ResolvedView, table: pd.DataFrame) -> None:
+        samples = [name for name in self.session.display.samples if name in table.columns]
+        shown = samples[:_MAX_SAMPLES]
+        remark = "in percent" + (f", the first {len(shown)} of {len(samples)}" if shown != samples else "")
+        remark += f", on {table.attrs['jets']}"
+        title = options.title("Efficiency by sample", options.aside(remark))
+        if table.empty:
+            self.block.show(title, html.note(table.attrs["reason"]))
+            return
+        header = ["", *(html.element("span", name, title=name) for name in shown)]
+        rows = [
+            [options.named(self.session, name), *map(_heat, row[shown])] for name, row in table.iterrows()
+        ]
+        self.block.show(title, html.element("div", html.table(header, rows), classes="matrix scroll"))
+
+
+def _heat(efficiency: float) -> str:
+    if math.isnan(efficiency):
+        return html.number(efficiency, reason="There is no threshold, or the sample has no weight")
+    strength = 4 + 56 * min(max(efficiency, 0), 1)
+    shade = f"background:color-mix(in srgb, var(--accent) {strength:.0f}%, transparent)"
+    return html.element("div", f"{100 * efficiency:.{1 if efficiency < 0.0995 else 0}f}", style=shade)
