@@ -1,6 +1,7 @@
 import pandas as pd
 import pytest
 
+import jetlens as jl
 from jetlens import query as q
 
 
@@ -15,11 +16,9 @@ def test_the_page_shows_the_librarys_numbers_and_a_blind_spot_becomes_the_select
 
     board = q.leaderboard(index, every, cells=cells)
     for name, row in board.iterrows():
-        figures = [
-            f"{row[key]:.3f}" + f"±{row[f'{key}_error']:.3f}".replace("±0", "±")
-            for key in ("auc", "area_auc")
-        ]
-        assert " ".join([name, *figures]) in dashboard.text("leaderboard")
+        line = dashboard.block("leaderboard").locator("tr", has_text=name).inner_text()
+        for key in ("auc", "area_auc"):
+            assert f"{row[key]:.3f}" + f"±{row[f'{key}_error']:.3f}".replace("±0", "±") in line
     for name, row in q.sample_efficiencies(index, every).iterrows():
         assert f"{name} {100 * row['QCD']:.1f} " in dashboard.text("efficiencies")
     both = q.compare(index, chosen, cells=cells).overlap.loc["both"]
@@ -36,6 +35,7 @@ def test_the_page_shows_the_librarys_numbers_and_a_blind_spot_becomes_the_select
         assert pd.read_csv(download.value.path())["area_auc"].tolist() == pytest.approx(
             list(board["area_auc"])
         )
+        dashboard.block("overlap").scroll_into_view_if_needed()
         with dashboard.changing():
             dashboard.page.mouse.click(*dashboard.on_screen([spot.position], "pair-map")[0])
     else:
@@ -44,3 +44,45 @@ def test_the_page_shows_the_librarys_numbers_and_a_blind_spot_becomes_the_select
     assert (state.page, state.region.name) == ("explore", "Blind spot 1")
     selected = q.counts(index, q.Selection(spot.shapes)).selected
     assert dashboard.page.get_by_text(f"{selected:,} of {len(atlas):,} jets selected").is_visible()
+
+
+def test_breadth_leads_the_page_and_a_click_on_a_kind_shows_its_jets(dashboard, served):
+    atlas = served["probes"]
+    dashboard.open("probes", page="detectors", detectors=["mlp", "wide"], only_chosen=True)
+    for label in ("kinds", "blind-kinds", "leaderboard", "verdict", "combinations"):
+        box = dashboard.block(label).bounding_box()
+        assert box["y"] + box["height"] <= 900, label
+    assert dashboard.block("kinds").get_by_role("img").count() == len(jl.Kinds.load().shapes)
+    assert "No. wide is ahead in flat breadth" in dashboard.text("verdict")
+
+    table = atlas.efficiency_by_kind("mlp")
+    kind = table["jets"].idxmax()
+    cell = dashboard.block("kinds").locator(f'button[data-action="kind"][data-value="{kind}"]')
+    assert cell.inner_text() == f"{100 * table['efficiency'][kind]:.0f}"
+    with dashboard.changing():
+        cell.click()
+    state, of_kind = dashboard.state(), atlas.column("kind") == kind
+    assert (state.page, state.panel, state.kind) == ("explore", "jet", kind)
+    assert of_kind[state.row] and atlas.column("is_signal")[state.row]
+    assert f"{of_kind.sum():,} of {len(atlas):,} jets selected" in dashboard.text("summary")
+    assert table["label"][kind] in dashboard.text("jet-numbers")
+    dashboard.click(f"Kind: {table['label'][kind]} \N{MULTIPLICATION SIGN}")
+    assert "none selected" in dashboard.text("summary")
+
+
+def test_the_switch_makes_the_scores_flat_on_every_page_and_says_so(dashboard, served):
+    atlas = served["synthetic"]
+    raw, flat = (atlas.leaderboard(flat=each).at["mlp", "auc"] for each in (False, True))
+    assert abs(raw - flat) > 0.005
+    dashboard.open("synthetic")
+    dashboard.click("Flat in mass")
+    assert "Scores are flat in mass" in dashboard.text("flat-notice")
+    assert f"{flat:.3f}" in dashboard.text("numbers")
+    dashboard.click("Detectors")
+    assert f"mlp {flat:.3f}" in dashboard.text("leaderboard")
+    assert "flat in mass" in dashboard.text("leaderboard")
+    dashboard.visit(dashboard.page.url)
+    assert f"mlp {flat:.3f}" in dashboard.text("leaderboard")
+    dashboard.click("Scores are flat in mass \N{MULTIPLICATION SIGN}")
+    assert f"mlp {raw:.3f}" in dashboard.text("leaderboard")
+    assert dashboard.text("flat-notice") == ""

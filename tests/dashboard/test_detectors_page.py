@@ -4,8 +4,8 @@ from dashboards import block, open_session, press, shown
 from synthetic import synthetic_table
 
 from jetlens import query as q
+from jetlens.query.view import DetectorOptions as Options
 from jetlens_dashboard import regions
-from jetlens_dashboard.pages.detectors.options import Options
 
 MARKUP = "<img src=x>"
 BLOCKS = ("pair", "overlap", "leaderboard", "efficiencies", "combinations", "blind-spots", "sculpting-key")

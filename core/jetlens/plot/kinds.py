@@ -17,6 +17,7 @@ CELL_KEY = f"In brackets: under {THIN_JETS} signal jets. Dash: no signal."
 _CELL = (40, 32)  # pixels
 _PICTURE_X = -1.15  # where the column of mean jets is centred
 _NUMBERED_CELLS = 200
+_DEEP = 62  # the percentage above which a cell is too dark for dark text
 _ON_PALE, _ON_DEEP = LIGHT.text, "#ffffff"
 _JET = (*palette.blend("#0b0b1e", "#a1308a", 12), *palette.blend("#a1308a", "#ffe9a0", 20)[1:])
 _DIFFERENCE = (*palette.blend("#b4530a", "#f7f7f5", 21), *palette.blend("#f7f7f5", "#1b4f9e", 21)[1:])
@@ -61,16 +62,13 @@ def grid_chart(kinds: AtlasKinds, table: pd.DataFrame, theme: Theme = LIGHT, pic
     extent, filled = (-0.5, n_columns - 0.5, -0.5, n_rows - 0.5), ~np.isnan(percent)
     values, blank = np.full((n_rows, n_columns), np.nan), np.full((n_rows, n_columns), np.nan)
     values[y, x], blank[y[~filled], x[~filled]] = percent, 0
-    if is_difference:
-        scale = Scale(_DIFFERENCE, (-100, 100), "Difference in signal efficiency [%]")
-    else:
-        scale = Scale(palette.EFFICIENCY, (0, 100), "Signal efficiency [%]")
+    scale = cell_scale(is_difference)
     marks: list[Mark] = [Image(blank, extent, Scale((theme.rule,) * 2, (0, 1))), Image(values, extent, scale)]
 
     points, thin = np.column_stack([x, y]), table["thin"].to_numpy(bool)
     if len(table) <= _NUMBERED_CELLS:
-        texts = np.array([_cell_text(*cell, is_difference) for cell in zip(percent, thin, strict=True)])
-        deep = np.abs(percent) > 62
+        texts = np.array([cell_text(*cell, is_difference) for cell in zip(percent, thin, strict=True)])
+        deep = np.abs(percent) > _DEEP
         for chosen, colour in ((~filled, theme.muted), (filled & ~deep, _ON_PALE), (deep, _ON_DEEP)):
             marks += [Labels(points[chosen], list(texts[chosen]), colour)] if chosen.any() else []
     elif thin.any():
@@ -115,12 +113,6 @@ def cell_key(table: pd.DataFrame) -> str:
     return key if (table["jets"] < THIN_JETS).any() else ""
 
 
-def kind_at(kinds: AtlasKinds, x: float, y: float) -> int | None:
-    """The kind that is drawn at a point of its grid, if any."""
-    row, table = len(kinds.row_names) - 1 - round(y), kinds.table
-    return next(map(int, table.index[(table["row"] == row) & (table["column"] == round(x))]), None)
-
-
 def jet_picture(image: np.ndarray) -> np.ndarray:
     """A mean jet as RGBA pixels. The hardest prong is overexposed, so that the softer ones show."""
     colours = np.array([[*palette.rgb(colour), 255] for colour in _JET], np.uint8).view(np.uint32)[:, 0]
@@ -157,7 +149,20 @@ def breadth_chart(resolved: q.ResolvedView) -> Chart:
     )
 
 
-def _cell_text(percent: float, thin: bool, signed: bool) -> str:
+def cell_scale(is_difference: bool) -> Scale:
+    if is_difference:
+        return Scale(_DIFFERENCE, (-100, 100), "Difference in signal efficiency [%]")
+    return Scale(palette.EFFICIENCY, (0, 100), "Signal efficiency [%]")
+
+
+def cell_colours(percent: float, is_difference: bool) -> tuple[str, str]:
+    """The colour of a cell, and that of the number on it."""
+    scale = cell_scale(is_difference)
+    place = round(np.interp(percent, scale.span, (0, len(scale.colours) - 1)))
+    return scale.colours[place], _ON_DEEP if abs(percent) > _DEEP else _ON_PALE
+
+
+def cell_text(percent: float, thin: bool, signed: bool) -> str:
     if np.isnan(percent):
         return "\N{EN DASH}"
     text = f"{round(percent):+d}" if signed and round(percent) else f"{round(percent):d}"

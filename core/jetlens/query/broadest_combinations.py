@@ -68,11 +68,15 @@ def _search(
             float(np.bincount(choosing.codes, choosing.shares * passes).clip(0, 1).sum()) / choosing.n_kinds
         )
 
+    # The error needs the slope of the breadth on both sides of a cut. The ladders end at the budget, so ranks
+    # below one put in order the jets that share a level.
+    ranks = np.array([_ranks(values[~first], values[background]) for values, _ in scores])
     merits = grow(len(detectors), merit)
     ranked = sorted(merits, key=lambda chosen: -merits[chosen])
     larger, rows = [chosen for chosen in ranked if len(chosen) > 1][:_LISTED], []
     for chosen in (chosen for chosen in ranked if len(chosen) == 1 or chosen in larger):
-        level, reached = level_of(chosen), levels[list(chosen)].max(axis=0)[~first].astype(float)
+        level = level_of(chosen)
+        reached = levels[list(chosen)].max(axis=0)[~first] + ranks[list(chosen)].max(axis=0)
         result = measuring.measure(reached, budget, CONFIDENCE, level)[0]
         rows.append(
             (
@@ -89,6 +93,11 @@ def _search(
     table = pd.DataFrame(rows, columns=COLUMNS)
     table.attrs["reason"] = ""
     return table
+
+
+def _ranks(scores: np.ndarray, background: np.ndarray) -> np.ndarray:
+    below = np.searchsorted(np.sort(background), scores) / (len(background) + 1)
+    return np.where(np.isnan(scores), 0, below)
 
 
 def _why_undefined(jets: Labelled) -> str:

@@ -22,21 +22,19 @@ def atlas(tmp_path_factory):
     return made
 
 
-def test_each_cell_shows_its_kind_and_a_tap_finds_it(atlas):
+def test_each_cell_shows_its_kind(atlas):
     resolved, table = q.resolve_view(atlas), atlas.efficiency_by_kind("mlp")
     chart = kinds.kinds_chart(resolved, "mlp")
     values = next(m.values for m in chart.marks if isinstance(m, Image) and m.scale and m.scale.title)
     assert_allclose(values[::-1], 100 * jl.Kinds.load().grid(table["efficiency"]))
     assert chart.yticks[-1] == "one prong"
     labels = [mark for mark in chart.marks if isinstance(mark, Labels)]
-    texts = {
-        kinds.kind_at(resolved.kinds, *p): t for m in labels for p, t in zip(m.points, m.texts, strict=True)
-    }
+    at = {(row.column, len(chart.yticks) - 1 - row.row): row.Index for row in table.itertuples()}
+    texts = {at[tuple(p)]: t for m in labels for p, t in zip(m.points, m.texts, strict=True)}
     assert sorted(texts) == list(table.index)
     for kind, row in table.iterrows():
         assert texts[kind].startswith("(") == row["thin"]
         assert (texts[kind] == "\N{EN DASH}") == (row["jets"] == 0)
-    assert kinds.kind_at(resolved.kinds, -1, 3) is None
 
 
 @pytest.mark.parametrize("rejection", [False, True])

@@ -140,6 +140,10 @@ def test_the_broadest_combination_joins_what_complements_and_is_measured_apart(a
     assert np.average(passes[background], weights=jets["weight"][background]) == pytest.approx(0.1, abs=0.015)
     assert best.breadth == pytest.approx(11 / 12, abs=0.09)
     assert best.breadth != best.breadth_chosen_on
+    # Half the jets give an interval about √2 as wide as the leaderboard's.
+    alone = table[table["detectors"].map(len) == 1]
+    whole = atlas.leaderboard()["flat_breadth_error"][alone["detectors"].str[0]].to_numpy()
+    assert (alone["breadth_error"] < 2.5 * whole).all()
 
 
 def test_compare_and_bands_are_those_of_the_functions(atlas, jets):

@@ -1,6 +1,7 @@
 """Efficiency by kind of jet as a grid, and the kinds that are missed. A click on one explores its jets."""
 
 import math
+from dataclasses import replace
 
 import pandas as pd
 from markupsafe import Markup
@@ -53,14 +54,16 @@ class Grid:
             for row, name in enumerate(kinds.row_names)
         )
         header = ["", *(html.element("span", name, title=name) for name in kinds.column_names)]
+        scale = kind_plots.cell_scale("difference" in table)
+        key = kind_plots.CELL_KEY if (table["jets"] < breadth_tables.THIN_JETS).any() else ""
         classes = "kinds scroll" + (" own" if kinds.catalogue is None else "")
         self.block.show(
             options.title(_TITLE, self._switch(resolved)),
             html.element("div", _headline(names, table), classes="answer"),
             html.element("div", kinds.column_title, classes="note across"),
             html.element("div", html.table(header, rows), classes=classes),
-            plots.scale_bar(kind_plots.cell_scale("difference" in table)),
-            html.note(kind_plots.CELL_KEY, " Click a kind to see its jets."),
+            plots.scale_bar(replace(scale, title=f"{' minus '.join(names)} [%]") if names[1:] else scale),
+            html.note(key, " Click a kind to see its jets."),
             html.element("div", kinds.note, classes="caveat") if kinds.catalogue is None else "",
         )
 

@@ -118,7 +118,7 @@ class Leaderboard:
         ]
         if table["auc"].notna().any():
             random = tables.random_score(table)
-            cells = (html.number(random[c], _COLUMNS[c][1]) if c in random else "" for c in columns)
+            cells = (_baseline(random[c], c, f"{c}_error" in table) if c in random else "" for c in columns)
             rows.append([html.element("span", cell, classes="baseline") for cell in ("Random score", *cells)])
         notes = [f"On {table.attrs['jets']}.", *tables.remarks(table, resolved)]
         if "breadth" in table and (flat_in := table.attrs["flat_in"]):
@@ -167,6 +167,13 @@ def _columns(resolved: q.ResolvedView, table: pd.DataFrame) -> list[str]:
         cut.kind == "background_efficiency" and ((table["fpr"] - cut.value).abs() < cut.value / 100).all()
     )
     return [name for name in _COLUMNS if name in table and not (name == "fpr" and as_asked)]
+
+
+def _baseline(value: float, column: str, has_errors: bool) -> str:
+    """It leaves room for an interval, so that it stands under the numbers that it is compared with."""
+    form = _COLUMNS[column][1]
+    room = html.element("small", f"±{0:{form}}".replace("±0", "±"), classes="unseen") if has_errors else ""
+    return html.number(value, form, "There are too few jets.") + room
 
 
 def _cell(row: pd.Series, column: str, best: bool) -> str:

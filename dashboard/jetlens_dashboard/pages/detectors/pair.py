@@ -24,8 +24,8 @@ _MEASURES = {
     "flat_breadth": ("Flat breadth", ".3f", "The breadth once the score is made flat"),
     "breadth": ("Raw breadth", ".3f", "The mean signal efficiency over the kinds that hold signal"),
     "auc": ("AUC", ".3f", "The area under the ROC curve"),
-    "sic": ("SIC", ".2f", "TPR / √FPR at the working point"),
-    "max_sic": ("Max SIC", ".2f", "The highest TPR / √FPR among cuts that 25 background jets pass"),
+    "sic": ("SIC", ".3f", "TPR / √FPR at the working point"),
+    "max_sic": ("Max SIC", ".3f", "The highest TPR / √FPR among cuts that 25 background jets pass"),
 }
 _PAIRED = "Differences on the same jets, with 95% intervals by event. Bold is surely ahead."
 
