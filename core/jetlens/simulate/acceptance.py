@@ -87,7 +87,7 @@ class Probes(MatchedJets):
 
     def __init__(self, pt_range: tuple[float, float] = PT_RANGE, radius: float = MatchedJets.radius):
         low, high = pt_range
-        if not (_PT_LIMITS[0] <= low and high <= _PT_LIMITS[1] and 1.1 * low <= high <= 3 * low):
+        if not (_PT_LIMITS[0] <= low and high <= _PT_LIMITS[1] and 1.1 <= high / low <= 3):
             raise JetlensError(
                 f"Probes cannot be made from {low:g} to {high:g} GeV. Choose a pT range within "
                 f"{_PT_LIMITS[0]:g} to {_PT_LIMITS[1]:g} GeV whose upper end is 1.1 to 3 times its lower end."

@@ -8,6 +8,7 @@ import awkward as ak
 import numpy as np
 import pandas as pd
 
+from jetlens.errors import JetlensError
 from jetlens.simulate import les_houches
 from jetlens.simulate.cascades import DARK_QUARK, NEUTRINOS, TAU, Particle, contained_cascades, from_rapidity
 from jetlens.simulate.families import DarkSector, Family
@@ -20,6 +21,7 @@ _EVENTS_PER_SECTOR = 120  # a dark sector holds for one run of Pythia, and each 
 _RAPIDITY_SPREAD = 0.7  # as in QCD at 1.2 TeV
 _MAX_BEAM_SHARE = 0.75  # Pythia cannot shower a parton that carries nearly all of its proton
 _TAU_VISIBLE = 0.65
+_ATTEMPTS = 40
 
 
 class ProbeGenerator:
@@ -50,8 +52,8 @@ class ProbeGenerator:
         """At most `size` events: one is left out if its prongs cannot be made to fit in a jet."""
         draw = self._family.dark
         runs = -(-size // _EVENTS_PER_SECTOR) if draw else 1
-        sectors = [draw(self._random) if draw else None for _ in range(runs)]
-        records = [self._run(-(-size // runs), sector) for sector in sectors]
+        drawn = [draw(self._random) if draw else None for _ in range(runs)]
+        sectors, records = zip(*(self._run(-(-size // runs), sector) for sector in drawn), strict=True)
         batch = batch_of(ak.concatenate(records), self.generated, self._family)
         self.generated += len(batch.events)
         truth = [(each.meson_mass, each.invisible) if each else (0.0, 0.0) for each in sectors]
@@ -60,7 +62,15 @@ class ProbeGenerator:
             batch, truth=pd.DataFrame(by_event, batch.events, ["truth_dark_mass", "truth_invisible"])
         )
 
-    def _run(self, size: int, sector: DarkSector | None) -> ak.Array:
+    def _run(self, size: int, sector: DarkSector | None) -> tuple[DarkSector | None, ak.Array]:
+        """Pythia's record, and the sector that made it. One that hides too much of the pT is drawn again."""
+        for _ in range(_ATTEMPTS):
+            if events := self._hard_events(size, sector):
+                return sector, self._shower(events, sector)
+            sector = self._family.dark(self._random) if self._family.dark else None
+        raise JetlensError(f"Jets of {self._family.name} cannot be made at this pT and radius.")
+
+    def _hard_events(self, size: int, sector: DarkSector | None) -> list[str]:
         cascades = self._family.cascades
         counts = self._random.multinomial(size, np.full(len(cascades), 1 / len(cascades)))
         events = [
@@ -70,6 +80,9 @@ class ProbeGenerator:
         ]
         # A shard takes the first jets that fit, which must not favour the first cascades.
         self._random.shuffle(events)
+        return events
+
+    def _shower(self, events: list[str], sector: DarkSector | None) -> ak.Array:
         with tempfile.TemporaryDirectory(prefix="jetlens-probes-") as folder:
             path = Path(folder) / "cascades.lhe"
             les_houches.write(path, events)

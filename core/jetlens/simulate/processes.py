@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from jetlens.errors import JetlensError
 
 PARENT_MASS = 3000.0
+_MOST_BIAS = 10.0  # Pythia's limit
 PT_RANGE = (1000.0, 1450.0)
 """The pT of the jets of the shipped atlases, in GeV."""
 
@@ -88,7 +89,7 @@ def flat_qcd(pt_range: tuple[float, float]) -> Process:
         f"PhaseSpace:pTHatMax = {round(1.138 * high)}",
         "PhaseSpace:bias2Selection = on",
         # The spectrum falls as the ninth power of pT at 1 TeV, and more steeply above.
-        f"PhaseSpace:bias2SelectionPow = {5 + 4 * low / 1000}",
+        f"PhaseSpace:bias2SelectionPow = {min(5 + 4 * low / 1000, _MOST_BIAS)}",
         f"PhaseSpace:bias2SelectionRef = {low}",
     )
     return Process("QCD", settings, is_signal=False)

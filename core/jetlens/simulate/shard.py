@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 
+from jetlens.errors import JetlensError
 from jetlens.files import replacing
 from jetlens.jets.container import Jets
 from jetlens.simulate.acceptance import Acceptance, leading_jets
@@ -19,6 +20,7 @@ from jetlens.simulate.table import jet_table
 MAX_SHARDS = 100_000
 _EVENTS_PER_SHARD = 10**8  # room for event numbers
 _MIN_BATCH, _MAX_BATCH = 50, 3000
+_FRUITLESS_BATCHES = 30  # in a row, after which the missing jets are taken to be impossible
 
 
 @dataclass(frozen=True)
@@ -51,10 +53,15 @@ class Shard:
         generator = acceptance.generator(self.process, int(random.integers(1, MAX_SEED)), self.multiparton)
         quota = np.diff(np.round(np.cumsum([0, *acceptance.shares]) * self.size)).astype(int)
         missing = quota * acceptance.jets_per_unit
-        parts = []
+        parts, fruitless = [], 0
         # A first batch that is too large is wasted, and most events of the probes give two jets.
         batch_size = self.size // 2 if acceptance.name == "probes" else self.size
         while missing.any():
+            if (fruitless := fruitless + 1) > _FRUITLESS_BATCHES:
+                raise JetlensError(
+                    f"Hardly any jets of {self.process.name} pass the cuts. Check the pT range, the radius "
+                    "and the Delphes card, or leave this sample out by naming the others with --sample."
+                )
             batch = generator.next_batch(int(np.clip(batch_size, _MIN_BATCH, _MAX_BATCH)))
             if self.delphes is None:
                 candidates = batch.visible.as_lists(batch.events)
@@ -69,6 +76,7 @@ class Shard:
             taken = [np.flatnonzero(bins == number)[:room] for number, room in enumerate(missing)]
             parts.append(acceptance.with_truth(jets[np.sort(np.concatenate(taken))], batch))
             missing = missing - [len(rows) for rows in taken]
+            fruitless = 0 if any(map(len, taken)) else fruitless
             found = np.bincount(bins[bins >= 0], minlength=len(missing))
             shortfall = (missing / np.maximum(found, 0.5)).max()
             if isinstance(generator, ProbeGenerator) and missing.any():  # it can aim at the unfilled bins

@@ -91,3 +91,10 @@ def test_a_semivisible_jet_loses_the_share_that_its_sector_says():
     batch = Probes().generator(family, 1, multiparton=False).next_batch(100)
     seen, made = (np.hypot(*each.momentum[:, :2].T).sum() for each in (batch.visible, batch.prongs))
     assert seen / made == pytest.approx(1 - batch.truth["truth_invisible"].iloc[0], abs=0.15)
+
+
+def test_a_sample_that_never_passes_the_cuts_is_given_up(monkeypatch):
+    monkeypatch.setattr("jetlens.simulate.shard._FRUITLESS_BATCHES", 1)
+    acceptance = Probes((500, 700))
+    with pytest.raises(jl.JetlensError, match="Hardly any jets of QCD"):
+        Shard(acceptance, Probes((200, 230)).processes[0], 0, 10, seed=0).simulate()
