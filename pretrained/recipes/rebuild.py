@@ -95,6 +95,7 @@ def probes() -> None:
         description=PROBES,
         overwrite=True,
     )
+    built.add_kinds(overwrite=True)  # of the rounded constituents, so that anyone can work them out again
     built.copy(shipped.ATLASES / "probes", overwrite=True)
     shrink(shipped.ATLASES / "probes" / MAIN_TABLE)
 

@@ -22,6 +22,7 @@ def test_the_probes_keep_every_constituent_with_its_fields(probes):
     table = probes.to_pandas(rows=slice(0, None, 100))
     jets = probes.jets(table.index)
     np.testing.assert_array_equal(jets.counts, table["n_constituents"])
+    np.testing.assert_array_equal(jl.Kinds.load().assign(jets), table["kind"])
     np.testing.assert_array_equal(jets.fields["charge"] != 0, np.isin(jets.fields["type"], (11, 13, 211)))
     assert np.median(np.abs(jl.observables(jets)["mass"] / table["mass"].to_numpy() - 1)) < 0.01
 
