@@ -160,7 +160,7 @@ def _labelled(table: pd.DataFrame, source: Source, several: bool) -> pd.DataFram
     available = list(table.columns)
     columns.check_names(available, "column", columns.MAX_COLUMNS)
     mapping = {
-        key: columns.find(name, available, source.path) for key, name in (source.columns or {}).items()
+        key: columns.find(str(name), available, source.path) for key, name in (source.columns or {}).items()
     }
     table = columns.make_room(table, mapping.keys() - mapping.values()) if mapping else table
     table = table.rename(columns={name: key for key, name in mapping.items()})

@@ -82,7 +82,8 @@ class NetworkOptions:
                 raise JetlensError("--preprocess, --device and the other options of a network need --onnx.")
             return None
         given = {"score": self._score(), "latent": self.latent, "batch_size": self.batch_size}
-        options = {key: value for key, value in given.items() if value is not None} | {"device": self.device}
+        options: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+        options["device"] = self.device
         if self.preprocess is not None:
             if self.inputs or self.particles or self.channels_first:
                 raise JetlensError(

@@ -56,7 +56,7 @@ def plane_chart(maps: Profiles, name: str, metric: str, theme: Theme = LIGHT) ->
     """The distance on one map against the exact one."""
     counts, reach = np.array(maps[name]["plane_counts"], np.float32), maps[name]["reach"]
     scale = Scale(theme.density, (1, max(float(counts.max()), 2)), "Pairs", log=True)
-    marks = [
+    marks: list[Mark] = [
         Image(np.where(counts > 0, counts, np.nan), (0, reach) * 2, scale),
         guide((0, 0), (reach, reach)),
     ]

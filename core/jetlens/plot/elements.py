@@ -50,7 +50,7 @@ def overlay(chart: Chart, bare: bool = False) -> hv.Overlay:
         marks.append(Labels(np.array([[np.mean(chart.xlim), middle]]), [text], chart.theme.muted))
     x, y = hv.Dimension("x", label=chart.x or "x"), hv.Dimension("y", label=chart.y or "y")
     with LOCK:
-        elements = []
+        elements: list[hv.Element] = []
         for mark in marks or [Outline(np.full((1, 2), np.nan), CLEAR)]:
             element, *styles = _element(mark, x, y)
             for backend, style in zip(("bokeh",) if bare else ("bokeh", "matplotlib"), styles, strict=False):
@@ -155,8 +155,12 @@ def _element(mark: Mark, x: hv.Dimension, y: hv.Dimension) -> tuple[hv.Element, 
         return _coloured(mark, x, y)
     if isinstance(mark, Labels):
         element = hv.Labels((*mark.points.T, list(mark.texts)), [x, y], "text")
-        on_screen = {"text_color": mark.colour, "text_font_size": "11px", "text_font": {"value": screen.FONT}}
-        on_paper = {"color": mark.colour, "size": 9.5}
+        on_screen: Options = {
+            "text_color": mark.colour,
+            "text_font_size": "11px",
+            "text_font": {"value": screen.FONT},
+        }
+        on_paper: Options = {"color": mark.colour, "size": 9.5}
         if mark.background:
             on_screen["hooks"] = [lambda plot, _: screen.box(plot.handles["glyph"], mark.background)]
             on_paper["hooks"] = [partial(_box_on_paper, mark.background)]
@@ -190,7 +194,7 @@ def _dots(mark: Dots, x: hv.Dimension, y: hv.Dimension, both: Options) -> tuple[
         columns["size"], size = size, hv.dim("size")
     element = hv.Points((*mark.points.T, *columns.values()), [x, y], list(columns), label=mark.label)
     on_screen = {"size": size, "marker": screen.MARKERS[mark.marker], "line_width": 1.5}
-    on_paper = {"s": (_POINTS * size) ** 2, "marker": _PAPER_MARKERS[mark.marker], "linewidth": 1.1}
+    on_paper: Options = {"s": (_POINTS * size) ** 2, "marker": _PAPER_MARKERS[mark.marker], "linewidth": 1.1}
     if mark.marker == "cross":  # HoloViews cannot draw Matplotlib's thin one, and the filled one is heavy
         on_paper |= {"s": on_paper["s"] / 3, "linewidth": 0}
     if mark.fill:

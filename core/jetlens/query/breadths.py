@@ -125,7 +125,7 @@ def compare(
             second,
             jets.jets.signal,
             jets.jets.weights,
-            kinds=source and kind_numbers(index, source, jets.rows),
+            kinds=kind_numbers(index, source, jets.rows) if source else None,
             events=jets.jets.events,
             background_efficiency=rate,
             confidence=CONFIDENCE,

@@ -206,7 +206,9 @@ class ResolvedView:
     def describe(self, selection: Selection | None = None) -> str:
         """Which jets these are, by default the selected ones, in words: "1,662 jets (Region 1)"."""
         selection = self.selection if selection is None else selection
-        parts = [each.describe() for each in (*selection.brushes, *selection.filters)]
+        parts = [each.describe() for each in selection.brushes] + [
+            each.describe() for each in selection.filters
+        ]
         if selection.kind:
             parts.insert(0, self.kinds.table["label"][selection.kind.number])
         if selection.shapes:

@@ -6,6 +6,7 @@ out on the map to count in an area.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -131,7 +132,7 @@ def curves(resolved: ResolvedView) -> pd.DataFrame:
 
 def differences(resolved: ResolvedView) -> pd.DataFrame:
     """The observables, ranked by how much the selection differs from the rest or from another region."""
-    other = resolved.against and resolved.view.selection_of(resolved.against)
+    other = resolved.view.selection_of(resolved.against) if resolved.against else None
     table = histograms.rank_observables(resolved.index, resolved.selection, other)
     table = _described(table, resolved, resolved.selection, table.attrs["reason"])
     rest = f"the rest of {resolved.describe(resolved.population)}"
@@ -142,7 +143,7 @@ def differences(resolved: ResolvedView) -> pd.DataFrame:
 def distortion(resolved: ResolvedView) -> pd.DataFrame:
     """How well each embedding keeps the exact distances between the selected jets."""
     rows = select.rows(resolved.index, resolved.selection)
-    found = survey(resolved.store, rows) if len(rows) > 1 else {"rows": 0, "maps": {}}
+    found: dict[str, Any] = survey(resolved.store, rows) if len(rows) > 1 else {"rows": 0, "maps": {}}
     columns = ["mean_relative_error", "mean_ratio", "sigma_distortion"]
     figures = [[profile[name] for name in columns] for profile in found["maps"].values()]
     table = pd.DataFrame(figures, pd.Index(list(found["maps"]), name="embedding"), columns)

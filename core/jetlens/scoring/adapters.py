@@ -170,7 +170,7 @@ class Estimator(Adapter):
             except NotFittedError:
                 raise JetlensError("The estimator is not fitted. Fit it first, or pass train=True.") from None
             found = returned_in_order(found, inputs.index[usable], "the estimator's result")
-            scores[usable] = as_scores(found, "The estimator's result", np.count_nonzero(usable))
+            scores[usable] = as_scores(found, "The estimator's result", int(usable.sum()))
         return scores
 
     def _usable(self, inputs: pd.DataFrame) -> np.ndarray:

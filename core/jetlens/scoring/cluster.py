@@ -87,7 +87,7 @@ def _distribute(
     from distributed import KilledWorker, as_completed
 
     waiting, finishing = iter(items), as_completed(loop=client.loop)
-    running = set()
+    running: set[Any] = set()
     # As a task's result, the job is sent once, and the scheduler can make it again if its worker dies.
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")

@@ -60,7 +60,7 @@ class LatentVectors:
         def tables() -> Iterator[pa.Table]:
             for rows, vectors in self._blocks():
                 points = ((vectors - centre) @ axes).astype(np.float32)
-                whole = vectors.T if self.dim > 2 else []
+                whole = list(vectors.T) if self.dim > 2 else []
                 yield pa.table([*(each[rows] for each in scores.values()), *points.T, *whole], schema=schema)
 
         with updating(self.atlas.path, self.atlas.manifest["id"]) as (new, manifest):

@@ -99,7 +99,7 @@ def _draw(
         means = pd.Series(weights[drawn]).groupby(is_signal).transform("mean")
         return drawn, weights[drawn] / means.to_numpy()
     parts = [
-        members[_in_proportion(weights[members], np.count_nonzero(labels[drawn] == label), random)]
+        members[_in_proportion(weights[members], int((labels[drawn] == label).sum()), random)]
         for label, members in classes.items()
     ]
     return np.sort(np.concatenate(parts)), None

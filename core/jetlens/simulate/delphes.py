@@ -66,7 +66,7 @@ class Delphes:
 
     @property
     def own_card_hash(self) -> str | None:
-        return self.own_card and hashlib.sha256(self.own_card.read_bytes()).hexdigest()[:16]
+        return hashlib.sha256(self.own_card.read_bytes()).hexdigest()[:16] if self.own_card else None
 
     def detect(self, particles: Particles, events: np.ndarray, seed: int) -> Jets:
         """The particle-flow candidates of each of the sorted `events`."""

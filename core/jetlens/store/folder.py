@@ -8,7 +8,7 @@ import errno
 import re
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, SoftFileLease, Timeout
@@ -46,6 +46,7 @@ def locked(folder: Path, wait: float, subject: Path | None = None) -> Iterator[N
     Some cluster file systems have no `flock`. There the lock is a file that its holder keeps renewing, and
     that another process takes over once it has gone unrenewed for LEASE_SECONDS.
     """
+    held: AbstractContextManager[object]
     try:
         try:
             held = FileLock(folder / LOCK, timeout=wait, fallback_to_soft=False).acquire()

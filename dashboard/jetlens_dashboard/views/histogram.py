@@ -45,8 +45,13 @@ class HistogramPlot:
             marks.show(chart.below.marks)
 
     def _add_ratio(self) -> tuple[figure, layers.Layer]:
-        size = {"sizing_mode": "stretch_width", "height": 88, "min_border_top": 4}
-        plot = layers.figure(self.session, min_border_left=LEFT_BORDER, **size)
+        plot = layers.figure(
+            self.session,
+            min_border_left=LEFT_BORDER,
+            sizing_mode="stretch_width",
+            height=88,
+            min_border_top=4,
+        )
         plot.yaxis.ticker.desired_num_ticks = 2
         plot.grid.visible = False
         marks = layers.Layer(plot, "lines")

@@ -65,7 +65,7 @@ def _drawn(mark: Mark, zoom: float, pixel: float) -> str:
         return ""
     points, shapes = mark.points[:MAX_DRAWN] * [zoom, -zoom], []
     radii = np.broadcast_to(mark.size, len(mark.points)) * pixel / 2
-    for at in np.flatnonzero(np.isfinite(points[:, 0])):
+    for at in np.flatnonzero(np.isfinite(points[:, 0])).tolist():
         facts = ", ".join(f"{title} {_fact(values[at])}" for title, values in mark.details.items())
         tooltip, (x, y) = element("title", facts) if facts else "", points[at]
         if mark.marker in _CORNERS:

@@ -115,7 +115,7 @@ def toy(
     overwrite: Overwrite = False,
 ) -> None:
     """Figs. 2, 3 and 6 to 10: train on toy jets of 1 to 3 prongs, test on 4, and make an atlas of them."""
-    from jetlens.store.folder import check_output
+    from jetlens.store.publishing import check_output
     from jetlens.studies import stored
     from jetlens.studies.embedding import figures
     from jetlens.studies.embedding import toy as toys
@@ -154,7 +154,7 @@ def digits(
     """Figs. 4 and 5: map handwritten digits with the CNN, measure it, and make an atlas of them."""
     from jetlens.embedding.embedder import Embedder
     from jetlens.io.digits import BUNDLED
-    from jetlens.store.folder import check_output
+    from jetlens.store.publishing import check_output
     from jetlens.stored_model import CARD
     from jetlens.studies import stored
     from jetlens.studies.embedding import digits as handwriting

@@ -67,7 +67,7 @@ def _saved_class(folder: Path, class_name: str, module: str | None) -> type[JetD
     )
 
 
-def _subclasses(base: type[JetDetector]) -> Iterator[type[JetDetector]]:
+def _subclasses(base: type) -> Iterator[type[JetDetector]]:
     for each in base.__subclasses__():
         yield each
         yield from _subclasses(each)

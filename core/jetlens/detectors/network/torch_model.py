@@ -144,7 +144,8 @@ def _parameter_names(module: Any) -> tuple[list[str], bool]:
     import torch
 
     if isinstance(module, torch.jit.ScriptModule):
-        return [argument.name for argument in module.forward.schema.arguments[1:]], False
+        forward: Any = module.forward
+        return [argument.name for argument in forward.schema.arguments[1:]], False
     parameters = inspect.signature(module.forward).parameters.values()
     names = [each.name for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
     return names, any(each.kind is each.VAR_KEYWORD for each in parameters)

@@ -58,7 +58,7 @@ def _mapped_range(dataset: h5py.Dataset, source: tuple) -> tuple[int, int]:
     prefixes = os.environ.get("HDF5_VDS_PREFIX", "").replace("${ORIGIN}", str(here.parent)).split(os.pathsep)
     relative = given.name if given.is_absolute() else file_name
     places = [given] * given.is_absolute()  # in the order in which HDF5 looks
-    places += [Path(folder, relative) for folder in (*filter(None, prefixes), here.parent, ".")]
+    places += [Path(folder, relative) for folder in (*filter(None, prefixes), str(here.parent), ".")]
     path = here if file_name == "." else next(filter(Path.is_file, places), None)
     if path is not None:
         with open_file(path) as file:
