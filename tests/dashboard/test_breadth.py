@@ -56,7 +56,7 @@ def test_an_atlas_without_kinds_offers_its_own_and_says_they_are_not_standard(at
     assert f"{best.tpr:.3f} {best.breadth:.3f}" in shown(session, "combinations")
     press(session, "kinds", "grid", "difference")
     assert "autoencoder minus mlp" in shown(session, "kinds")
-    assert f"{atlas.compare(session.state).at['auc', 'difference']:+.3f}" in shown(session, "verdict")
+    assert f"{atlas.compare(view=session.state).at['auc', 'difference']:+.3f}" in shown(session, "verdict")
     press(session, "kind-source", "source", "column:mass")
     assert "does not hold kinds" in shown(session, "kinds")
 
