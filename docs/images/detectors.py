@@ -11,7 +11,8 @@ from dashboards import Dashboard, chromium, serve
 
 with serve("jets") as server, chromium() as browser:
     dashboard = Dashboard(browser, server)
-    dashboard.open("jets", page="detectors")
+    pair = {"detectors": {"first": "wide"}}
+    dashboard.open("jets", page="detectors", detectors=["autoencoder", "wide"], sections=pair)
     screenshot = Image.open(io.BytesIO(dashboard.page.screenshot()))
     dashboard.close()
 screenshot.convert("RGB").save(Path(__file__).with_suffix(".png"), optimize=True)

@@ -30,6 +30,7 @@ SIDE = 500
 MAX_PIXELS = 2000
 MAX_NAMED_SAMPLES = 24
 _CONTOURS = {0.5: (1.6, 1.0), 0.8: (1.0, 0.6)}  # the share of a sample inside: width and opacity
+_FURTHEST_NAME = 60  # pixels
 _ANGLES = np.linspace(0, 2 * np.pi, 241)
 RIM = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 
@@ -173,7 +174,12 @@ def contours(resolved: q.ResolvedView) -> list[Mark]:
 
 
 def sample_names(resolved: q.ResolvedView, frame: q.Viewport, theme: Theme) -> list[Mark]:
-    """Each sample's name where it is densest, moved down until it covers no other."""
+    """Each sample's name where it is densest, moved down until it covers no other.
+
+    A name that would end far from its place is left out. So are all while they would hide the jets of a kind.
+    """
+    if resolved.view.kind is not None:
+        return []
     pixel = (frame.x1 - frame.x0) / frame.width
     placed: list[tuple[float, float, str]] = []
     for sample in sorted(_samples(resolved, "labels"), key=lambda sample: -sample.label[1]):
@@ -181,7 +187,8 @@ def sample_names(resolved: q.ResolvedView, frame: q.Viewport, theme: Theme) -> l
         for other_x, other_y, other in sorted(placed, key=lambda label: -label[1]):
             if abs(x - other_x) < 4.5 * (len(text) + len(other)) * pixel and abs(y - other_y) < 18 * pixel:
                 y = other_y - 18 * pixel
-        placed.append((x, y, text))
+        if sample.label[1] - y < _FURTHEST_NAME * pixel:
+            placed.append((x, y, text))
     points, texts = np.array([label[:2] for label in placed]), [label[2] for label in placed]
     return [Labels(points, texts, theme.text, theme.surface)] if placed else []
 

@@ -20,7 +20,17 @@ from jetlens.store.store import Store
 SAMPLES = ("#3f90da", "#f28e0e", "#a05fd3", "#12a58b", "#d1402a", "#b9ac40", "#a96b59", "#62c5d0", "#e377c2")
 GREY = "#8a9099"
 BACKGROUNDS = (GREY, "#5f6b7d", "#b3aa9d")
-DETECTORS = ("#009e73", "#d5479c", "#c9a000", "#22a7d0", "#a96b59", "#7a6ff0", "#7f9c26", "#e76300")
+DETECTORS = (
+    "#009e73",
+    "#d5479c",
+    "#c9a000",
+    "#22a7d0",
+    "#a96b59",
+    "#7a6ff0",
+    "#7f9c26",
+    "#e76300",
+    "#3f6fe0",
+)
 REGIONS = ("#e42536", "#2563eb", "#b8860b", "#0f9fa8", "#b445e0", "#5b9a1e")
 MAPS = ("#1f86c9", "#d55e00", "#8d8d8d", "#cc79a7", "#009e73", "#e69f00")
 SIGNAL = "#f28e0e"

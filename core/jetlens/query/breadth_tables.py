@@ -115,7 +115,9 @@ def blind_kinds(resolved: ResolvedView, limit: int = 5) -> pd.DataFrame:
     signal = jets.rows[jets.jets.signal]
     codes, samples = resolved.kinds.codes[signal], resolved.store.sample_codes[signal]
     main = [resolved.store.samples[np.bincount(samples[codes == kind]).argmax()] for kind in worst.index]
-    reason = "" if len(worst) else "There is no kind of which every chosen detector surely loses most."
+    reason = (
+        "" if len(worst) else "There is none: in every kind, a chosen detector may keep half of the signal."
+    )
     return described(worst.assign(main_sample=main)[columns], resolved, reason)
 
 
@@ -166,6 +168,8 @@ def paired_differences(
     """Two detectors' AUC, SIC and breadth on the same jets, with the interval of each difference.
 
     Both cut at the background efficiency of the first. `better` names one if the interval excludes zero.
+    Tied scores can make one keep more background than the other. The rows that this makes unfair then name
+    neither, and are listed in `attrs["unfair"]`.
     """
     pair, index, jets = _pair(resolved, first, second), resolved.index, resolved.measured
     columns = ["first", "second", "difference", "error", "low", "high", "p_value", "better"]
@@ -175,14 +179,18 @@ def paired_differences(
         rate = breadths.background_efficiency(index, pair[0], resolved.cut(pair[0]), resolved.scope)
         source = None if resolved.kinds.reason else resolved.view.kind_source
         table = breadths.compare(index, pair, rate, jets, source)
+        unfair = ["signal_efficiency", "breadth"] if _is_uneven(table) else []
         if source and resolved.flattening:
             for name, flattening in (("breadth", None), ("flat_breadth", resolved.flattening)):
-                other = index.made_flat(flattening)
-                table.loc[name] = breadths.compare(other, pair, rate, jets, source).loc["breadth"]
+                other = breadths.compare(index.made_flat(flattening), pair, rate, jets, source)
+                table.loc[name] = other.loc["breadth"]
+                unfair = [row for row in unfair if row != name] + [name] * _is_uneven(other)
             if any(breadth_of(resolved, name, flat=True).reason for name in pair):
                 table.loc["flat_breadth"] = np.nan
         table["better"] = np.select([table["low"] > 0, table["high"] < 0], pair, "")
+        table.loc[table.index.isin(unfair), "better"] = ""
         table = described(table, resolved, "")
+        table.attrs["unfair"] = tuple(row for row in unfair if row in table.index)
         if jets.is_region:
             table.attrs["jets"] = f"the signal among {table.attrs['jets']}, against all the background"
     table.attrs["detectors"] = pair
@@ -217,6 +225,13 @@ def described(table: pd.DataFrame, resolved: ResolvedView, reason: str) -> pd.Da
         "breadth_note": breadth_note(resolved),
     }
     return table
+
+
+def _is_uneven(compared: pd.DataFrame) -> bool:
+    """Whether two detectors' cuts keep different shares of the background, which follow from their SIC."""
+    sides = ["first", "second"]
+    kept = (compared.loc["signal_efficiency", sides] / compared.loc["sic", sides]) ** 2
+    return bool(kept.max() > 1.1 * kept.min())
 
 
 def _why_no_signal(resolved: ResolvedView) -> str:

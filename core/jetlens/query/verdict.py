@@ -18,12 +18,15 @@ def verdict(differences: pd.DataFrame) -> str:
         return reason
     first, second = differences.attrs["detectors"]
     better = differences.reindex(list(MEASURES)).dropna(subset="difference")["better"]
+    is_unfair = better.index.isin(differences.attrs.get("unfair", ()))
+    unfair, better = _listed(better.index[is_unfair]), better[~is_unfair]
     won, lost, level = (_listed(better.index[better == name]) for name in (first, second, ""))
     sentences = [
         "It depends." if won and lost else "Yes." if won else "No." if lost else "",
         won and f"{first} is ahead in {won}.",
         lost and f"{second} is ahead in {lost}.",
         level and f"These jets cannot tell them apart in {level}.",
+        unfair and f"Their cuts keep different shares of the background, so {unfair} cannot be compared.",
     ]
     return " ".join(filter(None, sentences))
 

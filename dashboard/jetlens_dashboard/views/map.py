@@ -67,7 +67,7 @@ class Map:
         self._add(
             lambda resolved, theme: maps.sample_names(resolved, self.viewport(resolved.view), theme),
             ["labels"],
-            *(self.viewport, "layers", "scope"),
+            *(self.viewport, "layers", "scope", "kind"),
         )
         self._add(maps.tapped_jet, ["dots"], "row", "centre")
 

@@ -59,7 +59,7 @@ class Grid:
         classes = "kinds scroll" + (" own" if kinds.catalogue is None else "")
         self.block.show(
             options.title(_TITLE, self._switch(resolved)),
-            html.element("div", _headline(names, table), classes="answer"),
+            html.element("div", _headline(resolved, table), classes="answer"),
             html.element("div", kinds.column_title, classes="note across"),
             html.element("div", html.table(header, rows), classes=classes),
             plots.scale_bar(replace(scale, title=f"{' minus '.join(names)} [%]") if names[1:] else scale),
@@ -140,15 +140,19 @@ def _by_kind(resolved: q.ResolvedView) -> pd.DataFrame:
     return make(resolved, *names)
 
 
-def _headline(names: tuple[str, ...], table: pd.DataFrame) -> Markup:
-    found, first = table.attrs, short(names[0])
+def _headline(resolved: q.ResolvedView, table: pd.DataFrame) -> Markup:
+    found, names = table.attrs, _detectors(resolved)
     if names[1:]:
         ahead, behind = (table["low"] > 0).sum(), (table["high"] < 0).sum()
-        text = f"{first} is surely ahead in {ahead} kinds and {short(names[1])} in {behind}"
+        text = f"{short(names[0])} is surely ahead in {ahead} kinds and {short(names[1])} in {behind}"
         return html.join([text, f", at {found['working_point']}."])
     low, high = found["interval"]
     breadth = html.element("b", options.with_error(found["breadth"], (high - low) / 2, ".3f", "undefined"))
-    return html.join(["Breadth ", breadth, f" over {found['filled']} kinds, at {found['working_point']}."])
+    text = f" over {found['filled']} kinds, at {found['working_point']}."
+    cut, reached = resolved.cut(names[0]), found["background_efficiency"]
+    if cut.kind == "background_efficiency" and reached > 1.05 * cut.value:
+        text += f" But its nearest threshold keeps {100 * reached:.3g}% of the background."
+    return html.join(["Breadth ", breadth, text])
 
 
 def _cell(kind: int, row: pd.Series, picked: bool) -> Markup:

@@ -30,7 +30,7 @@ class Matrix:
         if table.empty:
             self.block.show(title, html.note(table.attrs["reason"]))
             return
-        header = ["", *(html.element("span", name, title=name) for name in shown)]
+        header = ["", *(html.element("span", name.replace("_", " "), title=name) for name in shown)]
         rows = [
             [options.named(self.session, name), *map(_heat, row[shown])] for name, row in table.iterrows()
         ]
