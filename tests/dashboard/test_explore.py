@@ -7,6 +7,7 @@ from dashboards import block, draw, open_session, press, shown
 from synthetic import from_table, synthetic_atlas
 
 from jetlens import query as q
+from jetlens.plot.chart import short
 from jetlens.plot.palette import LIGHT
 from jetlens.plot.shading import shade
 from jetlens_dashboard import explore
@@ -111,7 +112,7 @@ def test_ranking_table_and_histogram_options(session, atlas):
     for switch in ("log", "ratio", "passing", "unit_area"):
         press(session, "histogram-tools", "switch", switch)
     press(session, "numbers", "rejection", "True")
-    assert "Region 2 Region 1 the rest Passing autoencoder only" in shown(session, "histogram-key")
+    assert "Region 2 Region 1 the rest Passing autoencoder at 10%" in shown(session, "histogram-key")
 
     session.update(panel="differences")
     assert "Shift Mass [GeV]" in shown(session, "differences")
@@ -196,9 +197,8 @@ def test_names_full_of_markup_stay_text(tmp_path):
     press(session, "map-tools", "rename", MARKUP)
     for changes in ({"panel": "differences"}, {"panel": "table"}, {"panel": "export"}, {"page": "about"}):
         session.update(**changes)
-    assert all(
-        MARKUP in shown(session, label) for label in ("samples", "numbers", "legend", "table", "about")
-    )
+    assert all(MARKUP in shown(session, label) for label in ("samples", "numbers", "table", "about"))
+    assert short(MARKUP) in shown(session, "legend")
     assert not any("<img" in each.markup for each in session.page.select(Html))
 
 

@@ -118,9 +118,9 @@ EFFICIENCY = (*blend("#fbfbd9", "#5bbfbf", 20), *blend("#5bbfbf", "#14286e", 25)
 
 @cache
 def _further_colours() -> list[str]:
-    """Those of Glasbey's many colours that are neither too dark nor too pale for either theme."""
+    """Glasbey's many colours. Those that are too dark or too pale for one of the themes come last."""
     many = colorcet.b_glasbey_category10[10:]
-    return [colour for colour in many if 0.12 < (rgb(colour) / 255) ** 2.2 @ (0.21, 0.72, 0.07) < 0.5]
+    return sorted(many, key=lambda colour: not 0.12 < (rgb(colour) / 255) ** 2.2 @ (0.21, 0.72, 0.07) < 0.5)
 
 
 def _shades(colour: str, count: int) -> list[str]:
