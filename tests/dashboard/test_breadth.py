@@ -57,6 +57,10 @@ def test_an_atlas_without_kinds_offers_its_own_and_says_they_are_not_standard(at
     press(session, "kinds", "grid", "difference")
     assert "autoencoder minus mlp" in shown(session, "kinds")
     assert f"{atlas.compare(view=session.state).at['auc', 'difference']:+.3f}" in shown(session, "verdict")
+    downloads = {}
+    session.bridge.download = downloads.__setitem__
+    press(session, "kinds", "download")
+    assert downloads["kinds.pdf"].startswith(b"%PDF")
     press(session, "kind-source", "source", "column:mass")
     assert "does not hold kinds" in shown(session, "kinds")
 

@@ -69,7 +69,7 @@ class Grid:
 
     def _switch(self, resolved: q.ResolvedView) -> Markup:
         pair, names = resolved.pair, _detectors(resolved)
-        choices = [
+        choices: list[tuple[str, str, str]] = [
             (side, options.named(self.session, name), f"The signal efficiency of {name} in each kind")
             for side, name in zip(("first", "second"), pair, strict=False)
         ]
@@ -85,7 +85,8 @@ class Grid:
         def work() -> bytes:
             from jetlens.plot import export
 
-            return export.content([kind_plots.kinds_chart(resolved, *_detectors(resolved))], "pdf")
+            first, *second = _detectors(resolved)
+            return export.content([kind_plots.kinds_chart(resolved, first, next(iter(second), None))], "pdf")
 
         self.session.compute(work, self._send)
 
