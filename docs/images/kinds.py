@@ -14,7 +14,7 @@ from jetlens.query.breadth_tables import efficiency_by_kind
 def save(figure, name, **options):
     content = io.BytesIO()
     figure.savefig(content, format="png", **options)
-    Image.open(content).convert("RGB").quantize(256).save(Path(__file__).with_name(name), optimize=True)
+    Image.open(content).convert("RGB").save(Path(__file__).with_name(name), optimize=True)
 
 
 probes, panels = jl.Atlas.open("probes"), []

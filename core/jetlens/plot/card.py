@@ -28,13 +28,13 @@ _MOST_SAMPLES = 16
 
 
 def page(results: Results, kinds: AtlasKinds) -> Figure:
-    figure = Figure(figsize=(_WIDTH, _HEIGHT), layout="none")
+    figure = Figure(figsize=(_WIDTH, _HEIGHT))
     _write(figure, _LEFT, 0.4, "DETECTOR CARD", _SMALL, color=LIGHT.muted)
     _write(
         figure,
         _LEFT,
         0.55,
-        textwrap.fill(results["name"], 52, max_lines=1, placeholder="…"),
+        short(results["name"], 48),
         18,
         weight="bold",
     )
@@ -63,9 +63,11 @@ def _breadths(figure: Figure, results: Results, top: float) -> None:
         _write(figure, _LEFT, y, name, 9 if len(name) < 28 else _SMALL, color=_COLOURS[key], weight=weight)
         for x, version in ((2.35, "flat"), (3.6, "raw")):
             measured = results["breadth"][key][version]
-            _write(figure, x, y, card_text.figure(measured), 9, weight=weight)
+            _write(figure, x, y, card_text.breadth(measured), 9, weight=weight)
             bar = _axes(figure, x, y + 0.145, 1.05, 0.05)
-            bar.barh([0, 0], [1, measured["value"]], color=[LIGHT.rule, _COLOURS[key]])
+            bar.barh(
+                [0, 0], [1, measured["value"] * measured["comparable"]], color=[LIGHT.rule, _COLOURS[key]]
+            )
             bar.set(xlim=(0, 1), ylim=(-0.4, 0.4))
             bar.set_axis_off()
     _paragraph(
@@ -76,7 +78,15 @@ def _breadths(figure: Figure, results: Results, top: float) -> None:
     for key in reversed(names):
         for version in ("flat", "raw") if key == "detector" else ("raw",) if key == "mass_cut" else ("flat",):
             curve, dash = results["breadth"][key][version]["curve"], "-" if version == "flat" else "--"
-            axes.plot(*curve.values(), dash, color=_COLOURS[key], lw=1.5 if key == "detector" else 1)
+            # No cut lies between two points of a score with few values.
+            steps = "steps-post" if len(curve["breadth"]) < 30 else "default"
+            axes.plot(
+                *curve.values(),
+                dash,
+                color=_COLOURS[key],
+                lw=1.5 if key == "detector" else 1,
+                drawstyle=steps,
+            )
     axes.axvline(rate, color=GREY, lw=0.5, ls=":")
     axes.set(xscale="log", xlim=(min(3e-3, rate / 2), 1), ylim=(0, 1))
     _dress(axes, "Background efficiency", "Breadth")
@@ -94,7 +104,7 @@ def _grids(figure: Figure, results: Results, kinds: AtlasKinds, top: float) -> N
         charts[version] = grid_chart(kinds, table.rename(columns=columns), pictures=version == "flat")
     cell = (_RIGHT - left - gap) / sum(np.ptp(chart.xlim) for chart in charts.values())
     for version, chart in charts.items():
-        axes = _axes(figure, left, top + 0.4, cell * np.ptp(chart.xlim), 2.55)
+        axes = _axes(figure, left, top + 0.4, cell * np.ptp(chart.xlim), 2.55 if kinds.catalogue else 2.25)
         # The numbers in the cells stand in for a colour bar.
         marks = [mark.without_bar() if isinstance(mark, Image) else mark for mark in chart.marks]
         export.draw(elements.overlay(chart.but(marks=marks)), axes)
@@ -190,7 +200,8 @@ def _dress(axes: Axes, x: str, y: str) -> None:
 
 
 def _write(figure: Figure, left: float, top: float, text: str, size: float, **look: Any) -> None:
-    figure.text(left / _WIDTH, 1 - top / _HEIGHT, text, size=size, va="top", **{"color": LIGHT.text} | look)
+    look.setdefault("color", LIGHT.text)
+    figure.text(left / _WIDTH, 1 - top / _HEIGHT, text, size=size, va="top", **look)
 
 
 def _heading(figure: Figure, left: float, top: float, text: str) -> None:

@@ -32,6 +32,13 @@ def figure(measured: Results, sign: str = "") -> str:
     return f"{measured['value']:{sign}.3f} ± {(high - low) / 2:.3f}".replace("-", "\N{MINUS SIGN}")
 
 
+def breadth(measured: Results) -> str:
+    """A breadth that ties force to another working point says so, in place of its interval."""
+    if measured["comparable"]:
+        return figure(measured)
+    return f"({measured['value']:.2f} at {100 * measured['background_efficiency']:.3g}%)"
+
+
 def setting(results: Results) -> str:
     probes, kinds = results["probes"], results["breadth"]["detector"]["raw"]["kinds"]
     jets = "the standard probes" if probes["standard"] else f"the atlas {short(probes['name'])}"
@@ -51,10 +58,12 @@ def cautions(results: Results) -> list[str]:
 
 def against_reference(results: Results) -> str:
     if not (differences := results["minus_reference"]):
+        if "reference" in results["breadth"]:
+            return ""
         return "The atlas has no score of the reference. `jetlens score ATLAS --detector wide` adds it."
-    flat, raw = (figure(differences[key], "+") for key in ("flat", "raw"))
+    listed = ", ".join(f"{figure(each, '+')} {version}" for version, each in differences.items())
     caveat = " wide was trained on other events of the probes' own families of signal."
-    return f"Difference from wide on the same jets: {flat} flat, {raw} raw.{caveat}"
+    return f"Difference from wide on the same jets: {listed}.{caveat}"
 
 
 def background(results: Results) -> list[str]:
@@ -64,8 +73,8 @@ def background(results: Results) -> list[str]:
             "that was trained on another may find all of it unusual."
         ]
     sentences = [
-        f"The background of {short(found['name'])} ({found['jets']:,} jets) {found['verdict']} the probes' "
-        "QCD.",
+        f"Your background ({found['jets']:,} jets from “{short(found['name'])}”) {found['verdict']} the "
+        "probes' QCD.",
         f"A classifier on {len(found['observables'])} observables separates them with an AUC of "
         f"{found['auc']:.3f} ± {_REACH * found['auc_error']:.3f}, where 0.5 is alike and 1 is apart.",
     ]
@@ -89,7 +98,7 @@ def background(results: Results) -> list[str]:
             f"{_REACH * found['efficiency_error']:.1%} of yours."
         )
     elif "why_no_efficiency" in found:
-        sentences.append(f"Its efficiency is not measured. {found['why_no_efficiency']}")
+        sentences.append("The detector's efficiency on it is not measured, and the JSON says why.")
     return sentences
 
 
@@ -105,13 +114,13 @@ def versions(results: Results) -> str:
     hashes = {"sha256": "Model", "weights_sha256": "Weights", "scores_sha256": "Scores"}
     parts += [f"{what} SHA-256 {detector[key][:12]}" for key, what in hashes.items() if key in detector]
     parts += [f"Score: {detector['score'][:80]}"] if "score" in detector else []
-    return "  ·  ".join(parts)
+    return "  ·  ".join(part.replace(" ", "\N{NO-BREAK SPACE}") for part in parts)
 
 
 def summary(results: Results) -> list[str]:
     """The card as lines for a terminal."""
     rows = [("", flat_name(results), "raw")] + [
-        (name, *(figure(results["breadth"][key][each]) for each in ("flat", "raw")))
+        (name, *(breadth(results["breadth"][key][each]) for each in ("flat", "raw")))
         for key, name in names(results).items()
     ]
     first, second = (max(len(row[place]) for row in rows) for place in (0, 1))

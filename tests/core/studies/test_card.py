@@ -81,6 +81,7 @@ def test_other_jets_and_tied_scores_are_called_out(probes, tmp_path):
     results = jl.card("flag", atlas=own, kinds="sample").results
     said = " ".join(card_text.summary(results))
     assert not results["standard"]
+    assert not results["breadth"]["detector"]["raw"]["comparable"]
     for words in (
         "not the standard probes",
         "not the standard breadth",

@@ -75,7 +75,8 @@ def _effective(weights: np.ndarray) -> float:
 def _separation(features: pd.DataFrame, is_theirs: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     # A jet that both samples hold must fall in one fold, or its twin would teach the wrong answer.
     folds = pd.util.hash_pandas_object(features, index=False).to_numpy() % _FOLDS
-    values, scores = features.to_numpy(), np.empty(len(features))
+    # scikit-learn is slow to bin weighted jets, so they come to it as percentiles.
+    values, scores = np.ceil(100 * features.rank(pct=True).to_numpy()), np.empty(len(features))
     for fold in range(_FOLDS):
         fitted = (folds != fold) & (weights > 0)
         if len(np.unique(is_theirs[fitted])) < 2:

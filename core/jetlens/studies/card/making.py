@@ -28,7 +28,7 @@ from jetlens.errors import JetlensError
 from jetlens.files import refuse_existing, replacing
 from jetlens.query.atlas_kinds import AtlasKinds
 from jetlens.query.flat_scores import jet_mass
-from jetlens.store.columns import SCORE_PREFIX
+from jetlens.store.columns import SCORE_PREFIX, find
 from jetlens.store.store import Progress, Store
 from jetlens.studies.card.measurement import measure
 from jetlens.studies.card.own_background import Background
@@ -111,7 +111,11 @@ def card(
     if (detector is None) == (scores is None):
         raise JetlensError("A card is of one detector. Give either the detector or its scores.")
     measured_on = Atlas.open(atlas.path if isinstance(atlas, Store) else atlas)
-    settings = {"background_efficiency": background_efficiency, "kinds": kinds, "kind_bins": kind_bins}
+    settings: dict[str, Any] = {
+        "background_efficiency": background_efficiency,
+        "kinds": kinds,
+        "kind_bins": kind_bins,
+    }
     against = _checked(measured_on, settings, flat)
     probes = _describe_probes(measured_on)
     if background is None and not probes["standard"] and PROBES in pretrained.names(pretrained.ATLASES):
@@ -119,7 +123,7 @@ def card(
         own, distance = None, _unless_impossible(measured_on)
     else:
         own = None if background is None else Background.of(background)
-        distance = own and own.compared_with(_shipped_probes())
+        distance = own.compared_with(_shipped_probes()) if own else None
 
     with _scored(measured_on, detector, scores, lower_is_anomalous, on_progress, options) as (scored, column):
         resolved = q.resolve_view(scored, detectors=[column], **settings)
@@ -189,7 +193,7 @@ def _scored(
         detector.latent = None
     with tempfile.TemporaryDirectory(prefix="jetlens-card-") as folder:
         scratch = atlas.copy(Path(folder, atlas.path.name))
-        common = {"lower_is_anomalous": negate, "overwrite": True} | options
+        common: dict[str, Any] = {"lower_is_anomalous": negate, "overwrite": True} | options
         if stored and not options:
             column = scratch.add_scores(atlas.column(SCORE_PREFIX + stored), _SCRATCH, **common)[0]
             scratch.manifest["detectors"][column] = atlas.manifest["detectors"][stored] | {"negated": True}
@@ -227,7 +231,7 @@ def _weights_hash(detector: Any, atlas: Store, column: str) -> dict[str, str]:
     origin = atlas.manifest["detectors"][column]
     ran = column == _SCRATCH and origin["origin"].startswith("jetlens ") and "folds" not in origin
     if isinstance(detector, str | os.PathLike) and (ran or origin["origin"].startswith("shipped detector")):
-        where = detector if ran else origin["origin"].removeprefix("shipped detector ")
+        where = os.fspath(detector) if ran else origin["origin"].removeprefix("shipped detector ")
         if ran or where in pretrained.names(pretrained.DETECTORS):
             files = sorted(stored_model.locate(where, pretrained.DETECTORS).iterdir())
             found["sha256"] = _hash(b"".join(each.read_bytes() for each in files if each.is_file()))
@@ -280,9 +284,9 @@ def _passing(
             if own.atlas and (stored := str(detector).removeprefix(SCORE_PREFIX)) in own.atlas.detectors:
                 detector = stored
             else:
-                detector = registry.load(detector)
+                detector = registry.load(os.fspath(detector))
         if own.atlas and (detector is None or isinstance(detector, str)):
-            stored = own.atlas.find(detector or name, own.atlas.detectors, "score")
+            stored = find(detector or name, own.atlas.detectors, own.name, "score")
             scores = own.atlas.column(SCORE_PREFIX + stored)[own.table.index]
             # Scores that were given here as they came are in that atlas the right way up already.
             negate = negate and not own.atlas.manifest["detectors"][stored].get("negated")

@@ -71,7 +71,8 @@ def measure(resolved: q.ResolvedView, detector: str, flat_in: tuple[str, ...]) -
     found["random_score"] = dict.fromkeys(VERSIONS, measured(random))
 
     own, differences = found["detector"], {}
-    for version in VERSIONS if "reference" in found else ():
+    fair = [version for version in VERSIONS if _is_comparable(own[version].breadth, rate)]
+    for version in fair if "reference" in found else ():
         first, second = own[version], found["reference"][version]
         difference, error = first.breadth.value - second.breadth.value, jets.error(first.pulls - second.pulls)
         differences[version] = {"value": difference, "error": error, "interval": _around(difference, error)}
@@ -81,11 +82,11 @@ def measure(resolved: q.ResolvedView, detector: str, flat_in: tuple[str, ...]) -
         "confidence": CONFIDENCE,
         "flat_in": list(flat_in),
         "breadth": {
-            name: {key: _summary(each[key].breadth) for key in VERSIONS} for name, each in found.items()
+            name: {key: _summary(each[key].breadth, rate) for key in VERSIONS} for name, each in found.items()
         },
         "minus_reference": differences,
         "kinds": by_kind,
-        "worst_kinds": _worst(by_kind),
+        "worst_kinds": _worst(by_kind, fair or list(VERSIONS)),
         "samples": _by_sample(store, drawn, own),
         "sculpting": {"column": mass} | _sculpting(resolved, indexes, detector, drawn, masses, own),
         "notes": [note for note in (resolved.kinds.note, drawn.note, *_remarks(own["raw"], rate)) if note],
@@ -97,7 +98,12 @@ def _around(value: float, error: float) -> list[float]:
     return [value - reach, value + reach]
 
 
-def _summary(breadth: Breadth) -> dict[str, Any]:
+def _is_comparable(breadth: Breadth, rate: float) -> bool:
+    """Tied or missing scores can leave no threshold near the background efficiency that was asked for."""
+    return bool(abs(breadth.background_efficiency - rate) <= 0.05 * rate)
+
+
+def _summary(breadth: Breadth, rate: float) -> dict[str, Any]:
     fpr, tpr = breadth.curve.thinned(120)
     return {
         "value": breadth.value,
@@ -106,6 +112,7 @@ def _summary(breadth: Breadth) -> dict[str, Any]:
         "kinds": breadth.n_kinds,
         "threshold": breadth.threshold,
         "background_efficiency": breadth.background_efficiency,
+        "comparable": _is_comparable(breadth, rate),
         "curve": {"background_efficiency": fpr.tolist(), "breadth": tpr.tolist()},
     }
 
@@ -126,11 +133,11 @@ def _by_kind(resolved: q.ResolvedView, found: dict[str, dict[str, _Measured]]) -
     return table.reset_index().to_dict("records")  # type: ignore[return-value]
 
 
-def _worst(by_kind: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _worst(by_kind: list[dict[str, Any]], versions: list[str]) -> list[dict[str, Any]]:
     """Those that are most surely missed both raw and flat, and of each shape only the worst."""
     filled = (kind for kind in by_kind if not np.isnan(kind["raw"]))
     worst: dict[int, dict[str, Any]] = {}
-    for kind in sorted(filled, key=lambda kind: max(kind["raw_high"], kind["flat_high"])):
+    for kind in sorted(filled, key=lambda kind: max(kind[f"{each}_high"] for each in versions)):
         worst.setdefault(kind["row"], kind)
     return list(worst.values())[:_WORST]
 
@@ -174,11 +181,13 @@ def _sculpting(
 
 def _remarks(raw: _Measured, rate: float) -> list[str]:
     reached, unscored, remarks = raw.breadth.background_efficiency, raw.breadth.n_unscored, []
-    if abs(reached - rate) > 0.05 * rate:
+    if not _is_comparable(raw.breadth, rate):
         remarks.append(
             f"No threshold keeps {100 * rate:.3g}% of the background. The raw score is measured at "
             f"{100 * reached:.3g}%, so its breadth cannot be compared with the others."
         )
     if unscored:
         remarks.append(f"{unscored:,} jets have no score, and never pass.")
+    if raw.breadth.n_unassigned:
+        remarks.append(f"{raw.breadth.n_unassigned:,} signal jets have no kind, and are left out.")
     return remarks

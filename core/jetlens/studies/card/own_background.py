@@ -37,7 +37,7 @@ class Background:
             atlas = given if isinstance(given, Store) else Atlas.open(given)
             columns = ["weight", *(name for name in COMPARED if name in atlas.observables)]
             return cls(atlas.name, atlas.to_pandas(columns, _drawn(atlas.labels, atlas.name)), atlas)
-        name = Path(given).name if is_path else "your jets"
+        name = Path(given).name if is_path else "Python"
         jets = given if isinstance(given, Jets) else _some_of(Source(given)) if is_path else read(given)
         jets = jets[_drawn(_labels(jets), name)]
         weights = jets.columns["weight"].to_numpy(float) if "weight" in jets.columns else 1.0
