@@ -94,7 +94,8 @@ def _separation(features: pd.DataFrame, is_theirs: np.ndarray, weights: np.ndarr
 
 
 def _verdict(auc: float, error: float) -> str:
-    if auc - 0.5 < 2.5 * error and auc + 2.5 * error < _VERDICTS[0][0]:
+    # Identical samples give a constant score, whose AUC is 0.5 with no error.
+    if round(auc - 0.5, 9) <= 2.5 * error and auc + 2.5 * error < _VERDICTS[0][0]:
         return ALIKE
     return next(words for limit, words in _VERDICTS if auc < limit)
 
