@@ -2,7 +2,7 @@ import numpy as np
 
 from jetlens.studies import stored
 
-PLOTTED = """name => Bokeh.documents[0].get_model_by_name(name).renderers
+PLOTTED = """name => [...Bokeh.index.query(view => view.model.name === name)][0].model.renderers
     .filter(({glyph}) => ["Line", "Image"].includes(glyph.type)).length"""
 
 
