@@ -1,5 +1,7 @@
 """What breadth has to withstand, on the demo atlas."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from synthetic import synthetic_atlas
@@ -42,6 +44,14 @@ def test_a_sixteenth_of_the_jets_gives_the_same_mean_and_an_honest_interval(demo
     ]
     assert max(abs(each["small_mean"] - each["value"]) for each in found) <= 0.02
     assert np.mean([each["coverage"] for each in found]) == pytest.approx(0.68, abs=0.08)
+
+
+def test_the_docs_show_the_shipped_result_which_is_that_of_the_demo(demo):
+    results = stored.shipped("breadth")
+    page = (Path(__file__).parents[3] / "docs" / "breadth.md").read_text(encoding="utf-8")
+    assert all(table in page for table in tables(results))
+    for name, found in results["detectors"].items():
+        assert demo.breadth(demo.raw(name)).value == pytest.approx(found["raw"]["value"], abs=1e-5)
 
 
 @pytest.mark.slow
