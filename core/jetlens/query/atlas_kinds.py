@@ -101,6 +101,8 @@ def _typical_pt(store: Store) -> float | None:
 
 def _from_column(store: Store, column: str) -> AtlasKinds:
     values = store.to_pandas([column])[column]
+    # An atlas stores a gap in a column of text as empty text, which is no kind.
+    values = values.mask(values == "") if values.dtype.kind == "O" else values
     codes, found = pd.factorize(values, sort=True)
     if len(found) > MAX_KINDS or (values.dtype.kind == "f" and (values.dropna() % 1 != 0).any()):
         raise JetlensError(

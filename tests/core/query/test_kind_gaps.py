@@ -1,0 +1,26 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import jetlens as jl
+from jetlens import query as q
+from jetlens.errors import JetlensWarning
+from jetlens.query.breadth_tables import efficiency_by_kind
+
+
+def test_a_gap_in_a_column_of_kinds_is_no_kind(tmp_path):
+    table = pd.DataFrame(
+        {
+            "x": np.arange(130.0),
+            "y": np.arange(130.0) % 7,
+            "is_signal": [False] * 100 + [True] * 30,
+            "score_mine": [*range(100), *[200] * 10, *[0] * 10, *[200] * 10],
+            "topology": [None] * 100 + ["top"] * 10 + ["W"] * 10 + [None] * 10,
+        }
+    )
+    atlas = jl.build(table, tmp_path / "gaps.atlas", embeddings={"map": ("x", "y")})
+    with pytest.warns(JetlensWarning, match="10 signal jets have no kind"):
+        found = efficiency_by_kind(q.resolve_view(atlas, kinds="topology"), "mine")
+    assert found["label"].tolist() == ["W", "top"]
+    assert found.attrs["breadth"] == pytest.approx(0.5)
+    assert len(q.resolve_view(atlas, kinds="sample").kinds.table) == 2
