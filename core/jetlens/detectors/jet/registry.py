@@ -68,6 +68,7 @@ def _saved_class(folder: Path, class_name: str, module: str | None) -> type[JetD
 
 
 def _subclasses(base: type) -> Iterator[type[JetDetector]]:
-    for each in base.__subclasses__():
+    below: list[type[JetDetector]] = base.__subclasses__()
+    for each in below:
         yield each
         yield from _subclasses(each)
