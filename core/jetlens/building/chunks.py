@@ -107,6 +107,7 @@ def write(job: Job, key: str, jets: Jets, computed: pd.DataFrame, report: ReadRe
         for embedder in job.embedders.values():
             for name, count in embedder.outside_training(computed).items():
                 outside[name] = max(count, outside.get(name, 0))
+        report += ReadReport(warnings=_displaced_kinds(jets.columns, computed))
         given = columns.with_labels(columns.make_room(jets.columns, ["file", *computed.columns]), "data")
         own = [name for name in given.columns if name in (*columns.LABELS, *columns.IDS)]
         table = columns.to_arrow(pd.concat([given[own], computed, given.drop(columns=own)], axis=1))
@@ -117,6 +118,17 @@ def write(job: Job, key: str, jets: Jets, computed: pd.DataFrame, report: ReadRe
     with replacing(stem.with_suffix(".json")) as path:
         path.write_text(json.dumps(asdict(part) | {"stem": key}))
     return part
+
+
+def _displaced_kinds(given: pd.DataFrame, computed: pd.DataFrame) -> tuple[str, ...]:
+    """An export of an atlas brings the standard kinds along. Any other column of that name is the user's."""
+    if columns.KIND not in given or columns.KIND not in computed:
+        return ()
+    if given[columns.KIND].eq(computed[columns.KIND]).sum() > len(given) / 2:
+        return ()
+    return (
+        "The input's own column `kind` is stored as `input_kind`. `kind` holds the standard kinds of jet.",
+    )
 
 
 def _samples(jets: Jets) -> list[str]:

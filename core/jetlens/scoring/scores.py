@@ -20,6 +20,7 @@ from jetlens.scoring.joining import match
 from jetlens.scoring.keys import ORDER, Keys, choose_keys, refuse_other_labels, refuse_unknown_ids
 from jetlens.store.additions import add_columns, check_free
 from jetlens.store.columns import IDS, LABELS, SCORE_PREFIX, find, numbers
+from jetlens.store.rows import warn_if_unshuffled
 from jetlens.store.store import Store
 
 
@@ -45,6 +46,8 @@ def add_scores(
         order_assumed = on is None and not keys
         if order_assumed:
             refuse_unknown_ids(store, table.drop(columns=chosen))
+            for given in scores.values() if isinstance(scores, Mapping) else [scores]:
+                warn_if_unshuffled(store.manifest, given, "the scores")
         names = _names(chosen, name, file_label(os.fspath(scores)) if from_file else None)
         rows = match(store, table.reset_index(drop=True), keys, per, allow_missing)
         if order_assumed:

@@ -2,6 +2,7 @@
 
 import shutil
 import uuid
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from jetlens.arrays import as_column
-from jetlens.errors import JetlensError
+from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.store import columns
 from jetlens.store.folder import check_writable, fresh_name
 from jetlens.store.manifest import Manifest, inside, own_files, write_manifest
@@ -40,6 +41,11 @@ def add_columns(
         for name, (_, column) in zip(names, given.items(), strict=True)
     }
     table = columns.to_arrow(pd.DataFrame(values, copy=False))
+    if columns.KIND in names and store.manifest.get("kinds") and not overwrite:
+        message = (
+            "Your column `kind` replaces the standard kinds. add_kinds(overwrite=True) assigns them again."
+        )
+        warnings.warn(message, JetlensWarning, stacklevel=3)
     with updating(store.path, store.manifest["id"]) as (new, manifest):
         check_free_in(manifest, names, overwrite)
         if columns.KIND in names:
@@ -61,7 +67,7 @@ def check_free_in(manifest: Manifest, names: Iterable[str], overwrite: bool) -> 
         role = manifest["columns"].get(name, {}).get("role")
         if name == "row" or role in ("label", "id", "coordinate"):
             raise JetlensError(f"The column {name!r} is fixed when an atlas is built. Choose another name.")
-        # The standard kinds can always be assigned again, so a user's own column may take their name.
+        # A user's own column may take the name of the standard kinds, which can be assigned again.
         if role and role != "kind" and not overwrite:
             raise JetlensError(
                 f"The atlas already has a column {name!r}. Choose another name, or pass --overwrite."

@@ -6,19 +6,38 @@ that more columns of the same table are recognised.
 """
 
 import hashlib
+import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jetlens import arrays
-from jetlens.errors import JetlensError
+from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.store.manifest import Manifest
 
 
-def index_record(index: pd.Index) -> dict[str, str]:
+def index_record(index: pd.Index) -> dict[str, Any]:
     """What the manifest's provenance keeps of the index of the table that an atlas is built from."""
-    return {} if index.equals(pd.RangeIndex(len(index))) else {"index": _digest(index)}
+    rows = pd.RangeIndex(len(index))
+    if index.equals(rows):
+        return {}
+    return {
+        "index": _digest(index),
+        "shuffled": index.dtype.kind in "iu" and index.sort_values().equals(rows),
+    }
+
+
+def warn_if_unshuffled(manifest: Manifest, values: Any, name: str) -> None:
+    """A column of a table from before its shuffle has the same index as one of the atlas built after it."""
+    has_index = isinstance(values, pd.Series | pd.DataFrame)
+    if has_index and manifest["provenance"].get("shuffled") and not index_record(values.index):
+        message = (
+            f"The atlas was built from a shuffled table. The index of {name} counts up from 0, so it is "
+            "taken to be in the atlas's order, which is wrong for a column of the table from before the "
+            "shuffle. If the order is right, pass its .to_numpy()."
+        )
+        warnings.warn(message, JetlensWarning, stacklevel=5)
 
 
 def is_input_index(manifest: Manifest, index: pd.Index) -> bool:
@@ -36,6 +55,7 @@ def in_row_order(manifest: Manifest, values: Any, name: str) -> Any:
                 "may hold either that or the atlas's row numbers. Keep it in the order of that table or "
                 "of atlas.to_pandas()."
             )
+    warn_if_unshuffled(manifest, values, name)
     return arrays.in_row_order(values, manifest["n_jets"], name)
 
 

@@ -51,12 +51,25 @@ def test_columns_maps_and_masks_follow_their_index(atlas):
 def test_an_atlas_built_from_a_reordered_table_knows_that_tables_index(table, tmp_path, index):
     table.index = index
     atlas = jl.build(table, tmp_path / "a", MAP)
-    atlas.add_columns({"own": table["x"], "stored": atlas.to_pandas()["m_x"]})
+    atlas.add_columns({"own": table["x"], "stored": atlas.column("m_x")})
     atlas.add_scores(table["x"], "mine")
     assert_array_equal(atlas.to_pandas(["own", "stored", "score_mine"]).T, [VALUES] * 3)
     assert atlas.row_numbers(table["x"] > 85).tolist() == [9, 10, 11]
     with pytest.raises(jl.JetlensError, match="index of its own"):
         atlas.add_columns({"unclear": table["x"].iloc[::-1]})
+
+
+def test_a_column_from_before_a_tables_shuffle_is_warned_of(table, tmp_path):
+    atlas = jl.build(table.iloc[SHUFFLE], tmp_path / "a", MAP)
+    for add in (atlas.add_scores, atlas.add_columns):
+        with pytest.warns(jl.JetlensWarning, match="before the shuffle"):
+            add({"mine": table["x"]})
+
+
+def test_an_inputs_own_kinds_are_kept_and_named(tmp_path):
+    with pytest.warns(jl.JetlensWarning, match="stored as `input_kind`"):
+        atlas = jl.build(synthetic_jets(N).assign(kind="top"), tmp_path / "a", **QUICK)
+    assert set(atlas.column("input_kind")) == {"top"}
 
 
 @pytest.mark.parametrize("index", [SHUFFLE, SHUFFLE // 2, list("lkjihgfedcba")])
@@ -153,7 +166,8 @@ def test_a_build_keeps_fields_radius_and_kinds(tmp_path):
         atlas.jets([0], fields=["dz"])
     assert_array_equal(atlas.column("kind"), jl.Kinds.load().assign(jl.Jets.concatenate([rich, bare])))
     assert "kind" not in atlas.observables
-    atlas.add_columns({"kind": np.zeros(N + 3)})
+    with pytest.warns(jl.JetlensWarning, match="replaces the standard kinds"):
+        atlas.add_columns({"kind": np.zeros(N + 3)})
     assert atlas.manifest["kinds"] is None
     assert jl.build(rich, tmp_path / "b", fields=False, **QUICK).particle_fields == ()
 

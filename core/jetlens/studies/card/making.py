@@ -196,7 +196,8 @@ def _scored(
         common: dict[str, Any] = {"lower_is_anomalous": negate, "overwrite": True} | options
         if stored and not options:
             column = scratch.add_scores(atlas.column(SCORE_PREFIX + stored), _SCRATCH, **common)[0]
-            scratch.manifest["detectors"][column] = atlas.manifest["detectors"][stored] | {"negated": True}
+            entry = atlas.manifest["detectors"][stored]
+            scratch.manifest["detectors"][column] = entry | {"negated": not entry.get("negated")}
         elif scores is not None:
             column = scratch.add_scores(scores, _SCRATCH, **common)[0]
         else:
