@@ -1,6 +1,9 @@
 import numpy as np
+import pytest
 
 from jetlens.studies import stored
+
+pytestmark = pytest.mark.slow
 
 PLOTTED = """name => [...Bokeh.index.query(view => view.model.name === name)][0].model.renderers
     .filter(({glyph}) => ["Line", "Image"].includes(glyph.type)).length"""

@@ -22,7 +22,7 @@ from jetlens.embedding.settings import TrainingSettings
 from jetlens.embedding.space import Curvature, pair_distances, relative_error
 from jetlens.errors import JetlensError
 from jetlens.jets.container import Jets
-from jetlens.jets.observables import observables
+from jetlens.jets.kinematics import kinematics
 from jetlens.jets.preprocess import preprocess
 
 Progress = Callable[[str, int, int], None]
@@ -70,7 +70,7 @@ def train(
         device=device,
         progress=progress,
     )
-    measured = observables(jets[:: max(1, len(jets) // 5000)])
+    measured = kinematics(jets[:: max(1, len(jets) // 5000)])
     embedder.card["training_range"] = {
         "pt": [float(measured["pt"].min()), float(measured["pt"].max())],
         "width": [0.0, float(measured["width"].max())],

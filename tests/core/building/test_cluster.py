@@ -14,7 +14,7 @@ from synthetic import synthetic_jets
 import jetlens as jl
 
 # Made-up jets need not resemble those that the shipped embedders learned from.
-pytestmark = pytest.mark.filterwarnings("ignore:.*far outside")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*far outside")]
 
 SETTINGS = {"detectors": ["autoencoder", "xgboost", "rarity"], "chunk_jets": 20}
 

@@ -33,7 +33,8 @@ def test_local_distortion_finds_the_misplaced_jet_in_any_unit(ruler):
 
 
 def test_the_command_stores_what_brute_force_gives(tmp_path, run_cli):
-    atlas = jl.build(jl.Atlas.open("jets").jets(slice(None, None, 4000)), tmp_path / "a", detectors=())
+    with pytest.warns(jl.JetlensWarning, match="truncated"):
+        atlas = jl.build(jl.Atlas.open("jets").jets(slice(None, None, 4000)), tmp_path / "a", detectors=())
     status, out, _ = run_cli("distortion", atlas.path, "--references", 100, "--threads", 2)
     assert status == 0
     assert "Added distortion_poincare" in out

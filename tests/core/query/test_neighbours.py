@@ -1,7 +1,8 @@
 import numpy as np
 import ot
+import pandas as pd
 import pytest
-from synthetic import synthetic_atlas, synthetic_jets
+from synthetic import from_table, synthetic_atlas, synthetic_jets
 
 import jetlens as jl
 from jetlens.embedding.emd import emd_to
@@ -44,7 +45,8 @@ def test_the_demo_atlas_has_the_promised_recall():
 @pytest.mark.parametrize("embeddings", [["euclidean"], ["euclidean", "euclidean16"]])
 def test_from_disk_with_or_without_stored_coordinates(tmp_path, monkeypatch, embeddings):
     monkeypatch.setattr(metric, "MAX_HELD", 0)
-    atlas = jl.build(jl.Atlas.open("jets").jets(slice(None, None, 60)), tmp_path / "a", embeddings, ())
+    jets = jl.Atlas.open("jets").jets(slice(None, None, 60)).with_truncation(None)
+    atlas = jl.build(jets, tmp_path / "a", embeddings, ())
     assert len(atlas) > 20 * neighbours.SIEVED_FROM_DISK
     assert neighbours.stored_embedding(atlas) == ("euclidean16" if len(embeddings) > 1 else None)
     assert recall(atlas, range(0, len(atlas), 300)) >= 0.95
@@ -80,7 +82,8 @@ def test_limits(small, tmp_path):
 
 def test_an_atlas_with_too_few_constituents_for_the_emd_says_so(tmp_path):
     jets = jl.Jets.from_padded(np.random.default_rng(0).uniform([1, -0.3, -0.3], [50, 0.3, 0.3], (20, 12, 3)))
-    atlas = jl.build(jets, tmp_path / "a", ["euclidean"], [], compact=8)
+    table = pd.DataFrame({"x": np.arange(20.0), "y": 0.0})
+    atlas = from_table(table, tmp_path / "a", {"m": ("x", "y")}, jets=jets, compact=8)
     for ask in (lambda: atlas.neighbours(0), lambda: atlas.add_distortion(4)):
         with pytest.warns(jl.JetlensWarning, match="keeps only the 8 hardest"):
             ask()

@@ -9,6 +9,8 @@ from jetlens.simulate.processes import DIJET_CLASSES, JET_CLASSES, find
 from jetlens.simulate.pythia import Generator
 from jetlens.simulate.shard import Shard
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def delphes(unavailable):
