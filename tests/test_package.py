@@ -53,6 +53,7 @@ def test_the_conda_environment_holds_the_dependencies():
 
 
 @pytest.mark.parametrize(("samples", "bound"), [(INTERPOLATION, 1.05), (EXTRAPOLATION, 1.15)])
+@pytest.mark.slow
 def test_the_shipped_maps_are_near_their_floor(samples, bound):
     atlas = jl.Atlas.open("jets")
     chosen = atlas.to_pandas(["sample"]).query("sample in @samples").groupby("sample", observed=True)

@@ -4,6 +4,8 @@ import pytest
 import jetlens as jl
 from jetlens import query as q
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("embedding", ["euclidean", "poincare"])
 def test_the_page_shows_the_librarys_numbers_and_a_blind_spot_becomes_the_selection(

@@ -9,6 +9,9 @@ from dashboards import Dashboard
 
 import jetlens as jl
 
+pytestmark = pytest.mark.slow
+
+
 LASSOS = {
     "euclidean": [(-0.12, -0.05), (0.15, -0.1), (0.2, 0.1), (0.03, 0.03), (-0.05, 0.13)],
     "poincare": [(-0.3, -0.2), (0.35, -0.3), (0.4, 0.25), (-0.1, 0.3)],

@@ -1,3 +1,8 @@
+import pytest
+
+pytestmark = pytest.mark.slow
+
+
 def test_the_page_follows_its_controls_and_the_threshold(dashboard):
     dashboard.open("dijets")
     dashboard.click("Resonance")

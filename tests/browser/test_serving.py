@@ -7,7 +7,10 @@ from urllib.request import urlopen
 
 import numpy as np
 import psutil
+import pytest
 from dashboards import Dashboard, Socket, free_port, running
+
+pytestmark = pytest.mark.slow
 
 
 def test_jetlens_serve_listens_on_loopback_and_asks_for_its_password(browser, served):

@@ -24,6 +24,7 @@ def error(model, jets=UNSEEN):
 
 
 @pytest.mark.parametrize("geometry", ["euclidean", "poincare"])
+@pytest.mark.slow
 def test_training_nears_the_floor_on_unseen_jets(geometry, tmp_path):
     demo = jl.Atlas.open("jets").jets(slice(0, None, 220))
     seen, unseen = demo[np.arange(len(demo)) % 9 > 0], demo[::9]
@@ -50,6 +51,7 @@ def test_the_transformer_has_the_size_in_table_3():
 
 
 @pytest.mark.parametrize("network", ["deepset", "transformer"])
+@pytest.mark.slow
 def test_an_interrupted_run_resumes_to_the_same_weights(network, tmp_path, monkeypatch):
     monkeypatch.setattr(training, "CHECKPOINT_EVERY", 5)
     settings = replace(BRIEF, network=network, geometry="poincare", dim=3, steps=8, block_size=6)
@@ -71,6 +73,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(network, tmp_path, monke
         training.train(JETS[1:], settings, checkpoints=tmp_path)
 
 
+@pytest.mark.slow
 def test_fine_tuning_on_an_atlas_adds_a_better_map(run_cli, tmp_path):
     atlas = synthetic_atlas(tmp_path / "a.atlas", 500, constituents=True)
     command = ("train", atlas.path, "--from", "poincare", "--name", "mine", "--steps", 150, "--blocks", 20)

@@ -37,6 +37,7 @@ def test_a_small_atlas_agrees_with_pot(small):
     np.testing.assert_allclose(distances, np.sort(exact)[1:6], atol=1e-7)
 
 
+@pytest.mark.slow
 def test_the_demo_atlas_has_the_promised_recall():
     atlas = jl.Atlas.open("jets")
     assert recall(atlas, np.linspace(0, len(atlas) - 1, 4).astype(int)) >= 0.95

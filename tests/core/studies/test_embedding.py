@@ -38,6 +38,7 @@ def run_study(run_cli, name, folder, *arguments):
         ("simulated", "poincare", [1000, 500, 20], 0.25, 1.4),
     ],
 )
+@pytest.mark.slow
 def test_the_transformers_of_tables_1_and_3(data, geometry, head, dropout, millions):
     options = {"head": head, "dropout": dropout}
     settings = TrainingSettings(geometry, network="transformer", network_options=options, **TINY)
@@ -50,6 +51,7 @@ def test_the_transformers_of_tables_1_and_3(data, geometry, head, dropout, milli
     assert np.isfinite(model.card["validation"]["mean_relative_error"])
 
 
+@pytest.mark.slow
 def test_the_cnn_of_table_1_on_mnist(public_data, tmp_path, run_cli):
     images, table = digits.load([public_data / "mnist"])
     header = bytes([0, 0, 8, 3]) + np.array([60, 28, 28], ">u4").tobytes()
@@ -73,6 +75,7 @@ def test_the_shipped_digit_weights_and_their_atlas(tmp_path):
     np.testing.assert_allclose(distances, exact[rows])
 
 
+@pytest.mark.slow
 def test_the_toy_study(tmp_path, run_cli):
     out = run_study(run_cli, "toy", tmp_path, "--generator", "Simple", "--recipe", RECIPES / "toy.toml")
     assert "4 prongs, unseen" in out
@@ -90,6 +93,7 @@ def test_the_first_splitting_angle_changes_across_the_shipped_toy_map():
     assert (table["theta_branch"] - cells.transform("mean")).var() < 0.4 * table["theta_branch"].var()
 
 
+@pytest.mark.slow
 def test_the_distortion_study(tmp_path, run_cli, monkeypatch):
     monkeypatch.setattr(
         stored, "save_figure", lambda figure, path: None
@@ -118,6 +122,7 @@ def test_the_comparison_study(tmp_path, run_cli):
     assert errors["MDS"] < errors["t-SNE"]
 
 
+@pytest.mark.slow
 def test_umap_keeps_neighbours_and_mds_keeps_distances(unavailable, tmp_path):
     if "UMAP" not in comparison.choose_methods([]):
         unavailable("umap-learn is not installed")

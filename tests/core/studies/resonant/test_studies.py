@@ -56,6 +56,7 @@ def test_the_sic_of_known_rankings():
     assert np.isnan(significance_improvement(1.0 * is_signal, is_signal)["sic"][:-1]).all()
 
 
+@pytest.mark.slow
 def test_a_quick_study_draws_every_figure_and_resumes(run_cli, table, tmp_path):
     parts = [word for number in range(1, 8) for word in ("--part", f"fig{number}")]
     command = ["study", "resonant", "--sample", table, "--quick", "--seeds", 1, "-o", tmp_path]
