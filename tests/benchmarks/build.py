@@ -1,7 +1,7 @@
 """How `jetlens build` scales with jets and workers, and how it compares with a plain script.
 
     python tests/benchmarks/build.py INPUT [--jets 100000] [--peer-jets 10000] [--folder DIR]
-    python tests/benchmarks/build.py JETCLASS.parquet --fields [--jets 100000] [--rounds 3]
+    python tests/benchmarks/build.py JETCLASS.parquet --fields [--jets 100000] [--rounds 3] [--against DIR]
 
 INPUT is anything that jetlens reads, such as a folder from `jetlens simulate jets`. A random draw of its
 jets makes the small input, and ten links to that file the large one. Each build is a whole process, with
@@ -9,7 +9,8 @@ its start-up, both shipped maps and the default detectors. The plain script is t
 and computes only tau1..tau4 and one map.
 
 With --fields, it measures what the particle fields cost instead. The rows of a JetClass file are drawn at
-random, in the file's own columns, and built by default and with --no-fields in turn.
+random, in the file's own columns, and built by default and with --no-fields in turn. DIR is a checkout
+of another version of jetlens, whose default build then takes its turn too.
 """
 
 import argparse
@@ -100,11 +101,12 @@ def apart(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def build(inputs, output, workers=1, options=()):
+def build(inputs, output, workers=1, options=(), checkout=None):
     """Seconds, the peak resident megabytes of the largest process, and the CPU seconds of all."""
     command = [sys.executable, "-m", "jetlens", "build", *inputs, "-o", output, "--workers", str(workers)]
+    paths = {"PYTHONPATH": f"{checkout}/core{os.pathsep}{checkout}/pretrained"} if checkout else {}
     start = time.perf_counter()
-    with subprocess.Popen([*command, *options], stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen([*command, *options], stdout=subprocess.DEVNULL, env=os.environ | paths) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit("The build failed.")
@@ -112,21 +114,27 @@ def build(inputs, output, workers=1, options=()):
     return time.perf_counter() - start, megabytes, usage.ru_utime + usage.ru_stime
 
 
-def cost_of_fields(source, folder, count, rounds):
+def cost_of_fields(source, folder, count, rounds, against):
     for name, rows in (("few", 100), ("jets", count)):
         apart(repeat_rows, source, folder / f"{name}.parquet", rows)
-    build([folder / "few.parquet"], folder / "few")  # Compiles the kernels, once per installation.
-    runs = {"default": [], "--no-fields": []}
-    for _ in range(rounds):
-        for name, results in runs.items():
-            options = ["--overwrite", *({name} - {"default"})]
-            results.append(build([folder / "jets.parquet"], folder / name.strip("-"), options=options))
+    variants = {"default": ([], None), "--no-fields": (["--no-fields"], None)}
+    variants |= {"other version": ([], against)} if against else {}
+    for checkout in {None, against}:  # Compiles the kernels, once per installation.
+        build([folder / "few.parquet"], folder / f"few-{bool(checkout)}", checkout=checkout)
+    runs = {name: [] for name in variants}
+    for turn in range(rounds):
+        for name, (options, checkout) in variants.items():
+            output = folder / f"{name.strip('-')}-{turn}"
+            runs[name].append(build([folder / "jets.parquet"], output, options=options, checkout=checkout))
     print(f"{count:,} jets, the fastest of {rounds} builds")
     print(f"{'':>12} {'seconds':>8} {'peak MB':>8} {'CPU seconds':>12}")
     for name, (seconds, megabytes, cpu) in (best := {name: min(runs[name]) for name in runs}).items():
         print(f"{name:>12} {seconds:>8.1f} {megabytes:>8.0f} {cpu:>12.1f}")
-    kept, bare = best.values()
-    print(f"With fields: {kept[0] / bare[0]:.2f}x the time (at most 1.15), {kept[2] / bare[2]:.2f}x the CPU")
+    default = best.pop("default")
+    for name, other in best.items():
+        print(
+            f"The default takes {default[0] / other[0]:.2f}x the time of {name}. The target is at most 1.15."
+        )
 
 
 def main():
@@ -139,11 +147,12 @@ def main():
     parser.add_argument("--folder", help="where to write; needs 2 GB")
     parser.add_argument("--fields", action="store_true", help="compare a default build with --no-fields")
     parser.add_argument("--rounds", type=int, default=3, help="of that comparison")
+    parser.add_argument("--against", help="a checkout of another version, to add to that comparison")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.folder) as temporary:
         folder, count = Path(temporary), options.jets
         if options.fields:
-            cost_of_fields(options.input, folder, count, options.rounds)
+            cost_of_fields(options.input, folder, count, options.rounds, options.against)
             return
         files = [folder / f"jets-{number}.parquet" for number in range(10)]
         particles = apart(write_input, options.input, files[0], count)
