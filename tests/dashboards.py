@@ -31,6 +31,8 @@ from jetlens_dashboard.state import State, initial
 
 ROOT = Path(__file__).parents[1]
 PATIENCE_SECONDS = 90
+# A person holds a click, and pauses while drawing, for long enough that a frame arrives meanwhile.
+CLICK_MS, PAUSE_MS = 100, 350
 
 
 def open_session(atlas, **fields):
@@ -249,9 +251,23 @@ class Dashboard:
         return " ".join(self.block(label).locator("> div").inner_text().split())
 
     def click(self, text, within=None):
+        """Press the button with this text, and wait for the page to answer."""
         with self.changing():
-            place = self.block(within) if within else self.page
-            place.get_by_role("button", name=text, exact=True).click()
+            self.press(self.button(text, within))
+
+    def button(self, text, within=None):
+        return (self.block(within) if within else self.page).get_by_role("button", name=text, exact=True)
+
+    def press(self, locator):
+        """Click anything as a person does, without waiting for an answer."""
+        locator.click(delay=CLICK_MS)
+
+    def download(self, locator, folder):
+        """Press a button, and return the path of the file that it gives."""
+        with self.page.expect_download() as started:
+            self.press(locator)
+        started.value.save_as(path := Path(folder, started.value.suggested_filename))
+        return path
 
     def type(self, action, value):
         with self.changing():
@@ -269,15 +285,22 @@ class Dashboard:
         for pixel in pixels[1:]:
             self.page.mouse.move(*pixel)
 
-    def lasso(self, points, plot="map", place=0):
-        pixels = self.on_screen(points, plot, place)
-        with self.changing():
-            self.hold([pixels[0], *np.linspace(pixels[0], pixels[1], 4)[1:].tolist(), *pixels[2:]])
-            self.page.mouse.up()
+    def draw(self, pixels, pause=PAUSE_MS):
+        """Drag through these pixels with a hand that rests after it presses, and again on the way."""
+        self.hold(pixels[:1])
+        for leg in (np.linspace(pixels[0], pixels[1], 4)[1:].tolist(), pixels[2:]):
+            self.page.wait_for_timeout(pause)
+            for pixel in leg:
+                self.page.mouse.move(*pixel)
+        self.page.mouse.up()
 
-    def tap(self, x, y):
+    def lasso(self, points, plot="map", place=0, pause=PAUSE_MS):
         with self.changing():
-            self.page.mouse.click(*self.on_screen([(x, y)])[0])
+            self.draw(self.on_screen(points, plot, place), pause)
+
+    def tap(self, x, y, plot="map", place=0):
+        with self.changing():
+            self.page.mouse.click(*self.on_screen([(x, y)], plot, place)[0], delay=CLICK_MS)
 
     def state(self):
         """The state, as the address bar holds it."""

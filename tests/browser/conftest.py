@@ -1,4 +1,9 @@
-"""One real `panel serve dashboard` and one browser, shared by the browser tests."""
+"""The servers and the browser that the browser tests share.
+
+`dashboard` is a tab on the shipped atlases. For small atlases of its own, a test module lists them as
+`ATLASES = {"name": make}`, where `make(folder)` writes an atlas there, and takes `tab` and `atlases`.
+One server holds those of every module, so their names must differ.
+"""
 
 from contextlib import ExitStack
 from pathlib import Path
@@ -53,3 +58,30 @@ def dashboard(browser, server):
     tab = Dashboard(browser, server)
     yield tab
     tab.close()
+
+
+@pytest.fixture(scope="session")
+def atlases(request, tmp_path_factory):
+    """The `ATLASES` of the test modules that are being run, by name. Tests must not change them."""
+    folder, made = tmp_path_factory.mktemp("own"), {}
+    files = (item for item in request.session.items if item.path.is_relative_to(Path(__file__).parent))
+    for module in dict.fromkeys(item.module for item in files):
+        for name, make in getattr(module, "ATLASES", {}).items():
+            assert name not in made, f"two test modules have an atlas called {name}"
+            make(folder / f"{name}.atlas")
+            made[name] = Atlas.open(folder / f"{name}.atlas")
+    return made
+
+
+@pytest.fixture(scope="session")
+def small_server(browser, atlases):
+    with serve(*(atlas.path for atlas in atlases.values())) as running:
+        yield running
+
+
+@pytest.fixture
+def tab(browser, small_server):
+    """Like `dashboard`, on the server of `atlases`."""
+    opened = Dashboard(browser, small_server)
+    yield opened
+    opened.close()
