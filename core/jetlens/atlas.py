@@ -18,7 +18,8 @@ from jetlens.query.flat_scores import flat_scores
 from jetlens.query.map_errors import local_distortion
 from jetlens.query.metric import metric_of, warn_if_truncated
 from jetlens.query.neighbours import neighbours
-from jetlens.query.resolved import ResolvedView, ViewSource, resolve_view
+from jetlens.query.resolved import ResolvedView
+from jetlens.query.resolving import ViewSource, resolve_view
 from jetlens.query.select import select
 from jetlens.query.view import View
 from jetlens.store import exports

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from jetlens import query as q
 from jetlens.errors import JetlensError
 from jetlens.query.breadth_tables import typical_row
-from jetlens.query.resolved import with_region
+from jetlens.query.resolving import with_region
 from jetlens.query.view import MAX_SHAPES
 from jetlens_dashboard.state import State
 

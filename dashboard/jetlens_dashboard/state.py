@@ -6,7 +6,7 @@ import jetlens_pretrained as pretrained
 from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
 from jetlens.query.atlas_kinds import kinds_of
-from jetlens.query.resolved import default_view
+from jetlens.query.resolving import default_view
 from jetlens.query.view import (
     MAX_HISTOGRAMS,
     MAX_REGIONS,

@@ -12,7 +12,7 @@ from jetlens.plot.chart import Chart, Span
 from jetlens.plot.titles import covered_jets
 from jetlens.query import jet_images, map_errors
 from jetlens.query.metric import metric_of
-from jetlens.query.resolved import ViewSource
+from jetlens.query.resolving import ViewSource
 from jetlens.query.validation import one_of
 from jetlens.query.view import DetectorOptions, HistogramOptions, Section
 from jetlens.store.columns import find
@@ -52,7 +52,8 @@ class Plots:
         def zoomed(x_range: Span | None, y_range: Span | None) -> Chart:
             if x_range is None or y_range is None:
                 return whole
-            return maps.map_chart(resolved.but(window=maps.window_of(*x_range, *y_range)), whole.size)
+            view = resolved.view.but(window=maps.window_of(*x_range, *y_range))
+            return maps.map_chart(q.ResolvedView(self._store, view), whole.size)
 
         return elements.following_zoom(zoomed)
 

@@ -34,7 +34,8 @@ from jetlens.query.leaderboards import leaderboard
 from jetlens.query.maps import column_mean, density, sample_colours
 from jetlens.query.passing import Sculpting, sample_efficiencies, sculpted_column, sculpting
 from jetlens.query.precomputation import precompute
-from jetlens.query.resolved import ResolvedView, resolve_view
+from jetlens.query.resolved import ResolvedView
+from jetlens.query.resolving import resolve_view
 from jetlens.query.sample_contours import SampleContours, contours
 from jetlens.query.select import Counts, counts, mask, mean, nearest, page, rows
 from jetlens.query.selection import Brush, Selection, Shape

@@ -207,7 +207,7 @@ def test_a_degenerate_atlas_gets_numbers_or_reasons(tmp_path, change):
     atlas = brute_force.atlas_of(synthetic_table(600, 1, 2).assign(**change), tmp_path / "a")
     for name in atlas.maps:
         resolved = q.resolve_view(atlas, embedding=name, bins=8)
-        by_signal = resolved.but(signal_efficiency=0.4)
+        by_signal = q.resolve_view(resolved.store, resolved.view, signal_efficiency=0.4)
         found = [
             {file: tables.for_files(each, file) for file in tables.FILES} for each in (resolved, by_signal)
         ]

@@ -11,7 +11,7 @@ import jetlens as jl
 from jetlens import query as q
 from jetlens.query import resampling, tables
 from jetlens.query.filters import typed_mask
-from jetlens.query.resolved import with_region
+from jetlens.query.resolving import with_region
 from jetlens.query.view import DetectorOptions
 
 LASSO = brute_force.LASSO

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from jetlens import JetlensError, View
 from jetlens import query as q
-from jetlens.query.resolved import with_region
+from jetlens.query.resolving import with_region
 from jetlens.query.view import MAX_BYTES, Section
 
 TRIANGLE = q.Shape("euclidean", ((0, 0), (0.1, 0), (1 / 3, 0.2)))

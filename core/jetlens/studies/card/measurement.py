@@ -45,7 +45,7 @@ def has_reference(atlas: Store) -> bool:
 def measure(resolved: q.ResolvedView, detector: str, flat_in: tuple[str, ...]) -> dict[str, Any]:
     """The results as plain values, with NaN for what is undefined. The view's scores must be raw."""
     store, rate, mass = resolved.store, resolved.view.efficiency, str(jet_mass(resolved.store))
-    index, flat = resolved.index, resolved.but(flat=flat_in).index
+    index, flat = resolved.index, q.resolve_view(resolved.store, resolved.view, flat=flat_in).index
     indexes = {"raw": index, "flat": flat}
     drawn = breadths.drawn(index, resolved.scope, resolved.scope)
     jets, masses = drawn.jets, store.column(mass)[drawn.rows].astype(float)
