@@ -7,7 +7,8 @@ from synthetic import synthetic_atlas, synthetic_table
 
 from jetlens import Atlas
 from jetlens import query as q
-from jetlens.plot.histograms import spectrum_chart
+from jetlens.plot.chart import Dots
+from jetlens.plot.spectrum import spectrum_chart
 from jetlens.query.filters import with_jet
 from jetlens.studies import stored
 from jetlens.studies.resonant import results
@@ -85,3 +86,20 @@ def test_an_atlas_of_single_jets_still_shows_the_study(tmp_path):
     session = open_session(synthetic_atlas(tmp_path / "jets.atlas", 500), page="resonance")
     assert "no column mjj" in shown(session, "spectrum-key")
     assert "TreeANODE" in shown(session, "methods")
+
+
+def test_the_spectrum_marks_the_bins_that_a_log_axis_cannot_show(tmp_path):
+    masses = np.linspace(3000, 4000, 800)
+    weights = np.where(masses > 3900, -2.0, 1.0) * np.random.default_rng(0).lognormal(0, 1, 800)
+    table = synthetic_table(800).assign(mjj=masses, weight=weights, sample="QCD", is_signal=False)
+    chart = spectrum_chart(
+        q.resolve_view(atlas_of(table, tmp_path / "a"), detector="mlp", threshold=-99), "mjj"
+    )
+    marked = np.concatenate([mark.points[:, 0] for mark in chart.marks if isinstance(mark, Dots)])
+    assert 3900 < marked.min() < 3925 and marked.max() > 3975
+    assert "negative" in chart.note and chart.key[0].label.endswith(f"of {weights.sum():,.0f}")
+
+
+def test_both_jets_of_an_event_are_not_called_events(atlas):
+    titles = [spectrum_chart(q.resolve_view(atlas, jet=jet), "mjj").y for jet in ("lighter", "both")]
+    assert titles == ["Weighted events a bin", "Weighted jets a bin"]

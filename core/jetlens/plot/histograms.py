@@ -1,7 +1,6 @@
-"""Weighted histograms: regions against the rest, the sculpting of the background, and a mass spectrum."""
+"""Weighted histograms: regions against the rest, and the sculpting of the background."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,6 @@ from jetlens.query.view import HistogramOptions
 
 OVERFLOW = "End bins hold the overflow."
 _LOG_DECADES = 6
-_DIJET_MASSES = (15, 15_000)  # GeV: a spectrum that ends outside this range is in some other unit
 
 
 class Series(NamedTuple):
@@ -137,45 +135,6 @@ def sculpting_chart(resolved: q.ResolvedView, theme: Theme = LIGHT) -> Chart:
         size=(600, 420),
         theme=theme,
     )
-
-
-def spectrum_chart(resolved: q.ResolvedView, column: str, theme: Theme = LIGHT) -> Chart:
-    """Each sample's spectrum in the selection, before and after the cut of the view's detector."""
-    store, index, selection, detector = resolved.store, resolved.index, resolved.selection, resolved.detector
-    x = axis_title(store, column)
-    if column == "mjj":
-        in_gev = _DIJET_MASSES[0] < q.column_range(index, column)[1] < _DIJET_MASSES[1]
-        x = "Dijet mass [GeV]" if in_gev else "Dijet mass, in the atlas's unit"
-    y = f"Weighted {'events' if column == 'mjj' else noun(store)} a bin"
-    if detector is None:
-        return stepped([], x, y).but(reason=NO_DETECTOR, theme=theme)
-    cut = resolved.cut(detector)
-    if reason := q.histogram(index, column, selection, (detector, cut)).reason:
-        return stepped([], x, y).but(reason=reason, theme=theme)
-    # As a score, the threshold stays that of the whole scope while each sample is looked at alone.
-    passing, series = (detector, q.Cut("score", resolved.threshold(detector))), []
-    for name, colour in palette.of_samples(store).items():
-        only = replace(selection, samples_off=tuple({*store.samples} - {name} | {*selection.samples_off}))
-        before, after = (q.histogram(index, column, only, each).region.folded() for each in (None, passing))
-        if before.jets.any():
-            label = f"{short(name)} {_weight(after.total)} of {_weight(before.total)}"
-            series += [Series(before, colour, dash="dashed"), Series(after, colour, label)]
-    found = q.sculpting(index, detector, cut, selection, column)
-    sculpting = (
-        f"Sculpting of the background: {found.divergence:.3f} bits; a random cut gives {found.noise:.3f}."
-    )
-    lines = f"Solid: passes {short(detector)} at {cut.describe()}. Dashed: no cut."
-    return stepped(series, x, y, log=True).but(
-        title=covered_jets(resolved),
-        note=f"{lines} {found.reason or sculpting}",
-        size=(560, 400),
-        legend="right" if len(series) > 8 else "top_right",
-        theme=theme,
-    )
-
-
-def _weight(total: float) -> str:
-    return f"{total:,.0f}" if abs(total) >= 100 else f"{total:.3g}"
 
 
 def _error_bars(edges: np.ndarray, low: np.ndarray, high: np.ndarray, colour: str) -> Outline:

@@ -9,6 +9,7 @@ from jetlens.errors import JetlensError
 from jetlens.files import refuse_existing, replacing
 from jetlens.plot import comparison, curves, distances, histograms, jets, kinds, maps, palette
 from jetlens.plot.chart import Chart, Span
+from jetlens.plot.spectrum import spectrum_chart
 from jetlens.plot.titles import covered_jets
 from jetlens.query import jet_images, map_errors
 from jetlens.query.metric import metric_of
@@ -152,7 +153,7 @@ class Plots:
     ) -> "hv.Overlay":
         """Each sample's spectrum before and after the cut of `detector`, by default of mjj or the mass."""
         resolved = self._resolve(view, settings)
-        return _shown(histograms.spectrum_chart(resolved, self._column(column or resolved.sculpted or "mjj")))
+        return _shown(spectrum_chart(resolved, self._column(column or resolved.sculpted or "mjj")))
 
     def jet(self, row: int, *, axes: int = 2) -> "hv.Overlay":
         """One jet's particles, with this many N-subjettiness `axes` marked, from 0 to 4.

@@ -3,19 +3,16 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from jetlens.evaluation.grids import Grid
 from jetlens.query.areas import DEFAULT_CELLS, coverage
 from jetlens.query.cells import cell_counts, cell_index
 from jetlens.query.comparison import Cuts, why_no_thresholds
 from jetlens.query.index import SIGNAL, MapIndex
+from jetlens.query.patches import patch_numbers, patch_shapes
 from jetlens.query.select import resolve, sample_totals
 from jetlens.query.selection import EVERYTHING, Selection, Shape
 from jetlens.query.settings import Cells
-
-_MOST_HOLES = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,13 +67,11 @@ def blind_spots(
         return BlindSpots(lookup.grid, [], 0, signal_cells, "Every signal cell is covered.")
 
     members, jets = lookup.cells[blind], jets[blind]
-    pairs = lookup.grid.neighbours(members)
-    graph = coo_array((np.ones(len(pairs[0])), pairs), shape=(len(members), len(members)))
-    labels = connected_components(graph, directed=False)[1]
+    labels = patch_numbers(lookup.grid, members)
     spots = []
     for label in np.lexsort((-np.bincount(labels, jets), -np.bincount(labels)))[:limit]:
         own = members[labels == label]
-        shapes = _shapes(index.embedding, lookup.grid.outline(own))
+        shapes = patch_shapes(index.embedding, lookup.grid.outline(own))
         inside = resolve(index, replace(selection, shapes=shapes, invert=False))
         found = sample_totals(index, inside.within(index.tile_classes == SIGNAL))[0]
         samples = {index.store.samples[i]: int(found[i]) for i in np.argsort(-found, stable=True) if found[i]}
@@ -85,38 +80,3 @@ def blind_spots(
         x, y = middles[np.hypot(*(middles - heart).T).argmin()].tolist()
         spots.append(BlindSpot(own, len(own) / signal_cells, shapes, samples, (x, y)))
     return BlindSpots(lookup.grid, spots, len(members), signal_cells, "")
-
-
-def _shapes(embedding: str, strokes: np.ndarray) -> tuple[Shape, ...]:
-    """A connected area as its outer edge, less its holes."""
-    outer, *holes = sorted(_loops(strokes), key=lambda loop: loop[:, 0].min())
-    if len(holes) > _MOST_HOLES:
-        # By the even-odd rule, loops joined by paths that are walked there and back are one polygon.
-        joined = [np.vstack([hole, hole[:1], holes[-1][:1]]) for hole in holes[_MOST_HOLES:]]
-        holes = [*holes[:_MOST_HOLES], np.vstack(joined)]
-    return Shape.drawn(embedding, outer), *(Shape.drawn(embedding, hole, subtract=True) for hole in holes)
-
-
-def _loops(strokes: np.ndarray) -> list[np.ndarray]:
-    """Join strokes end to end into closed paths, none of which visits a point twice."""
-    links: dict[tuple[float, ...], list[tuple[float, ...]]] = {}
-    for start, end in strokes.tolist():
-        links.setdefault(tuple(start), []).append(tuple(end))
-        links.setdefault(tuple(end), []).append(tuple(start))
-    loops = []
-    for here in links:
-        path = {here: 0}
-        while links[here]:
-            here, previous = links[here].pop(), here
-            links[here].remove(previous)
-            if here in path:
-                loop = [path.popitem()[0] for _ in range(len(path) - path[here] - 1)]
-                loops.append(_corners(np.array([here, *loop])))
-            else:
-                path[here] = len(path)
-    return loops
-
-
-def _corners(loop: np.ndarray) -> np.ndarray:
-    arriving, leaving = loop - np.roll(loop, 1, axis=0), np.roll(loop, -1, axis=0) - loop
-    return loop[arriving[:, 0] * leaving[:, 1] != arriving[:, 1] * leaving[:, 0]]

@@ -104,7 +104,9 @@ def sideband_toy(rng, drift, n, signal=0):
     return against_sidebands(cell_of(x), CELLS, masses, WINDOW, passed)
 
 
-@pytest.mark.parametrize(("n", "toys"), [(60, 200), (3000, 200), pytest.param(100_000, 100, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    ("n", "toys"), [(60, 200), (3000, 200), pytest.param(100_000, 100, marks=pytest.mark.slow)]
+)
 @pytest.mark.parametrize("drift", DRIFTS)
 def test_cells_that_drift_with_the_mass_are_no_excess(drift, n, toys):
     assert_calibrated(lambda rng: sideband_toy(rng, drift, n), toys)

@@ -13,7 +13,7 @@ from synthetic import synthetic_table
 import jetlens as jl
 from jetlens import query as q
 from jetlens.evaluation.grids import BoxGrid, DiskGrid
-from jetlens.query import blind, leaderboards, tables
+from jetlens.query import leaderboards, patches, tables
 
 CUTS = {"autoencoder": q.Cut(value=0.1), "mlp": q.Cut("signal_efficiency", 0.4)}
 CELLS = q.Cells(24, 2)
@@ -124,7 +124,7 @@ def test_blind_spots_are_the_largest_uncovered_areas_and_select_their_jets(index
 @pytest.mark.parametrize("most_holes", [2, 200])
 @pytest.mark.parametrize("grid", [BoxGrid((0, 1, 0, 1), 16), DiskGrid(0.9, 14)])
 def test_an_area_full_of_holes_becomes_shapes(grid, most_holes, monkeypatch):
-    monkeypatch.setattr(blind, "_MOST_HOLES", most_holes)
+    monkeypatch.setattr(patches, "_MOST_HOLES", most_holes)
     everything = np.arange(225)
     middles = pd.DataFrame(
         grid.polygons(everything).mean(axis=1) + 1e-5, columns=brute_force.MAPS["euclidean"]
@@ -134,7 +134,7 @@ def test_an_area_full_of_holes_becomes_shapes(grid, most_holes, monkeypatch):
         pairs = grid.neighbours(cells)
         labels = connected_components(coo_array((pairs[0] + 1, pairs), shape=(len(cells),) * 2), False)[1]
         largest = cells[labels == np.bincount(labels).argmax()]
-        shapes = blind._shapes("euclidean", grid.outline(largest))
+        shapes = patches.patch_shapes("euclidean", grid.outline(largest))
         assert len(shapes) > 2
         np.testing.assert_array_equal(
             everything[brute_force.mask(middles.assign(sample=""), q.Selection(shapes))], largest

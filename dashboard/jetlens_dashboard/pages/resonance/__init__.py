@@ -5,8 +5,8 @@ import re
 import panel as pn
 
 from jetlens.plot.chart import Chart
-from jetlens.plot.histograms import spectrum_chart
 from jetlens.plot.palette import Theme
+from jetlens.plot.spectrum import spectrum_chart
 from jetlens.query import ResolvedView
 from jetlens.studies import stored
 from jetlens.studies.resonant.results import detector_name
