@@ -36,8 +36,9 @@ from jetlens.jets.subjettiness import subjettiness
 
 FEATURES = ("m_light", "delta_m", "tau21_light", "tau21_heavy")
 SHIPPED = "dijets"
+MASS_NAMES = ("mjj", "m_jj")
+UNEQUAL_WEIGHTS = "The events have unequal weights, which the resonant methods ignore. Each counts once."
 
-_MASS_NAMES = ("mjj", "m_jj")
 _QUANTITY = re.compile(r"\W{0,2}\d[\d.,]*([eE][-+]?\d+)?(\s*[^\W\d][\w/^]*|\s*%)?")
 _LEAST_COUNTED = 20
 _LHCO = ("px", "py", "pz", "m", "tau1", "tau2")
@@ -124,10 +125,10 @@ def _resolved(name: str | PathLike[str]) -> str:
 
 def _read_file(source: Source, mass: str | None, features: Sequence[str] | None) -> Events:
     with opened(source.path) as file:
-        named = file.find(mass) if mass else file.find(*_MASS_NAMES)
+        named = file.find(mass) if mass else file.find(*MASS_NAMES)
         is_lhco, is_cathode = bool(file.find("pxj1")), file.shapes in CATHODE_SHAPES
         columns = listing(file.shapes)
-    wants_dijets = mass is None or folded(mass) in _MASS_NAMES
+    wants_dijets = mass is None or folded(mass) in MASS_NAMES
     if named or not wants_dijets:
         table = read_table(source.path).reset_index(drop=True)
         unit = "GeV" if Path(source.path).parent == pretrained.SAMPLES else ""
@@ -227,8 +228,7 @@ def _from_table(table: pd.DataFrame, mass: str, features: Sequence[str] | None, 
     if not chosen:
         raise JetlensError(f"it has no numeric feature besides {mass!r}. Add some.")
     if any(is_weight(name) and name not in chosen and table[name].nunique() > 1 for name in numeric):
-        message = "The events have unequal weights, which the resonant methods ignore. Each counts once."
-        warnings.warn(message, JetlensWarning, stacklevel=2)
+        warnings.warn(UNEQUAL_WEIGHTS, JetlensWarning, stacklevel=2)
     if not features and (flags := [name for name in chosen if set(table[name].unique()[:3]) == {0, 1}]):
         message = (
             f"{listing(flags)} holds only 0 and 1. If that is a truth label, leave it out with --feature."

@@ -64,23 +64,23 @@ class Filter(Value):
 
 
 # An atlas of two-jet events marks one jet of each as the heavier. Keeping one jet counts each event once.
-_HEAVIER = "is_heavier"
+HEAVIER = "is_heavier"
 JETS_OF_AN_EVENT = {
-    "heavier": (Filter(_HEAVIER, "==", 1),),
-    "lighter": (Filter(_HEAVIER, "!=", 1),),
+    "heavier": (Filter(HEAVIER, "==", 1),),
+    "lighter": (Filter(HEAVIER, "!=", 1),),
     "both": (),
 }
 
 
 def default_filters(store: Store) -> tuple[Filter, ...]:
     """The filters that a first look at an atlas has: the heavier jet, if its events have two."""
-    return JETS_OF_AN_EVENT["heavier"] if _HEAVIER in store.columns else ()
+    return JETS_OF_AN_EVENT["heavier"] if HEAVIER in store.columns else ()
 
 
 def with_jet(filters: Iterable[Filter], jet: str) -> tuple[Filter, ...]:
     """The filters, with their choice of the heavier jet, the lighter or both replaced."""
     one_of(jet, tuple(JETS_OF_AN_EVENT), "jet")
-    return (*JETS_OF_AN_EVENT[jet], *(each for each in filters if each.column != _HEAVIER))
+    return (*JETS_OF_AN_EVENT[jet], *(each for each in filters if each.column != HEAVIER))
 
 
 def typed_mask(store: Store, samples: Sequence[str], cuts: Sequence[str]) -> np.ndarray:

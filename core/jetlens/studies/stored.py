@@ -27,8 +27,8 @@ def shipped(name: str) -> Result:
 def write(path: Path, content: Result) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as temporary:
-        plain = _plain({"format_version": FORMAT_VERSION, **content})
-        temporary.write_text(json.dumps(plain, separators=(",", ":")) + "\n", encoding="utf-8")
+        written = plain({"format_version": FORMAT_VERSION, **content})
+        temporary.write_text(json.dumps(written, separators=(",", ":")) + "\n", encoding="utf-8")
 
 
 def save_figure(figure: "Figure", path: Path) -> None:
@@ -50,14 +50,14 @@ def read(path: Path) -> Result:
     return content
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """As JSON types, with six digits, and null for what is undefined."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):
-        return {key: _plain(each) for key, each in value.items()}
+        return {key: plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
+        return [plain(each) for each in value]
     if isinstance(value, float):
         return float(f"{value:.6g}") if math.isfinite(value) else None
     return value

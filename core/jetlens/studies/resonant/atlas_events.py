@@ -1,0 +1,178 @@
+"""An atlas's jets as the events of a hunt."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from jetlens.errors import JetlensError, JetlensWarning
+from jetlens.io.containers.base import folded
+from jetlens.io.dijets import FEATURES, MASS_NAMES, UNEQUAL_WEIGHTS, Events, dijet_features
+from jetlens.io.vocabulary import is_bookkeeping, is_label
+from jetlens.jets.observables import LABELS
+from jetlens.query.filters import HEAVIER, typed_mask
+from jetlens.query.hunts import hunt_names
+from jetlens.query.validation import one_of
+from jetlens.store.columns import DISTORTION_PREFIX, SCORE_PREFIX
+from jetlens.store.store import Store
+
+SCORED_JETS = ("either", "both", "heavier", "lighter")
+_KINEMATICS = ("pt", "eta", "phi", "mass")
+_SIDES = ("heavy", "light")
+
+
+@dataclass(frozen=True, eq=False)
+class AtlasEvents:
+    """`rows` has a line for each event: the atlas's row of its one jet, or of its heavier and lighter jet.
+
+    `mass` is the resonant column. If the atlas lacks it, it is the dijet mass of those two jets.
+    """
+
+    store: Store
+    rows: np.ndarray
+    mass: str
+
+    @classmethod
+    def of(cls, store: Store, mass: str | None = None) -> "AtlasEvents":
+        """If the mass differs between the jets of an event, as a jet's own does, each jet stands alone."""
+        if mass is None or folded(mass) in MASS_NAMES:
+            mass = next((name for name in store.observables if folded(name) in MASS_NAMES), None)
+        else:
+            mass = store.find(mass, store.observables)
+        pairs, lone = _pairs(store)
+        if mass is None and not (len(pairs) and set(_KINEMATICS) <= set(store.observables)):
+            raise JetlensError(
+                f"{store.name} has no column mjj, and no events of two jets to work it out from. Name the "
+                f"resonant column with --mass, from: {', '.join(store.observables) or 'none'}."
+            )
+        if mass is not None and not (len(pairs) and _is_shared(store.column(mass)[pairs])):
+            return cls(store, np.arange(len(store))[:, None], mass)
+        if lone:
+            message = f"{store.name}: left out {lone:,} events with one jet."
+            warnings.warn(message, JetlensWarning, stacklevel=2)
+        return cls(store, pairs, mass or "mjj")
+
+    @property
+    def has_two_jets(self) -> bool:
+        return self.rows.shape[1] == 2
+
+    @cached_property
+    def masses(self) -> np.ndarray:
+        return self._values(self.mass)[:, 0] if self.mass in self.store.columns else self._dijet_masses
+
+    @property
+    def unit(self) -> str:
+        """A column that came with the input may be in any unit, unless it agrees with the jets' own mass."""
+        if self.has_two_jets and set(_KINEMATICS) <= set(self.store.observables):
+            return "GeV" if np.isclose(self.masses, self._dijet_masses, rtol=0.3).mean() > 0.5 else ""
+        return "GeV" if "[GeV]" in LABELS.get(self.mass, "") else ""
+
+    @cached_property
+    def _dijet_masses(self) -> np.ndarray:
+        pt, eta, phi, mass = map(self._values, _KINEMATICS)
+        unused = np.ones_like(pt)  # in the place of tau1 and tau2
+        jets = np.stack([pt * np.cos(phi), pt * np.sin(phi), pt * np.sinh(eta), mass, unused, unused], axis=2)
+        return dijet_features(jets[:, 0], jets[:, 1])["mjj"].to_numpy()
+
+    def events(
+        self, features: Sequence[str], samples: Sequence[str] = (), cuts: Sequence[str] = ()
+    ) -> Events:
+        """The events of these samples whose jets all pass the cuts. Their `ids` are places in `rows`."""
+        store = self.store
+        table = pd.DataFrame({name: values for each in features for name, values in self._feature(each)})
+        passing = typed_mask(store, samples, cuts)[self.rows].all(axis=1)
+        if not passing.any():
+            raise JetlensError(f"No event of {store.name} is left. Loosen --where, or name other samples.")
+        if np.ptp(self._values("weight")[passing]) > 0:
+            warnings.warn(UNEQUAL_WEIGHTS, JetlensWarning, stacklevel=2)
+        labels = store.labels[self.rows].max(axis=1)
+        if (labels[passing] < 0).any() and (labels[passing] == 0).any() and not samples:
+            message = (
+                f"{store.name} has both unlabelled events and labelled background, and all are searched "
+                "together. If one is data and the other simulation, choose with --sample."
+            )
+            warnings.warn(message, JetlensWarning, stacklevel=2)
+        return Events(self.masses, table, labels, np.arange(len(labels)), self.mass, self.unit)[passing]
+
+    @property
+    def usual_features(self) -> list[str]:
+        """Those of the LHC Olympics for two jets, and otherwise the observables that describe a jet."""
+        observables = self.store.observables
+        if self.has_two_jets and {"mass", "tau21"} <= set(observables):
+            return list(FEATURES)
+        others = (name for name in observables if name not in (self.mass, HEAVIER))
+        return [name for name in others if not (is_bookkeeping(name) or name.startswith(DISTORTION_PREFIX))]
+
+    def scores(self, detector: str, jet: str = "either") -> np.ndarray:
+        """A detector's score for each event. `jet` says which of two must pass a cut for the event to."""
+        one_of(jet, SCORED_JETS, "jet")
+        name = self.store.find(detector.removeprefix(SCORE_PREFIX), self.store.detectors, "detector")
+        if name in hunt_names(self.store):
+            raise JetlensError(
+                f"{name} is the score of a hunt, which was trained on these events to favour its own window. "
+                "Leave out --score to train again."
+            )
+        values = self._values(SCORE_PREFIX + name)
+        if jet in ("either", "both"):
+            return (np.fmax if jet == "either" else np.minimum).reduce(values, axis=1)
+        return values[:, 0 if jet == "heavier" else -1]
+
+    def for_jets(self, values: np.ndarray) -> np.ndarray:
+        """A value for each event, or for each of its jets, as a column of the atlas. Other jets get NaN."""
+        column = np.full(len(self.store), np.nan)
+        column[self.rows] = np.reshape(values, (len(self.rows), -1))
+        return column
+
+    def missing_columns(self) -> dict[str, np.ndarray]:
+        """What the dashboard needs of these events, and the atlas does not have yet."""
+        wanted = {self.mass: self.masses}
+        if self.has_two_jets:
+            wanted[HEAVIER] = np.tile([1.0, 0.0], (len(self.rows), 1))
+        return {name: self.for_jets(each) for name, each in wanted.items() if name not in self.store.columns}
+
+    def _feature(self, name: str) -> list[tuple[str, np.ndarray]]:
+        """A column of the jets gives one feature for each of them, unless a suffix picks one."""
+        store = self.store
+        scores = (SCORE_PREFIX + each for each in store.detectors if each not in hunt_names(store))
+        known = [*store.observables, *scores]
+        if name == self.mass or is_label(name):
+            raise JetlensError(f"{name!r} is the resonant mass or a truth label, so it is no feature.")
+        if self.has_two_jets and name not in known:
+            column, _, side = name.rpartition("_")
+            if name == "delta_m":
+                return [(name, self._values("mass") @ [1, -1])]
+            if side in _SIDES:
+                values = self._values(store.find("mass" if column == "m" else column, known))
+                # A jet of one particle has no tau21. The LHC Olympics studies, and files here, give it 0.
+                return [
+                    (name, (np.nan_to_num(values) if column == "tau21" else values)[:, _SIDES.index(side)])
+                ]
+        name = store.find(name, known)
+        if _is_shared(values := self._values(name)):
+            return [(name, values[:, 0])]
+        return [found for side in _SIDES for found in self._feature(f"{name}_{side}")]
+
+    def _values(self, column: str) -> np.ndarray:
+        return self.store.column(column)[self.rows].astype(float)
+
+
+def _pairs(store: Store) -> tuple[np.ndarray, int]:
+    """The rows of each event's two leading jets, heavier first, and the number of events with one jet."""
+    events = store.events()
+    hardness = store.column("pt") if "pt" in store.observables else np.zeros(len(store))
+    order = np.lexsort((-hardness, events))
+    sizes = np.bincount(events)
+    first = (np.cumsum(sizes) - sizes)[sizes > 1]
+    pairs = order[first[:, None] + [0, 1]]
+    if by := next((name for name in (HEAVIER, "mass") if name in store.observables), None):
+        values = store.column(by)[pairs]
+        pairs = np.where((values[:, 0] < values[:, 1])[:, None], pairs[:, ::-1], pairs)
+    return pairs, int(np.sum(sizes == 1))
+
+
+def _is_shared(values: np.ndarray) -> bool:
+    """Whether the jets of every event have the same value."""
+    return np.array_equal(values[:, 0], values[:, -1], equal_nan=True)

@@ -1,0 +1,76 @@
+"""What a hunt searches: the events of some files or of an atlas, and any score that the user brings."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from jetlens.errors import JetlensError, JetlensWarning
+from jetlens.io.dijets import SHIPPED, Events, read_events
+from jetlens.store.store import Store, find_atlas
+from jetlens.studies.resonant.atlas_events import AtlasEvents
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """`score` names the user's own score among the events' features, if they bring one."""
+
+    events: Events
+    score: str | None = None
+    atlas: AtlasEvents | None = None
+
+    def searched(self, events: Events) -> pd.DataFrame:
+        """The columns that a hunt is given. Beside a user's score, the others only describe what passes."""
+        return events.features if self.score is None else events.features[[self.score]]
+
+
+def atlas_among(names: Sequence[str]) -> Store | None:
+    """The atlas, if that is the input. The bare name `dijets` is the shipped sample, and not its atlas."""
+    found = [name for name in names if (name != SHIPPED or Path(name).exists()) and find_atlas(name)]
+    if found and len(names) > 1:
+        raise JetlensError(f"{found[0]} is an atlas, which is searched alone. Build all the inputs into one.")
+    return Store.open(found[0]) if found else None
+
+
+def read_input(
+    names: Sequence[str],
+    mass: str | None = None,
+    features: Sequence[str] | None = None,
+    *,
+    score: str | None = None,
+    jet: str | None = None,
+    samples: Sequence[str] = (),
+    cuts: Sequence[str] = (),
+) -> Input:
+    if jet is not None and score is None:
+        raise JetlensError("--jet says which jet's score counts. Give --score NAME, or leave it out.")
+    if (store := atlas_among(names)) is None:
+        if samples or cuts or jet:
+            raise JetlensError("--sample, --where and --jet need an atlas. Make one with `jetlens build`.")
+        if score is None:
+            return Input(read_events(names, mass, features))
+        events = read_events(names, mass, [score, *(features or [])])
+        score = str(events.features.columns[0])
+        return Input(_with_score(events, score, events.features[score].to_numpy()), score)
+    atlas = AtlasEvents.of(store, mass)
+    if not (features := features or atlas.usual_features) and score is None:
+        raise JetlensError(f"{store.name} has no observable besides {atlas.mass}. Add some, or give --score.")
+    events = atlas.events(features, samples, cuts)
+    if score is None:
+        return Input(events, None, atlas)
+    return Input(_with_score(events, score, atlas.scores(score, jet or "either")[events.ids]), score, atlas)
+
+
+def _with_score(events: Events, name: str, scores: np.ndarray) -> Events:
+    """An event with no score stays in the spectrum, as the least anomalous."""
+    finite = scores[np.isfinite(scores)]
+    if not len(finite):
+        raise JetlensError(f"None of these events has a score in {name!r}. Check what produced them.")
+    if missing := int(np.isnan(scores).sum()):
+        message = f"{missing:,} of {len(scores):,} events have no score in {name!r}. They get the lowest."
+        warnings.warn(message, JetlensWarning, stacklevel=3)
+    held = np.nan_to_num(scores, nan=finite.min(), neginf=finite.min(), posinf=finite.max())
+    return replace(events, features=events.features.assign(**{name: held}))
