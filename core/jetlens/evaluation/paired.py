@@ -97,11 +97,12 @@ def roc_band(
         lowest = np.clip(curve.fpr[(curve.background_jets >= 10).argmax()], 1e-9, 0.1)
         half = _BAND_POINTS // 2
         fpr = np.append(np.geomspace(lowest, 0.1, half), np.linspace(0.1, 1, half))
-    cuts = {curve.threshold(background_efficiency=rate): rate for rate in np.sort(as_scores(fpr, "fpr"))}
+    cuts = (curve.threshold(background_efficiency=rate) for rate in np.sort(as_scores(fpr, "fpr")))
     rows = []
-    for threshold, rate in cuts.items():
-        value, pulls = _signal_efficiency(values, jets, curve, rate)
-        rows.append((*curve.at(threshold), *efficiency_interval(value, jets.error(pulls), count, confidence)))
+    for threshold in dict.fromkeys(cuts):
+        pulls = jets.mean_pulls(values >= threshold, jets.signal) + jets.curve_pulls(values, curve, threshold)
+        reached, value = curve.at(threshold)
+        rows.append((reached, value, *efficiency_interval(value, jets.error(pulls), count, confidence)))
     return pd.DataFrame(rows, columns=["fpr", "tpr", "low", "high"])
 
 
@@ -114,21 +115,17 @@ def _defined_roc(scores: np.ndarray, jets: Labelled) -> Roc:
 
 def _estimates(scores: np.ndarray, jets: Labelled, background_efficiency: float) -> dict[str, Estimate]:
     curve = _defined_roc(scores, jets)
-    efficiency, pulls = _signal_efficiency(scores, jets, curve, background_efficiency)
-    reached = curve.at(curve.threshold(background_efficiency=background_efficiency))[0]
+    threshold = curve.threshold(background_efficiency=background_efficiency)
+    reached, efficiency = curve.at(threshold)
+    on_fpr, on_tpr = jets.cut_pulls(scores, curve, background_efficiency)
+    pulls = jets.mean_pulls(scores >= threshold, jets.signal) + on_tpr
     root = np.sqrt(reached) if reached > 0 else np.nan
     return {
         "auc": _auc(scores, jets, curve),
         "signal_efficiency": (efficiency, pulls),
-        "sic": (efficiency / root, pulls / root),
+        "sic": (efficiency / root, pulls / root - on_fpr * efficiency / (2 * root**3)),
         "max_sic": _max_sic(scores, jets, curve),
     }
-
-
-def _signal_efficiency(scores: np.ndarray, jets: Labelled, curve: Roc, rate: float) -> Estimate:
-    threshold = curve.threshold(background_efficiency=rate)
-    pulls = jets.mean_pulls(scores >= threshold, jets.signal) + jets.threshold_pulls(scores, curve, rate)
-    return curve.at(threshold)[1], pulls
 
 
 def _auc(scores: np.ndarray, jets: Labelled, curve: Roc) -> Estimate:

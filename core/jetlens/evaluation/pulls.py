@@ -57,14 +57,47 @@ class Labelled:
 
     def threshold_pulls(self, scores: np.ndarray, curve: Roc, background_efficiency: float) -> np.ndarray:
         """The pulls on the curve's TPR that background jets have because they set the threshold."""
-        passes = scores >= curve.threshold(background_efficiency=background_efficiency)
-        pulls = self.mean_pulls(passes, ~self.signal)
-        reach = _SLOPE_REACH * self.error(pulls)
-        if not reach > 1e-12:
+        return self.cut_pulls(scores, curve, background_efficiency)[1]
+
+    def cut_pulls(
+        self, scores: np.ndarray, curve: Roc, background_efficiency: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The background jets' pulls on the FPR and the TPR of the tightest cut that reaches an efficiency.
+
+        The cut moves to hold the FPR, and takes the TPR with it. Among tied scores it may have nowhere to
+        move to. The TPR then stays, and it is the FPR that varies.
+        """
+        threshold = curve.threshold(background_efficiency=background_efficiency)
+        pulls, reached = self.mean_pulls(scores >= threshold, ~self.signal), curve.at(threshold)[0]
+        # Ties can take the cut far past the efficiency, but it is the count there that decides if it moves.
+        tied = reached > background_efficiency and np.count_nonzero((scores == threshold) & ~self.signal) > 1
+        ends = self._around(
+            background_efficiency, pulls * (background_efficiency / reached if tied else 1) ** 0.5
+        )
+        if ends is None or (tied and not ((curve.fpr > 0) & (curve.fpr < ends[1])).any()):
+            return pulls, np.zeros_like(pulls)
+        low, high = (np.array(curve.at(curve.threshold(background_efficiency=end))) for end in ends)
+        fpr_slope, tpr_slope = (high - low) / (ends[1] - ends[0])
+        return pulls * (1 - fpr_slope), -pulls * tpr_slope
+
+    def curve_pulls(self, scores: np.ndarray, curve: Roc, threshold: float) -> np.ndarray:
+        """The background jets' pulls on the height of the curve, as it is drawn, at the FPR of a cut.
+
+        The curve runs straight across tied scores, so its slope is finite even where the cuts are far apart.
+        """
+        pulls = self.mean_pulls(scores >= threshold, ~self.signal)
+        ends = self._around(curve.at(threshold)[0], pulls)
+        if ends is None:
             return pulls
-        ends = np.clip([background_efficiency - reach, background_efficiency + reach], 0, 1)
-        low, high = (curve.at(curve.threshold(background_efficiency=end))[1] for end in ends)
+        # Negative weights can take the FPR backwards.
+        low, high = np.interp(ends, np.maximum.accumulate(curve.fpr), curve.tpr)
         return -pulls * (high - low) / (ends[1] - ends[0])
+
+    def _around(self, efficiency: float, pulls: np.ndarray) -> np.ndarray | None:
+        """The two efficiencies between which to take a slope, unless this one cannot vary."""
+        reach = _SLOPE_REACH * self.error(pulls)
+        ends = np.clip([efficiency - reach, efficiency + reach], 0, 1)
+        return ends if ends[1] - ends[0] > 1e-12 else None
 
 
 def standard_errors(confidence: float) -> float:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy.special import ndtr, ndtri
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import roc_auc_score, roc_curve
 
 import jetlens as jl
 
@@ -71,6 +71,35 @@ def test_the_band_holds_the_true_curve_68_percent_of_the_time():
         truth = ndtr(1 + ndtri(band["fpr"]))
         covered.append((band["low"] <= truth) & (truth <= band["high"]))
     np.testing.assert_allclose(np.mean(covered, axis=0), 0.68, atol=0.09)
+
+
+def tied_scores(rng, levels, n=3000):
+    """Scores that are whole numbers from 0 to `levels` - 1."""
+    (scores, other), signal = two_detectors(rng, n)
+    return [np.digitize(each, np.linspace(0.5, 2, levels - 1)) for each in (scores, other)], signal
+
+
+@pytest.mark.parametrize("levels", [2, 5, 1000])
+def test_the_band_of_tied_scores_is_as_wide_as_a_bootstrap(levels):
+    rng = np.random.default_rng(7)
+    (scores, _), signal = tied_scores(rng, levels)
+    band = jl.roc_band(scores, signal).query("0.05 < fpr < 0.35")
+    heights = []
+    for rows in rng.integers(len(scores), size=(400, len(scores))):
+        heights.append(np.interp(band["fpr"], *roc_curve(signal[rows], scores[rows])[:2]))
+    assert len(band)
+    np.testing.assert_allclose((band["high"] - band["low"]) / 2, np.std(heights, axis=0), rtol=0.2)
+
+
+def test_the_errors_at_a_cut_that_ties_hold_in_place_are_those_of_a_bootstrap():
+    rng = np.random.default_rng(8)
+    (scores, _), signal = tied_scores(rng, 2)
+    scores = scores * (signal | (rng.random(len(scores)) < 0.2))  # few background jets pass
+    table = jl.compare(scores, np.ones(len(scores)), signal, background_efficiency=0.01)
+    rows = rng.integers(len(scores), size=(1000, len(scores)))
+    tpr, fpr = (np.average(scores[rows], axis=1, weights=among[rows]) for among in (signal, ~signal))
+    errors = table.loc[["signal_efficiency", "sic"], "error"]
+    np.testing.assert_allclose(errors, [tpr.std(), (tpr / fpr**0.5).std()], rtol=0.1)
 
 
 def test_the_default_band_lies_along_the_curve():
