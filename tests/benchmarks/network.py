@@ -34,7 +34,7 @@ def seconds(work):
     return time.perf_counter() - start, result
 
 
-def main(count=2048, repeats=3):
+def main(count=128, repeats=3):
     torch.manual_seed(0)
     blocks = [(16, (width,) * 3) for width in (64, 128, 256)]
     module = ParticleNet(
