@@ -12,13 +12,21 @@ from scipy.special import betainc, log_ndtr, ndtri, ndtri_exp, xlogy
 from jetlens.errors import JetlensError
 
 _TINY = 1e-290  # a smaller p-value loses its digits
+_MOST_BEND = 2.33  # standard deviations, which chance exceeds once in a hundred
+_MOST_PULL = 2.0
+_FULL_CELL = 20
+BENT = (
+    "No significance is given, because the sidebands cannot predict the window: these jets change with the "
+    "mass along a curve, or a very large signal spills into the sidebands."
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Excess:
     """One value for each cell. `significance` is local, negative for a deficit and NaN in an empty cell.
 
-    `scale` is the factor by which the expected sample's weights were multiplied.
+    `scale` is the factor by which the expected sample's weights were multiplied. If there is a `doubt`, the
+    expectation failed a check, and the significances are not valid.
     """
 
     observed: np.ndarray
@@ -27,6 +35,7 @@ class Excess:
     expected_error: np.ndarray
     significance: np.ndarray
     scale: float = 1.0
+    doubt: str = ""
 
     @property
     def n_cells(self) -> int:
@@ -111,7 +120,8 @@ def against_sidebands(
 
     The share of all jets that pass and lie in a cell is interpolated linearly between the two sidebands, so
     a cell that steadily fills or empties with the mass is no excess. What a line misses is of the second
-    order in that drift, and its square is added to the error.
+    order in that drift, and its square is added to the error. If the sidebands show that the cells
+    bend with the mass by more than that, the result has a `doubt`.
     """
     below, above = masses < window[0], masses >= window[1]
     inside = ~below & ~above
@@ -122,13 +132,43 @@ def against_sidebands(
     per_jet = inside.sum() * np.array([1 - along, along]) / [below.sum(), above.sum()]
     weights = np.select([below, above], list(per_jet), 1.0)
 
-    counts = np.array(
-        [np.bincount(cells[side & passed & (cells >= 0)], minlength=n_cells) for side in (below, above)]
-    )
-    expected, drift = per_jet @ counts, _squared_drift(counts, np.array([below.sum(), above.sum()]))
-    # A peak that moves has no slope at its top, where a line misses most. Its flanks show that it moves.
-    overall = max(float(expected @ drift / expected.sum()), 0.0) if expected.any() else 0.0
-    return _compared(cells, n_cells, inside, weights, passed, events, expected * (drift.clip(0) + overall))
+    def compared(counted: np.ndarray) -> tuple[Excess, np.ndarray]:
+        sides = (below, above)
+        counts = np.array(
+            [np.bincount(cells[at & counted & (cells >= 0)], minlength=n_cells) for at in sides]
+        )
+        expected, drift = per_jet @ counts, _squared_drift(counts, np.sum(sides, axis=1))
+        # A peak that moves has no slope at its top, where a line misses most. Its flanks show that it moves.
+        overall = max(float(expected @ drift / expected.sum()), 0.0) if expected.any() else 0.0
+        systematic = expected * (drift.clip(0) + overall)
+        return _compared(cells, n_cells, inside, weights, counted, events, systematic), systematic
+
+    uncut, systematic = compared(np.ones(len(cells), bool))
+    bend = _bend(cells, (masses - middle) / (high - low), inside, uncut.significance, systematic)
+    return replace(compared(passed)[0], doubt=BENT if bend > _MOST_BEND else "")
+
+
+def _bend(
+    cells: np.ndarray, masses: np.ndarray, inside: np.ndarray, pulls: np.ndarray, systematic: np.ndarray
+) -> float:
+    """How surely the window's `pulls` follow the curvature within the sidebands, in standard deviations.
+
+    A background that moves along a curve does this in many cells. A signal also spills into the sidebands,
+    but in few cells, and no cell's pull counts for more than two.
+    """
+    line = np.linalg.lstsq(np.vander(masses[~inside], 2), masses[~inside] ** 2)[0]
+    off_line = masses**2 - np.polyval(line, masses)
+    if (spread := np.sum(off_line[~inside] ** 2)) < 1e-12:  # each sideband has a single mass
+        return 0.0
+    # Summed over a cell's jets, these give what a parabola would add to its count in the window.
+    weights, kept = off_line * off_line[inside].sum() / spread, ~inside & (cells >= 0)
+    added = np.bincount(cells[kept], weights[kept], len(pulls))
+    shares = np.bincount(cells[cells >= 0], minlength=len(pulls)) / len(cells)
+    error = np.sqrt(shares * np.sum(weights[~inside] ** 2) + systematic**2)
+    says = np.nan_to_num(pulls).clip(-_MOST_PULL, _MOST_PULL)
+    # Pulls that are smaller than chance would make them lie within the error already.
+    size = max(says @ says, 0.8 * np.sum(shares * len(cells) > _FULL_CELL), 1)
+    return float(says @ (added / np.where(error > 0, error, np.inf)) / np.sqrt(size))
 
 
 def _squared_drift(counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:

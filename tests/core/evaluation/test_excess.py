@@ -126,3 +126,25 @@ def test_nothing_to_compare_with_is_refused():
         against_sample(cells, 1, np.arange(4) < 2, np.array([1, 1, 1, -2]))
     with pytest.raises(JetlensError, match="sidebands holds none"):
         against_sidebands(cells, 1, np.array([3.2, 3.4, 3.5, 3.6]), WINDOW, cells == 0)
+
+
+BENDS = {
+    "a parabola": lambda rng, m: rng.normal(size=len(m)) + 2 * m**2,
+    "a width that dips": lambda rng, m: rng.normal(size=len(m)) * (1 + 1.5 * m**2),
+    "an edge that turns back": lambda rng, m: rng.exponential(size=len(m)) + np.abs(m),
+}
+
+
+@pytest.mark.parametrize("bend", BENDS)
+def test_cells_that_bend_with_the_mass_would_fake_an_excess_and_are_doubted(bend):
+    rng = np.random.default_rng(0)
+    masses = falling(rng, 60_000)
+    found = against_sidebands(cell_of(BENDS[bend](rng, masses - 3.5)), CELLS, masses, WINDOW, masses > 0)
+    assert np.nanmax(found.global_significance()) > 4
+    assert "cannot predict" in found.doubt
+
+
+@pytest.mark.parametrize("drift", ["none", "a shift"])
+def test_a_signal_or_a_steady_drift_is_seldom_doubted(drift):
+    toys = [sideband_toy(np.random.default_rng(seed), drift, 5000, signal=150) for seed in range(40)]
+    assert sum(bool(each.doubt) for each in toys) <= 3
