@@ -14,6 +14,8 @@ from numpy.typing import ArrayLike
 
 from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.query import breadth_tables, tables
+from jetlens.query.contrasts import resolve_contrast
+from jetlens.query.excess import excess_table
 from jetlens.query.flat_scores import flat_scores
 from jetlens.query.map_errors import local_distortion
 from jetlens.query.metric import metric_of, warn_if_truncated
@@ -198,6 +200,22 @@ class Atlas(Store):
         runs from -1 to 1, and is positive where the selection lies higher.
         """
         return tables.differences(resolve_view(self, view, against=against, **settings))
+
+    def excess(self, view: ViewSource = None, *, by: str = "cell", **settings: Any) -> pd.DataFrame:
+        """Observed against expected: a hunt's window against its sidebands, or one sample against others.
+
+        by         "cell" of the map, or "kind". "patch" gives the strongest areas of connected cells, each
+                   with the `view` that selects its jets. "feature" gives the features that mattered.
+        hunt       The name of a stored hunt. It is the newest by default. With none, samples are compared.
+        kept       One of that hunt's cuts, such as 0.01. By default it is the most significant.
+        observed   A sample, to compare with the `expected` sample or list of samples.
+        normalise  False keeps the expected samples' own total weight, so that their rate is compared too.
+        across     The number of cells across the map, which is 16 by default.
+
+        `local` is a cell's significance, and `global` allows for the number of cells. Both are NaN where a
+        check failed, and `attrs["reason"]` then says why. The view's filters apply, but not its selection.
+        """
+        return excess_table(resolve_contrast(self, view, settings), by)
 
     def distortion(self, view: ViewSource = None, **settings: Any) -> pd.DataFrame:
         """How well each embedding keeps the EMD, over all pairs of a few hundred of the selected jets.

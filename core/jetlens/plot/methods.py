@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any
 from jetlens import query as q
 from jetlens.errors import JetlensError
 from jetlens.files import refuse_existing, replacing
-from jetlens.plot import comparison, curves, distances, histograms, jets, kinds, maps, palette
+from jetlens.plot import comparison, curves, distances, excess, histograms, hunt, jets, kinds, maps, palette
 from jetlens.plot.chart import Chart, Span
 from jetlens.plot.spectrum import spectrum_chart
 from jetlens.plot.titles import covered_jets
 from jetlens.query import jet_images, map_errors
+from jetlens.query.contrasts import resolve_contrast
+from jetlens.query.hunts import stored_hunt
 from jetlens.query.metric import metric_of
 from jetlens.query.resolving import ViewSource
 from jetlens.query.validation import one_of
@@ -154,6 +156,23 @@ class Plots:
         """Each sample's spectrum before and after the cut of `detector`, by default of mjj or the mass."""
         resolved = self._resolve(view, settings)
         return _shown(spectrum_chart(resolved, self._column(column or resolved.sculpted or "mjj")))
+
+    def excess(
+        self, view: ViewSource = None, *, by: str = "cell", **settings: Any
+    ) -> "hv.Overlay | hv.Layout":
+        """Observed against expected, `by` "cell" of the map, by "kind", or in the bins of a named column.
+
+        `Atlas.excess` lists the settings that choose a hunt, or two samples.
+        """
+        resolved = resolve_contrast(self._store, view, settings)
+        if by in ("cell", "kind"):
+            return _shown((excess.excess_chart if by == "cell" else excess.excess_kinds_chart)(resolved))
+        return _shown(excess.column_chart(resolved, self._column(by)))
+
+    def hunt(self, name: str | None = None) -> "hv.Layout":
+        """A stored hunt, by default the newest: its best window's spectra, and the scan over windows."""
+        found = stored_hunt(self._store, name)
+        return _shown(hunt.spectra_chart(found, found.best_window), hunt.scan_chart(found))
 
     def jet(self, row: int, *, axes: int = 2) -> "hv.Overlay":
         """One jet's particles, with this many N-subjettiness `axes` marked, from 0 to 4.

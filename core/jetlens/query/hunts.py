@@ -2,6 +2,8 @@
 
 from typing import Annotated, Self
 
+import numpy as np
+import pandas as pd
 from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
 from jetlens.errors import JetlensError
@@ -43,6 +45,7 @@ class HuntWindow(_Part):
     edges: tuple[float, ...] = Field(min_length=2)
     importances: tuple[float | None, ...] | None
     cuts: tuple[HuntCut, ...] = Field(min_length=1)
+    refusals: tuple[str, ...] = ()
 
     def describe(self) -> str:
         return "{:g} to {:g}".format(*self.window)
@@ -100,13 +103,28 @@ class StoredHunt(_Part):
     def best_window(self) -> HuntWindow:
         return next(each for each in self.windows if each.window == self.best.window)
 
-    def significance(self, cut: HuntCut) -> float:
-        """A test's local significance, or NaN if the hunt gives none."""
-        return float("nan") if self.is_refused or cut.significance is None else cut.significance
+    def significance(self, window: HuntWindow, cut: HuntCut) -> float:
+        """A test's local significance, or NaN if the hunt or that window failed a check."""
+        return np.nan if self.is_refused or window.refusals or cut.significance is None else cut.significance
 
     def passing(self, cut: HuntCut) -> Brush:
         """The jets of the events that pass a cut of the best window. A rank equal to the share fails it."""
         return Brush(SCORE_PREFIX + self.name, 0.0 if cut.efficiency == 1 else 1 - cut.efficiency + 1e-13)
+
+
+def features_table(hunt: StoredHunt, window: HuntWindow, cut: HuntCut) -> pd.DataFrame:
+    """Each feature's share of the model's importance, and its quantiles in the window after and before a cut.
+
+    `shift` is how far the cut moves the median, in half-widths of the central 68% before the cut.
+    """
+    kept, every = (np.array(each.quantiles, float).reshape(-1, 3) for each in (cut, window.cuts[0]))
+    names = [f"{which}_{part}" for which in ("kept", "all") for part in ("low", "median", "high")]
+    table = pd.DataFrame(np.hstack([kept, every]), pd.Index(hunt.described, name="feature"), names)
+    half_width = (table["all_high"] - table["all_low"]) / 2
+    table["shift"] = (table["kept_median"] - table["all_median"]) / half_width.where(half_width > 0)
+    shares = dict(zip(hunt.features, window.importances, strict=True)) if window.importances else {}
+    table.insert(0, "importance", pd.Series(shares, dtype=float))
+    return table.sort_values(["importance", "shift"], ascending=False, key=abs)
 
 
 def hunt_names(store: Store) -> tuple[str, ...]:
