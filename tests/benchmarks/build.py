@@ -126,15 +126,15 @@ def cost_of_fields(source, folder, count, rounds, against):
         for name, (options, checkout) in variants.items():
             output = folder / f"{name.strip('-')}-{turn}"
             runs[name].append(build([folder / "jets.parquet"], output, options=options, checkout=checkout))
-    print(f"{count:,} jets, the fastest of {rounds} builds")
+    print(f"{count:,} jets, the least of {rounds} builds")
     print(f"{'':>12} {'seconds':>8} {'peak MB':>8} {'CPU seconds':>12}")
-    for name, (seconds, megabytes, cpu) in (best := {name: min(runs[name]) for name in runs}).items():
+    best = {name: [min(values) for values in zip(*each, strict=True)] for name, each in runs.items()}
+    for name, (seconds, megabytes, cpu) in best.items():
         print(f"{name:>12} {seconds:>8.1f} {megabytes:>8.0f} {cpu:>12.1f}")
     default = best.pop("default")
     for name, other in best.items():
-        print(
-            f"The default takes {default[0] / other[0]:.2f}x the time of {name}. The target is at most 1.15."
-        )
+        wall, cpu = (default[at] / other[at] for at in (0, 2))
+        print(f"Against {name}: {wall:.2f}x the time, {cpu:.2f}x the CPU time (target: at most 1.15)")
 
 
 def main():
