@@ -31,6 +31,7 @@ dependencies:
   - pot>=0.9.5,<1
   - pyarrow>=18
   - pydantic>=2.7,<3
+  - pyhf>=0.7.6,<0.8
   - pytorch-cpu>=2.9,<3
   - rich>=13
   - safetensors>=0.5,<1
