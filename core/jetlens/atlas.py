@@ -174,7 +174,7 @@ class Atlas(Store):
 
         A set keeps a jet that passes any of its `detectors`, each at its entry in `thresholds`. To rank
         by breadth, `maximise` "breadth" or "flat_breadth". Half of the events then set the thresholds and the
-        order, and the other half give the numbers, so that the winner's luck is not counted.
+        order, and the other half measure each set of two or more, so that the winner's luck is not counted.
         """
         resolved = resolve_view(self, view, **settings)
         table = tables.combinations(resolved, maximise)
@@ -233,7 +233,7 @@ class Atlas(Store):
     def selection(
         self, view: ViewSource = None, *, columns: Sequence[str] | None = None, **settings: Any
     ) -> pd.DataFrame:
-        """The jets that a view selects, indexed by their rows in the atlas."""
+        """The jets that a view selects, indexed by row. A `flat` view adds the columns `flat_score_*`."""
         return tables.selected_jets(resolve_view(self, view, **settings), columns)
 
     def add_scores(

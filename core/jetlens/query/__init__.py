@@ -30,7 +30,7 @@ from jetlens.query.curves import roc, score_range, threshold
 from jetlens.query.filters import Filter
 from jetlens.query.histograms import Binned, Histogram, column_range, histogram, rank_observables
 from jetlens.query.index import MapIndex, map_index
-from jetlens.query.leaderboards import leaderboard
+from jetlens.query.leaderboards import auc, leaderboard
 from jetlens.query.maps import column_mean, density, sample_colours
 from jetlens.query.passing import Sculpting, sample_efficiencies, sculpted_column, sculpting
 from jetlens.query.precomputation import precompute
@@ -67,6 +67,7 @@ __all__ = [
     "Viewport",
     "WorkingPoint",
     "area_roc",
+    "auc",
     "blind_spots",
     "cell_image",
     "column_mean",

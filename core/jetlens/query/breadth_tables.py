@@ -5,8 +5,10 @@ what a reader must be told about them. Intervals hold 95%.
 """
 
 import os
+from collections.abc import Hashable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +18,7 @@ from jetlens.evaluation.breadth import Breadth
 from jetlens.evaluation.pulls import standard_errors
 from jetlens.query import breadths, broadest_combinations, select
 from jetlens.query.curves import roc
-from jetlens.query.index import map_points
+from jetlens.query.index import MapIndex, map_points
 from jetlens.query.resampling import CONFIDENCE
 from jetlens.query.resolved import NO_DETECTOR, ResolvedView
 from jetlens.query.settings import Cut
@@ -67,7 +69,7 @@ def efficiency_by_kind(resolved: ResolvedView, detector: str | None = None) -> p
     found = breadth_of(resolved, detector)
     table = kinds.table.join(found.table).fillna({"jets": 0, "weight": 0}).astype({"jets": int})
     table["thin"] = table["jets"].between(1, THIN_JETS - 1)
-    table = described(table[columns], resolved, found.reason)
+    table = described(table[columns], resolved, found.reason, [detector])
     table.attrs |= {
         "detector": detector,
         "breadth": found.value,
@@ -93,7 +95,7 @@ def difference_by_kind(
         error = breadths.difference_errors(resolved.index, cuts, resolved.measured, source)
     reach = standard_errors(CONFIDENCE) * error.reindex(table.index)
     table["low"], table["high"] = ((table["difference"] + sign * reach).clip(-1, 1) for sign in (-1, 1))
-    table = described(table, resolved, reason)
+    table = described(table, resolved, reason, pair)
     table.attrs["detectors"] = pair
     return table
 
@@ -114,11 +116,13 @@ def blind_kinds(resolved: ResolvedView, limit: int = 5) -> pd.DataFrame:
     jets = breadths.drawn(resolved.index, resolved.measured, resolved.scope)
     signal = jets.rows[jets.jets.signal]
     codes, samples = resolved.kinds.codes[signal], resolved.store.sample_codes[signal]
-    main = [resolved.store.samples[np.bincount(samples[codes == kind]).argmax()] for kind in worst.index]
+    weights = jets.jets.weights[jets.jets.signal]
+    heaviest = (np.bincount(samples[codes == kind], weights[codes == kind]).argmax() for kind in worst.index)
+    main = [resolved.store.samples[code] for code in heaviest]
     reason = (
         "" if len(worst) else "There is none: in every kind, a chosen detector may keep half of the signal."
     )
-    return described(worst.assign(main_sample=main)[columns], resolved, reason)
+    return described(worst.assign(main_sample=main)[columns], resolved, reason, resolved.detectors)
 
 
 def typical_row(resolved: ResolvedView) -> int | None:
@@ -143,23 +147,49 @@ def breadth_curves(resolved: ResolvedView) -> pd.DataFrame:
             parts.append(pd.DataFrame(dict(zip(columns, values, strict=True))))
     if not parts:
         return described(pd.DataFrame(columns=columns), resolved, next(filter(None, reasons), NO_DETECTOR))
-    return described(pd.concat(parts, ignore_index=True), resolved, "")
+    return described(pd.concat(parts, ignore_index=True), resolved, "", resolved.detectors)
 
 
 def broadest(resolved: ResolvedView, flat: bool) -> pd.DataFrame:
-    """Sets of detectors, ranked by their breadth within one share of the background."""
-    flat = flat or bool(resolved.view.flat)
+    """Sets of detectors, ranked by their breadth within one share of the background.
+
+    A single detector has its numbers from the leaderboard. If it keeps more than that share, it comes last.
+    """
+    flat, columns = flat or bool(resolved.view.flat), [*broadest_combinations.COLUMNS, "within_budget"]
     reason = resolved.kinds.reason or ("" if resolved.listed else NO_DETECTOR)
     if reason := reason or (NO_MASS if flat and not resolved.flattening else ""):
-        return described(pd.DataFrame(columns=broadest_combinations.COLUMNS), resolved, reason)
+        return described(pd.DataFrame(columns=columns), resolved, reason)
     index = resolved.index.made_flat(resolved.flattening if flat else None)
     table = broadest_combinations.combinations(
         index, resolved.listed, resolved.budget, resolved.measured, resolved.view.kind_source
     )
-    table = described(table, resolved, table.attrs["reason"])
+    reason = table.attrs["reason"]
+    rows = table.assign(within_budget=True).to_dict("records")
+    for row in rows:
+        if len(row["detectors"]) == 1:
+            row.update(_alone(resolved, index, *row["detectors"]))
+    table = pd.DataFrame(rows, columns=columns)
+    table = table.sort_values("within_budget", ascending=False, kind="stable", ignore_index=True)
+    table = described(table, resolved, reason)
     scores = f", {index.flattening.describe()}" if index.flattening else ""
     table.attrs["working_point"] = Cut(value=resolved.budget).describe() + scores
     return table
+
+
+def _alone(resolved: ResolvedView, index: MapIndex, detector: str) -> dict[Hashable, Any]:
+    found = breadth_of(resolved, detector, flat=bool(index.flattening))
+    kept, budget = found.background_efficiency, Cut(value=resolved.budget)
+    drawn = breadths.drawn(index, resolved.measured, resolved.scope)
+    passes = breadths.drawn_scores(index, detector, drawn)[0] >= found.threshold
+    return {
+        "thresholds": (found.threshold,),
+        "fpr": kept,
+        "tpr": drawn.jets.shares(drawn.jets.signal) @ passes,
+        "breadth": found.value,
+        "breadth_error": np.ptp(found.interval) / 2,
+        "kinds": found.n_kinds,
+        "within_budget": kept <= budget.value or not budget.is_missed_by(kept),
+    }
 
 
 def paired_differences(
@@ -189,7 +219,7 @@ def paired_differences(
                 table.loc["flat_breadth"] = np.nan
         table["better"] = np.select([table["low"] > 0, table["high"] < 0], pair, "")
         table.loc[table.index.isin(unfair), "better"] = ""
-        table = described(table, resolved, "")
+        table = described(table, resolved, "", pair)
         table.attrs["unfair"] = tuple(row for row in unfair if row in table.index)
         if jets.is_region:
             table.attrs["jets"] = f"the signal among {table.attrs['jets']}, against all the background"
@@ -215,10 +245,12 @@ def breadth_note(resolved: ResolvedView) -> str:
     return f"{resolved.kinds.note} {jets.note}".strip()
 
 
-def described(table: pd.DataFrame, resolved: ResolvedView, reason: str) -> pd.DataFrame:
+def described(
+    table: pd.DataFrame, resolved: ResolvedView, reason: str, cutting: Iterable[str] = ()
+) -> pd.DataFrame:
     table.attrs = {
         "jets": resolved.describe(resolved.measured),
-        "working_point": resolved.describe_cut(),
+        "working_point": resolved.describe_cut(cutting),
         "reason": reason,
         "note": "",
         "kinds": resolved.kinds.name,

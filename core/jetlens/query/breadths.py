@@ -10,12 +10,11 @@ from jetlens.evaluation.breadth import Breadth, SignalKinds
 from jetlens.evaluation.pulls import Labelled
 from jetlens.evaluation.roc import Roc
 from jetlens.query.atlas_kinds import kinds_of
-from jetlens.query.binning import WEIGHT
-from jetlens.query.curves import passing_sums, score_sums, threshold
+from jetlens.query.curves import reached, threshold
 from jetlens.query.flat_scores import events_of, flat_scores
 from jetlens.query.index import BACKGROUND, SIGNAL, MapIndex
 from jetlens.query.resampling import CONFIDENCE
-from jetlens.query.select import fraction, resolve
+from jetlens.query.select import resolve
 from jetlens.query.selection import Selection
 from jetlens.query.settings import Cut, KindSource
 
@@ -72,11 +71,7 @@ def background_efficiency(index: MapIndex, detector: str, cut: Cut, scope: Selec
     """The share of the background that a cut asks for or, if it is given another way, that it keeps."""
     if cut.kind == "background_efficiency":
         return cut.value
-    if np.isnan(score := threshold(index, detector, cut, scope)):
-        return 0.0
-    passing = passing_sums(index, detector, score, scope)[BACKGROUND, WEIGHT]
-    total = score_sums(index, detector, scope)[BACKGROUND, :, WEIGHT].sum()
-    return float(np.nan_to_num(fraction(passing, total)).clip(0, 1))
+    return float(np.nan_to_num(reached(index, detector, cut, scope, "background_efficiency")).clip(0, 1))
 
 
 def breadth(index: MapIndex, detector: str, cut: Cut, selection: Selection, source: KindSource) -> Breadth:

@@ -16,7 +16,7 @@ from jetlens.query.binning import (
     codes_of,
 )
 from jetlens.query.index import BACKGROUND, CLASSES, SIGNAL, UNLABELLED, MapIndex, column_cache
-from jetlens.query.select import between, resolve
+from jetlens.query.select import between, fraction, resolve
 from jetlens.query.selection import EVERYTHING, Selection
 from jetlens.query.settings import Cut
 from jetlens.query.tiles import CHUNK_JETS, Subset
@@ -150,8 +150,8 @@ def _threshold(index: MapIndex, detector: str, cut: Cut, scope: Selection) -> fl
             ("ranked", detector, cut.kind, scope, code),
             lambda code=code: _ranked(index, detector, subset, int(code)),  # type: ignore[misc]
         )
-        if (reached := above[code] + passing >= target).any():
-            return float(scores[reached.argmax()])
+        if (enough := above[code] + passing >= target).any():
+            return float(scores[enough.argmax()])
     return float(scores[-1])
 
 
@@ -171,6 +171,19 @@ def passing_sums(index: MapIndex, detector: str, score: float, selection: Select
     in_bin = binning.sums(index, Subset(index.starts, np.zeros(len(index.tile_classes), bool), places))
     above = score_sums(index, detector, selection)[:, code + 1 : -1]
     return (above.sum(axis=1) + in_bin[:, code]).reshape(len(CLASSES), 3)
+
+
+def reached(index: MapIndex, detector: str, cut: Cut, scope: Selection, kind: str) -> float:
+    """The efficiency of this kind that a cut really has in the scope. It is NaN if it has none."""
+    if np.isnan(score := threshold(index, detector, cut, scope)):
+        return np.nan
+
+    def compute() -> float:
+        classes = CLASSES_OF_CUT[kind]
+        passing = passing_sums(index, detector, score, scope)[classes, WEIGHT].sum()
+        return float(fraction(passing, score_sums(index, detector, scope)[classes, :, WEIGHT].sum()))
+
+    return index.answer(("reached", detector, cut, scope, kind), compute)
 
 
 def passing_jets(index: MapIndex, detector: str, cut: Cut, selection: Selection) -> Subset:

@@ -59,6 +59,9 @@ class Filter(Value):
         values = store.labels if column == "is_signal" else store.column(column)
         if values.dtype.kind not in "fiub":
             raise JetlensError(f"The column {column!r} holds text, not numbers. Choose samples by name.")
+        return self.passes(values)
+
+    def passes(self, values: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
             return _COMPARISONS[self.comparison](values, self.value) & ~np.isnan(values)
 

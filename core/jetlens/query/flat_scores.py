@@ -8,6 +8,7 @@ from jetlens.errors import JetlensError
 from jetlens.evaluation.flat import decorrelate
 from jetlens.query.cache import Cache
 from jetlens.query.filters import Filter
+from jetlens.query.selection import Selection
 from jetlens.store.columns import SCORE_PREFIX
 from jetlens.store.store import Store
 
@@ -24,6 +25,23 @@ class Flattening:
 
     def describe(self) -> str:
         return f"flat in {' and '.join(self.against)}"
+
+
+def flattening_of(store: Store, against: tuple[str, ...], jets: Selection) -> Flattening:
+    """Flat for the background in the scope of these jets. A filter on a flat score comes after the fit."""
+    off = tuple(name for name in jets.samples_off if name in background_samples(store))
+    before = (each for each in jets.filters if not (jets.flat and is_score(store, each.column)))
+    return Flattening(against, off, tuple(before))
+
+
+def is_score(store: Store, column: str) -> bool:
+    return column.startswith(SCORE_PREFIX) and column.removeprefix(SCORE_PREFIX) in store.detectors
+
+
+def flat_name(store: Store, column: str) -> str:
+    """What a score's column is called once it is flat, so that it never passes for a stored one."""
+    name = f"flat_{column}"
+    return flat_name(store, name) if name in store.columns else name
 
 
 def jet_mass(store: Store) -> str | None:

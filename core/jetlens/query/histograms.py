@@ -192,7 +192,8 @@ def rank_observables(index: MapIndex, selection: Selection, against: Selection |
         other = _sums(index, column, against or selection.population)
         other = other if against else without(other, region)
         p, q = (fraction(sums[:-1, WEIGHT], sums[:-1, WEIGHT].sum()) for sums in (region, other))
-        effects.append((np.abs(p - q).sum() / 2, p @ (2 * np.cumsum(q) - q - 1)))
+        # Bins of negative weight can take either past 1.
+        effects.append(np.clip([np.abs(p - q).sum() / 2, p @ (2 * np.cumsum(q) - q - 1)], -1, 1))
     names = pd.Index(index.store.observables, name="column")
     table = pd.DataFrame(effects, index=names, columns=["distance", "shift"], dtype=float)
     table = table.sort_values("distance", ascending=False, kind="stable")
@@ -200,6 +201,13 @@ def rank_observables(index: MapIndex, selection: Selection, against: Selection |
     if table.empty:
         table.attrs["reason"] = "This atlas has no observables."
     elif table["distance"].isna().all():
-        empty = len(resolve(index, selection)) == 0
-        table.attrs["reason"] = NO_JETS if empty else "There are no other jets to compare with."
+        table.attrs["reason"] = _why_no_difference(index, selection, against)
     return table
+
+
+def _why_no_difference(index: MapIndex, selection: Selection, against: Selection | None) -> str:
+    if not (selected := len(resolve(index, selection))):
+        return NO_JETS
+    if len(resolve(index, against or selection.population)) == (0 if against else selected):
+        return "There are no other jets to compare with."
+    return "On one side, the jets have no values, or weights that do not add up to more than zero."

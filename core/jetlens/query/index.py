@@ -1,7 +1,7 @@
 """An atlas as the queries hold it in memory: sorted into the tiles of one of its maps (see `tiles.py`)."""
 
 import copy
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from jetlens.errors import JetlensError
 from jetlens.query.cache import Cache, read_only
 from jetlens.query.filters import default_filters
-from jetlens.query.flat_scores import Flattening, flat_scores
+from jetlens.query.flat_scores import Flattening, flat_name, flat_scores, is_score
 from jetlens.query.tiles import tile_order
 from jetlens.store.columns import SCORE_PREFIX, find
 from jetlens.store.store import Store
@@ -81,7 +81,8 @@ class MapIndex:
         self.tile_classes, self.tile_samples = classes[self.rows[first]], samples[self.rows[first]]
         self.tile_weights = np.add.reduceat(self.weights, first, dtype=float)
         lightest, heaviest = (end.reduceat(self.weights, first) for end in (np.minimum, np.maximum))
-        self.weights_vary = bool((lightest != heaviest).any())
+        self.weights_vary = bool((lightest != heaviest).any())  # within a tile
+        self.is_weighted = bool(lightest.min() != heaviest.max())
         corners = [[end.reduceat(v, first) for v in (self.x, self.y)] for end in (np.minimum, np.maximum)]
         self.tile_boxes = np.array(corners, float).transpose(2, 0, 1)
         self.tile_placed = ~np.isnan(self.tile_boxes[:, 0, 0])
@@ -138,8 +139,17 @@ class MapIndex:
         flat = filter(self._is_score, table) if self.flattening else ()
         return table.assign(**{column: self.read(column)[rows] for column in flat})
 
+    def flat_columns(self, columns: Iterable[str]) -> dict[str, np.ndarray]:
+        """For the scores among these columns, the flat ones under their own names, in the atlas's order."""
+        scores = filter(self._is_score, columns) if self.flattening else ()
+        return {self.name_of(column): self.read(column) for column in scores}
+
+    def name_of(self, column: str) -> str:
+        """What a column that is read through this index is called."""
+        return flat_name(self.store, column) if self.flattening and self._is_score(column) else column
+
     def _is_score(self, column: str) -> bool:
-        return column.startswith(SCORE_PREFIX) and column.removeprefix(SCORE_PREFIX) in self.store.detectors
+        return is_score(self.store, column)
 
     def scores(self, detector: str) -> np.ndarray:
         return self.values(self.score_column(detector))

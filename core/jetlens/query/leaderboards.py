@@ -16,6 +16,10 @@ from jetlens.query.selection import EVERYTHING, Selection
 from jetlens.query.settings import Cells, Cut
 
 _SLAB_JETS = 500_000
+# Past this many jets, sorting them would hold up a lasso.
+_SORTED_JETS = 200_000
+# The share of signal and background pairs that may lie in one bin of the drawn curve, for its area to do.
+_BINNED_PAIRS = 0.03
 
 COLUMNS = (
     *("auc", "auc_error", "area_auc", "area_auc_error", "area_auc_half", "area_auc_random"),
@@ -26,6 +30,7 @@ COLUMNS = (
         "area_tpr_half",
         "area_tpr_random",
         "background_efficiency",
+        "efficiency",
         "unscored",
         "reason",
     ),
@@ -42,7 +47,7 @@ def leaderboard(
     and `area_tpr_random` are those of a random score that keeps as much of the
     background. `fpr` is the background efficiency among the
     selected jets, and `background_efficiency` is that in the whole scope, where the threshold was set.
-    `reason` explains any NaN.
+    `efficiency` is the share of all the selected jets that passes. `reason` explains any NaN.
     """
     rows = [_row(index, detector, cut, selection, cells) for detector, cut in cuts.items()]
     return pd.DataFrame(rows, pd.Index(list(cuts), name="detector"), list(COLUMNS))
@@ -51,10 +56,10 @@ def leaderboard(
 def _row(index: MapIndex, detector: str, cut: Cut, selection: Selection, cells: Cells) -> dict[str, object]:
     point = working_point(index, detector, cut, selection, cells)
     area, halves = area_roc(index, detector, selection, cells), replicas(index, detector, selection, cells)
-    auc, max_sic = merit(index, detector, selection)
+    exact_auc, max_sic = merit(index, detector, selection)
     half_coverage = halves.area_tpr(half_thresholds(index, detector, cut, selection))
     figures = {
-        "auc": auc,
+        "auc": exact_auc,
         "auc_error": half_width(halves.auc),
         "area_auc": area.auc,
         "area_auc_error": half_width(halves.area_auc),
@@ -81,6 +86,31 @@ def merit(index: MapIndex, detector: str, selection: Selection) -> tuple[float, 
     return index.answer(("merit", detector, selection), lambda: _merit(index, detector, selection))
 
 
+def auc(index: MapIndex, detector: str, selection: Selection = EVERYTHING) -> float:
+    """The leaderboard's AUC, quickly enough to follow a lasso.
+
+    The drawn curve has the thresholds of the whole atlas, which can be too coarse for a region. Its area is
+    used only for many jets that spread over those thresholds, where it is good to a few parts in 10,000.
+    """
+    curve = roc(index, detector, selection)
+    if len(resolve(index, selection)) > _SORTED_JETS and (
+        np.diff(curve.fpr) @ np.diff(curve.tpr) < _BINNED_PAIRS or _has_few_scores(index, detector)
+    ):
+        return curve.auc
+    return merit(index, detector, selection)[0]
+
+
+def _has_few_scores(index: MapIndex, detector: str) -> bool:
+    """Whether the drawn curve has a threshold at every distinct score."""
+
+    def compute() -> bool:
+        binning, scores = score_binning(index, detector), index.scores(detector)
+        lower_edges = np.concatenate([[np.nan], binning.edges, [np.nan]]).astype(scores.dtype)
+        return np.array_equal(lower_edges[binning.codes], scores, equal_nan=True)
+
+    return index.derived(("few scores", detector), compute)
+
+
 def _merit(index: MapIndex, detector: str, selection: Selection) -> tuple[float, float]:
     """The scores are sorted a slab at a time, from the top, to bound the memory."""
     if roc(index, detector, selection).reason:
@@ -89,7 +119,7 @@ def _merit(index: MapIndex, detector: str, selection: Selection) -> tuple[float,
     codes, sums = score_binning(index, detector).codes, score_sums(index, detector, selection)[:2]
     totals = sums[..., WEIGHT].sum(axis=1)
     slab_of_code = np.cumsum(sums[:, :-1, JETS].sum(axis=0)) // _SLAB_JETS
-    before, auc, best = np.zeros((3, 1)), 0.0, np.nan
+    before, area, best = np.zeros((3, 1)), 0.0, np.nan
     for slab in np.unique(slab_of_code)[::-1]:
         low, high = np.flatnonzero(slab_of_code == slab)[[0, -1]].tolist()
         jets = between(subset, codes, low, high + 1)
@@ -102,7 +132,7 @@ def _merit(index: MapIndex, detector: str, selection: Selection) -> tuple[float,
         amounts = (weight * ~signal / totals[0], weight * signal / totals[1], ~signal)
         thresholds, passing = running_sums(scores, *amounts)
         fpr, tpr, n = running = before + passing
-        auc += np.trapezoid(tpr, fpr)
+        area += np.trapezoid(tpr, fpr)
         best = np.fmax(best, Roc(fpr=fpr, tpr=tpr, thresholds=thresholds, background_jets=n).max_sic())
         before = running[:, -1:]
-    return float(auc + np.trapezoid([before[1, 0], 1], [before[0, 0], 1])), float(best)
+    return float(area + np.trapezoid([before[1, 0], 1], [before[0, 0], 1])), float(best)

@@ -7,16 +7,16 @@ from functools import cached_property
 from typing import Any
 
 from jetlens.evaluation.grids import Grid
-from jetlens.query.areas import working_point
 from jetlens.query.atlas_kinds import AtlasKinds, kinds_of
 from jetlens.query.cells import grid_of
-from jetlens.query.curves import score_range, threshold
-from jetlens.query.flat_scores import Flattening, background_samples, flat_scores, jet_mass
+from jetlens.query.curves import reached, roc, score_range, threshold
+from jetlens.query.filters import Filter
+from jetlens.query.flat_scores import Flattening, flat_scores, flattening_of, jet_mass
 from jetlens.query.index import CLASSES, MapIndex, map_index
 from jetlens.query.passing import sculpted_column
 from jetlens.query.select import resolve
-from jetlens.query.selection import Selection
-from jetlens.query.settings import Cells, Cut
+from jetlens.query.selection import Brush, Selection
+from jetlens.query.settings import Cells, Cut, CutKind, percent
 from jetlens.query.view import DetectorOptions, DifferenceOptions, HistogramOptions, Region, View
 from jetlens.store.columns import SCORE_PREFIX, find
 from jetlens.store.store import Store
@@ -25,6 +25,7 @@ from jetlens.store.store import Store
 MAX_LISTED = 16
 NO_DETECTOR = "No detector is chosen."
 USUAL_HISTOGRAMS = ("mass", "tau21", "tau32", "tau43")
+_NAMED = 3  # samples or detectors in one description
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,14 +55,20 @@ class ResolvedView:
         """What flat scores are flat in: the view's columns, or else the jet mass if there is one."""
         if not (against := self.view.flat or tuple(filter(None, [jet_mass(self.store)]))):
             return None
-        off = tuple(name for name in self.scope.samples_off if name in background_samples(self.store))
-        return Flattening(against, off, self.scope.filters)
+        return flattening_of(self.store, against, self.scope)
 
     def why_not_flat(self, detectors: Iterable[str]) -> str:
         """Why one of these detectors has no flat score in a view that asks for one. It then passes no jet."""
         if not (flattening := self.index.flattening):
             return ""
         return next(filter(None, (flat_scores(self.store, name, flattening)[1] for name in detectors)), "")
+
+    @property
+    def why_no_curves(self) -> str:
+        """Why no detector has a ROC curve in the scope, if its labels or weights allow none."""
+        if not (some := self.detectors or self.listed):
+            return NO_DETECTOR
+        return roc(self.index.raw, some[0], self.scope).reason
 
     @property
     def kinds(self) -> AtlasKinds:
@@ -123,6 +130,14 @@ class ResolvedView:
         return self.detectors if self.view.only_chosen or len(every) > MAX_LISTED else every
 
     @property
+    def unlisted(self) -> str:
+        """A sentence that says so, if the atlas has too many detectors for the tables to list them all."""
+        listed, every = len(self.listed), len(self.store.detectors)
+        if every <= MAX_LISTED or listed == every:
+            return ""
+        return f"Of the {every} detectors, only the {listed} chosen are listed."
+
+    @property
     def detector(self) -> str | None:
         """The detector whose coverage the map shows."""
         return self.view.detector or next(iter(self.detectors), None)
@@ -164,28 +179,39 @@ class ResolvedView:
         view = self.view
         if view.threshold_as != "score" or view.detector in (None, detector):
             return view.cut
-        if self.index.has_background:
-            return Cut("background_efficiency", self.efficiency("background_efficiency"))
-        return Cut("efficiency", self.efficiency("efficiency"))
+        has_background = not math.isnan(self._reached("background_efficiency"))
+        kind: CutKind = "background_efficiency" if has_background else "efficiency"
+        return Cut(kind, self.efficiency(kind))
 
     def cuts(self, detectors: Iterable[str] | None = None) -> dict[str, Cut]:
         """The working point of each of these detectors, by default the chosen ones."""
         return {name: self.cut(name) for name in (self.detectors if detectors is None else detectors)}
 
     def threshold(self, detector: str) -> float:
-        """A detector's working point as a finite score. If no jet passes, that is its highest score."""
-        score = threshold(self.index, detector, self.cut(detector), self.scope)
+        """A detector's working point as a finite score. If no jet passes, that is its highest score.
+
+        If the jets that the efficiency is of are switched off, it is taken as a share of those that are on.
+        """
+        score = threshold(self.index, detector, cut := self.cut(detector), self.scope)
+        if math.isnan(score):
+            score = threshold(self.index, detector, Cut("efficiency", cut.value), self.scope)
         return next((x for x in (score, score_range(self.index, detector)[1]) if math.isfinite(x)), 0.0)
 
     def efficiency(self, kind: str) -> float:
-        """The efficiency of this kind that the detector on the map reaches in the scope; 0 if it has none."""
+        """The efficiency of this kind that the detector on the map reaches, or else the one last given."""
+        value = self._reached(kind)
+        return self.view.efficiency if math.isnan(value) else min(max(value, 0.0), 1.0)
+
+    def _reached(self, kind: str) -> float:
         if self.detector is None:
-            return 0.0
-        point = working_point(self.index, self.detector, self.view.cut, self.scope, self.cells)
-        value = {"background_efficiency": point.fpr, "signal_efficiency": point.tpr}.get(
-            kind, point.efficiency
-        )
-        return min(value, 1.0) if value > 0 else 0.0
+            return math.nan
+        return reached(self.index, self.detector, self.view.cut, self.scope, kind)
+
+    def misses(self, detectors: Iterable[str]) -> dict[str, float]:
+        """The efficiency that each of these detectors has, where no threshold gives it the one asked for."""
+        cuts = {name: cut for name, cut in self.cuts(detectors).items() if cut.kind != "score"}
+        kept = {name: reached(self.index, name, cut, self.scope, cut.kind) for name, cut in cuts.items()}
+        return {name: share for name, share in kept.items() if cuts[name].is_missed_by(share)}
 
     @property
     def budget(self) -> float:
@@ -196,35 +222,59 @@ class ResolvedView:
     def describe(self, selection: Selection | None = None) -> str:
         """Which jets these are, by default the selected ones, in words: "1,662 jets (Region 1)"."""
         selection = self.selection if selection is None else selection
-        parts = [each.describe() for each in selection.brushes] + [
-            each.describe() for each in selection.filters
-        ]
+        noun = "images" if self.store.manifest["kind"] == "images" else "jets"
+        if not (conditions := self.conditions(selection)):
+            return f"all {len(self.store):,} {noun}"
+        return f"{len(resolve(self.index, selection)):,} {noun} ({', '.join(conditions)})"
+
+    def conditions(self, selection: Selection) -> list[str]:
+        """What picks these jets out of the atlas, in words."""
+        parts = [*map(self.describe_range, selection.brushes), *map(self.describe_range, selection.filters)]
         if selection.kind:
             parts.insert(0, self.kinds.table["label"][selection.kind.number])
         if selection.shapes:
             drawn = replace(selection, kind=self.selection.kind)
             named = (name for name, each in self.regions.items() if each == drawn)
             region = self.view.region if drawn == self.selection else None
-            parts.insert(0, region.name if region else next(named, "a region"))
+            name = region.name if region else next(named, "a region")
+            parts.insert(0, f"{name}, inverted" if selection.invert else name)
         if off := selection.samples_off:
-            parts.append(f"without {', '.join(off) if len(off) <= 3 else f'{len(off)} samples'}")
-        noun = "images" if self.store.manifest["kind"] == "images" else "jets"
-        if not parts:
-            return f"all {len(self.store):,} {noun}"
-        return f"{len(resolve(self.index, selection)):,} {noun} ({', '.join(parts)})"
+            parts.append(f"without {', '.join(off) if len(off) <= _NAMED else f'{len(off)} samples'}")
+        return parts
 
-    def describe_cut(self) -> str:
-        """The working point in words, as in "10% background efficiency, flat in mass"."""
-        flattening = self.index.flattening
-        return self._describe_cut() + (f", {flattening.describe()}" if flattening else "")
+    def describe_range(self, cut: Brush | Filter) -> str:
+        """A brush or a filter in words, which say so if it is on a flat score."""
+        return replace(cut, column=self.index.name_of(cut.column)).describe()
 
-    def _describe_cut(self) -> str:
-        view = self.view
-        others = [name for name in self.listed if name != view.detector]
-        if view.threshold_as != "score" or view.detector is None:
-            return view.cut.describe()
-        own = f"{view.detector} {view.cut.describe()}"
-        return f"{own}, the others at its {self.cut(others[0]).describe()}" if others else own
+    def describe_rest(self) -> str:
+        """The jets that the selection is compared with."""
+        return f"the rest of {self.describe(self.population)}"
+
+    def describe_cut(self, detectors: Iterable[str] = ()) -> str:
+        """The working point in words, as in "10% background efficiency, flat in mass".
+
+        Give the detectors that are shown under these words, and they name those that miss that point.
+        """
+        view, shown = self.view, tuple(detectors)
+        text, others = view.cut.describe(), [name for name in shown or self.listed if name != view.detector]
+        if view.threshold_as == "score" and view.detector:
+            text = f"{view.detector} {text}"
+            text += f", the others at its {self.cut(others[0]).describe()}" if others else ""
+        misses = [f"{name} keeps {percent(share)}" for name, share in self.misses(shown).items()]
+        if len(misses) > _NAMED:
+            misses[_NAMED - 1 :] = [f"and {len(misses) - _NAMED + 1} more miss it"]
+        return text + self._flatness + (f", but {', '.join(misses)}" if misses else "")
+
+    def describe_cut_of(self, detector: str) -> str:
+        """One detector's working point in words, with the efficiency that it really has."""
+        cut = self.cut(detector)
+        if (share := self.misses([detector]).get(detector)) is None:
+            return cut.describe() + self._flatness
+        return f"{cut.describe(share)} (no threshold gives {percent(cut.value)}){self._flatness}"
+
+    @property
+    def _flatness(self) -> str:
+        return f", {self.index.flattening.describe()}" if self.index.flattening else ""
 
     @property
     def provenance(self) -> dict[str, Any]:

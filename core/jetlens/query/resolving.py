@@ -7,12 +7,12 @@ from typing import Any
 
 from jetlens.errors import JetlensError
 from jetlens.query.filters import Filter, default_filters, with_jet
-from jetlens.query.flat_scores import jet_mass
+from jetlens.query.flat_scores import flat_name, jet_mass
 from jetlens.query.index import map_index, map_name
 from jetlens.query.resolved import MAX_LISTED, ResolvedView
 from jetlens.query.selection import Shape
 from jetlens.query.view import MAX_REGIONS, DetectorOptions, DifferenceOptions, View
-from jetlens.store.columns import find
+from jetlens.store.columns import SCORE_PREFIX, find
 from jetlens.store.store import Store
 
 ViewSource = View | str | PathLike[str] | None
@@ -97,7 +97,7 @@ def _changed(store: Store, view: View, settings: dict[str, Any]) -> View:
 def _filtered(
     store: Store, view: View, without: Names = (), where: Names = (), jet: str | None = None
 ) -> View:
-    usual, typed = default_filters(store), [Filter.parse(text).spelt_for(store) for text in _names(where)]
+    usual, typed = default_filters(store), [typed_filter(store, view, text) for text in _names(where)]
     # A filter that the atlas starts with gives way to one of the user's own on the same column.
     columns = {each.column for each in typed}
     filters = tuple(each for each in view.filters if not (each in usual and each.column in columns))
@@ -105,6 +105,13 @@ def _filtered(
         chosen = with_jet(filters, jet)
         filters = chosen if usual else filters  # where events have one jet, there is nothing to choose
     return view.but(filters=[*filters, *typed], hidden_samples=[*view.hidden_samples, *_names(without)])
+
+
+def typed_filter(store: Store, view: View, text: str) -> Filter:
+    """In a view of flat scores, a score also goes by the name that its flat values are shown under."""
+    typed, scores = Filter.parse(text), (SCORE_PREFIX + name for name in store.detectors if view.flat)
+    column = next((name for name in scores if flat_name(store, name) == typed.column), typed.column)
+    return replace(typed, column=column).spelt_for(store)
 
 
 def _selected(store: Store, view: View, settings: dict[str, Any]) -> View:

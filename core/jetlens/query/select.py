@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from jetlens.embedding.geometry import Poincare
 from jetlens.query.atlas_kinds import kinds_of
 from jetlens.query.filters import Filter
+from jetlens.query.flat_scores import flattening_of, is_score
 from jetlens.query.index import MapIndex, column_cache, map_index, map_points
 from jetlens.query.polygon import Polygon
 from jetlens.query.selection import EVERYTHING, Selection, Shape
@@ -31,10 +32,13 @@ def resolve(index: MapIndex, selection: Selection) -> Subset:
 
 def _resolve(index: MapIndex, selection: Selection) -> Subset:
     """Each brush starts from the cached result of the steps before it, so dragging one is fast."""
+    scores = index.made_flat(
+        flattening_of(index.store, selection.flat, selection) if selection.flat else None
+    )
     if selection.brushes:
         *earlier, brush = selection.brushes
-        before = resolve(index, replace(selection, brushes=tuple(earlier)))
-        return between(before, index.values(brush.column), brush.low, brush.high)
+        before = resolve(index, replace(selection, brushes=tuple(earlier)).with_flat(selection.flat))
+        return between(before, scores.values(brush.column), brush.low, brush.high)
     if kind := selection.kind:
         codes = index.raw.derived(kind.source, lambda: kinds_of(index.store, kind.source).codes[index.rows])
         return between(resolve(index, replace(selection, kind=None)), codes, kind.number, kind.number + 1)
@@ -48,13 +52,16 @@ def _resolve(index: MapIndex, selection: Selection) -> Subset:
     switched_on = np.array([name not in selection.samples_off for name in samples], bool)
     subset = subset.within(switched_on[index.tile_samples])
     for each in selection.filters:
-        subset = _filtered(index, subset, each)
+        subset = _filtered(scores if is_score(index.store, each.column) else index.raw, subset, each)
     return subset
 
 
 def _filtered(index: MapIndex, subset: Subset, condition: Filter) -> Subset:
     def compute() -> tuple[np.ndarray, np.ndarray]:
-        passes = condition.mask(index.store)[index.rows]
+        if index.flattening:
+            passes = condition.passes(index.values(condition.column))
+        else:
+            passes = condition.mask(index.store)[index.rows]
         return passes, np.add.reduceat(passes, index.starts[:-1], dtype=np.int32)
 
     passes, per_tile = index.derived(("filter", condition), compute)

@@ -1,5 +1,6 @@
 """A selection of jets, described by what was drawn and switched. `select.py` finds the jets themselves."""
 
+from dataclasses import replace
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from jetlens.query.filters import MAX_FILTERS, Filter
 from jetlens.query.polygon import MAX_VERTICES, checked_vertices
 from jetlens.query.settings import Centre, KindSource, checked_centre, from_view, into_disk, to_view
 from jetlens.query.validation import Number, Value, validated
+from jetlens.store.columns import SCORE_PREFIX
 
 MAX_SHAPES, MAX_BRUSHES = 256, 64
 _STEP, _MOST_HALVINGS = 0.03, 30
@@ -85,7 +87,8 @@ class OfKind(Value):
 class Selection(Value):
     """Shapes are added and subtracted in order, then inverted, and then cut by the brushes, kind and scope.
 
-    With no shapes, or when the first one subtracts, the start is the whole atlas.
+    With no shapes, or when the first one subtracts, the start is the whole atlas. Brushes and filters on a
+    score cut that score made flat in the columns `flat`, so they pick the same jets in every query.
     """
 
     shapes: Annotated[tuple[Shape, ...], Field(max_length=MAX_SHAPES)] = ()
@@ -94,11 +97,18 @@ class Selection(Value):
     samples_off: Annotated[tuple[str, ...], AfterValidator(lambda names: tuple(sorted(set(names))))] = ()
     filters: Annotated[tuple[Filter, ...], Field(max_length=MAX_FILTERS)] = ()
     kind: OfKind | None = None
+    flat: tuple[str, ...] = ()
+
+    def with_flat(self, columns: tuple[str, ...]) -> "Selection":
+        """With its cuts on scores made flat in these columns. If it has none, it stays as it is."""
+        cuts: tuple[Brush | Filter, ...] = (*self.brushes, *self.filters)
+        flat = columns if any(each.column.startswith(SCORE_PREFIX) for each in cuts) else ()
+        return self if flat == self.flat else replace(self, flat=flat)
 
     @property
     def scope(self) -> "Selection":
         """All the jets that are looked at: those of the samples that are on that pass the filters."""
-        return Selection(samples_off=self.samples_off, filters=self.filters)
+        return Selection(samples_off=self.samples_off, filters=self.filters).with_flat(self.flat)
 
     @property
     def population(self) -> "Selection":
@@ -108,7 +118,7 @@ class Selection(Value):
         With no region, the rest is what the brushes leave out. A kind counts as a region.
         """
         brushes = self.brushes if self.shapes or self.invert or self.kind else ()
-        return Selection(brushes=brushes, samples_off=self.samples_off, filters=self.filters)
+        return replace(self.scope, brushes=brushes).with_flat(self.flat)
 
     @property
     def is_region(self) -> bool:

@@ -49,10 +49,18 @@ class Cut(Value):
             raise ValueError("An efficiency must be a number from 0 to 1")
         return self
 
-    def describe(self) -> str:
+    def describe(self, reached: float | None = None) -> str:
         if self.kind == "score":
             return f"score ≥ {self.value:g}"
-        return f"{100 * self.value:.3g}% {self.kind.replace('_', ' ')}"
+        return f"{percent(self.value if reached is None else reached)} {self.kind.replace('_', ' ')}"
+
+    def is_missed_by(self, reached: float) -> bool:
+        """Whether an efficiency is too far from this one to go by its name, as tied scores can make it."""
+        return abs(reached - self.value) > 0.05 * self.value
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.3g}%"
 
 
 @validated

@@ -5,7 +5,7 @@ where the detectors cut, `reason` says why it is empty if it is, and `note` name
 out on the map to count in an area.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pandas as pd
@@ -22,15 +22,17 @@ from jetlens.query import (
     passing,
     select,
 )
-from jetlens.query.curves import NO_JETS
+from jetlens.query.curves import NO_JETS, roc
 from jetlens.query.map_errors import survey
 from jetlens.query.resolved import NO_DETECTOR, ResolvedView
 from jetlens.query.selection import Selection
+from jetlens.query.settings import percent
 from jetlens.query.validation import one_of
 
 # What `jetlens roc` writes.
 FILES = ("leaderboard", "curves", "efficiencies", "blind_spots", "combinations")
 FILES_BY_KIND = ("efficiency_by_kind", "blind_kinds", "breadth_curves", "broadest_combinations")
+_JETS_OF_CUT = {"background_efficiency": "background", "signal_efficiency": "signal", "efficiency": "jets"}
 
 
 def leaderboard(resolved: ResolvedView) -> pd.DataFrame:
@@ -43,7 +45,7 @@ def leaderboard(resolved: ResolvedView) -> pd.DataFrame:
     if has_kinds := not resolved.kinds.reason:
         table = pd.concat([table, breadth_tables.breadth_columns(resolved)], axis=1)
         table = table.sort_values(["flat_breadth", "breadth"], ascending=False, kind="stable")
-    table = _described(table, resolved, jets, "" if cuts else NO_DETECTOR, by_area=True)
+    table = _described(table, resolved, jets, "" if cuts else NO_DETECTOR, cuts, by_area=True)
     note = breadth_tables.breadth_note(resolved) if has_kinds else resolved.kinds.reason
     flat = resolved.flattening.against if resolved.flattening else ()
     table.attrs |= {"kinds": resolved.kinds.name, "breadth_note": note, "flat_in": flat}
@@ -60,14 +62,17 @@ def random_score(leaderboard: pd.DataFrame) -> dict[str, float]:
     if len(kept) and ((kept - kept.median()).abs() <= 0.05 * kept.median()).mean() > 0.5:
         figures |= dict.fromkeys(["fpr", "tpr", "breadth", "flat_breadth"], kept.median())
         figures["area_tpr"] = leaderboard["area_tpr_random"].dropna().median()
+        if "sculpting_noise" in leaderboard and len(noise := leaderboard["sculpting_noise"].dropna()):
+            figures["sculpting"] = noise.median()
     return figures
 
 
 def efficiencies(resolved: ResolvedView) -> pd.DataFrame:
     """The weighted share of each sample (columns) that passes each detector (rows)."""
-    table = passing.sample_efficiencies(resolved.index, resolved.cuts(resolved.listed), resolved.measured)
-    reason = "" if not table.empty else NO_JETS if len(table) else NO_DETECTOR
-    return _described(table, resolved, resolved.measured, reason)
+    jets, cuts = resolved.measured, resolved.cuts(resolved.listed)
+    table = passing.sample_efficiencies(resolved.index, cuts, jets)
+    reason = NO_JETS if cuts and table.empty else comparison.why_no_thresholds(resolved.index, cuts, jets)
+    return _described(table, resolved, jets, reason, cuts)
 
 
 def sculpting(resolved: ResolvedView) -> pd.DataFrame:
@@ -81,7 +86,7 @@ def sculpting(resolved: ResolvedView) -> pd.DataFrame:
         pd.Index(list(cuts), name="detector"),
         ["sculpting", "sculpting_noise", "column", "reason"],
     )
-    return _described(table, resolved, jets, "" if cuts else NO_DETECTOR)
+    return _described(table, resolved, jets, "" if cuts else NO_DETECTOR, cuts)
 
 
 def found_blind_spots(resolved: ResolvedView, limit: int = 5) -> blind.BlindSpots:
@@ -98,7 +103,7 @@ def blind_spots(resolved: ResolvedView, limit: int = 5) -> pd.DataFrame:
     ]
     columns = ["cells", "share", "signal_jets", "main_sample", "x", "y"]
     table = pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="spot"), columns)
-    table = _described(table, resolved, resolved.measured, found.reason, by_area=True)
+    table = _described(table, resolved, resolved.measured, found.reason, resolved.detectors, by_area=True)
     table.attrs |= {"uncovered_cells": found.uncovered_cells, "signal_cells": found.signal_cells}
     return table
 
@@ -110,7 +115,7 @@ def combinations(resolved: ResolvedView, maximise: str = "area") -> pd.DataFrame
         return breadth_tables.broadest(resolved, flat=maximise == "flat_breadth")
     cuts, jets = resolved.cuts(resolved.listed), resolved.measured
     table = best_combinations.combinations(resolved.index, cuts, resolved.budget, jets, resolved.cells)
-    return _described(table, resolved, jets, table.attrs["reason"], by_area=True)
+    return _described(table, resolved, jets, table.attrs["reason"], cuts, by_area=True)
 
 
 def overlap(resolved: ResolvedView) -> pd.DataFrame:
@@ -118,7 +123,7 @@ def overlap(resolved: ResolvedView) -> pd.DataFrame:
     cuts, jets = resolved.cuts(resolved.pair), resolved.measured
     found = comparison.compare(resolved.index, cuts, jets, resolved.cells, resolved.compared_class)
     table = found.overlap.set_axis(pd.Index(["neither", *(f"only {name}" for name in cuts), "both"]))
-    table = _described(table, resolved, jets, found.reason, by_area=True)
+    table = _described(table, resolved, jets, found.reason, cuts, by_area=True)
     table.attrs["jets"] = f"the {resolved.compared_class} among {table.attrs['jets']}"
     return table
 
@@ -126,7 +131,8 @@ def overlap(resolved: ResolvedView) -> pd.DataFrame:
 def curves(resolved: ResolvedView) -> pd.DataFrame:
     """Every point of the ROC and area-adjusted ROC curves of the chosen detectors."""
     table = areas.curves_table(resolved.index, resolved.detectors, resolved.selection, resolved.cells)
-    reason = "" if resolved.detectors else NO_DETECTOR
+    first = resolved.detectors[:1]
+    reason = roc(resolved.index, first[0], resolved.selection).reason if first else NO_DETECTOR
     return _described(table, resolved, resolved.selection, reason, by_area=True)
 
 
@@ -135,8 +141,7 @@ def differences(resolved: ResolvedView) -> pd.DataFrame:
     other = resolved.view.selection_of(resolved.against) if resolved.against else None
     table = histograms.rank_observables(resolved.index, resolved.selection, other)
     table = _described(table, resolved, resolved.selection, table.attrs["reason"])
-    rest = f"the rest of {resolved.describe(resolved.population)}"
-    table.attrs["against"] = resolved.describe(other) if other else rest
+    table.attrs["against"] = resolved.describe(other) if other else resolved.describe_rest()
     return table
 
 
@@ -158,13 +163,17 @@ def composition(resolved: ResolvedView) -> pd.DataFrame:
 
 
 def selected_jets(resolved: ResolvedView, columns: Sequence[str] | None = None) -> pd.DataFrame:
-    """The selected jets, indexed by their rows in the atlas."""
-    table = resolved.store.to_pandas(columns, select.rows(resolved.index, resolved.selection))
+    """The selected jets, indexed by their rows in the atlas, with any flat scores beside the raw ones."""
+    rows = select.rows(resolved.index, resolved.selection)
+    table = resolved.store.to_pandas(columns, rows)
+    table = table.assign(**{name: flat[rows] for name, flat in resolved.index.flat_columns(table).items()})
     return _described(table, resolved, resolved.selection, "" if len(table) else NO_JETS)
 
 
 def files(resolved: ResolvedView) -> tuple[str, ...]:
-    """The tables that `jetlens roc` writes for this view."""
+    """The tables that `jetlens roc` writes for this view. Those that need labels which it lacks are not."""
+    if resolved.why_no_curves:
+        return ("leaderboard", "efficiencies", *["blind_spots"] * resolved.index.has_signal)
     return FILES if resolved.kinds.reason else FILES + FILES_BY_KIND
 
 
@@ -205,25 +214,35 @@ def remarks(leaderboard: pd.DataFrame, resolved: ResolvedView) -> list[str]:
     sentences = [leaderboard.attrs["reason"], *leaderboard["reason"], leaderboard.attrs["note"]]
     if "breadth" in leaderboard:
         sentences += [*leaderboard["breadth_reason"], leaderboard.attrs["breadth_note"]]
-    sentences.append(resolved.why_not_flat(resolved.listed))
-    for name, row in leaderboard.iterrows():
-        cut, reached = resolved.cut(str(name)), row["background_efficiency"]
-        if cut.kind == "background_efficiency" and abs(reached - cut.value) > 0.05 * cut.value:
-            sentences.append(
-                f"{name} keeps {100 * reached:.3g}% of the background, as no threshold keeps "
-                f"{100 * cut.value:.3g}%."
-            )
-        if row["unscored"]:
-            sentences.append(f"{name} has no score for {row['unscored']:,} jets, which never pass.")
+    sentences += [resolved.unlisted, resolved.why_not_flat(resolved.listed)]
+    sentences += missed_cuts(resolved, leaderboard.index)
+    for name, unscored in leaderboard["unscored"].items():
+        if unscored:
+            sentences.append(f"{name} has no score for {unscored:,} jets, which never pass.")
     return list(dict.fromkeys(filter(None, sentences)))
 
 
+def missed_cuts(resolved: ResolvedView, detectors: Iterable[str]) -> list[str]:
+    """A sentence for each of these detectors that no threshold gives the efficiency asked for."""
+    return [
+        f"{name} keeps {percent(share)} of the {_JETS_OF_CUT[cut.kind]}, as no threshold keeps "
+        f"{percent(cut.value)}."
+        for name, share in resolved.misses(detectors).items()
+        for cut in [resolved.cut(name)]
+    ]
+
+
 def _described(
-    table: pd.DataFrame, resolved: ResolvedView, jets: Selection, reason: str, by_area: bool = False
+    table: pd.DataFrame,
+    resolved: ResolvedView,
+    jets: Selection,
+    reason: str,
+    cutting: Iterable[str] = (),
+    by_area: bool = False,
 ) -> pd.DataFrame:
     table.attrs = {
         "jets": resolved.describe(jets),
-        "working_point": resolved.describe_cut(),
+        "working_point": resolved.describe_cut(cutting),
         "reason": reason,
         "note": resolved.grid.note if by_area else "",
     }

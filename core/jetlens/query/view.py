@@ -173,7 +173,7 @@ class View(Model):
     @property
     def scope(self) -> Selection:
         """What "all jets" means: those of the samples that are switched on that pass the filters."""
-        return Selection(samples_off=self.hidden_samples, filters=self.filters)
+        return Selection(samples_off=self.hidden_samples, filters=self.filters).with_flat(self.flat)
 
     @property
     def selection(self) -> Selection:
@@ -184,7 +184,8 @@ class View(Model):
         """The jets of a region, or of the whole map, in the scope, under every brush and of the kind."""
         shapes, invert = (region.shapes, region.inverted) if region else ((), False)
         kind = None if self.kind is None else OfKind(self.kind, self.kind_source)
-        return replace(self.scope, shapes=shapes, invert=invert, brushes=self.brushes, kind=kind)
+        selection = replace(self.scope, shapes=shapes, invert=invert, brushes=self.brushes, kind=kind)
+        return selection.with_flat(self.flat)
 
     @property
     def kind_source(self) -> KindSource:

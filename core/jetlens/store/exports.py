@@ -33,7 +33,9 @@ def export(
     columns: Sequence[str] | None,
     overwrite: bool,
     constituents: bool = False,
+    extra: Mapping[str, np.ndarray] | None = None,
 ) -> None:
+    """`extra` are further columns to write, each with a value for every row of the atlas."""
     if path.resolve() in {atlas.path / name for name in (FILE_NAME, *own_files(atlas.manifest))}:
         raise JetlensError(f"{path} is part of the atlas itself. Choose another name.")
     wanted = atlas.row_numbers(rows)
@@ -43,6 +45,7 @@ def export(
 
     def part(some: np.ndarray) -> pd.DataFrame | Jets:
         table = atlas.to_pandas(columns, some).reset_index(names="row")
+        table = table.assign(**{name: values[some] for name, values in (extra or {}).items()})
         return atlas.jets(some, []).with_columns(table) if constituents else table
 
     step = _JETS_AT_ONCE if constituents else _ROWS_AT_ONCE

@@ -44,7 +44,7 @@ def test_the_leaderboard_is_what_the_functions_of_arrays_give(atlas, jets):
     board = atlas.leaderboard(background_efficiency=0.05)
     assert (board.index.name, tuple(board.index)) == ("detector", atlas.detectors)
     assert board.attrs["jets"] == "all 20,000 jets"
-    assert board.attrs["working_point"] == "5% background efficiency"
+    assert board.attrs["working_point"].startswith("5% background efficiency, but flag keeps 13.3%, tenths")
     for name, row in board.iterrows():
         arrays = jets[f"score_{name}"], jets["is_signal"]
         curve, area = jl.roc(*arrays), jl.area_roc(jets[PLANE], *arrays)

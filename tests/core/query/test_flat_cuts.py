@@ -1,0 +1,61 @@
+"""In a view of flat scores, filters, brushes and files use the flat scores too."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from brute_force import atlas_of
+from synthetic import synthetic_table
+
+import jetlens as jl
+from jetlens import query as q
+from jetlens.query import downloads
+
+
+@pytest.fixture(scope="module")
+def atlas(tmp_path_factory):
+    table = synthetic_table(2000, n_detectors=2, weighted=True)
+    return atlas_of(table, tmp_path_factory.mktemp("flat") / "a")
+
+
+@pytest.fixture(scope="module")
+def flat(atlas):
+    """The score of mlp, made flat for the background with pt > 520."""
+    jets = atlas.to_pandas()
+    fitted = ~jets["is_signal"].astype(bool) & (jets["pt"] > 520)
+    return jl.decorrelate(jets["score_mlp"], jets["mass"], fitted, jets["weight"], events=atlas.events())
+
+
+@pytest.mark.parametrize(
+    "cut",
+    [
+        {"where": ["pt > 520", "score_mlp >= 0.9"]},
+        {"where": ["flat_score_mlp >= 0.9", "pt > 520"]},
+        {"where": "pt > 520", "brushes": [q.Brush("score_mlp", 0.9)]},
+    ],
+)
+def test_a_cut_on_a_score_is_on_the_flat_one_in_every_query(atlas, flat, cut):
+    view, expected = atlas.view(flat=True, **cut), np.flatnonzero((flat >= 0.9) & (atlas.column("pt") > 520))
+    jets = atlas.selection(view)
+    assert jets.index.tolist() == q.rows(q.map_index(atlas), view.selection).tolist() == expected.tolist()
+    assert "flat_score_mlp >= 0.9" in jets.attrs["jets"]
+    np.testing.assert_array_equal(jets["flat_score_mlp"], flat[expected])
+    np.testing.assert_array_equal(jets["score_mlp"], atlas.column("score_mlp")[expected])
+
+
+def test_with_raw_scores_the_same_cut_is_on_the_stored_one(atlas):
+    jets = atlas.selection(where="score_mlp >= 0.9")
+    assert jets.index.tolist() == np.flatnonzero(atlas.column("score_mlp") >= 0.9).tolist()
+    assert "flat_score_mlp" not in jets
+    with pytest.raises(jl.JetlensError, match="no column"):
+        atlas.view(where="flat_score_mlp >= 0.9")
+
+
+def test_a_file_of_the_selection_is_its_table(atlas, tmp_path):
+    resolved = q.resolve_view(atlas, flat=True, where=["pt > 520", "score_mlp >= 0.9"])
+    downloads.write_selection(resolved, tmp_path / "a.parquet")
+    written, table = pd.read_parquet(tmp_path / "a.parquet"), atlas.selection(resolved.view)
+    assert written["row"].tolist() == table.index.tolist()
+    for column in ("score_mlp", "flat_score_mlp", "flat_score_autoencoder"):
+        np.testing.assert_array_equal(written[column], table[column])
+    with pytest.raises(jl.JetlensError, match="would be empty"):
+        downloads.write_selection(q.resolve_view(atlas, where="pt < 0"), tmp_path / "b.parquet")
