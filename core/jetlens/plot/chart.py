@@ -3,8 +3,12 @@
 A chart can be made on any thread and needs no plotting library. Sizes are in screen pixels.
 """
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import takewhile
 from typing import Any, Literal
 
 import numpy as np
@@ -16,7 +20,7 @@ Extent = tuple[float, float, float, float]  # x0, x1, y0, y1
 Dash = Literal["solid", "dashed", "dotted"]
 Marker = Literal["circle", "square", "up", "down", "cross"]
 
-_LONGEST_NAME = 32
+LONGEST_NAME = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,7 +165,7 @@ def steps(edges: np.ndarray, heights: np.ndarray) -> np.ndarray:
     return np.column_stack([np.repeat(edges, 2)[1:-1], np.repeat(heights, 2)])
 
 
-def short(name: str, longest: int = _LONGEST_NAME) -> str:
+def short(name: str, longest: int = LONGEST_NAME) -> str:
     """A name that fits a legend. The middle goes, because long names tend to differ at their ends.
 
     >>> short("autoencoder_trained_on_the_whole_of_run_3_v2")
@@ -169,3 +173,45 @@ def short(name: str, longest: int = _LONGEST_NAME) -> str:
     """
     half = longest // 2
     return name if len(name) <= longest else f"{name[:half]}…{name[1 - half :]}"
+
+
+@lru_cache(maxsize=64)
+def short_names(names: tuple[str, ...], longest: int = LONGEST_NAME) -> Mapping[str, str]:
+    """Each name made `short`, and no two alike. Those that would be keep the part in which they differ.
+
+    >>> names = "autoencoder_with_lr1_on_run_3_data", "autoencoder_with_lr5_on_run_3_data"
+    >>> list(short_names(names, 20).values())
+    ['auto…lr1…data', 'auto…lr5…data']
+    """
+    alike: dict[str, list[str]] = {}
+    for name in dict.fromkeys(names):
+        alike.setdefault(short(name, longest), []).append(name)
+    labels = {name: label for label, group in alike.items() for name in group}
+    end = longest // 5
+    room = longest - 2 * end - 2
+    for group in alike.values():
+        if len(group) > 1 and room > 3:
+            middles = _differing(group, room)
+            fitted = short_names(middles, room)
+            for name, middle in zip(group, middles, strict=True):
+                labels[name] = f"{name[:end]}…{fitted[middle]}…{name[-end:]}"
+    counts = Counter(labels.values())
+    return {
+        name: label if counts[label] == 1 else f"{place}: {label}"
+        for place, (name, label) in enumerate(labels.items(), 1)
+    }
+
+
+def _differing(names: Sequence[str], room: int) -> tuple[str, ...]:
+    """The names without the start and the end that they share, but with whole words if those fit."""
+    head = _shared_start(names)
+    tail = _shared_start([name[len(head) :][::-1] for name in names])[::-1]
+    middles = [name[len(head) : len(name) - len(tail)] for name in names]
+    before, after = re.split(r"[\W_]", head)[-1], re.split(r"[\W_]", tail)[0]
+    fits = len(before + max(middles, key=len) + after) <= room
+    return tuple(before + middle + after if fits else middle for middle in middles)
+
+
+def _shared_start(names: Sequence[str]) -> str:
+    alike = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    return "".join(letters[0] for letters in alike)

@@ -1,15 +1,17 @@
 """Detectors side by side: the cells that they cover, score against score, and a grid of efficiencies."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
 from jetlens.plot import maps, palette
-from jetlens.plot.chart import Chart, Image, Labels, Mark, Outline, Scale, guide, short, strokes, swatch
+from jetlens.plot.chart import Chart, Image, Labels, Mark, Outline, Scale, guide, strokes, swatch
 from jetlens.plot.curves import NO_DETECTOR
 from jetlens.plot.palette import LIGHT, Theme, blend
-from jetlens.plot.titles import covered_jets, map_axes
+from jetlens.plot.titles import covered_jets, label, map_axes
 from jetlens.query import tables
 from jetlens.query.view import DetectorOptions
 
@@ -36,7 +38,7 @@ def pair_chart(resolved: q.ResolvedView, theme: Theme = LIGHT) -> Chart:
         return _empty(NO_DETECTOR, theme)
     found, which = efficiency_maps(resolved, names), resolved.compared_class
     show, colours = resolved.view.section(DetectorOptions).show, outcome_colours(resolved, theme)
-    first, second, key = short(names[0]), short(names[-1]), []
+    first, second, key = label(resolved.store, names[0]), label(resolved.store, names[-1]), []
     if show == "coverage":
         values = sum(each.covered * 2.0**bit for bit, each in enumerate(found))
         scale = Scale(colours, (-0.5, 3.5))
@@ -50,12 +52,12 @@ def pair_chart(resolved: q.ResolvedView, theme: Theme = LIGHT) -> Chart:
         scale = Scale(ramp, (-1, 1), f"Efficiency of {first} less that of {second}")
     else:
         side = len(found) - 1 if show == "second" else 0
-        values, title = found[side].efficiency, f"{which.capitalize()} efficiency of {short(names[side])}"
+        values, title = found[side].efficiency, f"{which.capitalize()} efficiency of {(first, second)[side]}"
         scale = Scale(blend(colours[0], colours[1 + side], 2 * _STEPS), (0, 1), title)
     chart = _cells(resolved, found[0], np.asarray(values), scale, theme)
     return chart.but(
         marks=[*chart.marks, *key, *_blind_spots(resolved, theme)],
-        title=f"{which.capitalize()} cells at {resolved.describe_cut()}",
+        title=f"{which.capitalize()} cells at {resolved.describe_cut(names)}",
         note=f"{covered_jets(resolved, resolved.measured)}. {resolved.grid.describe()}.",
         legend="right",
     )
@@ -79,14 +81,14 @@ def _coverage(resolved: q.ResolvedView, detector: str) -> Chart:
     scale = Scale(palette.EFFICIENCY, (0, 1), f"{which.capitalize()} efficiency in the cell")
     chart = _cells(resolved, found, found.efficiency, scale, LIGHT)
     edge = q.coverage(resolved.index, detector, cut, resolved.measured, resolved.cells).outline(which)
-    note = f"{covered_jets(resolved, resolved.measured)}."
+    note = f"{covered_jets(resolved, resolved.measured)}. {resolved.grid.describe()}."
     if not found.reason:
         note = (
             f"Covers {found.covered.mean():.1%} of {len(found.cells):,} {which} cells (red outline). {note}"
         )
     return chart.but(
         marks=[*chart.marks, Outline(edge, palette.REGIONS[0], width=1.1)],
-        title=f"{short(detector)} at {cut.describe()}",
+        title=f"{label(resolved.store, detector)} at {resolved.describe_cut_of(detector)}",
         note=note,
         size=(340, 340),
     )
@@ -97,6 +99,8 @@ def _cells(
 ) -> Chart:
     """One value for each cell, in a square frame around the cells, or around the map if some are selected."""
     index = resolved.index
+    # Negative weights can take an efficiency past 0 or 1.
+    scale = replace(scale, clipped=bool(((values < scale.span[0]) | (values > scale.span[1])).any()))
     frame, image = q.cell_image(index, found.grid, found.cells, values)
     marks: list[Mark] = [Image(image.astype(np.float32), maps.extent_of(frame), scale)]
     box = np.reshape(index.bounds, (2, 2))
@@ -144,9 +148,10 @@ def scores_chart(resolved: q.ResolvedView, theme: Theme = LIGHT) -> Chart:
             ends = [(end, at) for end in xlim] if axis else [(at, end) for end in ylim]
             marks.append(guide(ends[0], ends[1], theme.text))
     scale = ("percentile" if ranked else "score") + (", flat" if index.flattening else "")
-    x, y = (f"{short(name)} {scale}" for name in names)
+    x, y = (f"{label(resolved.store, name)} {scale}" for name in names)
     title, reason = covered_jets(resolved, resolved.measured), "" if jets.any() else "No jets are selected."
-    note = "Dashed: the thresholds."
+    note = "Dashed: the thresholds." + " The outer bins hold the overflow." * (not ranked)
+    note += " Jets count without their weights." * index.is_weighted
     return Chart(marks, x, y, xlim, ylim, title, note, reason, size=(400, 400), legend="right", theme=theme)
 
 
@@ -176,7 +181,8 @@ def grid_chart(efficiencies: pd.DataFrame, theme: Theme = LIGHT) -> Chart:
 
 def efficiencies_chart(resolved: q.ResolvedView) -> Chart:
     """Each listed detector's efficiency for each sample."""
-    table = q.sample_efficiencies(resolved.index, resolved.cuts(resolved.listed), resolved.measured)
+    table = tables.efficiencies(resolved)
     ordered = [name for name in palette.of_samples(resolved.store) if name in table]
-    title = f"Efficiency [%] at {resolved.describe_cut()}. {covered_jets(resolved, resolved.measured)}"
-    return grid_chart(table[ordered]).but(title=title)
+    chart, jets = grid_chart(table[ordered]), covered_jets(resolved, resolved.measured)
+    note = " ".join(filter(None, [chart.note, resolved.unlisted, table.attrs["reason"]]))
+    return chart.but(title=f"Efficiency [%] at {table.attrs['working_point']}. {jets}", note=note)

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from jetlens import query as q
 from jetlens.plot import palette
-from jetlens.plot.chart import Band, Chart, Curve, Dash, Dots, Mark, short
+from jetlens.plot.chart import Band, Chart, Curve, Dash, Dots, Mark
 from jetlens.plot.palette import GREY, LIGHT, Theme
-from jetlens.plot.titles import covered_jets, selection_name
+from jetlens.plot.titles import covered_jets, label, selection_name
 from jetlens.query import breadths
 from jetlens.query.resolved import NO_DETECTOR
 from jetlens.query.view import Section
@@ -43,7 +43,8 @@ def roc_curves(resolved: q.ResolvedView, selection: q.Selection) -> list[Mark]:
     marks: list[Mark] = []
     for detector in resolved.detectors:
         if not (roc := q.roc(resolved.index, detector, selection)).reason:
-            marks.append(_curve(resolved, selection, detector, _on_axes(resolved, roc.fpr, roc.tpr), roc.auc))
+            auc = q.auc(resolved.index, detector, selection)
+            marks.append(_curve(resolved, selection, detector, _on_axes(resolved, roc.fpr, roc.tpr), auc))
     if marks and not selection.is_region:
         diagonal = np.geomspace(1e-7, 1, 120)
         marks.append(_curve(resolved, selection, None, _on_axes(resolved, diagonal, diagonal), 0.5))
@@ -124,7 +125,7 @@ def _chart(
     resolved: q.ResolvedView, frame: Chart, title: str, curves: list[Mark], dots: list[Mark], why: list[str]
 ) -> Chart:
     reason = next(filter(None, why), "") if why else NO_DETECTOR
-    note = f"{covered_jets(resolved, resolved.scope)}. Dots: {resolved.describe_cut()}."
+    note = f"{covered_jets(resolved, resolved.scope)}. Dots: {resolved.describe_cut(resolved.detectors)}."
     if resolved.selection.is_region:
         note += f" Dashed: {resolved.describe()}. {reason}"
     crowded = len(curves) > 9
@@ -147,7 +148,7 @@ def _curve(
     if detector is None:
         return Curve(points, GREY, f"random score{where} ({auc:.3f})", 1, dash)
     colour = palette.detector_colours(resolved.store.detectors)[detector]
-    return Curve(points, colour, f"{short(detector)}{where} ({auc:.3f})", 2, dash)
+    return Curve(points, colour, f"{label(resolved.store, detector)}{where} ({auc:.3f})", 2, dash)
 
 
 def _on_axes(resolved: q.ResolvedView, fpr: ArrayLike, tpr: ArrayLike) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 
 from jetlens.embedding.profile import RATIO_EDGES, density, edges
 from jetlens.plot import palette
-from jetlens.plot.chart import Band, Chart, Curve, Image, Mark, Scale, guide, short, steps
+from jetlens.plot.chart import Band, Chart, Curve, Image, Mark, Scale, guide, short, short_names, steps
 from jetlens.plot.palette import LIGHT, Theme
 
 Profiles = Mapping[str, Mapping[str, Any]]
@@ -79,8 +79,9 @@ def between_chart(
 def _densities(
     counts: Mapping[str, list[int]], end: float, colours: Mapping[str, str], x: str, theme: Theme
 ) -> Chart:
+    labels = short_names(tuple(counts))
     curves = [
-        Curve(steps(edges(values, end), density(values, end)), colours[name], short(name), 1.5)
+        Curve(steps(edges(values, end), density(values, end)), colours[name], labels[name], 1.5)
         for name, values in counts.items()
     ]
     top = max((curve.points[:, 1].max() for curve in curves), default=0) or 1

@@ -14,7 +14,19 @@ import holoviews as hv
 import numpy as np
 
 from jetlens.plot import screen
-from jetlens.plot.chart import Band, Bars, Chart, Curve, Dots, Image, Labels, Mark, Outline, Scale, short
+from jetlens.plot.chart import (
+    Band,
+    Bars,
+    Chart,
+    Curve,
+    Dots,
+    Image,
+    Labels,
+    Mark,
+    Outline,
+    Scale,
+    short_names,
+)
 from jetlens.plot.palette import CLEAR
 
 Options = dict[str, Any]
@@ -99,7 +111,7 @@ def following_zoom(draw: Callable[..., Chart]) -> hv.DynamicMap:
 
 def _frame(chart: Chart, backend: str, bare: bool) -> Options:
     letters = int((chart.size[0] + 60 * (chart.legend == "right")) / _LETTER)
-    lines = [line for text in (chart.title, chart.note) for line in textwrap.wrap(text, letters, max_lines=4)]
+    lines = [line for text in (chart.title, chart.note) for line in textwrap.wrap(text, letters)]
     options: Options = {
         "title": "" if bare else "\n".join(lines).replace("{", "{{").replace("}", "}}"),
         "xlabel": chart.x,
@@ -110,7 +122,7 @@ def _frame(chart: Chart, backend: str, bare: bool) -> Options:
     }
     for axis, names in (("x", chart.xticks), ("y", chart.yticks)):
         if names:
-            options[f"{axis}ticks"] = list(enumerate(map(short, names)))
+            options[f"{axis}ticks"] = list(enumerate(map(short_names(tuple(names)).get, names)))
     if not bare:
         options["hooks"] = _whole(chart, backend, bare)["hooks"]
     if chart.xticks and _LETTER * max(map(len, chart.xticks)) > chart.size[0] / len(chart.xticks):

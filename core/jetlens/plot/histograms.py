@@ -7,13 +7,16 @@ import numpy as np
 
 from jetlens import query as q
 from jetlens.plot import palette
-from jetlens.plot.chart import Band, Bars, Chart, Curve, Dash, Mark, Outline, Span, guide, short, steps
+from jetlens.plot.chart import Band, Bars, Chart, Curve, Dash, Mark, Outline, Span, guide, steps
 from jetlens.plot.curves import NO_DETECTOR
 from jetlens.plot.palette import GREY, LIGHT, Theme
-from jetlens.plot.titles import axis_title, covered_jets, noun, selection_name, value_title
+from jetlens.plot.titles import axis_title, covered_jets, label, noun, selection_name, value_title
+from jetlens.query.binning import JETS
 from jetlens.query.view import HistogramOptions
 
 OVERFLOW = "End bins hold the overflow."
+NEGATIVE_ON_LOG = "Bins of negative weight are off the log axis."
+NO_WEIGHT = "These jets' weights do not add up to more than zero, so they have no shape."
 _LOG_DECADES = 6
 
 
@@ -32,13 +35,13 @@ def stepped(series: Sequence[Series], x: str, y: str, log: bool = False) -> Char
     low, high = _limits([each.binned for each in series], log)
     floor = low / 2 if log else -np.inf  # just out of sight, where an empty bin goes on a log axis
     marks: list[Mark] = []
-    for binned, colour, label, filled, dash in series:
+    for binned, colour, name, filled, dash in series:
         values, errors = np.nan_to_num(binned.values), np.nan_to_num(binned.errors)
         top = steps(binned.edges, np.fmax(values, floor))
         if filled:
             base = np.full(len(top), floor if log else 0)
-            marks.append((Band if log else Bars)(top[:, 0], base, top[:, 1], colour, label, 0.25))
-        marks.append(Curve(top, colour, "" if filled else label, 1.5 if dash == "solid" else 1, dash))
+            marks.append((Band if log else Bars)(top[:, 0], base, top[:, 1], colour, name, 0.25))
+        marks.append(Curve(top, colour, "" if filled else name, 1.5 if dash == "solid" else 1, dash))
         if dash == "solid":
             ends = np.fmax(values - errors, floor), np.fmax(values + errors, floor)
             marks.append(_error_bars(binned.edges, *ends, colour))
@@ -71,13 +74,20 @@ def histogram_chart(resolved: q.ResolvedView, column: str, theme: Theme = LIGHT)
     y = "Density" if options.unit_area else "Weighted count"
     chart = stepped(series, value_title(resolved.index, column), y, options.log)
 
-    notes = [f"Passing {short(passing[0])} at {passing[1].describe()} only."] if passing else []
-    notes += [f"Some have no {chart.x}."] if main.region.missing else []
+    notes = []
+    if passing:
+        notes.append(
+            f"Passing {label(resolved.store, passing[0])} at {resolved.describe_cut_of(passing[0])} only."
+        )
+    notes += [f"Some have no {chart.x}."] if main.region.sums[-1, JETS] else []
+    if options.log and any((each.binned.values < 0).any() for each in series):
+        notes.append(NEGATIVE_ON_LOG)
+    jets = covered_jets(resolved) + (f", against {resolved.describe_rest()}" if selected else "")
     return chart.but(
         marks=[*_brush(view, column, chart, theme), *chart.marks],
-        title=covered_jets(resolved),
+        title=jets,
         note=" ".join([*notes, OVERFLOW]),
-        reason=main.reason,
+        reason=main.reason or (NO_WEIGHT if options.unit_area and main.region.total <= 0 else ""),
         size=(420, 300),
         below=_ratio(main, chart, colour, selected) if options.ratio else None,
         theme=theme,
@@ -118,7 +128,7 @@ def sculpting_chart(resolved: q.ResolvedView, theme: Theme = LIGHT) -> Chart:
     found = {name: each for name, each in tried.items() if not each.reason}
     series = [Series(each.before, GREY, "No cut", filled=True) for each in list(found.values())[:1]]
     series += [
-        Series(each.passing, colours[name], f"{short(name)} (JSD {each.divergence:.3f})")
+        Series(each.passing, colours[name], f"{label(resolved.store, name)} (JSD {each.divergence:.3f})")
         for name, each in found.items()
     ]
     shapes = [each._replace(binned=each.binned.folded().unit_area()) for each in series]
@@ -126,10 +136,11 @@ def sculpting_chart(resolved: q.ResolvedView, theme: Theme = LIGHT) -> Chart:
     problem = next((each.reason for each in tried.values() if each.reason), "" if tried else NO_DETECTOR)
     note = f"{OVERFLOW} A random cut gives a JSD of up to {noise:.2g}." if found else ""
     if found and problem:
-        note += f" Left out: {', '.join(short(name) for name in tried if name not in found)}. {problem}"
+        left_out = ", ".join(label(resolved.store, name) for name in tried if name not in found)
+        note += f" Left out: {left_out}. {problem}"
     jets = covered_jets(resolved, resolved.measured)
     return stepped(shapes, axis_title(resolved.store, column), "Density").but(
-        title=f"Background that passes at {resolved.describe_cut()}. {jets}",
+        title=f"Background that passes at {resolved.describe_cut(found)}. {jets}",
         note=note,
         reason="" if found else problem,
         size=(600, 420),

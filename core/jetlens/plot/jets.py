@@ -9,6 +9,7 @@ from jetlens.plot.chart import Chart, Dots, Image, Mark, Marker, Outline, Scale,
 from jetlens.plot.palette import LIGHT, Theme
 from jetlens.plot.titles import holds_images, noun
 from jetlens.query import jet_images
+from jetlens.query.index import map_index
 from jetlens.query.metric import ImageMetric, metric_of
 from jetlens.store.store import Store
 
@@ -83,7 +84,8 @@ def average_chart(store: Store, average: jet_images.Average, theme: Theme = LIGH
         scale = Scale(theme.density, (top / 10**_DECADES, top), "pT share per pixel", log=True)
         values = np.where(average.image > scale.span[0], average.image, np.nan)[::-1]
         mark = Image(values, (-reach, reach, -reach, reach), scale)
-    return _square(store, [mark], reach, theme).but(title=f"Average of {average.count:,} {noun(store)}")
+    kind = "Unweighted average" if store.maps and map_index(store).is_weighted else "Average"
+    return _square(store, [mark], reach, theme).but(title=f"{kind} of {average.count:,} {noun(store)}")
 
 
 def thumbnail(store: Store, one: np.ndarray, reach: float, colour: str) -> Chart:

@@ -5,10 +5,10 @@ import pandas as pd
 
 from jetlens import query as q
 from jetlens.plot import palette
-from jetlens.plot.chart import Chart, Curve, Dots, Image, Labels, Mark, Outline, Scale, short
+from jetlens.plot.chart import Chart, Curve, Dots, Image, Labels, Mark, Outline, Scale
 from jetlens.plot.curves import UNIT
 from jetlens.plot.palette import GREY, LIGHT, Theme
-from jetlens.plot.titles import covered_jets
+from jetlens.plot.titles import covered_jets, label
 from jetlens.query import breadth_tables
 from jetlens.query.atlas_kinds import AtlasKinds
 from jetlens.query.breadth_tables import THIN_JETS
@@ -32,20 +32,15 @@ def kinds_chart(
         table = breadth_tables.efficiency_by_kind(resolved, detector)
     else:
         table = breadth_tables.difference_by_kind(resolved, detector or resolved.detector, minus)
-    note = f"{covered_jets(resolved, resolved.measured)}, at {resolved.describe_cut()}."
+    note = f"{covered_jets(resolved, resolved.measured)}, at {table.attrs['working_point']}."
     if table.attrs["reason"]:
         return Chart([], "", "", UNIT, UNIT, "Efficiency by kind", note, table.attrs["reason"], theme=theme)
     if minus is None:
         found, (low, high) = table.attrs, table.attrs["interval"]
-        title = (
-            f"{short(found['detector'])}: breadth {found['breadth']:.3f} ± {(high - low) / 2:.3f} (95%) over "
-            f"{found['filled']} kinds"
-        )
-        cut, reached = resolved.cut(found["detector"]), found["background_efficiency"]
-        if cut.kind == "background_efficiency" and reached > 1.05 * cut.value:
-            title += f", but ties make it keep {100 * reached:.3g}% of the background"
+        breadth = f"{found['breadth']:.3f} ± {(high - low) / 2:.3f} (95%)"
+        title = f"{label(resolved.store, found['detector'])}: breadth {breadth} over {found['filled']} kinds"
     else:
-        title = " minus ".join(map(short, table.attrs["detectors"]))
+        title = " minus ".join(label(resolved.store, name) for name in table.attrs["detectors"])
     chart = grid_chart(kinds, table, theme)
     marks = [*chart.marks, *_picked(kinds, resolved.view.kind)]
     return chart.but(
@@ -129,8 +124,8 @@ def breadth_chart(resolved: q.ResolvedView) -> Chart:
     marks: list[Mark] = []
     for name, curve in table.groupby("detector", sort=False):
         found, colour = breadth_tables.breadth_of(resolved, str(name)), colours[str(name)]
-        label = f"{short(str(name))} ({found.value:.3f})"
-        marks.append(Curve(curve[["fpr", "breadth"]].to_numpy(float), colour, label, 2))
+        entry = f"{label(resolved.store, str(name))} ({found.value:.3f})"
+        marks.append(Curve(curve[["fpr", "breadth"]].to_numpy(float), colour, entry, 2))
         marks.append(Dots(np.array([[found.background_efficiency, found.value]]), colour, size=8))
     if marks:
         marks.append(Curve(np.array([[0.0, 0.0], [1.0, 1.0]]), GREY, "random score", 1))
@@ -141,7 +136,7 @@ def breadth_chart(resolved: q.ResolvedView) -> Chart:
         UNIT,
         UNIT,
         "Breadth: the mean signal efficiency over kinds",
-        f"{covered_jets(resolved, resolved.measured)}. Dots: {resolved.describe_cut()}. "
+        f"{covered_jets(resolved, resolved.measured)}. Dots: {table.attrs['working_point']}. "
         + table.attrs["breadth_note"],
         table.attrs["reason"],
         size=(400, 380),

@@ -16,13 +16,13 @@ from jetlens.plot.chart import (
     Mark,
     Outline,
     Scale,
-    short,
     strokes,
     swatch,
 )
 from jetlens.plot.palette import LIGHT, Theme
 from jetlens.plot.shading import shade
-from jetlens.plot.titles import covered_jets, map_axes
+from jetlens.plot.titles import covered_jets, label, map_axes, noun
+from jetlens.query.comparison import why_no_thresholds
 from jetlens.query.settings import to_view
 from jetlens.query.view import WHOLE_DISK, Window
 
@@ -54,9 +54,9 @@ def map_chart(resolved: q.ResolvedView, size: tuple[int, int] | None = None) -> 
     ]
     notes = [f"Selected: {resolved.describe()}."] if resolved.selection.is_region else []
     if (detector := resolved.detector) and "cells" in view.layers:
-        cut = resolved.cut(detector).describe()
-        cut += f", {flat.describe()}" if (flat := resolved.index.flattening) else ""
-        notes.append(f"{short(detector)} at {cut}; {resolved.grid.describe()}.")
+        name, cut = label(resolved.store, detector), resolved.describe_cut_of(detector)
+        notes.append(why_no_cells(resolved) or f"{name} at {cut}; {resolved.grid.describe()}.")
+    notes += [f"{remark}." for remark in not_drawn(resolved)]
     if isinstance(disk := resolved.index.geometry, Poincare):
         notes.append(f"Grey rings are {ring_spacing(disk):g} apart.")
     return Chart(
@@ -70,6 +70,27 @@ def map_chart(resolved: q.ResolvedView, size: tuple[int, int] | None = None) -> 
         size=size,
         legend="right",
     )
+
+
+def why_no_cells(resolved: q.ResolvedView) -> str:
+    """Why the detector on the map has no threshold to cover cells at, if it has none."""
+    return why_no_thresholds(resolved.index, resolved.cuts(filter(None, [resolved.detector])), resolved.scope)
+
+
+def not_drawn(resolved: q.ResolvedView) -> list[str]:
+    """What the view holds and this map cannot show."""
+    view, remarks = resolved.view, []
+    if unplaced := resolved.index.n_unplaced:
+        remarks.append(f"{unplaced:,} {noun(resolved.store)} of the atlas have no place on this map")
+    for region in view.regions:
+        if any(shape.embedding != view.embedding for shape in region.shapes):
+            shown = (
+                f"its {noun(resolved.store)} are in colour"
+                if region is view.region
+                else "it has no outline here"
+            )
+            remarks.append(f"{region.name} was drawn on another map, so {shown}")
+    return remarks
 
 
 def window(resolved: q.ResolvedView) -> Window:
@@ -135,7 +156,7 @@ def covered_cells(resolved: q.ResolvedView, frame: q.Viewport, theme: Theme) -> 
     colour = palette.detector_colours(resolved.store.detectors)[detector]
     coverage = q.coverage(index, detector, resolved.cut(detector), resolved.scope, resolved.cells)
     both_classes = index.has_signal and index.has_background
-    which, label = ("signal", "covers signal") if both_classes else ("any", "covers")
+    which, covers = ("signal", "covers signal") if both_classes else ("any", "covers")
     coarse = replace(frame, width=frame.width // 2, height=frame.height // 2)
     tint = Scale((palette.CLEAR, f"{colour}24"), (0, 1))
     marks: list[Mark] = [Image(coverage.image(which, coarse).astype(np.uint8), extent_of(frame), tint)]
@@ -145,7 +166,7 @@ def covered_cells(resolved: q.ResolvedView, frame: q.Viewport, theme: Theme) -> 
     if both_classes:
         background = coverage.outline("background", view.centre)
         marks.append(Outline(background, theme.text, "covers background", width=1, alpha=0.6))
-    return [*marks, Outline(edge, colour, f"{short(detector)} {label}", width=1.5)]
+    return [*marks, Outline(edge, colour, f"{label(resolved.store, detector)} {covers}", width=1.5)]
 
 
 def _samples(resolved: q.ResolvedView, layer: str) -> list[q.SampleContours]:
@@ -158,7 +179,7 @@ def _samples(resolved: q.ResolvedView, layer: str) -> list[q.SampleContours]:
 def _sample_key(resolved: q.ResolvedView) -> list[Dots]:
     view, colours = resolved.view, palette.of_samples(resolved.store)
     names = [name for name in colours if name not in view.hidden_samples and view.colour_by == "sample"]
-    key = [swatch(colours[name], short(name)) for name in names[:MAX_NAMED_SAMPLES]]
+    key = [swatch(colours[name], label(resolved.store, name)) for name in names[:MAX_NAMED_SAMPLES]]
     more = len(names) - len(key)
     return [*key, swatch(LIGHT.surface, f"and {more} more")] if more else key
 
@@ -183,13 +204,13 @@ def sample_names(resolved: q.ResolvedView, frame: q.Viewport, theme: Theme) -> l
     pixel = (frame.x1 - frame.x0) / frame.width
     placed: list[tuple[float, float, str]] = []
     for sample in sorted(_samples(resolved, "labels"), key=lambda sample: -sample.label[1]):
-        (x, y), text = sample.label, short(sample.sample)
-        for other_x, other_y, other in sorted(placed, key=lambda label: -label[1]):
+        (x, y), text = sample.label, label(resolved.store, sample.sample)
+        for other_x, other_y, other in sorted(placed, key=lambda name: -name[1]):
             if abs(x - other_x) < 4.5 * (len(text) + len(other)) * pixel and abs(y - other_y) < 18 * pixel:
                 y = other_y - 18 * pixel
         if sample.label[1] - y < _FURTHEST_NAME * pixel:
             placed.append((x, y, text))
-    points, texts = np.array([label[:2] for label in placed]), [label[2] for label in placed]
+    points, texts = np.array([name[:2] for name in placed]), [name[2] for name in placed]
     return [Labels(points, texts, theme.text, theme.surface)] if placed else []
 
 
@@ -198,13 +219,15 @@ def regions(resolved: q.ResolvedView, theme: Theme) -> list[Mark]:
     view, lines = resolved.view, []
     for region in view.regions:
         colour, alpha = palette.REGIONS[region.colour], 1 if region is view.region else 0.6
+        if any(shape.embedding != view.embedding for shape in region.shapes) and region is not view.region:
+            continue  # a part of its outline would pass for the whole
         for left_out in (False, True):
             shapes = (each for each in region.shapes if (each.subtract != region.inverted) == left_out)
             loops = [each.outline(view.centre) for each in shapes if each.embedding == view.embedding]
             if loops:
                 points = strokes(np.vstack([loop, loop[:1]]) for loop in loops)
-                label = f"left out of {region.name}" if left_out else region.name
-                lines.append(Outline(points, colour, label, 2.2, "dashed" if left_out else "solid", alpha))
+                title = f"left out of {region.name}" if left_out else region.name
+                lines.append(Outline(points, colour, title, 2.2, "dashed" if left_out else "solid", alpha))
     halo = Outline(strokes(line.points for line in lines), theme.surface, width=5, alpha=0.9)
     return [halo, *lines] if lines else []
 

@@ -254,14 +254,15 @@ class Plots:
 
 
 def comparison_figures(resolved: q.ResolvedView) -> dict[str, list[Chart]]:
-    """The charts of each figure that `jetlens roc` writes."""
+    """The charts of each figure that `jetlens roc` writes, but for those that need labels it lacks."""
     figures = {
-        "curves": curves.all_charts(resolved),
         "map": [maps.map_chart(resolved)],
         "coverage": comparison.coverage_charts(resolved),
         "efficiencies": [comparison.efficiencies_chart(resolved)],
     }
-    if not resolved.kinds.reason:
+    if not resolved.why_no_curves:
+        figures = {"curves": curves.all_charts(resolved)} | figures
+    if not (resolved.kinds.reason or resolved.why_no_curves):
         figures["kinds"] = [kinds.kinds_chart(resolved, name) for name in resolved.listed]
         figures["breadth"] = [kinds.breadth_chart(resolved)]
     return figures | ({"sculpting": [histograms.sculpting_chart(resolved)]} if resolved.sculpted else {})

@@ -44,9 +44,11 @@ PARTICLES = {
     "unknown": GREY,
 }
 # Ramps are cut short at the ends that would vanish into the page.
-VALUES = tuple(colorcet.b_linear_bgy_10_95_c74[55:240:5])
+VALUES = tuple(colorcet.b_linear_bgy_10_95_c74[92:240:4])
 CLEAR = "#00000000"
 MAX_FAMILY = 5
+# Luminances that stand out from both pages. The lower has a contrast of 3 to 1 with the dark one.
+_DARKEST, _PALEST = 0.127, 0.5
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Theme:
 
 _DENSITY = tuple(colorcet.b_linear_bmy_10_95_c71)
 LIGHT = Theme("#ffffff", "#1c2330", "#5d6676", "#e3e6eb", "#1f62c4", _DENSITY[225::-5])
-DARK = Theme("#14171c", "#e6e9ee", "#9aa3b2", "#2b303a", "#7db2ff", _DENSITY[60::5])
+DARK = Theme("#14171c", "#e6e9ee", "#9aa3b2", "#2b303a", "#7db2ff", _DENSITY[100::4])
 
 
 def theme(dark: bool) -> Theme:
@@ -118,14 +120,32 @@ EFFICIENCY = (*blend("#fbfbd9", "#5bbfbf", 20), *blend("#5bbfbf", "#14286e", 25)
 
 @cache
 def _further_colours() -> list[str]:
-    """Glasbey's many colours. Those that are too dark or too pale for one of the themes come last."""
-    many = colorcet.b_glasbey_category10[10:]
-    return sorted(many, key=lambda colour: not 0.12 < (rgb(colour) / 255) ** 2.2 @ (0.21, 0.72, 0.07) < 0.5)
+    """Glasbey's many colours. Those that must be made lighter or darker to be seen come last."""
+
+    def visible(colour: str) -> str:
+        ramp = blend(colour, "#ffffff" if _luminance(colour) < _DARKEST else "#000000", 50)
+        return next(shade for shade in ramp if _DARKEST <= _luminance(shade) <= _PALEST)
+
+    many = {colour: visible(colour) for colour in colorcet.b_glasbey_category10[10:]}
+    return [many[colour] for colour in sorted(many, key=lambda colour: many[colour] != colour)]
 
 
+def _luminance(colour: str) -> float:
+    channels = rgb(colour) / 255
+    linear = np.where(channels <= 0.04045, channels / 12.92, ((channels + 0.055) / 1.055) ** 2.4)
+    return float(linear @ (0.2126, 0.7152, 0.0722))
+
+
+@cache
 def _shades(colour: str, count: int) -> list[str]:
+    """From pale to dark, but never so dark as to vanish in the dark theme."""
     if count == 1:
         return [colour]
     hue, _, saturation = colorsys.rgb_to_hls(*rgb(colour) / 255)
-    shades = (colorsys.hls_to_rgb(hue, lightness, saturation) for lightness in np.linspace(0.7, 0.38, count))
-    return ["#" + bytes(round(255 * channel) for channel in shade).hex() for shade in shades]
+
+    def shade(lightness: float) -> str:
+        channels = colorsys.hls_to_rgb(hue, lightness, saturation)
+        return "#" + bytes(round(255 * channel) for channel in channels).hex()
+
+    darkest = next(each for each in np.arange(38, 100) / 100 if _luminance(shade(each)) >= _DARKEST)
+    return [shade(each) for each in np.linspace(max(0.7, min(darkest + 0.26, 0.86)), darkest, count)]

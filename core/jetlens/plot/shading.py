@@ -30,7 +30,8 @@ def shade(
         column = colour_by.removeprefix("column:")
         _, mean = q.column_mean(index, viewport, column, shown)
         low, high = q.column_range(index, column)
-        scales = [Scale(palette.VALUES, (low, high), f"Mean {value_title(index, column)}", clipped=True)]
+        title = f"{'Unweighted mean' if index.is_weighted else 'Mean'} {value_title(index, column)}"
+        scales = [Scale(palette.VALUES, (low, high), title, clipped=True)]
         image = _colour(mean, np.isfinite(mean), cmap=list(palette.VALUES), how="linear", span=(low, high))
     _spread(image)
     if shown.is_region:

@@ -3,7 +3,7 @@
 from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
 from jetlens.jets.observables import LABELS
-from jetlens.plot.chart import short
+from jetlens.plot.chart import LONGEST_NAME, short, short_names
 from jetlens.store.columns import DISTORTION_PREFIX, SCORE_PREFIX
 from jetlens.store.store import Store
 
@@ -16,14 +16,24 @@ def noun(store: Store) -> str:
     return "images" if holds_images(store) else "jets"
 
 
+def label(store: Store, name: str, longest: int = LONGEST_NAME) -> str:
+    """The name of a detector, sample or column, cut short so that no other of those reads the same."""
+    if len(name) <= longest:
+        return name
+    peers = next(
+        (names for names in (store.detectors, store.samples, store.columns) if name in names), [name]
+    )
+    return short_names(tuple(peers), longest)[name]
+
+
 def axis_title(store: Store, column: str) -> str:
     """A column's name for people, with its unit."""
     if column.startswith(SCORE_PREFIX):
-        return f"{short(column.removeprefix(SCORE_PREFIX))} score"
+        return f"{label(store, column.removeprefix(SCORE_PREFIX))} score"
     embedding = column.removeprefix(DISTORTION_PREFIX)
     if embedding != column and embedding in store.embeddings:
         return f"Local distortion, {embedding}"
-    return LABELS.get(column, short(column))
+    return LABELS.get(column, label(store, column))
 
 
 def value_title(index: q.MapIndex, column: str) -> str:

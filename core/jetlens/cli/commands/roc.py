@@ -114,6 +114,10 @@ def roc(
         formats = [name.lower() for name in listed(figure_format)] or ["pdf"]
         written = _write(resolved, output, formats, overwrite)
         console.print(f"\nWrote to {output}: {', '.join(path.name for path in written)}.")
+        if reason := resolved.why_no_curves:
+            console.print(
+                f"The curves, and the rest that compares signal with background, are left out. {reason}"
+            )
 
 
 def _write(resolved: ResolvedView, folder: Path, formats: list[str], overwrite: bool) -> list[Path]:
@@ -249,9 +253,12 @@ def _print_blind_kinds(resolved: ResolvedView) -> None:
         rows = [
             [" or ".join(r.detectors), _number(r.fpr), _number(r.breadth, error=r.breadth_error)]
             for r in best.head(3).itertuples()
+            if r.within_budget
         ]
         if rows:
-            title = f"What is broadest within {best.attrs['working_point']}, measured on other events"
+            title = (
+                f"What is broadest within {best.attrs['working_point']}; sets are measured on other events"
+            )
             _table(title, ["Keep a jet that passes", "FPR", "Breadth"], rows)
 
 
