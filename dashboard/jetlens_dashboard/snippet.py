@@ -5,12 +5,11 @@ import textwrap
 import jetlens_pretrained as pretrained
 from jetlens import query as q
 from jetlens.atlas import Atlas
-from jetlens.store.columns import SCORE_PREFIX
 
 
 def python_for_view(atlas: Atlas, view: q.View) -> str:
-    """Kinds and flat scores need not be columns of the atlas, so a selection by them goes by its link."""
-    if view.kind is None and not (view.flat and any(b.column.startswith(SCORE_PREFIX) for b in view.brushes)):
+    """Kinds and flat scores need not be columns of the atlas, so a view with either goes by its link."""
+    if view.kind is None and not view.flat:
         return python_for(atlas, view.selection)
     return f"import jetlens as jl\n\n{_opening(atlas)}\nselection = atlas.selection({view.to_link()!r})\n"
 

@@ -14,6 +14,8 @@ from jetlens_dashboard.html import Html, button, element
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
 
+CONTROLS = ("map", "colours", "detectors", "flat", "threshold", "cells", "filters", "samples")
+
 
 @dataclass(frozen=True)
 class Tab:
@@ -23,7 +25,7 @@ class Tab:
     build: Callable[[Session], Viewable]
     tooltip: str
     available: Callable[[Atlas], bool] = lambda atlas: True
-    sidebar: bool = True
+    controls: tuple[str, ...] = CONTROLS  # the parts of the sidebar that a page uses
 
 
 def discover(package: ModuleType) -> list[Tab]:

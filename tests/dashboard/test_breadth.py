@@ -68,7 +68,7 @@ def test_an_atlas_without_kinds_offers_its_own_and_says_they_are_not_standard(at
 def test_a_score_that_ties_and_keeps_everything_is_not_called_broader(tmp_path):
     atlas = atlas_of(synthetic_table(1500).assign(score_constant=1.0), tmp_path / "a.atlas")
     session = open_session(atlas, page="detectors", kinds=("sample",), bins=8)
-    assert "keeps 100% of the background" in shown(session, "kinds")
+    assert "at 100% background efficiency (no threshold gives 10%)" in shown(session, "kinds")
     assert "No. autoencoder is ahead" in shown(session, "verdict")
     assert "raw breadth cannot be compared" in shown(session, "verdict")
 

@@ -57,7 +57,7 @@ def test_odd_lassos_get_plain_messages(session, atlas):
     assert selected(session) == atlas.select(bow_tie).sum() > 0
     for lasso in ([(5, 5), (6, 5), (6, 6)], [(0, 0), (1e-9, 0), (0, 1e-9)]):
         draw(session, lasso)
-        assert "0 of 4,000 jets selected There are no jets in this selection" in shown(session, "summary")
+        assert "0 of 4,000 jets selected Region 1 There are no jets in this" in shown(session, "summary")
     draw(session, [(-1, -1), (-0.19, -1), (-0.19, 1), (-1, 1)])
     assert "no signal" in shown(session, "numbers").lower()
     assert "\N{EN DASH}" in shown(session, "numbers")
@@ -112,7 +112,8 @@ def test_ranking_table_and_histogram_options(session, atlas):
     for switch in ("log", "ratio", "passing", "unit_area"):
         press(session, "histogram-tools", "switch", switch)
     press(session, "numbers", "rejection", "True")
-    assert "Region 2 Region 1 the rest Passing autoencoder at 10%" in shown(session, "histogram-key")
+    assert shown(session, "histogram-key").startswith("Region 2 Region 1 the rest")
+    assert "Passing autoencoder at 10%" in shown(session, "histogram-key")
 
     session.update(panel="differences")
     assert "Shift Mass [GeV]" in shown(session, "differences")
@@ -164,7 +165,7 @@ UNUSUAL = {
     ),
     "events": (
         table(400, is_heavier=np.arange(400) % 4 == 0, distortion_map=0.25),
-        "100 jets, none selected distortion 25.0%",
+        "100 jets, none selected heavier of each event distortion to the whole atlas 25.0%",
     ),
 }
 
@@ -197,7 +198,8 @@ def test_names_full_of_markup_stay_text(tmp_path):
     press(session, "map-tools", "rename", MARKUP)
     for changes in ({"panel": "differences"}, {"panel": "table"}, {"panel": "export"}, {"page": "about"}):
         session.update(**changes)
-    assert all(MARKUP in shown(session, label) for label in ("samples", "numbers", "table", "about"))
+    assert all(MARKUP in shown(session, label) for label in ("numbers", "table", "about"))
+    assert short(MARKUP, 28) in shown(session, "samples")
     assert short(MARKUP) in shown(session, "legend")
     assert not any("<img" in each.markup for each in session.page.select(Html))
 

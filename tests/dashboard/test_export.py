@@ -77,7 +77,7 @@ def test_figures(session, name, start):
 
 
 def chart(session, what):
-    return export.Files(session).charts(what)[0]
+    return export.charts(session.resolved, what)[0]
 
 
 def test_the_figure_of_the_map_shows_what_is_in_view(atlas):

@@ -63,4 +63,4 @@ def build(session: Session) -> html.Html:
     return html.Html(html.element("div", *content, classes="prose"), label="about", margin=(0, 24))
 
 
-TAB = Tab("about", "About", 90, build, "What the map and the curves mean", sidebar=False)
+TAB = Tab("about", "About", 90, build, "What the map and the curves mean", controls=())

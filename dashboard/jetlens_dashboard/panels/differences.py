@@ -9,9 +9,8 @@ from jetlens.query.view import DifferenceOptions
 from jetlens_dashboard import html
 from jetlens_dashboard.panels.histograms import show_column
 from jetlens_dashboard.session import Session
-from jetlens_dashboard.state import State
 from jetlens_dashboard.tabs import Tab
-from jetlens_dashboard.widgets import controls
+from jetlens_dashboard.widgets import controls, waiting
 
 MAX_LISTED = 100
 COLUMNS = {
@@ -25,12 +24,7 @@ def build(session: Session) -> html.Html:
     block.on("against", lambda name: session.update(DifferenceOptions, against=name))
     block.on("column", lambda column: show_column(session, column))
 
-    def draw(state: State) -> None:
-        resolved = session.resolved
-        session.compute(lambda: (resolved, tables.differences(resolved)), show)
-
-    def show(result: tuple[q.ResolvedView, pd.DataFrame]) -> None:
-        resolved, ranking = result
+    def show(resolved: q.ResolvedView, ranking: pd.DataFrame) -> None:
         state, other = resolved.view, resolved.against
         if not state.selection.is_region:
             block.show(
@@ -66,10 +60,13 @@ def build(session: Session) -> html.Html:
             for column, distance, shift in ranking[["distance", "shift"]].head(MAX_LISTED).itertuples()
         )
         titles = (html.element("span", title, title=tooltip) for title, tooltip in COLUMNS.items())
-        covered = html.note(f"{ranking.attrs['jets']}. Against {ranking.attrs['against']}.")
+        cut_short = f" The first {MAX_LISTED} of {len(ranking)} observables." * (len(ranking) > MAX_LISTED)
+        covered = html.note(f"{ranking.attrs['jets']}. Against {ranking.attrs['against']}.", cut_short)
         block.show(header, covered, html.table(["", "", *titles], rows))
 
-    session.watch(draw, "selection", "regions", "flat", DifferenceOptions)
+    waiting.follow(
+        session, [block], tables.differences, show, "selection", "regions", "flat", DifferenceOptions
+    )
     return block
 
 

@@ -39,7 +39,7 @@ class Histograms:
         self.tools = html.Html(label="histogram-tools", margin=(6, 0, 0, 0))
         self.tools.on("column", self._toggle_column)
         self.tools.on("switch", self._switch)
-        self.key = html.Html(label="histogram-key", height=22)
+        self.key = html.Html(label="histogram-key", min_height=22)
         grid = {"display": "grid", "grid-template-columns": "1fr 1fr", "overflow": "auto", "min-height": "0"}
         no_button = ".scroll-button { display: none; }"  # Panel's, which would take a place in the grid
         self.grid = pn.Column(sizing_mode="stretch_both", styles=grid, stylesheets=[no_button])
@@ -104,15 +104,18 @@ class Histograms:
             return
         for plot, (column, chart) in zip(self.plots, charts.items(), strict=False):
             plot.show(column, chart)
-        # Say each thing once, and what is particular to some of the columns first.
+        # Say each thing once. What is particular to these jets has a line of its own, where it is never cut.
         said = [
             part for chart in charts.values() for part in (chart.reason, *re.split(r"(?<=\.) ", chart.note))
         ]
-        remarks = sorted(dict.fromkeys(filter(None, said)), key=lambda part: part == OVERFLOW)
-        remark = " ".join([*remarks, "Drag across a plot to filter."])
+        warnings = " ".join(part for part in dict.fromkeys(said) if part and part != OVERFLOW)
+        remark = f"{OVERFLOW} Drag across a plot to filter."
+        if resolved.selection.is_region:
+            remark = f"Against {resolved.describe_rest()}. {remark}"
         entries = plots.legend(reversed(chart.key))
         text = html.element("span", remark, classes="clip push", title=remark)
-        self.key.show(html.element("div", *entries, text, classes="line note foot"))
+        line = html.element("div", *entries, text, classes="line note foot keyed")
+        self.key.show(line, html.element("div", warnings, classes="note foot") if warnings else "")
 
 
 TAB = Tab(

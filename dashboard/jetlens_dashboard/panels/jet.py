@@ -18,6 +18,7 @@ from jetlens_dashboard import html
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import Section, State
 from jetlens_dashboard.tabs import Tab
+from jetlens_dashboard.views import names
 from jetlens_dashboard.widgets import drawings
 
 NEIGHBOURS = 10
@@ -69,7 +70,7 @@ class Inspector:
         )
 
         session.watch(self._draw_jet, "row", Options, "dark")
-        session.watch(self._draw_numbers, "row", "scope", "flat", "kind_source", self._partner)
+        session.watch(self._draw_numbers, "row", "scope", "detectors", "flat", "kind_source", self._partner)
         session.watch(self._search, "row", lambda _: self.searching)
         session.watch(self._draw_strip, self._partner)
 
@@ -108,7 +109,13 @@ class Inspector:
     def _name(self, row: int, colour: str | None = None) -> Markup:
         sample = self.atlas.to_pandas(["sample"], [row])["sample"].iloc[0]
         swatch = html.swatch(colour or self.session.display.sample_colours[sample])
-        return html.element("span", swatch, html.element("b", sample), f" row {row:,}", classes="clip")
+        return html.element(
+            "span",
+            swatch,
+            html.element("b", names.cut(self.session, sample)),
+            f" row {row:,}",
+            classes="clip",
+        )
 
     def _alone(self, row: int, axes: int, theme: palette.Theme) -> tuple[str, str]:
         if not self.atlas.has_constituents:
@@ -134,9 +141,9 @@ class Inspector:
             html.button("Back", "back", tooltip="Hide the transport plan"),
             classes="group push",
         )
-        names = self._name(row, theme.accent), "to", self._name(partner, palette.OTHER)
+        both = self._name(row, theme.accent), "to", self._name(partner, palette.OTHER)
         picture = drawings.figure(jets.transport_chart(self.atlas, row, partner, theme))
-        return html.element("div", *names, tools, classes="line"), picture
+        return html.element("div", *both, tools, classes="line"), picture
 
     def _draw_numbers(self, state: State) -> None:
         resolved, display, partner = self.session.resolved, self.session.display, self._partner(state)
@@ -154,7 +161,8 @@ class Inspector:
             values = index.to_pandas([*columns, *(SCORE_PREFIX + name for name in detectors)], rows)
             if partner is not None:
                 lines = ([value_title(index, name), *map(html.stored, values[name])] for name in values)
-                return html.table(["row", *(f"{row:,}" for row in rows)], lines)
+                table = html.table(["row", *(f"{row:,}" for row in rows)], lines)
+                return html.element("div", table, classes="beside")
             facts = (_fact(display.title(name), values[name].iloc[0]) for name in columns)
             scores = self._scores(index, state, values.iloc[0])
             return _kind(resolved, state.row) + scores + html.element("div", *facts, classes="facts")
@@ -172,17 +180,20 @@ class Inspector:
             if np.isfinite(score):
                 point = q.working_point(index, name, q.Cut("score", score), state.scope, state.cells)
                 share = point.fpr if index.has_background else point.efficiency
-            swatch = html.swatch(self.session.display.detector_colours[name])
-            return [swatch + name, html.number(score, ".3g", "Not scored"), html.number(share, ".2%")]
+            above = html.number(
+                share, ".2%", "It has no score, or there are no jets with weight to compare with"
+            )
+            return [names.detector(self.session, name), html.number(score, ".3g", "Not scored"), above]
 
         above = "Bkg. above" if index.has_background else "Share above"
-        tooltip = "The efficiency of a cut at this score: the smaller, the more anomalous"
+        jets = q.ResolvedView(self.atlas, state).describe(state.scope)
+        tooltip = f"The efficiency of a cut at this score, on {jets}: the smaller, the more anomalous"
+        lines = [line(name) for name in dict.fromkeys([*state.detectors, *self.atlas.detectors])]
         header = [
-            "Detector",
+            f"{len(lines)} detectors" if lines[1:] else "Detector",
             "Flat score" if index.flattening else "Score",
             html.element("span", above, title=tooltip),
         ]
-        lines = [line(name) for name in self.atlas.detectors]
         return html.table(header, lines) if lines else Markup()
 
     def _search(self, state: State) -> None:

@@ -24,7 +24,7 @@ class Table:
         )
         self.rows.on("row", lambda row: session.update(row=row, panel="jet"))
         self.layout = pn.Column(self.pager, self.rows, sizing_mode="stretch_both", styles={"min-height": "0"})
-        session.watch(self._draw, "selection", "flat", lambda _: self.page)
+        session.watch(self._draw, "selection", "region", "flat", lambda _: self.page)
 
     def _turn(self, page: str) -> None:
         self.page = int(page)
@@ -33,30 +33,33 @@ class Table:
     def _draw(self, state: State) -> None:
         if state.selection != self._selection:
             self._selection, self.page = state.selection, 0
-        index, start = self.session.index, self.page * PAGE_SIZE
+        resolved, index, start = self.session.resolved, self.session.index, self.page * PAGE_SIZE
         columns = ["sample", "event", *self.session.display.columns[:MAX_COLUMNS], "weight"]
 
-        def read() -> tuple[pd.DataFrame, int, int]:
+        def read() -> tuple[pd.DataFrame, int, int, str]:
             total = q.counts(index, state.selection).selected
-            return q.page(index, state.selection, start, PAGE_SIZE, columns), start, total
+            table = q.page(index, state.selection, start, PAGE_SIZE, columns).rename(columns=index.name_of)
+            return table, start, total, resolved.describe()
 
         self.session.compute(read, self._show)
 
-    def _show(self, result: tuple[pd.DataFrame, int, int]) -> None:
-        table, start, total = result
+    def _show(self, result: tuple[pd.DataFrame, int, int, str]) -> None:
+        table, start, total, jets = result
         noun, page, last = self.session.display.noun, start // PAGE_SIZE, max(total - 1, 0) // PAGE_SIZE
         turns = {"First": 0, "Previous": max(page - 1, 0), "Next": min(page + 1, last), "Last": last}
         buttons = (
             html.button(title, "page", to, tooltip=f"{title} page", classes="idle" if to == page else "")
             for title, to in turns.items()
         )
-        place = (
-            f"{start + 1:,} to {start + len(table):,} of {total:,} {noun}"
-            if total
-            else f"No {noun} are selected."
+        place = f"{start + 1:,} to {start + len(table):,} of {jets}" if total else f"No {noun} are selected."
+        text, every = (
+            html.element("span", place, classes="clip", title=place),
+            len(self.session.display.columns),
         )
+        cut_short = f"The first {MAX_COLUMNS} of {every} observables and scores. An export has them all."
         self.pager.show(
-            html.element("div", place, html.element("span", *buttons, classes="group push"), classes="line")
+            html.element("div", text, html.element("span", *buttons, classes="group push"), classes="line"),
+            html.note(cut_short) if every > MAX_COLUMNS else "",
         )
         rows = (
             [

@@ -1,7 +1,7 @@
 """The switch that makes every score flat in mass, and the notice that says when it is on."""
 
-from jetlens.query.flat_scores import jet_mass
-from jetlens.store.columns import SCORE_PREFIX
+from jetlens import query as q
+from jetlens.query.flat_scores import is_score, jet_mass
 from jetlens_dashboard import html
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State, threshold_kinds
@@ -61,14 +61,20 @@ def flat_notice(session: Session) -> html.Html:
 
 
 def _make_flat(session: Session, columns: tuple[str, ...]) -> None:
-    """A threshold or a brush on one scale of scores means nothing on another. The efficiency carries over."""
+    """A cut on one scale of scores means nothing on another. The threshold's efficiency carries over."""
 
     def changed(state: State) -> State:
         if state.threshold_as == "score":
             kind = threshold_kinds(session.index)[0]
             state = state.but(threshold_as=kind, efficiency=float(f"{session.resolved.efficiency(kind):.3g}"))
-        brushes = [brush for brush in state.brushes if not brush.column.startswith(SCORE_PREFIX)]
-        return state.but(flat=columns, brushes=brushes)
+        cuts: list[q.Brush | q.Filter] = [*state.brushes, *state.filters]
+        if gone := [each for each in cuts if is_score(session.atlas, each.column)]:
+            named = ", ".join(map(session.resolved.describe_range, gone))
+            session.notify(f"The scores are on another scale now, so this no longer applies: {named}.")
+        brushes, filters = (
+            [each for each in some if each not in gone] for some in (state.brushes, state.filters)
+        )
+        return state.but(flat=columns, brushes=brushes, filters=filters)
 
     if columns != session.state.flat:
         session.edit(changed)

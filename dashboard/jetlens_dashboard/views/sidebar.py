@@ -1,13 +1,17 @@
 """The controls that every page shares: the map, the detectors and their threshold, filters and samples."""
 
+from collections.abc import Callable, Collection
+
 import panel as pn
 
 from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
 from jetlens.query.filters import JETS_OF_AN_EVENT, default_filters, with_jet
+from jetlens.query.resolving import typed_filter
 from jetlens_dashboard import html
 from jetlens_dashboard.session import Session
-from jetlens_dashboard.state import State
+from jetlens_dashboard.state import State, initial
+from jetlens_dashboard.views import names
 from jetlens_dashboard.views.flat import flat_switch
 from jetlens_dashboard.views.threshold import Threshold
 from jetlens_dashboard.widgets import controls
@@ -25,13 +29,23 @@ JETS = {
 }
 
 
-def sidebar(session: Session) -> pn.Column:
-    parts: list[pn.viewable.Viewable] = [_map_settings(session)]
+def sidebar(session: Session, used: Callable[[State], Collection[str]]) -> pn.Column:
+    """Only the controls that the open page has `used` are shown. `tabs.CONTROLS` names them."""
+    parts: dict[str, pn.viewable.Viewable] = {"map": _maps(session), "colours": _colours(session)}
     if session.atlas.detectors:
-        switch = [flat_switch(session)] if session.atlas.observables else []
-        parts += [_detectors(session), *switch, Threshold(session).layout]
-    parts += [_filters(session), _samples(session)]
-    return pn.Column(*parts, sizing_mode="stretch_width", margin=(10, 12), styles={"gap": "12px"})
+        parts["detectors"] = _detectors(session)
+        parts |= {"flat": flat_switch(session)} if session.atlas.observables else {}
+        threshold = Threshold(session)
+        parts |= {"threshold": threshold.layout, "cells": threshold.cells}
+    parts |= {"filters": _filters(session), "samples": _samples(session)}
+
+    def draw(state: State) -> None:
+        for name, part in parts.items():
+            part.visible = name in used(state)
+
+    session.watch(draw, used)
+    column = (part for name, part in parts.items() if name != "cells")  # those are under the threshold
+    return pn.Column(*column, sizing_mode="stretch_width", margin=(10, 12), styles={"gap": "12px"})
 
 
 def _filters(session: Session) -> html.Html:
@@ -42,7 +56,9 @@ def _filters(session: Session) -> html.Html:
     def add(text: str) -> None:
         def filtered(state: State) -> State:
             # Without flat scores, which would be fitted here and now, or the kinds, which may be unusable.
-            after = q.resolve_view(atlas, state.but(flat=(), kinds=(), kind=None), where=text)
+            typed = typed_filter(atlas, state, text)
+            where = f"{typed.column} {typed.comparison} {typed.value!r}"
+            after = q.resolve_view(atlas, state.but(flat=(), kinds=(), kind=None), where=where)
             q.counts(after.index, after.scope)  # refuses a column of text while nothing has changed yet
             return state.but(filters=after.view.filters)
 
@@ -50,16 +66,24 @@ def _filters(session: Session) -> html.Html:
             session.edit(filtered)
 
     def remove(text: str) -> None:
-        session.update(filters=[each for each in session.state.filters if each.describe() != text])
+        describe = session.resolved.describe_range
+        session.update(filters=[each for each in session.state.filters if describe(each) != text])
 
     def draw(state: State) -> None:
         chosen = next((jet for jet, filters in usual.items() if set(filters) <= set(state.filters)), "both")
         jets = [
             html.button(JETS[jet][0], "jet", jet, tooltip=JETS[jet][1], on=jet == chosen) for jet in usual
         ]
+        typed = (each for each in state.filters if each not in usual.get(chosen, ()))
         chips = (
-            html.button(f"{text} \N{MULTIPLICATION SIGN}", "remove", text, tooltip="Remove this filter")
-            for text in (each.describe() for each in state.filters if each not in usual.get(chosen, ()))
+            html.button(
+                f"{text} \N{MULTIPLICATION SIGN}",
+                "remove",
+                text,
+                tooltip=f"Remove the filter {text}",
+                classes="whole",
+            )
+            for text in map(session.resolved.describe_range, typed)
         )
         tooltip = "Keep only the jets that pass a cut, such as pt > 500. Thresholds are set on those."
         field = html.element(
@@ -74,17 +98,13 @@ def _filters(session: Session) -> html.Html:
     block.on("add", add)
     block.on("remove", remove)
     block.on("jet", lambda jet: session.edit(lambda state: state.but(filters=with_jet(state.filters, jet))))
-    session.watch(draw, "filters")
+    session.watch(draw, "scope")
     return block
 
 
-def _map_settings(session: Session) -> html.Html:
-    block, display = html.Html(label="map-settings"), session.display
+def _maps(session: Session) -> html.Html:
+    block = html.Html(label="maps")
     block.on("embedding", lambda name: session.update(embedding=name, window=None, centre=None, extent=None))
-    block.on("colour_by", lambda colour_by: session.update(colour_by=colour_by))
-    block.on("layer", lambda layer: session.update(layers=controls.toggled(session.state.layers, layer)))
-    colourings = {"sample": "Sample", "density": "Density"}
-    colourings |= {f"column:{column}": display.title(column) for column in display.columns}
 
     def map_button(name: str, chosen: bool) -> str:
         in_disk = isinstance(session.atlas.embeddings[name].geometry, Poincare)
@@ -93,6 +113,22 @@ def _map_settings(session: Session) -> html.Html:
 
     def draw(state: State) -> None:
         maps = [map_button(name, name == state.embedding) for name in session.atlas.maps]
+        block.show(
+            html.heading("Map"), html.element("div", *maps, classes="group fill" if len(maps) < 3 else "wrap")
+        )
+
+    session.watch(draw, "embedding")
+    return block
+
+
+def _colours(session: Session) -> html.Html:
+    block, display = html.Html(label="map-settings", margin=(-12, 0, 0, 0)), session.display
+    block.on("colour_by", lambda colour_by: session.update(colour_by=colour_by))
+    block.on("layer", lambda layer: session.update(layers=controls.toggled(session.state.layers, layer)))
+    colourings = {"sample": "Sample", "density": "Density"}
+    colourings |= {f"column:{column}": display.title(column) for column in display.columns}
+
+    def draw(state: State) -> None:
         colour = controls.dropdown(
             "colour_by", colourings, state.colour_by, tooltip="What the map's colours show"
         )
@@ -102,41 +138,57 @@ def _map_settings(session: Session) -> html.Html:
             if layer != "cells" or session.atlas.detectors
         )
         block.show(
-            html.heading("Map"),
-            html.element("div", *maps, classes="group fill" if len(maps) < 3 else "wrap"),
             html.element("label", "Colour by", colour, classes="setting"),
             html.element("div", *layers, classes="group fill"),
         )
 
-    session.watch(draw, "embedding", "colour_by", "layers")
+    session.watch(draw, "colour_by", "layers")
     return block
 
 
 def _detectors(session: Session) -> html.Html:
-    block = html.Html(label="detectors")
+    """Those of the first screen head the list, where a user's own is in view however long it is."""
+    block, every, first = html.Html(label="detectors"), session.atlas.detectors, initial(session.display)
+    order = dict.fromkeys(filter(None, [first.detector, *first.detectors, *every]))
 
     def toggle(name: str) -> None:
         session.choose_detectors(detectors=controls.toggled(session.state.detectors, name))
 
+    def line(name: str, state: State) -> str:
+        chosen = name in state.detectors
+        tooltip = f"{'Hide' if chosen else 'Draw'} the curves of {name}"
+        entry = html.button(
+            names.detector(session, name), "toggle", name, tooltip=tooltip, on=chosen, classes="entry"
+        )
+        tooltip = f"Show the cells that {name} covers on the map"
+        on_map = html.button(
+            "on map", "map", name, tooltip=tooltip, on=name == state.detector, classes="push small"
+        )
+        return html.element("div", entry, on_map if chosen else "", classes="line")
+
     def draw(state: State) -> None:
-        lines = []
-        for name, colour in session.display.detector_colours.items():
-            chosen = name in state.detectors
-            tooltip = f"{'Hide' if chosen else 'Draw'} the curves of {name}"
-            entry = html.button(
-                html.swatch(colour) + name, "toggle", name, tooltip=tooltip, on=chosen, classes="entry"
-            )
-            tooltip = f"Show the cells that {name} covers on the map"
-            on_map = html.button(
-                "on map", "map", name, tooltip=tooltip, on=name == state.detector, classes="push small"
-            )
-            lines.append(html.element("div", entry, on_map if chosen else "", classes="line"))
-        block.show(html.heading("Detectors"), html.element("div", *lines, classes="list"))
+        block.show(
+            html.element(
+                "div",
+                _counted("Detectors", len(state.detectors), len(every)),
+                html.button("all", "all", tooltip="Choose every detector", classes="link push"),
+                html.button("none", "none", tooltip="Choose no detector", classes="link"),
+                classes="line",
+            ),
+            html.element("div", *(line(name, state) for name in order), classes="list"),
+        )
 
     block.on("toggle", toggle)
+    block.on("all", lambda _: session.choose_detectors(detectors=every))
+    block.on("none", lambda _: session.choose_detectors(detectors=()))
     block.on("map", lambda name: session.choose_detectors(detector=name))
     session.watch(draw, "detectors", "detector")
     return block
+
+
+def _counted(title: str, on: int, every: int) -> str:
+    """A long list scrolls, so its heading says how long it is."""
+    return html.heading(title) + html.element("span", f"{on} of {every}", classes="note count")
 
 
 def _samples(session: Session) -> html.Html:
@@ -152,19 +204,25 @@ def _samples(session: Session) -> html.Html:
     def draw(state: State) -> None:
         entries = (
             html.button(
-                html.swatch(colour) + name,
+                names.sample(session, name, 28),
                 "toggle",
                 name,
                 tooltip=f"{name}: {sizes[name]:,} {session.display.noun}. Switch them on or off.",
                 on=name not in state.hidden_samples,
                 classes="entry",
             )
-            for name, colour in colours.items()
+            for name in colours
         )
         every = html.button("all", "all", tooltip="Switch every sample on", classes="link push")
         none = html.button("none", "none", tooltip="Switch every sample off", classes="link")
         block.show(
-            html.element("div", html.heading("Samples"), every, none, classes="line"),
+            html.element(
+                "div",
+                _counted("Samples", len(colours) - len(state.hidden_samples), len(colours)),
+                every,
+                none,
+                classes="line",
+            ),
             html.element("div", *entries, classes="list columns" if max(map(len, colours)) < 8 else "list"),
         )
 

@@ -4,18 +4,19 @@ from markupsafe import Markup
 
 from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
-from jetlens.plot import palette
-from jetlens.plot.maps import MAX_NAMED_SAMPLES, ring_spacing
+from jetlens.plot import maps, palette
 from jetlens.store.columns import DISTORTION_PREFIX
 from jetlens_dashboard import html
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
+from jetlens_dashboard.views import names
 
 MAX_LISTED = 12
+_LETTERS = 160  # that fit in two lines under the map, where a swatch and a share take 8
 
 
 def selection_summary(session: Session) -> html.Html:
-    block = html.Html(label="summary", height=80)
+    block = html.Html(label="summary", min_height=80)
     noun = session.display.noun
 
     def draw(state: State) -> None:
@@ -25,6 +26,7 @@ def selection_summary(session: Session) -> html.Html:
         else:
             line = f"{counts.total:,} {noun}, none selected"
         headline = html.element("b", line, classes="headline")
+        which = ", ".join(session.resolved.conditions(state.selection))
         if len(state.hidden_samples) == len(session.atlas.samples):
             detail = html.note("Every sample is switched off. Switch one on in the sidebar.")
         elif not counts.total:
@@ -35,63 +37,87 @@ def selection_summary(session: Session) -> html.Html:
             )
         else:
             detail = _composition(session, counts)
-        block.show(html.element("div", headline, _distortion(session, state), classes="line"), detail)
+        aside = html.element("span", which, classes="note clip", title=which) if which else ""
+        block.show(html.element("div", headline, aside, _distortion(session, state), classes="line"), detail)
 
-    session.watch(draw, "selection", "embedding")
+    session.watch(draw, "selection", "region", "embedding")
     return block
 
 
 def _composition(session: Session, counts: q.Counts) -> Markup:
-    colours = session.display.sample_colours
-    present = counts.samples[counts.samples["jets"] > 0].sort_values("jets", ascending=False, kind="stable")
-    bars, entries = [], []
-    for sample, jets, total in zip(present.index[:100], present["jets"], present["total"], strict=False):
-        share, name = jets / counts.selected, str(sample)
-        tooltip = f"{name}: {jets:,} {session.display.noun}, {jets / total:.1%} of that sample"
-        bars.append(
-            html.element("span", style=f"width:{share:.3%};background:{colours[name]}", title=tooltip)
-        )
-        text = f"{name[:24]} {share:.0%}" if share >= 0.005 else f"{name[:24]} <1%"
-        entries.append(html.element("span", html.swatch(colours[name]), text, title=tooltip))
-    bar = html.element("div", *bars, classes="bar")
-    return bar + html.element("div", *entries[:MAX_LISTED], classes="composition")
+    """Each sample's share of the selected weight. The smallest are summed up if there is no room for them."""
+    colours, noun = session.display.sample_colours, session.display.noun
+    present = counts.samples[counts.samples["jets"] > 0].sort_values("share", ascending=False, kind="stable")
+    if present["share"].isna().any():
+        return html.note("Their weights do not add up to more than zero, so the samples have no shares.")
+    bars, entries, room = [], [], _LETTERS
+    for name, jets, total, weight, share in present.head(100).iloc[:, :4].itertuples():
+        tooltip = f"{name}: {jets:,} of its {total:,} {noun}, with a weight of {weight:,.4g}"
+        style = f"flex:{max(share, 0):.5f} 0 0;background:{colours[name]}"
+        bars.append(html.element("span", style=style, title=tooltip))
+        room -= min(len(name), names.LONGEST) + 8
+        if room > 0 and len(entries) < MAX_LISTED:
+            entries.append(
+                html.element("span", names.sample(session, name), " ", _share(share), title=tooltip)
+            )
+    if len(rest := present["share"][len(entries) :]):
+        entries.append(html.element("span", f"{len(rest)} more ", _share(rest.sum()), classes="note"))
+    if session.index.is_weighted:
+        entries.append(html.element("span", "by weight", classes="note"))
+    return html.element("div", *bars, classes="bar") + html.element("div", *entries, classes="composition")
+
+
+def _share(share: float) -> str:
+    return f"{share:.0%}" if abs(share) >= 0.005 else "<1%"
 
 
 def _distortion(session: Session, state: State) -> str:
-    column = DISTORTION_PREFIX + state.embedding
+    column, noun = DISTORTION_PREFIX + state.embedding, session.display.noun
     if column not in session.atlas.observables:
         return ""
     mean = html.number(q.mean(session.index, column, state.selection), ".1%", "Nothing is selected")
-    tooltip = "Mean local distortion of these jets: how far distances on the map are from the exact EMD"
-    return html.element("span", "distortion ", mean, classes="note push", title=tooltip)
+    tooltip = (
+        f"How far the map's distances are from the exact ones, between these {noun} and {noun} from the "
+        "whole atlas, unweighted. The Average tab and the Embedding page measure it within the selection."
+    )
+    return html.element("span", "distortion to the whole atlas ", mean, classes="note push", title=tooltip)
 
 
 def overlay_key(session: Session) -> html.Html:
-    """Says what the lines on the map mean."""
-    block = html.Html(label="key", height=20)
+    """Says what the lines on the map mean, and what it does not show."""
+    block = html.Html(label="key", min_height=20)
 
     def draw(state: State) -> None:
-        index, entries = session.index, []
+        resolved, index, entries = session.resolved, session.index, []
         if state.detector and "cells" in state.layers:
-            colour = session.display.detector_colours[state.detector]
-            both_classes = index.has_signal and index.has_background
-            covered = f"{state.detector} covers{' signal' if both_classes else ''}"
-            entries.append(_entry(f"background:{colour}24;border:2px solid {colour}", covered))
-            if both_classes:
-                entries.append(_entry(f"border:1px solid {palette.theme(state.dark).text}", "background"))
-        if len(session.display.samples) - len(state.hidden_samples) > MAX_NAMED_SAMPLES:
-            entries.append(
-                html.element("span", f"contours and labels need {MAX_NAMED_SAMPLES} samples or fewer")
-            )
+            entries += _cells(session, state.detector)
+        if len(session.display.samples) - len(state.hidden_samples) > maps.MAX_NAMED_SAMPLES:
+            entries.append(f"contours and labels need {maps.MAX_NAMED_SAMPLES} samples or fewer")
         elif "contours" in state.layers:
-            entries.append(_entry("border:1px solid;border-radius:50%", "50%, 80%"))
+            entries.append(
+                _entry("border:1px solid;border-radius:50%", "50%, 80%" + ", unweighted" * index.is_weighted)
+            )
         if isinstance(index.geometry, Poincare):
-            entries.append(html.element("span", f"rings {ring_spacing(index.geometry):g} apart"))
-        block.show(html.element("div", html.join(entries, "\N{EM SPACE}"), classes="note clip"))
+            entries.append(f"rings {maps.ring_spacing(index.geometry):g} apart")
+        parts = (html.element("span", entry) for entry in (*entries, *maps.not_drawn(resolved)))
+        block.show(html.element("div", *parts, classes="note wrap", style="gap:0 12px"))
 
-    session.watch(draw, "detector", "layers", "embedding", "hidden_samples", "dark")
+    inputs = ("detector", "layers", "embedding", "scope", "regions", "active", "cut", "flat", "dark")
+    session.watch(draw, *inputs)
     return block
 
 
+def _cells(session: Session, detector: str) -> list[str]:
+    resolved, colour = session.resolved, session.display.detector_colours[detector]
+    if maps.why_no_cells(resolved):
+        return [names.cut(session, detector) + " has no threshold, so no cells are outlined"]
+    both_classes = resolved.index.has_signal and resolved.index.has_background
+    covered = names.cut(session, detector) + " covers" + " signal" * both_classes
+    entries = [_entry(f"background:{colour}24;border:2px solid {colour}", covered)]
+    if both_classes:
+        entries.append(_entry(f"border:1px solid {palette.theme(resolved.view.dark).text}", "background"))
+    return entries + [f"at {resolved.describe_cut_of(detector)}"] * bool(resolved.misses([detector]))
+
+
 def _entry(style: str, text: str) -> str:
-    return html.element("span", html.element("i", classes="swatch", style=style), text)
+    return html.element("i", classes="swatch", style=style) + text

@@ -11,6 +11,7 @@ from jetlens.plot.palette import Theme, theme
 from jetlens.query import ResolvedView
 from jetlens_dashboard import html
 from jetlens_dashboard.session import Input, Session
+from jetlens_dashboard.widgets import waiting
 
 _SHAPES = {"up": "\N{BLACK UP-POINTING TRIANGLE}", "down": "\N{BLACK DOWN-POINTING TRIANGLE}", "cross": "+"}
 
@@ -40,12 +41,13 @@ class Plot:
 
     def follow(self, session: Session, make: Callable[[ResolvedView, Theme], Chart], *inputs: Input) -> None:
         """Make the chart on a thread and show it, whenever the theme or one of `inputs` has changed."""
-
-        def draw(_: object) -> None:
-            resolved = session.resolved
-            session.compute(lambda: make(resolved, theme(resolved.view.dark)), self.show)
-
-        session.watch(draw, "dark", *inputs)
+        waiting.follow(
+            session,
+            [self.pane, self.key],
+            lambda resolved: make(resolved, theme(resolved.view.dark)),
+            lambda _, chart: self.show(chart),
+            *("dark", *inputs),
+        )
 
 
 def key(chart: Chart) -> Markup:

@@ -19,7 +19,7 @@ from jetlens_dashboard.pages.detectors.pair_map import PairMap
 from jetlens_dashboard.pages.detectors.samples import Matrix
 from jetlens_dashboard.session import Input, Session
 from jetlens_dashboard.state import State
-from jetlens_dashboard.tabs import Tab
+from jetlens_dashboard.tabs import CONTROLS, Tab
 from jetlens_dashboard.widgets import plots
 
 
@@ -86,4 +86,11 @@ def _column(parts: Sequence[pn.viewable.Viewable], share: int, least_width: int,
     return pn.Column(*parts, sizing_mode="stretch_width", styles=styles)
 
 
-TAB = Tab("detectors", "Detectors", 20, build, "Compare the detectors, and find where they are blind")
+TAB = Tab(
+    "detectors",
+    "Detectors",
+    20,
+    build,
+    "Compare the detectors, and find where they are blind",
+    controls=tuple(name for name in CONTROLS if name != "colours"),
+)

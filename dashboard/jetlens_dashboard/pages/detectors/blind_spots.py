@@ -10,6 +10,9 @@ from jetlens.query import tables
 from jetlens_dashboard import html, regions
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.session import Session
+from jetlens_dashboard.views import names
+
+_WHOLE_CELLS = "An area is made of whole cells, so its jets can lie outside the region."
 
 
 class BlindSpots:
@@ -19,7 +22,7 @@ class BlindSpots:
         self.block.on("select", lambda place: self._select(int(place)))
         self._found: q.BlindSpots | None = None
         find = partial(tables.found_blind_spots, limit=SPOTS)
-        options.follow(session, find, self._show, "detectors", "cells")
+        options.follow(session, [self.block], find, self._show, "detectors", "cells")
 
     def _show(self, resolved: q.ResolvedView, found: q.BlindSpots) -> None:
         self._found = found
@@ -28,19 +31,21 @@ class BlindSpots:
             return
         summary = (
             f"{found.uncovered_cells:,} of {found.signal_cells:,} signal cells are "
-            f"missed by {', '.join(resolved.detectors)}"
+            f"missed by {names.listed(self.session, resolved.detectors)}"
         )
         rows = [self._row(place, spot) for place, spot in enumerate(found.spots)]
-        table = html.table(["", "Its signal is mostly", "Area", "Signal jets"], rows)
+        table = html.table(["", "Its signal jets are mostly", "Area", "Signal jets"], rows)
         self.block.show(
             options.title("Uncovered areas", options.aside(summary)),
             html.element("div", table, classes="spots"),
+            html.note(
+                f"On {resolved.describe(resolved.measured)}. ", _WHOLE_CELLS * bool(resolved.measured.shapes)
+            ),
         )
 
     def _row(self, place: int, spot: q.BlindSpot) -> list[str]:
-        colours = self.session.display.sample_colours
         shares = (
-            html.swatch(colours[name]) + name + html.element("small", f"{jets / spot.signal_jets:.0%}")
+            names.sample(self.session, name) + html.element("small", f"{jets / spot.signal_jets:.0%}")
             for name, jets in list(spot.samples.items())[:2]
         )
         return [

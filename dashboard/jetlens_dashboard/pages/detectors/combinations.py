@@ -6,10 +6,12 @@ import pandas as pd
 
 from jetlens import query as q
 from jetlens.query import tables
+from jetlens.query.settings import percent
 from jetlens.query.view import DetectorOptions as Options
 from jetlens_dashboard import html
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.session import Session
+from jetlens_dashboard.views import names
 
 # What can be maximised: (title, tooltip)
 _GOALS = {
@@ -17,7 +19,7 @@ _GOALS = {
     "breadth": ("Raw breadth", "Find the set with the greatest breadth"),
     "area": ("Coverage", "Find the set that covers the most signal area on the map"),
 }
-_HALVES = "Chosen on half of the events, and measured on the other half."
+_HALVES = "Sets are chosen on half of the events, and measured on the other half. "
 
 
 class Combinations:
@@ -28,6 +30,7 @@ class Combinations:
         self.block.on("maximise", lambda goal: session.update(Options, maximise=goal))
         options.follow(
             session,
+            [self.block],
             lambda resolved: tables.combinations(resolved, _goal(resolved)),
             self._show,
             *(lambda _: session.resolved.listed, lambda state: state.section(Options).maximise),
@@ -45,21 +48,21 @@ class Combinations:
         places = sorted({0, *(int((sizes == size).argmax()) for size in (1, 2))})
         header = ["Keep a jet that passes", "Bkg. eff.", "Signal eff.", _GOALS[goal][0]]
         rows = [self._row(row) for _, row in table.iloc[places].iterrows()]
-        remark = f"that keep {100 * resolved.budget:.3g}% of all background between them"
+        remark = f"that keep up to {percent(resolved.budget)} of all background between them"
         self.block.show(
             options.title("Best combinations", options.aside(remark), switch),
             html.element("div", html.table(header, rows), classes="combinations"),
-            html.note(f"On {table.attrs['jets']}. ", "" if goal == "area" else _HALVES),
+            html.note(f"On {table.attrs['jets']}. ", "" if goal == "area" else _HALVES, resolved.unlisted),
         )
 
     def _row(self, row: pd.Series) -> list[str]:
         cuts = zip(row["detectors"], row["thresholds"], strict=True)
         tooltip = " or ".join(f"{name} ≥ {threshold:.6g}" for name, threshold in cuts)
-        names = html.join((options.named(self.session, name) for name in row["detectors"]), " or ")
-        names += "" if row.get("within_budget", True) else html.element("small", " (keeps more)")
+        members = html.join((names.detector(self.session, name) for name in row["detectors"]), " or ")
+        members += "" if row.get("within_budget", True) else html.element("small", " (keeps more)")
         merit = row["breadth" if "breadth" in row else "area_tpr"]
         return [
-            html.element("span", names, title=tooltip),
+            html.element("span", members, title=tooltip),
             *(html.number(row[name], ".3f") for name in ("fpr", "tpr")),
             options.with_error(merit, row.get("breadth_error", math.nan), ".3f", "There are too few jets."),
         ]

@@ -9,12 +9,13 @@ from markupsafe import Markup
 from jetlens import query as q
 from jetlens.embedding.kinds import Kinds
 from jetlens.plot import kinds as kind_plots
-from jetlens.plot.chart import short
+from jetlens.plot.titles import label
 from jetlens.query import breadth_tables
 from jetlens.query.view import DetectorOptions as Options
 from jetlens_dashboard import html, regions
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.session import Session
+from jetlens_dashboard.views import names
 from jetlens_dashboard.widgets import drawings, plots
 
 _TITLE = "Efficiency by kind"
@@ -36,14 +37,14 @@ class Grid:
             "kind",
             "kind_source",
         )
-        options.follow(session, _by_kind, self._show, *inputs)
+        options.follow(session, [self.block], _by_kind, self._show, *inputs)
 
     def _show(self, resolved: q.ResolvedView, table: pd.DataFrame) -> None:
         self.block.min_height = None
         if reason := table.attrs["reason"]:
             self.block.show(options.title(_TITLE), html.note(html.with_code(reason)))
             return
-        kinds, names = resolved.kinds, _detectors(resolved)
+        kinds, shown = resolved.kinds, [label(resolved.store, name) for name in _detectors(resolved)]
         cells = {
             (row["row"], row["column"]): _cell(int(str(kind)), row, kind == resolved.view.kind)
             for kind, row in table.iterrows()
@@ -62,20 +63,20 @@ class Grid:
             html.element("div", _headline(resolved, table), classes="answer"),
             html.element("div", kinds.column_title, classes="note across"),
             html.element("div", html.table(header, rows), classes=classes),
-            plots.scale_bar(replace(scale, title=f"{' minus '.join(names)} [%]") if names[1:] else scale),
-            html.note(key, " Click a kind to see its jets."),
+            plots.scale_bar(replace(scale, title=f"{' minus '.join(shown)} [%]") if shown[1:] else scale),
+            html.note(f"On {table.attrs['jets']}. ", key, " Click a kind to see its jets."),
             html.element("div", kinds.note, classes="caveat") if kinds.catalogue is None else "",
         )
 
     def _switch(self, resolved: q.ResolvedView) -> Markup:
-        pair, names = resolved.pair, _detectors(resolved)
+        pair, drawn = resolved.pair, _detectors(resolved)
         choices: list[tuple[str, str, str]] = [
-            (side, options.named(self.session, name), f"The signal efficiency of {name} in each kind")
+            (side, names.detector(self.session, name, 12), f"The signal efficiency of {name} in each kind")
             for side, name in zip(("first", "second"), pair, strict=False)
         ]
         if pair[1:]:
             choices.append(("difference", "Difference", "The first one's efficiency less the second's"))
-        shown = "difference" if names[1:] else choices[pair.index(names[0])][0]
+        shown = "difference" if drawn[1:] else choices[pair.index(drawn[0])][0]
         download = html.button("PDF", "download", tooltip="Download this grid as a figure", classes="fixed")
         return options.switch("grid", shown, choices, "push shrinks") + download
 
@@ -103,7 +104,7 @@ def blind_kinds(session: Session) -> html.Html:
         elif table.empty:
             block.show(options.title("Blind spots"), html.note(table.attrs["reason"]))
         else:
-            summary = f"the kinds most surely missed by {', '.join(resolved.detectors)}"
+            summary = f"the kinds most surely missed by {names.listed(session, resolved.detectors)}"
             rows = [line(kind, row) for kind, row in table.iterrows()]
             block.show(
                 options.title("Blind spots", options.aside(summary)),
@@ -114,17 +115,17 @@ def blind_kinds(session: Session) -> html.Html:
         sample, tooltip = row["main_sample"], f"{row['detector']}, with a 95% interval of {_interval(row)}"
         return [
             html.button(row["label"], "kind", kind, tooltip=f"{row['label']}. {_EXPLORE}.", classes="link"),
-            html.element("span", html.swatch(session.display.sample_colours[sample]), sample, title=sample),
+            html.element("span", names.sample(session, sample, 12), title=sample),
             f"{row['jets']:,}",
             html.element("span", f"{row['efficiency']:.1%}", title=tooltip),
         ]
 
-    options.follow(session, breadth_tables.blind_kinds, show, "detectors", "kind_source")
+    options.follow(session, [block], breadth_tables.blind_kinds, show, "detectors", "kind_source")
     return block
 
 
-def _clickable(session: Session, label: str, title: str) -> html.Html:
-    block = options.block(label, options.title(title, options.aside(options.MEASURING)))
+def _clickable(session: Session, name: str, title: str) -> html.Html:
+    block = options.block(name, options.title(title, options.aside(options.MEASURING)))
     block.on("kind", lambda kind: session.edit(lambda _: regions.with_kind(session.resolved, int(kind))))
     return block
 
@@ -136,23 +137,21 @@ def _detectors(resolved: q.ResolvedView) -> tuple[str, ...]:
 
 
 def _by_kind(resolved: q.ResolvedView) -> pd.DataFrame:
-    names = _detectors(resolved)
-    make = breadth_tables.difference_by_kind if names[1:] else breadth_tables.efficiency_by_kind
-    return make(resolved, *names)
+    shown = _detectors(resolved)
+    make = breadth_tables.difference_by_kind if shown[1:] else breadth_tables.efficiency_by_kind
+    return make(resolved, *shown)
 
 
 def _headline(resolved: q.ResolvedView, table: pd.DataFrame) -> Markup:
-    found, names = table.attrs, _detectors(resolved)
-    if names[1:]:
+    found, shown = table.attrs, _detectors(resolved)
+    if shown[1:]:
+        first, second = (label(resolved.store, name) for name in shown)
         ahead, behind = (table["low"] > 0).sum(), (table["high"] < 0).sum()
-        text = f"{short(names[0])} is surely ahead in {ahead} kinds and {short(names[1])} in {behind}"
+        text = f"{first} is surely ahead in {ahead} kinds and {second} in {behind}"
         return html.join([text, f", at {found['working_point']}."])
     low, high = found["interval"]
     breadth = html.element("b", options.with_error(found["breadth"], (high - low) / 2, ".3f", "undefined"))
-    text = f" over {found['filled']} kinds, at {found['working_point']}."
-    cut, reached = resolved.cut(names[0]), found["background_efficiency"]
-    if cut.kind == "background_efficiency" and reached > 1.05 * cut.value:
-        text += f" But its nearest threshold keeps {100 * reached:.3g}% of the background."
+    text = f" over {found['filled']} kinds, at {resolved.describe_cut_of(shown[0])}."
     return html.join(["Breadth ", breadth, text])
 
 

@@ -9,12 +9,13 @@ import pandas as pd
 from jetlens import query as q
 from jetlens.io.export import export_table
 from jetlens.plot.comparison import coverage_charts
-from jetlens.query import tables
+from jetlens.query import downloads, tables
 from jetlens.query.view import DetectorOptions as Options
 from jetlens_dashboard import html
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
+from jetlens_dashboard.views import names
 from jetlens_dashboard.widgets import controls
 
 _LOWER_IS_BETTER = ("fpr", "sculpting")
@@ -33,6 +34,7 @@ _COLUMNS = {
     "max_sic": ("Max SIC", ".2f", "The highest TPR / √FPR among cuts that 25 background jets pass"),
     "fpr": ("Bkg. eff.", ".3g", "The weighted share of this background that passes at the working point"),
     "tpr": ("Signal eff.", ".3f", "The weighted share of signal that passes at the working point"),
+    "efficiency": ("Passing", ".3g", "The weighted share of these jets that passes at the working point"),
     "area_auc": ("Area AUC", ".3f", "The area under the area-adjusted ROC curve"),
     "area_tpr": ("Coverage", ".3f", "The share of the signal's area that is covered at the working point"),
     "sculpting": (
@@ -60,7 +62,7 @@ class Leaderboard:
         self._sorted = ""
         self._result: tuple[q.ResolvedView, pd.DataFrame] | None = None
         inputs = (lambda _: session.resolved.listed, "cells", "sculpting", "kind_source")
-        options.follow(session, tables.leaderboard, self._show, *inputs)
+        options.follow(session, [self.block], tables.leaderboard, self._show, *inputs)
         session.watch(lambda _: self._draw(), Options, "detectors", "region", "brushes")
 
     def _show(self, resolved: q.ResolvedView, table: pd.DataFrame) -> None:
@@ -81,15 +83,7 @@ class Leaderboard:
                 from jetlens.plot import export
 
                 return "coverage.pdf", export.content(coverage_charts(resolved), "pdf")
-            # A downloaded CSV has no file beside it, so its rows carry their settings.
-            settings = {
-                "jets": resolved.describe(resolved.measured),
-                "working_point": resolved.describe_cut(),
-                "embedding": resolved.index.embedding,
-                "bins": resolved.cells.bins,
-                "min_count": resolved.cells.min_count,
-            }
-            table = tables.for_files(resolved, "leaderboard").assign(**settings)
+            table = downloads.leaderboard(resolved)
             with tempfile.TemporaryDirectory() as folder:
                 export_table(path := Path(folder, "leaderboard.csv"), [table], {})
                 return path.name, path.read_bytes()
@@ -110,7 +104,7 @@ class Leaderboard:
         )
         sort = self._sorted = next(defined, columns[0])
         order = merit[sort].sort_values(ascending=chosen.worst_first, kind="stable").index
-        best = ((merit == merit.max()) & (len(table) > 1)).assign(fpr=False, kinds=False)
+        best = ((merit == merit.max()) & (len(table) > 1)).assign(fpr=False, efficiency=False, kinds=False)
         header = ["Detector", *(self._heading(name, name == sort, chosen.worst_first) for name in columns)]
         rows = [
             [self._name(name), *(_cell(table.loc[name], column, best.at[name, column]) for column in columns)]
@@ -123,8 +117,6 @@ class Leaderboard:
         notes = [f"On {table.attrs['jets']}.", *tables.remarks(table, resolved)]
         if "breadth" in table and (flat_in := table.attrs["flat_in"]):
             notes.insert(1, f"Flat breadth is flat in {' and '.join(flat_in)}.")
-        if not state.only_chosen and len(table) < (every := len(self.session.atlas.detectors)):
-            notes.append(f"Of the {every} detectors, only those chosen in the sidebar are listed.")
         self.block.show(
             self._title(state, table.attrs["working_point"]),
             html.element("div", html.table(header, rows), classes="board scroll"),
@@ -141,11 +133,11 @@ class Leaderboard:
             beside.append(
                 options.switch("within", "map" if state.section(Options).whole_map else "region", choices)
             )
-        downloads = (
+        files = (
             html.button("CSV", "download", "table", tooltip="Download this table"),
             html.button("PDF", "download", "figure", tooltip="Download a figure of each detector's coverage"),
         )
-        return options.title("Leaderboard", *beside, html.element("span", *downloads, classes="group push"))
+        return options.title("Leaderboard", *beside, html.element("span", *files, classes="group push"))
 
     @staticmethod
     def _heading(column: str, on: bool, worst_first: bool) -> str:
@@ -156,17 +148,26 @@ class Leaderboard:
     def _name(self, detector: str) -> str:
         on, tooltip = detector in self.session.state.detectors, f"Choose {detector}, or leave it out"
         return html.button(
-            options.named(self.session, detector), "choose", detector, tooltip=tooltip, on=on, classes="entry"
+            names.detector(self.session, detector, 18),
+            "choose",
+            detector,
+            tooltip=tooltip,
+            on=on,
+            classes="entry",
         )
 
 
 def _columns(resolved: q.ResolvedView, table: pd.DataFrame) -> list[str]:
-    """The background efficiency is left out where it is the one that was asked for."""
+    """The background efficiency is left out where it is the one that was asked for.
+
+    The share of all jets that passes is shown only where they lack signal or background.
+    """
     cut = resolved.view.cut
     as_asked = (
         cut.kind == "background_efficiency" and ((table["fpr"] - cut.value).abs() < cut.value / 100).all()
     )
-    return [name for name in _COLUMNS if name in table and not (name == "fpr" and as_asked)]
+    left_out = {"fpr": as_asked, "efficiency": table["auc"].notna().any() or table["efficiency"].isna().all()}
+    return [name for name in _COLUMNS if name in table and not left_out.get(name)]
 
 
 def _baseline(value: float, column: str, has_errors: bool) -> str:

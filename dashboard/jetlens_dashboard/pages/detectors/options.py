@@ -1,16 +1,17 @@
 """What the parts of the Detectors page share."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 from markupsafe import Markup
+from panel.viewable import Viewable
 
 from jetlens import query as q
 from jetlens_dashboard import html
 from jetlens_dashboard.session import Input, Session
-from jetlens_dashboard.state import State
+from jetlens_dashboard.widgets import waiting
 
 T = TypeVar("T")
 
@@ -27,20 +28,13 @@ def inputs(session: Session) -> tuple[Input, ...]:
 
 def follow(
     session: Session,
+    parts: Sequence[Viewable],
     make: Callable[[q.ResolvedView], T],
     show: Callable[[q.ResolvedView, T], object],
     *more: Input,
 ) -> None:
-    """Ask the library on a thread whenever the jets, the cuts or one of `more` change, and show that."""
-
-    def deliver(result: tuple[q.ResolvedView, T]) -> None:
-        show(*result)
-
-    def measure(_: State) -> None:
-        resolved = session.resolved
-        session.compute(lambda: (resolved, make(resolved)), deliver)
-
-    session.watch(measure, *inputs(session), *more)
+    """Ask the library whenever the jets, the cuts or one of `more` change, and show that in these parts."""
+    waiting.follow(session, parts, make, show, *inputs(session), *more)
 
 
 def block(label: str, content: str = "", **params: Any) -> html.Html:
@@ -53,10 +47,6 @@ def title(text: str, *beside: str) -> Markup:
 
 def aside(text: str) -> Markup:
     return html.element("span", text, classes="note clip", title=text)
-
-
-def named(session: Session, detector: str) -> Markup:
-    return html.swatch(session.display.detector_colours[detector]) + detector
 
 
 def switch(action: str, chosen: str, choices: Iterable[tuple[str, str, str]], classes: str = "") -> Markup:

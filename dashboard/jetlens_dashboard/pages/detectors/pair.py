@@ -7,8 +7,9 @@ import panel as pn
 
 from jetlens import query as q
 from jetlens.plot import curves
-from jetlens.plot.chart import Band, Chart, Curve, short
+from jetlens.plot.chart import Band, Chart, Curve
 from jetlens.plot.palette import Theme
+from jetlens.plot.titles import label
 from jetlens.query import breadth_tables
 from jetlens.query.verdict import verdict
 from jetlens.query.view import DetectorOptions as Options
@@ -16,6 +17,7 @@ from jetlens_dashboard import html
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
+from jetlens_dashboard.views import names
 from jetlens_dashboard.widgets import controls, plots
 
 _SIDES = ("first", "second")
@@ -31,17 +33,18 @@ _PAIRED = "Differences on the same jets, with 95% intervals by event. Bold is su
 
 
 def pickers(session: Session) -> html.Html:
-    block, every = options.block("pair"), {name: name for name in session.atlas.detectors}
+    block = options.block("pair")
+    every = {name: label(session.atlas, name, names.LONGEST) for name in session.atlas.detectors}
 
     def pick(place: int, name: str) -> None:
         """The pair become the chosen detectors, so that the blind spots and the sculpting are theirs too."""
-        names = list(session.resolved.pair)
-        if name in names and names[place] != name:
-            names.reverse()
-        names[place] = name
-        pair = session.state.section(Options).but(first=names[0], second=names[-1])
+        both = list(session.resolved.pair)
+        if name in both and both[place] != name:
+            both.reverse()
+        both[place] = name
+        pair = session.state.section(Options).but(first=both[0], second=both[-1])
         sections = session.state.with_section(pair).sections
-        session.choose_detectors(detectors=names, detector=names[0], sections=sections)
+        session.choose_detectors(detectors=both, detector=both[0], sections=sections)
 
     def draw(_: State) -> None:
         menus = (
@@ -66,7 +69,9 @@ class Verdict:
         self.block = options.block("verdict", waiting, styles={"flex": "6 1 0"})
         plot, inputs = plots.Plot("pair-roc"), (lambda _: session.resolved.pair,)
         if len(session.atlas.detectors) > 1:
-            options.follow(session, breadth_tables.paired_differences, self._show, *inputs, "kind_source")
+            options.follow(
+                session, [self.block], breadth_tables.paired_differences, self._show, *inputs, "kind_source"
+            )
         else:
             advice = "This needs a second detector. Add one with `jetlens score` or `jetlens add-scores`."
             self.block.show(options.title("Which is better?"), html.note(html.with_code(advice)))
@@ -76,28 +81,27 @@ class Verdict:
         self.layout = pn.Row(self.block, curve, sizing_mode="stretch_width", styles={"gap": "12px"})
 
     def _show(self, _: q.ResolvedView, table: pd.DataFrame) -> None:
-        names = table.attrs["detectors"]
-        question = "Is {} better than {}?".format(*map(short, names))
+        pair = table.attrs["detectors"]
+        question = "Is {} better than {}?".format(*(label(self.session.atlas, name) for name in pair))
         title = html.element("div", html.element("b", question), classes="question")
         if table.empty:
             self.block.show(title, html.note(verdict(table)))
             return
-        colours = self.session.display.detector_colours
-        header = [html.element("span", html.swatch(colours[name]), name, title=name) for name in names]
-        rows = [_row(name, table.loc[name], names) for name in _MEASURES if name in table.index]
+        header = [names.detector(self.session, name, 12) for name in pair]
+        rows = [_row(name, table.loc[name], pair) for name in _MEASURES if name in table.index]
         self.block.show(
             title,
             html.element("div", verdict(table), classes="answer"),
             html.element("div", html.table(["", *header, "Difference"], rows), classes="paired"),
-            html.note(_PAIRED, f" On {table.attrs['jets']}."),
+            html.note(_PAIRED, f" On {table.attrs['jets']}, at {table.attrs['working_point']}."),
         )
 
 
-def _row(measure: str, row: pd.Series, names: tuple[str, ...]) -> list[str]:
+def _row(measure: str, row: pd.Series, pair: tuple[str, ...]) -> list[str]:
     (title, form, tooltip), reason = _MEASURES[measure], "There are too few jets for this measure."
     values = (
         html.element("span", html.number(row[side], form, reason), classes="best" * (row["better"] == name))
-        for side, name in zip(_SIDES, names, strict=True)
+        for side, name in zip(_SIDES, pair, strict=True)
     )
     difference = options.with_error(row["difference"], (row["high"] - row["low"]) / 2, f"+{form}", reason)
     return [html.element("span", title, title=tooltip), *values, difference]

@@ -4,13 +4,15 @@ from collections.abc import Callable
 
 from jetlens import query as q
 from jetlens.plot import comparison, palette
-from jetlens.plot.chart import Chart, colour_bar, short
+from jetlens.plot.chart import Chart, colour_bar
+from jetlens.plot.titles import label
 from jetlens.query.index import CLASSES
 from jetlens.query.view import DetectorOptions as Options
 from jetlens_dashboard import html
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
+from jetlens_dashboard.views import names
 from jetlens_dashboard.widgets import plots
 
 
@@ -21,35 +23,30 @@ class PairMap:
         self.header.on("show", lambda show: session.update(Options, show=show))
         self.header.on("which", lambda which: session.update(Options, which=which))
         self.plot = plots.Plot("pair-map", on_tap, sizing_mode="stretch_width", height=430)
-        session.watch(self._draw, self._choices, "detectors", "dark", "cells", *options.inputs(session))
+        session.watch(lambda state: self._draw_header(*self._choices(state)), self._choices)
+        inputs = (self._choices, "detectors", "dark", "cells")
+        options.follow(session, [self.plot.pane, self.key], _measure, self._show, *inputs)
 
     def _choices(self, state: State) -> tuple[tuple[str, ...], str, str]:
         show, resolved = state.section(Options).show, self.session.resolved
         show = show if len(resolved.pair) == 2 or show == "coverage" else "first"
         return resolved.pair, show, resolved.compared_class
 
-    def _draw(self, state: State) -> None:
-        resolved, theme = self.session.resolved, palette.theme(state.dark)
-        self._draw_header(*self._choices(state))
-        self.session.compute(
-            lambda: (comparison.pair_chart(resolved, theme), _overlap(resolved, theme)), self._show
-        )
-
-    def _show(self, result: tuple[Chart, str]) -> None:
+    def _show(self, _: q.ResolvedView, result: tuple[Chart, str]) -> None:
         chart, table = result
         self.plot.show(chart)
         self.key.show(
             plots.scale_bar(colour_bar(chart.marks)), html.note(chart.reason) if chart.reason else table
         )
 
-    def _draw_header(self, names: tuple[str, ...], show: str, which: str) -> None:
+    def _draw_header(self, pair: tuple[str, ...], show: str, which: str) -> None:
         colours = self.session.display.detector_colours
         modes = [("coverage", "Covered", "Which detector covers each cell")]
         modes += [
             (side, html.swatch(colours[name]) + "Eff.", f"The efficiency of {name} in each cell")
-            for side, name in zip(("first", "second"), names, strict=False)
+            for side, name in zip(("first", "second"), pair, strict=False)
         ]
-        if len(names) == 2:
+        if len(pair) == 2:
             modes.append(("difference", "Difference", "The first efficiency less the second"))
         classes = [
             (name, name.capitalize(), f"Count the {name} jets")
@@ -58,19 +55,29 @@ class PairMap:
         ]
         switches = options.switch("show", show, modes), options.switch("which", which, classes, "push")
         self.header.show(
-            options.title("Area on the map", options.aside(" and ".join(names))),
+            options.title("Area on the map", options.aside(names.listed(self.session, pair))),
             html.element("div", *switches, classes="line modes"),
         )
 
 
+def _measure(resolved: q.ResolvedView) -> tuple[Chart, str]:
+    theme = palette.theme(resolved.view.dark)
+    jets = f"On {resolved.describe(resolved.measured)}, at {resolved.describe_cut(resolved.pair)}."
+    weights = " Shares of jets are by weight." * resolved.index.is_weighted
+    return comparison.pair_chart(resolved, theme), _overlap(resolved, theme) + html.note(jets, weights)
+
+
 def _overlap(resolved: q.ResolvedView, theme: palette.Theme) -> str:
     """How many cells and jets each of the pair has to itself."""
-    names, which = resolved.pair, resolved.compared_class
-    if len(names) == 1:
-        covered = comparison.efficiency_maps(resolved, names)[0].covered
-        return html.note(f"{names[0]} covers {covered.sum():,} of {len(covered):,} {which} cells.")
-    found = q.compare(resolved.index, resolved.cuts(names), resolved.measured, resolved.cells, which)
-    titles, cells = ["Neither", *(f"Only {short(name)}" for name in names), "Both"], len(found.first.cells)
+    pair, which = resolved.pair, resolved.compared_class
+    if len(pair) == 1:
+        covered = comparison.efficiency_maps(resolved, pair)[0].covered
+        return html.note(f"{pair[0]} covers {covered.sum():,} of {len(covered):,} {which} cells.")
+    found = q.compare(resolved.index, resolved.cuts(pair), resolved.measured, resolved.cells, which)
+    titles, cells = (
+        ["Neither", *(f"Only {label(resolved.store, name, names.LONGEST)}" for name in pair), "Both"],
+        len(found.first.cells),
+    )
     colours = comparison.outcome_colours(resolved, theme)
     rows = [
         [

@@ -5,10 +5,12 @@ import math
 import pandas as pd
 
 from jetlens import query as q
+from jetlens.plot.titles import label
 from jetlens.query import tables
 from jetlens_dashboard import html
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.session import Session
+from jetlens_dashboard.views import names
 
 _MAX_SAMPLES = 40
 
@@ -19,22 +21,34 @@ class Matrix:
         self.block = options.block(
             "efficiencies", options.title("Efficiency by sample", options.aside(options.MEASURING))
         )
-        options.follow(session, tables.efficiencies, self._show, lambda _: session.resolved.listed)
+        options.follow(
+            session, [self.block], tables.efficiencies, self._show, lambda _: session.resolved.listed
+        )
 
-    def _show(self, _: q.ResolvedView, table: pd.DataFrame) -> None:
+    def _show(self, resolved: q.ResolvedView, table: pd.DataFrame) -> None:
         samples = [name for name in self.session.display.samples if name in table.columns]
         shown = samples[:_MAX_SAMPLES]
         remark = "in percent" + (f", the first {len(shown)} of {len(samples)}" if shown != samples else "")
-        remark += f", on {table.attrs['jets']}"
         title = options.title("Efficiency by sample", options.aside(remark))
-        if table.empty:
+        if table.attrs["reason"]:
             self.block.show(title, html.note(table.attrs["reason"]))
             return
-        header = ["", *(html.element("span", name.replace("_", " "), title=name) for name in shown)]
-        rows = [
-            [options.named(self.session, name), *map(_heat, row[shown])] for name, row in table.iterrows()
+        header = [
+            "",
+            *(
+                html.element("span", label(resolved.store, name, 18).replace("_", " "), title=name)
+                for name in shown
+            ),
         ]
-        self.block.show(title, html.element("div", html.table(header, rows), classes="matrix scroll"))
+        rows = [
+            [names.detector(self.session, name, 18), *map(_heat, row[shown])]
+            for name, row in table.iterrows()
+        ]
+        self.block.show(
+            title,
+            html.element("div", html.table(header, rows), classes="matrix scroll"),
+            html.note(f"On {table.attrs['jets']}, at {table.attrs['working_point']}. ", resolved.unlisted),
+        )
 
 
 def _heat(efficiency: float) -> str:

@@ -7,7 +7,7 @@ import panel as pn
 from markupsafe import Markup
 
 from jetlens import query as q
-from jetlens.query.map_errors import class_distances, survey
+from jetlens.query.map_errors import MAX_CLASSES, class_distances, survey
 from jetlens.query.metric import metric_of
 from jetlens.store.columns import DISTORTION_PREFIX
 from jetlens.studies import stored
@@ -68,7 +68,7 @@ class Page:
             styles={"padding": "12px 16px", "gap": "8px"},
         )
         session.watch(self._draw_menu, self._source, "embedding")
-        session.watch(self._measure, self._source, "selection")
+        session.watch(self._measure, self._source, "selection", "region")
         session.watch(self._draw, Options, "embedding", "dark")
 
     def _source(self, state: State) -> str:
@@ -108,9 +108,12 @@ class Page:
         def work() -> Measured:
             if source != HERE:
                 return shipped()[source][1]
-            note = f"Both of each pair are drawn from {resolved.describe()}."
+            note = f"Both of each pair are drawn from {resolved.describe()}"
+            note += ", without their weights." if index.is_weighted else "."
             if resolved.selection.is_region:
                 note += " Explore measures them against jets from the whole atlas instead."
+            if (samples := (q.counts(index, state.selection).samples["jets"] > 0).sum()) > MAX_CLASSES:
+                note += f" The last plot has the {MAX_CLASSES} largest of their {samples} samples."
             return replace(index.answer(("survey", state.selection), here), note=note)
 
         self.measured = None
@@ -131,5 +134,10 @@ class Page:
 
 
 TAB = Tab(
-    "embedding", "Embedding", 40, lambda session: Page(session).layout, "How well the maps keep distances"
+    "embedding",
+    "Embedding",
+    40,
+    lambda session: Page(session).layout,
+    "How well the maps keep distances",
+    controls=("map", "filters", "samples"),
 )

@@ -10,7 +10,7 @@ import panel as pn
 from markupsafe import Markup
 
 from jetlens.plot import distances, palette
-from jetlens.plot.chart import short
+from jetlens.plot.chart import short_names
 from jetlens_dashboard import html
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.widgets import controls, plots
@@ -125,4 +125,4 @@ def _title(text: str, menu: str = "") -> Markup:
 
 
 def _menu(action: str, names: Iterable[str], chosen: str, tooltip: str) -> Markup:
-    return controls.dropdown(action, {name: short(name) for name in names}, chosen, tooltip=tooltip)
+    return controls.dropdown(action, short_names(tuple(names)), chosen, tooltip=tooltip)

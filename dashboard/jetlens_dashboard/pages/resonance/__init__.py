@@ -74,4 +74,5 @@ TAB = Tab(
     order=30,
     build=build,
     tooltip="Searches for a resonance without labels: their gain, their features and the mass spectrum",
+    controls=("detectors", "flat", "threshold", "filters", "samples"),
 )
