@@ -126,7 +126,9 @@ class Socket:
         )[-1]
         await self._event("document_ready")
         await self.wait_for('"attr":"frame"')
-        await self._event("data_event", model={"id": self._bridge}, data="painted")
+        await self._event(
+            "data_event", model={"id": self._bridge}, data={"type": "map", "entries": [["do", "painted"]]}
+        )
         return self
 
     async def lasso(self, points):
@@ -175,6 +177,10 @@ def chromium():
 _SETTLED = """after => {
   const {jetlensFrame, jetlensBusy} = document.documentElement.dataset
   return Number(jetlensFrame) > after && jetlensBusy === "false"
+}"""
+_ADDRESS = """() => {
+  const {query} = [...Bokeh.documents[0].all_models].find(model => model.class_name === "Bridge").data
+  return location.search === `?${query}` && query
 }"""
 _TO_SCREEN = """([name, place, points]) => {
   const view = [...Bokeh.index.query(view => view.model.name === name)][place]
@@ -304,5 +310,13 @@ class Dashboard:
 
     def state(self):
         """The state, as the address bar holds it."""
-        self.page.wait_for_timeout(200)
-        return State.from_link(parse_qs(urlsplit(self.page.url).query)["view"][0])
+        return State.from_link(parse_qs(self.page.wait_for_function(_ADDRESS).json_value())["view"][0])
+
+    def until(self, holds):
+        """Wait for a state of which `holds(state)` is true, where one gesture brings several frames."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not holds(state := self.state()):
+            assert time.monotonic() < deadline, state
+            self.page.wait_for_timeout(50)
+        self.settle()
+        return state

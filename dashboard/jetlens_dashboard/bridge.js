@@ -4,7 +4,7 @@ const requests = {
   // A name comes with the last piece of a file.
   download({ name, piece }, model) {
     pieces.push(Uint8Array.from(atob(piece), (character) => character.charCodeAt(0)))
-    model.send_msg("more")
+    model.send_msg({ do: "more" })
     if (!name) return
     const href = URL.createObjectURL(new Blob(pieces.splice(0)))
     Object.assign(document.createElement("a"), { href, download: name }).click()
@@ -15,7 +15,8 @@ const requests = {
   go: ({ query }) => (location.search = query),
 }
 
-export function render({ model }) {
+export function render({ model, view }) {
+  allowPauses(view.root.el)
   model.on("msg:custom", (request) => requests[request.do](request, model))
 
   // Bokeh paints in the next animation frame, so a task queued from that frame runs after the paint.
@@ -24,7 +25,8 @@ export function render({ model }) {
       setTimeout(() => {
         const { frame, busy } = model
         Object.assign(document.documentElement.dataset, { jetlensFrame: frame, jetlensBusy: busy })
-        model.send_msg("painted")
+        dispatchEvent(new Event("jetlens-frame"))
+        model.send_msg({ do: "painted" })
       }),
     )
   }
@@ -40,18 +42,28 @@ export function render({ model }) {
   })
 
   let pending
-  const showAddress = () => history.replaceState(null, "", `?${model.query}`)
+  let { step } = model
+  const showAddress = () => {
+    const isNew = step !== model.step && location.search !== `?${model.query}`
+    history[isNew ? "pushState" : "replaceState"](null, "", `?${model.query}`)
+    step = model.step
+  }
   model.on("query", () => {
     clearTimeout(pending) // browsers limit how often the address may change
     pending = setTimeout(showAddress, 150)
   })
   showAddress()
+  addEventListener("popstate", () => {
+    clearTimeout(pending)
+    step = model.step
+    model.send_msg({ do: "visit", link: new URLSearchParams(location.search).get("view") ?? "" })
+  })
 
   document.addEventListener("keydown", (event) => {
     const typing = event.composedPath()[0].matches?.("input:not([type=range], [type=checkbox]), textarea")
     const key = event.key?.toLowerCase()
     if (typing || !(event.ctrlKey || event.metaKey) || (key !== "z" && key !== "y")) return
     event.preventDefault()
-    model.send_msg(key === "y" || event.shiftKey ? "redo" : "undo")
+    model.send_msg({ do: key === "y" || event.shiftKey ? "redo" : "undo" })
   })
 }

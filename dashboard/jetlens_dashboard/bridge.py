@@ -16,17 +16,18 @@ class Bridge(JSComponent):
     frame = param.Integer(default=0, doc="Counts the frames sent. The browser answers when one is painted.")
     busy = param.Boolean(default=False, doc="Whether more frames are on their way.")
     query = param.String(default="", doc="What the address bar shows after its question mark.")
+    step = param.Integer(default=0, doc="Counts the changes that get an entry in the browser's history.")
 
     _esm = "".join(Path(__file__).with_name(name).read_text("utf-8") for name in ("tuning.js", "bridge.js"))
 
-    def __init__(self, handlers: dict[str, Callable[[], object]]) -> None:
+    def __init__(self, handlers: dict[str, Callable[..., object]]) -> None:
         super().__init__(width=0, height=0, margin=0)
         self._handlers = handlers | {"more": self._send_piece}
         self._pieces: deque[tuple[memoryview, str | None]] = deque()
 
     def _handle_msg(self, data: Any) -> None:
-        if handler := self._handlers.get(data):
-            handler()
+        if handler := self._handlers.get(data["do"]):
+            handler(**{name: str(value) for name, value in data.items() if name != "do"})
 
     def download(self, name: str, content: bytes) -> None:
         """Send a file in pieces, each when the last has arrived, so that a large one stalls nobody."""

@@ -18,16 +18,18 @@ class History:
         self._last_fields: set[str] = set()
         self._last_time = 0.0
 
-    def record(self, before: State, after: State) -> None:
-        """A drag, however many values it passes through, is one step."""
+    def record(self, before: State, after: State) -> bool:
+        """Note a change, and say if it is a new step. A drag is one, however many values it passes."""
         fields = {name for name, value in after if value != getattr(before, name)} - UNRECORDED
         if not fields:
-            return
+            return False
         now = time.monotonic()
-        if not (fields <= DRAGGED and fields == self._last_fields and now - self._last_time < PAUSE_SECONDS):
+        dragged = fields <= DRAGGED and fields == self._last_fields and now - self._last_time < PAUSE_SECONDS
+        if not dragged:
             self.past.append(before)
         self._last_fields, self._last_time = fields, now
         self.future.clear()
+        return not dragged
 
     def undo(self, current: State) -> State:
         return self._move(current, self.past, self.future)

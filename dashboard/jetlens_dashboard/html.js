@@ -1,25 +1,83 @@
+// A frame may arrive at any moment, and must not disturb what a hand is doing. All blocks share this module.
 const MAX_FILE_BYTES = 8e6
+const CONTROLS = "button, input, label"
+
+let held = null // while a control is pressed, the redraws that wait for its release
+let typing = null // the field whose text has not been sent yet
+let clicked = {}
+
+function redraw(show) {
+  if (held) held.add(show)
+  else show()
+}
+
+// The click follows the release in the same task, so it still finds its button in place.
+function release() {
+  const shows = held ?? []
+  held = null
+  setTimeout(() => shows.forEach(redraw))
+}
+for (const type of ["pointerup", "pointercancel", "contextmenu"]) addEventListener(type, release, true)
+addEventListener("blur", release)
+
+// Change only what differs, so that the focus, a caret, an open list and a scroll position all survive.
+function patch(node, wanted) {
+  const present = [...node.childNodes]
+  const children = [...wanted.childNodes]
+  children.forEach((child, place) => {
+    const old = present[place]
+    if (!old) return node.append(child)
+    if (old.isEqualNode(child)) return
+    if (!child.tagName || identity(old) !== identity(child)) return old.replaceWith(child)
+    for (const { name } of [...old.attributes]) if (!child.hasAttribute(name)) old.removeAttribute(name)
+    for (const { name, value } of child.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value)
+    patch(old, child)
+  })
+  present.slice(children.length).forEach((old) => old.remove())
+}
+
+const identity = ({ nodeName, dataset }) => `${nodeName} ${dataset?.action} ${dataset?.key}`
+
+function showStoredValues(el) {
+  for (const field of el.querySelectorAll("input:not([type=file])")) {
+    if (field !== typing && field.value !== field.defaultValue) field.value = field.defaultValue
+  }
+  for (const list of el.querySelectorAll("select")) {
+    const chosen = list.querySelector("[selected]") ?? list.options[0]
+    if (chosen && !chosen.selected) chosen.selected = true
+  }
+}
 
 export function render({ model, el }) {
   const show = () => {
-    // Replacing the content would drop the keyboard focus, so give it back to the same control.
-    const focused = el.getRootNode().activeElement?.dataset
-    el.innerHTML = model.markup
-    if (!focused?.action) return
-    const same = ({ dataset }) => dataset.action === focused.action && dataset.value === focused.value
+    const focused = el.getRootNode().activeElement
+    const { action, value } = focused?.dataset ?? {}
+    patch(el, Object.assign(document.createElement("template"), { innerHTML: model.markup }).content)
+    showStoredValues(el)
+    if (!action || focused.isConnected) return
+    const same = ({ dataset }) => dataset.action === action && dataset.value === value
     Array.from(el.querySelectorAll("[data-action]")).find(same)?.focus({ preventScroll: true })
   }
-  el.addEventListener("click", ({ target }) => {
-    const pressed = target.closest("button[data-action]")
-    if (pressed) model.send_msg({ action: pressed.dataset.action, value: pressed.dataset.value })
+  el.addEventListener("pointerdown", ({ target, button }) => {
+    if (button === 0 && target.closest(CONTROLS) && !target.closest("select")) held ??= new Set()
   })
+  el.addEventListener("click", ({ target, detail }) => {
+    const button = target.closest("button[data-action]")
+    // The first half of a double click may bring another button under the mouse.
+    if (!button || (detail > 1 && (button !== clicked.button || button.textContent !== clicked.text))) return
+    clicked = { button, text: button.textContent }
+    model.send_msg({ action: button.dataset.action, value: button.dataset.value })
+  })
+  el.addEventListener("input", ({ target }) => (typing = target))
+  el.addEventListener("focusout", () => (typing = null))
   el.addEventListener("change", async ({ target }) => {
+    typing = null
     const value = target.files ? await target.files[0]?.slice(0, MAX_FILE_BYTES).text() : target.value
-    // An accepted value redraws the field. A refused one must not stay on show.
     if (target.files) target.value = ""
-    else if (target.tagName === "INPUT") setTimeout(() => (target.value = target.defaultValue), 500)
     if (value !== undefined) model.send_msg({ action: target.dataset.action, value })
+    // A value that is refused changes no markup, and must not stay on show.
+    addEventListener("jetlens-frame", () => redraw(show), { once: true })
   })
-  model.on("markup", show)
+  model.on("markup", () => redraw(show))
   show()
 }

@@ -14,7 +14,10 @@ HERE = Path(__file__).parent
 
 
 class Html(JSComponent):
-    """A block of HTML whose `button`s call back into Python. Updating it lays nothing else out again."""
+    """A block of HTML whose `button`s call back into Python. Updating it lays nothing else out again.
+
+    An update keeps the elements that it can. To have one made afresh, give it another `data_key`.
+    """
 
     markup = param.String(default="")
 

@@ -6,8 +6,8 @@ from jetlens import query as q
 from jetlens.errors import JetlensError
 from jetlens.query.breadth_tables import typical_row
 from jetlens.query.resolving import with_region
-from jetlens.query.view import MAX_SHAPES
-from jetlens_dashboard.state import State
+from jetlens.query.view import MAX_NAME, MAX_SHAPES, DifferenceOptions
+from jetlens_dashboard.state import State, inspecting
 
 
 def with_blind_spot(resolved: q.ResolvedView, shapes: Iterable[q.Shape], number: int) -> State:
@@ -20,8 +20,9 @@ def with_kind(resolved: q.ResolvedView, kind: int) -> State:
     """Explore the measured jets of one kind, with a typical one in the inspector."""
     view, jets = resolved.view, resolved.measured
     state = view.but(kind=kind, brushes=jets.brushes, active=view.active if jets.shapes else None)
-    row = typical_row(q.ResolvedView(resolved.store, state))
-    return state.but(page="explore", panel="jet", row=row)
+    resolved = q.ResolvedView(resolved.store, state.but(page="explore", panel="jet", row=None))
+    row = typical_row(resolved)
+    return resolved.view if row is None else inspecting(resolved, row)
 
 
 def with_shape(state: State, shape: q.Shape, mode: str) -> State:
@@ -47,11 +48,22 @@ def edited(state: State, **changes: object) -> State:
 
 
 def renamed(state: State, name: str) -> State:
+    if not 1 <= len(name) <= MAX_NAME:
+        raise JetlensError(f"Give the region a name of 1 to {MAX_NAME} characters.")
     if any(region.name == name for place, region in enumerate(state.regions) if place != state.active):
         raise JetlensError(f"Another region is called {name}. Choose another name.")
-    return edited(state, name=name)
+    return edited(_compared_as(state, name), name=name)
 
 
 def without_selected(state: State) -> State:
+    """Nothing is selected afterwards, so that a second click or the next lasso cannot harm another region."""
     regions = [region for place, region in enumerate(state.regions) if place != state.active]
-    return state.but(regions=regions, active=len(regions) - 1 if regions else None)
+    return _compared_as(state, "").but(regions=regions, active=None)
+
+
+def _compared_as(state: State, name: str) -> State:
+    """The Differences tab knows the region that it compares with by name."""
+    options = state.section(DifferenceOptions)
+    if state.region is None or state.region.name != options.against:
+        return state
+    return state.with_section(options.but(against=name))

@@ -18,7 +18,7 @@ from jetlens_dashboard.catalogue import AtlasDisplay
 from jetlens_dashboard.frames import Frames
 from jetlens_dashboard.history import History
 from jetlens_dashboard.html import Html, button, element
-from jetlens_dashboard.state import Section, State, adapted
+from jetlens_dashboard.state import Section, State, adapted, inspecting
 
 T = TypeVar("T")
 Input = str | type[Section] | Callable[[State], object]
@@ -59,12 +59,15 @@ class Session:
         self._resolved = q.ResolvedView(self.atlas, self.state)
         self.history = History()
         self.frames = Frames(self.draw)
-        self.bridge = Bridge({"painted": self.frames.painted, "undo": self.undo, "redo": self.redo})
+        self.bridge = Bridge(
+            {"painted": self.frames.painted, "undo": self.undo, "redo": self.redo, "visit": self._visit}
+        )
         self.toast = Html(label="toast", width=0, height=0)
         self.toast.on("dismiss", lambda _: self.toast.show())
         self.visible: Callable[[State], bool] = lambda state: True
         self.after_draw: Callable[[], object] = lambda: None
         self._owns_page = owns_page
+        self._step = 0
         self._watchers: list[Watcher] = []
         self._jobs: dict[object, Callable[[], Any]] = {}
         self._finished: list[Callable[[], object]] = []
@@ -108,17 +111,22 @@ class Session:
 
         self.edit(chosen)
 
+    def inspect(self, row: str | int) -> None:
+        """Open a jet in the inspector, and bring it into view on the map."""
+        self.edit(lambda _: inspecting(self.resolved, int(row)))
+
     def edit(self, change: Callable[[State], State]) -> None:
         """Go to `change(state)`, or say why that is not possible."""
         try:
             self.replace(change(self.state))
         except JetlensError as error:
             self.notify(f"Not changed. {error}")
+        self.frames.request()  # even if nothing changed, as a field shows what was typed until then
 
     def replace(self, state: State) -> None:
         state = adapted(state, self.display)
-        self.history.record(self.state, state)
-        self._move_to(state)
+        is_step = self.history.record(self.state, state)
+        self._move_to(state, is_step or (state.page, state.panel) != (self.state.page, self.state.panel))
 
     def undo(self) -> None:
         self._move_to(self.history.undo(self.state))
@@ -126,9 +134,21 @@ class Session:
     def redo(self) -> None:
         self._move_to(self.history.redo(self.state))
 
-    def _move_to(self, state: State) -> None:
+    def _visit(self, link: str) -> None:
+        """The browser has gone back or forward, to an address with this view."""
+        if not link:
+            self.notify("That view was too large for a link. Undo may bring it back.")
+            return
+        with self._reporting():
+            state = adapted(State.from_link(link), self.display).but(dark=self.state.dark)
+            self.history.record(self.state, state)
+            self._move_to(state, is_step=False)
+
+    def _move_to(self, state: State, is_step: bool = True) -> None:
+        """The browser's Back button returns to the view before a step."""
         if state != self.state:
             self.state = state
+            self._step += is_step
             self.frames.request()
 
     def watch(self, draw: Callable[[State], object], *inputs: Input) -> None:
@@ -187,7 +207,7 @@ class Session:
     def notify(self, message: str) -> None:
         """Show one line at the foot of the page for a few seconds."""
         close = button("\N{MULTIPLICATION SIGN}", "dismiss", tooltip="Dismiss", classes="link")
-        toast = element("div", message, close, classes="toast", role="alert", data_frame=self.bridge.frame)
+        toast = element("div", message, close, classes="toast", role="alert", data_key=self.bridge.frame)
         self._finished.append(lambda: self.toast.show(toast))
         self.frames.request()
 
@@ -205,7 +225,7 @@ class Session:
         query = query_for(self.state) if self._owns_page else ""
         if "view=" in self.bridge.query and "view=" not in query:
             self.notify("This view has grown too large for a link. Save it from the Export tab.")
-        self.bridge.param.update(query=query, busy=busy, frame=self.bridge.frame + 1)
+        self.bridge.param.update(query=query, step=self._step, busy=busy, frame=self.bridge.frame + 1)
         self.after_draw()
 
     @property

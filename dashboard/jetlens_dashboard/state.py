@@ -5,6 +5,7 @@ import math
 import jetlens_pretrained as pretrained
 from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
+from jetlens.plot import maps
 from jetlens.query.atlas_kinds import kinds_of
 from jetlens.query.resolving import default_view
 from jetlens.query.view import (
@@ -29,6 +30,7 @@ __all__ = [
     "Window",
     "adapted",
     "initial",
+    "inspecting",
     "threshold_kinds",
 ]
 
@@ -91,6 +93,15 @@ def adapted(state: State, display: AtlasDisplay) -> State:
         kinds=state.kinds if same_kinds else (),
         kind=state.kind if state.kind in range(n_kinds) else None,
     )
+
+
+def inspecting(resolved: q.ResolvedView, row: int) -> State:
+    """The view with a jet in the inspector. If it is out of sight, the map moves to it."""
+    state, window = resolved.view.but(row=row, page="explore", panel="jet"), maps.window(resolved)
+    x, y = maps.place(resolved, row).tolist()
+    if abs(x - window.x) > window.width / 2 or abs(y - window.y) > window.height / 2:
+        return state.but(window=window.but(x=x, y=y))
+    return state
 
 
 def threshold_kinds(index: q.MapIndex) -> list[str]:

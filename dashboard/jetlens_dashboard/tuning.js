@@ -1,8 +1,18 @@
-// Adjustments to BokehJS. They apply only on the dashboard's own page, never to a notebook's other plots.
-function tuneBokeh({ require }) {
-  // A pause of 300 ms before a drag counts as a long press, and then no lasso is drawn.
-  require("core/ui_gestures").UIGestures.press_threshold = 60000
+// Adjustments to BokehJS. None of them may reach a notebook's other plots.
+const { UIGestures } = window.Bokeh.require("core/ui_gestures")
+const USUAL_PRESS_MS = UIGestures.press_threshold
 
+// A pause before a drag counts as a long press, and then no lasso is drawn. Bokeh reads the limit at the press.
+function allowPauses(page) {
+  const allow = () => {
+    UIGestures.press_threshold = 60000
+    setTimeout(() => (UIGestures.press_threshold = USUAL_PRESS_MS))
+  }
+  page.addEventListener("pointerdown", allow, true)
+}
+
+// These are for speed. They change Bokeh's classes, so they apply only on the dashboard's own page.
+function tuneBokeh({ require }) {
   // Each colour and font is first looked for in the CSS, which has none, at every use.
   require("core/visuals/visual").VisualProperties.prototype._get_css_value = () => ""
 

@@ -9,12 +9,14 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from dashboards import Dashboard, chromium, serve
-from playwright.sync_api import Error
+from dashboards import PATIENCE_SECONDS, Dashboard, chromium, serve
+from playwright.sync_api import Error, expect
 from synthetic import synthetic_atlas
 
 import jetlens_pretrained as pretrained
 from jetlens.atlas import Atlas
+
+expect.set_options(timeout=PATIENCE_SECONDS * 1000)
 
 
 @pytest.hookimpl(tryfirst=True)

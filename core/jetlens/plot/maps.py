@@ -232,9 +232,14 @@ def regions(resolved: q.ResolvedView, theme: Theme) -> list[Mark]:
     return [halo, *lines] if lines else []
 
 
+def place(resolved: q.ResolvedView, row: int) -> np.ndarray:
+    """Where a jet is drawn."""
+    store = resolved.store
+    point = store.to_pandas(store.embeddings[resolved.index.embedding].columns, [row]).to_numpy()
+    return to_view(point, resolved.view.centre)[0]
+
+
 def tapped_jet(resolved: q.ResolvedView, theme: Theme) -> list[Mark]:
-    store, view = resolved.store, resolved.view
-    if view.row is None:
+    if (row := resolved.view.row) is None:
         return []
-    point = store.to_pandas(store.embeddings[resolved.index.embedding].columns, [view.row]).to_numpy()
-    return [Dots(to_view(point, view.centre), theme.text, f"row {view.row:,}", 13, palette.CLEAR)]
+    return [Dots(place(resolved, row)[None], theme.text, f"row {row:,}", 13, palette.CLEAR)]

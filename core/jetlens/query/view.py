@@ -35,6 +35,7 @@ VERSION = 2
 MAX_BYTES = 8_000_000
 MAX_REGIONS = 6
 MAX_SHAPES = 240
+MAX_NAME = 40
 MAX_HISTOGRAMS = 8
 
 Coordinate = Annotated[float, Field(ge=-1e15, le=1e15)]
@@ -84,7 +85,7 @@ class DetectorOptions(Section):
 class Region(Model):
     """A named part of a map: shapes added and subtracted in order. It is the same jets on every map."""
 
-    name: str = Field(min_length=1, max_length=40)
+    name: str = Field(min_length=1, max_length=MAX_NAME)
     shapes: tuple[Shape, ...] = Field(min_length=1, max_length=MAX_SHAPES)
     inverted: bool = False
     colour: int = Field(default=0, ge=0, lt=MAX_REGIONS)

@@ -57,7 +57,7 @@ class Inspector:
         self.numbers.styles = self.numbers.styles | {"overflow": "auto", "flex": "1.1 1 0"}
         self.strip = drawings.canvas("jet-neighbours")
         self.title.on("axes", lambda n: session.update(Options, axes=n))
-        self.title.on("open", lambda row: session.update(row=row))
+        self.title.on("open", session.inspect)
         self.title.on("back", lambda _: session.update(Options, pair=None))
         self.numbers.on("kind", lambda kind: session.update(kind=kind))
         self.strip.on("compare", self._compare)

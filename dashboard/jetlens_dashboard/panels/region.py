@@ -25,7 +25,7 @@ class RegionImages:
         self.typical = drawings.canvas(
             "typical", sizing_mode="stretch_both", styles=styles | {"overflow": "auto"}
         )
-        self.typical.on("open", lambda row: session.update(row=row, panel="jet"))
+        self.typical.on("open", session.inspect)
         self.distortion = html.Html(label="within", margin=(6, 0))
         pictures = pn.Row(
             self.average, self.typical, sizing_mode="stretch_both", styles={"min-height": "0", "gap": "10px"}

@@ -22,7 +22,7 @@ class Table:
         self.rows = html.Html(
             label="table", sizing_mode="stretch_both", styles={"overflow": "auto", "min-height": "0"}
         )
-        self.rows.on("row", lambda row: session.update(row=row, panel="jet"))
+        self.rows.on("row", session.inspect)
         self.layout = pn.Column(self.pager, self.rows, sizing_mode="stretch_both", styles={"min-height": "0"})
         session.watch(self._draw, "selection", "region", "flat", lambda _: self.page)
 

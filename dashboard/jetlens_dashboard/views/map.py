@@ -39,14 +39,13 @@ class Map:
             active_drag=lasso,
             active_scroll=zoom,
             toolbar_location="right",
-            toolbar_inner=True,
             min_border_left=52,
             min_height=260,
             lod_threshold=None,
             lod_timeout=5,  # how long after a zoom Bokeh reports it
             name="map",
         )
-        plot.toolbar.styles = {"background": "none", "height": "fit-content"}
+        plot.toolbar.styles = {"background": "none"}
         plot.on_event(SelectionGeometry, self._drawn)
         plot.on_event(Tap, self._tapped)
         plot.on_event(RangesUpdate, self._moved)
@@ -134,6 +133,5 @@ class Map:
 
     def _tapped(self, event: Tap) -> None:
         view = self.viewport(self.session.state)
-        on_toolbar = event.sx > self.plot.min_border_left + self.size[0] - 30 and event.sy < 140
-        if view.x0 <= event.x <= view.x1 and view.y0 <= event.y <= view.y1 and not on_toolbar:
-            self.tools.tapped((event.x, event.y), maps.coloured(self.session.state))
+        if view.x0 <= event.x <= view.x1 and view.y0 <= event.y <= view.y1:
+            self.tools.tapped((event.x, event.y), pixel=(view.x1 - view.x0) / view.width)

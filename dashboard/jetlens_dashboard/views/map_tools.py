@@ -6,7 +6,7 @@ import numpy as np
 
 from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
-from jetlens.plot import palette
+from jetlens.plot import maps, palette
 from jetlens_dashboard import html, regions
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import MAX_CENTRE_RADIUS, State
@@ -17,6 +17,7 @@ MODES = {
     "subtract": ("Subtract", "The next lasso or box is cut out of the selected region"),
     "new": ("New region", "The next lasso or box starts another region, to compare with"),
 }
+TAP_PIXELS = 4
 
 
 class MapTools:
@@ -48,7 +49,7 @@ class MapTools:
 
         self.session.edit(apply)
 
-    def tapped(self, point: tuple[float, float], shown: q.Selection) -> None:
+    def tapped(self, point: tuple[float, float], pixel: float) -> None:
         session, state = self.session, self.session.state
         disk = session.index.geometry
         if self.recentring and isinstance(disk, Poincare):
@@ -58,8 +59,8 @@ class MapTools:
                 return
             self.recentring = False
             session.update(centre=centre.tolist(), window=None)
-        elif (row := q.nearest(session.index, point, shown, state.centre)) is not None:
-            session.update(row=row, panel="jet")
+        else:
+            session.edit(lambda _: _with_jet_at(session.resolved, point, TAP_PIXELS * pixel))
 
     def _set_mode(self, mode: str) -> None:
         self.mode = mode
@@ -133,3 +134,12 @@ class MapTools:
         high = "" if brush.high is None else f" < {brush.high:.4g}"
         text = f"{low}{self.session.display.title(brush.column)}{high} \N{MULTIPLICATION SIGN}"
         return html.button(text, "unbrush", brush.column, tooltip="Remove this filter", on=True)
+
+
+def _with_jet_at(resolved: q.ResolvedView, point: tuple[float, float], reach: float) -> State:
+    """Jets in colour are drawn over the grey ones, so one within reach comes before a nearer grey one."""
+    state, index = resolved.view, resolved.index
+    row = q.nearest(index, point, maps.coloured(state), state.centre)
+    if row is None or math.dist(maps.place(resolved, row), point) > reach:
+        row = q.nearest(index, point, state.scope, state.centre)
+    return state if row is None else state.but(row=row, panel="jet")

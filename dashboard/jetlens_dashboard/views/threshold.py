@@ -7,6 +7,7 @@ import panel as pn
 import panel_material_ui as pmui
 
 from jetlens import query as q
+from jetlens.errors import JetlensError
 from jetlens_dashboard import html
 from jetlens_dashboard.internals import without_debounce
 from jetlens_dashboard.session import Session
@@ -27,7 +28,7 @@ class Threshold:
         self.session = session
         self.value = html.Html(label="threshold", height=72)
         self.value.on("kind", self._change_kind)
-        self.value.on("value", self._set)
+        self.value.on("value", lambda text: session.edit(lambda state: _with_typed(state, text)))
         slider = pmui.FloatSlider(
             start=0,
             end=1,
@@ -42,8 +43,8 @@ class Threshold:
         self.slider.param.watch(self._slid, "value")
         self._placing = False
         self.cells = html.Html(label="cells")
-        self.cells.on("bins", lambda bins: session.update(bins=bins))
-        self.cells.on("min_count", lambda count: session.update(min_count=count))
+        self.cells.on("bins", lambda bins: controls.type_in(session, "Cells across", "bins", bins))
+        self.cells.on("min_count", lambda n: controls.type_in(session, "Minimum count", "min_count", n))
         explained = controls.Explained(
             widget=self.slider, tooltip="Drag to move the threshold", sizing_mode="stretch_width", margin=0
         )
@@ -51,14 +52,9 @@ class Threshold:
         session.watch(self._draw_value, "cut", "detector", "flat")
         session.watch(self._draw_cells, "cells", "embedding", "scope", "detector", "flat")
 
-    def _set(self, value: object) -> None:
-        self.session.update(
-            **{"score" if self.session.state.threshold_as == "score" else "efficiency": value}
-        )
-
     def _slid(self, event: Any) -> None:
         if not self._placing and self.session.state.detector:
-            self._set(self._value_at(event.new))
+            self.session.edit(lambda state: _with_value(state, self._value_at(event.new)))
 
     def _change_kind(self, kind: str) -> None:
         """The working point stays where it is."""
@@ -109,12 +105,13 @@ class Threshold:
         )
         name, tooltip = (
             KINDS[state.threshold_as][1],
-            "Type a value, or drag the slider. It holds for every detector.",
+            "Type a share such as 0.1 or 10%, or drag the slider. It holds for every detector.",
         )
         if state.threshold_as == "score":
             name = f"{state.detector or ''} score"
             tooltip = "Type a score, or drag the slider. The other detectors are held at the same efficiency."
-        field = html.field(f"{state.cut.value:.5g}", "value", tooltip=tooltip, width="6em")
+        text = f"{state.cut.value:.5g}"
+        field = html.field(text, "value", tooltip=tooltip, width="6em")
         self.value.show(
             html.heading("Threshold"),
             html.element("div", *kinds, classes="group fill"),
@@ -122,7 +119,7 @@ class Threshold:
                 "label", html.element("span", name, classes="clip"), field, classes="setting", title=tooltip
             ),
         )
-        self.slider.disabled = state.detector is None
+        self.slider.param.update(disabled=state.detector is None, value_label=text)
         # While it is dragged the slider is ahead of the page, and must not be pulled back.
         if state.detector and self._value_at(self.slider.value) != state.cut.value:
             self._placing = True
@@ -146,3 +143,19 @@ class Threshold:
             html.element("label", "Minimum count", min_count, classes="setting"),
             html.note(grid),
         )
+
+
+def _with_value(state: State, value: float) -> State:
+    return state.but(score=value) if state.threshold_as == "score" else state.but(efficiency=value)
+
+
+def _with_typed(state: State, text: str) -> State:
+    is_share, text = state.threshold_as != "score", text.strip()
+    try:
+        # An exponent keeps the digits that were typed, which dividing by 100 may not.
+        return _with_value(
+            state, float(f"{text[:-1].strip()}e-2" if is_share and text.endswith("%") else text)
+        )
+    except (ValueError, JetlensError):
+        wanted = "a number from 0 to 1, or a percentage such as 10%" if is_share else "a number"
+        raise JetlensError(f"{KINDS[state.threshold_as][1]}: give {wanted}.") from None

@@ -7,6 +7,7 @@ import param
 from markupsafe import Markup
 from panel.custom import Child, JSComponent
 
+from jetlens.errors import JetlensError
 from jetlens_dashboard.html import Html, button, element
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import Section, State
@@ -49,6 +50,18 @@ def choice(
 
     session.watch(draw, read)
     return block
+
+
+def type_in(session: Session, title: str, field: str, value: object, **others: object) -> None:
+    """Set a field of the state to what was typed. A refusal calls the field by its `title` on screen."""
+
+    def changed(state: State) -> State:
+        try:
+            return state.but(**{field: value}, **others)
+        except JetlensError as error:
+            raise JetlensError(title + str(error).removeprefix(field)) from None
+
+    session.edit(changed)
 
 
 def dropdown(action: str, options: Mapping[str, str], chosen: str, *, tooltip: str) -> Markup:

@@ -46,6 +46,6 @@ def kind_source(session: Session) -> html.Html:
     block.on("source", choose)
     block.on("across", lambda name: bin_in(0, name))
     block.on("down", lambda name: bin_in(1, name))
-    block.on("bins", lambda bins: session.update(kind_bins=bins, kind=None))
+    block.on("bins", lambda bins: controls.type_in(session, "Bins", "kind_bins", bins, kind=None))
     session.watch(draw, "kind_source")
     return block
