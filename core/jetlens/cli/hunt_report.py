@@ -7,11 +7,6 @@ from rich.table import Table
 from jetlens.cli.app import console
 
 
-def best_after_cuts(result: dict[str, Any]) -> float:
-    cuts = [cut for window in result["windows"] for cut in window["cuts"][1:]]
-    return max((cut["significance"] for cut in cuts), default=float("nan"))
-
-
 def _number(value: float, style: str) -> str:
     return format(value, style) if value == value else "-"
 
@@ -25,7 +20,7 @@ def report(result: dict[str, Any], best: dict[str, Any], title: str) -> None:
                 f"{100 * cut['efficiency']:g}%",
                 f"{cut['observed']:,}",
                 f"{cut['expected']:,.1f} +- {cut['expected_error']:,.1f}",
-                f"{cut['significance']:+.2f}",
+                "-" if window["refusals"] else f"{cut['significance']:+.2f}",
                 _number(cut["fit_p_value"], ".3f"),
                 _number(cut["tilt"], ".2f"),
             )
@@ -44,24 +39,35 @@ def report(result: dict[str, Any], best: dict[str, Any], title: str) -> None:
         console.print(
             "Importance:", ", ".join(f"{name} {share:.0%}" for share, name in ranked if share) or "none"
         )
+    if moved := best["dependence_removed"]:
+        console.print(f"The dependence on the mass was removed from {', '.join(moved)}.")
+    for refusal in (
+        each for window in result["windows"] if window is not best for each in window["refusals"]
+    ):
+        console.print(refusal)
+    _verdict(result, best)
+
+
+def _verdict(result: dict[str, Any], best: dict[str, Any]) -> None:
+    where = "{:g}-{:g} with {:g}% kept".format(*best["window"], 100 * result["best"]["efficiency"])
+    if result["refusals"]:
+        console.print(f"No significance is given, because the best test, in {where}, fails a check.")
+        console.print(*result["refusals"], sep="\n")
+        return
     windows = f"{result['n_windows']} window{'s' * (result['n_windows'] > 1)}"
     console.print(
-        f"Largest local significance: {result['best']['significance']:.2f} sigma, in {low:g}-{high:g} with "
-        f"{100 * result['best']['efficiency']:g}% kept. Global: {result['global_significance']:.2f} sigma, "
+        f"Largest local significance: {result['best']['significance']:.2f} sigma, in {where}. "
+        f"Global: {result['global_significance']:.2f} sigma, "
         f"for {windows} and {result['n_tests']} test{'s' * (result['n_tests'] > 1)} in all."
     )
+    if toys := result["toy_best"]:
+        reached = sum(value >= result["best"]["significance"] for value in toys)
+        console.print(
+            f"In toys of background alone, {reached} of {len(toys)} hunts did as well, and the best reached "
+            f"{max(toys):.2f} sigma. Global p-value: {result['toy_p_value']:.3g}"
+            + ("." if reached else ", the least that so few toys can give.")
+        )
     console.print(
-        "These hold only if the background's features do not depend on the mass. A slight dependence can "
-        "fake a discovery, so run the same hunt on simulated background."
+        "The checks of the fit and of the dependence on the mass passed. A dependence that begins and ends "
+        "inside the window would pass them and fake a discovery, so confirm an excess in a control region."
     )
-    if any(cut["fit_p_value"] < 0.01 for cut in best["cuts"]):
-        console.print(
-            "A fit describes its sidebands badly (p < 0.01). Either signal spills into them, or the spectrum "
-            "is sculpted and the significance is not to be trusted."
-        )
-    if (nulls := result["shuffled_best"]) and result["n_tests"] > result["n_windows"]:
-        reached = sum(value >= best_after_cuts(result) for value in nulls)
-        console.print(
-            f"With the masses shuffled, {reached} of {len(nulls)} hunts did as well after a cut; "
-            f"the best reached {_number(max(nulls), '.2f')} sigma."
-        )

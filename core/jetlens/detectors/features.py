@@ -23,7 +23,7 @@ class TableEstimator(BaseEstimator):
     def _training_table(self, X: ArrayLike, least_rows: int = 2) -> np.ndarray:
         self._fitted = False
         self.__dict__.pop("feature_names_in_", None)
-        X = _named(X)
+        X = named(X)
         table = as_table(X)
         if len(table) < least_rows:
             raise JetlensError(f"X has {len(table)} rows, and {type(self).__name__} needs {least_rows}.")
@@ -44,7 +44,7 @@ class TableEstimator(BaseEstimator):
         return self._matching_table(X, what)
 
     def _matching_table(self, X: Any, what: str) -> np.ndarray:
-        X = _named(X)
+        X = named(X)
         if isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_"):
             if missing := [name for name in self.feature_names_in_ if name not in X.columns]:
                 raise JetlensError(f"{what} lacks the features {missing}, which the fit had.")
@@ -80,7 +80,7 @@ def column_names(X: Any, count: int) -> list[str]:
     return [repr(name) for name in (X.columns if isinstance(X, pd.DataFrame) else range(count))]
 
 
-def _named(X: Any, what: str = "X") -> Any:
+def named(X: Any, what: str = "X") -> Any:
     """A DataFrame in place of the other tables with named columns, as uproot and h5py give them."""
     if isinstance(X, pd.DataFrame):
         return X
@@ -99,7 +99,7 @@ def _unmasked(values: Any) -> Any:
 
 def as_table(X: Any, what: str = "X") -> np.ndarray:
     """X as finite float64 of shape (events, features). A 1-D array is one feature."""
-    X = _unmasked(_named(X, what)) if not hasattr(X, "iloc") else X
+    X = _unmasked(named(X, what)) if not hasattr(X, "iloc") else X
     if isinstance(X, pd.DataFrame):
         for name, dtype in X.dtypes.items():
             if not pd.api.types.is_numeric_dtype(dtype):

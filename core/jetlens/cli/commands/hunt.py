@@ -2,17 +2,19 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from jetlens.cli.app import app, console, progress_bar
-from jetlens.cli.hunt_report import best_after_cuts, report
+from jetlens.cli.hunt_report import report
 from jetlens.cli.options import Overwrite
 from jetlens.errors import JetlensError
 from jetlens.files import refuse_existing
 
-_METHODS = "cwola, cwola-paper, tree-anode, tree-anode-decorrelated, neural-cwola, anode or cathode."
+_METHODS = (
+    "cwola, cwola-screened, cwola-paper, tree-anode, tree-anode-decorrelated, neural-cwola, anode or cathode."
+)
 
 
 @app.command()
@@ -52,7 +54,19 @@ def hunt(
     inject: Annotated[
         int | None, typer.Option(min=0, help="Keep only this many of the events labelled as signal.")
     ] = None,
-    trials: Annotated[int, typer.Option(min=0, help="Also hunt this often with the masses shuffled.")] = 0,
+    toys: Annotated[
+        int,
+        typer.Option(
+            "--toys", "--trials", min=0, help="Repeat the hunt on this many toys, for a global p-value."
+        ),
+    ] = 0,
+    remove_dependence: Annotated[
+        bool,
+        typer.Option(
+            "--remove-dependence/--keep-dependence",
+            help="Take out how the features follow the mass, before training.",
+        ),
+    ] = True,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Write every number as JSON.")] = None,
     plot: Annotated[
@@ -64,8 +78,8 @@ def hunt(
     from jetlens.detectors.features import as_table
     from jetlens.detectors.resonant import hunt as hunting
     from jetlens.detectors.resonant.methods import untrained
+    from jetlens.detectors.resonant.toys import toy_hunts
     from jetlens.io.containers.opening import blaming
-    from jetlens.io.dijets import Events
     from jetlens.studies import stored
     from jetlens.studies.resonant import figures, hunts
     from jetlens.studies.resonant.inputs import read_input
@@ -93,18 +107,18 @@ def hunt(
     console.print(f"{len(events):,} events{labelled}. Mass: {title}. Features: {', '.join(events.features)}.")
 
     with progress_bar() as bar:
-        task = bar.add_task(f"Hunting with {method}", total=len(windows) * (1 + trials))
+        task = bar.add_task(f"Hunting with {method}", total=len(windows) * (1 + toys))
 
-        def search(among: Events) -> hunting.Hunt:
-            settings = cut or hunting.EFFICIENCIES, sideband, degree, seed
+        def search(features: Any, masses: Any) -> hunting.Hunt:
+            settings = cut or hunting.EFFICIENCIES, sideband, degree, seed, lambda: bar.advance(task)
             return hunting.hunt(
-                among.features, among.masses, detector, windows, *settings, lambda: bar.advance(task)
+                features, masses, detector, windows, *settings, remove_dependence=remove_dependence
             )
 
-        result = hunts.as_result(search(events), list(events.features))
-        # Shuffling leaves the uncut spectrum as it is, so only the cuts are compared.
-        nulls = [hunts.as_result(search(hunts.shuffled(events, seed + k)), []) for k in range(trials)]
-    result["shuffled_best"] = [best_after_cuts(each) for each in nulls]
+        found = search(events.features, events.masses)
+        repeats = toy_hunts(found, events.features, events.masses, search, toys, degree, seed)
+        result = hunts.as_result(found, list(events.features)) | hunts.toy_result(found, repeats)
+    result["remove_dependence"] = remove_dependence
     best = next(each for each in result["windows"] if each["window"] == result["best"]["window"])
     report(result, best, title)
     made = {each["efficiency"] for window in result["windows"] for each in window["cuts"]}

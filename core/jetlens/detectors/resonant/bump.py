@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import xlogy
+from scipy.special import log_ndtr, ndtri_exp, xlogy
 from scipy.stats import chi2
 
 # Keeps the fit finite when a sideband is empty, and is too weak to matter otherwise.
@@ -71,3 +71,14 @@ def fit_bump(
         float(np.sign(observed - expected) * np.sqrt(max(null - free, 0))),
         float(chi2.sf(free, freedom)) if freedom > 0 else np.nan,
     )
+
+
+def among_many(significance: float, n_tests: int) -> float:
+    """The significance of the best of some independent tests, which allows for their number.
+
+    >>> round(among_many(3.0, 17), 1)
+    2.0
+    """
+    if significance > 30:  # 1 - p rounds to 1
+        return float(-ndtri_exp(np.log(n_tests) + log_ndtr(-significance)))
+    return float(ndtri_exp(n_tests * log_ndtr(significance)))

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from jetlens.detectors.features import TableEstimator
-from jetlens.detectors.resonant.regions import as_masses
-from jetlens.errors import JetlensError, JetlensWarning
+from jetlens.detectors.resonant.regions import as_masses, refuse_the_mass
+from jetlens.errors import JetlensWarning
 
 # Copies of one event must share a fold. A row with more copies than this is a value of discrete features,
 # so its copies are dealt out at random, or no model that scores it could learn about it.
@@ -31,13 +31,7 @@ class CrossFitted(TableEstimator):
     def _training_events(self, X: Any, m: Any) -> tuple[np.ndarray, np.ndarray]:
         table = self._training_table(X)
         masses = as_masses(m, len(table))
-        with np.errstate(all="ignore"):
-            copies = [abs(np.corrcoef(column, masses)[0, 1]) > 1 - 1e-6 for column in table.T]
-        if any(copies):
-            raise JetlensError(
-                f"Feature {self._feature_name(copies.index(True))} is the resonant mass itself, so a cut "
-                "on the score would carve a peak. Leave it out."
-            )
+        refuse_the_mass(table, masses, [self._feature_name(j) for j in range(table.shape[1])])
         return table, masses
 
     def _fit_folds(self, table: np.ndarray, fit: Callable[[np.ndarray, int], Any]) -> None:

@@ -1,7 +1,7 @@
 """A bump hunt: train a method in each window, cut on its out-of-fold score, and fit what is left.
 
-Its significances hold only if the background's features do not depend on the mass. Nothing here removes such
-a dependence, and a slight one is enough to fake a discovery.
+A feature that follows the mass would let the cut carve a bump out of smooth background. So the hunt first
+removes that dependence, and gives no global significance if too much of it is left.
 """
 
 import warnings
@@ -12,13 +12,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import log_ndtr, ndtri_exp
+from scipy.special import ndtri
 from sklearn.base import clone
 
-from jetlens.detectors.features import as_table
+from jetlens.detectors.features import as_table, column_names, named
 from jetlens.detectors.resonant.anode import TreeANODE
-from jetlens.detectors.resonant.bump import Bump, fit_bump
-from jetlens.detectors.resonant.regions import LEAST_EVENTS, as_masses, as_window, find_regions
+from jetlens.detectors.resonant.bump import Bump, among_many, fit_bump
+from jetlens.detectors.resonant.dependence import without_dependence
+from jetlens.detectors.resonant.leftover import Leftover, leftover
+from jetlens.detectors.resonant.regions import (
+    LEAST_EVENTS,
+    as_masses,
+    as_window,
+    find_regions,
+    refuse_the_mass,
+)
 from jetlens.errors import JetlensError, JetlensWarning
 
 EFFICIENCIES = (0.1, 0.01, 0.001)
@@ -28,6 +36,11 @@ _SIDEBAND_BINS = 4
 _REGION_BINS = 8
 LEAST_PASSING = 10
 _MOST_REPEATED = 0.05
+# A check fails above this significance. A large signal spills into the sidebands and into the low scores, so
+# the limit is a share of the excess's own significance where that is more.
+_CHECK_LIMIT = 3.0
+_SPILL_INTO_LOW_SCORES = 0.5
+_SPILL_INTO_SIDEBANDS = 0.3
 
 Window = tuple[float, float]
 
@@ -39,6 +52,7 @@ class CutSpectrum:
     efficiency: float
     counts: np.ndarray
     bump: Bump
+    trained: bool = False
 
     @property
     def significance(self) -> float:
@@ -47,15 +61,25 @@ class CutSpectrum:
         Each fold is cut by a model of the others, so a fluctuation that two folds share is counted in both.
         That doubles the variance at most, so the correction is on the safe side.
         """
-        return self.bump.significance / (1.0 if self.efficiency == 1 else 2**0.5)
+        return self.bump.significance / (2**0.5 if self.trained else 1.0)
 
 
 @dataclass(frozen=True, eq=False)
 class Search:
+    """The tests in one window.
+
+    `scores` and `ranks` have a value for each event, which is NaN beyond the sidebands. A rank is the share
+    of the event's fold that outscores it. `moved` says which features had a dependence on the mass removed.
+    """
+
     window: Window
     edges: np.ndarray
     cuts: list[CutSpectrum]
     importances: np.ndarray | None
+    scores: np.ndarray
+    ranks: np.ndarray
+    moved: np.ndarray
+    leftover: Leftover
 
     @property
     def inside(self) -> np.ndarray:
@@ -66,6 +90,27 @@ class Search:
         lower, upper = self.edges[1:] <= self.window[0], self.edges[:-1] >= self.window[1]
         below, above = (cut.counts[side].sum() / self.cuts[0].counts[side].sum() for side in (lower, upper))
         return float(above / below) if below else np.nan
+
+    @property
+    def refusals(self) -> list[str]:
+        """Why this window's significances cannot be believed, and what to try. Empty if they can."""
+        excess, reasons = max(cut.bump.significance for cut in self.cuts), []
+        where = "In {:g}-{:g}".format(*self.window)
+        if self.leftover.significance > max(_CHECK_LIMIT, _SPILL_INTO_LOW_SCORES * excess):
+            reasons.append(
+                f"{where}, {self.leftover.subject} depends on the mass among events that are not signal-like "
+                f"({self.leftover.significance:.1f} sigma), which can fake a bump. Try a narrower window and "
+                "sidebands, or leave out the features that follow the mass."
+            )
+        worst = min(self.cuts, key=lambda cut: np.nan_to_num(cut.bump.fit_p_value, nan=1))
+        misfit = among_many(-ndtri(worst.bump.fit_p_value), len(self.cuts))
+        if misfit > max(_CHECK_LIMIT, _SPILL_INTO_SIDEBANDS * excess):
+            reasons.append(
+                f"{where}, the background fit with {100 * worst.efficiency:g}% kept does not describe the "
+                f"sidebands (p = {worst.bump.fit_p_value:.1g}). Try a higher degree, narrower sidebands that "
+                "avoid any threshold or other peak, or a wider window if the excess spills out of it."
+            )
+        return reasons
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,12 +127,16 @@ class Hunt:
         return max(pairs, key=lambda pair: pair[1].significance)
 
     @property
-    def global_significance(self) -> float:
-        """The best local significance, as if all the tests were independent, which understates it."""
-        local = self.best[1].significance
-        if local > 30:  # 1 - p rounds to 1
-            return float(-ndtri_exp(np.log(self.n_tests) + log_ndtr(-local)))
-        return float(ndtri_exp(self.n_tests * log_ndtr(local)))
+    def refusals(self) -> list[str]:
+        return self.best[0].refusals
+
+    @property
+    def global_significance(self) -> float | None:
+        """The best local significance, as if all the tests were independent, which understates it.
+
+        It is None if that window fails a check, and `refusals` says why.
+        """
+        return None if self.refusals else among_many(self.best[1].significance, self.n_tests)
 
 
 def hunt(
@@ -100,16 +149,21 @@ def hunt(
     degree: int = 1,
     seed: int = 0,
     advance: Callable[[], Any] = lambda: None,
+    *,
+    remove_dependence: bool = True,
 ) -> Hunt:
-    """Search each window with a copy of an unfitted `detector`.
+    """Search each window with a copy of an unfitted `detector`. With None, the one column of X is the score.
 
     After a cut, the background is the spectrum before it times a pass rate, exp(polynomial of `degree` in
     the mass), fitted in the sidebands. With no cut, the spectrum itself is fitted, with two degrees more.
     A cut that would leave fewer than ten events is not made.
     """
+    X = named(X)
     table = as_table(X)
-    masses = as_masses(m, len(table))
-    if detector.n_folds < 2:
+    masses, names = as_masses(m, len(table)), column_names(X, table.shape[1])
+    if detector is None and table.shape[1] != 1:
+        raise JetlensError(f"With no detector, X must be one column of scores, not {table.shape[1]}.")
+    if detector is not None and detector.n_folds < 2:
         raise JetlensError(
             "A hunt needs at least 2 folds, or it would find the noise that it was trained on."
         )
@@ -123,27 +177,53 @@ def hunt(
     widths = [(high - low) / 2 if sideband_width is None else sideband_width for low, high in windows]
     for window, width in zip(windows, widths, strict=True):
         find_regions(masses, window, width)
+    refuse_the_mass(table, masses, names)
     _warn_of_copies(table, masses)
 
     searches = []
     for window, width in zip(windows, widths, strict=True):
-        model = clone(detector).set_params(signal_region=window, random_state=seed)
-        if "sideband_width" in model.get_params():
-            model.set_params(sideband_width=width)
-        model.fit(X, masses)
-        # A score that used each event's own mass would carve a peak out of any spectrum.
-        scores = (
-            model.score_samples(X, masses, at_centre=True)
-            if isinstance(model, TreeANODE)
-            else model.score_samples(X)
-        )
-        edges = _edges(masses, window, width)
+        rng, edges = np.random.default_rng(seed), _edges(masses, window, width)
         near = (masses >= edges[0]) & (masses <= edges[-1])
-        ranks = _ranks_in_fold(scores[near], model.folds_[near], np.random.default_rng(seed))
-        cuts = _cuts(masses[near], ranks, edges, window, efficiencies, degree)
-        searches.append(Search(window, edges, cuts, getattr(model, "feature_importances_", None)))
+        features = table[near]
+        if remove_dependence:
+            features = without_dependence(features, masses[near], window, rng)
+        scores, ranks = np.full((2, len(masses)), np.nan)
+        if detector is None:
+            model, scores[near], folds = None, features[:, 0], np.zeros(len(features))
+        else:
+            model = clone(detector).set_params(signal_region=window, random_state=seed)
+            if "sideband_width" in model.get_params():
+                model.set_params(sideband_width=width)
+            # A removal holds only where it was learned, and a method with no sidebands would look further.
+            used = near | (not remove_dependence or "sideband_width" in model.get_params())
+            given = pd.DataFrame(table, columns=getattr(X, "columns", None), copy=True)
+            given.loc[near] = features
+            given = given[used] if isinstance(X, pd.DataFrame) else given.to_numpy()[used]
+            scores[near] = _out_of_fold(model, given, masses[used])[near[used]]
+            folds = model.folds_[near[used]]
+        ranks[near] = _ranks_in_fold(scores[near], folds, rng)
+        searches.append(
+            Search(
+                window,
+                edges,
+                _cuts(masses[near], ranks[near], edges, window, efficiencies, degree, model is not None),
+                getattr(model, "feature_importances_", None),
+                scores,
+                ranks,
+                (features != table[near]).any(axis=0),
+                leftover(features, names, masses[near], ranks[near], window, rng),
+            )
+        )
         advance()
     return Hunt(searches)
+
+
+def _out_of_fold(model: Any, X: Any, masses: np.ndarray) -> np.ndarray:
+    model.fit(X, masses)
+    # A score that used each event's own mass would carve a peak out of any spectrum.
+    if isinstance(model, TreeANODE):
+        return model.score_samples(X, masses, at_centre=True)
+    return model.score_samples(X)
 
 
 def scan(
@@ -243,6 +323,7 @@ def _cuts(
     window: Window,
     efficiencies: Sequence[float],
     degree: int,
+    trained: bool,
 ) -> list[CutSpectrum]:
     inside = (edges[:-1] >= window[0]) & (edges[1:] <= window[1])
     effective = _effective_edges(masses, edges)
@@ -252,5 +333,6 @@ def _cuts(
     for efficiency in sorted({*efficiencies} - {1}, reverse=True):
         if efficiency * len(masses) >= LEAST_PASSING:
             counts = np.histogram(masses[ranks < efficiency], edges)[0]
-            cuts.append(CutSpectrum(efficiency, counts, fit_bump(counts, before, centres, inside, degree)))
+            bump = fit_bump(counts, before, centres, inside, degree)
+            cuts.append(CutSpectrum(efficiency, counts, bump, trained))
     return cuts

@@ -1,5 +1,6 @@
 """Finding the events in a signal region and in its sidebands, and checking that there are enough."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,17 @@ def as_masses(m: Any, count: int) -> np.ndarray:
             f"m must hold one mass for each of the {count:,} rows of X, not shape {np.shape(m)}."
         )
     return masses[:, 0]
+
+
+def refuse_the_mass(table: np.ndarray, masses: np.ndarray, names: Sequence[str]) -> None:
+    for name, column in zip(names, table.T, strict=True):
+        with np.errstate(all="ignore"):
+            correlation = np.corrcoef(column, masses)[0, 1]
+        if abs(correlation) > 1 - 1e-6:
+            raise JetlensError(
+                f"Feature {name} is the resonant mass itself, so a cut on the score would carve a peak. "
+                "Leave it out."
+            )
 
 
 def as_window(signal_region: Any) -> tuple[float, float]:

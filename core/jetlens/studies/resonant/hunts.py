@@ -1,7 +1,7 @@
 """A hunt's results as JSON can hold them, and hunts in background alone that check its statistics."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from scipy.stats import kstest
 
 from jetlens.detectors.resonant.hunt import Hunt, hunt
 from jetlens.detectors.resonant.methods import untrained
+from jetlens.detectors.resonant.toys import toy_p_value
 from jetlens.errors import JetlensError
 from jetlens.io.dijets import Events
 from jetlens.studies import stored
@@ -25,11 +26,17 @@ def as_result(found: Hunt, features: Sequence[str]) -> Result:
         "n_tests": found.n_tests,
         "best": {"window": search.window, "efficiency": cut.efficiency, "significance": cut.significance},
         "global_significance": found.global_significance,
+        "refusals": found.refusals,
         "windows": [
             {
                 "window": search.window,
                 "edges": search.edges,
                 "importances": search.importances,
+                "dependence_removed": [
+                    name for name, moved in zip(features, search.moved, strict=True) if moved
+                ],
+                "dependence_left": asdict(search.leftover),
+                "refusals": search.refusals,
                 "cuts": [
                     {
                         "efficiency": cut.efficiency,
@@ -49,6 +56,17 @@ def as_result(found: Hunt, features: Sequence[str]) -> Result:
             for search in found.searches
         ],
     }
+
+
+def toy_result(found: Hunt, toys: Iterable[Hunt]) -> Result:
+    """A toy counts even if its checks fail, which can only raise the p-value."""
+    best, after_cuts = [], []
+    for toy in toys:
+        best.append(toy.best[1].significance)
+        cuts = (cut for search in toy.searches for cut in search.cuts[1:])
+        after_cuts.append(max((cut.significance for cut in cuts), default=np.nan))
+    p_value = toy_p_value(found.best[1].significance, best) if best and not found.refusals else None
+    return {"toy_best": best, "toy_p_value": p_value, "shuffled_best": after_cuts}
 
 
 def with_signal(events: Events, count: int, seed: int) -> Events:

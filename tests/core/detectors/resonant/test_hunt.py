@@ -108,8 +108,10 @@ def test_tree_anode_carves_no_peak_out_of_background():
 def test_a_feature_that_follows_the_mass_shows_as_sculpting():
     X, m, _ = toy(10_000, 0)
     X[:, 0] += 5 * m
-    search = hunt(X, m, CWoLa(n_folds=2), [WINDOW], [0.1]).searches[0]
-    assert search.cuts[1].bump.fit_p_value < 0.01
+    found = hunt(X, m, CWoLa(n_folds=2), [WINDOW], [0.1], remove_dependence=False)
+    assert found.searches[0].cuts[1].bump.fit_p_value < 0.01
+    assert found.global_significance is None
+    assert "depends on the mass" in found.refusals[0]
 
 
 @pytest.mark.parametrize("window", [WINDOW, (3.35, 3.65)])

@@ -1,0 +1,91 @@
+"""Made-up samples of background alone, like the data, on which a whole hunt can be repeated."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize
+from scipy.special import logsumexp, softmax
+
+from jetlens.detectors.resonant.dependence import has_ties, price_of_a_term
+from jetlens.detectors.resonant.drift import Drift, MassModes
+from jetlens.detectors.resonant.hunt import Hunt
+
+_GRID = np.linspace(-1, 1, 2001)
+_MOST_DEGREE = 8
+
+
+class Toys:
+    """Each toy has new masses, from a smooth fit to the spectrum, and the data's features in a new order.
+
+    That spreads any signal over the whole range. Each feature is moved along its own drift to its new mass,
+    so that the hunt has a dependence to remove, as in the data. Events outside `span` stay as they are.
+    """
+
+    def __init__(self, table: np.ndarray, masses: np.ndarray, span: tuple[float, float], degree: int):
+        self.table, self.masses, self.span = table, masses, span
+        self.rows = np.flatnonzero((masses >= span[0]) & (masses <= span[1]))
+        near = masses[self.rows]
+        self.cumulative = _smooth_spectrum(np.interp(near, span, [-1, 1]), degree)
+        self.modes = MassModes(near, np.ones(len(near), bool), float(np.median(near)))
+        self.flat, self.drifts = table[self.rows], {}
+        for j, values in enumerate(self.flat.T):
+            drift = None if has_ties(values) else Drift.fit(values, self.modes, price_of_a_term(len(table.T)))
+            if drift:
+                self.flat[:, j], self.drifts[j] = drift.removed(values, self.modes.of_events), drift
+
+    def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        table, masses = self.table.copy(), self.masses.copy()
+        masses[self.rows] = np.interp(
+            rng.random(len(self.rows)), self.cumulative, np.linspace(*self.span, len(_GRID))
+        )
+        table[self.rows], modes = rng.permutation(self.flat), self.modes.at(masses[self.rows])
+        for j, drift in self.drifts.items():
+            table[self.rows, j] = drift.restored(table[self.rows, j], modes)
+        return table, masses
+
+
+def toy_hunts(
+    found: Hunt,
+    features: pd.DataFrame,
+    masses: np.ndarray,
+    search: Callable[[pd.DataFrame, np.ndarray], Hunt],
+    count: int,
+    degree: int,
+    seed: int,
+) -> Iterator[Hunt]:
+    """What `search`, which gave `found` on these events, gives on each of `count` toys of them."""
+    if not count:
+        return
+    span = min(each.edges[0] for each in found.searches), max(each.edges[-1] for each in found.searches)
+    # As flexible as the hunt's own fit of the uncut spectrum, with a degree more for each further such range.
+    ranges = round((span[1] - span[0]) / np.ptp(found.searches[0].edges))
+    toys = Toys(features.to_numpy(np.float64), masses, span, min(degree + 1 + ranges, _MOST_DEGREE))
+    for k in range(count):
+        table, drawn = toys.draw(np.random.default_rng([seed, 2, k]))
+        yield search(pd.DataFrame(table, columns=features.columns), drawn)
+
+
+def toy_p_value(observed: float, toys: Sequence[float]) -> float:
+    """The share of the hunts, the real one among them, that do at least as well as the real one.
+
+    >>> toy_p_value(3.0, [0.5, 1.0, 3.5])
+    0.5
+    """
+    return (1 + sum(value >= observed for value in toys)) / (1 + len(toys))
+
+
+def _smooth_spectrum(positions: np.ndarray, degree: int) -> np.ndarray:
+    """The cumulative distribution on the grid of the most likely density exp(polynomial)."""
+    basis, observed = (
+        np.polynomial.legendre.legvander(each, degree)[:, 1:]
+        for each in ((_GRID[1:] + _GRID[:-1]) / 2, positions)
+    )
+    moments = observed.mean(axis=0)
+
+    def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
+        logs = basis @ coefficients
+        return logsumexp(logs) - moments @ coefficients, softmax(logs) @ basis - moments
+
+    best = minimize(loss, np.zeros(degree), jac=True, method="BFGS", options={"gtol": 1e-8}).x
+    return np.append(0, np.cumsum(softmax(basis @ best)))
