@@ -5,6 +5,10 @@ import pandas as pd
 from brute_force import atlas_of
 from resonances import falling
 
+from jetlens import Atlas, Jets
+from jetlens.io.dijets import read_events
+from jetlens.jets.kinematics import kinematics
+
 
 def jet_table(n_background, n_signal, seed=0, drift=0.0):
     """Two rows an event, shuffled. The signal's jets weigh 500 and 100 GeV, and have a low tau21.
@@ -38,3 +42,34 @@ def jet_table(n_background, n_signal, seed=0, drift=0.0):
 
 def dijet_atlas(folder, n_background=6000, n_signal=200, **options):
     return atlas_of(jet_table(n_background, n_signal, **options).reset_index(drop=True), folder)
+
+
+def simulated_events(n_background, n_signal, seed=0):
+    """Simulated QCD and W' events as `Jets`, which reach into the sidebands, without running Pythia.
+
+    The shipped atlas has such jets, but only inside the window and with only their hardest particles. Each
+    jet gets its whole pT back, and is moved along the beam until the event has a mass of the shipped sample.
+    """
+    rng, atlas, sample = np.random.default_rng(seed), Atlas.open("dijets"), read_events("dijets")
+    table = atlas.to_pandas().sort_values(["sample", "event", "jet"])
+    rows, mjj = [], []
+    for label, count in enumerate((n_background, n_signal)):
+        rows.append(table.index[table.is_signal == label][: 2 * count])
+        mjj.append(rng.choice(sample.masses[sample.labels == label], count))
+    table, mjj = table.loc[np.concatenate(rows)], np.concatenate(mjj)
+    particles = atlas.jets(table.index.to_numpy()).to_padded()[..., :3].copy()
+    particles[..., 0] *= (table.pt / particles[..., 0].sum(axis=1)).to_numpy()[:, None]
+    own = kinematics(Jets.from_padded(particles))
+    pt, eta, phi, mass = (own[name].to_numpy().reshape(-1, 2) for name in ("pt", "eta", "phi", "mass"))
+    transverse = np.hypot(pt, mass)
+    products = (mjj**2 - (mass**2).sum(1)) / 2 + pt.prod(1) * np.cos(phi @ [1, -1])
+    # An event whose jets are too hard for its mass is given softer ones.
+    softer = np.minimum(1, np.sqrt(products / transverse.prod(1) / 1.001))
+    gap = np.arccosh(products / transverse.prod(1) / softer**2)
+    particles[..., 0] *= np.repeat(softer, 2)[:, None]
+    rapidity = np.arcsinh(pt / transverse * np.sinh(eta))
+    particles[..., 1] += (gap[:, None] * [0.5, -0.5] - rapidity).reshape(-1, 1)
+    events = np.repeat(rng.permutation(len(mjj)), 2)
+    return Jets.from_padded(particles).assign(
+        event=events, jet=np.tile([0, 1], len(mjj))
+    ), table.is_signal.values

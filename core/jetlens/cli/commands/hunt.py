@@ -34,11 +34,17 @@ def hunt(
         float | None, typer.Option(help="Between windows of a scan. Default: half the width.")
     ] = None,
     sideband: Annotated[float | None, typer.Option(help="Width of each. Default: half the window's.")] = None,
-    method: Annotated[str, typer.Option(help=_METHODS)] = "cwola",
+    method: Annotated[str | None, typer.Option(help=f"{_METHODS} Default: cwola.")] = None,
     mass: Annotated[str | None, typer.Option(help="The resonant column. Default: mjj.")] = None,
     feature: Annotated[
         list[str] | None,
         typer.Option(help="A column to learn from; repeatable. Default: all but labels and ids."),
+    ] = None,
+    score: Annotated[
+        str | None, typer.Option(help="Cut on this column or detector of your own, and train nothing.")
+    ] = None,
+    jet: Annotated[
+        str | None, typer.Option(help="Whose --score counts: either (the default), both, heavier or lighter.")
     ] = None,
     sample: Annotated[
         list[str] | None, typer.Option(help="Only this sample of an atlas; repeatable.")
@@ -72,6 +78,10 @@ def hunt(
     plot: Annotated[
         Path | None, typer.Option(help="Draw the best window's spectra: .png, .pdf or .svg.")
     ] = None,
+    store: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Keep the hunt and its scores in the atlas, to explore."),
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Search events for a resonance, without truth labels."""
@@ -81,7 +91,7 @@ def hunt(
     from jetlens.detectors.resonant.toys import toy_hunts
     from jetlens.io.containers.opening import blaming
     from jetlens.studies import stored
-    from jetlens.studies.resonant import figures, hunts
+    from jetlens.studies.resonant import figures, hunts, keeping
     from jetlens.studies.resonant.inputs import read_input
 
     if (signal_region is None) == (scan is None):
@@ -93,10 +103,16 @@ def hunt(
         refuse_existing(path, overwrite)
     if plot:
         figures.check_format(plot)
-    detector = untrained(method, n_folds=folds)
-    events = read_input(files, mass, feature, samples=sample or [], cuts=where or []).events
+    if score is not None and method is not None:
+        raise JetlensError("With --score nothing is trained. Leave out --method, or --score.")
+    method = None if score is not None else method or "cwola"
+    detector = None if method is None else untrained(method, n_folds=folds)
+    given = read_input(files, mass, feature, score=score, jet=jet, samples=sample or [], cuts=where or [])
+    if store is not None:
+        keeping.check_room(given.atlas, store, overwrite)
+    events = given.events
     with blaming(files[0] if len(files) == 1 else "the inputs"):
-        as_table(events.features.assign(**{events.mass_name: events.masses}), "the table")
+        as_table(given.searched(events).assign(**{events.mass_name: events.masses}), "the table")
     if inject is not None:
         events = hunts.with_signal(events, inject, seed)
     windows = [signal_region] if signal_region else hunting.scan(events.masses, scan or 0, step, sideband)
@@ -104,10 +120,14 @@ def hunt(
     labelled = (
         f", {int((events.labels == 1).sum()):,} labelled as signal" if (events.labels >= 0).any() else ""
     )
-    console.print(f"{len(events):,} events{labelled}. Mass: {title}. Features: {', '.join(events.features)}.")
+    searched = given.searched(events)
+    used = f"Score: {given.score}" if given.score else f"Features: {', '.join(searched)}"
+    console.print(f"{len(events):,} events{labelled}. Mass: {title}. {used}.")
+    if given.atlas and store is None:
+        console.print("The atlas is only read. To see the hunt in the dashboard, add --store NAME.")
 
     with progress_bar() as bar:
-        task = bar.add_task(f"Hunting with {method}", total=len(windows) * (1 + toys))
+        task = bar.add_task(f"Hunting with {method or given.score}", total=len(windows) * (1 + toys))
 
         def search(features: Any, masses: Any) -> hunting.Hunt:
             settings = cut or hunting.EFFICIENCIES, sideband, degree, seed, lambda: bar.advance(task)
@@ -115,20 +135,28 @@ def hunt(
                 features, masses, detector, windows, *settings, remove_dependence=remove_dependence
             )
 
-        found = search(events.features, events.masses)
-        repeats = toy_hunts(found, events.features, events.masses, search, toys, degree, seed)
-        result = hunts.as_result(found, list(events.features)) | hunts.toy_result(found, repeats)
-    result["remove_dependence"] = remove_dependence
+        found = search(searched, events.masses)
+        repeats = toy_hunts(found, searched, events.masses, search, toys, degree, seed)
+        result = hunts.as_result(found, list(searched)) | hunts.toy_result(found, repeats)
+    settings = {"inputs": files, "method": method, "score": given.score, "mass": title, "events": len(events)}
+    settings |= {"seed": seed, "folds": folds, "degree": degree, "injected": inject}
+    settings |= {"jet": jet, "samples": sample, "where": where, "remove_dependence": remove_dependence}
+    result = settings | keeping.with_features(result, found, events)
     best = next(each for each in result["windows"] if each["window"] == result["best"]["window"])
     report(result, best, title)
     made = {each["efficiency"] for window in result["windows"] for each in window["cuts"]}
     if skipped := ", ".join(f"{100 * each:g}%" for each in sorted({*(cut or hunting.EFFICIENCIES)} - made)):
         console.print(f"No cut was made at {skipped}: it would keep under {hunting.LEAST_PASSING} events.")
     if output:
-        settings = {"inputs": files, "method": method, "mass": title, "events": len(events), "seed": seed}
-        stored.write(output, settings | {"folds": folds, "degree": degree, "injected": inject} | result)
+        stored.write(output, result)
     if plot:
         stored.save_figure(figures.spectra([best], title), plot)
+    if store is not None and given.atlas:
+        added = keeping.store_hunt(given.atlas, store, events, found, result, overwrite)
+        console.print(f"Stored the hunt in {files[0]}, with the new columns {', '.join(added)}.")
+        if "is_heavier" in added:
+            console.print("From now on, its tables and plots start with the heavier jet of each event.")
+        console.print(f"Next: jetlens serve {files[0]}")
 
 
 def _check_writable(path: Path) -> None:

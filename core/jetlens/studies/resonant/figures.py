@@ -79,7 +79,8 @@ def _spectrum(top: Axes, bottom: Axes, window: Result) -> None:
     centres = (edges[:-1] + edges[1:]) / 2
     for number, cut in enumerate(window["cuts"]):
         colour, counts = _CUT_COLOURS[number % len(_CUT_COLOURS)], np.array(cut["counts"], dtype=float)
-        label = f"{100 * cut['efficiency']:g}% kept: {cut['significance']:+.1f}$\\sigma$"
+        verdict = "fails a check" if window.get("refusals") else f"{cut['significance']:+.1f}$\\sigma$"
+        label = f"{100 * cut['efficiency']:g}% kept: {verdict}"
         top.errorbar(centres, counts, np.sqrt(counts), fmt="o", ms=3, color=colour, label=label)
         top.stairs(cut["background"], edges, baseline=None, color=colour)
         if number:
