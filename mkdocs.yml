@@ -37,6 +37,7 @@ nav:
       - The detector card: card.md
       - The area-adjusted ROC: area-roc.md
       - Searching for a resonance: resonant.md
+      - From an excess to its jets: excess.md
   - Look-up:
       - Glossary: glossary.md
       - Python reference: reference.md

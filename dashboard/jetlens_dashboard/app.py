@@ -85,7 +85,7 @@ def page_for(session: Session, atlases: Sequence[str] = (), **params: Any) -> pm
     header = [_brand(session, atlases), tabs.menu, flat_notice(session), _history(session)]
     page = _page(
         header=[*header, session.toast, session.bridge],
-        sidebar=[sidebar(session, lambda state: tabs.current(state).controls)],
+        sidebar=[sidebar(session, tabs.controls)],
         main=[tabs.body],
         dark_theme=session.state.dark,
         **params,
@@ -93,8 +93,8 @@ def page_for(session: Session, atlases: Sequence[str] = (), **params: Any) -> pm
     internals.without_debounce(page).param.watch(lambda event: session.update(dark=event.new), "dark_theme")
     session.watch(lambda state: setattr(page, "dark_theme", state.dark), "dark")
     session.watch(
-        lambda state: setattr(page, "sidebar_open", bool(tabs.current(state).controls)),
-        lambda state: bool(tabs.current(state).controls),
+        lambda state: setattr(page, "sidebar_open", bool(tabs.controls(state))),
+        lambda state: bool(tabs.controls(state)),
     )
     session.draw()
     return page

@@ -7,6 +7,7 @@ from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
 from jetlens.plot import maps
 from jetlens.query.atlas_kinds import kinds_of
+from jetlens.query.hunts import hunt_names
 from jetlens.query.resolving import default_view
 from jetlens.query.view import (
     MAX_HISTOGRAMS,
@@ -44,6 +45,7 @@ def initial(display: AtlasDisplay) -> State:
     """The first screen. It has two detectors switched on, as more would crowd the curves.
 
     The user's own come first. One alone is set beside the reference, and with none the paper's two are shown.
+    If the newest score is that of a hunt, the page is the one that shows the hunt.
     """
     atlas, shipped = display.atlas, pretrained.names(pretrained.DETECTORS)
     origins = {name: atlas.manifest["detectors"][name]["origin"] for name in atlas.detectors}
@@ -55,6 +57,8 @@ def initial(display: AtlasDisplay) -> State:
     state = adapted(
         default_view(atlas).but(detectors=detectors, detector=next(iter(detectors), None)), display
     )
+    if atlas.detectors and atlas.detectors[-1] in hunt_names(atlas):
+        state = state.but(page="resonance")
     is_first = state.detectors == tuple(detectors)
     return state if is_first else state.with_section(DetectorOptions(first=detectors[0]))
 

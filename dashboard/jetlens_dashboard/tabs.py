@@ -25,7 +25,8 @@ class Tab:
     build: Callable[[Session], Viewable]
     tooltip: str
     available: Callable[[Atlas], bool] = lambda atlas: True
-    controls: tuple[str, ...] = CONTROLS  # the parts of the sidebar that a page uses
+    # The parts of the sidebar that a page uses, which may depend on what it shows.
+    controls: tuple[str, ...] | Callable[[Atlas, State], tuple[str, ...]] = CONTROLS
 
 
 def discover(package: ModuleType) -> list[Tab]:
@@ -55,6 +56,10 @@ class Tabs:
 
     def current(self, state: State) -> Tab:
         return next((tab for tab in self.tabs if tab.name == getattr(state, self.field)), self.tabs[0])
+
+    def controls(self, state: State) -> tuple[str, ...]:
+        used = self.current(state).controls
+        return used(self.session.atlas, state) if callable(used) else used
 
     def _draw(self, state: State) -> None:
         current = self.current(state)

@@ -1,71 +1,74 @@
-"""The Resonance page: how the searches of arXiv:2310.13057 bear noise, and what their cuts do to the mass."""
+"""The Resonance page: the user's own hunt, two samples against each other, or the shipped study."""
 
-import re
+from collections.abc import Callable
 
 import panel as pn
 
-from jetlens.plot.chart import Chart
-from jetlens.plot.palette import Theme
-from jetlens.plot.spectrum import spectrum_chart
-from jetlens.query import ResolvedView
-from jetlens.studies import stored
-from jetlens.studies.resonant.results import detector_name
+from jetlens.query.contrasts import ExcessOptions, shows
+from jetlens.query.hunts import NO_HUNT, hunt_names
 from jetlens_dashboard import html
-from jetlens_dashboard.pages.resonance import study
+from jetlens_dashboard.pages.resonance import excess, hunt, paper, parts, samples
 from jetlens_dashboard.session import Session
+from jetlens_dashboard.state import State
 from jetlens_dashboard.tabs import Tab
-from jetlens_dashboard.widgets import plots
+
+_SHOWN = [
+    ("hunt", "Your hunt", "A hunt that was stored in this atlas, and the jets of its excess"),
+    ("samples", "Two samples", "Compare any two samples, such as data and simulation"),
+    ("study", "The shipped study", "How each method bears noise features, on a simulated W'"),
+]
+_CONTROLS = {
+    "hunt": ("map", "filters", "samples"),
+    "samples": ("map", "filters"),
+    "study": ("detectors", "flat", "threshold", "filters", "samples"),
+}
 
 
 def build(session: Session) -> pn.Column:
-    curves, decorrelation = (stored.shipped(f"resonant/{name}") for name in ("curves", "decorrelation"))
-
-    def row(*parts: pn.viewable.Viewable) -> pn.Row:
-        return pn.Row(*parts, sizing_mode="stretch_both", min_height=340, styles={"gap": "14px"})
-
     return pn.Column(
-        study.toolbar(session, curves),
-        row(study.sic(session, curves), study.methods(session, curves)),
-        row(_spectrum(session), study.importance(session, curves), study.scatter(session, decorrelation)),
+        _menu(session),
+        _part(session, hunt.build, "hunt"),
+        _part(session, samples.build, "samples"),
+        _part(session, excess.build, "hunt", "samples"),
+        _part(session, paper.build, "study"),
         sizing_mode="stretch_both",
-        margin=(6, 12),
-        styles={"overflow-y": "auto"},
+        margin=(2, 12, 4, 12),
+        styles={"overflow-y": "auto", "gap": "6px"},
     )
 
 
-def _spectrum(session: Session) -> pn.Column:
-    if "mjj" not in session.atlas.observables:
-        advice = (
-            "This atlas has no column mjj. Open the dijets atlas, or one of your own that has it, to see the "
-            "mass spectrum under a detector's threshold."
+def _menu(session: Session) -> html.Html:
+    block, has_hunt = parts.block("resonance-menu"), bool(hunt_names(session.atlas))
+    block.on("show", lambda name: session.update(ExcessOptions, show=name))
+
+    def draw(state: State) -> None:
+        entries = (
+            html.button(title, "show", name, tooltip=tooltip, on=name == shows(session.atlas, state))
+            for name, title, tooltip in _SHOWN[0 if has_hunt else 1 :]
         )
-        return study.titled("Mass spectrum", html.Html(html.note(advice), label="spectrum-key"))
-    plot = plots.Plot("spectrum")
-    plot.follow(session, _spectrum_chart, study.Options, "detector", "cut", "selection", "region", "flat")
-    return study.titled("Mass spectrum under the threshold", plot.pane, plot.key)
+        advice = html.with_code(f"This atlas holds no hunt. {NO_HUNT}")
+        aside = "" if has_hunt else html.element("span", advice, classes="note clip push")
+        block.show(html.element("nav", *entries, aside, classes="panels line"))
+
+    session.watch(draw, lambda state: shows(session.atlas, state))
+    return block
 
 
-def _spectrum_chart(resolved: ResolvedView, theme: Theme) -> Chart:
-    """The chosen method's spectrum at the page's noise, if the atlas has the scores that it gave there."""
-    chosen, noise, caveat = resolved.detector, resolved.view.section(study.Options).noise, ""
-    if chosen is not None:
-        wanted = detector_name(re.sub(r"_noise\d+$", "", chosen), noise)
-        if wanted in resolved.store.detectors:
-            cut = resolved.cut(
-                wanted
-            )  # a score belongs to the chosen detector, and its efficiency carries over
-            value = {"score" if cut.kind == "score" else "efficiency": cut.value}
-            view = resolved.view.but(detector=wanted, threshold_as=cut.kind, **value)
-            resolved = ResolvedView(resolved.store, view)
-        elif noise:
-            caveat = f" This atlas has no scores with {noise} noise features."
-    chart = spectrum_chart(resolved, "mjj", theme)
-    advice = "Choose a detector in the sidebar to cut on its score."
-    if flattening := resolved.index.flattening:
-        caveat += f" The score is {flattening.describe()}."
-    return chart.but(
-        note=f"On {resolved.describe()}. {chart.note}{caveat}", reason=chart.reason if chosen else advice
-    )
+def _part(session: Session, make: Callable[[Session], pn.viewable.Viewable], *names: str) -> pn.Column:
+    """A part of the page that is built when it is first shown, and drawn only while it is."""
+    holder, outer = pn.Column(sizing_mode="stretch_both", visible=False), session.visible
+
+    def is_shown(state: State) -> bool:
+        return shows(session.atlas, state) in names
+
+    def draw(state: State) -> None:
+        holder.visible = is_shown(state)
+        if holder.visible and not holder.objects:
+            with session.within(lambda now: outer(now) and is_shown(now)):
+                holder.objects = [make(session)]
+
+    session.watch(draw, is_shown)
+    return holder
 
 
 TAB = Tab(
@@ -73,6 +76,6 @@ TAB = Tab(
     title="Resonance",
     order=30,
     build=build,
-    tooltip="Searches for a resonance without labels: their gain, their features and the mass spectrum",
-    controls=("detectors", "flat", "threshold", "filters", "samples"),
+    tooltip="What a hunt found and where its jets lie, or how two samples differ",
+    controls=lambda atlas, state: _CONTROLS[shows(atlas, state)],
 )

@@ -1,0 +1,176 @@
+"""A stored hunt: its verdict, its spectra and fits, the scan over windows, and the features that mattered."""
+
+import math
+
+import panel as pn
+from markupsafe import Markup
+
+from jetlens.plot import hunt as charts
+from jetlens.plot.palette import theme
+from jetlens.plot.spectrum import amount
+from jetlens.query import ResolvedView, excess
+from jetlens.query.contrasts import REFUSED, chosen_test
+from jetlens.query.contrasts import ExcessOptions as Options
+from jetlens.query.filters import default_filters
+from jetlens.query.hunts import HuntCut, HuntWindow, StoredHunt, features_table, hunt_names
+from jetlens_dashboard import html
+from jetlens_dashboard.pages.resonance import parts
+from jetlens_dashboard.pages.resonance.excess import explore
+from jetlens_dashboard.pages.resonance.study import titled
+from jetlens_dashboard.session import Session
+from jetlens_dashboard.state import State
+from jetlens_dashboard.widgets import controls, plots
+
+
+def build(session: Session) -> pn.Column:
+    header, tables = parts.block("hunt"), parts.block("hunt-tests", width=390)
+    header.on("hunt", lambda name: session.update(Options, hunt=name, window=None, kept=None))
+    header.on("window", lambda place: session.update(Options, window=int(place)))
+    header.on("kept", lambda share: session.update(Options, kept=float(share)))
+    header.on("explore", lambda jet: _explore(session, jet))
+
+    def choose_test(x: float, y: float) -> None:
+        place, kept = charts.nearest_test(chosen_test(session.resolved)[0], x, y)
+        session.update(Options, window=place, kept=kept)
+
+    spectra, scan = plots.Plot("hunt-spectra"), plots.Plot("hunt-scan", choose_test)
+
+    def draw(state: State) -> None:
+        (hunt, window, cut), colours = chosen_test(session.resolved), theme(state.dark)
+        header.show(_verdict(hunt), _controls(session, hunt, window, cut))
+        tables.show(_tests(hunt, window, charts.cut_colours(hunt, colours)), _features(hunt, window, cut))
+        spectra.show(charts.spectra_chart(hunt, window, colours))
+        scan.show(charts.scan_chart(hunt, (window, cut), colours))
+
+    session.watch(draw, "dark", lambda _: chosen_test(session.resolved))
+    return pn.Column(
+        header,
+        parts.row(
+            titled("Spectrum and fit after each cut", spectra.pane, spectra.key),
+            titled("Scan over windows", scan.pane, scan.key),
+            tables,
+            least=290,
+        ),
+        sizing_mode="stretch_both",
+        styles={"gap": "4px"},
+    )
+
+
+def _explore(session: Session, jet: str) -> None:
+    """The best window's strongest patch, at the cut that is chosen."""
+
+    def view(_: State) -> State:
+        state = session.state.with_section(session.state.section(Options).but(window=None))
+        resolved = ResolvedView(session.atlas, state)
+        return excess.patch_view(excess.of_jet(resolved, jet) if jet else resolved)
+
+    explore(session, view)
+
+
+def _verdict(hunt: StoredHunt) -> Markup:
+    window = hunt.best_window
+    cut = window.cut(hunt.best.efficiency) or window.cuts[0]
+    where = (
+        f"{hunt.mass} from {window.describe()} with {cut.describe()} holds {cut.observed:,} events, where "
+        f"the sidebands predict {amount(cut.expected)} ± {amount(cut.expected_error or 0)}."
+    )
+    if hunt.global_significance is None:
+        lead = "No significance: this hunt failed a check. "
+        reasons = (html.element("div", each, classes="caveat") for each in hunt.refusals)
+        return html.join([html.element("div", html.element("b", lead), where, classes="verdict"), *reasons])
+    value = f"{hunt.global_significance:.1f}{parts.SIGMA} global"
+    lead = (
+        f"An excess of {value}. "
+        if hunt.global_significance >= excess.EVIDENCE
+        else f"No clear excess: {value}. "
+    )
+    return html.element("div", html.element("b", lead), where, classes="verdict")
+
+
+def _controls(session: Session, hunt: StoredHunt, window: HuntWindow, cut: HuntCut) -> Markup:
+    def label(text: str) -> Markup:
+        return html.element("span", text, classes="note")
+
+    how = f"on the score {hunt.score}" if hunt.score else f"by {hunt.method}"
+    hunts = {name: name for name in hunt_names(session.atlas)}
+    windows = {
+        str(place): each.describe() + (" (best)" if each is hunt.best_window else "")
+        for place, each in enumerate(hunt.windows)
+    }
+    cuts = [(each.efficiency, each.describe(), "The cut that the map follows") for each in window.cuts]
+    jets = ("heavier", "lighter") if default_filters(session.atlas) else ("",)
+    tooltip = "Select the strongest patch of the map, in the best window and under this cut, on Explore"
+    return html.element(
+        "div",
+        *(
+            html.button(
+                f"Show its {jet} jets".replace("  ", " "), "explore", jet, tooltip=tooltip, classes="primary"
+            )
+            for jet in jets
+        ),
+        label("Hunt"),
+        controls.dropdown("hunt", hunts, hunt.name, tooltip=f"Among {hunt.events:,} events, {how}"),
+        label("Window"),
+        controls.dropdown("window", windows, str(hunt.windows.index(window)), tooltip="A window of the scan"),
+        label("Cut"),
+        parts.switch("kept", cut.efficiency, cuts),
+        classes="wrap controls",
+    )
+
+
+def _tests(hunt: StoredHunt, window: HuntWindow, colours: dict[float, str]) -> Markup:
+    rows = (
+        [
+            html.swatch(colours[cut.efficiency]) + cut.describe(),
+            f"{cut.observed:,}",
+            parts.with_error(cut.expected, cut.expected_error),
+            parts.sigmas(hunt.significance(window, cut), REFUSED),
+            html.number(cut.fit_p_value, ".2g", "The fit has no freedom left"),
+        ]
+        for cut in window.cuts
+    )
+    own = () if window is hunt.best_window else window.refusals
+    return html.join(
+        [
+            html.element("div", html.element("b", f"Events from {window.describe()}"), classes="line title"),
+            html.table(["", "Observed", "Expected", "Local", "Fit p"], rows),
+            *(html.element("div", each, classes="caveat") for each in own),
+        ]
+    )
+
+
+def _features(hunt: StoredHunt, window: HuntWindow, cut: HuntCut) -> Markup:
+    def value(number: float) -> Markup:
+        return html.number(
+            number, ",.0f" if 100 <= abs(number) < 1e7 else ".2g" if abs(number) < 10 else ".3g"
+        )
+
+    def spread(low: float, median: float, high: float) -> Markup:
+        return value(median) + html.element("small", value(low), " to ", value(high))
+
+    def share(part: float) -> Markup:
+        bar = "" if math.isnan(part) else html.element("i", classes="share", style=f"width:{36 * part:.0f}px")
+        return bar + html.number(part, ".0%", "The method gives none, or did not see this feature")
+
+    rows = (
+        [
+            html.element("span", str(name), title=name),
+            share(row["importance"]),
+            *(
+                spread(*row[[f"{which}_low", f"{which}_median", f"{which}_high"]])
+                for which in ("kept", "all")
+            ),
+        ]
+        for name, row in features_table(hunt, window, cut).iterrows()
+    )
+    aside = html.element("span", "medians, and the central 68%", classes="note clip")
+    return html.join(
+        [
+            html.element(
+                "div", html.element("b", "Features that mattered"), aside, classes="line title spaced"
+            ),
+            html.element(
+                "div", html.table(["", "Importance", cut.describe(), "no cut"], rows), classes="scroll"
+            ),
+        ]
+    )

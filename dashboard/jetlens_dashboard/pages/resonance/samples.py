@@ -1,0 +1,113 @@
+"""Two samples against each other: which they are, and the columns in which they differ."""
+
+import pandas as pd
+import panel as pn
+
+from jetlens.errors import JetlensError
+from jetlens.plot.chart import Chart
+from jetlens.plot.excess import column_chart
+from jetlens.plot.palette import Theme
+from jetlens.query import ResolvedView, excess
+from jetlens.query.contrasts import ExcessOptions as Options
+from jetlens.query.contrasts import chosen_samples
+from jetlens_dashboard import html
+from jetlens_dashboard.pages.resonance import parts
+from jetlens_dashboard.pages.resonance.study import titled
+from jetlens_dashboard.session import Session
+from jetlens_dashboard.state import State
+from jetlens_dashboard.widgets import controls, plots
+
+_SCALES = [
+    ("shape", "Shape", "Scale the expected samples to the observed total weight"),
+    ("rate", "Shape and rate", "Take the weights as they are"),
+]
+
+
+def build(session: Session) -> pn.Column:
+    table, plot = parts.block("differing-columns", width=390), plots.Plot("excess-column")
+    ratio = plots.Plot("excess-ratio", sizing_mode="stretch_width", height=110)
+    table.on("column", lambda name: session.update(Options, column=name))
+
+    def show(result: tuple[pd.Series, str, Chart]) -> None:
+        found, column, chart = result
+        plot.show(chart.but(x=""))
+        ratio.show(chart.below or chart)
+        rows = (
+            [
+                html.button(
+                    session.display.title(str(name)), "column", name, tooltip="Draw it", on=name == column
+                ),
+                parts.sigmas(value, "No jet has a value"),
+            ]
+            for name, value in found.items()
+        )
+        table.show(
+            html.element("div", html.element("b", "Columns that differ"), classes="line title"),
+            html.element("div", html.table(["", "Strongest bin, global"], rows), classes="scroll tall"),
+        )
+
+    def explain(reason: str) -> None:
+        for each in (plot, ratio):
+            parts.empty(session, each, reason)
+        table.show()
+
+    parts.follow(session, [plot.pane, ratio.pane, table], _compared, show, explain)
+    return pn.Column(
+        _controls(session),
+        parts.row(titled("One column, and the ratio", plot.pane, ratio.pane, plot.key), table, least=320),
+        sizing_mode="stretch_both",
+        styles={"gap": "4px"},
+    )
+
+
+def _compared(resolved: ResolvedView, theme: Theme) -> tuple[pd.Series, str, Chart]:
+    found, column = excess.differing_columns(resolved), resolved.view.section(Options).column
+    if found.empty:
+        raise JetlensError("This atlas has no observable or score to compare.")
+    column = column if column in found else str(found.index[0])
+    return found, column, column_chart(resolved, column, theme)
+
+
+def _controls(session: Session) -> html.Html:
+    block, colours = parts.block("two-samples"), session.display.sample_colours
+    if len(colours) < 2:
+        return block
+
+    def toggle(name: str) -> None:
+        observed, expected = chosen_samples(session.resolved)
+        session.update(Options, observed=observed, expected=controls.toggled(expected, name) or expected)
+
+    def draw(state: State) -> None:
+        observed, expected = chosen_samples(session.resolved)
+        others = (
+            html.button(
+                html.swatch(colour) + name,
+                "expected",
+                name,
+                tooltip="Add it or take it away",
+                on=name in expected,
+            )
+            for name, colour in colours.items()
+            if name != observed
+        )
+        labels = [html.element("span", text, classes="note") for text in ("Observed", "Expected", "Compare")]
+        block.show(
+            html.element(
+                "div",
+                labels[0],
+                controls.dropdown(
+                    "observed", {name: name for name in colours}, observed, tooltip="Such as data"
+                ),
+                labels[1],
+                *others,
+                labels[2],
+                parts.switch("scale", "shape" if state.section(Options).normalise else "rate", _SCALES),
+                classes="wrap controls",
+            )
+        )
+
+    block.on("observed", lambda name: session.update(Options, observed=name))
+    block.on("expected", toggle)
+    block.on("scale", lambda scale: session.update(Options, normalise=scale == "shape"))
+    session.watch(draw, Options)
+    return block
