@@ -13,7 +13,14 @@ from jetlens.jets.container import Jets
 from jetlens.simulate.cascades import invariant_mass, pt_eta_phi, separation
 from jetlens.simulate.families import FAMILIES, Family
 from jetlens.simulate.probes import ProbeGenerator
-from jetlens.simulate.processes import DIJET_CLASSES, JET_CLASSES, PT_RANGE, Process, flat_qcd
+from jetlens.simulate.processes import (
+    DIJET_CLASSES,
+    JET_CLASSES,
+    OTHER_DIJET_SIGNALS,
+    PT_RANGE,
+    Process,
+    flat_qcd,
+)
 from jetlens.simulate.pythia import Batch, Generator, Particles
 
 _SOFT_PT = 1.0  # particles below it do not matter to a loose cut before the detector
@@ -25,6 +32,7 @@ class Acceptance(ABC):
 
     name: str
     processes: tuple[Process, ...]
+    on_request: tuple[Process, ...] = ()  # those of them that are made only if they are named
     radius: float
     jets_per_unit: int
     shares: np.ndarray
@@ -130,7 +138,8 @@ class Dijets(Acceptance):
     """The two leading R = 1 jets of events that pass the LHC Olympics trigger, with m_JJ in 3.1-3.9 TeV."""
 
     name = "dijets"
-    processes: tuple[Process, ...] = DIJET_CLASSES
+    processes: tuple[Process, ...] = (*DIJET_CLASSES, *OTHER_DIJET_SIGNALS)
+    on_request = OTHER_DIJET_SIGNALS
     radius = 1.0
     jets_per_unit = 2
     shares = np.ones(1)

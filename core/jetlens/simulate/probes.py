@@ -11,7 +11,8 @@ import pandas as pd
 from jetlens.errors import JetlensError
 from jetlens.simulate import les_houches
 from jetlens.simulate.cascades import DARK_QUARK, NEUTRINOS, TAU, Particle, contained_cascades, from_rapidity
-from jetlens.simulate.families import DarkSector, Family
+from jetlens.simulate.dark_sector import DarkSector
+from jetlens.simulate.families import Family
 from jetlens.simulate.pythia import MAX_SEED, Batch, batch_of, start_pythia
 
 MASS_RANGE = (0.015, 0.65)

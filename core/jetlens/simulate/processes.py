@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 from jetlens.errors import JetlensError
+from jetlens.simulate.dark_sector import DarkSector
 
 PARENT_MASS = 3000.0
+_DIJET_MASS = 3500.0
 _MOST_BIAS = 10.0  # Pythia's limit
 PT_RANGE = (1000.0, 1450.0)
 """The pT of the jets of the shipped atlases, in GeV."""
@@ -119,7 +121,7 @@ _DIJET_QCD = (
 )
 _W_PRIME = (
     "NewGaugeBoson:ffbar2Wprime = on",
-    "34:m0 = 3500",
+    f"34:m0 = {_DIJET_MASS:g}",
     "Wprime:coup2WZ = 1",
     "Wprime:vq = 1e-7",
     *(f"Wprime:{coupling} = 0" for coupling in ("aq", "vl", "al")),
@@ -137,6 +139,26 @@ DIJET_CLASSES = (
     Process("Wprime", _W_PRIME),
 )
 """The background and the W' -> XY signal of the LHC Olympics R&D set."""
+
+
+def _at_dijet_mass(name: str, process: Process, parent: int) -> Process:
+    return Process(name, (*process.settings, *_narrow(parent, _DIJET_MASS), _LONG_LIVED_STAY))
+
+
+_DARK_SHOWER = (
+    "HiddenValley:ffbar2Zv = on",
+    *_narrow(4900023, _DIJET_MASS),
+    *_decays(4900023, "4900101"),
+    *DarkSector(meson_mass=30, scale=30, invisible=0, decays=((1, -1), (2, -2), (3, -3))).settings,
+    _LONG_LIVED_STAY,
+)
+
+OTHER_DIJET_SIGNALS = (
+    _at_dijet_mass("Threeprong", _three_prong(400), 32),
+    _at_dijet_mass("Fourprong", _four_prong(250), 35),
+    Process("Darkshower", _DARK_SHOWER),
+)
+"""Resonances at the W' mass with other jets, against which a search can be tried. Made only on request."""
 
 
 def find(name: str, among: tuple[Process, ...]) -> Process:

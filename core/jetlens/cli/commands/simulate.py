@@ -35,7 +35,9 @@ Workers = Annotated[int, typer.Option(min=1, help="Processes to run side by side
     "jets", help="QCD and ten classes of 2-, 3- and 4-prong jets, with Pythia 8. Counts are jets."
 )
 @simulate.command(
-    "dijets", help="QCD and W' events like the LHC Olympics', with Pythia 8. Counts are events."
+    "dijets",
+    help="QCD and W' events like the LHC Olympics', with Pythia 8. Counts are events. "
+    "--sample also takes Threeprong, Fourprong and Darkshower.",
 )
 def with_pythia(
     context: typer.Context,
@@ -86,7 +88,7 @@ def probes(
 
 def _sizes(acceptance: "Acceptance", samples: list[str] | None, count: int) -> dict[str, int]:
     sizes = {}
-    for entry in samples or [process.name for process in acceptance.processes]:
+    for entry in samples or [each.name for each in acceptance.processes if each not in acceptance.on_request]:
         name, _, size = entry.partition("=")
         if size and not (size.isdecimal() and int(size) > 0):
             raise JetlensError(f"--sample {entry}: the count must be a positive whole number.")
