@@ -17,8 +17,8 @@ _LEAST_IN_BIN = 40
 _TAIL = np.array([0.001, 0.0025, 0.006, 0.015, 0.03])
 _LEVELS = np.concatenate([_TAIL, np.arange(1, 16) / 16, 1 - _TAIL[::-1]])
 _LEAST_IN_TAIL = 4
-# A signal spills into the inner sidebands, which looks like curvature in the tail where it lies. So curvature
-# may bend a feature only in its bulk.
+# A signal spills into the inner sidebands, which looks like a tail that swells towards the window. Beyond
+# these levels, curvature may therefore only thin a tail towards the window.
 _BULK = (0.05, 0.95)
 
 
@@ -41,7 +41,8 @@ class MassModes:
         powers = self._powers(masses)
         means = np.array([powers[rows].mean(axis=0) for rows in self.bins])
         weights = np.sqrt(self.counts / self.counts.sum())[:, None]
-        self._mixing = np.linalg.inv(np.linalg.qr(weights * means)[1])[:, 1:]
+        triangle = np.linalg.qr(weights * means)[1]
+        self._mixing = (np.linalg.inv(triangle) * np.sign(np.diag(triangle)))[:, 1:]
         self.of_bins, self.of_events = means @ self._mixing, powers @ self._mixing
 
     def at(self, masses: np.ndarray) -> np.ndarray:
@@ -128,19 +129,21 @@ def _significant(
         """Moves of the knots, as the changes of the counts between them in units of their errors."""
         return np.diff(density * moves, prepend=0, append=0) * np.sqrt(count / np.diff([0, *levels, 1]))
 
-    slopes, inner = np.zeros_like(seen), knots[1:-1]
+    outwards = np.where(levels[1:-1] < 0.5, -1, 1)[:, None]
+    bends = outwards * np.maximum(outwards * (knots - knots[1:-1, None]), 0)
+    every = np.vstack([np.ones(len(knots)), knots - knots[len(knots) // 2], bends])
+    in_tail = np.append([False, False], (levels[1:-1] < _BULK[0]) | (levels[1:-1] > _BULK[1]))
+    slopes = np.zeros_like(seen)
     for mode, target in enumerate(whitened(seen)):
-        bends = inner[(levels[1:-1] > _BULK[0]) & (levels[1:-1] < _BULK[1])] if mode else inner
-        terms = np.vstack(
-            [np.ones(len(knots)), knots - knots[len(knots) // 2], np.maximum(knots - bends[:, None], 0)]
-        )
-        sizes, gain = _worthwhile(whitened(terms), target, price)
+        tried = ~in_tail | (mode < 2)
+        terms = every[tried]
+        sizes, gain = _worthwhile(whitened(terms), target, price, in_tail[tried] & (mode == 1))
         # Curvature is carried into the window with a large error, so little is kept of a marginal one.
         slopes[mode] = sizes @ terms * (1 - price / gain if shrink and mode and gain else 1)
     return slopes
 
 
-def _worthwhile(terms: np.ndarray, target: np.ndarray, price: float) -> tuple[np.ndarray, float]:
+def _worthwhile(terms: np.ndarray, target: np.ndarray, price: float, positive: np.ndarray) -> tuple[np.ndarray, float]:
     """The sizes of the terms, taken greedily, and their gain. The first two win a close contest."""
     chosen: list[int] = []
     scales = np.linalg.norm(terms, axis=1)
@@ -149,7 +152,8 @@ def _worthwhile(terms: np.ndarray, target: np.ndarray, price: float) -> tuple[np
     while True:
         lengths = np.linalg.norm(rest, axis=1)
         units = rest / np.where(lengths > 1e-6, lengths, np.inf)[:, None]
-        gains = (units @ target) ** 2
+        pulls = units @ target
+        gains = np.where(positive & (pulls < 0), 0, pulls**2)
         if not gains.max() > price:
             break
         chosen.append(best := int(np.argmax(np.where(gains > price, gains - handicap, -np.inf))))
