@@ -21,3 +21,4 @@ from .jets.container import Jets as Jets
 from .jets.observables import observables as observables
 from .query.view import View as View
 from .studies.card.making import card as card
+from .studies.resonant.limits import injection_scan as injection_scan
