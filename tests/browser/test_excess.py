@@ -1,0 +1,40 @@
+"""From a file of events to the jets of its excess, as docs/excess.md tells a new user to go."""
+
+import re
+
+import pytest
+from dashboards import Dashboard, free_port, running
+from dijet_jets import simulated_events
+
+from jetlens import Atlas
+from jetlens.io.export import export_table
+
+pytestmark = pytest.mark.slow
+
+
+def test_three_commands_and_one_click_show_the_two_prong_jets_of_a_w_prime(browser, run_cli, tmp_path):
+    jets, is_signal = simulated_events(5000, 250)
+    events, path, port = tmp_path / "events.parquet", tmp_path / "my.atlas", free_port()
+    export_table(events, [jets], {})  # with no truth labels
+    assert run_cli("build", events, "-o", path, "--detector", "none", "--embedding", "euclidean")[0] == 0
+    assert "Next: jetlens serve" in run_cli("hunt", path, "--signal-region", 3300, 3700, "--store", "hunt")[1]
+    with running(["jetlens", "serve", path, "--port", port], port) as server:
+        tab, atlas = Dashboard(browser, server), Atlas.open(path)
+        tab.visit(server.url)
+        assert re.match(r"An excess of \d+\.\d. global", tab.text("hunt"))
+        tab.click("Show its heavier jets")
+
+        state = tab.state()
+        selected = atlas.selection(state)
+        assert state.page == "explore" and f"{len(selected)} of" in tab.text("summary")
+        # The jets lack their soft particles, and with those a part of their mass.
+        assert len(selected) > 20 and 440 < selected.mass.median() < 530
+        assert selected.tau21.median() < 0.3 and is_signal[selected.index].mean() > 0.7
+
+        tab.click("Resonance")
+        tab.click("Lighter")
+        assert "lighter of each event" in tab.text("excess-about")
+        best = atlas.excess(tab.state(), by="patch").iloc[0]
+        tab.tap(best.x, best.y, "excess-map")
+        assert atlas.selection(tab.state()).mass.median() == pytest.approx(100, abs=15)
+        tab.close()
