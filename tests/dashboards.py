@@ -256,6 +256,11 @@ class Dashboard:
     def text(self, label):
         return " ".join(self.block(label).locator("> div").inner_text().split())
 
+    def rows(self, label):
+        """The text of each cell in the body of a block's table."""
+        lines = self.block(label).locator("tbody tr").all_inner_texts()
+        return [[" ".join(cell.split()) for cell in line.split("\t")] for line in lines]
+
     def click(self, text, within=None):
         """Press the button with this text, and wait for the page to answer."""
         with self.changing():
