@@ -5,19 +5,21 @@ import html
 import json
 import os
 import re
+import secrets
 import shutil
 import socket
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 from urllib.request import urlopen
 
 import numpy as np
+import psutil
 from bokeh.events import SelectionGeometry, Tap
 from panel.pane import Bokeh
 from tornado.websocket import websocket_connect
@@ -33,6 +35,7 @@ ROOT = Path(__file__).parents[1]
 PATIENCE_SECONDS = 90
 # A person holds a click, and pauses while drawing, for long enough that a frame arrives meanwhile.
 CLICK_MS, PAUSE_MS = 100, 350
+JUPYTER_TOKEN = secrets.token_hex(16)
 
 
 def open_session(atlas, **fields):
@@ -77,19 +80,22 @@ class Server:
 
 
 @contextmanager
-def running(arguments, port, path="/", sources=()):
+def running(arguments, port, path="/", sources=(), environment=None, probe="/favicon.ico"):
     """Run `python -m ARGUMENTS` until the block ends, and wait for it to answer on a loopback port."""
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
         command = [sys.executable, "-u", "-m", *map(str, arguments)]
-        process = subprocess.Popen(command, cwd=ROOT, stdout=log, stderr=subprocess.STDOUT)
+        variables = os.environ | (environment or {})
+        process = psutil.Popen(command, cwd=ROOT, env=variables, stdout=log, stderr=subprocess.STDOUT)
         try:
             while not re.search("running at|jetlens is at", Path(log.name).read_text()):
                 assert process.poll() is None, Path(log.name).read_text()
                 time.sleep(0.05)
-            urlopen(f"http://127.0.0.1:{port}/favicon.ico").close()  # answered once the atlases are indexed
+            urlopen(f"http://127.0.0.1:{port}{probe}").close()  # answered once the atlases are indexed
             yield Server(f"http://localhost:{port}{path}", process.pid, Path(log.name), tuple(sources))
         finally:
-            process.kill()
+            with suppress(psutil.NoSuchProcess):
+                for each in (process, *process.children(recursive=True)):  # a notebook's kernel
+                    each.kill()
             process.wait()
 
 
@@ -104,6 +110,30 @@ def serve(*atlases, options=()):
     port = free_port()
     command = ["panel", "serve", "dashboard", "--address", "127.0.0.1", "--port", port, *options]
     return running([*command, *(["--args", *atlases] if atlases else [])], port, "/dashboard", atlases)
+
+
+@contextmanager
+def jupyter_lab(folder):
+    """JupyterLab under a path, as on a JupyterHub. It reads nobody's settings and asks nothing outside."""
+    port, path = free_port(), "/user/ann/"
+    settings = {
+        "ServerApp": {"ip": "127.0.0.1", "port": port, "port_retries": 0, "base_url": path},
+        "IdentityProvider": {"token": JUPYTER_TOKEN},
+        "LabApp": {
+            "check_for_updates_class": "jupyterlab.NeverCheckForUpdate",
+            "news_url": None,
+            "extension_manager": "readonly",
+            "expose_app_in_browser": True,
+            "open_browser": False,
+        },
+    }
+    settings["ServerApp"] |= {"root_dir": str(folder), "allow_root": True}
+    (folder / "settings.json").write_text(json.dumps(settings))
+    names = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
+    environment = {name: str(folder / f".{name.lower()}") for name in names}
+    command = ["jupyterlab", f"--config={folder / 'settings.json'}"]
+    with running(command, port, path, (folder,), environment, probe=f"{path}api") as server:
+        yield server
 
 
 class Socket:
@@ -169,7 +199,9 @@ def chromium():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=find_chromium(), args=["--disable-gpu"])
+        only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"
+        flags = ["--disable-gpu", "--no-proxy-server", only_loopback]
+        browser = playwright.chromium.launch(executable_path=find_chromium(), args=flags)
         yield browser
         browser.close()
 
@@ -182,7 +214,7 @@ _ADDRESS = """() => {
   const {query} = [...Bokeh.documents[0].all_models].find(model => model.class_name === "Bridge").data
   return location.search === `?${query}` && query
 }"""
-_TO_SCREEN = """([name, place, points]) => {
+TO_SCREEN = """([name, place, points]) => {
   const view = [...Bokeh.index.query(view => view.model.name === name)][place]
   const {left, top} = view.el.getBoundingClientRect(), {x_scale, y_scale} = view.frame
   return points.map(([x, y]) => [left + x_scale.compute(x), top + y_scale.compute(y)])
@@ -287,7 +319,7 @@ class Dashboard:
             field.press("Enter")
 
     def on_screen(self, points, plot="map", place=0):
-        return self.page.evaluate(_TO_SCREEN, [plot, place, np.asarray(points, float).tolist()])
+        return self.page.evaluate(TO_SCREEN, [plot, place, np.asarray(points, float).tolist()])
 
     def hold(self, pixels):
         """Press the mouse, and move it through these pixels without letting go."""

@@ -3,6 +3,8 @@
 import gc
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -16,11 +18,12 @@ from jetlens.errors import JetlensError
 from jetlens.plot import palette
 from jetlens.query.precomputation import precompute_breadths
 from jetlens_dashboard import html, internals, pages
-from jetlens_dashboard.catalogue import open_catalogue
-from jetlens_dashboard.session import Session
+from jetlens_dashboard.catalogue import AtlasDisplay, open_catalogue
+from jetlens_dashboard.session import Session, query_for
 from jetlens_dashboard.state import State, adapted, initial
 from jetlens_dashboard.tabs import Tabs
 from jetlens_dashboard.views.flat import flat_notice
+from jetlens_dashboard.views.reload import reload_offer
 from jetlens_dashboard.views.sidebar import sidebar
 from jetlens_dashboard.widgets import controls
 
@@ -61,10 +64,12 @@ def page_for_request(sources: Sequence[str]) -> pmui.Page:
         catalogue = open_catalogue(tuple(sources))
     except JetlensError as error:
         return _message(str(error))
-    name = asked.get("atlas", next(iter(catalogue)))
-    if name not in catalogue:
-        links = (html.element("a", each, href=f"?{urlencode({'atlas': each})}") for each in catalogue)
+    name = asked.get("atlas", catalogue.names[0])
+    if name not in catalogue.names:
+        links = (html.element("a", each, href=f"?{urlencode({'atlas': each})}") for each in catalogue.names)
         return _message(f"This server has no atlas called {name[:80]}. It has: ", html.join(links, ", "))
+    with suppress(JetlensError):  # while it is being rebuilt, the page offers to try again
+        catalogue.latest(name)
     display = catalogue[name]
     state, problem = initial(display), ""
     try:
@@ -77,12 +82,30 @@ def page_for_request(sources: Sequence[str]) -> pmui.Page:
     session = Session(display, state)
     if problem:
         session.notify(problem)
-    return page_for(session, list(catalogue))
+    offer = reload_offer(session, catalogue, partial(_reopen, session))
+    return page_for(session, catalogue.names, [offer])
 
 
-def page_for(session: Session, atlases: Sequence[str] = (), **params: Any) -> pmui.Page:
+def _reopen(session: Session, display: AtlasDisplay, state: State) -> None:
+    if "view=" not in (query := query_for(state)):
+        raise JetlensError(
+            "This view is too large for a link. Save it from the Export tab, and reload the page."
+        )
+    session.bridge.go(query)
+
+
+def page_for(
+    session: Session, atlases: Sequence[str] = (), notices: Sequence[html.Html] = (), **params: Any
+) -> pmui.Page:
     tabs = Tabs(session, "page", pages, classes="pages")
-    header = [_brand(session, atlases), tabs.menu, flat_notice(session), _history(session)]
+    header = [
+        _brand(session, atlases),
+        tabs.menu,
+        *notices,
+        flat_notice(session),
+        _history(session),
+        *_log_out(),
+    ]
     page = _page(
         header=[*header, session.toast, session.bridge],
         sidebar=[sidebar(session, tabs.controls)],
@@ -102,7 +125,8 @@ def page_for(session: Session, atlases: Sequence[str] = (), **params: Any) -> pm
 
 def precompute(sources: Sequence[str]) -> None:
     """Index the atlases and draw each once, so that the first visitor waits no longer than the rest."""
-    displays = list(open_catalogue(tuple(sources)).values())
+    catalogue = open_catalogue(tuple(sources))
+    displays = [catalogue[name] for name in catalogue.names]
     for display in displays:
         q.precompute(display.atlas)
         page_for(Session(display, initial(display)))
@@ -151,6 +175,15 @@ def _brand(session: Session, atlases: Sequence[str]) -> html.Html:
     )
     block.on("atlas", lambda name: session.bridge.go(urlencode({"atlas": name})))
     return block
+
+
+def _log_out() -> list[html.Html]:
+    context = pn.state.curdoc and pn.state.curdoc.session_context
+    if not (address := getattr(context, "logout_url", None)):
+        return []
+    # It lies beside the page, whatever path a proxy has put that under.
+    link = html.element("a", "Log out", href=address.rpartition("/")[2], title="End this browser's login")
+    return [html.Html(link, "log-out", width=58, align="center")]
 
 
 def _history(session: Session) -> html.Html:

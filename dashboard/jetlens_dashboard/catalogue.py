@@ -1,5 +1,7 @@
 """The atlases that a server offers: named when it starts, shared by all sessions, never written."""
 
+import gc
+from collections.abc import Iterable
 from functools import cache
 
 import jetlens_pretrained as pretrained
@@ -32,18 +34,44 @@ class AtlasDisplay:
         """A column's axis title, with its unit."""
         return titles.axis_title(self.atlas, column)
 
+    def is_outdated(self) -> bool:
+        """Whether the atlas on disk is no longer this one. A copy made over it may have the same manifest."""
+        try:
+            self.atlas.check_unchanged()
+        except JetlensError:
+            return True
+        return self.atlas.has_changed
+
+
+class Catalogue:
+    """The atlases by name, each as it was when last opened. The first is the default."""
+
+    def __init__(self, sources: Iterable[str]) -> None:
+        self._displays: dict[str, AtlasDisplay] = {}
+        for source in dict.fromkeys(sources):
+            atlas = Atlas.open(source)
+            name, number = atlas.name, 1
+            while name in self._displays:
+                name = f"{atlas.name} ({(number := number + 1)})"
+            self._displays[name] = AtlasDisplay(atlas, name)
+        self.names = list(self._displays)
+
+    def __getitem__(self, name: str) -> AtlasDisplay:
+        return self._displays[name]
+
+    def latest(self, name: str) -> AtlasDisplay:
+        """The atlas as it now is on disk. Sessions that are open keep the one that they have."""
+        display = self._displays[name]
+        if display.is_outdated():
+            self._displays[name] = display = AtlasDisplay(Atlas.open(display.atlas.path), name)
+            gc.unfreeze()  # the server froze the atlases that it started with, which would never be freed
+        return display
+
 
 @cache
-def open_catalogue(sources: tuple[str, ...]) -> dict[str, AtlasDisplay]:
-    """Open folders or shipped atlases; with none named, all the shipped ones. The first is the default."""
+def open_catalogue(sources: tuple[str, ...]) -> Catalogue:
+    """Open folders or shipped atlases; with none named, all the shipped ones."""
     shipped = sorted(pretrained.names(pretrained.ATLASES), key=lambda name: name != DEMO)
     if not sources and not shipped:
         raise JetlensError("There is no atlas to show. Make one with `jetlens build`, and name it.")
-    catalogue: dict[str, AtlasDisplay] = {}
-    for source in dict.fromkeys(sources or shipped):
-        atlas = Atlas.open(source)
-        name, number = atlas.name, 1
-        while name in catalogue:
-            name = f"{atlas.name} ({(number := number + 1)})"
-        catalogue[name] = AtlasDisplay(atlas, name)
-    return catalogue
+    return Catalogue(sources or shipped)

@@ -20,6 +20,7 @@ class Frames:
         document = pn.state.curdoc
         self._document: Document | None = document if document and document.session_context else None
         self._draw = draw
+        self._checks: list[Callable[[], None]] = []
         self._waiting = self.wanted = self.served
         if self.served:  # Panel drops changes made before the page has loaded
             pn.state.onload(self._loaded)
@@ -52,7 +53,16 @@ class Frames:
         elif self._document.session_context is not None:  # else the tab has been closed
             self._document.add_next_tick_callback(callback)
 
+    def every(self, seconds: float, callback: Callable[[], None]) -> None:
+        """Call `callback` at this interval or, without a server, before each frame."""
+        if self._document is None:
+            self._checks.append(callback)
+        else:
+            self._document.add_periodic_callback(callback, int(1000 * seconds))
+
     def _run(self) -> None:
+        for check in self._checks:
+            check()
         self.wanted = False
         try:
             with self._one_message():

@@ -9,18 +9,26 @@ import panel as pn
 from jetlens import query as q
 from jetlens.atlas import Atlas
 from jetlens_dashboard.app import page_for
-from jetlens_dashboard.catalogue import DEMO, AtlasDisplay
+from jetlens_dashboard.catalogue import DEMO, AtlasDisplay, Catalogue
 from jetlens_dashboard.session import Session
-from jetlens_dashboard.state import initial
+from jetlens_dashboard.state import State, initial
+from jetlens_dashboard.views.reload import reload_offer
 
 
 class Explorer:
     """The dashboard inside a notebook. Its attributes always describe what is selected in it."""
 
     def __init__(self, atlas: Atlas, height: int) -> None:
-        display = AtlasDisplay(atlas, atlas.name)
-        self._session = Session(display, initial(display), owns_page=False)
-        self._page = page_for(self._session, height=height)
+        # It opens the atlas for itself, so that a score added in another cell changes nothing under it.
+        self._catalogue = Catalogue([str(atlas.path)])
+        self._page = pn.Column(sizing_mode="stretch_width", height=height)
+        display = self._catalogue[atlas.name]
+        self._open(display, initial(display))
+
+    def _open(self, display: AtlasDisplay, state: State) -> None:
+        self._session = Session(display, state, owns_page=False)
+        offer = reload_offer(self._session, self._catalogue, self._open)
+        self._page.objects = [page_for(self._session, notices=[offer], sizing_mode="stretch_both")]
         self._session.after_draw = lambda: pn.io.push_notebook(self._page)
 
     @property

@@ -42,7 +42,8 @@ def serve(
     from jetlens_dashboard import access
 
     rules = access.rules_for(address, login=login, users=users, allow_anyone=allow_anyone)
+    origins = [access.origin(each) for each in allow_origin or []]
 
     from jetlens_dashboard.server import run
 
-    run(atlases or [], rules, port, allow_origin or [], show)
+    run(atlases or [], rules, port, origins, show)

@@ -4,25 +4,32 @@ import errno
 import secrets
 import socket
 from collections.abc import Sequence
-from pathlib import Path
 
 import panel as pn
+from bokeh.server.auth_provider import NullAuth
 from bokeh.server.util import create_hosts_allowlist
 from panel.io.server import get_server
+from tornado.web import RedirectHandler
 
 from jetlens.cli.app import console
 from jetlens.errors import JetlensError
 from jetlens_dashboard.access import Rules, is_loopback
 from jetlens_dashboard.app import page_for_request, precompute
 from jetlens_dashboard.internals import allow_origins
+from jetlens_dashboard.login import LOGOUT_PAGE, Login
 
-LOGIN_PAGE = Path(__file__).with_name("login.html")
+# `panel serve dashboard` answers at /dashboard, so its links work here too. Tornado keeps their query.
+REDIRECTS = [
+    (path, RedirectHandler, {"url": to, "permanent": False})
+    for path, to in (("/dashboard", "./"), ("/dashboard/", "../"))
+]
 
 
 def run(sources: Sequence[str], rules: Rules, port: int, origins: Sequence[str], show: bool) -> None:
     """Serve until interrupted."""
     with console.status("Indexing"):
         precompute(sources)
+    login = Login(rules)
     try:
         server = get_server(
             {"/": lambda: page_for_request(sources)},
@@ -30,10 +37,11 @@ def run(sources: Sequence[str], rules: Rules, port: int, origins: Sequence[str],
             address=rules.address,
             title="jetlens",
             show=show,
-            basic_auth=rules.users or rules.password,  # type: ignore[arg-type]
+            extra_patterns=REDIRECTS,
+            auth_provider=login if rules.users or rules.password else NullAuth(),
             oauth_provider=rules.oauth_provider,
             cookie_secret=pn.config.cookie_secret or secrets.token_urlsafe(32),
-            login_template=str(LOGIN_PAGE),
+            logout_template=str(LOGOUT_PAGE),
         )
     except OSError as error:
         remedy = (
@@ -45,6 +53,7 @@ def run(sources: Sequence[str], rules: Rules, port: int, origins: Sequence[str],
             f"Cannot listen on port {port} of {rules.address}: {error.strerror}. {remedy}"
         ) from None
 
+    login.port = server.port
     host = "localhost" if is_loopback(rules.address) else socket.gethostname()
     own = {"localhost", "127.0.0.1", host, rules.address}
     allowed = [*(f"{name}:{server.port}" for name in own if ":" not in name), *origins]

@@ -13,6 +13,7 @@ from jetlens import query as q
 from jetlens.errors import JetlensError
 from jetlens.query.flat_scores import Flattening
 from jetlens.query.view import DetectorOptions
+from jetlens.store.parquet import ChangedAtlasError
 from jetlens_dashboard.bridge import Bridge
 from jetlens_dashboard.catalogue import AtlasDisplay
 from jetlens_dashboard.frames import Frames
@@ -66,6 +67,7 @@ class Session:
         self.toast.on("dismiss", lambda _: self.toast.show())
         self.visible: Callable[[State], bool] = lambda state: True
         self.after_draw: Callable[[], object] = lambda: None
+        self.is_outdated = False  # whether the atlas is known to have changed on disk
         self._owns_page = owns_page
         self._step = 0
         self._watchers: list[Watcher] = []
@@ -120,7 +122,7 @@ class Session:
         try:
             self.replace(change(self.state))
         except JetlensError as error:
-            self.notify(f"Not changed. {error}")
+            self.notify(f"Not changed. {self._explained(error)}")
         self.frames.request()  # even if nothing changed, as a field shows what was typed until then
 
     def replace(self, state: State) -> None:
@@ -257,9 +259,16 @@ class Session:
         except Exception as error:
             self._report(error)
 
+    def _explained(self, error: JetlensError) -> str:
+        """The library's messages name files, which mean nothing to a browser on another machine."""
+        if isinstance(error, ChangedAtlasError):
+            self.is_outdated = True
+            return "The atlas has changed on disk. Parts of this page stay as they are until you reload it."
+        return str(error).replace(str(self.atlas.path), self.display.name)
+
     def _report(self, error: Exception) -> None:
         if isinstance(error, JetlensError):
-            self.notify(str(error))
+            self.notify(self._explained(error))
         elif self.frames.served:
             log.error("A view failed", exc_info=error)
             self.notify("Part of this page could not be drawn. The server's log has the details.")

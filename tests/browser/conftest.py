@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from dashboards import PATIENCE_SECONDS, Dashboard, chromium, serve
+from dashboards import PATIENCE_SECONDS, Dashboard, chromium, jupyter_lab, serve
 from playwright.sync_api import Error, expect
 from synthetic import synthetic_atlas
 
@@ -87,3 +87,10 @@ def tab(browser, small_server):
     opened = Dashboard(browser, small_server)
     yield opened
     opened.close()
+
+
+@pytest.fixture(scope="session")
+def jupyter(browser, tmp_path_factory):
+    """A running JupyterLab. Its folder is `sources[0]`."""
+    with jupyter_lab(tmp_path_factory.mktemp("jupyter")) as running:
+        yield running

@@ -2,17 +2,45 @@
 
 import numpy as np
 import pytest
+from dashboards import Dashboard
 from playwright.sync_api import expect
 from synthetic import synthetic_atlas
 
 from jetlens import query as q
 from jetlens.query.view import DifferenceOptions, HistogramOptions, Region, Window
+from jetlens_dashboard.session import query_for
 
 pytestmark = pytest.mark.slow
 
 ATLASES = {"actions": lambda folder: synthetic_atlas(folder, 3000, n_observables=4)}
 LEFT = [(-0.2, -0.1), (-0.05, -0.1), (-0.05, 0.08), (-0.2, 0.08)]
 RIGHT = [(0.05, -0.1), (0.25, -0.1), (0.25, 0.08), (0.05, 0.08)]
+
+
+@pytest.fixture(scope="module")
+def loaded(browser, small_server):
+    """Loading the page takes longer than any of these tests, so they share one."""
+    opened = Dashboard(browser, small_server)
+    opened.open("actions")
+    opened.first = opened.state()
+    yield opened
+    opened.close()
+
+
+@pytest.fixture
+def tab(loaded):
+    yield loaded
+    loaded.check()
+
+
+def show(tab, **fields):
+    """Go to the first view with these fields, as the Forward button would."""
+    state = tab.first.but(**fields)
+    if state != tab.state():
+        script = "query => history.pushState(null, '', `?${query}`) ?? dispatchEvent(new Event('popstate'))"
+        with tab.changing():
+            tab.page.evaluate(script, query_for(state))
+        tab.until(lambda now: now == state)
 
 
 def regions(*names):
@@ -49,7 +77,7 @@ def double_click(tab, button):
 
 
 def test_a_click_that_ends_the_typing_counts_too(tab):
-    tab.open("actions", regions=regions("Region 1"), active=0)
+    show(tab, regions=regions("Region 1"), active=0)
     start_typing(tab, "rename", "Light")
     slow_click(tab, tab.button("New region"))
     expect(tab.button("New region")).to_have_attribute("aria-pressed", "true")
@@ -73,7 +101,7 @@ def test_a_click_that_ends_the_typing_counts_too(tab):
 
 
 def test_a_frame_leaves_the_typing_alone(tab):
-    tab.open("actions")
+    show(tab)
     start_typing(tab, "bins", "32")
     with tab.changing():
         tab.page.keyboard.press("Tab")
@@ -95,7 +123,7 @@ def test_a_frame_leaves_the_typing_alone(tab):
 
 
 def test_the_threshold_is_shown_and_read_as_people_write_it(tab):
-    tab.open("actions", regions=regions("A"), active=0)
+    show(tab, regions=regions("A"), active=0)
     tab.block("slider").locator(".MuiSlider-thumb").hover()
     bubble = tab.block("slider").locator(".MuiSlider-valueLabelLabel")
     expect(bubble).to_have_text("0.1")
@@ -119,13 +147,13 @@ def test_the_threshold_is_shown_and_read_as_people_write_it(tab):
 def test_taps_and_lassos_land_where_they_are_aimed(tab, atlases):
     atlas = atlases["actions"]
     points, mass = atlas.points("euclidean"), atlas.column("mass")
-    tab.open("actions", brushes=[q.Brush("mass", 300, None)])
+    show(tab, brushes=[q.Brush("mass", 300, None)])
     grey = points[:, 0].argmin()
     assert mass[grey] < 300
     tab.tap(*points[grey].tolist())
     assert tab.state().row == grey
 
-    tab.open("actions", window=Window(x=0, y=0, width=0.2, height=0.1))
+    show(tab, window=Window(x=0, y=0, width=0.2, height=0.1))
     (right, middle), (left, _) = tab.on_screen([(0.1, 0), (-0.1, 0)])
     pixel = 0.2 / (right - left)
     edge = np.flatnonzero((abs(points[:, 0] - 0.1 + 15 * pixel) < 10 * pixel) & (abs(points[:, 1]) < 0.05))
@@ -140,7 +168,7 @@ def test_taps_and_lassos_land_where_they_are_aimed(tab, atlases):
 
 def test_a_double_click_deletes_one_region_and_a_name_keeps_the_comparison(tab):
     against = {DifferenceOptions.key: {"against": "A"}}
-    tab.open("actions", regions=regions("A", "B", "C"), active=0, panel="differences", sections=against)
+    show(tab, regions=regions("A", "B", "C"), active=0, panel="differences", sections=against)
     tab.type("rename", "Light")
     tab.click("B", "map-tools")
     assert tab.block("differences").locator("select").input_value() == "Light"
@@ -158,7 +186,7 @@ def test_a_double_click_deletes_one_region_and_a_name_keeps_the_comparison(tab):
 
 
 def test_a_row_of_the_table_is_brought_into_view(tab, atlases):
-    tab.open("actions", panel="table", window=Window(x=1, y=1, width=0.05, height=0.05))
+    show(tab, panel="table", window=Window(x=1, y=1, width=0.05, height=0.05))
     with tab.changing():
         tab.press(tab.block("table").get_by_title("Find it on the map").first)
     state = tab.state()
@@ -172,7 +200,7 @@ def test_a_row_of_the_table_is_brought_into_view(tab, atlases):
 
 
 def test_back_and_forward_stay_in_the_app(tab):
-    tab.open("actions")
+    show(tab)
     visited = [tab.state()]
     for step in (lambda: tab.lasso(LEFT), lambda: tab.click("Table"), lambda: tab.click("About")):
         step()

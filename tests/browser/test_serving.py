@@ -1,40 +1,174 @@
-"""`jetlens serve` with a login, and many sessions on one server."""
+"""`jetlens serve` with a login, behind a proxy and on a changing atlas, and many sessions at once."""
 
 import asyncio
+import json
 import re
 from concurrent.futures import ThreadPoolExecutor
-from urllib.request import urlopen
+from dataclasses import replace
+from urllib.parse import urlsplit
+from urllib.request import Request, urlopen
 
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
-from dashboards import Dashboard, Socket, free_port, running
+from dashboards import JUPYTER_TOKEN, Dashboard, Socket, free_port, running
+from playwright.sync_api import expect
+from synthetic import synthetic_atlas
+
+from jetlens import query as q
+from jetlens.atlas import Atlas
+from jetlens.query.view import Region
+from jetlens_dashboard.catalogue import AtlasDisplay
+from jetlens_dashboard.session import MAX_LINK, query_for
+from jetlens_dashboard.state import initial
 
 pytestmark = pytest.mark.slow
 
+PASSWORD = " Ann's paßword "
+LASSO = [(-0.2, -0.1), (0.05, -0.1), (0.05, 0.08), (-0.2, 0.08)]
 
-def test_jetlens_serve_listens_on_loopback_and_asks_for_its_password(browser, served):
+
+@pytest.fixture(scope="module")
+def group_server(jupyter, tmp_path_factory):
+    """A server with a list of users, which JupyterLab's proxy may reach."""
+    folder, port = tmp_path_factory.mktemp("group"), free_port()
+    paths = [synthetic_atlas(folder / f"{name}.atlas", 2000).path for name in ("steady", "changing")]
+    (folder / "users.json").write_text(json.dumps({"ann": PASSWORD}))
+    options = ["--port", port, "--users", folder / "users.json", "--allow-origin", jupyter.url]
+    with running(["jetlens", "serve", *paths, *options], port, sources=paths) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def long_view(group_server):
+    """A view whose link is nearly as long as a link may be."""
+    rng, angles = np.random.default_rng(0), np.linspace(0, 2 * np.pi, 400, endpoint=False)
+    circle = np.column_stack([np.cos(angles), np.sin(angles)])
+    shapes = [
+        q.Shape.drawn("euclidean", (circle * rng.uniform(0.1, 0.11, (400, 1))).round(6)) for _ in range(6)
+    ]
+    view = initial(AtlasDisplay(Atlas.open(group_server.sources[0]), "steady"))
+    view = view.but(regions=[Region(name="Long", shapes=shapes)], active=0, efficiency=0.02)
+    assert 0.7 * MAX_LINK < len(view.to_link()) <= MAX_LINK
+    return view
+
+
+def log_in(page, password=PASSWORD, name="ann"):
+    page.get_by_label("User name").fill(name)
+    page.get_by_label("Password").fill(password)
+    with page.expect_navigation():
+        page.get_by_role("button", name="Log in").click()
+
+
+def is_let_in(url, cookies):
+    header = "; ".join(f"{cookie['name']}={cookie['value']}" for cookie in cookies)
+    with urlopen(Request(url, headers={"Cookie": header})) as answer:
+        return urlsplit(answer.url).path != "/login"
+
+
+def test_a_long_link_survives_a_mistyped_password_and_logging_out_ends_the_login(
+    browser, group_server, long_view
+):
+    tab = Dashboard(browser, group_server)
+    tab.page.goto(f"{group_server.url}dashboard?{query_for(long_view)}")  # where `make run` serves it
+    for name, password in (("ann", "mistyped"), ('"><img src=x>', PASSWORD)):
+        log_in(tab.page, password, name)
+        expect(tab.page.get_by_role("alert")).to_have_text("The user name or the password is wrong.")
+        expect(tab.page.get_by_label("User name")).to_have_value(name)
+    log_in(tab.page)
+    tab.settle()
+    assert tab.state() == long_view
+
+    cookies = tab.page.context.cookies()
+    assert is_let_in(group_server.url, cookies)
+    tab.press(tab.page.get_by_role("link", name="Log out"))
+    tab.press(tab.page.get_by_role("link", name="Log in again"))
+    expect(tab.page.get_by_label("Password")).to_be_visible()
+    assert not tab.page.context.cookies()
+    assert not is_let_in(group_server.url, cookies)
+    tab.close()
+
+
+def test_behind_jupyters_proxy_everything_stays_under_its_path(
+    browser, jupyter, group_server, long_view, tmp_path
+):
+    proxied = f"{jupyter.url}proxy/{urlsplit(group_server.url).port}/"
+    tab = Dashboard(browser, replace(group_server, url=proxied))
+    asked = []
+    tab.page.on("request", lambda request: asked.append(request.url))
+    tab.page.on("websocket", lambda socket: asked.append(socket.url.replace("ws", "http", 1)))
+    tab.page.request.get(f"{jupyter.url}lab?token={JUPYTER_TOKEN}")
+    tab.page.goto(f"{proxied}dashboard?{query_for(long_view)}")
+    log_in(tab.page, "mistyped")
+    log_in(tab.page)
+    tab.settle()
+    assert tab.state() == long_view
+    (cookie,) = (each for each in tab.page.context.cookies() if each["name"].startswith("jetlens"))
+    assert cookie["path"] == urlsplit(proxied).path.rstrip("/")
+
+    tab.lasso(LASSO)
+    inside = Atlas.open(group_server.sources[0]).select(tab.state().region.shapes[0].vertices)
+    assert tab.text("summary").startswith(f"{inside.sum():,} of 2,000")
+    tab.click("Export")
+    file = tab.download(tab.page.locator('[data-value="selection.parquet"]'), tmp_path)
+    assert pd.read_parquet(file)["row"].tolist() == np.flatnonzero(inside).tolist()
+    tab.click("Detectors", "pages")
+    tab.press(tab.page.get_by_role("link", name="Log out"))
+    tab.press(tab.page.get_by_role("link", name="Log in again"))
+    expect(tab.page.get_by_label("Password")).to_be_visible()
+    assert [url for url in asked if url.startswith("http") and not url.startswith(proxied)] == []
+    tab.close()
+
+
+def test_a_changed_atlas_is_noticed_and_reloaded_with_the_view(browser, group_server, tmp_path):
+    atlas, tab = Atlas.open(group_server.sources[1]), Dashboard(browser, group_server)
+    tab.page.goto(f"{group_server.url}?atlas=changing")
+    log_in(tab.page)
+    tab.settle()
+    tab.lasso(LASSO)
+    offer = tab.button("Atlas changed: reload")
+    assert offer.count() == 0
+
+    scores = np.arange(len(atlas), dtype=float)
+    atlas.add_scores({"mlp": -scores, "mine": scores}, overwrite=True)
+    expect(offer).to_be_visible()
+    tab.click("Table")
+    alert = tab.page.get_by_role("alert")
+    expect(alert).to_contain_text("The atlas has changed on disk.")
+    assert atlas.path.parent.name not in alert.inner_text()
+
+    before = tab.state()
+    with tab.page.expect_navigation(url=lambda url: not url.endswith(query_for(before))):
+        tab.press(offer)
+    tab.settle()
+    assert tab.state() == before.but(detectors=[*before.detectors, "mine"], detector="mine")
+    assert offer.count() == 0
+    assert tab.block("table").locator("tbody tr").count() == 15
+    tab.click("Export")
+    table = pd.read_parquet(tab.download(tab.page.locator('[data-value="selection.parquet"]'), tmp_path))
+    assert table["score_mine"].tolist() == (-table["score_mlp"]).tolist() == table["row"].tolist()
+    tab.close()
+
+
+def test_a_second_server_listens_on_loopback_and_keeps_its_own_login(browser, group_server):
     port = free_port()
-    with running(["jetlens", "serve", served["synthetic"].path, "--login", "--port", port], port) as server:
+    with running(["jetlens", "serve", group_server.sources[0], "--login", "--port", port], port) as server:
         listening = [
             each.laddr.ip for each in psutil.Process(server.pid).net_connections() if each.status == "LISTEN"
         ]
         assert listening == ["127.0.0.1"]
-        with urlopen(server.url) as refused:
-            assert "/login" in refused.url
 
         tab = Dashboard(browser, server)
+        tab.page.request.post(f"{group_server.url}login", form={"username": "ann", "password": PASSWORD})
+        assert not is_let_in(server.url, tab.page.context.cookies())
         tab.page.goto(server.url)
-        for password in ("wrong", re.search(r"password (\S+)", server.log.read_text())[1]):
-            assert "/login" in tab.page.url
-            tab.page.get_by_label("User name").fill("ann")
-            tab.page.get_by_label("Password").fill(password)
-            with tab.page.expect_navigation():
-                tab.page.get_by_role("button").click()
+        log_in(tab.page, re.search(r"password (\S+)", server.log.read_text())[1], "anyone")
         tab.settle()
-        assert tab.text("summary").startswith("20,000 jets")
+        assert tab.text("summary").startswith("2,000 jets")
+        assert is_let_in(group_server.url, tab.page.context.cookies())
         tab.check()
-    assert "connection to the server is lost" in tab.page.get_by_role("alert").inner_text()
+    expect(tab.page.get_by_role("alert")).to_contain_text("connection to the server is lost")
     tab.page.close()
 
 

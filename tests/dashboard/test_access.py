@@ -1,9 +1,10 @@
 """Who `jetlens serve` lets in."""
 
 import pytest
+from bokeh.server.util import check_allowlist
 
 from jetlens.errors import JetlensError
-from jetlens_dashboard.access import rules_for
+from jetlens_dashboard.access import origin, rules_for
 
 
 @pytest.mark.parametrize("address", ["127.0.0.1", "localhost", "::1"])
@@ -26,9 +27,16 @@ def test_a_bad_list_of_users_is_refused(content, tmp_path):
         rules_for("127.0.0.1", users=tmp_path / "users.json")
 
 
+@pytest.mark.parametrize("given", ["hub.example", "hub.example:443", "https://hub.example/user/ann/"])
+def test_a_proxy_that_adds_tls_is_known_by_what_browsers_send(given):
+    assert check_allowlist("hub.example", [origin(given)])
+    assert not check_allowlist("hub.example:8000", [origin(given)])
+
+
 def test_a_missing_file_or_atlas_is_one_line(run_cli, tmp_path):
     for arguments, message in (
-        (["--users", tmp_path / "users.json"], "users.json"),
+        (["--users", tmp_path / "users.json"], "Cannot read the list of users"),
+        (["--allow-origin", "hub:port"], "takes a host and a port"),
         ([tmp_path / "none"], "no atlas at"),
     ):
         status, _, error = run_cli("serve", "--port", 0, *arguments)

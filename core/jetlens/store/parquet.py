@@ -16,6 +16,10 @@ ROW_GROUP = 16_384
 FLOAT32_BITS = 23
 
 
+class ChangedAtlasError(JetlensError):
+    """A file of an open atlas has been replaced or removed."""
+
+
 def rounded(values: np.ndarray, bits: int) -> np.ndarray:
     """Float32 with only `bits` bits of mantissa, so that the rest compresses away.
 
@@ -104,7 +108,7 @@ class ParquetRows:
     def check_unchanged(self) -> None:
         found = self.path.stat() if self.path.exists() else None
         if found is None or (found.st_size, found.st_mtime_ns) != self._identity:
-            raise JetlensError(
+            raise ChangedAtlasError(
                 f"{self.path} has changed since the atlas was opened. Open it again, or call its reload()."
             )
 

@@ -1,0 +1,102 @@
+"""The explorer and the live map in a real JupyterLab, with a real kernel."""
+
+import json
+
+import nbformat
+import numpy as np
+import pytest
+from dashboards import JUPYTER_TOKEN, Dashboard
+from playwright.sync_api import expect
+from synthetic import synthetic_atlas
+
+pytestmark = pytest.mark.slow
+
+LASSO = [(-0.12, -0.05), (0.15, -0.1), (0.2, 0.1), (-0.05, 0.13)]
+CELLS = {
+    "map": 'import jetlens as jl\natlas = jl.Atlas.open("mine.atlas")\natlas.plot.map()',
+    "explore": "from jetlens_dashboard import explore\nexplorer = explore(atlas)\nexplorer",
+    "selection": "print(explorer.selection.index.tolist())",
+    "score": 'atlas.add_scores(atlas.column("mass"), "mine")',
+}
+_IDLE = """() => window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus === "idle" """
+_RUN = """async place => {
+  jupyterapp.shell.currentWidget.content.activeCellIndex = place
+  await jupyterapp.commands.execute("notebook:run-cell")
+}"""
+_PIXELS = """() => {
+  const plot = [...window.Bokeh?.index?.query(view => view.model.type === "Figure") ?? []][0]?.model
+  const data = plot?.renderers.find(renderer => renderer.glyph.type === "ImageRGBA").data_source.data
+  return data && {width: data.dw[0], drawn: data.image[0].filter(pixel => pixel >>> 24).length}
+}"""
+
+
+@pytest.fixture(scope="module")
+def atlas(jupyter):
+    return synthetic_atlas(jupyter.sources[0] / "mine.atlas", 5000, weighted=True)
+
+
+@pytest.fixture(scope="module")
+def lab(browser, jupyter, atlas):
+    """One tab and one kernel for all these tests. The first cell has run, as it would with no explorer."""
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code) for code in CELLS.values()])
+    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+    nbformat.write(notebook, jupyter.sources[0] / "mine.ipynb")
+    tab = Dashboard(browser, jupyter, size=(1440, 1100))
+    tab.page.goto(f"{jupyter.url}lab/tree/mine.ipynb?token={JUPYTER_TOKEN}")
+    tab.page.wait_for_function(_IDLE)
+    run(tab, "map")
+    yield tab
+    tab.close()
+
+
+def run(lab, cell):
+    """Run a cell, and return its output, scrolled into view."""
+    place = list(CELLS).index(cell)
+    lab.page.evaluate(_RUN, place)
+    output = lab.page.locator(".jp-CodeCell").nth(place).locator(".jp-OutputArea")
+    output.scroll_into_view_if_needed()
+    return output
+
+
+def assert_no_errors(lab):
+    lab.check()
+    assert lab.page.locator('[data-mime-type="application/vnd.jupyter.stderr"]').all_inner_texts() == []
+
+
+def test_the_map_is_shaded_again_after_a_zoom(lab):
+    whole = lab.page.wait_for_function(_PIXELS).json_value()
+    lab.page.locator(".bk-events").first.hover()
+    lab.page.mouse.wheel(0, -240)
+    lab.page.wait_for_function(f"width => ({_PIXELS})().width < 0.9 * width", arg=whole["width"])
+    assert lab.page.evaluate(_PIXELS)["drawn"] > 1000
+    lab.page.screenshot(path="/tmp/hands_map.png")
+    assert_no_errors(lab)
+
+
+def test_the_explorer_fits_its_cell_and_hands_back_a_slow_lasso(lab, atlas):
+    output = run(lab, "explore")
+    expect(lab.block("summary")).to_contain_text("5,000 jets, none selected")
+    output.scroll_into_view_if_needed()
+    lab.page.wait_for_timeout(3000)
+    lab.page.screenshot(path="/tmp/hands_nb.png")
+
+    lab.lasso(LASSO, pause=700)
+    inside = atlas.select(LASSO)
+    printed = run(lab, "selection")
+    expect(printed).to_contain_text("]")
+    rows = json.loads(printed.inner_text())
+    assert len(np.setxor1d(rows, np.flatnonzero(inside))) < 0.03 * inside.sum()
+    assert lab.text("summary").startswith(f"{len(rows):,} of 5,000 jets selected")
+
+    for page in lab.block("pages").get_by_role("button").all_inner_texts()[::-1]:
+        lab.click(page, "pages")
+        lab.page.screenshot(path=f"/tmp/hands_nb_{page}.png")
+    assert_no_errors(lab)
+
+    run(lab, "score")
+    lab.click("Table")
+    lab.press(lab.button("Atlas changed: reload"))
+    expect(lab.block("numbers")).to_contain_text("mine")
+    assert lab.text("summary").startswith(f"{len(rows):,} of 5,000 jets selected")
+    lab.page.screenshot(path="/tmp/hands_nb_after.png")
+    assert_no_errors(lab)
