@@ -7,7 +7,16 @@ import numpy as np
 
 from jetlens.compiled import compiled
 from jetlens.detectors.density.cuts import draw_cut, evidence_table, shrinkage
-from jetlens.detectors.density.trees import NODE, Forest, count_up_to, cut_of, move, move_sorted, partition
+from jetlens.detectors.density.trees import (
+    NODE,
+    Forest,
+    count_up_to,
+    cut_of,
+    forward,
+    move,
+    move_sorted,
+    partition,
+)
 
 # The smaller child is grown first, so no more than log2(n) nodes ever wait.
 _WAITING = 40
@@ -44,6 +53,17 @@ def boost(points: np.ndarray, n_trees: int, growth: Growth, rng: np.random.Gener
         counts[0] = root_counts
         trees.append(_grow(points, rows, spare, counts, table, growth, rng))
         moved = np.unique(trees[-1]["dim"])
+    return Forest.of(trees)
+
+
+def boost_resampled(points: np.ndarray, n_trees: int, growth: Growth, rng: np.random.Generator) -> Forest:
+    """`boost`, with each tree fitted to its own bootstrap resample of the points."""
+    count, trees = points.shape[1], []
+    for _ in range(n_trees):
+        rows = np.repeat(np.arange(count), np.bincount(rng.integers(count, size=count), minlength=count))
+        tree = boost(points.take(rows, axis=1), 1, growth, rng)
+        forward(points, *tree)
+        trees.append(tree.nodes)
     return Forest.of(trees)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import RandomState
 from numpy.typing import ArrayLike
 
-from jetlens.detectors.density.boosting import Growth, boost
+from jetlens.detectors.density.boosting import Growth, boost, boost_resampled
 from jetlens.detectors.density.trees import backward, forward, forward_sorted
 from jetlens.detectors.features import TableEstimator, column_names
 from jetlens.errors import JetlensError
@@ -29,6 +29,7 @@ class BoostedDensity(TableEstimator):
     grid : a node is cut at a multiple of 1 / grid of its width.
     min_samples : a node with fewer points is not cut.
     split_prior : the prior probability of cutting a node.
+    bootstrap : fit each tree of the copula stage to its own resample of the rows, drawn with replacement.
     bounds : the lowest and highest value of each column, beyond which the density is zero. By default they
         are the data's range and a tenth more on each side.
     jitter_ties : spread equal values over the gap to their neighbours, since a spike has no density.
@@ -57,6 +58,7 @@ class BoostedDensity(TableEstimator):
         grid: int = 100,
         min_samples: int = 10,
         split_prior: float = 0.9,
+        bootstrap: bool = False,
         bounds: ArrayLike | None = None,
         jitter_ties: bool = True,
         random_state: int | None = None,
@@ -70,6 +72,7 @@ class BoostedDensity(TableEstimator):
         self.grid = grid
         self.min_samples = min_samples
         self.split_prior = split_prior
+        self.bootstrap = bootstrap
         self.bounds = bounds
         self.jitter_ties = jitter_ties
         self.random_state = random_state
@@ -102,7 +105,8 @@ class BoostedDensity(TableEstimator):
             )
             column[order] = values[0]
         n_trees = self.n_copula_trees if len(points) > 1 else 0
-        self.copula_ = boost(points, n_trees, self._growth(self.copula_depth), rng)
+        grow = boost_resampled if self.bootstrap else boost
+        self.copula_ = grow(points, n_trees, self._growth(self.copula_depth), rng)
 
         nodes = self.copula_.nodes
         self.marginal_importances_ = np.array([each.nodes["gain"].sum() for each in self.marginals_]) / len(

@@ -10,6 +10,7 @@ from jetlens.detectors.density.estimator import BoostedDensity
 from jetlens.detectors.resonant.decorrelation import Decorrelation
 from jetlens.detectors.resonant.folds import CrossFitted
 from jetlens.detectors.resonant.regions import as_masses, as_window, find_regions, unit_advice
+from jetlens.detectors.resonant.whitening import Whitening
 from jetlens.errors import JetlensError
 
 
@@ -26,6 +27,9 @@ class TreeANODE(CrossFitted):
     signal_region : the window (low, high) to search, in the units of `m`.
     decorrelate : first shift and scale each feature so that it follows m less (section 4.5). Without this,
         a feature whose range moves with m defeats the interpolation.
+    pin_edges : when decorrelating, hold a feature's hard edge still. The paper does not.
+    whiten : first remove the linear correlations in each group of features whose dependence is mostly linear.
+        The paper does not, but without this, correlated noise buries a small signal.
     density : an unfitted `BoostedDensity` to take settings from. By default they are the paper's Table 2.
     n_members : how many densities are averaged in each fold. The trees are random, so more lower the noise.
     n_folds : how many models are trained. A row that was given to `fit` is scored by the one that did not
@@ -37,6 +41,8 @@ class TreeANODE(CrossFitted):
         signal_region: tuple[float, float] = (3.3, 3.7),
         *,
         decorrelate: bool = False,
+        pin_edges: bool = True,
+        whiten: bool = True,
         density: BoostedDensity | None = None,
         n_members: int = 1,
         n_folds: int = 5,
@@ -44,6 +50,8 @@ class TreeANODE(CrossFitted):
     ):
         self.signal_region = signal_region
         self.decorrelate = decorrelate
+        self.pin_edges = pin_edges
+        self.whiten = whiten
         self.density = density
         self.n_members = n_members
         self.n_folds = n_folds
@@ -100,9 +108,14 @@ class _Ratio:
 
     def __init__(self, settings: TreeANODE, table: np.ndarray, masses: np.ndarray, seed: int):
         self.window = as_window(settings.signal_region)
-        self.decorrelation = Decorrelation(table, masses, self.window) if settings.decorrelate else None
-        if self.decorrelation:
+        self.decorrelation = None
+        if settings.decorrelate:
+            self.decorrelation = Decorrelation(table, masses, self.window, settings.pin_edges)
             table = self.decorrelation.apply(table, masses)
+        self.unmixed_limits = table.min(axis=0), table.max(axis=0)
+        self.whitening = Whitening(table) if settings.whiten else None
+        if self.whitening:
+            table = self.whitening.apply(table)
         self.limits = table.min(axis=0), table.max(axis=0)
         # A rare flag can be constant in one fold's events, and then has no density.
         self.varying = self.limits[0] < self.limits[1]
@@ -115,6 +128,8 @@ class _Ratio:
     def score(self, table: np.ndarray, masses: np.ndarray, at_centre: bool) -> np.ndarray:
         if self.decorrelation:
             table = self.decorrelation.apply(table, masses)
+        if self.whitening:
+            table = self.whitening.apply(np.clip(table, *self.unmixed_limits))
         low, high = self.window
         table = np.clip(table, *self.limits)[:, self.varying]
         masses = np.full(len(table), (low + high) / 2) if at_centre else within(masses, self.window)

@@ -4,6 +4,7 @@ The dependence is measured by the distance correlation, which is zero only for i
 """
 
 import numpy as np
+from numpy.polynomial import polynomial
 from scipy.optimize import minimize
 
 from jetlens.compiled import compiled
@@ -13,6 +14,10 @@ _LARGEST_SCALING = 0.45
 # Under independence, n dCov^2 / (mean |dx| mean |dm|) passes this in at most 0.1% of samples (Szekely, Rizzo
 # and Bakirov's test). Fitting a feature that stays below would only fit its noise.
 _DEPENDENT = 10.83
+_EDGE_SLICES = 20
+# The extremes of the slices scatter by a tenth of a standard deviation or more in a tail, and far less at an
+# edge.
+_SHARP = 0.02
 
 
 class _Distances:
@@ -87,21 +92,35 @@ class Decorrelation:
     u is the mass, scaled to run from -1 to 1 over the signal region, where the coefficients are fitted, and
     x is standardised there. This is the paper's family up to a constant shift and scale, chosen so that a
     feature keeps its value at the centre of the region.
+
+    The distance correlation hardly feels a hard edge, such as that of a mass difference at zero. But if the
+    edge still moves, the events beside it get the highest density ratios. So with `pin_edges`, a feature
+    that has one is shifted until the edge stands still, and is then only scaled about it.
     """
 
-    def __init__(self, table: np.ndarray, masses: np.ndarray, window: tuple[float, float]):
+    def __init__(
+        self, table: np.ndarray, masses: np.ndarray, window: tuple[float, float], pin_edges: bool = True
+    ):
         self.window = window
         inside = (masses >= window[0]) & (masses <= window[1])
         table, position = table[inside], self._position(masses[inside])
         self.centre, self.spread = table.mean(axis=0), np.where(np.ptp(table, axis=0), table.std(axis=0), 1.0)
         mass = _Distances(position)
-        self.coefficients = np.array(
-            [_fit(x, position, mass) for x in ((table - self.centre) / self.spread).T]
-        )
+        self.edges, self.coefficients = np.zeros((table.shape[1], 2)), np.zeros((table.shape[1], 4))
+        for j, x in enumerate(((table - self.centre) / self.spread).T):
+            if not _depends(x, mass):
+                continue
+            edge = _hard_edge(x, position) if pin_edges else None
+            if edge is not None:
+                x = x - polynomial.polyval(position, edge)
+                self.centre[j] += self.spread[j] * edge[0]
+                self.edges[j] = self.spread[j] * edge[1:]
+            self.coefficients[j] = _fit(x, position, mass, may_shift=edge is None)
 
     def apply(self, table: np.ndarray, masses: np.ndarray) -> np.ndarray:
         alpha, beta, gamma, delta = self.coefficients.T
         u = self._position(masses)[:, None]
+        table = table - self.edges[:, 0] * u - self.edges[:, 1] * u**2
         held = np.clip(u, -1, 1)  # further out the scale could pass through zero
         shift = self.spread * (alpha * u + beta * u**2)
         return table + shift + (gamma * held + delta * held**2) * (table - self.centre)
@@ -111,10 +130,29 @@ class Decorrelation:
         return (2 * masses - low - high) / (high - low)
 
 
-def _fit(x: np.ndarray, u: np.ndarray, mass: _Distances) -> np.ndarray:
+def _depends(x: np.ndarray, mass: _Distances) -> bool:
     feature = _Distances(x)
-    if len(x) * (feature.covariance_slope(mass) @ feature.values) <= _DEPENDENT * feature.mean * mass.mean:
-        return np.zeros(4)
+    return len(x) * (feature.covariance_slope(mass) @ feature.values) > _DEPENDENT * feature.mean * mass.mean
+
+
+def _hard_edge(x: np.ndarray, u: np.ndarray) -> np.ndarray | None:
+    """The quadratic in u that bounds a standardised feature, on its sharper side, or None if it has tails."""
+    slices = np.array_split(np.argsort(u), min(_EDGE_SLICES, len(u)))
+    powers = polynomial.polyvander(u, 2)
+    found = []
+    for extreme in (np.argmin, np.argmax):
+        edge = np.linalg.lstsq(powers, x)[0]
+        # Which event of a slice is the outermost depends on the edge's slope, so the two are found in turn.
+        for _ in range(8):
+            beyond = x - powers @ edge
+            outermost = [rows[extreme(beyond[rows])] for rows in slices]
+            edge = np.linalg.lstsq(powers[outermost], x[outermost])[0]
+        found.append((np.std(x[outermost] - powers[outermost] @ edge), edge))
+    scatter, edge = min(found, key=lambda each: each[0])
+    return edge if scatter < _SHARP * np.std(x - powers @ edge) else None
+
+
+def _fit(x: np.ndarray, u: np.ndarray, mass: _Distances, may_shift: bool) -> np.ndarray:
     terms = np.stack([u, u**2, u * x, u**2 * x])
 
     def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
@@ -128,8 +166,8 @@ def _fit(x: np.ndarray, u: np.ndarray, mass: _Distances) -> np.ndarray:
         )
 
     trend = np.linalg.lstsq(np.column_stack([u, u**2, np.ones(len(u))]), x)[0]
-    bounds = [(None, None)] * 2 + [(-_LARGEST_SCALING, _LARGEST_SCALING)] * 2
-    start = [-trend[0], -trend[1], 0, 0]
+    bounds = [(None, None) if may_shift else (0, 0)] * 2 + [(-_LARGEST_SCALING, _LARGEST_SCALING)] * 2
+    start = [-trend[0], -trend[1], 0, 0] if may_shift else np.zeros(4)
     return minimize(
         loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 50, "ftol": 1e-4}
     ).x

@@ -108,3 +108,17 @@ def test_a_legacy_random_state_seeds_it():
     X = np.random.default_rng(0).normal(size=(200, 1))
     first, second = (BoostedDensity(random_state=np.random.RandomState(0)).fit(X) for _ in range(2))
     assert first.score(X) == second.score(X)
+
+
+def test_bootstrapped_trees_learn_the_same_density():
+    rng = np.random.default_rng(0)
+    X, test = rng.normal(size=(2, 4000, 2)) @ [[1, 0.8], [0, 0.6]]
+    plain, resampled = (
+        BoostedDensity(n_copula_trees=60, bootstrap=each, random_state=0).fit(X) for each in (False, True)
+    )
+    test = test[np.isfinite(plain.score_samples(test))]
+    exact = -np.log(2 * np.pi * np.e * 0.6)
+    assert resampled.score(test) == pytest.approx(exact, abs=0.15)
+    assert resampled.inverse_transform(resampled.transform(test)) == pytest.approx(test)
+    # Repeated rows look like structure, so the trees grow larger.
+    assert len(resampled.copula_.nodes) > len(plain.copula_.nodes)

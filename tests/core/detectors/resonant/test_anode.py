@@ -46,6 +46,19 @@ def test_decorrelation_recovers_the_independent_feature_and_leaves_noise_alone()
     assert np.array_equal(moved[:, 1], noise)
 
 
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_hard_edge_is_held_still_though_the_shape_beside_it_changes(side):
+    rng = np.random.default_rng(0)
+    m = rng.uniform(*WINDOW, 10_000)
+    gap = rng.weibull(1 + (m - 3.3) / 2)
+    table = np.column_stack([side * gap, rng.normal(size=len(m))]) + 30 * np.log(m)[:, None]
+    on_edge = np.linspace(*WINDOW, 9)
+    edge = np.tile(30 * np.log(on_edge)[:, None], 2)
+    pinned, free = (Decorrelation(table, m, WINDOW, pin).apply(edge, on_edge) for pin in (True, False))
+    assert np.ptp(pinned[:, 0]) < 0.02 < 0.06 < np.ptp(free[:, 0])
+    assert np.array_equal(pinned[:, 1], free[:, 1])
+
+
 def test_the_score_is_the_papers_ratio_of_conditional_densities():
     class Exact:
         def score_samples(self, joint):
