@@ -26,6 +26,13 @@ Effort = Annotated[str, typer.Option(help="quick (a test), reduced (as shipped) 
 def resonant(
     output: Folder,
     sample: Sample = None,
+    test: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="Other labelled events to test on, so that the whole sample is trained on; repeatable. "
+            "Default: hold out a quarter of the sample."
+        ),
+    ] = None,
     part: Annotated[
         list[str] | None,
         typer.Option(
@@ -47,7 +54,9 @@ def resonant(
     from jetlens.studies.resonant.sample import load
 
     parts = [name.lower() for name in part] if part else [name for name in PARTS if name != "idealised"]
-    work = Study(load(sample or ["dijets"]), output, "quick" if quick else effort)
+    work = Study(
+        load(sample or ["dijets"]), output, "quick" if quick else effort, load(test) if test else None
+    )
     with progress_bar() as bar:
         task = bar.add_task("Fitting", total=len(work.runs(parts, seeds)))
         left = work.run(parts, seeds, minutes, lambda: bar.advance(task))

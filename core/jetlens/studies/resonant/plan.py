@@ -1,7 +1,7 @@
 """Which fits each figure needs, and how much training each gets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from jetlens import detectors
@@ -49,6 +49,9 @@ class Effort:
     flow: Settings
     most_events: int | None = None
     most_signal: int | None = None
+    tree_anode: Settings = field(default_factory=dict)
+    anode: Settings = field(default_factory=dict)
+    cathode: Settings = field(default_factory=dict)
 
 
 EFFORTS = {
@@ -60,9 +63,13 @@ EFFORTS = {
         tuning={"tuning_trials": 8, "tuning_folds": 2},
         network={"epochs": 40, "batch_size": 512},
         density={},
-        flow={"blocks": 5, "width": 64, "epochs": 20, "batch_size": 512, "learning_rate": 2e-3},
+        flow={"blocks": 5, "width": 64, "epochs": 20, "batch_size": 512, "learning_rate": 2e-3}
+        | {"layers": 1, "batch_norm": False, "weight_decay": 0.0},
         most_signal=10_000,
+        tree_anode={"whiten": False, "pin_edges": False},
+        cathode={"oversampling": 1},
     ),
+    "standard": Effort(5, 3, {}, {}, {}, {}, {}),
     "quick": Effort(
         seeds=2,
         costly_seeds=1,
@@ -72,6 +79,7 @@ EFFORTS = {
         density={"n_marginal_trees": 5, "n_copula_trees": 5},
         flow={"blocks": 1, "width": 32, "epochs": 1, "batch_size": 512},
         most_events=4000,
+        cathode={"oversampling": 1},
     ),
 }
 
@@ -89,7 +97,7 @@ def detector(method: str, effort: Effort, seed: int) -> Any:
     match method:
         case "cwola" | "idealised":
             kind = detectors.CWoLa if method == "cwola" else detectors.Idealised
-            return kind(random_state=seed, **trees)
+            return kind(recipe="screened", random_state=seed, **trees)
         case "cwola_paper" | "idealised_paper":
             kind = detectors.CWoLa if method == "cwola_paper" else detectors.Idealised
             return kind(recipe="paper", **trees, **whole)
@@ -100,12 +108,11 @@ def detector(method: str, effort: Effort, seed: int) -> Any:
         case "neural_cwola":
             return detectors.NeuralCWoLa(**effort.network, **whole)
         case "tree_anode" | "tree_anode_decorrelated":
-            density = BoostedDensity(**effort.density)
-            return detectors.TreeANODE(decorrelate=method != "tree_anode", density=density, **whole)
+            settings = {"decorrelate": method != "tree_anode", **effort.tree_anode, **whole}
+            return detectors.TreeANODE(density=BoostedDensity(**effort.density), **settings)
         case "anode":
-            return detectors.ANODE(**effort.flow, **whole)
+            return detectors.ANODE(**effort.flow, **effort.anode, **whole)
         case "cathode":
             classifier = {f"classifier_{name}": value for name, value in effort.network.items()}
-            oversampling: Settings = {"oversampling": 1} if effort.flow else {}
-            return detectors.CATHODE(**effort.flow, **classifier, **oversampling, **whole)
+            return detectors.CATHODE(**effort.flow | classifier | effort.cathode, **whole)
     raise JetlensError(f"Unknown method {method!r}.")

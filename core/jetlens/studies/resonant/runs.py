@@ -23,7 +23,9 @@ _SCATTER_POINTS = 1500
 
 
 class Study:
-    def __init__(self, events: Events, folder: Path, effort: str):
+    """With `test` events, all of the sample's background is trained on. Without, a quarter is held out."""
+
+    def __init__(self, events: Events, folder: Path, effort: str, test: Events | None = None):
         self.effort, self.effort_name, self.folder = effort_named(effort), effort.lower(), folder
         if self.effort.most_events is not None:
             events = events[
@@ -33,6 +35,8 @@ class Study:
             events = events[(events.labels != 1) | (np.cumsum(events.labels == 1) <= self.effort.most_signal)]
         self.events = events
         self.sample = sample.describe(events)
+        self.test = None if test is None else sample.for_testing(test, events)
+        self.test_sample = None if self.test is None else sample.describe(self.test)
 
     def runs(self, parts: Sequence[str], seeds: int | None = None) -> list[tuple[Setup, int]]:
         """Every (setup, seed) of some parts: seed by seed, so that any stop leaves whole figures."""
@@ -86,7 +90,8 @@ class Study:
             | {key: [each[key] for each in found] for key in found[0] if key != "format_version"}
             for setup, found in records.items()
         ]
-        return {"sample": self.sample, "effort": self.effort_name, "features": FEATURES, "curves": curves}
+        samples = {"sample": self.sample, "test_sample": self.test_sample}
+        return samples | {"effort": self.effort_name, "features": FEATURES, "curves": curves}
 
     def decorrelation(self) -> Result:
         """Fig. 5: held-out background of the log-shifted set, before and after."""
@@ -116,12 +121,20 @@ class Study:
 
     def _path(self, setup: Setup, seed: int, suffix: str) -> Path:
         settings = sorted(detector(setup.method, self.effort, seed).get_params().items())
-        digest = hashlib.sha256(f"{self.sample['fingerprint']}{settings}".encode()).hexdigest()[:10]
+        samples = "".join(each["fingerprint"] for each in (self.sample, self.test_sample) if each)
+        digest = hashlib.sha256(f"{samples}{settings}".encode()).hexdigest()[:10]
         return self.folder / "fits" / f"{setup.method}-{setup.variant}-{setup.noise}-{seed}-{digest}{suffix}"
 
+    def _split(self, setup: Setup, seed: int) -> tuple[Events, sample.Split]:
+        if self.test is None:
+            events, split = self.events, sample.Split.of(self.events, seed)
+        else:
+            events = sample.joined(self.events, self.test)
+            split = sample.Split.before(events, len(self.test), seed)
+        return sample.with_noise(events, setup.noise, seed, setup.variant), split
+
     def _fit(self, setup: Setup, seed: int) -> tuple[np.ndarray, Result]:
-        events = sample.with_noise(self.events, setup.noise, seed, setup.variant)
-        split = sample.Split.of(events, seed)
+        events, split = self._split(setup, seed)
         inside = sample.in_region(events)
         background = split.background[inside[split.background]]
         if setup.method == "supervised":

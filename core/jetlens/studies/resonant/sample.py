@@ -61,6 +61,29 @@ def describe(events: Events) -> Result:
     }
 
 
+def for_testing(test: Events, training: Events) -> Events:
+    """The signal region of a separate test sample, with no more signal than the paper tests on."""
+    test = test[in_region(test) & (test.labels >= 0)]
+    ours, theirs = (
+        pd.util.hash_pandas_object(each.features.assign(mjj=each.masses).astype(np.float32), index=False)
+        for each in (test, training)
+    )
+    if shared := np.count_nonzero(np.isin(ours, theirs)):
+        raise JetlensError(
+            f"{shared:,} of the test events are also in the sample that is trained on. "
+            "Give other events to --test, or leave it out to hold out a quarter of the sample."
+        )
+    return test[(test.labels == 0) | (np.cumsum(test.labels == 1) <= _MOST_TEST_SIGNAL)]
+
+
+def joined(first: Events, second: Events) -> Events:
+    arrays = {
+        name: np.concatenate([getattr(first, name), getattr(second, name)])
+        for name in ("masses", "labels", "ids")
+    }
+    return replace(first, features=pd.concat([first.features, second.features], ignore_index=True), **arrays)
+
+
 def with_noise(events: Events, count: int, seed: int, variant: str = "plain") -> Events:
     """Add Gaussian features (Eq. 2.1). "rotated" mixes them (Eq. C.1); "shifted" is Eq. 4.7 and 4.8."""
     rng = np.random.default_rng([seed, 1])
@@ -89,6 +112,13 @@ class Split:
         held, tested = int(HELD_OUT * len(background)), min(2 * len(signal) // 3, _MOST_TEST_SIGNAL)
         test = np.concatenate([background[:held], signal[:tested]])
         return cls(background[held:], signal[tested:], np.sort(test[in_region(events)[test]]))
+
+    @classmethod
+    def before(cls, events: Events, n_test: int, seed: int) -> "Split":
+        """The split of events whose last `n_test` rows are the test set, so that none is held out."""
+        rng, own = np.random.default_rng([seed, 0]), events.labels[:-n_test]
+        background, signal = (rng.permutation(np.flatnonzero(own == label)) for label in (0, 1))
+        return cls(background, signal, np.arange(len(own), len(events)))
 
     def data(self, events: Events, background: np.ndarray) -> np.ndarray:
         """Some background, and signal until S / sqrt(B) = 2.2 in the signal region."""

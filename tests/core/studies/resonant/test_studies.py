@@ -29,6 +29,24 @@ def test_the_split_holds_out_its_test_events_and_injects_to_the_papers_significa
     assert signal / np.sqrt(background) == pytest.approx(2.2, abs=0.02)
 
 
+def test_with_a_test_sample_nothing_is_held_out_and_no_test_event_is_trained_on(table, tmp_path):
+    events = sample.load(table)
+    dijet_table(3000, 600, seed=1).to_parquet(tmp_path / "test.parquet")
+    test = sample.load(tmp_path / "test.parquet")
+    study, setup = Study(events, tmp_path, "quick", test), Setup("cwola_paper", 4, "rotated")
+    both, split = study._split(setup, 0)
+    data = both[split.data(both, split.background)]
+    assert np.sum(data.labels == 0) == np.sum(study.events.labels == 0)
+    assert np.isin(data.masses, events.masses).all()
+    assert np.array_equal(both.masses[split.test], test.masses[sample.in_region(test)])
+    # The noise of both samples is mixed by one matrix.
+    ours, theirs = (np.corrcoef(each.features.iloc[:, 4:].T) for each in (data, both[split.test]))
+    assert ours == pytest.approx(theirs, abs=0.1)
+    assert study._path(setup, 0, "") != Study(events, tmp_path, "quick")._path(setup, 0, "")
+    with pytest.raises(JetlensError, match="also in the sample that is trained on"):
+        Study(events, tmp_path, "quick", events)
+
+
 def test_the_variants_are_the_papers(table):
     events = sample.load(table)
     plain, shifted, rotated = (
