@@ -15,12 +15,12 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from jetlens.studies.resonant.dependences import DEPENDENCES
 
 import jetlens as jl
 from jetlens.cli.main import main as jetlens
 from jetlens.io.dijets import read_events
 from jetlens.query.hunts import stored_hunt
+from jetlens.studies.resonant.dependences import DEPENDENCES
 
 PARTS = 20
 

@@ -112,7 +112,11 @@ def test_with_the_background_off_every_dash_has_its_reason(tab):
 def luminance(channels):
     """As WCAG defines it, for red, green and blue from 0 to 255."""
     scaled = np.asarray(channels, float) / 255
-    return np.where(scaled <= 0.04045, scaled / 12.92, ((scaled + 0.055) / 1.055) ** 2.4) @ (0.2126, 0.7152, 0.0722)
+    return np.where(scaled <= 0.04045, scaled / 12.92, ((scaled + 0.055) / 1.055) ** 2.4) @ (
+        0.2126,
+        0.7152,
+        0.0722,
+    )
 
 
 def test_colours_stand_out_in_the_dark_and_a_region_from_any_ramp(tab):
@@ -126,7 +130,8 @@ def test_colours_stand_out_in_the_dark_and_a_region_from_any_ramp(tab):
     assert ((luminance(colours) + 0.05) / (luminance(page) + 0.05)).min() >= 3
     lines = tab.page.evaluate(
         """[...Bokeh.index.query(view => view.model.name === "map")][0].model.renderers
-        .flatMap(({data_source: {data}}) => Array.from(data.width ?? [], (width, at) => [data.colour[at], width]))"""
+        .flatMap(({data_source: {data}}) =>
+          Array.from(data.width ?? [], (width, at) => [data.colour[at], width]))"""
     )
     (halo, wide), (outline, narrow) = lines
     assert (halo, outline) == (palette.DARK.surface, palette.REGIONS[5]) and wide > narrow + 2

@@ -59,7 +59,14 @@ def test_a_region_is_compared_with_the_same_jets_and_with_its_own_baseline(tab, 
 
 def test_the_detectors_page_follows_the_pair_and_the_filter(tab, atlases):
     atlas = atlases["tagged"]
-    tab.open("tagged", page="detectors", kinds=["sample"], bins=16, detectors=["autoencoder", "tag"], efficiency=0.01)
+    tab.open(
+        "tagged",
+        page="detectors",
+        kinds=["sample"],
+        bins=16,
+        detectors=["autoencoder", "tag"],
+        efficiency=0.01,
+    )
     tab.type("add", "eta > 0")
     with tab.changing():
         tab.block("pair").locator('[data-action="second"]').select_option("xgboost")

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +30,13 @@ def write(path: Path, content: Result) -> None:
     with replacing(path) as temporary:
         written = plain({"format_version": FORMAT_VERSION, **content})
         temporary.write_text(json.dumps(written, separators=(",", ":")) + "\n", encoding="utf-8")
+
+
+def once(path: Path, make: Callable[[], Result]) -> Result:
+    """The result that is kept at `path`, which is made first if it is missing. So a study resumes."""
+    if not path.exists():
+        write(path, make())
+    return read(path)
 
 
 def save_figure(figure: "Figure", path: Path) -> None:

@@ -13,7 +13,8 @@ from jetlens.errors import JetlensError
 from jetlens.files import refuse_existing
 
 _METHODS = (
-    "cwola, cwola-screened, cwola-paper, tree-anode, tree-anode-decorrelated, neural-cwola, anode or cathode."
+    "cwola, cwola-screened, cwola-plain, cwola-paper, tree-anode, tree-anode-decorrelated, neural-cwola, "
+    "anode or cathode."
 )
 
 

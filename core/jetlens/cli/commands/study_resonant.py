@@ -19,7 +19,9 @@ Sample = Annotated[
 Folder = Annotated[
     Path, typer.Option("--output", "-o", help="Folder of fits and results. Run again to resume.")
 ]
-Effort = Annotated[str, typer.Option(help="quick (a test), reduced (as shipped) or paper (days of CPU).")]
+Effort = Annotated[
+    str, typer.Option(help="quick (a test), reduced, standard (as shipped) or paper (days of CPU).")
+]
 
 
 @study.command("resonant")
@@ -83,45 +85,6 @@ def resonant(
     )
     if left:
         console.print(f"{left} fits are still to do. Run the command again to go on.")
-
-
-@study.command("resonant-trials")
-def trials(
-    output: Folder,
-    sample: Sample = None,
-    method: Annotated[str, typer.Option(help="A method of `jetlens hunt`.")] = "cwola",
-    trials: Annotated[
-        int, typer.Option(min=0, help="Of each kind. With 0, only the whole sample is hunted.")
-    ] = 20,
-) -> None:
-    """Hunt in background alone, to check the significances and to show any sculpting."""
-    from jetlens.detectors.resonant.methods import untrained
-    from jetlens.studies import stored
-    from jetlens.studies.resonant import figures, hunts
-    from jetlens.studies.resonant.sample import load
-
-    untrained(method)
-    with progress_bar() as bar:
-        task = bar.add_task("Hunting", total=1 + 2 * trials)
-        found = hunts.background_trials(
-            load(sample or ["dijets"]), output, method, trials, lambda: bar.advance(task)
-        )
-    stored.write(output / f"trials-{method}.json", found)
-    stored.save_figure(figures.trials(found), output / f"trials-{method}.png")
-    for cut in found["whole"]["cuts"]:
-        tilt = "-" if cut["tilt"] is None else f"{cut['tilt']:.2f}"
-        console.print(
-            f"Whole sample, {100 * cut['efficiency']:g}% kept: Z = {cut['significance']:+.2f}, tilt {tilt}"
-        )
-    table = Table("Trials", "Kept", "Mean Z", "Spread", "Uncorrected", "Largest", "p(normal)", box=None)
-    for kind in ("disjoint", "shuffled"):
-        for cut in found[kind]:
-            cells = (
-                f"{cut[key]:.2f}"
-                for key in ("mean", "spread", "counting_spread", "largest", "normal_p_value")
-            )
-            table.add_row(f"{len(cut['significances'])} {kind}", f"{100 * cut['efficiency']:g}%", *cells)
-    console.print(table)
 
 
 @study.command("dijet-agreement")

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.optimize import nnls
 
 Params = dict[str, Any]
 
@@ -24,6 +25,7 @@ SCREENED: Params = {
     "subsample": 0.6,
     "max_bin": 64,
 }
+PLAIN: Params = {"n_estimators": 100, "max_depth": 3, "eta": 0.1, "min_child_weight": 20, "max_bin": 32}
 SUPERVISED: Params = {"n_estimators": 100, "max_depth": 6, "eta": 0.15, "lambda": 10, "subsample": 0.75}
 
 _TUNING_FPR = 1e-3
@@ -70,6 +72,18 @@ class BoostedClassifier:
         return np.clip(table[:, self.features], -largest, largest).astype(np.float32, order="C")
 
 
+def shares(scores: np.ndarray, events: Labelled) -> np.ndarray:
+    """The mixture of some models, one in each column of `scores`, that best tells data from template.
+
+    The models must not have been trained on these events. If none does better than chance, all count alike.
+    """
+    root = np.sqrt(events.weights)
+    columns = np.column_stack([scores, events.is_data])
+    columns = (columns - np.average(columns, axis=0, weights=events.weights)) * root[:, None]
+    found = nnls(columns[:, :-1], columns[:, -1])[0]
+    return found / found.sum() if found.any() else np.full(len(found), 1 / len(found))
+
+
 def pass_rate(scores: np.ndarray, events: Labelled, fpr: float = _TUNING_FPR) -> float:
     """The share of the data above the threshold that `fpr` of the template passes."""
     from sklearn.metrics import roc_curve
@@ -101,7 +115,7 @@ def tune(events: Labelled, start: Params, fixed: Params, n_trials: int, n_folds:
     try:
         sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=min(10, n_trials // 2))
         search = optuna.create_study(direction="maximize", sampler=sampler)
-        search.enqueue_trial({name: start[name] for name in space})
+        search.enqueue_trial({name: start[name] for name in space if name in start})
         for _ in range(n_trials):
             trial = search.ask(space)
             rates = []

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 
 from jetlens.detectors.features import as_table
 from jetlens.detectors.resonant import boosted
@@ -14,13 +15,15 @@ from jetlens.detectors.resonant.regions import LEAST_EVENTS, as_window, find_reg
 from jetlens.detectors.resonant.screen import screen
 from jetlens.errors import JetlensError, JetlensWarning
 
-RECIPES = {"screened": boosted.SCREENED, "paper": boosted.PAPER}
+_SETTINGS = {"screened": boosted.SCREENED, "plain": boosted.PLAIN, "paper": boosted.PAPER}
+RECIPES = {"mixed": ("screened", "plain")} | {name: (name,) for name in _SETTINGS}
 _OTHER_UNITS = 100
 _ALIASES = {"learning_rate": "eta", "reg_alpha": "alpha", "reg_lambda": "lambda"}
 
 
 class _Trees(CrossFitted):
     params: Params | None
+    shares_: np.ndarray
 
     def score_samples(self, X: ArrayLike, m: ArrayLike | None = None) -> np.ndarray:
         """The score of each row, as log odds. A row that was given to `fit` is scored out of fold.
@@ -30,7 +33,8 @@ class _Trees(CrossFitted):
         """
         table = self._test_table(X)
         return self._score_folds(
-            table, lambda members, rows: np.mean([each.score(table[rows]) for each in members], axis=0)
+            table,
+            lambda members, rows: _scores(members, table[rows]) @ self.shares_[self.models_.index(members)],
         )
 
     @property
@@ -40,8 +44,8 @@ class _Trees(CrossFitted):
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        """Each feature's share of what the trees gained, averaged over all the models."""
-        mean = self.member_importances_.mean(axis=0)
+        """Each feature's share of what the trees gained. Each model counts by its share of the score."""
+        mean = self.shares_.ravel() @ self.member_importances_
         return mean / (mean.sum() or 1.0)
 
     def _given_params(self) -> Params:
@@ -66,30 +70,46 @@ class _WeakTrees(_Trees):
             raise JetlensError(f"Unknown recipe {self.recipe!r}. Choose from: {', '.join(RECIPES)}.")
         self._require_at_least(n_members=1, tuning_trials=0, tuning_folds=2)
         used = events.weights > 0
-        self.params_ = [RECIPES[self.recipe] | self._given_params()] * self.n_members
+        kinds = [kind for kind in RECIPES[self.recipe] for _ in range(self.n_members)]
+        self.params_ = [_SETTINGS[kind] | self._given_params() for kind in kinds]
         if self.tuning_trials:
-            self.params_ = self._tuned(events.where(used))
+            self.params_ = self._tuned(events.where(used), kinds)
 
         def fit_fold(rows: np.ndarray, seed: int) -> list[BoostedClassifier]:
             # The screen must not see the fold that it will score, or a hunt's significance is biased.
             training = events.where(rows & used)
-            features = self._features(training)
+            features = {kind: _features(kind, training) for kind in set(kinds)}
             return [
-                BoostedClassifier(training, features, each, seed + k) for k, each in enumerate(self.params_)
+                BoostedClassifier(training, features[kind], self.params_[k], seed + k)
+                for k, kind in enumerate(kinds)
             ]
 
         self._fit_folds(events.table, fit_fold)
+        self.shares_ = self._shares(events)
         return self
 
-    def _features(self, events: Labelled) -> np.ndarray:
-        return screen(*events) if self.recipe == "screened" else np.arange(self.n_features_in_)
+    def _shares(self, events: Labelled) -> np.ndarray:
+        """Each fold mixes its kinds of model by how well they did on the events of the other folds."""
+        n_kinds = len(RECIPES[self.recipe])
+        if n_kinds == 1:
+            return np.full((self.n_folds, self.n_members), 1 / self.n_members)
+        if self.n_folds == 1:
+            folded = clone(self).set_params(n_folds=5, tuning_trials=0)
+            return folded._fit(events).shares_.mean(axis=0, keepdims=True)
+        scores = np.empty((len(events.table), n_kinds))
+        for fold, members in enumerate(self.models_):
+            rows = self.folds_ == fold
+            scores[rows] = _scores(members, events.table[rows]).reshape(-1, n_kinds, self.n_members).mean(2)
+        others = (self.folds_ != fold for fold in range(self.n_folds))
+        by_kind = np.array([boosted.shares(scores[rows], events.where(rows)) for rows in others])
+        return by_kind.repeat(self.n_members, axis=1) / self.n_members
 
-    def _tuned(self, events: Labelled) -> list[Params]:
-        events = events._replace(table=events.table[:, self._features(events)])
-        seeds = np.random.default_rng(self.random_state).integers(2**31, size=self.n_members).tolist()
+    def _tuned(self, events: Labelled, kinds: list[str]) -> list[Params]:
+        seen = {kind: events._replace(table=events.table[:, _features(kind, events)]) for kind in set(kinds)}
+        seeds = np.random.default_rng(self.random_state).integers(2**31, size=len(kinds)).tolist()
         return [
-            boosted.tune(events, start, self._given_params(), self.tuning_trials, self.tuning_folds, seed)
-            for start, seed in zip(self.params_, seeds, strict=True)
+            boosted.tune(seen[kind], start, self._given_params(), self.tuning_trials, self.tuning_folds, seed)
+            for kind, start, seed in zip(kinds, self.params_, seeds, strict=True)
         ]
 
 
@@ -98,7 +118,8 @@ class CWoLa(_WeakTrees):
 
     If the background looks the same in both, the only difference that the trees can learn is the signal. This
     is classification without labels, or CWoLa (arXiv:2310.13057, section 3). If the background's features do
-    depend on the mass, the trees learn that instead, and a cut on the score fakes a bump.
+    depend on the mass, the trees learn that instead, and a cut on the score fakes a bump. `jetlens hunt`
+    removes that dependence first, and this class alone does not.
 
     Parameters
     ----------
@@ -106,9 +127,11 @@ class CWoLa(_WeakTrees):
     sideband_width : the width of each sideband. By default it is half the region's, as in the paper.
     recipe : "screened" first picks the features in which the signal region has an excess, so that irrelevant
         ones do little harm. That helps a compact signal, and harms one that is spread over many features.
-        "paper" trains on all the features, with the settings of the paper's Table 1.
+        "plain" trains shallow trees on all the features. "mixed" trains both, and weighs them by how well
+        each tells the signal region from the sidebands out of fold. "paper" trains on all the features, with
+        the settings of the paper's Table 1.
     params : XGBoost settings, and `n_estimators`, that replace the recipe's. They are not tuned.
-    n_members : how many models are averaged in each fold. With tuning, each has its own settings.
+    n_members : how many models of each kind are averaged in a fold. With tuning, each has its own settings.
     tuning_trials, tuning_folds : how many settings the tuning tries, and on how many folds it tests each.
         The paper uses 30 and 10. By default there is no tuning.
     n_folds : how many models are trained. A row that was given to `fit` is scored by the one that did not
@@ -117,6 +140,7 @@ class CWoLa(_WeakTrees):
     Attributes
     ----------
     params_ : the XGBoost settings of each member.
+    shares_ : each member's share of the score, in a row for each fold. With "mixed", the screened come first.
     folds_ : the fold of each row that was given to `fit`.
     """
 
@@ -125,7 +149,7 @@ class CWoLa(_WeakTrees):
         signal_region: tuple[float, float] = (3.3, 3.7),
         *,
         sideband_width: float | None = None,
-        recipe: str = "screened",
+        recipe: str = "mixed",
         params: Params | None = None,
         n_members: int = 1,
         tuning_trials: int = 0,
@@ -160,7 +184,7 @@ class Idealised(_WeakTrees):
     def __init__(
         self,
         *,
-        recipe: str = "screened",
+        recipe: str = "mixed",
         params: Params | None = None,
         n_members: int = 1,
         tuning_trials: int = 0,
@@ -218,7 +242,16 @@ class Supervised(_Trees):
         self._fit_folds(
             table, lambda rows, seed: [BoostedClassifier(events.where(rows), features, params, seed)]
         )
+        self.shares_ = np.ones((self.n_folds, 1))
         return self
+
+
+def _scores(members: list[BoostedClassifier], table: np.ndarray) -> np.ndarray:
+    return np.column_stack([each.score(table) for each in members])
+
+
+def _features(kind: str, events: Labelled) -> np.ndarray:
+    return screen(*events) if kind == "screened" else np.arange(events.table.shape[1])
 
 
 def against_sidebands(

@@ -143,7 +143,9 @@ def _significant(
     return slopes
 
 
-def _worthwhile(terms: np.ndarray, target: np.ndarray, price: float, positive: np.ndarray) -> tuple[np.ndarray, float]:
+def _worthwhile(
+    terms: np.ndarray, target: np.ndarray, price: float, positive: np.ndarray
+) -> tuple[np.ndarray, float]:
     """The sizes of the terms, taken greedily, and their gain. The first two win a close contest."""
     chosen: list[int] = []
     scales = np.linalg.norm(terms, axis=1)

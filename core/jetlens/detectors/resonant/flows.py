@@ -1,7 +1,6 @@
 """ANODE and CATHODE, the neural methods that learn the background's density with normalising flows.
 
-The default sizes and training schedules are those of arXiv:2109.00546. Its flows also have batch
-normalisation and weight decay, and these have neither.
+The default sizes and training schedules are those of arXiv:2109.00546.
 """
 
 from typing import Self
@@ -11,21 +10,44 @@ from numpy.typing import ArrayLike
 
 from jetlens.detectors.resonant.anode import masses_or_centre, within
 from jetlens.detectors.resonant.boosted import Labelled
-from jetlens.detectors.resonant.networks import ConditionalFlow, FlowSpace, NeuralClassifier
+from jetlens.detectors.resonant.networks import ConditionalFlow, FlowSpace, NeuralClassifier, Schedule, Shape
 from jetlens.detectors.resonant.neural import NeuralEstimator
 from jetlens.detectors.resonant.regions import as_window, find_regions
 
 
-class ANODE(NeuralEstimator):
+class _Flows(NeuralEstimator):
+    blocks: int
+    width: int
+    layers: int
+    batch_norm: bool
+    weight_decay: float
+
+    def _flow_settings(self) -> tuple[Shape, Schedule]:
+        self._require_at_least(blocks=1, width=1, layers=1, weight_decay=0.0)
+        if self.batch_norm:
+            self._require_at_least(batch_size=2)
+        schedule = self._schedule()._replace(weight_decay=self.weight_decay)
+        return Shape(self.blocks, self.width, self.layers, self.batch_norm), schedule
+
+
+class ANODE(_Flows):
     """Finds events where the signal region's density is above the background's, by normalising flows.
 
     One flow learns the density of the features, given the mass, inside the signal region. Another learns it
     outside, and stands for the background. The score is the logarithm of their ratio.
 
-    Each flow is masked autoregressive, with `blocks` affine blocks of `width` hidden units. Unlike those of
-    arXiv:2109.00546, it has no batch normalisation or weight decay. A `validation_fraction` of the events is
-    held out, and the `best_epochs` epochs with the lowest loss on them are averaged. `signal_region` and
-    `n_folds` are as for `TreeANODE`.
+    Parameters
+    ----------
+    blocks, layers, width : each flow is masked autoregressive. It has `blocks` affine blocks, each with
+        `layers` hidden layers of `width` units.
+    batch_norm : normalise the batch after each block.
+    epochs, batch_size, learning_rate, weight_decay : the training, by Adam.
+    anneal : raise the learning rate over the first tenth of the steps, and then lower it to zero. That allows
+        a higher rate and far fewer epochs.
+    validation_fraction, best_epochs : this share of the events is held out, and the epochs with the lowest
+        loss on them are averaged.
+    warm_start : start the inner flow from the trained outer one, so that their errors partly cancel.
+    signal_region, n_folds : as for `TreeANODE`.
     """
 
     def __init__(
@@ -34,38 +56,47 @@ class ANODE(NeuralEstimator):
         *,
         blocks: int = 15,
         width: int = 128,
+        layers: int = 2,
+        batch_norm: bool = True,
         epochs: int = 100,
         batch_size: int = 256,
         learning_rate: float = 1e-4,
+        weight_decay: float = 1e-6,
+        anneal: bool = False,
         best_epochs: int = 10,
         validation_fraction: float = 0.5,
+        warm_start: bool = False,
         n_folds: int = 5,
         random_state: int | None = None,
     ):
         self.signal_region = signal_region
         self.blocks = blocks
         self.width = width
+        self.layers = layers
+        self.batch_norm = batch_norm
         self.epochs = epochs
         self.batch_size = batch_size
         self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.anneal = anneal
         self.best_epochs = best_epochs
         self.validation_fraction = validation_fraction
+        self.warm_start = warm_start
         self.n_folds = n_folds
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, m: ArrayLike) -> Self:
         """Learn from features `X` and masses `m`, in the signal region and on both sides of it."""
-        self._require_at_least(blocks=1, width=1)
-        schedule, shape = self._schedule(), (self.blocks, self.width)
+        shape, schedule = self._flow_settings()
         table, masses = self._training_events(X, m)
         inside = find_regions(masses, self.signal_region).inside
 
         def fit_fold(rows: np.ndarray, seed: int) -> list[ConditionalFlow]:
             space = FlowSpace(table[rows], masses[rows])
-            parts = rows & inside, rows & ~inside
-            return [
-                ConditionalFlow(space, table[part], masses[part], shape, schedule, seed) for part in parts
-            ]
+            data, outside = rows & inside, rows & ~inside
+            outer = ConditionalFlow(space, table[outside], masses[outside], shape, schedule, seed)
+            start = outer if self.warm_start else shape
+            return [ConditionalFlow(space, table[data], masses[data], start, schedule, seed), outer]
 
         self._fit_folds(table, fit_fold)
         return self
@@ -82,7 +113,7 @@ class ANODE(NeuralEstimator):
         return self._score_folds(table, log_ratio)
 
 
-class CATHODE(NeuralEstimator):
+class CATHODE(_Flows):
     """Finds signal by training a network to tell the data from background events that a flow generates.
 
     The flow is fitted outside the signal region, with the settings of `ANODE`. It then generates
@@ -96,13 +127,18 @@ class CATHODE(NeuralEstimator):
         *,
         blocks: int = 15,
         width: int = 128,
+        layers: int = 2,
+        batch_norm: bool = True,
         epochs: int = 100,
         batch_size: int = 256,
         learning_rate: float = 1e-4,
+        weight_decay: float = 1e-6,
+        anneal: bool = False,
         oversampling: int = 3,
         classifier_hidden: tuple[int, ...] = (64, 64, 64),
         classifier_epochs: int = 100,
         classifier_batch_size: int = 128,
+        classifier_learning_rate: float = 1e-3,
         best_epochs: int = 10,
         validation_fraction: float = 0.5,
         n_folds: int = 5,
@@ -111,13 +147,18 @@ class CATHODE(NeuralEstimator):
         self.signal_region = signal_region
         self.blocks = blocks
         self.width = width
+        self.layers = layers
+        self.batch_norm = batch_norm
         self.epochs = epochs
         self.batch_size = batch_size
         self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.anneal = anneal
         self.oversampling = oversampling
         self.classifier_hidden = classifier_hidden
         self.classifier_epochs = classifier_epochs
         self.classifier_batch_size = classifier_batch_size
+        self.classifier_learning_rate = classifier_learning_rate
         self.best_epochs = best_epochs
         self.validation_fraction = validation_fraction
         self.n_folds = n_folds
@@ -126,11 +167,13 @@ class CATHODE(NeuralEstimator):
     def fit(self, X: ArrayLike, m: ArrayLike) -> Self:
         """Learn from features `X` and masses `m`, in the signal region and on both sides of it."""
         self._require_at_least(
-            blocks=1, width=1, oversampling=1, classifier_epochs=1, classifier_batch_size=1
+            oversampling=1, classifier_epochs=1, classifier_batch_size=1, classifier_learning_rate=0.0
         )
-        schedule, shape = self._schedule(), (self.blocks, self.width)
-        classifying = schedule._replace(
-            epochs=self.classifier_epochs, batch_size=self.classifier_batch_size, learning_rate=1e-3
+        shape, schedule = self._flow_settings()
+        classifying = self._schedule()._replace(
+            epochs=self.classifier_epochs,
+            batch_size=self.classifier_batch_size,
+            learning_rate=self.classifier_learning_rate,
         )
         table, masses = self._training_events(X, m)
         inside = find_regions(masses, self.signal_region).inside

@@ -8,6 +8,7 @@ from jetlens.errors import JetlensError
 METHODS: dict[str, tuple[str, dict[str, Any]]] = {
     "cwola": ("CWoLa", {}),
     "cwola-screened": ("CWoLa", {"recipe": "screened"}),
+    "cwola-plain": ("CWoLa", {"recipe": "plain"}),
     "cwola-paper": ("CWoLa", {"recipe": "paper"}),
     "tree-anode": ("TreeANODE", {}),
     "tree-anode-decorrelated": ("TreeANODE", {"decorrelate": True}),

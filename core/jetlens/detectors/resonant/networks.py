@@ -10,10 +10,11 @@ import torch
 import zuko
 from scipy.special import expit, logit, logsumexp
 
+from jetlens.detectors.resonant.batch_norm import BatchNorm
 from jetlens.detectors.resonant.boosted import Labelled
 from jetlens.errors import JetlensError
 
-_CHUNK = 16_384
+_CHUNK = 4096
 _EDGE = 1e-5  # real jets have masses and tau21 of exactly 0, whose logit is infinite
 _FARTHEST = 1e6
 
@@ -26,6 +27,15 @@ class Schedule(NamedTuple):
     learning_rate: float
     best_epochs: int
     validation_fraction: float
+    anneal: bool = False
+    weight_decay: float = 0.0
+
+
+class Shape(NamedTuple):
+    blocks: int
+    width: int
+    layers: int
+    batch_norm: bool
 
 
 @contextmanager
@@ -40,13 +50,25 @@ def _train(network: torch.nn.Module, loss: Loss, tensors: list[torch.Tensor], sc
     order = torch.randperm(len(tensors[0]))
     held = min(max(1, round(len(order) * schedule.validation_fraction)), len(order) - 1)
     validation, training = order[:held], order[held:]
-    optimiser = torch.optim.Adam(network.parameters(), schedule.learning_rate, fused=True)
+    optimiser = torch.optim.Adam(
+        network.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
+    )
+    # Equal batches, since a last one of a few rows would upset a batch normalisation.
+    batches = max(1, len(training) // schedule.batch_size)
+    shares = [0, 1, 0] if schedule.anneal else [1, 1, 1]
+    steps = batches * schedule.epochs
+    rates = torch.optim.lr_scheduler.LambdaLR(
+        optimiser, lambda step: float(np.interp((step + 0.5) / steps, [0, 0.1, 1], shares))
+    )
     best: list[tuple[float, torch.nn.Module]] = []
     for _ in range(schedule.epochs):
-        for rows in training[torch.randperm(len(training))].split(schedule.batch_size):
+        network.train()
+        for rows in training[torch.randperm(len(training))].tensor_split(batches):
             optimiser.zero_grad()
             loss(network, *(each[rows] for each in tensors)).mean().backward()
             optimiser.step()
+            rates.step()
+        network.eval()
         with torch.no_grad():
             parts = [loss(network, *(each[rows] for each in tensors)) for rows in validation.split(_CHUNK)]
         if np.isfinite(value := float(torch.cat(parts).mean())):
@@ -106,23 +128,36 @@ class FlowSpace:
         return logit(np.clip((table - self.low) / self.width, _EDGE, 1 - _EDGE))
 
 
+def _untrained_flow(features: int, shape: Shape) -> zuko.lazy.Flow:
+    flow = zuko.flows.MAF(features, 1, transforms=shape.blocks, hidden_features=[shape.width] * shape.layers)
+    if shape.batch_norm:
+        for block in range(shape.blocks):
+            flow.transform.transforms.insert(2 * block + 1, BatchNorm(features))
+    return flow
+
+
 class ConditionalFlow:
-    """An affine masked autoregressive flow of the features given the mass, averaged over the best epochs."""
+    """An affine masked autoregressive flow of the features given the mass, averaged over the best epochs.
+
+    `start` is the shape of a new flow, or a trained one to go on from.
+    """
 
     def __init__(
         self,
         space: FlowSpace,
         table: np.ndarray,
         masses: np.ndarray,
-        shape: tuple[int, int],
+        start: "Shape | ConditionalFlow",
         schedule: Schedule,
         seed: int,
     ):
         self.space = space
-        blocks, width = shape
         with _seeded(seed):
-            flow = zuko.flows.MAF(table.shape[1], 1, transforms=blocks, hidden_features=(width,))
-            self.flows = _train(
+            if isinstance(start, Shape):
+                flow = _untrained_flow(table.shape[1], start)
+            else:
+                flow = copy.deepcopy(start.flows[0]).requires_grad_(True)
+            self.flows: list = _train(
                 flow, lambda f, x, m: -f(m).log_prob(x), space.encode(table, masses), schedule
             )
 

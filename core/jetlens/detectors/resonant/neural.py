@@ -17,6 +17,7 @@ class NeuralEstimator(CrossFitted):
     learning_rate: float
     best_epochs: int
     validation_fraction: float
+    anneal: bool
 
     def _schedule(self) -> Schedule:
         self._require_at_least(epochs=1, batch_size=1, best_epochs=1, learning_rate=0.0)
@@ -25,7 +26,12 @@ class NeuralEstimator(CrossFitted):
                 f"validation_fraction must lie between 0 and 1, not {self.validation_fraction}."
             )
         return Schedule(
-            self.epochs, self.batch_size, self.learning_rate, self.best_epochs, self.validation_fraction
+            self.epochs,
+            self.batch_size,
+            self.learning_rate,
+            self.best_epochs,
+            self.validation_fraction,
+            self.anneal,
         )
 
 
@@ -34,7 +40,7 @@ class NeuralCWoLa(NeuralEstimator):
 
     `hidden` gives the size of each layer, and the defaults are those of arXiv:2310.13057, section 3.1. A
     `validation_fraction` of the events is held out, and the `best_epochs` epochs with the lowest loss on them
-    are averaged.
+    are averaged. `anneal` is as for `ANODE`.
     """
 
     def __init__(
@@ -46,6 +52,7 @@ class NeuralCWoLa(NeuralEstimator):
         epochs: int = 100,
         batch_size: int = 128,
         learning_rate: float = 1e-3,
+        anneal: bool = False,
         best_epochs: int = 10,
         validation_fraction: float = 0.5,
         n_folds: int = 5,
@@ -57,6 +64,7 @@ class NeuralCWoLa(NeuralEstimator):
         self.epochs = epochs
         self.batch_size = batch_size
         self.learning_rate = learning_rate
+        self.anneal = anneal
         self.best_epochs = best_epochs
         self.validation_fraction = validation_fraction
         self.n_folds = n_folds

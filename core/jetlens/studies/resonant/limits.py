@@ -215,8 +215,8 @@ def _sizes(job: injection.Injection, sizes: Sequence[int] | None, cut: float) ->
         )
         if usual[2] > available:
             raise JetlensError(
-                f"The scan needs at least {usual[2]:,} signal events, and there are {available:,}. Give more, "
-                "or choose the sizes."
+                f"The scan needs at least {usual[2]:,} signal events, and there are {available:,}. "
+                "Give more, or choose the sizes."
             )
         return [size for size in usual if size <= available]
     if len(set(sizes)) < 2 or not all(size >= 1 and float(size).is_integer() for size in sizes):

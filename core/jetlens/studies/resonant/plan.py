@@ -49,6 +49,7 @@ class Effort:
     flow: Settings
     most_events: int | None = None
     most_signal: int | None = None
+    training: Settings = field(default_factory=dict)  # of both the networks and the flows
     tree_anode: Settings = field(default_factory=dict)
     anode: Settings = field(default_factory=dict)
     cathode: Settings = field(default_factory=dict)
@@ -69,7 +70,17 @@ EFFORTS = {
         tree_anode={"whiten": False, "pin_edges": False},
         cathode={"oversampling": 1},
     ),
-    "standard": Effort(5, 3, {}, {}, {}, {}, {}),
+    "standard": Effort(
+        seeds=5,
+        costly_seeds=3,
+        trees={},
+        tuning={"tuning_trials": 12, "tuning_folds": 3},
+        network={"epochs": 60, "batch_size": 1024, "learning_rate": 3e-3},
+        density={},
+        flow={"blocks": 6, "width": 64, "epochs": 25, "batch_size": 1024, "learning_rate": 4e-3},
+        training={"anneal": True, "validation_fraction": 0.1},
+        anode={"warm_start": True, "best_epochs": 5},
+    ),
     "quick": Effort(
         seeds=2,
         costly_seeds=1,
@@ -106,13 +117,13 @@ def detector(method: str, effort: Effort, seed: int) -> Any:
         case "supervised":
             return detectors.Supervised(**trees, **whole)
         case "neural_cwola":
-            return detectors.NeuralCWoLa(**effort.network, **whole)
+            return detectors.NeuralCWoLa(**effort.network, **effort.training, **whole)
         case "tree_anode" | "tree_anode_decorrelated":
             settings = {"decorrelate": method != "tree_anode", **effort.tree_anode, **whole}
             return detectors.TreeANODE(density=BoostedDensity(**effort.density), **settings)
         case "anode":
-            return detectors.ANODE(**effort.flow, **effort.anode, **whole)
+            return detectors.ANODE(**effort.flow, **effort.training, **effort.anode, **whole)
         case "cathode":
             classifier = {f"classifier_{name}": value for name, value in effort.network.items()}
-            return detectors.CATHODE(**effort.flow | classifier | effort.cathode, **whole)
+            return detectors.CATHODE(**effort.flow | effort.training | classifier | effort.cathode, **whole)
     raise JetlensError(f"Unknown method {method!r}.")
