@@ -29,6 +29,7 @@ PLAIN: Params = {"n_estimators": 100, "max_depth": 3, "eta": 0.1, "min_child_wei
 SUPERVISED: Params = {"n_estimators": 100, "max_depth": 6, "eta": 0.15, "lambda": 10, "subsample": 0.75}
 
 _TUNING_FPR = 1e-3
+_HEAD_START = 0.1
 
 
 class Labelled(NamedTuple):
@@ -72,16 +73,33 @@ class BoostedClassifier:
         return np.clip(table[:, self.features], -largest, largest).astype(np.float32, order="C")
 
 
-def shares(scores: np.ndarray, events: Labelled) -> np.ndarray:
-    """The mixture of some models, one in each column of `scores`, that best tells data from template.
+def validated_shares(events: Labelled, models: list[tuple[np.ndarray, Params]], seed: int) -> np.ndarray:
+    """The `shares` of some models, given as features and settings, on a third of the events held out."""
+    if len(models) == 1:
+        return np.ones(1)
+    held = np.random.default_rng(seed).permutation(len(events.table)) % 3 == 0
+    training, validation = events.where(~held), events.where(held)
+    # With the whole weight, the trees still see an excess that only just passes their regularisation.
+    training = training._replace(weights=1.5 * training.weights)
+    scores = [BoostedClassifier(training, *each, seed).score(validation.table) for each in models]
+    return shares(np.column_stack(scores), validation)
 
-    The models must not have been trained on these events. If none does better than chance, all count alike.
+
+def shares(scores: np.ndarray, events: Labelled) -> np.ndarray:
+    """The mixture of some models' log odds, one in each column, that best tells data from template.
+
+    The models must not have been trained on these events. Each slope is lowered by its standard error, so
+    that chance earns little, and the first model has a head start. It gets all if no model beats chance.
     """
-    root = np.sqrt(events.weights)
-    columns = np.column_stack([scores, events.is_data])
-    columns = (columns - np.average(columns, axis=0, weights=events.weights)) * root[:, None]
-    found = nnls(columns[:, :-1], columns[:, -1])[0]
-    return found / found.sum() if found.any() else np.full(len(found), 1 / len(found))
+    # Near even odds, the mean of 4 * is_data rises by 1 for each unit of the true log odds.
+    columns = np.column_stack([scores, 4.0 * events.is_data])
+    columns = (columns - np.average(columns, axis=0, weights=events.weights)) * np.sqrt(events.weights)[
+        :, None
+    ]
+    errors = 2 / np.maximum(np.linalg.norm(columns[:, :-1], axis=0), 1e-9)
+    slopes = np.maximum(nnls(columns[:, :-1], columns[:, -1])[0] - errors, 0)
+    slopes[0] += _HEAD_START
+    return slopes / slopes.sum()
 
 
 def pass_rate(scores: np.ndarray, events: Labelled, fpr: float = _TUNING_FPR) -> float:

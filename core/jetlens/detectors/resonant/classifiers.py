@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import clone
 
 from jetlens.detectors.features import as_table
 from jetlens.detectors.resonant import boosted
@@ -75,34 +74,22 @@ class _WeakTrees(_Trees):
         if self.tuning_trials:
             self.params_ = self._tuned(events.where(used), kinds)
 
+        shares = []
+
         def fit_fold(rows: np.ndarray, seed: int) -> list[BoostedClassifier]:
-            # The screen must not see the fold that it will score, or a hunt's significance is biased.
+            # Neither the screen nor the mixing may see the fold that it will score, or a hunt is biased.
             training = events.where(rows & used)
-            features = {kind: _features(kind, training) for kind in set(kinds)}
+            features = {kind: _features(kind, training) for kind in RECIPES[self.recipe]}
+            by_kind = list(zip(features.values(), self.params_[:: self.n_members], strict=True))
+            shares.append(boosted.validated_shares(training, by_kind, seed))
             return [
                 BoostedClassifier(training, features[kind], self.params_[k], seed + k)
                 for k, kind in enumerate(kinds)
             ]
 
         self._fit_folds(events.table, fit_fold)
-        self.shares_ = self._shares(events)
+        self.shares_ = np.repeat(shares, self.n_members, axis=1) / self.n_members
         return self
-
-    def _shares(self, events: Labelled) -> np.ndarray:
-        """Each fold mixes its kinds of model by how well they did on the events of the other folds."""
-        n_kinds = len(RECIPES[self.recipe])
-        if n_kinds == 1:
-            return np.full((self.n_folds, self.n_members), 1 / self.n_members)
-        if self.n_folds == 1:
-            folded = clone(self).set_params(n_folds=5, tuning_trials=0)
-            return folded._fit(events).shares_.mean(axis=0, keepdims=True)
-        scores = np.empty((len(events.table), n_kinds))
-        for fold, members in enumerate(self.models_):
-            rows = self.folds_ == fold
-            scores[rows] = _scores(members, events.table[rows]).reshape(-1, n_kinds, self.n_members).mean(2)
-        others = (self.folds_ != fold for fold in range(self.n_folds))
-        by_kind = np.array([boosted.shares(scores[rows], events.where(rows)) for rows in others])
-        return by_kind.repeat(self.n_members, axis=1) / self.n_members
 
     def _tuned(self, events: Labelled, kinds: list[str]) -> list[Params]:
         seen = {kind: events._replace(table=events.table[:, _features(kind, events)]) for kind in set(kinds)}
@@ -128,8 +115,8 @@ class CWoLa(_WeakTrees):
     recipe : "screened" first picks the features in which the signal region has an excess, so that irrelevant
         ones do little harm. That helps a compact signal, and harms one that is spread over many features.
         "plain" trains shallow trees on all the features. "mixed" trains both, and weighs them by how well
-        each tells the signal region from the sidebands out of fold. "paper" trains on all the features, with
-        the settings of the paper's Table 1.
+        each tells the signal region from the sidebands in events that it has not seen. "paper" trains on all
+        the features, with the settings of the paper's Table 1.
     params : XGBoost settings, and `n_estimators`, that replace the recipe's. They are not tuned.
     n_members : how many models of each kind are averaged in a fold. With tuning, each has its own settings.
     tuning_trials, tuning_folds : how many settings the tuning tries, and on how many folds it tests each.

@@ -3,6 +3,7 @@
 The default sizes and training schedules are those of arXiv:2109.00546.
 """
 
+import math
 from typing import Self
 
 import numpy as np
@@ -46,7 +47,8 @@ class ANODE(_Flows):
         a higher rate and far fewer epochs.
     validation_fraction, best_epochs : this share of the events is held out, and the epochs with the lowest
         loss on them are averaged.
-    warm_start : start the inner flow from the trained outer one, so that their errors partly cancel.
+    fine_tune : if above 0, the inner flow starts from the trained outer one, and gets this share of the
+        epochs and of the learning rate. Their errors then largely cancel. The published method does not.
     signal_region, n_folds : as for `TreeANODE`.
     """
 
@@ -65,7 +67,7 @@ class ANODE(_Flows):
         anneal: bool = False,
         best_epochs: int = 10,
         validation_fraction: float = 0.5,
-        warm_start: bool = False,
+        fine_tune: float = 0.0,
         n_folds: int = 5,
         random_state: int | None = None,
     ):
@@ -81,13 +83,17 @@ class ANODE(_Flows):
         self.anneal = anneal
         self.best_epochs = best_epochs
         self.validation_fraction = validation_fraction
-        self.warm_start = warm_start
+        self.fine_tune = fine_tune
         self.n_folds = n_folds
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, m: ArrayLike) -> Self:
         """Learn from features `X` and masses `m`, in the signal region and on both sides of it."""
+        self._require_at_least(fine_tune=0.0)
         shape, schedule = self._flow_settings()
+        gentle = schedule._replace(
+            epochs=math.ceil(self.fine_tune * self.epochs), learning_rate=self.fine_tune * self.learning_rate
+        )
         table, masses = self._training_events(X, m)
         inside = find_regions(masses, self.signal_region).inside
 
@@ -95,8 +101,8 @@ class ANODE(_Flows):
             space = FlowSpace(table[rows], masses[rows])
             data, outside = rows & inside, rows & ~inside
             outer = ConditionalFlow(space, table[outside], masses[outside], shape, schedule, seed)
-            start = outer if self.warm_start else shape
-            return [ConditionalFlow(space, table[data], masses[data], start, schedule, seed), outer]
+            start, training = (outer, gentle) if self.fine_tune else (shape, schedule)
+            return [ConditionalFlow(space, table[data], masses[data], start, training, seed), outer]
 
         self._fit_folds(table, fit_fold)
         return self

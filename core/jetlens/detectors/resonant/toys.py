@@ -9,7 +9,7 @@ from scipy.special import logsumexp, softmax
 
 from jetlens.detectors.resonant.dependence import has_ties, price_of_a_term
 from jetlens.detectors.resonant.drift import Drift, MassModes
-from jetlens.detectors.resonant.hunt import Hunt
+from jetlens.detectors.resonant.hunt import Hunt, Window
 
 _GRID = np.linspace(-1, 1, 2001)
 _MOST_DEGREE = 8
@@ -19,15 +19,16 @@ class Toys:
     """Each toy has new masses, from a smooth fit to the spectrum, and the data's features in a new order.
 
     That spreads any signal over the whole range. Each feature is moved along its own drift to its new mass,
-    so that the hunt has a dependence to remove, as in the data. Events outside `span` stay as they are.
+    so that the hunt has a dependence to remove, as in the data. The drift is learned outside `window`, or it
+    would carry a signal into the toys. Events outside `span` stay as they are.
     """
 
-    def __init__(self, table: np.ndarray, masses: np.ndarray, span: tuple[float, float], degree: int):
+    def __init__(self, table: np.ndarray, masses: np.ndarray, span: Window, window: Window, degree: int):
         self.table, self.masses, self.span = table, masses, span
         self.rows = np.flatnonzero((masses >= span[0]) & (masses <= span[1]))
         near = masses[self.rows]
         self.cumulative = _smooth_spectrum(np.interp(near, span, [-1, 1]), degree)
-        self.modes = MassModes(near, np.ones(len(near), bool), float(np.median(near)))
+        self.modes = MassModes(near, (near < window[0]) | (near > window[1]), sum(window) / 2)
         self.flat, self.drifts = table[self.rows], {}
         for j, values in enumerate(self.flat.T):
             drift = None if has_ties(values) else Drift.fit(values, self.modes, price_of_a_term(len(table.T)))
@@ -60,7 +61,8 @@ def toy_hunts(
     span = min(each.edges[0] for each in found.searches), max(each.edges[-1] for each in found.searches)
     # As flexible as the hunt's own fit of the uncut spectrum, with a degree more for each further such range.
     ranges = round((span[1] - span[0]) / np.ptp(found.searches[0].edges))
-    toys = Toys(features.to_numpy(np.float64), masses, span, min(degree + 1 + ranges, _MOST_DEGREE))
+    flexibility = min(degree + 1 + ranges, _MOST_DEGREE)
+    toys = Toys(features.to_numpy(np.float64), masses, span, found.best[0].window, flexibility)
     for k in range(count):
         table, drawn = toys.draw(np.random.default_rng([seed, 2, k]))
         yield search(pd.DataFrame(table, columns=features.columns), drawn)

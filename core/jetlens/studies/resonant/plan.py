@@ -79,7 +79,7 @@ EFFORTS = {
         density={},
         flow={"blocks": 6, "width": 64, "epochs": 25, "batch_size": 1024, "learning_rate": 4e-3},
         training={"anneal": True, "validation_fraction": 0.1},
-        anode={"warm_start": True, "best_epochs": 5},
+        anode={"fine_tune": 0.25, "width": 48, "batch_norm": False, "epochs": 30, "best_epochs": 3},
     ),
     "quick": Effort(
         seeds=2,
@@ -122,7 +122,7 @@ def detector(method: str, effort: Effort, seed: int) -> Any:
             settings = {"decorrelate": method != "tree_anode", **effort.tree_anode, **whole}
             return detectors.TreeANODE(density=BoostedDensity(**effort.density), **settings)
         case "anode":
-            return detectors.ANODE(**effort.flow, **effort.training, **effort.anode, **whole)
+            return detectors.ANODE(**effort.flow | effort.training | effort.anode, **whole)
         case "cathode":
             classifier = {f"classifier_{name}": value for name, value in effort.network.items()}
             return detectors.CATHODE(**effort.flow | effort.training | classifier | effort.cathode, **whole)

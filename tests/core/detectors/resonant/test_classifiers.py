@@ -6,7 +6,7 @@ from resonances import WINDOW, held_out, toy
 
 from jetlens import JetlensError, JetlensWarning, roc
 from jetlens.detectors import CWoLa, Idealised, Supervised
-from jetlens.detectors.resonant.boosted import Labelled, pass_rate
+from jetlens.detectors.resonant.boosted import Labelled, pass_rate, shares
 from jetlens.detectors.resonant.regions import find_regions
 from jetlens.detectors.resonant.screen import screen
 from jetlens.studies.resonant import sample
@@ -57,6 +57,44 @@ def test_importance_points_at_the_relevant_features():
         assert model.member_importances_.shape == (4, 8)
 
 
+def test_a_model_of_pure_noise_gets_no_share():
+    rng = np.random.default_rng(0)
+    is_data = np.arange(40_000) % 2 == 0
+    # For unit Gaussians that lie d apart, the log odds rise by d for each unit.
+    scores = rng.normal(size=(40_000, 3)) + np.outer(is_data, [0.2, 0, 0.3])
+    assert shares(scores, Labelled.balanced(scores, is_data)) == pytest.approx([0.5, 0, 0.5], abs=0.03)
+    assert shares(-np.outer(is_data, [1.0, 2.0]), Labelled.balanced(scores, is_data)).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("count", "signal", "better", "worse"),
+    [
+        (200, {"relevant": 3, "noise": 13, "shift": 0.8, "width": 0.15}, "screened", "plain"),
+        (1200, {"relevant": 16, "shift": 0.6, "width": 1.0}, "plain", "screened"),
+    ],
+    ids=["compact", "diffuse"],
+)
+def test_the_default_follows_whichever_recipe_suits_the_signal(count, signal, better, worse):
+    data, template = toy(10_000, count, 1, **signal)[0], toy(10_000, 0, 2, **signal)[0]
+    test, _, is_signal = toy(30_000, 3000, 3, **signal)
+    sic = {
+        name: roc(
+            model.set_params(random_state=0).fit(data, template).score_samples(test), is_signal
+        ).max_sic()
+        for name, model in {
+            "default": Idealised(),
+            **{r: Idealised(recipe=r) for r in (better, worse)},
+        }.items()
+    }
+    assert sic["default"] > 0.9 * sic[better] > 1.15 * sic[worse]
+
+
+def test_with_one_fold_the_shares_still_come_from_unseen_events():
+    X, m, _ = toy(6000, 200, noise=8, shift=0.8, width=0.15)
+    model = CWoLa(WINDOW, n_folds=1, random_state=0).fit(X, m)
+    assert model.shares_.shape == (1, 2) and model.shares_[0, 0] > 0.6
+
+
 def test_the_paper_recipe_is_table_1():
     model = CWoLa(WINDOW, recipe="paper", n_folds=1).fit(*toy(300, 0)[:2])
     table_1 = {
@@ -100,8 +138,13 @@ def test_copies_of_an_event_share_a_fold_but_discrete_values_are_learnt():
 def test_each_event_with_discrete_features_is_scored_by_its_own_folds_model():
     X, m = np.random.default_rng(0).integers(8, size=(2000, 2)), np.sort(toy(2000, 0)[1])
     model = CWoLa(WINDOW, params={"alpha": 0, "n_estimators": 5}, n_folds=3, random_state=0).fit(X, m)
-    by_fold = np.array([members[0].score(X) for members in model.models_])
-    assert np.array_equal(model.score_samples(X), by_fold[model.folds_, np.arange(2000)])
+    by_fold = np.array(
+        [
+            np.column_stack([each.score(X) for each in members]) @ shares
+            for members, shares in zip(model.models_, model.shares_, strict=True)
+        ]
+    )
+    assert model.score_samples(X) == pytest.approx(by_fold[model.folds_, np.arange(2000)], abs=1e-12)
     # The file is sorted by mass, and the folds must not be.
     assert [m[model.folds_ == fold].mean() for fold in range(3)] == pytest.approx([m.mean()] * 3, abs=0.03)
 

@@ -24,6 +24,7 @@ METHODS = {
     "tree-anode": detectors.TreeANODE(density=DENSITY, **COMMON),
     "neural-cwola": detectors.NeuralCWoLa(hidden=(16,), **NETWORK, **COMMON),
     "anode": detectors.ANODE(**FLOW, **COMMON),
+    "anode-fine-tuned": detectors.ANODE(**FLOW, fine_tune=0.7, anneal=True, **COMMON),
     "cathode": detectors.CATHODE(
         classifier_hidden=(16,), classifier_epochs=6, oversampling=2, **FLOW, **COMMON
     ),

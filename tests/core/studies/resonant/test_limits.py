@@ -38,15 +38,13 @@ def test_a_fixed_score_gives_the_limit_of_a_counting_experiment(tmp_path):
     # All of the signal passes, and none leaks.
     signal_X[:], signal_m[:] = 10, 3.5
     signal_X += np.random.default_rng(0).random(signal_X.shape)
-    scan = scanned(
-        (X, m, signal_X, signal_m), tmp_path, sizes=[100, 200], cut=0.1, luminosity=100, acceptance=0.5
-    )
-    inside = np.mean((m > WINDOW[0]) & (m < WINDOW[1]))
-    error = np.sqrt(
-        0.1 * EVENTS * inside / (1 - inside)
-    )  # of the window's count less the sidebands' estimate
-    # A tenth of the signal would pass a random cut, and is taken for background.
-    assert scan.limits["expected"] == pytest.approx(norm.isf(0.025) * error / 0.9, rel=0.04)
+    options = {"sizes": [100, 200], "cut": 0.1, "degree": 0, "luminosity": 100, "acceptance": 0.5}
+    scan = scanned((X, m, signal_X, signal_m), tmp_path, **options)
+    inside, z = np.mean((m > WINDOW[0]) & (m < WINDOW[1])), norm.isf(0.025)
+    # The error of the window's count less the sidebands' estimate. A tenth of the signal would pass a random
+    # cut, and is taken for background. The efficiency rests on about as many events as the limit.
+    limit = z * np.sqrt(0.1 * EVENTS * inside / (1 - inside)) / 0.9
+    assert scan.limits["expected"] == pytest.approx(limit / np.sqrt(1 - z**2 / limit), rel=0.04)
     assert list(scan.table["efficiency"]) == [1, 1]
     assert scan.cross_sections["expected"] == scan.limits["expected"] / 50
     stored = json.loads((tmp_path / "limits.json").read_text(encoding="utf-8"))

@@ -7,7 +7,7 @@ from resonances import dijet_table
 from jetlens import JetlensError
 from jetlens.io.dijets import FEATURES, read_events
 from jetlens.studies import stored
-from jetlens.studies.resonant import results, sample
+from jetlens.studies.resonant import results, sample, signals
 from jetlens.studies.resonant.plan import PARTS, Setup
 from jetlens.studies.resonant.runs import Study, significance_improvement
 
@@ -105,6 +105,26 @@ def test_background_trials_are_summarised(run_cli, table, tmp_path):
     assert (status, sum(found["whole"]["cuts"][0]["counts"])) == (0, 6000)
     assert len(set(found["shuffled"][0]["significances"])) == 2
     assert "2 disjoint" in text
+
+
+@pytest.mark.slow
+def test_the_dependences_and_the_toys_are_summarised(run_cli, table, tmp_path):
+    options = ["--sample", table, "-o", tmp_path]
+    assert run_cli("study", "resonant-dependences", *options, "--only", "Logarithm", "--signal", 300)[0] == 0
+    (row,) = stored.read(tmp_path / "dependences.json")["dependences"]
+    assert row["background"]["global"] < 3 < row["signal"]["global"]
+    assert row["kept"]["global"] is None
+    assert "Choose from none, shift" in run_cli("study", "resonant-dependences", *options, "--only", "x")[2]
+    assert "of 2." in run_cli("study", "resonant-toys", *options, "--hunts", 2, "--toys", 1)[1]
+    assert set(stored.read(tmp_path / "toys.json")["p_values"]) <= {0.5, 1.0}
+
+
+def test_a_signal_of_the_suite_is_tested_on_events_that_were_not_trained_on():
+    data, template, test, is_signal = signals.case(signals.SIGNALS["diffuse-8"], 16, 0)
+    assert (len(data) - len(template)) / len(template) ** 0.5 == pytest.approx(5, abs=0.01)
+    rows = np.vstack([data, template, test])
+    assert len(np.unique(rows[:, -2:].copy().view(np.uint64))) == len(rows)
+    assert test[is_signal, 4:].mean(axis=0) == pytest.approx([0.9] * 8 + [0] * 8, abs=0.06)
 
 
 def test_the_agreement_table_sees_a_shifted_feature(run_cli, table, tmp_path):
