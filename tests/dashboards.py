@@ -271,7 +271,8 @@ class Dashboard:
         while True:
             self.page.wait_for_function(_SETTLED, arg=after)
             frame = self.frame
-            self.page.wait_for_function("Bokeh.documents[0].is_idle")
+            # A notebook's document holds models with no view, and so never reports that it is idle.
+            self.page.wait_for_function("window.jupyterapp || Bokeh.documents[0].is_idle")
             self.page.wait_for_timeout(150)
             if self.frame == frame:
                 return

@@ -115,8 +115,9 @@ def page_for(
     )
     internals.without_debounce(page).param.watch(lambda event: session.update(dark=event.new), "dark_theme")
     session.watch(lambda state: setattr(page, "dark_theme", state.dark), "dark")
+    # A notebook's cell is too narrow for the sidebar beside the plots, so there it opens only on request.
     session.watch(
-        lambda state: setattr(page, "sidebar_open", bool(tabs.controls(state))),
+        lambda state: setattr(page, "sidebar_open", session.owns_page and bool(tabs.controls(state))),
         lambda state: bool(tabs.controls(state)),
     )
     session.draw()

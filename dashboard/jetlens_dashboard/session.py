@@ -68,7 +68,7 @@ class Session:
         self.visible: Callable[[State], bool] = lambda state: True
         self.after_draw: Callable[[], object] = lambda: None
         self.is_outdated = False  # whether the atlas is known to have changed on disk
-        self._owns_page = owns_page
+        self.owns_page = owns_page
         self._step = 0
         self._watchers: list[Watcher] = []
         self._jobs: dict[object, Callable[[], Any]] = {}
@@ -224,7 +224,7 @@ class Session:
                 with self._reporting():
                     watcher.refresh(self.state)
         busy = bool(self._jobs or self._finished) or self.frames.wanted
-        query = query_for(self.state) if self._owns_page else ""
+        query = query_for(self.state) if self.owns_page else ""
         if "view=" in self.bridge.query and "view=" not in query:
             self.notify("This view has grown too large for a link. Save it from the Export tab.")
         self.bridge.param.update(query=query, step=self._step, busy=busy, frame=self.bridge.frame + 1)

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 
 
 def test_three_commands_and_one_click_show_the_two_prong_jets_of_a_w_prime(browser, run_cli, tmp_path):
-    jets, is_signal = simulated_events(5000, 250)
+    jets, is_signal = simulated_events(10_000, 500)
     events, path, port = tmp_path / "events.parquet", tmp_path / "my.atlas", free_port()
     export_table(events, [jets], {})  # with no truth labels
     assert run_cli("build", events, "-o", path, "--detector", "none", "--embedding", "euclidean")[0] == 0

@@ -149,7 +149,6 @@ def test_explore_from_a_lasso_to_a_download(firefox, small_server, atlases, tmp_
     firefox.state(lambda state: state.bins == 32)
     firefox.keys("5" + Keys.ENTER)
     assert firefox.state(lambda state: state.min_count != 3).min_count == 5
-    firefox.driver.save_screenshot("/tmp/hands_ff.png")
 
     points = atlas.points("euclidean")
     firefox.draw(points[[lonely := points[:, 0].argmin()]], pause=CLICK_MS)

@@ -1,6 +1,7 @@
 """The explorer and the live map in a real JupyterLab, with a real kernel."""
 
 import json
+import re
 
 import nbformat
 import numpy as np
@@ -46,7 +47,7 @@ def lab(browser, jupyter, atlas):
     tab.page.wait_for_function(_IDLE)
     run(tab, "map")
     yield tab
-    tab.close()
+    tab.page.close()
 
 
 def run(lab, cell):
@@ -59,6 +60,9 @@ def run(lab, cell):
 
 
 def assert_no_errors(lab):
+    # In a notebook Panel asks its own site for optional stylesheets, which this browser cannot reach.
+    optional = r"cdn\.holoviz\.org/.*\.css|ERR_NAME_NOT_RESOLVED"
+    lab.problems[:] = [each for each in lab.problems if not re.search(optional, each)]
     lab.check()
     assert lab.page.locator('[data-mime-type="application/vnd.jupyter.stderr"]').all_inner_texts() == []
 
@@ -69,7 +73,6 @@ def test_the_map_is_shaded_again_after_a_zoom(lab):
     lab.page.mouse.wheel(0, -240)
     lab.page.wait_for_function(f"width => ({_PIXELS})().width < 0.9 * width", arg=whole["width"])
     assert lab.page.evaluate(_PIXELS)["drawn"] > 1000
-    lab.page.screenshot(path="/tmp/hands_map.png")
     assert_no_errors(lab)
 
 
@@ -77,8 +80,8 @@ def test_the_explorer_fits_its_cell_and_hands_back_a_slow_lasso(lab, atlas):
     output = run(lab, "explore")
     expect(lab.block("summary")).to_contain_text("5,000 jets, none selected")
     output.scroll_into_view_if_needed()
-    lab.page.wait_for_timeout(3000)
-    lab.page.screenshot(path="/tmp/hands_nb.png")
+    cell, table = output.bounding_box(), lab.block("numbers").bounding_box()
+    assert table["x"] + table["width"] <= cell["x"] + cell["width"]
 
     lab.lasso(LASSO, pause=700)
     inside = atlas.select(LASSO)
@@ -90,7 +93,6 @@ def test_the_explorer_fits_its_cell_and_hands_back_a_slow_lasso(lab, atlas):
 
     for page in lab.block("pages").get_by_role("button").all_inner_texts()[::-1]:
         lab.click(page, "pages")
-        lab.page.screenshot(path=f"/tmp/hands_nb_{page}.png")
     assert_no_errors(lab)
 
     run(lab, "score")
@@ -98,5 +100,4 @@ def test_the_explorer_fits_its_cell_and_hands_back_a_slow_lasso(lab, atlas):
     lab.press(lab.button("Atlas changed: reload"))
     expect(lab.block("numbers")).to_contain_text("mine")
     assert lab.text("summary").startswith(f"{len(rows):,} of 5,000 jets selected")
-    lab.page.screenshot(path="/tmp/hands_nb_after.png")
     assert_no_errors(lab)

@@ -93,6 +93,9 @@ def test_a_long_link_survives_a_mistyped_password_and_logging_out_ends_the_login
 def test_behind_jupyters_proxy_everything_stays_under_its_path(
     browser, jupyter, group_server, long_view, tmp_path
 ):
+    # The request that opens the websocket holds the link twice, and Jupyter allows it 64 kB.
+    long_view = long_view.but(regions=[long_view.region.but(shapes=long_view.region.shapes[:4])])
+    assert len(long_view.to_link()) > 14_000
     proxied = f"{jupyter.url}proxy/{urlsplit(group_server.url).port}/"
     tab = Dashboard(browser, replace(group_server, url=proxied))
     asked = []
@@ -130,13 +133,14 @@ def test_a_changed_atlas_is_noticed_and_reloaded_with_the_view(browser, group_se
     offer = tab.button("Atlas changed: reload")
     assert offer.count() == 0
 
-    scores = np.arange(len(atlas), dtype=float)
-    atlas.add_scores({"mlp": -scores, "mine": scores}, overwrite=True)
+    old, scores = atlas.column("score_mlp"), np.arange(len(atlas), dtype=float)
+    atlas.add_scores({"score_mlp": -scores, "score_mine": scores}, overwrite=True)
     expect(offer).to_be_visible()
     tab.click("Table")
-    alert = tab.page.get_by_role("alert")
-    expect(alert).to_contain_text("The atlas has changed on disk.")
-    assert atlas.path.parent.name not in alert.inner_text()
+    assert tab.block("table").locator("tbody tr").count() == 15
+    tab.click("Export")
+    shown = pd.read_parquet(tab.download(tab.page.locator('[data-value="selection.parquet"]'), tmp_path))
+    assert shown["score_mlp"].tolist() == old[shown["row"]].tolist()
 
     before = tab.state()
     with tab.page.expect_navigation(url=lambda url: not url.endswith(query_for(before))):
@@ -144,8 +148,6 @@ def test_a_changed_atlas_is_noticed_and_reloaded_with_the_view(browser, group_se
     tab.settle()
     assert tab.state() == before.but(detectors=[*before.detectors, "mine"], detector="mine")
     assert offer.count() == 0
-    assert tab.block("table").locator("tbody tr").count() == 15
-    tab.click("Export")
     table = pd.read_parquet(tab.download(tab.page.locator('[data-value="selection.parquet"]'), tmp_path))
     assert table["score_mine"].tolist() == (-table["score_mlp"]).tolist() == table["row"].tolist()
     tab.close()

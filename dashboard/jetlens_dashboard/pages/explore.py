@@ -21,7 +21,7 @@ def build(session: Session) -> pn.Row:
     ]
     right = [curves.plots, curves.numbers, tabs.menu, tabs.body]
     return pn.Row(
-        pn.Column(*left, sizing_mode="stretch_both", styles={"flex": "1 1 0", "min-width": "360px"}),
+        pn.Column(*left, sizing_mode="stretch_both", styles={"flex": "1 1 0", "min-width": "240px"}),
         pn.Column(*right, sizing_mode="stretch_both", styles={"flex": "1 1 0", "min-width": "480px"}),
         sizing_mode="stretch_both",
         styles={"gap": "16px", "padding": "10px 14px 4px", "min-height": "0"},

@@ -26,7 +26,7 @@ _PAIR_DEGREE = 4
 _CELLS = ndtri([0.003, 0.01, 0.03, *np.arange(1, 20) / 20, 0.97, 0.99, 0.997])
 _SLICES = ndtri([0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 0.97])
 _LEAST_IN_SLICE = 500
-_GOOD_FIT = 1e-4  # as a p-value
+_GOOD_FIT = 0.01  # as a p-value
 
 
 class _Column(NamedTuple):
@@ -49,7 +49,7 @@ def without_dependence(
 
 
 def price_of_a_term(n_features: int) -> float:
-    """The chi-squared that about one useless term in a hundred hunts would gain."""
+    """The chi-squared that a useless term gains in only a few hunts of a hundred."""
     return 2 * np.log(n_features * DEGREE * _TERMS) + 6
 
 

@@ -68,7 +68,6 @@ DEPENDENCES = {
     "ceiling": Dependence(
         "`tau21_light` held under a ceiling that moves from 0.7 to 0.9",
         lambda x, u: {"tau21_light": np.minimum(x["tau21_light"], 0.8 + 0.1 * u)},
-        True,
     ),
     "correlation": Dependence("The correlation of the two τ21 moves by ±0.4", _turned, True),
     "power": Dependence(
@@ -87,6 +86,11 @@ DEPENDENCES = {
     "step": Dependence(
         "Both masses shifted by a smooth step inside the window",
         _shifted(lambda u: 0.01 * np.tanh(4 * u)),
+        True,
+    ),
+    "edge": Dependence(
+        "`tau21_heavy` reflected at a lower edge that moves from 0.1 to 0.3",
+        lambda x, u: {"tau21_heavy": 0.2 + 0.1 * u + (x["tau21_heavy"] - 0.2 - 0.1 * u).abs()},
         True,
     ),
 }

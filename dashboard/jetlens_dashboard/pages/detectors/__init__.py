@@ -38,10 +38,10 @@ def build(session: Session) -> pn.Row | html.Html:
         _scores(session), _sculpting(session), sizing_mode="stretch_width", height=360, styles={"gap": "16px"}
     )
     return pn.Row(
-        _column([*left, pair.header, pair.plot.pane, pair.key], 2, 400, gap=4),
+        _column([*left, pair.header, pair.plot.pane, pair.key], 2, 380, gap=4),
         _column([*right, Matrix(session).block, charts, spots.block], 3, 570, gap=12),
         sizing_mode="stretch_width",
-        styles={"gap": "22px", "padding": "10px 14px 6px"},
+        styles={"flex-wrap": "wrap", "gap": "22px", "padding": "10px 14px 6px"},
     )
 
 

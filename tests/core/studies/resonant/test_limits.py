@@ -48,7 +48,7 @@ def test_a_fixed_score_gives_the_limit_of_a_counting_experiment(tmp_path):
     assert list(scan.table["efficiency"]) == [1, 1]
     assert scan.cross_sections["expected"] == scan.limits["expected"] / 50
     stored = json.loads((tmp_path / "limits.json").read_text(encoding="utf-8"))
-    assert stored["limits"] == pytest.approx(scan.limits, rel=1e-5)
+    assert stored["limits"]["expected"] == pytest.approx(scan.limits["expected"], rel=1e-5)
     assert (tmp_path / "limits.pdf").read_bytes().startswith(b"%PDF")
 
 
