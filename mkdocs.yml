@@ -36,8 +36,11 @@ nav:
       - Breadth: breadth.md
       - The detector card: card.md
       - The area-adjusted ROC: area-roc.md
-      - Searching for a resonance: resonant.md
+  - Searching for a resonance:
+      - Hunting for a bump: hunting.md
       - From an excess to its jets: excess.md
+      - From no excess to a limit: limits.md
+      - The methods: resonant.md
   - Look-up:
       - Glossary: glossary.md
       - Python reference: reference.md

@@ -5,8 +5,9 @@
 #
 # EFFORT=paper trains as the paper does, which takes days on a CPU.
 # This runs every seed of the effort; curves.json lists those that were run for the shipped results.
+# The atlas and the study of the real rows keep the cheaper effort `reduced`.
 set -eu
-work=$1 lhco=$2 effort=${EFFORT:-reduced}
+work=$1 lhco=$2 effort=${EFFORT:-standard}
 shipped=$(cd "$(dirname "$0")/../jetlens_pretrained" && pwd)
 results=$shipped/studies/resonant
 
@@ -15,15 +16,25 @@ jetlens simulate dijets -o "$work/dijets" --delphes --seed 3 --workers 2 \
 jetlens study dijet-table "$work/dijets" -o "$shipped/samples/dijets.parquet" --overwrite
 jetlens study dijet-agreement "$lhco" -o "$results/agreement.json" --overwrite
 
-jetlens study resonant --effort "$effort" -o "$work/lhco" --part idealised --sample "$lhco"
-jetlens study resonant --effort "$effort" -o "$work/study"
-jetlens study resonant-trials -o "$work/study"
+for signal in Threeprong Fourprong Darkshower; do
+    jetlens simulate dijets -o "$work/$signal" --delphes --seed 4 --sample $signal=3000
+    name=$(echo $signal | tr '[:upper:]' '[:lower:]')
+    jetlens study dijet-table "$work/$signal" -o "$shipped/samples/dijets-$name.parquet" --overwrite
+done
+
+jetlens study resonant --effort reduced -o "$work/lhco" --part idealised --sample "$lhco"
+jetlens study resonant --effort "$effort" -o "$work/study" --test "$lhco"
+jetlens study resonant-signals -o "$work/study"
+jetlens study resonant-signals -o "$work/study" --noise 64 --only wprime --only weak-wprime
+jetlens study resonant-dependences -o "$work/study"
+jetlens study resonant-toys -o "$work/study"
+jetlens study resonant-trials -o "$work/study" --trials 10
 jetlens study resonant-trials -o "$work/study" --trials 0 --method cwola-paper
 jetlens study resonant-trials -o "$work/study" --trials 0 --method tree-anode
 cp "$work/lhco/curves.json" "$results/lhco-curves.json"
 cp "$work"/study/*.json "$results"
 
-jetlens study dijet-atlas "$work/dijets" --effort "$effort" --fits "$work/study" -o "$work/dijets.atlas" \
+jetlens study dijet-atlas "$work/dijets" --effort reduced --fits "$work/atlas-fits" -o "$work/dijets.atlas" \
     --compact 16 --overwrite
 # The shipped kinds are those of the constituents that are stored, so anyone can assign them again.
 jetlens add-kinds "$work/dijets.atlas" --overwrite

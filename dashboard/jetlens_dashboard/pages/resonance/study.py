@@ -116,9 +116,9 @@ def methods(session: Session, summary: Result) -> html.Html:
                 (row(curve, options) for curve in curves),
             ),
             html.note(
-                "Medians over seeds, on held-out events. Curves and peaks stop where fewer than 25 QCD "
+                "Medians over seeds, on separate test events. Curves and peaks stop where fewer than 25 QCD "
                 "events are left, and a SIC that rests on fewer is rough. The dotted curve is a random cut. "
-                "Networks, flows and tuning had far less training than in the paper."
+                "Networks, flows and tuning had less training than in the paper."
             ),
         )
 

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+import jetlens_pretrained as pretrained
 from jetlens import Atlas, roc
-from jetlens.io.dijets import FEATURES
+from jetlens.io.dijets import FEATURES, read_events
 from jetlens.studies import stored
 from jetlens.studies.resonant import results, sample
 from jetlens.studies.resonant.atlas import SETUPS
@@ -18,13 +19,15 @@ def events():
 
 @pytest.fixture(scope="module")
 def studied(events, tmp_path_factory):
-    effort = stored.shipped("resonant/curves")["effort"]
-    return Study(events, tmp_path_factory.mktemp("study"), effort).events
+    """The events of the atlas's fits."""
+    return Study(events, tmp_path_factory.mktemp("study"), "reduced").events
 
 
-def test_the_results_are_those_of_the_shipped_sample(events, studied):
+def test_the_results_are_those_of_the_shipped_sample(events):
     for name, used in {
-        "curves": studied,
+        "curves": events,
+        "dependences": events,
+        "toys": events[events.labels == 0],
         "agreement": events,
         "trials-cwola": events[events.labels == 0],
     }.items():
@@ -36,6 +39,13 @@ def test_the_shipped_distances_are_those_to_the_real_events(events, public_data)
     for name, entry in stored.shipped("resonant/agreement")["classes"].items():
         assert found[name]["ks"] == pytest.approx(entry["ks"], abs=1e-6)
     assert max(entry["ks"][name] for entry in found.values() for name in FEATURES) <= sample.KS_LIMIT
+
+
+@pytest.mark.parametrize(("name", "mass"), [("threeprong", 400), ("fourprong", 250)])
+def test_the_other_signals_have_their_masses(name, mass):
+    events = read_events(pretrained.SAMPLES / f"dijets-{name}.parquet")
+    assert (events.labels == 1).all() and np.median(events.masses) == pytest.approx(3500, rel=0.03)
+    assert events.features.m_light.median() == pytest.approx(mass, rel=0.15)
 
 
 def test_the_atlas_holds_both_jets_of_held_out_events(studied):
