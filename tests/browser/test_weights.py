@@ -110,6 +110,19 @@ def test_detectors_embedding_and_about(tab, jets):
     assert not any(UNDEFINED.search(text) for text in tab.page.locator("td, .note").all_inner_texts())
 
 
+def test_resonance_compares_the_weights_of_two_samples(tab, atlases):
+    tab.open("weighted", page="resonance")
+    tab.click("Two samples")
+    tab.click("Shape and rate")
+    listed = tab.text("excess-patches")
+    about = re.match(r".*Observed: (\w+)\. Expected: QCD\.", tab.text("excess-about"))
+    with tab.changing():
+        tab.press(tab.block("excess-patches").get_by_role("button").first)
+    sums = atlases["weighted"].selection(tab.state()).groupby("sample", observed=False)["weight"].sum()
+    assert tab.state().page == "explore" and not UNDEFINED.search(listed)
+    assert f" {sums[about[1]]:.3g} " in listed and f" {sums['QCD']:.3g} " in listed
+
+
 def test_jets_whose_weight_is_negative_have_reasons_in_place_of_numbers(tab):
     region = Region(name="A", shapes=[q.Shape("euclidean", LASSO)])
     tab.open("weighted", regions=[region], active=0, brushes=[q.Brush("eta", 1.01)], kinds=["sample"], bins=8)

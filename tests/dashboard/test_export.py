@@ -9,6 +9,7 @@ import pytest
 from dashboards import open_session, press, shown
 from synthetic import from_table, synthetic_atlas
 
+from jetlens import Atlas
 from jetlens import query as q
 from jetlens.plot.chart import Image
 from jetlens_dashboard.panels import export
@@ -121,3 +122,13 @@ def test_a_file_that_is_no_view_changes_nothing(session):
     press(session, "export", "load", "sample,mass\n")
     assert session.state == before
     assert "not a jetlens view" in shown(session, "toast")
+
+
+def test_an_overwritten_score_is_reported_without_the_servers_path(tmp_path):
+    atlas = synthetic_atlas(tmp_path / "a.atlas", 300)
+    atlas.add_scores(np.arange(300.0), "mine")
+    session = open_session(Atlas.open(atlas.path), panel="export")
+    atlas.add_scores(-np.arange(300.0), "mine", overwrite=True)
+    press(session, "export", "file", "selection.csv")
+    assert "The atlas has changed on disk." in shown(session, "toast")
+    assert tmp_path.name not in shown(session, "toast") and session.is_outdated

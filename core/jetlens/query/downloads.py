@@ -40,7 +40,8 @@ def need_curves(resolved: ResolvedView) -> None:
 
 
 def _curves_of(resolved: ResolvedView, jets: Selection) -> pd.DataFrame:
-    index, areas = resolved.index, {}
+    index = resolved.index
+    areas: dict[tuple[str, str], float] = {}
     for name in resolved.detectors:
         by_area = area_roc(index, name, jets, resolved.cells)
         areas |= {(name, "roc"): auc(index, name, jets), (name, "area_roc"): by_area.auc}

@@ -50,7 +50,8 @@ def _composition(session: Session, counts: q.Counts) -> Markup:
     present = counts.samples[counts.samples["jets"] > 0].sort_values("share", ascending=False, kind="stable")
     if present["share"].isna().any():
         return html.note("Their weights do not add up to more than zero, so the samples have no shares.")
-    bars, entries, room = [], [], _LETTERS
+    bars, room = [], _LETTERS
+    entries: list[str] = []
     for name, jets, total, weight, share in present.head(100).iloc[:, :4].itertuples():
         tooltip = f"{name}: {jets:,} of its {total:,} {noun}, with a weight of {weight:,.4g}"
         style = f"flex:{max(share, 0):.5f} 0 0;background:{colours[name]}"

@@ -130,14 +130,16 @@ def hunt(
     with progress_bar() as bar:
         task = bar.add_task(f"Hunting with {method or given.score}", total=len(windows) * (1 + toys))
 
-        def search(features: Any, masses: Any) -> hunting.Hunt:
+        def search(features: Any, masses: Any, windows: list[hunting.Window]) -> hunting.Hunt:
             settings = cut or hunting.EFFICIENCIES, sideband, degree, seed, lambda: bar.advance(task)
             return hunting.hunt(
                 features, masses, detector, windows, *settings, remove_dependence=remove_dependence
             )
 
-        found = search(searched, events.masses)
-        repeats = toy_hunts(found, searched, events.masses, search, toys, degree, seed)
+        found = search(searched, events.masses, windows)
+        repeats = toy_hunts(
+            found, searched, events.masses, search, 0 if found.refusals else toys, degree, seed
+        )
         result = hunts.as_result(found, list(searched)) | hunts.toy_result(found, repeats)
     settings = {"inputs": files, "method": method, "score": given.score, "mass": title, "events": len(events)}
     settings |= {"seed": seed, "folds": folds, "degree": degree, "injected": inject}

@@ -16,6 +16,7 @@ from jetlens.errors import JetlensError
 
 if TYPE_CHECKING:
     from jetlens.io.dijets import Events
+    from jetlens.studies.resonant.inputs import Input
     from jetlens.studies.resonant.limits import InjectionScan
 
 
@@ -51,6 +52,9 @@ def limit(
         list[str] | None,
         typer.Option(help="A column to learn from; repeatable. Default: all but labels and ids."),
     ] = None,
+    sample: Annotated[
+        list[str] | None, typer.Option(help="Only this sample of an atlas, data or signal; repeatable.")
+    ] = None,
     where: Annotated[
         list[str] | None, typer.Option(help="A cut on both jets of an atlas, such as 'pt>500'; repeatable.")
     ] = None,
@@ -72,11 +76,21 @@ def limit(
     if signal and inject:
         raise JetlensError("With --signal, all of the input is the data. Leave out --inject.")
     detector = untrained(method, n_folds=folds)
-    data = read_input(files, mass, feature, cuts=where or []).events
-    if signal:
-        simulated = _signal_of(read_input(signal, mass, list(data.features), cuts=where or []).events, data)
-    else:
-        data, simulated = _split(data, inject, seed)
+    given = read_input(files, mass, feature, samples=sample or [], cuts=where or [])
+    data = given.events
+    if not sample:
+        _refuse_a_mixture(given, with_signal=not signal)
+
+    def signal_events(cuts: list[str]) -> Events:
+        names, samples = (signal, []) if signal else (files, sample or [])
+        found = read_input(names, mass, list(data.features), samples=samples, cuts=cuts).events
+        return _signal_of(found, data) if signal else found[found.labels == 1]
+
+    data, simulated = (data, signal_events(where or [])) if signal else _split(data, inject, seed)
+    if where and luminosity is not None:
+        kept = len(signal_events(where)) / len(signal_events([]))
+        console.print(f"--where keeps {kept:.1%} of the signal, which the cross sections allow for.")
+        acceptance *= kept
     labelled = f", {count:,} of them labelled as signal" if (count := (data.labels == 1).sum()) else ""
     console.print(
         f"Data: {len(data):,} events{labelled}. Signal to inject: {len(simulated):,} events. "
@@ -107,6 +121,21 @@ def limit(
         )
     _report(scan)
     console.print(f"The results are in {output}.")
+
+
+def _refuse_a_mixture(given: Input, with_signal: bool) -> None:
+    """An atlas may hold data beside simulated background, or several signals, which must not be added up."""
+    if given.atlas is None:
+        return
+    data, background, signals = (
+        given.atlas.samples_of(given.events[given.events.labels == label]) for label in (-1, 0, 1)
+    )
+    if (data and background) or len(signals) > with_signal:
+        names = ", ".join(dict.fromkeys(data + background + signals))
+        raise JetlensError(
+            f"{given.atlas.store.name} holds the samples {names}. "
+            "Name those of the data, and the signal if it is among them, each with --sample."
+        )
 
 
 def _signal_of(events: Events, data: Events) -> Events:

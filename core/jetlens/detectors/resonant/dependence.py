@@ -88,7 +88,7 @@ class _Removal:
             mode, i, j = np.unravel_index(gains.argmax(), gains.shape)
             pair = columns[i], columns[j]
             others = np.delete(shapes, [2 * i, 2 * i + 1, 2 * j, 2 * j + 1], axis=0)
-            best = self._best_move(pair, others, mode)
+            best = self._best_move(pair, others, int(mode))
             settled[i, j] = settled[j, i] = best is pair
             columns[i], columns[j] = best
         return np.column_stack([column.flat for column in columns])

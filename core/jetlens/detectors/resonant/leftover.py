@@ -86,7 +86,7 @@ def _pair_pulls(normal: list[np.ndarray], modes: np.ndarray) -> np.ndarray:
     return pulls.reshape(size // 2, 2, size // 2, 2, -1).swapaxes(1, 2)
 
 
-def _strongest(pulls: np.ndarray) -> tuple[float, tuple[np.intp, ...]]:
+def _strongest(pulls: np.ndarray) -> tuple[float, list[int]]:
     """The significance of the largest of many pulls of either sign, and its index."""
     at = np.unravel_index(np.abs(pulls).argmax(), pulls.shape)
-    return among_many(float(abs(pulls[at])), 2 * pulls.size), at
+    return among_many(float(abs(pulls[at])), 2 * pulls.size), list(map(int, at))

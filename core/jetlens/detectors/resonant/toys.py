@@ -9,10 +9,13 @@ from scipy.special import logsumexp, softmax
 
 from jetlens.detectors.resonant.dependence import has_ties, price_of_a_term
 from jetlens.detectors.resonant.drift import Drift, MassModes
-from jetlens.detectors.resonant.hunt import Hunt, Window
+from jetlens.detectors.resonant.hunt import Hunt, Search, Window
+from jetlens.detectors.resonant.regions import LEAST_EVENTS
+from jetlens.errors import JetlensError
 
 _GRID = np.linspace(-1, 1, 2001)
 _MOST_DEGREE = 8
+_MOST_DRAWS = 100
 
 
 class Toys:
@@ -50,12 +53,15 @@ def toy_hunts(
     found: Hunt,
     features: pd.DataFrame,
     masses: np.ndarray,
-    search: Callable[[pd.DataFrame, np.ndarray], Hunt],
+    search: Callable[[pd.DataFrame, np.ndarray, list[Window]], Hunt],
     count: int,
     degree: int,
     seed: int,
 ) -> Iterator[Hunt]:
-    """What `search`, which gave `found` on these events, gives on each of `count` toys of them."""
+    """What `search`, which gave `found` on these events, gives on each of `count` toys of them.
+
+    A toy leaves out any window that it fills too thinly, as a scan would.
+    """
     if not count:
         return
     span = min(each.edges[0] for each in found.searches), max(each.edges[-1] for each in found.searches)
@@ -64,8 +70,18 @@ def toy_hunts(
     flexibility = min(degree + 1 + ranges, _MOST_DEGREE)
     toys = Toys(features.to_numpy(np.float64), masses, span, found.best[0].window, flexibility)
     for k in range(count):
-        table, drawn = toys.draw(np.random.default_rng([seed, 2, k]))
-        yield search(pd.DataFrame(table, columns=features.columns), drawn)
+        rng = np.random.default_rng([seed, 2, k])
+        for _ in range(_MOST_DRAWS):
+            table, drawn = toys.draw(rng)
+            if windows := [each.window for each in found.searches if _is_filled(each, drawn)]:
+                break
+        else:
+            raise JetlensError("The sidebands are too empty for toys. Widen them, or leave out --toys.")
+        yield search(pd.DataFrame(table, columns=features.columns), drawn, windows)
+
+
+def _is_filled(search: Search, masses: np.ndarray) -> bool:
+    return np.histogram(masses, [search.edges[0], *search.window, search.edges[-1]])[0].min() >= LEAST_EVENTS
 
 
 def toy_p_value(observed: float, toys: Sequence[float]) -> float:

@@ -70,7 +70,7 @@ def digit_map(atlas: Atlas) -> "Figure":
 def toy_map(atlas: Atlas) -> "Figure":
     """Figs. 7, 9 and 10, then the hard and soft splittings of Figs. 2 and 3."""
     by_class = q.resolve_view(atlas, layers=())
-    by_angle = by_class.but(colour_by="column:theta_branch")
+    by_angle = q.resolve_view(atlas, layers=(), colour_by="column:theta_branch")
     charts = [maps.map_chart(each, (400, 400)) for each in (by_class, by_angle)]
     pronged = atlas.to_pandas().query("sample != '1p'")
     for hard, soft, top, title in (

@@ -13,7 +13,7 @@ from jetlens.io.containers.base import folded
 from jetlens.io.dijets import FEATURES, MASS_NAMES, UNEQUAL_WEIGHTS, Events, dijet_features
 from jetlens.io.vocabulary import is_bookkeeping, is_label
 from jetlens.jets.observables import LABELS
-from jetlens.query.filters import HEAVIER, typed_mask
+from jetlens.query.filters import HEAVIER, Filter, typed_mask
 from jetlens.query.hunts import hunt_names
 from jetlens.query.validation import one_of
 from jetlens.store.columns import DISTORTION_PREFIX, SCORE_PREFIX
@@ -83,6 +83,8 @@ class AtlasEvents:
         """The events of these samples whose jets all pass the cuts. Their `ids` are places in `rows`."""
         store = self.store
         table = pd.DataFrame({name: values for each in features for name, values in self._feature(each)})
+        for cut in cuts:
+            self._refuse_a_hunts_score(Filter.parse(cut).spelt_for(store).column, "this --where")
         passing = typed_mask(store, samples, cuts)[self.rows].all(axis=1)
         if not passing.any():
             raise JetlensError(f"No event of {store.name} is left. Loosen --where, or name other samples.")
@@ -110,15 +112,24 @@ class AtlasEvents:
         """A detector's score for each event. `jet` says which of two must pass a cut for the event to."""
         one_of(jet, SCORED_JETS, "jet")
         name = self.store.find(detector.removeprefix(SCORE_PREFIX), self.store.detectors, "detector")
-        if name in hunt_names(self.store):
-            raise JetlensError(
-                f"{name} is the score of a hunt, which was trained on these events to favour its own window. "
-                "Leave out --score to train again."
-            )
+        self._refuse_a_hunts_score(SCORE_PREFIX + name, "--score to train again")
         values = self._values(SCORE_PREFIX + name)
         if jet in ("either", "both"):
             return (np.fmax if jet == "either" else np.minimum).reduce(values, axis=1)
         return values[:, 0 if jet == "heavier" else -1]
+
+    def _refuse_a_hunts_score(self, column: str, option: str) -> None:
+        if column in (SCORE_PREFIX + name for name in hunt_names(self.store)):
+            raise JetlensError(
+                f"{column} is the score of a hunt, which was trained on these events to favour its own "
+                f"window. Leave out {option}."
+            )
+
+    def samples_of(self, events: Events) -> list[str]:
+        """The samples that some of these events come from."""
+        return [
+            self.store.samples[code] for code in np.unique(self.store.sample_codes[self.rows[events.ids]])
+        ]
 
     def for_jets(self, values: np.ndarray) -> np.ndarray:
         """A value for each event, or for each of its jets, as a column of the atlas. Other jets get NaN."""

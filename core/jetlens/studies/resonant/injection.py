@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -64,19 +65,21 @@ def claim(folder: Path, job: Injection, overwrite: bool) -> None:
     path, settings = folder / "settings.json", job.settings()
     if folder.exists() and not folder.is_dir():
         raise JetlensError(f"{folder} is a file. Name a folder for the scan.")
-    if not path.exists():
+    earlier: Result = {}
+    with suppress(FileNotFoundError, JetlensError):  # a settings.json may be anyone's
+        earlier = stored.read(path)
+    hunts = list(folder.glob("hunts/*.json"))
+    if not {"data", "signal", "version of jetlens"} <= earlier.keys():
         if any(not each.name.startswith(".") for each in folder.glob("*")):
             raise JetlensError(f"{folder} holds other files than a scan's. Choose a new or empty folder.")
-    elif not overwrite and (hunts := list(folder.glob("hunts/*.json"))):
-        earlier = stored.read(path)
-        if changed := [name for name, value in settings.items() if earlier.get(name) != value]:
-            raise JetlensError(
-                f"{folder} holds {len(hunts)} hunts of a scan that differs in its {' and '.join(changed)}. "
-                "Choose another folder, or pass --overwrite."
-            )
-    else:
-        for each in folder.glob("hunts/*.json"):
+    elif overwrite:
+        for each in hunts:
             each.unlink()
+    elif hunts and (changed := [name for name, value in settings.items() if earlier.get(name) != value]):
+        raise JetlensError(
+            f"{folder} holds {len(hunts)} hunts of a scan that differs in its {' and '.join(changed)}. "
+            "Choose another folder, or pass --overwrite."
+        )
     stored.write(path, settings)
 
 

@@ -6,6 +6,7 @@ It also checks how closely the simulated sample follows that of the LHC Olympics
 import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -77,7 +78,7 @@ def for_testing(test: Events, training: Events) -> Events:
 
 
 def joined(first: Events, second: Events) -> Events:
-    arrays = {
+    arrays: dict[str, Any] = {
         name: np.concatenate([getattr(first, name), getattr(second, name)])
         for name in ("masses", "labels", "ids")
     }

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import kstest
 
-from jetlens.detectors.resonant.hunt import Hunt, hunt
+from jetlens.detectors.resonant.hunt import Hunt, Window, hunt
 from jetlens.detectors.resonant.methods import untrained
 from jetlens.detectors.resonant.toys import toy_hunts, toy_p_value
 from jetlens.io.dijets import Events
@@ -20,7 +20,7 @@ from jetlens.studies.resonant.dependences import DEPENDENCES
 from jetlens.studies.resonant.hunts import as_result, toy_result, with_signal
 from jetlens.studies.stored import Result
 
-_SMALL_WINDOWS = ((3.3, 3.5), (3.5, 3.7))
+_SMALL_WINDOWS = [(3.3, 3.5), (3.5, 3.7)]
 _SMALL_FOLDS = 3
 
 
@@ -34,7 +34,7 @@ def _hunted(folder: Path, name: str, events: Events, method: str, seed: int, rem
 
 
 def _path(folder: Path, name: str, events: Events) -> Path:
-    return folder / "hunts" / f"{name}-{sample.describe(events)['fingerprint']}.json"
+    return folder / "trials" / f"{name}-{sample.describe(events)['fingerprint']}.json"
 
 
 def shuffled(events: Events, seed: int) -> Events:
@@ -130,12 +130,12 @@ def toy_trials(
     background, dependences = events[events.labels == 0], list(DEPENDENCES.values())
 
     def trial(seed: int) -> Result:
-        def search(features: pd.DataFrame, masses: np.ndarray) -> Hunt:
-            return hunt(features, masses, untrained("cwola", n_folds=_SMALL_FOLDS), _SMALL_WINDOWS, seed=seed)
+        def search(features: pd.DataFrame, masses: np.ndarray, windows: list[Window]) -> Hunt:
+            return hunt(features, masses, untrained("cwola", n_folds=_SMALL_FOLDS), windows, seed=seed)
 
         rows = np.random.default_rng([seed, 5]).permutation(len(background))[:size]
         drawn = dependences[seed % len(dependences)].applied(background[np.sort(rows)])
-        found = search(drawn.features, drawn.masses)
+        found = search(drawn.features, drawn.masses, _SMALL_WINDOWS)
         toys = toy_hunts(found, drawn.features, drawn.masses, search, n_toys, 1, seed)
         return {"best": found.best[1].significance, "global": found.global_significance} | toy_result(
             found, toys

@@ -18,6 +18,10 @@ X, M, _ = toy(30_000, 0, relevant=2)
 U, INSIDE = (M - 3.5) / 0.4, (WINDOW[0] <= M) & (WINDOW[1] >= M)
 
 
+def search(table, masses, windows):
+    return hunt(table, masses, None, windows, [0.1])
+
+
 def removed(table, masses=M):
     return without_dependence(table, masses, WINDOW, np.random.default_rng(0))
 
@@ -107,16 +111,21 @@ def test_toys_keep_the_spectrum_and_the_drift_but_not_the_signal():
     assert drawn_at_peak[drawn[:, 1] > 2.7].mean() == pytest.approx(drawn_at_peak.mean(), abs=0.05)
 
 
+def test_a_toy_leaves_out_the_windows_that_it_fills_too_thinly():
+    masses = -np.log(np.linspace(1, 0, 2000, endpoint=False))
+    table = pd.DataFrame(X[:2000, :1])
+    found = search(table, masses, [(1.0, 2.0), (2.65, 3.45)])
+    lengths = {len(toy.searches) for toy in toy_hunts(found, table, masses, search, 12, 1, 0)}
+    assert lengths == {1, 2}
+
+
 @pytest.mark.slow
 def test_the_toys_p_values_of_two_hundred_backgrounds_are_uniform():
-    def search(table, masses):
-        return hunt(table, masses, None, [(3.3, 3.5), (3.5, 3.7)], [0.1])
-
     pairs = []
     for seed in range(200):
         table, masses, _ = toy(2000, 0, seed, relevant=1)
         table[:, 0] += 3 * masses
-        found = search(table, masses)
+        found = search(table, masses, [(3.3, 3.5), (3.5, 3.7)])
         (repeat,) = toy_hunts(found, pd.DataFrame(table), masses, search, 1, 1, seed)
         pairs.append([each.best[1].significance for each in (found, repeat)])
     real, made_up = np.transpose(pairs)

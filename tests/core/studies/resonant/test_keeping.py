@@ -67,6 +67,7 @@ def test_a_second_hunt_replaces_only_a_hunt_and_only_when_told_to(atlas, hunt, r
         (["--store", "prongs", "--overwrite"], "never replaces"),
         (["--store", ""], "cannot name"),
         (["--score", "mine"], "score of a hunt"),
+        (["--where", "score_mine>0.9"], "score of a hunt"),
         (["--feature", "score_mine"], "no column 'score_mine'"),
         (["--score", "prongs", "--method", "anode"], "nothing is trained"),
     ]:

@@ -5,6 +5,8 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from brute_force import atlas_of
+from dijet_jets import jet_table
 from resonances import WINDOW, dijet_table, toy
 from scipy.stats import norm
 
@@ -153,10 +155,33 @@ def test_a_signal_that_does_not_match_and_a_folder_of_other_files_are_refused(tm
     ]:
         with pytest.raises(jl.JetlensError, match=message):
             scanned(events, tmp_path)
-    (tmp_path / "limits.pdf").write_text("mine")
-    with pytest.raises(jl.JetlensError, match="new or empty folder"):
-        scanned((X, m, signal_X, signal_m), tmp_path, overwrite=True)
-    assert (tmp_path / "limits.pdf").read_text() == "mine"
+    for name, text in (
+        ("limits.pdf", "mine"),
+        ("settings.json", "{}"),
+        ("settings.json", '{"format_version": 1}'),
+    ):
+        (tmp_path / name).write_text(text)
+        with pytest.raises(jl.JetlensError, match="new or empty folder"):
+            scanned((X, m, signal_X, signal_m), tmp_path, overwrite=True)
+        assert (tmp_path / name).read_text() == text
+
+
+def test_the_samples_of_an_atlas_are_named_and_a_cut_enters_the_cross_section(tmp_path, run_cli, monkeypatch):
+    table = jet_table(3000, 400)
+    table.loc[table.event >= 3300, "sample"] = "other"
+    path, asked = atlas_of(table.reset_index(drop=True), tmp_path / "a").path, {}
+    command = ["limit", path, "--window", 3300, 3700, "-o", tmp_path / "scan"]
+    assert "each with --sample" in run_cli(*command)[2]
+
+    def record(X, m, signal_X, *_, acceptance, **__):
+        asked.update(signal=len(signal_X), acceptance=acceptance)
+        raise jl.JetlensError("That is all.")
+
+    monkeypatch.setattr("jetlens.studies.resonant.limits.injection_scan", record)
+    options = ["--sample", "QCD", "--sample", "Wprime", "--luminosity", 100, "--acceptance", 0.5]
+    run_cli(*command, *options, "--where", "mass<500")
+    passing = (table.query("sample == 'Wprime'").groupby("event").mass.max() < 500).sum()
+    assert asked == {"signal": passing, "acceptance": pytest.approx(0.5 * passing / 300)}
 
 
 @pytest.mark.slow
