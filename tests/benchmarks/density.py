@@ -46,10 +46,13 @@ def main(rows=250_000):
         f"XGBoost with Table 1 on the same rows: {peer:.1f} s; the density takes {fit / peer:.1f} times that"
     )
 
-    hunting, some = CWoLa((3300, 3700), params={"nthread": 1}, random_state=0), table[:120_000]
+    hunting, some = (
+        CWoLa((3300, 3700), recipe="screened", params={"nthread": 1}, random_state=0),
+        table[:120_000],
+    )
     hunting.fit(some[:2000, 1:], some[:2000, 0])  # compiles
-    default, _ = seconds(lambda: hunting.fit(some[:, 1:], some[:, 0]))
-    print(f"CWoLa's default, {len(some):,} x 20: {default:.1f} s")
+    screened, _ = seconds(lambda: hunting.fit(some[:, 1:], some[:, 0]))
+    print(f"CWoLa with screened trees, {len(some):,} x 20: {screened:.1f} s")
 
 
 if __name__ == "__main__":

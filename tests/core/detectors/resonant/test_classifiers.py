@@ -191,6 +191,7 @@ def test_bad_templates_labels_and_recipes_are_named():
             fit()
 
 
+@pytest.mark.slow
 def test_noise_hardly_harms_the_default_on_real_events(public_data):
     real = sample.load(public_data / "lhco" / "innerdata_*.npy")
     split, sic = sample.Split.of(real, 0), {}
