@@ -33,7 +33,7 @@ REGIONS = [
 
 @pytest.fixture
 def get(tab, tmp_path):
-    return lambda name: tab.download(tab.page.locator(f'button[data-value="{name}"]'), tmp_path)
+    return lambda name: tab.download(tab.page.locator(f'button[data-value="{name}"]:visible'), tmp_path)
 
 
 def words(svg):

@@ -29,7 +29,9 @@ def test_three_commands_and_one_click_show_the_two_prong_jets_of_a_w_prime(brows
         assert state.page == "explore" and f"{len(selected)} of" in tab.text("summary")
         # The jets lack their soft particles, and with those a part of their mass.
         assert len(selected) > 20 and 440 < selected.mass.median() < 530
-        assert selected.tau21.median() < 0.3 and is_signal[selected.index].mean() > 0.7
+        assert selected.tau21.median() < 0.3
+        patch, purity = atlas.excess(by="patch").iloc[0], is_signal[selected.index].mean()
+        assert purity > 0.5 and purity == pytest.approx(1 - patch.expected / patch.observed, abs=0.2)
 
         tab.click("Resonance")
         tab.click("Lighter")

@@ -38,7 +38,7 @@ def numbers_from_library(atlas, embedding, detector, background_efficiency, insi
         area = jl.area_roc(
             atlas.points(embedding), scores, signal, geometry=atlas.embeddings[embedding].geometry
         )
-        numbers += [*area.at(threshold)[::-1], area.auc]
+        numbers += [*area.at(threshold)[::-1], area.auc, area.baseline.auc]
     return numbers
 
 

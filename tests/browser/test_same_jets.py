@@ -63,7 +63,7 @@ def test_the_detectors_page_follows_the_pair_and_the_filter(tab, atlases):
         "tagged",
         page="detectors",
         kinds=["sample"],
-        bins=16,
+        bins=32,
         detectors=["autoencoder", "tag"],
         efficiency=0.01,
     )

@@ -98,7 +98,8 @@ def test_detectors_embedding_and_about(tab, jets):
     breadth = np.mean([share for name, share in by_sample.items() if name != "QCD"])
     assert f"Breadth {breadth:.3f}" in tab.text("kinds")
     board = next(" ".join(row) for row in tab.rows("leaderboard") if row[0] == "mlp")
-    assert all(f" {each:.3f}±" in board for each in (breadth, auc(jets), kept(jets[jets["is_signal"]])))
+    for each in (breadth, auc(jets), kept(jets[jets["is_signal"]])):
+        assert re.search(rf" {each:.3f}\b", board)
     assert any(row[:2] == ["AUC", f"{auc(jets):.3f}"] for row in tab.rows("verdict"))
     samples = tab.block("efficiencies").locator("th").all_inner_texts()[1:]
     percent = next(row[1:] for row in tab.rows("efficiencies") if row[0] == "mlp")
@@ -120,7 +121,7 @@ def test_resonance_compares_the_weights_of_two_samples(tab, atlases):
         tab.press(tab.block("excess-patches").get_by_role("button").first)
     sums = atlases["weighted"].selection(tab.state()).groupby("sample", observed=False)["weight"].sum()
     assert tab.state().page == "explore" and not UNDEFINED.search(listed)
-    assert f" {sums[about[1]]:.3g} " in listed and f" {sums['QCD']:.3g} " in listed
+    assert f" {sums[about[1]]:.3g}±" in listed and f" {sums['QCD']:.3g}±" in listed
 
 
 def test_jets_whose_weight_is_negative_have_reasons_in_place_of_numbers(tab):

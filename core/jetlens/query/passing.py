@@ -75,7 +75,8 @@ def sculpting(
         if np.isnan(score):
             return Sculpting(*spectra, np.nan, np.nan, why_no_threshold(cut))
         if not all(spectrum.total > 0 for spectrum in spectra):
-            return Sculpting(*spectra, np.nan, np.nan, "Background must both pass and fail the cut.")
+            reason = "Background must both pass and fail the cut, with a positive weight on each side."
+            return Sculpting(*spectra, np.nan, np.nan, reason)
         # Negative weights can leave a bin below zero, where no divergence is defined.
         with np.errstate(invalid="ignore"):
             distance = jensenshannon(passing[:-1, WEIGHT].clip(0), failing[:-1, WEIGHT].clip(0), base=2)

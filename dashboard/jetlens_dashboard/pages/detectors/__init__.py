@@ -35,7 +35,7 @@ def build(session: Session) -> pn.Row | html.Html:
     spots = BlindSpots(session)
     pair = PairMap(session, spots.tapped)
     charts = pn.Row(
-        _scores(session), _sculpting(session), sizing_mode="stretch_width", height=360, styles={"gap": "16px"}
+        _scores(session), _sculpting(session), sizing_mode="stretch_width", styles={"gap": "16px"}
     )
     return pn.Row(
         _column([*left, pair.header, pair.plot.pane, pair.key], 2, 380, gap=4),
@@ -78,7 +78,8 @@ def _jets_and_cuts(session: Session) -> tuple[Input, ...]:
 
 def _titled(header: html.Html, plot: plots.Plot) -> pn.Column:
     styles = {"flex": "1 1 0", "min-width": "0"}
-    return pn.Column(header, plot.pane, plot.key, sizing_mode="stretch_both", styles=styles)
+    frame = pn.Column(plot.pane, sizing_mode="stretch_width", height=300)  # a long key must not squeeze it
+    return pn.Column(header, frame, plot.key, sizing_mode="stretch_width", styles=styles)
 
 
 def _column(parts: Sequence[pn.viewable.Viewable], share: int, least_width: int, gap: int) -> pn.Column:

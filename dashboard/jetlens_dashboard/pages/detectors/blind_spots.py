@@ -26,8 +26,9 @@ class BlindSpots:
 
     def _show(self, resolved: q.ResolvedView, found: q.BlindSpots) -> None:
         self._found = found
+        jets = f"On {resolved.describe(resolved.measured)}. "
         if found.reason:
-            self.block.show(options.title("Uncovered areas"), html.note(found.reason))
+            self.block.show(options.title("Uncovered areas"), html.note(jets, found.reason))
             return
         summary = (
             f"{found.uncovered_cells:,} of {found.signal_cells:,} signal cells are "
@@ -38,9 +39,7 @@ class BlindSpots:
         self.block.show(
             options.title("Uncovered areas", options.aside(summary)),
             html.element("div", table, classes="spots"),
-            html.note(
-                f"On {resolved.describe(resolved.measured)}. ", _WHOLE_CELLS * bool(resolved.measured.shapes)
-            ),
+            html.note(jets, _WHOLE_CELLS * bool(resolved.measured.shapes)),
         )
 
     def _row(self, place: int, spot: q.BlindSpot) -> list[str]:
