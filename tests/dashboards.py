@@ -330,17 +330,21 @@ class Dashboard:
             self.page.mouse.move(*pixel)
 
     def draw(self, pixels, pause=PAUSE_MS):
-        """Drag through these pixels with a hand that rests after it presses, and again on the way."""
+        """Drag through these pixels with a hand that rests after it presses, and again on the way.
+
+        Returns the frame at its release, since others can arrive during a pause.
+        """
         self.hold(pixels[:1])
         for leg in (np.linspace(pixels[0], pixels[1], 4)[1:].tolist(), pixels[2:]):
             self.page.wait_for_timeout(pause)
             for pixel in leg:
                 self.page.mouse.move(*pixel)
+        before = self.frame
         self.page.mouse.up()
+        return before
 
     def lasso(self, points, plot="map", place=0, pause=PAUSE_MS):
-        with self.changing():
-            self.draw(self.on_screen(points, plot, place), pause)
+        self.settle(self.draw(self.on_screen(points, plot, place), pause))
 
     def tap(self, x, y, plot="map", place=0):
         with self.changing():

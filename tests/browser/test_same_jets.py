@@ -65,6 +65,7 @@ def test_the_detectors_page_follows_the_pair_and_the_filter(tab, atlases):
         kinds=["sample"],
         bins=32,
         detectors=["autoencoder", "tag"],
+        sections={"detectors": {"first": "autoencoder"}},
         efficiency=0.01,
     )
     tab.type("add", "eta > 0")
