@@ -22,6 +22,8 @@ _TIED = 0.002
 _BLUR = 0.25
 _MOST_BLUR = 0.1  # of the feature's own spread
 _SMOOTHING = 0.2  # of the feature's spread, where its drift is too sharp to follow
+# Where even that fails, the feature has a kink that moves. Left sharp, it fakes a bump that the checks miss.
+_LAST_SMOOTHING = 0.6
 _PAIR_DEGREE = 4
 _CELLS = ndtri([0.003, 0.01, 0.03, *np.arange(1, 20) / 20, 0.97, 0.99, 0.997])
 _SLICES = ndtri([0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 0.97])
@@ -104,9 +106,11 @@ class _Removal:
             return _Column(values, values, normal_scores(values, self.rng))
         if self._is_flat(column):
             return column
-        noise = _SMOOTHING * self._spread(column.flat) * self.rng.standard_normal(len(values))
-        smoothed = self._in_ranks(values, values + noise)
-        return smoothed if self._is_flat(smoothed) else column
+        noise = self._spread(column.flat) * self.rng.standard_normal(len(values))
+        smoothed = self._in_ranks(values, values + _SMOOTHING * noise)
+        if self._is_flat(smoothed):
+            return smoothed
+        return self._in_ranks(values, column.flat + _LAST_SMOOTHING * noise)
 
     def _in_ranks(self, drifting: np.ndarray, values: np.ndarray) -> _Column:
         normal = normal_scores(values, self.rng)

@@ -39,7 +39,7 @@ _MOST_REPEATED = 0.05
 # A check fails above this significance. A large signal spills into the sidebands and into the low scores, so
 # the limit is a share of the excess's own significance where that is more.
 _CHECK_LIMIT = 3.0
-_SPILL_INTO_LOW_SCORES = 0.5
+_SPILL_INTO_LOW_SCORES = 0.25
 _SPILL_INTO_SIDEBANDS = 0.3
 
 Window = tuple[float, float]

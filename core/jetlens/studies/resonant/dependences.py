@@ -91,6 +91,10 @@ DEPENDENCES = {
     "edge": Dependence(
         "`tau21_heavy` reflected at a lower edge that moves from 0.1 to 0.3",
         lambda x, u: {"tau21_heavy": 0.2 + 0.1 * u + (x["tau21_heavy"] - 0.2 - 0.1 * u).abs()},
+    ),
+    "wall": Dependence(
+        "`m_light` raised to a floor that moves from 20 to 40 GeV",
+        lambda x, u: {"m_light": np.maximum(x["m_light"], 0.03 + 0.01 * u)},
         True,
     ),
 }

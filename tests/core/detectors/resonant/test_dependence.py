@@ -13,6 +13,9 @@ from jetlens.detectors.resonant.dependence import without_dependence
 from jetlens.detectors.resonant.hunt import hunt
 from jetlens.detectors.resonant.leftover import leftover
 from jetlens.detectors.resonant.toys import Toys, toy_hunts, toy_p_value
+from jetlens.studies.resonant import sample
+from jetlens.studies.resonant.dependences import DEPENDENCES
+from jetlens.studies.resonant.hunts import with_signal
 
 X, M, _ = toy(30_000, 0, relevant=2)
 U, INSIDE = (M - 3.5) / 0.4, (WINDOW[0] <= M) & (WINDOW[1] >= M)
@@ -83,6 +86,12 @@ def test_a_hunt_is_not_fooled_by_a_shift_and_still_finds_a_signal():
         assert found[count].searches[0].moved.all()
     assert found[0].global_significance < 2
     assert found[250].global_significance > 4
+
+
+@pytest.mark.slow
+def test_a_kink_that_moves_through_the_window_is_no_discovery():
+    events = DEPENDENCES["edge"].applied(with_signal(sample.load("dijets"), 0, 0))
+    assert hunt(events.features, events.masses, CWoLa(n_folds=3), [WINDOW]).best[1].significance < 3
 
 
 def test_a_score_that_prefers_the_middle_is_refused_as_it_is_and_mended_by_default():
