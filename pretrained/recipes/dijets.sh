@@ -29,8 +29,6 @@ jetlens study resonant-signals -o "$work/study" --noise 64 --only wprime --only 
 jetlens study resonant-dependences -o "$work/study"
 jetlens study resonant-toys -o "$work/study"
 jetlens study resonant-trials -o "$work/study" --trials 10
-jetlens study resonant-trials -o "$work/study" --trials 0 --method cwola-paper
-jetlens study resonant-trials -o "$work/study" --trials 0 --method tree-anode
 cp "$work/lhco/curves.json" "$results/lhco-curves.json"
 cp "$work"/study/*.json "$results"
 

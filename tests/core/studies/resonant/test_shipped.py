@@ -9,6 +9,7 @@ from jetlens.io.dijets import FEATURES, read_events
 from jetlens.studies import stored
 from jetlens.studies.resonant import results, sample
 from jetlens.studies.resonant.atlas import SETUPS
+from jetlens.studies.resonant.dependences import DEPENDENCES
 from jetlens.studies.resonant.runs import Study
 
 
@@ -32,6 +33,20 @@ def test_the_results_are_those_of_the_shipped_sample(events):
         "trials-cwola": events[events.labels == 0],
     }.items():
         assert stored.shipped(f"resonant/{name}")["sample"] == sample.describe(used)
+
+
+def test_the_shipped_hunts_find_nothing_in_background_and_keep_a_signal():
+    rows = {row["name"]: row for row in stored.shipped("resonant/dependences")["dependences"]}
+    assert list(rows) == list(DEPENDENCES)
+    assert all((row["background"]["global"] or 0) < 3 for row in rows.values())
+    assert [name for name, row in rows.items() if (row["signal"]["global"] or 0) < 3] == ["wave", "ceiling"]
+    assert rows["none"]["signal"]["local"] > 0.8 * rows["none"]["kept"]["local"]
+
+
+@pytest.mark.parametrize("noise", [16, 64])
+def test_the_shipped_suite_has_no_favourite_signal(noise):
+    for row in stored.shipped(f"resonant/signals-{noise}")["signals"]:
+        assert np.median(row["mixed"]) > 0.9 * max(np.median(row["plain"]), np.median(row["screened"]))
 
 
 def test_the_shipped_distances_are_those_to_the_real_events(events, public_data):
