@@ -25,13 +25,14 @@ dependencies:
   - optuna>=4,<6
   - pandas>=2.2,<4
   - panel>=1.9.4,<2
-  - panel-material-ui>=0.14.1,<1
   - param>=2.2,<3
   - pillow>=10
+  - platformdirs>=4,<5
   - pot>=0.9.5,<1
   - pyarrow>=18
   - pydantic>=2.7,<3
   - pyhf>=0.7.6,<0.8
+  - python-xxhash>=3,<5
   - pytorch-cpu>=2.9,<3
   - rich>=13
   - safetensors>=0.5,<1

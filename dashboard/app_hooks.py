@@ -4,13 +4,13 @@ import logging
 import sys
 
 from jetlens.errors import JetlensError
-from jetlens_dashboard.app import precompute
+from jetlens_dashboard.app import prepare
 
 ATLASES = sys.argv[1:]
 
 
 def on_server_loaded(server_context: object) -> None:
     try:
-        precompute(ATLASES)
+        prepare(ATLASES)
     except JetlensError as error:  # the page says the same
         logging.getLogger("jetlens").error("%s", error)

@@ -30,8 +30,11 @@ def awkward_atlas(folder, n=12_000):
     table["tau21"] = table["tau21"].mask(rng.random(n) < 0.02)
     atlas = atlas_of(table, folder)
 
-    stored, off_map = atlas.column, np.arange(n) % 101 == 0
+    stored, blocks, off_map = atlas.column, atlas.blocks, np.arange(n) % 101 == 0
     atlas.column = lambda name: np.where(off_map, np.nan, stored(name)) if name[-2:] == "_y" else stored(name)
+    atlas.blocks = lambda name: (
+        iter([(slice(0, n), atlas.column(name))]) if name[-2:] == "_y" else blocks(name)
+    )
     with mock.patch("jetlens.query.tiles.TILE_JETS", 16):
         for name in MAPS:
             q.map_index(atlas, name)

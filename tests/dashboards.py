@@ -32,7 +32,7 @@ from jetlens_dashboard.session import Session, query_for
 from jetlens_dashboard.state import State, initial
 
 ROOT = Path(__file__).parents[1]
-PATIENCE_SECONDS = 90
+PATIENCE_SECONDS = int(os.environ.get("PAT", 90))
 # A person holds a click, and pauses while drawing, for long enough that a frame arrives meanwhile.
 CLICK_MS, PAUSE_MS = 100, 350
 JUPYTER_TOKEN = secrets.token_hex(16)

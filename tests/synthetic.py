@@ -1,12 +1,18 @@
 """Made-up jets and atlases of any size, with no model and no simulation."""
 
+from itertools import chain
+
 import numpy as np
 import pandas as pd
 
 from jetlens.atlas import Atlas
 from jetlens.building import table as tables
-from jetlens.embedding.geometry import Poincare
+from jetlens.embedding.geometry import Euclidean, Poincare
 from jetlens.jets.container import Jets
+from jetlens.store.columns import to_arrow
+from jetlens.store.manifest import EmbeddingInfo, new_manifest
+from jetlens.store.publishing import drafting
+from jetlens.store.writing import finish_atlas
 
 SAMPLES = ("QCD", "2p170", "3p170", "4p400")
 SHARES = (0.55, 0.15, 0.15, 0.15)
@@ -83,3 +89,24 @@ def synthetic_atlas(
     jets = synthetic_jets(n, seed, table["sample"].cat.codes.to_numpy() + 1) if constituents else None
     embeddings = {name: (f"{name}_x", f"{name}_y") for name in ("euclidean", "poincare")}
     return from_table(table, folder, embeddings, {"poincare": DISK}, jets, **options)
+
+
+def large_synthetic_atlas(parent, n, weighted=False, step=1_000_000):
+    """The folder of an atlas of 20 observables and 6 detectors. It is made, a step at a time, if missing."""
+    if (folder := parent.resolve() / f"{'w' if weighted else 'n'}{n}.atlas").exists():
+        return folder
+    manifest = new_manifest("jets", "", False)
+    for name, geometry in {"euclidean": Euclidean(), "poincare": DISK}.items():
+        manifest["embeddings"][name] = EmbeddingInfo(geometry, 2, (f"{name}_x", f"{name}_y")).to_dict()
+
+    def part(start):
+        table = synthetic_table(min(step, n - start), 20, 6, start, weighted)
+        return to_arrow(table.assign(event=table["event"] + start))
+
+    first = part(0)
+    with drafting(folder, False) as draft:
+        finish_atlas(
+            draft.folder, manifest, chain([first], map(part, range(step, n, step))), first.schema, {}
+        )
+        draft.publish()
+    return folder

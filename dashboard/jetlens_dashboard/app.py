@@ -5,76 +5,63 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
-from typing import Any
 from urllib.parse import urlencode
 
 import panel as pn
-import panel_material_ui as pmui
-from panel.util import edit_readonly
 
 from jetlens import query as q
 from jetlens.errors import JetlensError
-from jetlens.plot import palette
-from jetlens.query.precomputation import precompute_breadths
-from jetlens_dashboard import html, internals, pages
-from jetlens_dashboard.catalogue import AtlasDisplay, open_catalogue
+from jetlens.plot import maps, palette
+from jetlens.query.precomputation import load_kernels
+from jetlens_dashboard import html, internals, pages, shell
+from jetlens_dashboard.catalogue import AtlasDisplay, Catalogue, open_catalogue
+from jetlens_dashboard.preparation import notice_page
 from jetlens_dashboard.session import Session, query_for
 from jetlens_dashboard.state import State, adapted, initial
 from jetlens_dashboard.tabs import Tabs
 from jetlens_dashboard.views.flat import flat_notice
 from jetlens_dashboard.views.reload import reload_offer
 from jetlens_dashboard.views.sidebar import sidebar
-from jetlens_dashboard.widgets import controls
+from jetlens_dashboard.widgets import controls, drawings
 
-ICON = Path(__file__).with_name("icon.svg")
-PAGE_STYLE = {
-    "& .MuiAppBar-root": {
-        "bgcolor": "background.paper",
-        "backgroundImage": "none",
-        "color": "text.primary",
-        "boxShadow": "0 1px var(--mui-palette-divider)",
-    },
-    "& .MuiToolbar-root": {"minHeight": "46px", "height": "46px"},
-    "& .MuiToolbar-root .MuiIconButton-edgeStart": {"mr": 0},
-    "& .MuiDrawer-paper": {"backgroundImage": "none"},
-}
+# An index that is there already opens within this time. For any other, a page shows the progress.
+PATIENCE_SECONDS = 1.5
+_FIRST_PICTURE = (300, 300)
+_SIDEBAR = "Show or hide the sidebar"
+_MOON = "M20 14.5A8.5 8.5 0 1 1 9.5 4a7 7 0 0 0 10.5 10.5z"
 
 
-class Page(pmui.Page):
-    def __init__(self, **params: Any) -> None:
-        super().__init__(**params)
-        with edit_readonly(self):  # or it would follow, and be redrawn for, the events of every session
-            self.busy = False
-
-    def get_root(self, *arguments: Any, **options: Any) -> Any:
-        """Leave the figures' look to `plots`, which sets it on the server in the same frame as their data."""
-        root = super().get_root(*arguments, **options)
-        internals.leave_figures_unthemed(root)
-        return root
-
-
-def page_for_request(sources: Sequence[str]) -> pmui.Page:
+def page_for_request(sources: Sequence[str]) -> pn.Column:
     """What a browser gets. It may pick among the atlases being served, by name, and never name a path."""
     pn.extension()  # with no names, so that the browser fetches no library that the page does not use
     if document := pn.state.curdoc:
         internals.serve_own_stylesheets(document)
+        shell.serve_in(document)
     asked = {name: values[0].decode(errors="replace") for name, values in pn.state.session_args.items()}
     try:
         catalogue = open_catalogue(tuple(sources))
     except JetlensError as error:
-        return _message(str(error))
+        return notice_page(str(error))
     name = asked.get("atlas", catalogue.names[0])
     if name not in catalogue.names:
         links = (html.element("a", each, href=f"?{urlencode({'atlas': each})}") for each in catalogue.names)
-        return _message(f"This server has no atlas called {name[:80]}. It has: ", html.join(links, ", "))
+        return notice_page(f"This server has no atlas called {name[:80]}. It has: ", html.join(links, ", "))
     with suppress(JetlensError):  # while it is being rebuilt, the page offers to try again
         catalogue.latest(name)
     display = catalogue[name]
+    if not display.preparation.wait(PATIENCE_SECONDS):
+        text = f"Indexing the {len(display.atlas):,} {display.noun} of {name}, so that every lasso is quick."
+        return notice_page(text, preparation=display.preparation)
+    if display.preparation.problem:
+        return notice_page(display.preparation.problem)
+    return _atlas_page(catalogue, display, asked.get("view"))
+
+
+def _atlas_page(catalogue: Catalogue, display: AtlasDisplay, link: str | None) -> pn.Column:
     state, problem = initial(display), ""
     try:
-        if "view" in asked:
-            linked = State.from_link(asked["view"])
+        if link is not None:
+            linked = State.from_link(link)
             state = adapted(linked, display)
             problem = "" if state == linked else "Part of this link does not fit the atlas, and is left out."
     except JetlensError as error:
@@ -83,7 +70,18 @@ def page_for_request(sources: Sequence[str]) -> pmui.Page:
     if problem:
         session.notify(problem)
     offer = reload_offer(session, catalogue, partial(_reopen, session))
+    if document := pn.state.curdoc:
+        shell.serve_in(document, state.dark, display.name, _first_picture(display, state.dark))
     return page_for(session, catalogue.names, [offer])
+
+
+def _first_picture(display: AtlasDisplay, dark: bool) -> str:
+    def draw() -> str:
+        resolved = q.ResolvedView(display.atlas, initial(display))
+        image = maps.jets(resolved, maps.viewport(resolved, _FIRST_PICTURE), palette.theme(dark))[0]
+        return drawings.png_address(image.values)  # type: ignore[union-attr]
+
+    return q.map_index(display.atlas).derived(("first picture", dark), draw)
 
 
 def _reopen(session: Session, display: AtlasDisplay, state: State) -> None:
@@ -94,84 +92,60 @@ def _reopen(session: Session, display: AtlasDisplay, state: State) -> None:
     session.bridge.go(query)
 
 
-def page_for(
-    session: Session, atlases: Sequence[str] = (), notices: Sequence[html.Html] = (), **params: Any
-) -> pmui.Page:
+def page_for(session: Session, atlases: Sequence[str] = (), notices: Sequence[html.Html] = ()) -> pn.Column:
     tabs = Tabs(session, "page", pages, classes="pages")
-    header = [
-        _brand(session, atlases),
-        tabs.menu,
-        *notices,
-        flat_notice(session),
-        _history(session),
-        *_log_out(),
-    ]
-    page = _page(
-        header=[*header, session.toast, session.bridge],
-        sidebar=[sidebar(session, tabs.controls)],
-        main=[tabs.body],
-        dark_theme=session.state.dark,
-        **params,
-    )
-    internals.without_debounce(page).param.watch(lambda event: session.update(dark=event.new), "dark_theme")
-    session.watch(lambda state: setattr(page, "dark_theme", state.dark), "dark")
+    side = sidebar(session, tabs.controls)
     # A notebook's cell is too narrow for the sidebar beside the plots, so there it opens only on request.
-    session.watch(
-        lambda state: setattr(page, "sidebar_open", session.owns_page and bool(tabs.controls(state))),
-        lambda state: bool(tabs.controls(state)),
+    wanted = [session.owns_page]
+
+    def toggle_sidebar(_: str) -> None:
+        wanted[0] = not wanted[0]
+        session.frames.request()
+
+    def has_sidebar(state: State) -> bool:
+        return wanted[0] and bool(tabs.controls(state))
+
+    brand = _brand(session, atlases)
+    brand.on("sidebar", toggle_sidebar)
+    header = pn.Row(
+        *(brand, tabs.menu, *notices, flat_notice(session), _history(session), *_log_out()),
+        *(session.toast, session.bridge),
+        sizing_mode="stretch_width",
+        height=46,
+        styles={"box-shadow": "0 1px var(--rule)", "padding": "0 12px 0 8px", "z-index": "2"},
     )
+    body = pn.Row(side, tabs.body, sizing_mode="stretch_both", styles={"min-height": "0"})
+    page = shell.frame(header, body, dark=session.state.dark)
+    session.watch(lambda state: page.param.update(styles=page.styles | shell.colours(state.dark)), "dark")
+    session.watch(lambda state: side.param.update(visible=has_sidebar(state)), has_sidebar)
     session.draw()
     return page
 
 
-def precompute(sources: Sequence[str]) -> None:
-    """Index the atlases and draw each once, so that the first visitor waits no longer than the rest."""
+def prepare(sources: Sequence[str]) -> None:
+    """Open the atlases, and get the first one ready on a thread while the server starts."""
     catalogue = open_catalogue(tuple(sources))
-    displays = [catalogue[name] for name in catalogue.names]
-    for display in displays:
-        q.precompute(display.atlas)
-        page_for(Session(display, initial(display)))
-    gc.collect()
     gc.freeze()  # or every collection pauses all sessions to walk the imported libraries
-    # Flat scores take a second for each detector, which the server's start should not wait for.
-    first = q.ResolvedView(displays[0].atlas, initial(displays[0]))
-    threading.Thread(target=precompute_breadths, args=[first], daemon=True).start()
 
+    def work() -> None:
+        display = catalogue[catalogue.names[0]]
+        if display.preparation.wait() and not display.preparation.problem:
+            with suppress(JetlensError):  # a page that meets the same error shows it
+                first = q.ResolvedView(display.atlas, initial(display))
+                load_kernels(first)
 
-def _page(**params: Any) -> pmui.Page:
-    def material(theme: palette.Theme) -> dict[str, Any]:
-        colours = {
-            "primary": {"main": theme.accent},
-            "background": {"default": theme.surface, "paper": theme.surface},
-            "text": {"primary": theme.text, "secondary": theme.muted},
-            "divider": theme.rule,
-        }
-        return {"palette": colours, "typography": {"fontSize": 13}}
-
-    return Page(
-        meta_title="jetlens",
-        favicon=ICON,
-        theme_config={"light": material(palette.LIGHT), "dark": material(palette.DARK)},
-        sx=PAGE_STYLE,
-        sidebar_width=232,
-        sidebar_resizable=False,
-        busy_indicator=None,
-        **params,
-    )
-
-
-def _message(*text: str) -> pmui.Page:
-    return _page(main=[html.Html(html.element("p", *text, classes="prose"), label="message", margin=40)])
+    threading.Thread(target=work, daemon=True).start()
 
 
 def _brand(session: Session, atlases: Sequence[str]) -> html.Html:
     name = session.display.name
     tooltip = session.atlas.manifest["description"] or "The atlas that is shown"
     picker = controls.dropdown("atlas", {each: each for each in atlases or [name]}, name, tooltip=tooltip)
+    menu = html.button(_icon("M3 6h18M3 12h18M3 18h18"), "sidebar", tooltip=_SIDEBAR, classes="icon")
     block = html.Html(
-        html.element("div", html.element("b", "jetlens"), picker, classes="line brand"),
+        html.element("div", menu, html.element("b", "jetlens"), picker, classes="line brand"),
         "atlas",
-        width=216,
+        width=236,
         align="center",
     )
     block.on("atlas", lambda name: session.bridge.go(urlencode({"atlas": name})))
@@ -188,7 +162,8 @@ def _log_out() -> list[html.Html]:
 
 
 def _history(session: Session) -> html.Html:
-    block = html.Html(label="history", width=104, align="center")
+    block = html.Html(label="history", width=142, align="center")
+    block.on("dark", lambda dark: session.update(dark=dark))
     block.on("undo", lambda _: session.undo())
     block.on("redo", lambda _: session.redo())
 
@@ -199,7 +174,15 @@ def _history(session: Session) -> html.Html:
         can_undo, can_redo = possible(state)
         undo = html.button("Undo", "undo", tooltip="Undo (Ctrl+Z)", classes="" if can_undo else "idle")
         redo = html.button("Redo", "redo", tooltip="Redo (Ctrl+Shift+Z)", classes="" if can_redo else "idle")
-        block.show(html.element("span", undo, redo, classes="group"))
+        tooltip = f"Switch to the {'light' if state.dark else 'dark'} theme"
+        theme = html.button(_icon(_MOON), "dark", not state.dark, tooltip=tooltip, classes="icon push")
+        block.show(
+            html.element("div", html.element("span", undo, redo, classes="group"), theme, classes="line")
+        )
 
-    session.watch(draw, possible)
+    session.watch(draw, possible, "dark")
     return block
+
+
+def _icon(path: str) -> str:
+    return html.element("svg", html.element("path", d=path), viewBox="0 0 24 24")

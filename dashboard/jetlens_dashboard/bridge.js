@@ -13,6 +13,19 @@ const requests = {
   // The text is also shown, for browsers that keep the clipboard from the page.
   copy: ({ text }) => navigator.clipboard?.writeText(text).catch(() => {}),
   go: ({ query }) => (location.search = query),
+  reload: () => location.reload(),
+}
+
+// A pause before a drag counts as a long press, and then no lasso is drawn. Bokeh has no setting for that, and
+// reads this limit at the press. It is put back at once, for the sake of a notebook's other plots.
+function allowPauses(page) {
+  const { UIGestures } = window.Bokeh.require("core/ui_gestures")
+  const usual = UIGestures.press_threshold
+  const allow = () => {
+    UIGestures.press_threshold = 60000
+    setTimeout(() => (UIGestures.press_threshold = usual))
+  }
+  page.addEventListener("pointerdown", allow, true)
 }
 
 export function render({ model, view }) {
@@ -25,12 +38,17 @@ export function render({ model, view }) {
       setTimeout(() => {
         const { frame, busy } = model
         Object.assign(document.documentElement.dataset, { jetlensFrame: frame, jetlensBusy: busy })
+        document.getElementById("loading")?.remove()
         dispatchEvent(new Event("jetlens-frame"))
         model.send_msg({ do: "painted" })
       }),
     )
   }
   model.on("frame", confirm)
+  window.showLoading?.(3, "Drawing")
+  // Panel runs this function some time after the page is there, and again if it draws the page anew. A frame
+  // that came meanwhile would never be confirmed, and the server would send no other.
+  if (model.frame > 1) confirm()
 
   // In a notebook the address bar and the shortcuts are the notebook's own.
   if (!model.query) return

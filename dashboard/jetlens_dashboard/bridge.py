@@ -18,7 +18,7 @@ class Bridge(JSComponent):
     query = param.String(default="", doc="What the address bar shows after its question mark.")
     step = param.Integer(default=0, doc="Counts the changes that get an entry in the browser's history.")
 
-    _esm = "".join(Path(__file__).with_name(name).read_text("utf-8") for name in ("tuning.js", "bridge.js"))
+    _esm = Path(__file__).with_name("bridge.js").read_text(encoding="utf-8")
 
     def __init__(self, handlers: dict[str, Callable[..., object]]) -> None:
         super().__init__(width=0, height=0, margin=0)
@@ -44,6 +44,9 @@ class Bridge(JSComponent):
 
     def copy(self, text: str) -> None:
         self._send_msg({"do": "copy", "text": text})
+
+    def reload(self) -> None:
+        self._send_msg({"do": "reload"})
 
     def go(self, query: str) -> None:
         self._send_msg({"do": "go", "query": query})

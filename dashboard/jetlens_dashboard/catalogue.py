@@ -2,13 +2,14 @@
 
 import gc
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, cached_property
 
 import jetlens_pretrained as pretrained
 from jetlens.atlas import Atlas
 from jetlens.errors import JetlensError
 from jetlens.plot import palette, titles
 from jetlens.store.columns import SCORE_PREFIX
+from jetlens_dashboard.preparation import Preparation
 
 DEMO = "jets"
 
@@ -20,8 +21,7 @@ class AtlasDisplay:
         if not atlas.maps:
             raise JetlensError(f"{atlas.path} has no two-dimensional map to show. Build it with one.")
         self.atlas, self.name = atlas, name
-        self.sample_colours = palette.of_samples(atlas)
-        self.samples = tuple(self.sample_colours)
+        self.preparation = Preparation(atlas)
         self.detector_colours = palette.detector_colours(atlas.detectors)
         self.columns = (*atlas.observables, *(SCORE_PREFIX + detector for detector in atlas.detectors))
         roles = {name: atlas.manifest["columns"][name]["role"] for name in atlas.columns}
@@ -29,6 +29,15 @@ class AtlasDisplay:
             name for name, role in roles.items() if role != "text" and name != "sample"
         )
         self.noun = titles.noun(atlas)
+
+    @cached_property
+    def sample_colours(self) -> dict[str, str]:
+        """They depend on which samples are signal, so they wait for the index."""
+        return palette.of_samples(self.atlas)
+
+    @property
+    def samples(self) -> tuple[str, ...]:
+        return tuple(self.sample_colours)
 
     def title(self, column: str) -> str:
         """A column's axis title, with its unit."""

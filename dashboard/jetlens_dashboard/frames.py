@@ -1,5 +1,6 @@
 """When to draw: one message per frame, and the next only after the browser has painted the last."""
 
+import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -13,13 +14,17 @@ from jetlens_dashboard.internals import send_without_delay
 class Frames:
     """Changes that arrive while a frame is on its way are merged into the next, so a drag never lags.
 
-    Without a server (in a notebook or a test) `draw` runs at once.
+    Without a server (in a notebook or a test) `draw` runs at once. With one, `ahead()` gives jobs to run on
+    threads before it. This session's events wait meanwhile, and those of the others do not. If a job fails,
+    drawing meets the same error and reports it.
     """
 
-    def __init__(self, draw: Callable[[], None]) -> None:
+    def __init__(
+        self, draw: Callable[[], None], ahead: Callable[[], list[Callable[[], object]]] | None = None
+    ) -> None:
         document = pn.state.curdoc
         self._document: Document | None = document if document and document.session_context else None
-        self._draw = draw
+        self._draw, self._ahead = draw, ahead
         self._checks: list[Callable[[], None]] = []
         self._waiting = self.wanted = self.served
         if self.served:  # Panel drops changes made before the page has loaded
@@ -33,7 +38,7 @@ class Frames:
         self.wanted = True
         if not self._waiting:
             self._waiting = True
-            self.soon(self._run)
+            self.soon(self._run_ahead if self._ahead and self.served else self._run)
 
     def painted(self) -> None:
         if self.served:
@@ -46,7 +51,7 @@ class Frames:
             send_without_delay(self._document)
         self.painted()
 
-    def soon(self, callback: Callable[[], None]) -> None:
+    def soon(self, callback: Callable[[], object]) -> None:
         """Run `callback` on the server's thread. This may be called from any thread."""
         if self._document is None:
             callback()
@@ -59,6 +64,13 @@ class Frames:
             self._checks.append(callback)
         else:
             self._document.add_periodic_callback(callback, int(1000 * seconds))
+
+    async def _run_ahead(self) -> None:
+        try:
+            if self._ahead:
+                await asyncio.gather(*map(asyncio.to_thread, self._ahead()), return_exceptions=True)
+        finally:
+            self._run()
 
     def _run(self) -> None:
         for check in self._checks:

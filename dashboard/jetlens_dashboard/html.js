@@ -1,6 +1,7 @@
 // A frame may arrive at any moment, and must not disturb what a hand is doing. All blocks share this module.
 const MAX_FILE_BYTES = 8e6
-const CONTROLS = "button, input, label"
+const REST_MS = 120
+const CONTROLS = "button, input:not([type=range]), label, [data-brush]"
 
 let held = null // while a control is pressed, the redraws that wait for its release
 let typing = null // the field whose text has not been sent yet
@@ -29,7 +30,7 @@ function patch(node, wanted) {
     if (!old) return node.append(child)
     if (old.isEqualNode(child)) return
     if (!child.tagName || identity(old) !== identity(child)) return old.replaceWith(child)
-    for (const { name } of [...old.attributes]) if (!child.hasAttribute(name)) old.removeAttribute(name)
+    for (const { name } of [...old.attributes]) if (!child.hasAttribute(name) && name !== "open") old.removeAttribute(name)
     for (const { name, value } of child.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value)
     patch(old, child)
   })
@@ -48,7 +49,48 @@ function showStoredValues(el) {
   }
 }
 
+// Show a drag across a graph, and send where it began and ended.
+function brush(frame, press, model) {
+  const { left, width } = frame.getBoundingClientRect()
+  const at = ({ clientX }) => Math.min(Math.max((clientX - left) / width, 0), 1)
+  const band = frame.appendChild(Object.assign(document.createElement("div"), { className: "dragged" }))
+  const stop = new AbortController()
+  const on = (type, listener) => addEventListener(type, listener, { signal: stop.signal })
+  const end = () => (stop.abort(), band.remove())
+  on("pointermove", (move) => {
+    band.style.left = `${100 * Math.min(at(press), at(move))}%`
+    band.style.width = `${100 * Math.abs(at(press) - at(move))}%`
+  })
+  on("pointercancel", end)
+  on("pointerup", (release) => {
+    end()
+    model.send_msg({ action: "brush", value: `${at(press)} ${at(release)} ${frame.dataset.brush}` })
+  })
+}
+
+// A plot reports each move of the mouse. The block that has its id sends only where the mouse rests.
+const hovering = new Map()
+const hover = { model: null, timer: null, shown: false, pressed: false }
+function leave() {
+  clearTimeout(hover.timer)
+  if (hover.shown) hover.model.send_msg({ action: "hover", value: "" })
+  hover.shown = false
+}
+function rest(plot, value) {
+  clearTimeout(hover.timer)
+  if (hover.pressed || !(hover.model = hovering.get(plot))) return
+  hover.timer = setTimeout(() => {
+    hover.shown = value !== ""
+    hover.model.send_msg({ action: "hover", value })
+  }, REST_MS)
+}
+window.jetlensHover ??= rest
+addEventListener("pointerdown", () => ((hover.pressed = true), leave()), true)
+for (const type of ["pointerup", "pointercancel"]) addEventListener(type, () => (hover.pressed = false), true)
+addEventListener("wheel", leave, { capture: true, passive: true })
+
 export function render({ model, el }) {
+  if (model.plot) hovering.set(model.plot, model)
   const show = () => {
     const focused = el.getRootNode().activeElement
     const { action, value } = focused?.dataset ?? {}
@@ -58,8 +100,10 @@ export function render({ model, el }) {
     const same = ({ dataset }) => dataset.action === action && dataset.value === value
     Array.from(el.querySelectorAll("[data-action]")).find(same)?.focus({ preventScroll: true })
   }
-  el.addEventListener("pointerdown", ({ target, button }) => {
+  el.addEventListener("pointerdown", (press) => {
+    const { target, button } = press
     if (button === 0 && target.closest(CONTROLS) && !target.closest("select")) held ??= new Set()
+    if (button === 0 && target.closest("[data-brush]")) brush(target.closest("[data-brush]"), press, model)
   })
   el.addEventListener("click", ({ target, detail }) => {
     const button = target.closest("button[data-action]")
@@ -68,10 +112,14 @@ export function render({ model, el }) {
     clicked = { button, text: button.textContent }
     model.send_msg({ action: button.dataset.action, value: button.dataset.value })
   })
-  el.addEventListener("input", ({ target }) => (typing = target))
+  el.addEventListener("input", ({ target }) => {
+    typing = target
+    if (target.type === "range") model.send_msg({ action: target.dataset.action, value: target.value })
+  })
   el.addEventListener("focusout", () => (typing = null))
   el.addEventListener("change", async ({ target }) => {
     typing = null
+    if (target.type === "range") return
     const value = target.files ? await target.files[0]?.slice(0, MAX_FILE_BYTES).text() : target.value
     if (target.files) target.value = ""
     if (value !== undefined) model.send_msg({ action: target.dataset.action, value })

@@ -20,6 +20,7 @@ class Html(JSComponent):
     """
 
     markup = param.String(default="")
+    plot = param.String(default="", doc="The id of a plot whose resting mouse is sent as the action 'hover'.")
 
     _esm = (HERE / "html.js").read_text(encoding="utf-8")
     _stylesheets: ClassVar = [(HERE / "html.css").read_text(encoding="utf-8")]
@@ -54,12 +55,12 @@ def element(tag: str, *content: str, **attributes: object) -> Markup:
     >>> element("b", "<i>", classes="note")
     Markup('<b class="note">&lt;i&gt;</b>')
     """
-    listed = join(
-        Markup(' {}="{}"').format("class" if name == "classes" else name.replace("_", "-"), value)
+    listed = "".join(
+        f' {"class" if name == "classes" else name.replace("_", "-")}="{escape(value)}"'
         for name, value in attributes.items()
         if value is not None
     )
-    return Markup("<{0}{1}>{2}</{0}>").format(tag, listed, join(content))
+    return Markup(f"<{tag}{listed}>{''.join(map(escape, content))}</{tag}>")
 
 
 def button(

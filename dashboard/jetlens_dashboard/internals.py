@@ -1,22 +1,14 @@
 """Every use of a private name of Panel or Bokeh. Check these first when either library is upgraded.
 
-`tuning.js` does the same for BokehJS. A component's `_esm`, `_stylesheets`, `_handle_msg` and `_send_msg`
+`bridge.js` has the one use of BokehJS's. A component's `_esm`, `_stylesheets`, `_handle_msg` and `_send_msg`
 are not here, because Panel documents those as the way to write one.
 """
 
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from bokeh.document import Document
 from panel.io.resources import get_dist_path
-
-T = TypeVar("T")
-
-
-def without_debounce(widget: T) -> T:
-    """Panel waits 50 ms before it passes a change on. Frames merge changes already."""
-    widget._debounce = 0  # type: ignore[attr-defined]
-    return widget
 
 
 def send_without_delay(document: Document) -> None:
@@ -33,11 +25,6 @@ def serve_own_stylesheets(document: Document) -> None:
     A browser that is slow to connect finds that page's session expired, and gets a new one with no note.
     """
     document.template_variables.setdefault("dist_url", get_dist_path())
-
-
-def leave_figures_unthemed(page_model: Any) -> None:
-    """Stop a Material page from restyling its figures in the browser, as the server styles them."""
-    page_model.data._custom_theme = ["Axis", "ColorBar", "Grid", "Legend", "Plot", "Title"]
 
 
 def allow_origins(server: Any, hosts: Iterable[str]) -> None:

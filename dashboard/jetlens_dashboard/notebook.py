@@ -28,7 +28,7 @@ class Explorer:
     def _open(self, display: AtlasDisplay, state: State) -> None:
         self._session = Session(display, state, owns_page=False)
         offer = reload_offer(self._session, self._catalogue, self._open)
-        self._page.objects = [page_for(self._session, notices=[offer], sizing_mode="stretch_both")]
+        self._page.objects = [page_for(self._session, notices=[offer])]
         self._session.after_draw = lambda: pn.io.push_notebook(self._page)
 
     @property

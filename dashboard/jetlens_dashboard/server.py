@@ -14,7 +14,7 @@ from tornado.web import RedirectHandler
 from jetlens.cli.app import console
 from jetlens.errors import JetlensError
 from jetlens_dashboard.access import Rules, is_loopback
-from jetlens_dashboard.app import page_for_request, precompute
+from jetlens_dashboard.app import page_for_request, prepare
 from jetlens_dashboard.internals import allow_origins
 from jetlens_dashboard.login import LOGOUT_PAGE, Login
 
@@ -27,8 +27,7 @@ REDIRECTS = [
 
 def run(sources: Sequence[str], rules: Rules, port: int, origins: Sequence[str], show: bool) -> None:
     """Serve until interrupted."""
-    with console.status("Indexing"):
-        precompute(sources)
+    prepare(sources)
     login = Login(rules)
     try:
         server = get_server(
@@ -37,6 +36,7 @@ def run(sources: Sequence[str], rules: Rules, port: int, origins: Sequence[str],
             address=rules.address,
             title="jetlens",
             show=show,
+            compress_response=True,  # a quarter of the bytes through a tunnel
             extra_patterns=REDIRECTS,
             auth_provider=login if rules.users or rules.password else NullAuth(),
             oauth_provider=rules.oauth_provider,

@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
@@ -23,10 +23,13 @@ from jetlens_dashboard.state import Section, State, adapted, inspecting
 
 T = TypeVar("T")
 Input = str | type[Section] | Callable[[State], object]
+Ahead = Callable[[q.ResolvedView], object]
 Fit = tuple[Flattening, tuple[str, ...]]
 
 # Tornado refuses request headers past 64 kB, and Bokeh repeats the address inside one of them.
 MAX_LINK = 24_000
+# In an atlas of more jets, a frame's queries run on a thread first, so that they hold up no other session.
+LARGE = 2_000_000
 
 log = logging.getLogger("jetlens")
 
@@ -36,13 +39,17 @@ class Watcher:
     draw: Callable[[State], object]
     inputs: tuple[Input, ...]
     visible: Callable[[State], bool]
+    ahead: Ahead | None = None
     drawn_for: list[object] | None = None
 
-    def refresh(self, state: State) -> None:
+    def changed_inputs(self, state: State) -> list[object] | None:
         if not self.visible(state):
-            return
+            return None
         values = [_read(state, source) for source in self.inputs]
-        if values != self.drawn_for:
+        return None if values == self.drawn_for else values
+
+    def refresh(self, state: State) -> None:
+        if (values := self.changed_inputs(state)) is not None:
             self.drawn_for = values
             self.draw(state)
 
@@ -59,7 +66,7 @@ class Session:
         self.state = adapted(state, display)
         self._resolved = q.ResolvedView(self.atlas, self.state)
         self.history = History()
-        self.frames = Frames(self.draw)
+        self.frames = Frames(self.draw, self._ahead if len(self.atlas) > LARGE else None)
         self.bridge = Bridge(
             {"painted": self.frames.painted, "undo": self.undo, "redo": self.redo, "visit": self._visit}
         )
@@ -73,6 +80,7 @@ class Session:
         self._watchers: list[Watcher] = []
         self._jobs: dict[object, Callable[[], Any]] = {}
         self._finished: list[Callable[[], object]] = []
+        self._aside: object = None
         self._fit_asked: Fit | None = None
         self._fit_done: Fit | None = None
 
@@ -153,13 +161,25 @@ class Session:
             self._step += is_step
             self.frames.request()
 
-    def watch(self, draw: Callable[[State], object], *inputs: Input) -> None:
+    def watch(self, draw: Callable[[State], object], *inputs: Input, ahead: Ahead | None = None) -> None:
         """Call `draw(state)` when the tab being built is first shown, and then whenever an input has changed.
 
         An input is a field's name, a `Section` class, or a function of the state. A view that reads
         scores names "flat" among them, and then waits while flat scores are being fitted.
+        `ahead` asks the library what `draw` will, on a thread, so that `draw` finds the answers cached.
         """
-        self._watchers.append(Watcher(draw, inputs, self.visible))
+        self._watchers.append(Watcher(draw, inputs, self.visible, ahead))
+
+    def _ahead(self) -> list[Callable[[], object]]:
+        resolved = self.resolved
+        unfitted = resolved.index.flattening and self._fit_done != (
+            resolved.index.flattening,
+            resolved.detectors,
+        )
+        due = (each for each in self._watchers if not (unfitted and "flat" in each.inputs))
+        return [
+            partial(each.ahead, resolved) for each in due if each.ahead and each.changed_inputs(self.state)
+        ]
 
     @contextmanager
     def within(self, visible: Callable[[State], bool]) -> Iterator[None]:
@@ -181,6 +201,23 @@ class Session:
         if not running:
             self._start(work, show)
 
+    def aside(self, work: Callable[[], T], show: Callable[[T], object]) -> None:
+        """Like `compute`, for a hint that is no part of any frame. If it fails, it is not shown."""
+        self._aside = work
+
+        def run() -> None:
+            with suppress(JetlensError):
+                result = work()
+                self.frames.soon(lambda: show(result) if self._aside is work else None)
+
+        self._in_background(run)
+
+    def _in_background(self, run: Callable[[], None]) -> None:
+        if self.frames.served:
+            threading.Thread(target=run, daemon=True).start()
+        else:
+            run()
+
     def computing(self, show: Callable[[T], object]) -> bool:
         return show in self._jobs
 
@@ -201,10 +238,7 @@ class Session:
             self._finished.append(finish)
             self.frames.request()
 
-        if self.frames.served:
-            threading.Thread(target=run, daemon=True).start()
-        else:
-            run()
+        self._in_background(run)
 
     def notify(self, message: str) -> None:
         """Show one line at the foot of the page for a few seconds."""

@@ -50,7 +50,9 @@ class Tabs:
             )
             for _ in self.tabs
         ]
-        self.body = pn.Column(*self._holders, sizing_mode="stretch_both", styles={"min-height": "0"})
+        self.body = pn.Column(
+            *self._holders, sizing_mode="stretch_both", styles={"min-height": "0", "min-width": "0"}
+        )
         self._visible = session.visible
         session.watch(self._draw, field)
 

@@ -73,7 +73,7 @@ def time_lasso(tab, rng, _):
 
 
 def on_slider(tab, share):
-    box = tab.block("slider").locator(".MuiSlider-root").bounding_box()
+    box = tab.block("threshold").get_by_role("slider").bounding_box()
     return box["x"] + share * box["width"], box["y"] + box["height"] / 2
 
 

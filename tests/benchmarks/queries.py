@@ -1,20 +1,22 @@
-"""Query time and memory against atlas size, and `atlas.select` against shapely.
+"""The index and the queries against the size of the atlas, with DuckDB and shapely as peers.
 
-    python tests/benchmarks/queries.py [--sizes 10000 1000000 10000000] [--select 5000000] [--keep FOLDER]
+    python tests/benchmarks/queries.py FOLDER [--sizes 10000 10000000 100000000] [--weighted] [--keep-index]
 
-The atlases are synthetic: 20 observables, 6 detectors, two maps, and 11 samples with varying weights.
-Every lasso, threshold and viewport is new, so no answer comes from a cache.
+Atlases of 20 observables, 6 detectors and two maps are made in FOLDER, and reused. Every lasso, threshold and
+viewport is new, so no answer comes from a cache. It needs Linux, and caps private memory at 8 GB.
 """
 
 import argparse
-import gc
 import multiprocessing
+import os
+import resource
 import sys
-import tempfile
+import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pandas as pd
 import psutil
@@ -22,22 +24,50 @@ import shapely
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from brute_force import atlas_of, blob
-from synthetic import synthetic_table
+from brute_force import blob
+from synthetic import large_synthetic_atlas
 
 from jetlens import Atlas
 from jetlens import query as q
+from jetlens.query import lattice
+from jetlens.store.index_folder import remove_index
 
-REPEATS = 20
+REPEATS = 15
 HISTOGRAMS = ("mass", "tau21", "tau32", "tau43")
+CAP = 8 * 10**9
+PEER_SIZE = 10_000_000
 
 
-def make(path, n, observables=20, detectors=6):
-    if not path.exists():
-        table = synthetic_table(n, observables, detectors, weighted=True)
-        codes = np.where(table["is_signal"], 1 + table["event"] % 10, 0)
-        table["sample"] = pd.Categorical.from_codes(codes, ["QCD", *(f"signal {i}" for i in range(10))])
-        atlas_of(table, path)
+def private_megabytes(pid=None):
+    """What a process holds that is not a mapped file."""
+    memory = psutil.Process(pid).memory_info()
+    return (memory.rss - memory.shared) / 1e6
+
+
+def cap_memory(pid=0):
+    resource.prlimit(pid, resource.RLIMIT_DATA, (CAP, CAP))
+
+
+def forget_pages(folder):
+    """Drop an atlas from the page cache, as after a reboot."""
+    os.sync()
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def time_and_peak(work):
+    """The seconds that it takes, and the most private memory meanwhile."""
+    peak, done = [private_megabytes()], threading.Event()
+
+    def watch():
+        while not done.wait(0.02):
+            peak[0] = max(peak[0], private_megabytes())
+
+    threading.Thread(target=watch, daemon=True).start()
+    taken = seconds(work)
+    done.set()
+    return f"{taken:.1f} s, {peak[0]:,.0f} MB"
 
 
 def lasso(rng):
@@ -51,7 +81,7 @@ def seconds(work):
 
 
 def interactions(atlas, rng):
-    plane, disk = (q.map_index(atlas, name) for name in atlas.maps)
+    plane = q.map_index(atlas)
 
     def on_lasso(detectors, passing=None):
         selection = q.Selection(shapes=(lasso(rng),))
@@ -74,43 +104,75 @@ def interactions(atlas, rng):
         for column in HISTOGRAMS:
             q.histogram(plane, column, selection)
 
-    def view(centre=None):
-        half = rng.uniform(0.1, 0.5) * (2 if centre else 1)
-        return q.Viewport(-half, half, -half, half, 600, 600, centre)
+    def view():
+        half = rng.uniform(0.02, 0.5)
+        return lattice.snapped(plane, q.Viewport(-half, half, -half, half, 600, 600))
 
-    colours = rng.random((len(atlas.samples), 3))
     return {
         "lasso, 2 detectors": lambda: on_lasso(atlas.detectors[:2]),
-        "lasso, 6 detectors": lambda: on_lasso(atlas.detectors),
-        "lasso and ranking": lambda: q.rank_observables(plane, q.Selection(shapes=(lasso(rng),))),
         "threshold, 2 detectors": lambda: on_threshold(atlas.detectors[:2]),
-        "threshold, 6 detectors": lambda: on_threshold(atlas.detectors),
         "threshold, 2 detectors, passing histograms": lambda: on_threshold(atlas.detectors[:2], HISTOGRAMS),
         "brush": on_brush,
         "zoom, density": lambda: q.density(plane, view()),
-        "zoom, samples": lambda: q.sample_colours(plane, view(), q.Selection(), colours),
         "zoom, mean score": lambda: q.column_mean(plane, view(), "score_mlp"),
-        "zoom, recentred disk": lambda: q.density(disk, view((0.3, 0.1))),
     }
 
 
-def measure(path, smallest):
-    """Runs in a process of its own, so that its memory is this atlas's alone."""
-    q.precompute(Atlas.open(smallest))
-    gc.collect()
-    process, atlas = psutil.Process(), Atlas.open(path)
-    empty = process.memory_info().rss
-    results = {"warm-up, s": f"{seconds(lambda: q.precompute(atlas)):.1f}"}
+def build_index(path):
+    remove_index(path)
+    atlas = Atlas.open(path)
+    results = {"building the index": time_and_peak(lambda: q.precompute(atlas))}
+    size = sum(file.stat().st_size for file in atlas.index_folder.files())
+    return results | {"index of both maps, MB": f"{size / 1e6:,.0f}"}
+
+
+def measure(path):
+    atlas, results = Atlas.open(path), {}
     for name, work in interactions(atlas, np.random.default_rng(0)).items():
         work()
         median, slow = np.percentile([1000 * seconds(work) for _ in range(REPEATS)], [50, 95])
         results[f"{name}, ms"] = f"{median:.0f} / {slow:.0f}"
-    if path != smallest:
-        results["memory, bytes per jet"] = f"{(process.memory_info().rss - empty) / len(atlas):.0f}"
-    index, cuts = q.map_index(atlas), dict.fromkeys(atlas.detectors, q.Cut())
-    results["first leaderboard, s"] = f"{seconds(lambda: q.leaderboard(index, cuts)):.2f}"
-    results["combinations, s"] = f"{seconds(lambda: q.combinations(index, cuts, 0.05)):.2f}"
-    return results
+    return results | {"first leaderboard": time_and_peak(atlas.leaderboard)}
+
+
+def against_duckdb(path, repeats=3):
+    """A lasso's four histograms. DuckDB reads the same Parquet file, and tests the polygon in SQL."""
+    atlas, rng, ours, theirs = Atlas.open(path), np.random.default_rng(1), [], []
+    index, table = q.map_index(atlas), duckdb.connect()
+    table.execute("SET enable_progress_bar = false")
+    table.read_parquet(str(path / "jets.parquet")).create_view("jets")
+    edges = {column: q.histogram(index, column).edges.astype(np.float32).tolist() for column in HISTOGRAMS}
+    for _ in range(repeats + 1):
+        selection, found = q.Selection(shapes=(shape := lasso(rng),)), {}
+        ours.append(seconds(lambda s=selection: [q.histogram(index, column, s) for column in HISTOGRAMS]))
+        query = histograms_in_sql(shape.vertices, edges)
+        theirs.append(seconds(lambda sql=query, into=found: into.update(row=table.sql(sql).fetchall()[0])))
+        for column, bins in zip(HISTOGRAMS, found["row"], strict=True):
+            jets = q.histogram(index, column, selection).region.jets
+            # Its bins are found by division, so a jet within rounding of an edge may fall on the other side.
+            assert np.allclose([bins.get(place, 0) for place in range(len(jets))], jets, rtol=1e-3, atol=2)
+    ours, theirs = 1000 * np.median(ours[1:]), 1000 * np.median(theirs[1:])
+    return {
+        "a lasso's histograms, ms": f"{ours:.1f}",
+        "in DuckDB, ms": f"{theirs:.0f} ({theirs / ours:.0f}x)",
+    }
+
+
+def histograms_in_sql(vertices, edges):
+    """The polygon's bounding box is tested first, and then the crossings of a ray."""
+    (x0, y0), (x1, y1) = np.min(vertices, axis=0).tolist(), np.max(vertices, axis=0).tolist()
+    crossings = " + ".join(
+        f"((y < {ay:.17e}) != (y < {by:.17e}) AND x < {ax:.17e} + {(bx - ax) / (by - ay):.17e} * (y - {ay:.17e}))::INT"
+        for (ax, ay), (bx, by) in zip(vertices, [*vertices[1:], vertices[0]], strict=True)
+        if ay != by
+    )
+    bins = ", ".join(
+        f"histogram(floor(({name} - {at[0]:.17e}) * {(len(at) - 1) / (at[-1] - at[0]):.17e})::INT)"
+        for name, at in edges.items()
+    )
+    box = f"x BETWEEN {x0:.17e} AND {x1:.17e} AND y BETWEEN {y0:.17e} AND {y1:.17e}"
+    jets = "(SELECT *, euclidean_x::DOUBLE AS x, euclidean_y::DOUBLE AS y FROM jets)"
+    return f"SELECT {bins} FROM {jets} WHERE CASE WHEN {box} THEN ({crossings}) % 2 = 1 ELSE false END"
 
 
 def select_against_shapely(path):
@@ -134,22 +196,27 @@ def select_against_shapely(path):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", type=int, nargs="*", default=[10_000, 1_000_000, 10_000_000])
-    parser.add_argument("--select", type=int, default=5_000_000, help="jets for the shapely test; 0 skips it")
-    parser.add_argument("--keep", type=Path, help="keep the atlases here for another run")
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, PEER_SIZE])
+    parser.add_argument("--weighted", action="store_true", help="give every jet a weight of its own")
+    parser.add_argument("--keep-index", action="store_true", help="do not build the index again")
     options = parser.parse_args()
-    fresh = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1)
-    with tempfile.TemporaryDirectory() as temporary, fresh:
-        folder, columns = options.keep or Path(temporary), {}
-        make(smallest := folder / "10000.atlas", 10_000)
+    options.folder.mkdir(exist_ok=True)
+    steps, columns = [build_index, measure, against_duckdb][options.keep_index :], {}
+    # Each step has a process of its own, so that its memory is its own.
+    with ProcessPoolExecutor(
+        1, multiprocessing.get_context("spawn"), cap_memory, max_tasks_per_child=1
+    ) as fresh:
         for n in options.sizes:
-            make(path := folder / f"{n}.atlas", n)
-            columns[f"{n:,} jets"] = fresh.submit(measure, path, smallest).result()
-        print("Times in ms are median / 95th percentile.")
-        print(pd.DataFrame(columns).fillna("-").to_string())
-        if options.select:
-            make(path := folder / f"select-{options.select}.atlas", options.select, 0, 0)
-            select_against_shapely(path)
+            path, results = large_synthetic_atlas(options.folder, n, options.weighted), {}
+            for step in steps:
+                results |= (found := fresh.submit(step, path).result())
+                print(f"{n:,} jets: {found}", file=sys.stderr, flush=True)
+            columns[f"{n:,} jets"] = results
+            if n == PEER_SIZE:
+                fresh.submit(select_against_shapely, path).result()
+    print("Two times are the median and the 95th percentile. Memory is the most that was private.")
+    print(pd.DataFrame(columns).to_string())
 
 
 if __name__ == "__main__":

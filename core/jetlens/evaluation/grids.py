@@ -196,7 +196,9 @@ def grid_for(
         raise JetlensError("Cells in the disk need points in two dimensions, and take no extent.")
     note = ""
     if extent is None and (far := far_outliers(points, geometry)).any():
-        note = describe_outliers(points, far, rows) + ("" if disk else " Give an extent to choose the grid.")
+        named = np.flatnonzero(far) if rows is None else rows[far]
+        note = describe_outliers(named, points[far], len(named), len(points))
+        note += "" if disk else " Give an extent to choose the grid."
         warnings.warn(note, JetlensWarning, stacklevel=3)
         points = points[~far]
     if isinstance(geometry, Poincare):

@@ -1,28 +1,28 @@
 """The map. Each layer is a function of its own, so that a page can redraw only the layer that changed."""
 
-from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
 from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
-from jetlens.plot import palette
+from jetlens.plot import labels, landmarks, palette
 from jetlens.plot.chart import (
     Chart,
     Dots,
     Extent,
     Image,
-    Labels,
     Mark,
     Outline,
-    Scale,
     strokes,
     swatch,
 )
 from jetlens.plot.palette import LIGHT, Theme
-from jetlens.plot.shading import shade
+from jetlens.plot.shading import one_sample, shade
 from jetlens.plot.titles import covered_jets, label, map_axes, noun
+from jetlens.query import lattice
 from jetlens.query.comparison import why_no_thresholds
+from jetlens.query.maps import sample_densities
 from jetlens.query.settings import to_view
 from jetlens.query.view import WHOLE_DISK, Window
 
@@ -30,7 +30,7 @@ SIDE = 500
 MAX_PIXELS = 2000
 MAX_NAMED_SAMPLES = 24
 _CONTOURS = {0.5: (1.6, 1.0), 0.8: (1.0, 0.6)}  # the share of a sample inside: width and opacity
-_FURTHEST_NAME = 60  # pixels
+BY_SAMPLE = "a crowd has the colour of its commonest sample"
 _ANGLES = np.linspace(0, 2 * np.pi, 241)
 RIM = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 
@@ -46,14 +46,17 @@ def map_chart(resolved: q.ResolvedView, size: tuple[int, int] | None = None) -> 
         *disk_grid(resolved, LIGHT),
         *jets(resolved, frame, LIGHT),
         *_sample_key(resolved),
-        *covered_cells(resolved, frame, LIGHT),
+        *landmarks.mean_jets(resolved, frame, LIGHT),
+        *covered_cells(resolved, LIGHT),
         *contours(resolved),
         *regions(resolved, LIGHT),
-        *sample_names(resolved, frame, LIGHT),
+        *names(resolved, frame, LIGHT),
         *tapped_jet(resolved, LIGHT),
     ]
     notes = [f"Selected: {resolved.describe()}."] if resolved.selection.is_region else []
-    if (detector := resolved.detector) and "cells" in view.layers:
+    if view.colour_by == "sample" and len(resolved.store.samples) > 1:
+        notes.append(f"{BY_SAMPLE.capitalize()}.")
+    if (detector := resolved.detector) and {"cells", "background"} & set(view.layers):
         name, cut = label(resolved.store, detector), resolved.describe_cut_of(detector)
         notes.append(why_no_cells(resolved) or f"{name} at {cut}; {resolved.grid.describe()}.")
     notes += [f"{remark}." for remark in not_drawn(resolved)]
@@ -70,6 +73,24 @@ def map_chart(resolved: q.ResolvedView, size: tuple[int, int] | None = None) -> 
         size=size,
         legend="right",
     )
+
+
+def sample_charts(resolved: q.ResolvedView, theme: Theme = LIGHT, side: int = 200) -> dict[str, Chart]:
+    """A small map of each sample that is shown, all of the same window."""
+    index, shown, colours = (
+        resolved.index,
+        resolved.view.selection_of(None),
+        palette.of_samples(resolved.store),
+    )
+    frame = viewport(resolved, (side, side))
+    pixels = lattice.snapped(index, frame)
+    everyone, charts = q.density(index, pixels, resolved.scope), {}
+    for code, counts in islice(sample_densities(index, pixels, shown), MAX_NAMED_SAMPLES):
+        name = resolved.store.samples[code]
+        image = Image(one_sample(counts, colours[name], everyone, theme), extent_of(pixels))
+        limits, title = ((frame.x0, frame.x1), (frame.y0, frame.y1)), label(resolved.store, name)
+        charts[name] = Chart([image], *map_axes(index), *limits, title, equal=True, size=(side, side))
+    return {name: charts[name] for name in colours if name in charts}
 
 
 def why_no_cells(resolved: q.ResolvedView) -> str:
@@ -118,6 +139,10 @@ def viewport(resolved: q.ResolvedView, size: tuple[int, int]) -> q.Viewport:
     return q.Viewport(shown.x - dx, shown.x + dx, shown.y - dy, shown.y + dy, *pixels, resolved.view.centre)
 
 
+def pixel_size(frame: q.Viewport) -> float:
+    return (frame.x1 - frame.x0) / frame.width
+
+
 def extent_of(frame: q.Viewport) -> Extent:
     return frame.x0, frame.x1, frame.y0, frame.y1
 
@@ -130,7 +155,8 @@ def coloured(view: q.View) -> q.Selection:
 
 
 def jets(resolved: q.ResolvedView, frame: q.Viewport, theme: Theme) -> list[Mark]:
-    return shade(resolved.index, frame, coloured(resolved.view), resolved.view.colour_by, theme)
+    index, picture = resolved.index, (frame, coloured(resolved.view), resolved.view.colour_by, theme)
+    return index.answer(("shaded", *picture), lambda: shade(index, *picture))
 
 
 def ring_spacing(disk: Poincare) -> float:
@@ -148,25 +174,27 @@ def disk_grid(resolved: q.ResolvedView, theme: Theme) -> list[Mark]:
     return [Outline(lines, theme.rule, width=1), Outline(RIM, theme.muted, width=1)]
 
 
-def covered_cells(resolved: q.ResolvedView, frame: q.Viewport, theme: Theme) -> list[Mark]:
-    """The cells that the view's detector covers, tinted and outlined."""
+def covered_cells(resolved: q.ResolvedView, theme: Theme) -> list[Mark]:
+    """The outline of the cells that the view's detector covers. It is not filled, so it hides no jet."""
     view, index, detector = resolved.view, resolved.index, resolved.detector
-    if detector is None or "cells" not in view.layers:
+    if detector is None or not {"cells", "background"} & set(view.layers):
         return []
     colour = palette.detector_colours(resolved.store.detectors)[detector]
     coverage = q.coverage(index, detector, resolved.cut(detector), resolved.scope, resolved.cells)
-    both_classes = index.has_signal and index.has_background
-    which, covers = ("signal", "covers signal") if both_classes else ("any", "covers")
-    coarse = replace(frame, width=frame.width // 2, height=frame.height // 2)
-    tint = Scale((palette.CLEAR, f"{colour}24"), (0, 1))
-    marks: list[Mark] = [Image(coverage.image(which, coarse).astype(np.uint8), extent_of(frame), tint)]
-    edge = coverage.outline(which, view.centre)
-    if view.colour_by != "sample":  # a ramp may hold the outline's own colour
-        marks.append(Outline(edge, theme.surface, width=3.5, alpha=0.8))
-    if both_classes:
-        background = coverage.outline("background", view.centre)
-        marks.append(Outline(background, theme.text, "covers background", width=1, alpha=0.6))
-    return [*marks, Outline(edge, colour, f"{label(resolved.store, detector)} {covers}", width=1.5)]
+    both_classes, name = index.has_signal and index.has_background, label(resolved.store, detector)
+    marks: list[Mark] = []
+    if both_classes and "background" in view.layers:
+        edge = coverage.outline("background", view.centre)
+        marks.append(Outline(edge, theme.text, f"{name} covers background", width=1, alpha=0.7))
+    if "cells" in view.layers:
+        which, covers = ("signal", "covers signal") if both_classes else ("any", "covers")
+        edge = coverage.outline(which, view.centre)
+        # The map's colours may hold the outline's own.
+        marks += [
+            Outline(edge, theme.surface, width=3.2, alpha=0.75),
+            Outline(edge, colour, f"{name} {covers}", 1.5),
+        ]
+    return marks
 
 
 def _samples(resolved: q.ResolvedView, layer: str) -> list[q.SampleContours]:
@@ -194,24 +222,14 @@ def contours(resolved: q.ResolvedView) -> list[Mark]:
     ]
 
 
-def sample_names(resolved: q.ResolvedView, frame: q.Viewport, theme: Theme) -> list[Mark]:
-    """Each sample's name where it is densest, moved down until it covers no other.
-
-    A name that would end far from its place is left out. So are all while they would hide the jets of a kind.
-    """
-    if resolved.view.kind is not None:
-        return []
-    pixel = (frame.x1 - frame.x0) / frame.width
-    placed: list[tuple[float, float, str]] = []
-    for sample in sorted(_samples(resolved, "labels"), key=lambda sample: -sample.label[1]):
-        (x, y), text = sample.label, label(resolved.store, sample.sample)
-        for other_x, other_y, other in sorted(placed, key=lambda name: -name[1]):
-            if abs(x - other_x) < 4.5 * (len(text) + len(other)) * pixel and abs(y - other_y) < 18 * pixel:
-                y = other_y - 18 * pixel
-        if sample.label[1] - y < _FURTHEST_NAME * pixel:
-            placed.append((x, y, text))
-    points, texts = np.array([name[:2] for name in placed]), [name[2] for name in placed]
-    return [Labels(points, texts, theme.text, theme.surface)] if placed else []
+def names(resolved: q.ResolvedView, frame: q.Viewport, theme: Theme) -> list[Mark]:
+    """The guide with its names, and each sample's where it is densest, unless they would hide a kind's jets."""
+    colours, (lines, of_guide) = palette.of_samples(resolved.store), landmarks.guide(resolved, theme)
+    of_samples = [
+        labels.Name(each.label, label(resolved.store, each.sample), colours[each.sample])
+        for each in (_samples(resolved, "labels") if resolved.view.kind is None else ())
+    ]
+    return [*lines, *labels.placed([*of_samples, *of_guide], frame, theme)]
 
 
 def regions(resolved: q.ResolvedView, theme: Theme) -> list[Mark]:
@@ -234,9 +252,8 @@ def regions(resolved: q.ResolvedView, theme: Theme) -> list[Mark]:
 
 def place(resolved: q.ResolvedView, row: int) -> np.ndarray:
     """Where a jet is drawn."""
-    store = resolved.store
-    point = store.to_pandas(store.embeddings[resolved.index.embedding].columns, [row]).to_numpy()
-    return to_view(point, resolved.view.centre)[0]
+    index = resolved.index
+    return to_view([[axis[index.places[row]] for axis in (index.x, index.y)]], resolved.view.centre)[0]
 
 
 def tapped_jet(resolved: q.ResolvedView, theme: Theme) -> list[Mark]:

@@ -43,7 +43,8 @@ class Plots:
         """Every jet on the map, shaded by Datashader, and shaded again after each zoom in a live notebook.
 
         `colour_by` is "sample", "density" or a column, whose mean is then shown in each pixel. The setting
-        `layers` picks from "cells" (what `detector` covers), "contours" and "labels".
+        `layers` picks from "cells" and "background" (the signal and the background that `detector` covers),
+        "contours", "labels", "images" (mean jets) and "guide" (mass over pT, and prongs).
         """
         from jetlens.plot import elements
 
@@ -59,6 +60,12 @@ class Plots:
             return maps.map_chart(q.ResolvedView(self._store, view), whole.size)
 
         return elements.following_zoom(zoomed)
+
+    def samples(self, view: ViewSource = None, **settings: Any) -> "hv.Overlay | hv.Layout":
+        """A small map of each sample, over all the jets in grey. There is room for 24."""
+        if not (charts := maps.sample_charts(self._resolve(view, settings))):
+            raise JetlensError("No sample has jets in this part of the map. Remove a filter, or zoom out.")
+        return _shown(*charts.values())
 
     def roc(
         self,

@@ -44,7 +44,7 @@ PARTICLES = {
     "unknown": GREY,
 }
 # Ramps are cut short at the ends that would vanish into the page.
-VALUES = tuple(colorcet.b_linear_bgy_10_95_c74[92:240:4])
+VALUES = tuple(colorcet.b_linear_protanopic_deuteranopic_kbjyw_5_95_c25[92:212:3])
 CLEAR = "#00000000"
 MAX_FAMILY = 5
 # Luminances that stand out from both pages. The lower has a contrast of 3 to 1 with the dark one.

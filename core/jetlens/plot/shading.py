@@ -2,6 +2,7 @@
 
 import datashader.transfer_functions as tf
 import numpy as np
+import PIL.Image
 import xarray as xr
 
 from jetlens import query as q
@@ -9,22 +10,28 @@ from jetlens.plot import palette
 from jetlens.plot.chart import Image, Mark, Scale
 from jetlens.plot.palette import Theme
 from jetlens.plot.titles import noun, value_title
+from jetlens.query import lattice
+from jetlens.query.maps import sample_densities, smoothed
 
 # With up to this many pixels filled, each is drawn as a dot of this radius.
 DOT_RADII = ((400, 3), (4_000, 2), (70_000, 1))
+_BLOCK = 4  # pixels; the colour of a crowd is chosen on this coarser grid
+_SHARPNESS = 10  # the power of its density with which a sample counts in that colour
+_QUIET = 0.55  # the opacity of a background beside that of a signal
+_CROWD = 0.03, 0.16  # jets per pixel, between which single dots give way to a field
 
 
 def shade(
     index: q.MapIndex, viewport: q.Viewport, shown: q.Selection, colour_by: str, theme: Theme
 ) -> list[Mark]:
     """The jets of `shown` in colour over the rest of its scope in faint grey, and any colour scale."""
-    scales = []
+    viewport, scales = lattice.snapped(index, viewport), []
     if colour_by == "sample":
         image = _by_sample(index, viewport, shown)
     elif colour_by == "density":
         counts = q.density(index, viewport, shown)
         span = (1, max(int(counts.max()), 2))
-        image = _colour(counts, counts > 0, cmap=list(theme.density), how="log", span=span)
+        image = _spread(_colour(counts, counts > 0, cmap=list(theme.density), how="log", span=span))
         scales = [Scale(theme.density, span, f"{noun(index.store).capitalize()} per pixel", log=True)]
     else:
         column = colour_by.removeprefix("column:")
@@ -33,25 +40,61 @@ def shade(
         title = f"{'Unweighted mean' if index.is_weighted else 'Mean'} {value_title(index, column)}"
         scales = [Scale(palette.VALUES, (low, high), title, clipped=True)]
         image = _colour(mean, np.isfinite(mean), cmap=list(palette.VALUES), how="linear", span=(low, high))
-    _spread(image)
+        _spread(image)
     if shown.is_region:
         everyone = q.density(index, viewport, shown.scope)
-        faint = _colour(everyone, everyone > 0, cmap=theme.muted, how="log", min_alpha=40, alpha=95)
-        _spread(faint)
-        np.copyto(image, faint, where=image == 0)
+        faint = _colour(everyone, everyone > 0, cmap=theme.muted, how="log", min_alpha=30, alpha=70)
+        np.copyto(image, _spread(faint), where=image == 0)
     return [Image(image, (viewport.x0, viewport.x1, viewport.y0, viewport.y1)), *scales]
 
 
+def one_sample(counts: np.ndarray, colour: str, everyone: np.ndarray, theme: Theme) -> np.ndarray:
+    """A small picture of one sample's jets, over all of them in faint grey."""
+    image = _colour(everyone, everyone > 0, cmap=theme.muted, how="log", min_alpha=22, alpha=34)
+    span = (1, max(int(counts.max()), 2))
+    own = _colour(counts, counts > 0, cmap=colour, how="log", span=span, min_alpha=110)
+    return np.where(own != 0, own, image)
+
+
 def _by_sample(index: q.MapIndex, viewport: q.Viewport, shown: q.Selection) -> np.ndarray:
-    """Each pixel has the mean colour of its jets, and is more opaque the more it holds."""
-    colours = palette.of_samples(index.store)
-    by_code = [palette.rgb(colours[name]) for name in index.store.samples]
-    counts, mixed = q.sample_colours(index, viewport, shown, by_code)
-    filled, most = counts > 0, max(int(counts.max()), 2)
-    faintest = 150 if most < 200 else 90
-    image = _colour(counts, filled, cmap="black", how="log", span=(1, most), min_alpha=faintest)
-    image.view(np.uint8).reshape(*image.shape, 4)[filled, :3] = mixed[filled]
-    return image
+    """Where jets are few, each has its sample's colour. A crowd has that of its commonest sample.
+
+    A mean of many colours would be brown. A grey background counts only where it outnumbers every signal.
+    """
+    colours, shape = palette.of_samples(index.store), (viewport.height, viewport.width)
+    coarse = (-(-shape[0] // _BLOCK), -(-shape[1] // _BLOCK))
+    dots, counts, votes = np.zeros(shape, np.uint32), np.zeros(shape, np.uint32), np.zeros((*coarse, 5))
+    for code, own in sample_densities(index, viewport, shown):
+        colour = colours[index.store.samples[code]]
+        rgb, is_quiet = palette.rgb(colour), colour in palette.BACKGROUNDS
+        opacity = _QUIET if is_quiet else 1
+        pixel = np.array([*rgb, round(190 * opacity)], np.uint8).view(np.uint32)
+        np.copyto(dots, pixel, where=(own > 0) & (dots == 0) if is_quiet else own > 0)
+        counts += own
+        votes += smoothed(_coarse(own), 2.2)[..., None].astype(float) ** _SHARPNESS * [*rgb, opacity, 1]
+    crowd = smoothed(_coarse(counts), 1.0)
+    if crowd.max() <= _CROWD[0]:
+        return _spread(dots)
+    field = _colour(crowd, crowd > _CROWD[0], cmap="black", how="eq_hist", min_alpha=105, alpha=250)
+    channels = field.view(np.uint8).reshape(*coarse, 4)
+    voted, share = votes[..., :4] / np.maximum(votes[..., 4:], 1e-300), np.interp(crowd, _CROWD, (0, 1))
+    channels[..., :3], channels[..., 3] = voted[..., :3].round(), share * voted[..., 3] * channels[..., 3]
+    # The dots fade as the field takes over.
+    single = _spread(dots, least=1).view(np.uint8).reshape(*shape, 4).copy()
+    single[..., 3] = single[..., 3] * (1 - _enlarged(share.astype(np.float32), shape))
+    below, above = PIL.Image.fromarray(_enlarged(channels, shape)), PIL.Image.fromarray(single)
+    image = np.array(PIL.Image.alpha_composite(below, above))
+    return np.where(image[..., 3] > 0, image.view(np.uint32)[..., 0], np.uint32(0))
+
+
+def _coarse(counts: np.ndarray) -> np.ndarray:
+    """The mean in each block."""
+    return np.asarray(PIL.Image.fromarray(counts.astype(np.float32)).reduce(_BLOCK))
+
+
+def _enlarged(coarse: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    box = (0, 0, shape[1] / _BLOCK, shape[0] / _BLOCK)
+    return np.asarray(PIL.Image.fromarray(coarse).resize(shape[::-1], PIL.Image.Resampling.BILINEAR, box))
 
 
 def _colour(values: np.ndarray, filled: np.ndarray, **options: object) -> np.ndarray:
@@ -63,10 +106,10 @@ def _colour(values: np.ndarray, filled: np.ndarray, **options: object) -> np.nda
     return image
 
 
-def _spread(image: np.ndarray) -> None:
+def _spread(image: np.ndarray, least: int = 0) -> np.ndarray:
     """Grow pixels into dots where they are few. Datashader's own `spread` takes seconds to compile."""
     filled = np.count_nonzero(image)
-    radius = next((radius for most, radius in DOT_RADII if filled <= most), 0)
+    radius = next((radius for most, radius in DOT_RADII if filled <= most), least)
     padded, (height, width) = np.pad(image, radius), image.shape
     steps = range(-radius, radius + 1)
     offsets = sorted((up * up + right * right, up, right) for up in steps for right in steps)
@@ -74,3 +117,4 @@ def _spread(image: np.ndarray) -> None:
         if radius and distance <= radius * radius + radius - 1:
             shifted = padded[radius + up :, radius + right :][:height, :width]
             np.copyto(image, shifted, where=shifted != 0)
+    return image

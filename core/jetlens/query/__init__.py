@@ -31,7 +31,7 @@ from jetlens.query.filters import Filter
 from jetlens.query.histograms import Binned, Histogram, column_range, histogram, rank_observables
 from jetlens.query.index import MapIndex, map_index
 from jetlens.query.leaderboards import auc, leaderboard
-from jetlens.query.maps import column_mean, density, sample_colours
+from jetlens.query.maps import column_mean, density
 from jetlens.query.passing import Sculpting, sample_efficiencies, sculpted_column, sculpting
 from jetlens.query.precomputation import precompute
 from jetlens.query.resolved import ResolvedView
@@ -92,7 +92,6 @@ __all__ = [
     "resolve_view",
     "roc",
     "rows",
-    "sample_colours",
     "sample_efficiencies",
     "score_plane",
     "score_range",

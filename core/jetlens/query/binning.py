@@ -11,6 +11,7 @@ import numpy as np
 from jetlens.compiled import compiled
 from jetlens.query.index import CLASSES, MapIndex
 from jetlens.query.tiles import Subset
+from jetlens.store.index_folder import Arrays
 
 MAX_EDGES = 254
 _BLOCK = 1024
@@ -39,19 +40,19 @@ class Binning:
         """For each class and code: the number of the subset's jets, their weight and their squared weight."""
         sums = np.zeros((len(CLASSES), self.n_codes, 3))
         tiles = np.flatnonzero(subset.whole)
-        shared = index.weights[index.starts[:-1]].astype(float)
-        _add_tiles(sums, tiles, index.tile_classes, self.tile_jets, self.tile_weights, shared)
-        parts = np.split(subset.places, np.searchsorted(subset.places, index.class_starts[1:-1]))
-        for of_class, places in zip(sums, parts, strict=True):
-            _add_jets(of_class, self.codes, index.weights, places.view(np.uint32))
+        _add_tiles(sums, tiles, index.tile_classes, self.tile_jets, self.tile_weights, index.shared_weights)
+        firsts, places = subset.firsts, subset.places.view(np.uint32)
+        _add_jets(sums, self.codes, index.weights, index.shared_weights, index.tile_classes, places, firsts)
         return sums
 
 
-def bin_codes(index: MapIndex, codes: np.ndarray, edges: np.ndarray) -> Binning:
-    """Add up each tile's histogram, from codes that are in tile order."""
-    sums = _tile_sums(codes, index.weights, index.starts, len(edges) + 2)
-    weights = sums[: len(sums) if index.weights_vary else 0, :, WEIGHT:].copy()
-    return Binning(edges, codes, sums[..., JETS].astype(np.uint32), weights)
+def bin_codes(index: MapIndex, codes: np.ndarray, edges: np.ndarray) -> Arrays:
+    """The fields of a `Binning`, from codes that are in tile order."""
+    scratch, (n_tiles, n_codes) = index.store.index_folder.scratch, (len(index.tile_classes), len(edges) + 2)
+    jets = scratch((n_tiles, n_codes), np.uint16)
+    weights = scratch((n_tiles if index.weights_vary else 0, n_codes, 2), float)
+    _sum_tiles(jets, weights, codes, index.weights, index.starts)
+    return {"edges": edges, "codes": codes, "tile_jets": jets, "tile_weights": weights}
 
 
 def codes_of(values: np.ndarray, edges: np.ndarray, missing: int | None = None) -> np.ndarray:
@@ -90,13 +91,23 @@ def _add(sums: np.ndarray, code: np.uint8, weight: float) -> None:
 
 
 @compiled()
-def _tile_sums(codes: np.ndarray, weights: np.ndarray, starts: np.ndarray, n_codes: int) -> np.ndarray:
-    sums = np.zeros((len(starts) - 1, n_codes, 3))
-    for tile in range(len(sums)):
-        of_tile = sums[tile]
+def _sum_tiles(
+    jets: np.ndarray, sums: np.ndarray, codes: np.ndarray, weights: np.ndarray, starts: np.ndarray
+) -> None:
+    for tile in range(len(jets)):
         for place in range(starts[tile], starts[tile + 1]):
-            _add(of_tile, codes[place], np.float64(weights[place]))
-    return sums
+            jets[tile, codes[place]] += 1
+            if len(sums):
+                sums[tile, codes[place], 0] += np.float64(weights[place])
+                sums[tile, codes[place], 1] += np.float64(weights[place]) ** 2
+
+
+@compiled(inline="always")
+def _add_alike(sums: np.ndarray, jets: np.ndarray, weight: float) -> None:
+    for code, n in enumerate(jets):
+        sums[code, JETS] += n
+        sums[code, WEIGHT] += n * weight
+        sums[code, SQUARED_WEIGHT] += n * weight**2
 
 
 @compiled()
@@ -109,15 +120,35 @@ def _add_tiles(
     shared: np.ndarray,
 ) -> None:
     for tile in tiles:
-        label, weight = classes[tile], shared[tile]
+        of_class = sums[classes[tile]]
+        if len(shared):
+            _add_alike(of_class, jets[tile], shared[tile])
+            continue
         for code in range(jets.shape[1]):
-            n = jets[tile, code]
-            sums[label, code, JETS] += n
-            sums[label, code, WEIGHT] += weights[tile, code, 0] if len(weights) else n * weight
-            sums[label, code, SQUARED_WEIGHT] += weights[tile, code, 1] if len(weights) else n * weight**2
+            of_class[code, JETS] += jets[tile, code]
+            of_class[code, WEIGHT] += weights[tile, code, 0]
+            of_class[code, SQUARED_WEIGHT] += weights[tile, code, 1]
 
 
 @compiled()
-def _add_jets(sums: np.ndarray, codes: np.ndarray, weights: np.ndarray, places: np.ndarray) -> None:
-    for place in places:
-        _add(sums, codes[place], np.float64(weights[place]))
+def _add_jets(
+    sums: np.ndarray,
+    codes: np.ndarray,
+    weights: np.ndarray,
+    shared: np.ndarray,
+    classes: np.ndarray,
+    places: np.ndarray,
+    firsts: np.ndarray,
+) -> None:
+    """`firsts` says where each tile's places begin. Jets that share a weight need only be counted."""
+    jets = np.zeros(sums.shape[1], np.uint32)
+    for tile in range(len(classes)):
+        singles, of_class = places[firsts[tile] : firsts[tile + 1]], sums[classes[tile]]
+        if len(shared) and len(singles):
+            jets[:] = 0
+            for place in singles:
+                jets[codes[place]] += 1
+            _add_alike(of_class, jets, shared[tile])
+        else:
+            for place in singles:
+                _add(of_class, codes[place], np.float64(weights[place]))

@@ -11,12 +11,13 @@ import numpy as np
 from jetlens.compiled import compiled
 from jetlens.evaluation.area import keep_highest
 from jetlens.evaluation.grids import Grid, grid_for
-from jetlens.evaluation.outliers import describe_outliers, far_outliers
+from jetlens.evaluation.outliers import NAMED, describe_outliers, outlier_distances
 from jetlens.query.index import CLASSES, MapIndex
 from jetlens.query.select import resolve
 from jetlens.query.selection import Selection
 from jetlens.query.settings import Cells
-from jetlens.query.tiles import CHUNK_JETS, Places, Subset
+from jetlens.query.tiles import CHUNK_JETS, Places, Subset, slices
+from jetlens.store.index_folder import Arrays
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,19 +66,20 @@ def grid_of(index: MapIndex, cells: Cells) -> Grid:
     def compute() -> Grid:
         if cells.extent is not None:
             return grid_for(np.empty((0, 2)), index.geometry, cells.bins, cells.extent)
-        outermost, note = index.derived("outermost", lambda: _outermost(index))
-        return replace(grid_for(outermost, index.geometry, cells.bins), note=note)
+        outermost, note = index.kept("outermost", (), lambda: _outermost(index)).values()
+        return replace(grid_for(outermost, index.geometry, cells.bins), note=note.tobytes().decode())
 
     return index.derived(("grid", cells.bins, cells.extent), compute)
 
 
 def cell_index(index: MapIndex, cells: Cells | Grid) -> CellIndex:
     grid = grid_of(index, cells) if isinstance(cells, Cells) else cells
-    return index.derived(("cells", grid), lambda: _cell_index(index, grid))
+    lasting = grid == grid_of(index, Cells())  # others would pile up as settings are tried
+    return CellIndex(grid, **index.kept(("cells", grid), (), lambda: _cell_index(index, grid), lasting))
 
 
-def _cell_index(index: MapIndex, grid: Grid) -> CellIndex:
-    pieces = np.empty(len(index.x), np.int32)
+def _cell_index(index: MapIndex, grid: Grid) -> Arrays:
+    pieces = index.store.index_folder.scratch(len(index.x), np.int32)
     found, sizes, n_pieces = [], [], 0
     for start, stop in zip(index.starts[:-1], index.starts[1:], strict=True):
         located = grid.locate(np.array([index.x[start:stop], index.y[start:stop]]).T)
@@ -91,15 +93,18 @@ def _cell_index(index: MapIndex, grid: Grid) -> CellIndex:
     occupied = np.unique(piece_cells[piece_cells >= 0])
     slots = index.tile_classes[tiles].astype(int) * len(occupied) + np.searchsorted(occupied, piece_cells)
     slots = np.where(piece_cells >= 0, slots, len(CLASSES) * len(occupied)).astype(np.int32)
-    return CellIndex(grid, occupied, pieces, tiles, slots, np.concatenate(sizes).astype(np.int32))
+    return {
+        "cells": occupied,
+        "pieces": pieces,
+        "piece_tiles": tiles,
+        "piece_slots": slots,
+        "piece_sizes": np.concatenate(sizes).astype(np.int32),
+    }
 
 
-def _outermost(index: MapIndex) -> tuple[np.ndarray, str]:
+def _outermost(index: MapIndex) -> Arrays:
     """Five points that reach as far as all but the far outliers do, and a sentence that names those."""
-    points = np.array([index.x, index.y]).T
-    far = far_outliers(points, index.geometry)
-    note = describe_outliers(points, far, index.rows)
-    points[far] = np.nan
+    distances, limit = outlier_distances((index.x, index.y), index.geometry, index.store.index_folder.scratch)
 
     def furthest(points: np.ndarray) -> np.ndarray:
         x, y = points.T.astype(float)
@@ -107,8 +112,15 @@ def _outermost(index: MapIndex) -> tuple[np.ndarray, str]:
         reaches = (x, -x, y, -y, np.where(radius < 1, radius, np.nan))
         return points[[np.fmax(reach, -np.inf).argmax() for reach in reaches]]
 
-    chunks = [furthest(points[start : start + CHUNK_JETS]) for start in range(0, len(points), CHUNK_JETS)]
-    return furthest(np.concatenate(chunks)), note
+    chunks, n_far, named = [], 0, np.empty(0, np.int32)
+    for part in slices(len(distances)):
+        points, far = np.array([index.x[part], index.y[part]]).T, distances[part] > limit
+        points[far] = np.nan
+        chunks.append(furthest(points))
+        n_far, named = n_far + int(far.sum()), np.sort(np.append(named, index.rows[part][far]))[:NAMED]
+    places = index.places[named]
+    note = describe_outliers(named, np.array([index.x[places], index.y[places]]).T, n_far, len(distances))
+    return {"points": furthest(np.concatenate(chunks)), "note": np.frombuffer(note.encode(), np.uint8)}
 
 
 def cell_counts(index: MapIndex, selection: Selection, cells: Cells) -> np.ndarray:
@@ -143,7 +155,7 @@ def deciding_scores(index: MapIndex, detector: str, selection: Selection, cells:
                 keep_highest(best, piece_rows.take(lookup.pieces[places]), scores[places])
         for start in range(0, len(subset.places), CHUNK_JETS):
             singles = subset.places[start : start + CHUNK_JETS].view(np.uint32)
-            keep_highest(best, *_gather(piece_rows, lookup.pieces, scores, singles))
+            keep_highest(best, *_contenders(best[:, -1].copy(), piece_rows, lookup.pieces, scores, singles))
         best[0] = np.nan
         return lookup.by_class(best[slot_rows, -1])
 
@@ -151,22 +163,27 @@ def deciding_scores(index: MapIndex, detector: str, selection: Selection, cells:
 
 
 @compiled()
-def _gather(
-    piece_rows: np.ndarray, pieces: np.ndarray, scores: np.ndarray, places: np.ndarray
+def _contenders(
+    lowest: np.ndarray, piece_rows: np.ndarray, pieces: np.ndarray, scores: np.ndarray, places: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    rows, taken = np.empty(len(places), np.int32), np.empty(len(places), scores.dtype)
-    for i, place in enumerate(places):
-        rows[i], taken[i] = piece_rows[np.uint32(pieces[place])], scores[place]
-    return rows, taken
+    """The rows and scores of the jets that may beat the `lowest` score that is kept in their row."""
+    rows, taken, n = np.empty(len(places), np.int32), np.empty(len(places), scores.dtype), 0
+    for place in places:
+        row = np.uint32(piece_rows[np.uint32(pieces[place])])
+        if not scores[place] <= lowest[row]:
+            rows[n], taken[n] = row, scores[place]
+            n += 1
+    return rows[:n], taken[:n]
 
 
 def _leaders(index: MapIndex, detector: str, cells: Cells) -> np.ndarray:
     """The highest few scores of each piece. No other jet of a whole tile can decide a cell."""
 
-    def compute() -> np.ndarray:
+    def compute() -> Arrays:
         lookup, scores = cell_index(index, cells), index.scores(detector)
         best = np.full((len(lookup.piece_slots), cells.min_count + 1), np.nan, scores.dtype)
         keep_highest(best, lookup.pieces, scores)
-        return best
+        return {"best": best}
 
-    return index.derived(("leaders", detector, cells), compute)
+    key, columns = ("leaders", detector, cells), [index.score_column(detector)]
+    return index.kept(key, columns, compute, cells == Cells())["best"]

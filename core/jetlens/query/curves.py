@@ -1,9 +1,11 @@
 """A detector's ordinary ROC curve and its thresholds, for any selection."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
+from jetlens.compiled import compiled
 from jetlens.evaluation.curve import from_nothing, rate
 from jetlens.evaluation.roc import ROUNDING, Roc, running_sums, why_undefined
 from jetlens.query.binning import (
@@ -15,13 +17,16 @@ from jetlens.query.binning import (
     bin_codes,
     codes_of,
 )
-from jetlens.query.index import BACKGROUND, CLASSES, SIGNAL, UNLABELLED, MapIndex, column_cache
+from jetlens.query.index import BACKGROUND, SIGNAL, UNLABELLED, MapIndex
+from jetlens.query.ordering import counting_sort
 from jetlens.query.select import between, fraction, resolve
 from jetlens.query.selection import EVERYTHING, Selection
 from jetlens.query.settings import Cut
-from jetlens.query.tiles import CHUNK_JETS, Subset
+from jetlens.query.tiles import Subset, slices
+from jetlens.store.index_folder import Arrays
 
 NO_JETS = "No jets are selected."
+_SORTED_JETS = 20_000  # of one bin; more are narrowed down first
 
 CLASSES_OF_CUT = {
     "background_efficiency": slice(BACKGROUND, BACKGROUND + 1),
@@ -33,22 +38,27 @@ CLASSES_OF_CUT = {
 def score_binning(index: MapIndex, detector: str) -> Binning:
     """A detector's scores, binned at the thresholds that its ROC curve is drawn through."""
 
-    def compute() -> Binning:
-        scores = index.scores(detector)
-        by_class = np.split(scores, index.class_starts[1:-1])
-        key = ("thresholds", detector, index.flattening)
-        edges = column_cache(index.store).get(key, lambda: _thresholds(by_class))
-        return bin_codes(index, codes_of(scores, edges), edges)
+    def compute() -> Arrays:
+        scores, scratch = index.scores(detector), index.store.index_folder.scratch
+        ranked, codes = scratch(len(scores), scores.dtype), scratch(len(scores), np.uint8)
+        ranked[:] = scores
+        edges = _thresholds(np.split(ranked, index.class_starts[1:-1]))
+        for part in slices(len(scores)):
+            codes[part] = codes_of(scores[part], edges)
+        return bin_codes(index, codes, edges)
 
-    return index.derived(("thresholds", detector), compute)
+    return Binning(**index.kept(("thresholds", detector), [index.score_column(detector)], compute))
 
 
 def _thresholds(by_class: list[np.ndarray]) -> np.ndarray:
     """Every distinct score if there are few. Otherwise quantiles of each class, closer in the high tail."""
-    ranked = [np.sort(scores)[: np.count_nonzero(~np.isnan(scores))] for scores in by_class]
-    distinct = [
-        np.concatenate([scores[:1], scores[1:][scores[1:] != scores[:-1]][:256]]) for scores in ranked
-    ]
+    ranked, distinct = [], [by_class[0][:0]]
+    for scores in by_class:
+        scores.sort()
+        ranked.append(rest := scores[: np.searchsorted(scores, scores.dtype.type(np.nan))])
+        for _ in range(MAX_EDGES + 1):
+            distinct.append(rest[:1])
+            rest = rest[np.searchsorted(rest, rest[0], side="right") :] if len(rest) else rest
     if len(edges := np.unique(np.concatenate(distinct))) <= MAX_EDGES:
         return edges
     ranked = [scores for scores in ranked if len(scores)]
@@ -91,23 +101,100 @@ def roc_of_sums(sums: np.ndarray, edges: np.ndarray) -> Roc:
 def score_range(index: MapIndex, detector: str) -> tuple[float, float]:
     """The lowest and the highest finite score; NaN if there is none."""
 
-    def compute() -> tuple[float, float]:
+    def compute() -> Arrays:
+        scores, low, high = index.scores(detector), np.nan, np.nan
+        for part in slices(len(scores)):
+            finite = scores[part][np.isfinite(scores[part])]
+            low, high = np.fmin.reduce(finite, initial=low), np.fmax.reduce(finite, initial=high)
+        return {"ends": np.array([low, high], float)}
+
+    low, high = index.kept(("score range", detector), [index.score_column(detector)], compute)[
+        "ends"
+    ].tolist()
+    return low, high
+
+
+def by_code(index: MapIndex, detector: str) -> Arrays:
+    """The places and scores of the jets in each bin, side by side, so that a threshold reads only its own."""
+
+    def compute() -> Arrays:
+        binning, scratch = score_binning(index, detector), index.store.index_folder.scratch
+        places, starts = counting_sort(binning.codes, binning.n_codes, scratch)
         scores = index.scores(detector)
-        finite = np.isfinite(scores)
-        low, high = (end.reduce(scores, initial=np.nan, where=finite) for end in (np.fmin, np.fmax))
-        return float(low), float(high)
+        ordered = scratch(len(scores), scores.dtype)
+        _deal_scores(ordered, starts.copy(), binning.codes, scores)
+        return {"places": places, "scores": ordered, "starts": starts}
 
-    return index.derived(("score range", detector), compute)
+    return index.kept(("by code", detector), [index.score_column(detector)], compute)
 
 
-def _places_with_code(index: MapIndex, detector: str, code: int) -> np.ndarray:
-    def compute() -> np.ndarray:
-        codes = score_binning(index, detector).codes
-        starts = range(0, len(codes), 4 * CHUNK_JETS)
-        found = [np.flatnonzero(codes[start : start + starts.step] == code) + start for start in starts]
-        return np.concatenate(found).astype(np.int32)
+@compiled()
+def _deal_scores(ordered: np.ndarray, next_free: np.ndarray, codes: np.ndarray, scores: np.ndarray) -> None:
+    for place, code in enumerate(codes):
+        ordered[next_free[code]] = scores[place]
+        next_free[code] += 1
 
-    return index.answer(("code", detector, code), compute)
+
+def _in_bin(index: MapIndex, detector: str, code: int, selection: Selection) -> tuple[np.ndarray, ...]:
+    """The scores and weights of the selected jets in one bin, and where each class starts among them."""
+
+    key = ("in bin", detector, code, selection)
+    return index.answer(key, lambda: next(_bins(index, detector, range(code, code + 1), selection)))
+
+
+def labelled_in_bins(
+    index: MapIndex, detector: str, start: int, stop: int, selection: Selection
+) -> tuple[np.ndarray, ...]:
+    """The scores and weights of the selected signal and background in some bins, and which are signal."""
+    parts = [
+        (
+            scores[: starts[UNLABELLED]],
+            weights[: starts[UNLABELLED]],
+            np.arange(starts[UNLABELLED]) >= starts[SIGNAL],
+        )
+        for scores, weights, starts in _bins(index, detector, range(start, stop), selection)
+    ]
+    return tuple(map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _bins(
+    index: MapIndex, detector: str, codes: range, selection: Selection
+) -> Iterator[tuple[np.ndarray, ...]]:
+    stored, subset = by_code(index, detector), resolve(index, selection)
+    first_tiles = np.searchsorted(index.starts, index.class_starts)
+    for code in codes:
+        part = slice(*stored["starts"][code : code + 2])
+        jets = (stored["places"][part], stored["scores"][part], index.weights, index.shared_weights)
+        firsts = np.searchsorted(jets[0], index.starts)
+        scores, weights, tile_starts = _selected(*jets, subset.whole, subset.places, firsts, subset.firsts)
+        yield scores, weights, tile_starts[first_tiles]
+
+
+@compiled()
+def _selected(
+    places: np.ndarray,
+    scores: np.ndarray,
+    weights: np.ndarray,
+    shared: np.ndarray,
+    whole: np.ndarray,
+    singles: np.ndarray,
+    firsts: np.ndarray,
+    first_singles: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    kept, kept_weights = np.empty(len(places), scores.dtype), np.empty(len(places), weights.dtype)
+    n, tile_starts = 0, np.zeros(len(firsts), np.int64)
+    for tile in range(len(whole)):
+        single, stop = first_singles[tile], first_singles[tile + 1]
+        for i in range(firsts[tile], firsts[tile + 1] if whole[tile] or single < stop else 0):
+            while single + 16 < stop and singles[single + 16] < places[i]:
+                single += 16
+            while single < stop and singles[single] < places[i]:
+                single += 1
+            if whole[tile] or (single < stop and singles[single] == places[i]):
+                kept[n], kept_weights[n] = scores[i], shared[tile] if len(shared) else weights[places[i]]
+                n += 1
+        tile_starts[tile + 1] = n
+    return kept[:n].copy(), kept_weights[:n].copy(), tile_starts
 
 
 def threshold(index: MapIndex, detector: str, cut: Cut, selection: Selection = EVERYTHING) -> float:
@@ -143,34 +230,49 @@ def _threshold(index: MapIndex, detector: str, cut: Cut, scope: Selection) -> fl
         gain = (gain + np.sqrt(scored[:, JETS] * scored[:, SQUARED_WEIGHT])) / 2
     filled = np.flatnonzero(scored[:, JETS])
     candidates = filled[(above + gain)[filled] >= target]
-    in_classes = (index.tile_classes >= classes.start) & (index.tile_classes < classes.stop)
-    subset = resolve(index, scope).within(in_classes)
-    for code in [*candidates[::-1], filled[0]]:
-        scores, passing = index.answer(
-            ("ranked", detector, cut.kind, scope, code),
-            lambda code=code: _ranked(index, detector, subset, int(code)),  # type: ignore[misc]
-        )
-        if (enough := above[code] + passing >= target).any():
+    for code in [*candidates[::-1].tolist(), int(filled[0])]:
+        scores, weights, starts = _in_bin(index, detector, code, scope)
+        own, before = slice(starts[classes.start], starts[classes.stop]), above[code]
+        scores, weights = scores[own], weights[own]
+        if len(scores) > _SORTED_JETS and not index.has_negative_weights:
+            scores, weights, before = _narrowed(scores, weights, before, target)
+        scores, (passing,) = running_sums(scores, weights)
+        if (enough := before + passing[1:] >= target).any():
             return float(scores[enough.argmax()])
     return float(scores[-1])
 
 
-def _ranked(index: MapIndex, detector: str, subset: Subset, code: int) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct scores in one bin, falling, and the bin's weight that passes each."""
-    places = subset.among(_places_with_code(index, detector, code))
-    scores, (passing,) = running_sums(index.scores(detector).take(places), index.weights.take(places))
-    return scores, passing[1:]
+def _narrowed(
+    scores: np.ndarray, weights: np.ndarray, before: float, target: float
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The few jets around the score at which the passing weight reaches the target, and the weight above."""
+    edges = np.unique(scores[:: len(scores) // 30])
+    parts = codes_of(scores, edges)
+    passing = before + np.append(np.cumsum(np.bincount(parts, weights, len(edges) + 1)[::-1])[::-1], 0)
+    part = int(np.flatnonzero(passing[:-1] >= target).max(initial=1))
+    near = np.flatnonzero((parts <= part) & (parts >= part - 1))  # and the next, in case of rounding
+    return (scores[near], weights[near], passing[part + 1]) if len(near) else (scores, weights, before)
 
 
 def passing_sums(index: MapIndex, detector: str, score: float, selection: Selection) -> np.ndarray:
     """For each class, the selected jets that have at least this score, their weight and squared weight."""
-    binning = score_binning(index, detector)
-    code = int(np.searchsorted(binning.edges, score, side="right"))
-    places = resolve(index, selection).among(_places_with_code(index, detector, code))
-    places = places[index.scores(detector).take(places) >= score]
-    in_bin = binning.sums(index, Subset(index.starts, np.zeros(len(index.tile_classes), bool), places))
+    code = int(np.searchsorted(score_binning(index, detector).edges, score, side="right"))
+    scores, weights, starts = _in_bin(index, detector, code, selection)
     above = score_sums(index, detector, selection)[:, code + 1 : -1]
-    return (above.sum(axis=1) + in_bin[:, code]).reshape(len(CLASSES), 3)
+    return above.sum(axis=1) + _passing(scores, weights, starts, float(score))
+
+
+@compiled()
+def _passing(scores: np.ndarray, weights: np.ndarray, starts: np.ndarray, score: float) -> np.ndarray:
+    sums = np.zeros((len(starts) - 1, 3))
+    for label in range(len(sums)):
+        jets = weight = squared = 0.0
+        for i in range(starts[label], starts[label + 1]):
+            passes = np.float64(scores[i] >= score)
+            term = passes * weights[i]
+            jets, weight, squared = jets + passes, weight + term, squared + term * term
+        sums[label, JETS], sums[label, WEIGHT], sums[label, SQUARED_WEIGHT] = jets, weight, squared
+    return sums
 
 
 def reached(index: MapIndex, detector: str, cut: Cut, scope: Selection, kind: str) -> float:

@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -55,11 +55,15 @@ class Filter(Value):
 
     def mask(self, store: Store) -> np.ndarray:
         """One boolean for each row. The comparison is made in the column's own precision, as in pandas."""
+        return np.concatenate([passes for _, passes in self.blocks(store)])
+
+    def blocks(self, store: Store) -> Iterator[tuple[slice, np.ndarray]]:
+        """The same as `mask`, a piece at a time."""
         column = self.spelt_for(store).column
-        values = store.labels if column == "is_signal" else store.column(column)
-        if values.dtype.kind not in "fiub":
-            raise JetlensError(f"The column {column!r} holds text, not numbers. Choose samples by name.")
-        return self.passes(values)
+        for rows, values in store.blocks(column):
+            if values.dtype.kind not in "fiub" or column == "sample":
+                raise JetlensError(f"The column {column!r} holds text, not numbers. Choose samples by name.")
+            yield rows, self.passes(values)
 
     def passes(self, values: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):

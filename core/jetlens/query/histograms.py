@@ -11,7 +11,7 @@ from jetlens.query.index import MapIndex, column_cache
 from jetlens.query.select import fraction, resolve
 from jetlens.query.selection import EVERYTHING, Selection
 from jetlens.query.settings import Cut
-from jetlens.store.store import Store
+from jetlens.store.index_folder import Arrays
 
 MAX_BINS = 62
 _TAIL = 0.001  # of each class, left to the underflow and to the overflow
@@ -94,14 +94,18 @@ class Histogram:
 
 
 def column_binning(index: MapIndex, column: str) -> Binning:
-    def compute() -> Binning:
-        values = index.read(column)
-        edges = _edges([values[rows] for rows in _rows_for_range(index.store)])
+    def compute() -> Arrays:
+        by_class = _rows_for_range(index)
+        sampled = [
+            [values[_within(each, rows)] for each in by_class] for rows, values in index.blocks(column)
+        ]
+        edges = _edges([np.concatenate(of_class) for of_class in zip(*sampled, strict=True)])
         with np.errstate(over="ignore"):  # so that a value at an edge falls on the side that a cut there does
-            rounded = edges.astype(values.dtype)
-        return bin_codes(index, codes_of(values, rounded)[index.rows], edges)
+            rounded = edges.astype(sampled[0][0].dtype)
+        codes = index.arranged((rows, codes_of(values, rounded)) for rows, values in index.blocks(column))
+        return bin_codes(index, codes, edges)
 
-    return index.derived(("histogram", column), compute)
+    return Binning(**index.kept(("histogram", column), [column], compute))
 
 
 def column_range(index: MapIndex, column: str) -> tuple[float, float]:
@@ -110,17 +114,24 @@ def column_range(index: MapIndex, column: str) -> tuple[float, float]:
     return float(edges[0]), float(edges[-1])
 
 
-def _rows_for_range(store: Store) -> list[np.ndarray]:
+def _rows_for_range(index: MapIndex) -> list[np.ndarray]:
     """Some jets of each class, to choose the limits of the axes by. Every jet is then binned."""
 
-    def compute() -> list[np.ndarray]:
-        labels, rng = store.labels, np.random.default_rng(0)
-        by_class = [np.flatnonzero(labels == label) for label in (-1, 0, 1)]
-        return [
-            np.sort(rng.choice(rows, min(len(rows), _JETS_FOR_RANGE), replace=False)) for rows in by_class
-        ]
+    def of_class(label: int, rng: np.random.Generator) -> np.ndarray:
+        n = int(np.diff(index.class_starts)[label % 3])
+        ranks, seen, found = np.sort(rng.choice(n, min(n, _JETS_FOR_RANGE), replace=False)), 0, []
+        for rows, labels in index.store.blocks("is_signal"):
+            members = rows.start + np.flatnonzero(labels == label)
+            found.append(members[_within(ranks, slice(seen, seen := seen + len(members)))])
+        return np.concatenate(found)
 
-    return column_cache(store).get("rows for range", compute)
+    rng = np.random.default_rng(0)
+    return column_cache(index.store).get("rows for range", lambda: [of_class(n, rng) for n in (-1, 0, 1)])
+
+
+def _within(rising: np.ndarray, part: slice) -> np.ndarray:
+    """Those of some rising numbers that lie in a slice, counted from its start."""
+    return rising[slice(*np.searchsorted(rising, [part.start, part.stop]))] - part.start
 
 
 def _edges(by_class: list[np.ndarray]) -> np.ndarray:

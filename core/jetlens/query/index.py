@@ -1,4 +1,4 @@
-"""An atlas as the queries hold it in memory: sorted into the tiles of one of its maps (see `tiles.py`)."""
+"""An atlas as the queries hold it: sorted into the tiles of one of its maps (see `tiles.py`), on disk."""
 
 import copy
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -9,10 +9,10 @@ import pandas as pd
 
 from jetlens.errors import JetlensError
 from jetlens.query.cache import Cache, read_only
-from jetlens.query.filters import default_filters
 from jetlens.query.flat_scores import Flattening, flat_name, flat_scores, is_score
-from jetlens.query.tiles import tile_order
+from jetlens.query.ordering import Blocks, arranged, float_type, order_columns, tile_order
 from jetlens.store.columns import SCORE_PREFIX, find
+from jetlens.store.index_folder import Arrays
 from jetlens.store.store import Store
 
 T = TypeVar("T")
@@ -20,8 +20,8 @@ T = TypeVar("T")
 BACKGROUND, SIGNAL, UNLABELLED = 0, 1, 2
 CLASSES = ("background", "signal", "unlabelled")
 
-# With 16 to 20 bytes per jet and map in the index itself, these bound the memory that queries keep.
-COLUMN_BYTES_PER_JET, COLUMN_BYTES = 140, 32e6
+# These bound what queries keep at hand. Most of the columns are mapped files, and take no private memory.
+COLUMN_BYTES_PER_JET, COLUMN_BYTES = 200, 32e6
 ANSWER_BYTES_PER_JET, ANSWER_BYTES = 8, 16e6
 
 
@@ -59,32 +59,28 @@ def compact(values: np.ndarray) -> np.ndarray:
 class MapIndex:
     """The jets of an atlas in tile order for one map, with what is known of each tile.
 
-    `rows` gives each jet's row in the atlas, and `starts` where each tile begins. An index is read-only and
-    safe to share between threads. Get one from `map_index`. If it has a `flattening`, every score read
-    through it is flat, and `raw` is the index with the scores as they are stored.
+    `rows` gives each jet's row in the atlas, `places` is the reverse, and `starts` says where each tile
+    begins. An index is read-only and safe to share between threads. Get one from `map_index`. If it has a
+    `flattening`, every score read through it is flat, and `raw` is the index with the scores as stored.
     """
 
-    def __init__(self, store: Store, embedding: str, x: np.ndarray, y: np.ndarray) -> None:
+    def __init__(self, store: Store, embedding: str) -> None:
         self.store, self.embedding, self.raw = store, embedding, self
         self.flattening: Flattening | None = None
         self.geometry = store.embeddings[embedding].geometry
-        classes, samples = store.labels % 3, store.sample_codes
-        groups = classes.astype(np.int32) * len(store.samples) + samples
-        for usual in default_filters(store):  # so that it takes or leaves whole tiles, which is faster
-            groups = 2 * groups + usual.mask(store)
-        self.rows, self.starts = tile_order(groups, x, y)
-        self.x, self.y = x[self.rows], y[self.rows]
-        self.weights = compact(store.column("weight"))[self.rows]
-        self.has_negative_weights = bool((self.weights < 0).any())
+        source = (store.stamp(order_columns(store, embedding)), store.samples)
+        order, checksum = store.index_folder.kept(embedding, source, lambda: tile_order(store, embedding))
+        self._stamp = (checksum, self.geometry.to_dict())
+        self.rows, self.places, self.starts = order["rows"], order["places"], order["starts"]
+        self.x, self.y, self.weights = order["x"], order["y"], order["weights"]
+        self.tile_classes, self.tile_samples = order["classes"], order["samples"]
+        self.tile_weights, self.tile_boxes = order["tile_weights"], order["boxes"]
 
-        first = self.starts[:-1]
-        self.tile_classes, self.tile_samples = classes[self.rows[first]], samples[self.rows[first]]
-        self.tile_weights = np.add.reduceat(self.weights, first, dtype=float)
-        lightest, heaviest = (end.reduceat(self.weights, first) for end in (np.minimum, np.maximum))
+        lightest, heaviest = order["lightest"], order["heaviest"]
+        self.has_negative_weights = bool(lightest.min() < 0)
         self.weights_vary = bool((lightest != heaviest).any())  # within a tile
         self.is_weighted = bool(lightest.min() != heaviest.max())
-        corners = [[end.reduceat(v, first) for v in (self.x, self.y)] for end in (np.minimum, np.maximum)]
-        self.tile_boxes = np.array(corners, float).transpose(2, 0, 1)
+        self.shared_weights = np.empty(0) if self.weights_vary else lightest.astype(float)
         self.tile_placed = ~np.isnan(self.tile_boxes[:, 0, 0])
         self.class_starts = self.starts[np.searchsorted(self.tile_classes, np.arange(len(CLASSES) + 1))]
 
@@ -115,6 +111,19 @@ class MapIndex:
         """Compute something from whole columns, or take it from the cache."""
         return column_cache(self.store).get((self.embedding, self.flattening, key), compute)
 
+    def kept(
+        self, key: Hashable, columns: Sequence[str], compute: Callable[[], Arrays], lasting: bool = True
+    ) -> Arrays:
+        """Arrays that come from the map and these columns. They are kept on disk, too, if `lasting`."""
+        if self.flattening and any(map(self._is_score, columns)):
+            return self.derived(key, compute)
+
+        def from_disk() -> Arrays:
+            stamp = (self._stamp, self.store.stamp(columns))
+            return self.store.index_folder.kept((self.embedding, key), stamp, compute)[0]
+
+        return self.raw.derived(key, from_disk if lasting else compute)
+
     def answer(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute something about one selection, or take it from the cache."""
         return answer_cache(self.store).get((self.embedding, self.flattening, key), compute)
@@ -123,15 +132,29 @@ class MapIndex:
         """A column of numbers, in the atlas's order. Floats keep their precision, as cuts need."""
         if self.flattening and self._is_score(column):
             return flat_scores(self.store, column.removeprefix(SCORE_PREFIX), self.flattening)[0]
-        values = self.store.column(column)
-        if values.dtype.kind not in "fiub":
-            raise JetlensError(f"The column {column!r} does not hold numbers. Choose an observable.")
-        return values if values.dtype == np.float64 else compact(values)
+        return np.concatenate([values for _, values in self.blocks(column)])
+
+    def blocks(self, column: str) -> Blocks:
+        """The same as `read`, a piece at a time."""
+        if self.flattening and self._is_score(column):
+            yield slice(0, len(self.store)), self.read(column)
+            return
+        dtype = None
+        for rows, values in self.store.blocks(column):
+            if values.dtype.kind not in "fiub" or column == "sample":
+                raise JetlensError(f"The column {column!r} does not hold numbers. Choose an observable.")
+            dtype = dtype or (np.float64 if values.dtype == np.float64 else float_type(self.store, column))
+            yield rows, (values == 1 if column == "is_signal" else values).astype(dtype, copy=False)
+
+    def arranged(self, blocks: Blocks) -> np.ndarray:
+        """Put the pieces of a column into tile order."""
+        return arranged(self.store, self.places, blocks)
 
     def values(self, column: str) -> np.ndarray:
         """A column of numbers in tile order."""
-        owner = self if self._is_score(column) else self.raw
-        return owner.derived(("values", column), lambda: self.read(column)[self.rows])
+        return self.kept(
+            ("values", column), [column], lambda: {"values": self.arranged(self.blocks(column))}
+        )["values"]
 
     def to_pandas(self, columns: Sequence[str] | None, rows: Sequence[int] | np.ndarray) -> pd.DataFrame:
         """Some rows of the atlas, with their scores as this index has them."""
@@ -164,4 +187,4 @@ def map_index(store: Store, embedding: str | None = None) -> MapIndex:
         raise JetlensError(f"{store.name} has no embedding in two dimensions. Add one to get a map.")
     name = map_name(store, embedding or store.maps[0])
     indexes = store.cache.setdefault("indexes", Cache(np.inf))
-    return indexes.get(name, lambda: MapIndex(store, name, *map_points(store, name)))
+    return indexes.get(name, lambda: MapIndex(store, name))

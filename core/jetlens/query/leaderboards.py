@@ -8,12 +8,14 @@ from jetlens.evaluation.roc import MIN_BACKGROUND_JETS, Roc, running_sums
 from jetlens.query.areas import DEFAULT_CELLS, area_roc, working_point
 from jetlens.query.binning import JETS, WEIGHT
 from jetlens.query.comparison import Cuts
-from jetlens.query.curves import roc, score_binning, score_sums
-from jetlens.query.index import BACKGROUND, SIGNAL, MapIndex
+from jetlens.query.curves import labelled_in_bins, roc, score_binning, score_sums
+from jetlens.query.index import MapIndex
 from jetlens.query.resampling import half_thresholds, half_width, replicas
-from jetlens.query.select import between, resolve
+from jetlens.query.select import resolve
 from jetlens.query.selection import EVERYTHING, Selection
 from jetlens.query.settings import Cells, Cut
+from jetlens.query.tiles import slices
+from jetlens.store.index_folder import Arrays
 
 _SLAB_JETS = 500_000
 # Past this many jets, sorting them would hold up a lasso.
@@ -103,32 +105,26 @@ def auc(index: MapIndex, detector: str, selection: Selection = EVERYTHING) -> fl
 def _has_few_scores(index: MapIndex, detector: str) -> bool:
     """Whether the drawn curve has a threshold at every distinct score."""
 
-    def compute() -> bool:
+    def compute() -> Arrays:
         binning, scores = score_binning(index, detector), index.scores(detector)
         lower_edges = np.concatenate([[np.nan], binning.edges, [np.nan]]).astype(scores.dtype)
-        return np.array_equal(lower_edges[binning.codes], scores, equal_nan=True)
+        parts = ((lower_edges[binning.codes[part]], scores[part]) for part in slices(len(scores)))
+        return {"few": np.array(all(np.array_equal(*pair, equal_nan=True) for pair in parts))}
 
-    return index.derived(("few scores", detector), compute)
+    return bool(index.kept(("few scores", detector), [index.score_column(detector)], compute)["few"])
 
 
 def _merit(index: MapIndex, detector: str, selection: Selection) -> tuple[float, float]:
     """The scores are sorted a slab at a time, from the top, to bound the memory."""
     if roc(index, detector, selection).reason:
         return np.nan, np.nan
-    subset = resolve(index, selection)
-    codes, sums = score_binning(index, detector).codes, score_sums(index, detector, selection)[:2]
+    sums = score_sums(index, detector, selection)[:2]
     totals = sums[..., WEIGHT].sum(axis=1)
     slab_of_code = np.cumsum(sums[:, :-1, JETS].sum(axis=0)) // _SLAB_JETS
     before, area, best = np.zeros((3, 1)), 0.0, np.nan
     for slab in np.unique(slab_of_code)[::-1]:
         low, high = np.flatnonzero(slab_of_code == slab)[[0, -1]].tolist()
-        jets = between(subset, codes, low, high + 1)
-        parts = [jets.within(index.tile_classes == label) for label in (BACKGROUND, SIGNAL)]
-        signal = np.repeat([False, True], list(map(len, parts)))
-        scores, weight = (
-            np.concatenate([part.take(values) for part in parts])
-            for values in (index.scores(detector), index.weights)
-        )
+        scores, weight, signal = labelled_in_bins(index, detector, low, high + 1, selection)
         amounts = (weight * ~signal / totals[0], weight * signal / totals[1], ~signal)
         thresholds, passing = running_sums(scores, *amounts)
         fpr, tpr, n = running = before + passing

@@ -4,16 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.ndimage import gaussian_filter
 
 from jetlens.compiled import compiled
+from jetlens.embedding.geometry import Poincare
+from jetlens.query import lattice
 from jetlens.query.index import MapIndex
 from jetlens.query.select import resolve
 from jetlens.query.selection import EVERYTHING, Selection
-from jetlens.query.settings import Viewport
+from jetlens.query.settings import Centre, Viewport
 from jetlens.query.tiles import Places, Subset
 
 
-def _in_view(index: MapIndex, viewport: Viewport, selection: Selection) -> Subset:
+def in_view(index: MapIndex, viewport: Viewport, selection: Selection) -> Subset:
     """The selection, less the tiles that cannot reach the viewport."""
     low, high = index.tile_boxes[:, 0], index.tile_boxes[:, 1]
     if viewport.centre is not None:
@@ -33,10 +36,27 @@ def _in_view(index: MapIndex, viewport: Viewport, selection: Selection) -> Subse
 
 def _pixels(index: MapIndex, viewport: Viewport, subset: Subset) -> Iterator[tuple[Places, np.ndarray]]:
     """Chunk by chunk, each jet's pixel. One more pixel, the last, takes the jets out of view."""
+    return ((places, pixels_of(index, viewport, places)) for places in subset.chunks())
+
+
+def pixels_of(index: MapIndex, viewport: Viewport, places: Places) -> np.ndarray:
     window = (viewport.x0, viewport.x1, viewport.y0, viewport.y1, viewport.width, viewport.height)
-    for places in subset.chunks():
-        x, y = index.x[places], index.y[places]
-        yield places, _locate(x, y, *window, viewport.centre is not None, *(viewport.centre or (0.0, 0.0)))
+    centre = (viewport.centre is not None, *(viewport.centre or (0.0, 0.0)))
+    x, y = index.x[places], index.y[places]
+    x.flags.writeable = y.flags.writeable = False  # so that Numba compiles for one type of array only
+    return _locate(x, y, *window, *centre)
+
+
+def whole_map(index: MapIndex, centre: Centre = None, pixels: int = 256) -> Viewport:
+    """A viewport around every jet, with some room to spare."""
+    x0, x1, y0, y1 = (-1, 1, -1, 1) if isinstance(index.geometry, Poincare) else index.bounds
+    dx, dy = 0.05 * (x1 - x0), 0.05 * (y1 - y0)
+    return Viewport(x0 - dx, x1 + dx, y0 - dy, y1 + dy, pixels, pixels, centre)
+
+
+def smoothed(image: np.ndarray, width: ArrayLike) -> np.ndarray:
+    """An image under a Gaussian blur of this many pixels. Nothing lies beyond its edges."""
+    return gaussian_filter(image.astype(np.float32), width, mode="constant")
 
 
 @compiled(error_model="numpy")
@@ -86,19 +106,6 @@ def _add_values(sums: np.ndarray, pixels: np.ndarray, values: np.ndarray) -> Non
         sums[pixel, 2] += values[i] if finite else 0
 
 
-@compiled()
-def _add_colour(sums: np.ndarray, counts: np.ndarray, red: float, green: float, blue: float) -> None:
-    """Add one sample's counts to the sums, and clear them for the next."""
-    for pixel in range(len(counts)):
-        count = counts[pixel]
-        if count:
-            sums[pixel, 0] += count
-            sums[pixel, 1] += count * red
-            sums[pixel, 2] += count * green
-            sums[pixel, 3] += count * blue
-            counts[pixel] = 0
-
-
 def _image(flat: np.ndarray, viewport: Viewport) -> np.ndarray:
     return flat[:-1].reshape(viewport.height, viewport.width, *flat.shape[1:])
 
@@ -108,14 +115,15 @@ def _blank(viewport: Viewport, *depth: int, dtype: type = np.uint32) -> np.ndarr
 
 
 def _counted(index: MapIndex, viewport: Viewport, subset: Subset, counts: np.ndarray) -> np.ndarray:
-    for _, pixels in _pixels(index, viewport, subset):
+    done = lattice.add_pictures(index, viewport, subset.whole, counts)
+    for _, pixels in _pixels(index, viewport, subset.within(~done)):
         _count(counts, pixels)
     return counts
 
 
 def density(index: MapIndex, viewport: Viewport, selection: Selection = EVERYTHING) -> np.ndarray:
     """The number of jets in each pixel."""
-    return _image(_counted(index, viewport, _in_view(index, viewport, selection), _blank(viewport)), viewport)
+    return _image(_counted(index, viewport, in_view(index, viewport, selection), _blank(viewport)), viewport)
 
 
 def by_sample(index: MapIndex, subset: Subset) -> Iterator[tuple[int, Subset]]:
@@ -127,19 +135,8 @@ def by_sample(index: MapIndex, subset: Subset) -> Iterator[tuple[int, Subset]]:
 def sample_densities(
     index: MapIndex, viewport: Viewport, selection: Selection
 ) -> Iterator[tuple[int, np.ndarray]]:
-    for code, subset in by_sample(index, _in_view(index, viewport, selection)):
+    for code, subset in by_sample(index, in_view(index, viewport, selection)):
         yield code, _image(_counted(index, viewport, subset, _blank(viewport)), viewport)
-
-
-def sample_colours(
-    index: MapIndex, viewport: Viewport, selection: Selection, colours: ArrayLike
-) -> tuple[np.ndarray, np.ndarray]:
-    """The number of jets in each pixel, and the mean of their samples' RGB `colours`. Empty pixels are 0."""
-    sums, counts = _blank(viewport, 4, dtype=np.float32), _blank(viewport)
-    for code, subset in by_sample(index, _in_view(index, viewport, selection)):
-        _add_colour(sums, _counted(index, viewport, subset, counts), *np.asarray(colours, float)[code])
-    image = _image(sums, viewport)
-    return image[..., 0].astype(np.uint32), image[..., 1:] / np.maximum(image[..., :1], 1)
 
 
 def column_mean(
@@ -147,7 +144,7 @@ def column_mean(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The number of jets in each pixel, and the unweighted mean of their finite values, or NaN if none."""
     sums, values = _blank(viewport, 3, dtype=float), index.values(column)
-    for places, pixels in _pixels(index, viewport, _in_view(index, viewport, selection)):
+    for places, pixels in _pixels(index, viewport, in_view(index, viewport, selection)):
         _add_values(sums, pixels, values[places])
     image = _image(sums, viewport)
     with np.errstate(invalid="ignore", over="ignore"):

@@ -39,6 +39,10 @@ class JetMetric:
         """The aligned clouds of some rows."""
         return kept(self.store, self, self._read_all)[rows] if self.held else self._read(rows)
 
+    def one(self, row: int) -> np.ndarray:
+        """One row's cloud, without waiting for all the others."""
+        return self._read(np.array([row]))[0]
+
     def _read(self, rows: np.ndarray) -> np.ndarray:
         return preprocess(_bare_jets(self.store, rows), self.n_particles, self.rotation)
 
@@ -69,6 +73,9 @@ class ImageMetric:
 
     def inputs(self, rows: np.ndarray) -> np.ndarray:
         return images.from_jets(_bare_jets(self.store, rows))
+
+    def one(self, row: int) -> np.ndarray:
+        return self.inputs(np.array([row]))[0]
 
     pairs = staticmethod(images.wasserstein_pairs)
     plan = staticmethod(images.transport_plan)

@@ -54,6 +54,19 @@ class Sculpting:
         """The spectrum with no cut."""
         return Binned(self.passing.edges, self.passing.sums + self.failing.sums)
 
+    def overlap_with_a_cut(self) -> tuple[float, float, bool]:
+        """How much of what passes a plain cut on the column would keep too, if it kept as much in all.
+
+        Returns that share, the share of all jets that either keeps, and whether the plain cut keeps the high
+        values. The bin that it cuts through is taken to be evenly mixed.
+        """
+        passing, before = (
+            np.append(0, np.cumsum(each.sums[:-1, WEIGHT].clip(0))) for each in (self.passing, self.before)
+        )
+        kept = passing[-1]
+        low, high = np.interp(kept, before, passing), kept - np.interp(before[-1] - kept, before, passing)
+        return float(max(low, high) / kept), float(kept / before[-1]), bool(high >= low)
+
 
 def sculpted_column(store: Store) -> str | None:
     """The mass that a search in this atlas would look for a bump in, if it has one."""

@@ -18,7 +18,7 @@ MAX_VERTICES = 100_000
 _FARTHEST = 1e100
 _SIDE = 512
 _MARGIN = 3
-_BLOCK = 2048
+_BLOCK, _STEP = 2048, 1 << 20
 _OUTSIDE, _INSIDE, _NEAR_EDGE = 0, 1, 2
 
 
@@ -63,18 +63,32 @@ class Polygon:
             return (points - self._origin) * self._scale + _MARGIN
 
     def contains(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        state = _look_up(x, y, self._origin, self._scale, self._raster)
-        near = np.flatnonzero(state == _NEAR_EDGE)
-        x, y = x[near].astype(float), y[near].astype(float)
-        rows = ((y - self._origin[1]) * self._scale[1] + _MARGIN).astype(np.int64)
-        state[near] = _exactly(x, y, rows, self._ring, self._row_starts, self._row_edges)
-        return state.view(bool)
+        inside = np.zeros(len(x), bool)
+        for start in range(0, len(x), _STEP):
+            ends = np.array([start, min(start + _STEP, len(x))], np.int32)
+            inside[self.places_in(x, y, ends, np.zeros(1, np.intp))] = True
+        return inside
+
+    def places_in(
+        self, x: np.ndarray, y: np.ndarray, starts: np.ndarray, runs: np.ndarray, outside: bool = False
+    ) -> np.ndarray:
+        """The positions of the points inside, or `outside`, among some runs. `starts` says where each begins."""
+        lookup = (self._origin, self._scale, self._raster, self._ring, self._row_starts, self._row_edges)
+        x, y, starts = (_read_only(each) for each in (x, y, starts))
+        return _places_in(x, y, starts, runs, outside, *lookup)
 
     def classify(self, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For (n, 2, 2) boxes of (lowest, highest) corners: those wholly inside, and those undecided."""
         corners = np.clip(np.nan_to_num(self._in_cells(boxes)), 0, _SIDE - 1).astype(np.int64)
         state = _classify(self._raster, corners)
         return state == _INSIDE, state == _NEAR_EDGE
+
+
+def _read_only(values: np.ndarray) -> np.ndarray:
+    """So that Numba compiles for one type of array only."""
+    values = values.view()
+    values.flags.writeable = False
+    return values
 
 
 @compiled()
@@ -135,48 +149,64 @@ def _cell(value: float, origin: float, scale: float) -> np.int32:
 
 
 @compiled()
-def _look_up(
-    x: np.ndarray, y: np.ndarray, origin: np.ndarray, scale: np.ndarray, raster: np.ndarray
+def _places_in(
+    x: np.ndarray,
+    y: np.ndarray,
+    starts: np.ndarray,
+    runs: np.ndarray,
+    outside: bool,
+    origin: np.ndarray,
+    scale: np.ndarray,
+    raster: np.ndarray,
+    ring: np.ndarray,
+    row_starts: np.ndarray,
+    row_edges: np.ndarray,
 ) -> np.ndarray:
     """Two loops over each block, so that the first compiles to vector instructions with no branches."""
     x0, y0, x_scale, y_scale = origin[0], origin[1], scale[0], scale[1]
-    state, cells, flat = np.empty(len(x), np.uint8), np.empty(_BLOCK, np.uint32), raster.ravel()
-    for start in range(0, len(x), _BLOCK):
-        xs, ys, states = x[start : start + _BLOCK], y[start : start + _BLOCK], state[start : start + _BLOCK]
-        for i in range(len(xs)):
-            cells[i] = _cell(ys[i], y0, y_scale) * _SIDE + _cell(xs[i], x0, x_scale)
-        for i in range(len(xs)):
-            states[i] = flat[cells[i]]
-    return state
+    found, n = np.empty((starts[runs + 1] - starts[runs]).sum() + 1, np.int32), 0
+    cells, flat = np.empty(_BLOCK, np.uint32), raster.ravel()
+    for run in runs:
+        for start in range(starts[run], starts[run + 1], _BLOCK):
+            stop = min(start + _BLOCK, starts[run + 1])
+            xs, ys = x[start:stop], y[start:stop]
+            for i in range(len(xs)):
+                cells[i] = _cell(ys[i], y0, y_scale) * _SIDE + _cell(xs[i], x0, x_scale)
+            for i in range(len(xs)):
+                state = flat[cells[i]]
+                if state == _NEAR_EDGE:
+                    row = cells[i] // _SIDE
+                    first, last = row_starts[row], row_starts[row + 1]
+                    state = np.uint8(
+                        _exactly(np.float64(xs[i]), np.float64(ys[i]), ring, row_edges, first, last)
+                    )
+                found[np.uint64(n)] = start + i
+                n += state != outside
+    return found[:n].copy()
 
 
-@compiled()
-def _exactly(
-    x: np.ndarray, y: np.ndarray, rows: np.ndarray, ring: np.ndarray, starts: np.ndarray, edges: np.ndarray
-) -> np.ndarray:
-    """Count the crossings of a ray to the right, among the edges of each point's row of the raster."""
-    inside = np.zeros(len(x), np.bool_)
-    for i in range(len(x)):
-        px, py = x[i], y[i]
-        for slot in range(starts[rows[i]], starts[rows[i] + 1]):
-            edge = edges[slot]
-            ax, ay, bx, by = ring[edge, 0], ring[edge, 1], ring[edge + 1, 0], ring[edge + 1, 1]
-            if py < min(ay, by) or py > max(ay, by) or px > max(ax, bx):
-                continue
-            side = _cross(ax, ay, bx, by, px, py)
-            if side == 0 and px >= min(ax, bx):
-                inside[i] = False
-                break
-            inside[i] ^= ((ay > py) != (by > py)) and ((side > 0) == (by > ay))
+@compiled(inline="always")
+def _exactly(px: float, py: float, ring: np.ndarray, edges: np.ndarray, first: int, last: int) -> bool:
+    """Count the crossings of a ray to the right, among the edges of the point's row of the raster."""
+    inside = False
+    for slot in range(first, last):
+        edge = edges[slot]
+        ax, ay, bx, by = ring[edge, 0], ring[edge, 1], ring[edge + 1, 0], ring[edge + 1, 1]
+        if py < min(ay, by) or py > max(ay, by) or px > max(ax, bx):
+            continue
+        left, right = (ax - px) * (by - py), (ay - py) * (bx - px)
+        side = left - right
+        if abs(side) <= 1e-15 * (abs(left) + abs(right)):
+            side = _exact_cross(ax, ay, bx, by, px, py)
+        if side == 0 and px >= min(ax, bx):
+            return False
+        inside ^= ((ay > py) != (by > py)) and ((side > 0) == (by > ay))
     return inside
 
 
 @compiled()
-def _cross(ax: float, ay: float, bx: float, by: float, px: float, py: float) -> float:
-    """A number with the sign of (a - p) x (b - p), worked out exactly when rounding could change it."""
-    left, right = (ax - px) * (by - py), (ay - py) * (bx - px)
-    if abs(left - right) > 1e-15 * (abs(left) + abs(right)):
-        return left - right
+def _exact_cross(ax: float, ay: float, bx: float, by: float, px: float, py: float) -> float:
+    """A number with the sign of (a - p) x (b - p), for when rounding could change that."""
     parts, n = np.zeros(12), 0  # the sum so far, as doubles that do not overlap, smallest first
     for u, v in ((ax, by), (-ax, py), (-px, by), (-ay, bx), (ay, px), (py, bx)):
         for term in _exact_product(u, v):

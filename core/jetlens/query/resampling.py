@@ -9,22 +9,29 @@ Whatever the smaller sample does to a measure, it does to both halves, so that c
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.linalg import hadamard
 from scipy.special import stdtrit
 
 from jetlens.compiled import compiled
 from jetlens.evaluation.area import area_curve, keep_highest
 from jetlens.evaluation.roc import MIN_BACKGROUND_JETS
+from jetlens.io.vocabulary import event_key
 from jetlens.query.binning import JETS, SQUARED_WEIGHT, WEIGHT
 from jetlens.query.cells import cell_index, reachable_rows
 from jetlens.query.curves import CLASSES_OF_CUT, roc_of_sums, score_binning, threshold
-from jetlens.query.index import CLASSES, SIGNAL, MapIndex, column_cache
+from jetlens.query.index import CLASSES, SIGNAL, MapIndex
+from jetlens.query.ordering import Blocks
 from jetlens.query.select import fraction, resolve
 from jetlens.query.selection import Selection
 from jetlens.query.settings import Cells, Cut
+from jetlens.query.tiles import slices
+from jetlens.store.index_folder import Arrays
+from jetlens.store.store import Store
 
 FOLDS = 16
 CONFIDENCE = 0.95
+_NUMBERED_JETS = 2_000_000  # numbering the events takes over 100 bytes a jet
 # (half-sample, fold). The second 15 are the complements of the first.
 HALVES = np.concatenate([hadamard(FOLDS)[1:] > 0, hadamard(FOLDS)[1:] < 0])
 
@@ -38,11 +45,27 @@ def half_width(values: np.ndarray) -> float:
 def folds_of(index: MapIndex) -> np.ndarray:
     """Each jet's fold. The jets of one event are not independent, so they share a fold, on every map."""
 
-    def by_row() -> np.ndarray:
-        events = index.store.events(across_samples=True)
-        return np.random.default_rng(0).integers(FOLDS, size=events.max() + 1, dtype=np.uint8)[events]
+    def compute() -> Arrays:
+        if len(store) > _NUMBERED_JETS:
+            return {"folds": index.arranged(_hashed_folds(store))}
+        events = store.events(across_samples=True)
+        folds = np.random.default_rng(0).integers(FOLDS, size=events.max() + 1, dtype=np.uint8)
+        return {"folds": index.arranged((part, folds[events[part]]) for part in slices(len(events)))}
 
-    return index.derived("folds", lambda: column_cache(index.store).get("folds", by_row)[index.rows])
+    store = index.store
+    return index.kept("folds", event_key(store.columns), compute)["folds"]
+
+
+def _hashed_folds(store: Store) -> Blocks:
+    """Folds from the event's id alone, which needs no look at other jets. A jet with no id is its own event."""
+    key = event_key(store.columns)
+    columns = key[-2:] if "input_event" in key else key[-1:]
+    for (rows, _), *blocks in zip(*map(store.blocks, ["sample", *columns]), strict=True):
+        hashes = pd.util.hash_array(np.arange(rows.start, rows.stop))
+        for _, ids in blocks:
+            given = pd.notna(ids) & (ids != "" if ids.dtype == object else True)
+            hashes = np.where(given, pd.util.hash_array(ids), hashes)
+        yield rows, (hashes % FOLDS).astype(np.uint8)
 
 
 def _half_sums(index: MapIndex, detector: str, selection: Selection) -> np.ndarray:

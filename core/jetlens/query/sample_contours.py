@@ -4,15 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from contourpy import contour_generator
-from scipy.ndimage import gaussian_filter
 
 from jetlens.embedding.geometry import Poincare
+from jetlens.query import lattice
 from jetlens.query.index import MapIndex
-from jetlens.query.maps import sample_densities
+from jetlens.query.maps import sample_densities, smoothed, whole_map
 from jetlens.query.selection import EVERYTHING, Selection
 from jetlens.query.settings import Centre, Viewport, checked_centre, into_disk
 
-_PIXELS = 256
 _FEWEST_JETS = 20  # below this, a contour would only draw the smoothing kernel
 
 
@@ -38,9 +37,7 @@ def contours(
     centre, in_disk = checked_centre(centre), isinstance(index.geometry, Poincare)
 
     def compute() -> list[SampleContours]:
-        x0, x1, y0, y1 = (-1, 1, -1, 1) if in_disk else index.bounds
-        dx, dy = 0.05 * (x1 - x0), 0.05 * (y1 - y0)
-        viewport = Viewport(x0 - dx, x1 + dx, y0 - dy, y1 + dy, _PIXELS, _PIXELS, centre)
+        viewport = lattice.snapped(index, whole_map(index, centre))
         return [
             _of_sample(index.store.samples[code], counts, viewport, levels, in_disk)
             for code, counts in sample_densities(index, viewport, selection)
@@ -53,18 +50,12 @@ def contours(
 def _of_sample(
     name: str, counts: np.ndarray, viewport: Viewport, levels: tuple[float, ...], in_disk: bool
 ) -> SampleContours:
-    n, steps = int(counts.sum()), np.arange(_PIXELS)
-    spreads = []
+    n, spreads = int(counts.sum()), []
     for profile in (counts.sum(axis=1), counts.sum(axis=0)):
-        mean = np.average(steps, weights=profile)
+        mean = np.average(steps := np.arange(len(profile)), weights=profile)
         spreads.append(np.average((steps - mean) ** 2, weights=profile) ** 0.5)
     widths = np.maximum(1, np.array(spreads) * n ** (-1 / 6))
-    # The empty border closes every line.
-    smooth = np.pad(gaussian_filter(counts.astype(np.float32), widths, mode="constant"), 1)
-    x, y = (
-        low + (np.arange(-1, _PIXELS + 1) + 0.5) * (high - low) / _PIXELS
-        for low, high in ((viewport.x0, viewport.x1), (viewport.y0, viewport.y1))
-    )
+    smooth, (x, y) = np.pad(smoothed(counts, widths), 1), viewport.axes(1)  # the border closes every line
     heights, jets = smooth[1:-1, 1:-1][counts > 0], counts[counts > 0]
     order = np.argsort(heights)[::-1]
     enclosed, tracer = np.cumsum(jets[order]) / n, contour_generator(x, y, smooth, line_type="Separate")

@@ -8,14 +8,15 @@ from numpy.typing import ArrayLike
 
 from jetlens.embedding.geometry import Poincare
 from jetlens.query.atlas_kinds import kinds_of
-from jetlens.query.filters import Filter
+from jetlens.query.filters import Filter, default_filters
 from jetlens.query.flat_scores import flattening_of, is_score
 from jetlens.query.index import MapIndex, column_cache, map_index, map_points
 from jetlens.query.polygon import Polygon
 from jetlens.query.selection import EVERYTHING, Selection, Shape
 from jetlens.query.settings import Centre, from_view, into_disk
-from jetlens.query.tiles import Places, Subset
+from jetlens.query.tiles import Places, Subset, tile_totals
 from jetlens.query.validation import one_of
+from jetlens.store.index_folder import Arrays
 from jetlens.store.store import Store
 
 
@@ -57,14 +58,13 @@ def _resolve(index: MapIndex, selection: Selection) -> Subset:
 
 
 def _filtered(index: MapIndex, subset: Subset, condition: Filter) -> Subset:
-    def compute() -> tuple[np.ndarray, np.ndarray]:
-        if index.flattening:
-            passes = condition.passes(index.values(condition.column))
-        else:
-            passes = condition.mask(index.store)[index.rows]
-        return passes, np.add.reduceat(passes, index.starts[:-1], dtype=np.int32)
+    def compute() -> Arrays:
+        flat = ((rows, condition.passes(values)) for rows, values in index.blocks(condition.column))
+        passes = index.arranged(flat if index.flattening else condition.blocks(index.store))
+        return {"passes": passes, "per_tile": tile_totals(index.starts, lambda places: passes[places])}
 
-    passes, per_tile = index.derived(("filter", condition), compute)
+    is_usual = condition in default_filters(index.store)
+    passes, per_tile = index.kept(("filter", condition), [condition.column], compute, is_usual).values()
     subset = subset.within(per_tile > 0)
     splits_a_tile = ((per_tile > 0) & (per_tile < np.diff(index.starts))).any()
     return subset.where(lambda places: passes[places]) if splits_a_tile else subset
@@ -94,6 +94,10 @@ def _drawn(index: MapIndex, shapes: tuple[Shape, ...], invert: bool) -> Subset:
             inside, crossed = polygon.classify(index.tile_boxes)
             whole[inside & index.tile_placed] = not shape.subtract
             undecided = (undecided & ~(inside & index.tile_placed)) | (crossed & index.tile_placed)
+            if len(shapes) == 1:  # the usual lasso, in one pass
+                outside, tiles = shape.subtract != invert, np.flatnonzero(undecided)
+                places = polygon.places_in(index.x, index.y, index.starts, tiles, outside)
+                return Subset(index.starts, (whole ^ invert) & ~undecided, places)
             tests.append(lambda places, p=polygon: p.contains(index.x[places], index.y[places]))
         else:
             bits = _from_other_map(index, owner, shape)
@@ -183,14 +187,14 @@ def mean(index: MapIndex, column: str, selection: Selection = EVERYTHING) -> flo
     """The unweighted mean of a column's finite values; NaN if the selection has none."""
     values, subset = index.values(column), resolve(index, selection)
 
-    def terms(taken: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return np.where(np.isfinite(taken), taken, 0), np.isfinite(taken)
+    def terms(places: Places) -> np.ndarray:
+        finite = np.isfinite(taken := values[places])
+        return np.array([np.where(finite, taken, 0), finite])
 
-    per_tile = index.derived(
-        ("mean", column),
-        lambda: np.array([np.add.reduceat(term, index.starts[:-1], dtype=float) for term in terms(values)]),
-    )
-    singles = [term.sum(dtype=float) for term in terms(values.take(subset.places))]
+    per_tile = index.kept(("mean", column), [column], lambda: {"sums": tile_totals(index.starts, terms)})[
+        "sums"
+    ]
+    singles = terms(subset.places).sum(axis=1, dtype=float)
     return float(fraction(*(per_tile[:, subset.whole].sum(axis=1) + singles)))
 
 
@@ -201,8 +205,10 @@ def fraction(part: ArrayLike, total: ArrayLike) -> np.ndarray:
 
 def tile_weights(index: MapIndex, subset: Subset) -> np.ndarray:
     """The weight that the subset takes from each tile."""
+    if not index.weights_vary:
+        return subset.sizes * index.shared_weights
     weights = np.where(subset.whole, index.tile_weights, 0)
-    firsts = np.searchsorted(subset.places, index.starts)
+    firsts = subset.firsts
     partial = np.diff(firsts) > 0
     weights[partial] = np.add.reduceat(index.weights.take(subset.places), firsts[:-1][partial], dtype=float)
     return weights
@@ -230,7 +236,7 @@ def nearest(
     gaps = np.maximum(index.tile_boxes[:, 0] - target, target - index.tile_boxes[:, 1]).clip(0)
     at_least = np.hypot(*gaps.T)
     tiles = np.flatnonzero(index.tile_placed & (subset.sizes > 0))
-    singles = np.searchsorted(subset.places, index.starts)
+    singles = subset.firsts
     best, best_row = np.inf, None
     for tile in tiles[np.argsort(at_least[tiles])]:
         if at_least[tile] > best:

@@ -100,10 +100,15 @@ class Viewport(Value):
         _rising((self.x0, self.x1, self.y0, self.y1))
         return self
 
+    def axes(self, border: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        """The x of the middle of each column of pixels and the y of each row, with more on either side."""
+        x = self.x0 + (np.arange(-border, self.width + border) + 0.5) * (self.x1 - self.x0) / self.width
+        y = self.y0 + (np.arange(-border, self.height + border) + 0.5) * (self.y1 - self.y0) / self.height
+        return x, y
+
     def pixel_centres(self) -> np.ndarray:
         """The middle of each pixel, row by row, as (height * width, 2) coordinates of the atlas."""
-        x = self.x0 + (np.arange(self.width) + 0.5) * (self.x1 - self.x0) / self.width
-        y = self.y0 + (np.arange(self.height) + 0.5) * (self.y1 - self.y0) / self.height
+        x, y = self.axes()
         return from_view(np.column_stack([np.tile(x, self.height), np.repeat(y, self.width)]), self.centre)
 
 

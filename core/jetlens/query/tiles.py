@@ -8,10 +8,9 @@ in this order, and a *row* is a position in the atlas.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-
-from jetlens.compiled import compiled
 
 TILE_JETS = 4096
 CHUNK_JETS = 1 << 17
@@ -19,32 +18,15 @@ CHUNK_JETS = 1 << 17
 Places = slice | np.ndarray
 
 
-def tile_order(groups: np.ndarray, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The row at each place, and the place where each tile starts, with the end last.
-
-    Within a group, the jets that are not on the map get a tile of their own.
-    """
-    keys = 2 * groups + np.isnan(x)
-    order = np.argsort(keys.astype(np.min_scalar_type(keys.max(initial=0))), kind="stable").astype(np.int32)
-    ends = np.cumsum(np.bincount(keys))
-    starts = [0]
-    for key, stop in enumerate(ends):
-        group = order[starts[-1] : stop]
-        if len(group) == 0:
-            continue
-        side = 1 if key % 2 else max(1, round((len(group) / TILE_JETS) ** 0.5))
-        for strip in _split_by(x, group, side):
-            for tile in _split_by(y, strip, side):
-                tile.sort()  # reading a column into this order then runs forwards through memory
-                starts.append(starts[-1] + len(tile))
-    return order, np.array(starts, np.int32)
+def slices(n: int) -> Iterator[slice]:
+    return (slice(start, min(start + CHUNK_JETS, n)) for start in range(0, n, CHUNK_JETS))
 
 
-def _split_by(values: np.ndarray, rows: np.ndarray, parts: int) -> list[np.ndarray]:
-    """Sort `rows` in place by their values, and return views of equal parts of them."""
-    if parts > 1:
-        rows[:] = rows[np.argsort(values[rows])]
-    return [part for part in np.array_split(rows, parts) if len(part)]
+def tile_totals(starts: np.ndarray, terms: Callable[[slice], np.ndarray]) -> np.ndarray:
+    """Each tile's sum of `terms(places)`, along their last axis."""
+    runs = (starts[first : first + 65] for first in range(0, len(starts) - 1, 64))
+    sums = [np.add.reduceat(terms(slice(*run[[0, -1]])), run[:-1] - run[0], -1, float) for run in runs]
+    return np.concatenate(sums, axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,17 +45,24 @@ class Subset:
     def of_tiles(cls, starts: np.ndarray, whole: np.ndarray) -> "Subset":
         return cls(starts, whole, np.empty(0, np.int32))
 
+    @cached_property
+    def firsts(self) -> np.ndarray:
+        """Where each tile's single jets begin among `places`, with the end last."""
+        return np.searchsorted(self.places, self.starts)
+
     @property
     def sizes(self) -> np.ndarray:
         """The number of jets taken from each tile."""
-        return np.where(self.whole, np.diff(self.starts), np.diff(np.searchsorted(self.places, self.starts)))
+        return np.where(self.whole, np.diff(self.starts), np.diff(self.firsts))
 
     def __len__(self) -> int:
         return int(np.diff(self.starts)[self.whole].sum()) + len(self.places)
 
     def within(self, tiles: np.ndarray) -> "Subset":
         """The part that lies in the tiles marked true."""
-        singles = np.diff(np.searchsorted(self.places, self.starts))
+        if tiles.all():
+            return self
+        singles = np.diff(self.firsts)
         places = self.places[np.repeat(tiles, singles)] if singles[~tiles].any() else self.places
         return Subset(self.starts, self.whole & tiles, places)
 
@@ -103,18 +92,3 @@ class Subset:
             rising.sort(kind="stable")  # merges two sorted runs
         whole = np.diff(np.searchsorted(rising, self.starts)) == np.diff(self.starts)
         return Subset(self.starts, whole, Subset(self.starts, whole, rising).within(~whole).places)
-
-    def among(self, places: np.ndarray) -> np.ndarray:
-        """Those of some rising places that are in this subset."""
-        in_whole = np.repeat(self.whole, np.diff(np.searchsorted(places, self.starts)))
-        return places[_or_listed(in_whole, places, self.places)]
-
-
-@compiled()
-def _or_listed(found: np.ndarray, places: np.ndarray, listed: np.ndarray) -> np.ndarray:
-    j = 0
-    for i in range(len(places)):
-        while j < len(listed) and listed[j] < places[i]:
-            j += 1
-        found[i] |= j < len(listed) and listed[j] == places[i]
-    return found

@@ -39,6 +39,7 @@ MAX_NAME = 40
 MAX_HISTOGRAMS = 8
 
 Coordinate = Annotated[float, Field(ge=-1e15, le=1e15)]
+Layer = Literal["cells", "background", "contours", "labels", "images", "guide"]
 
 
 class Section(Model):
@@ -129,7 +130,7 @@ class View(Model):
     colour_by: str = Field(
         default="sample", description="'sample', 'density', or 'column:' and a column's name."
     )
-    layers: tuple[Literal["cells", "contours", "labels"], ...] = ("cells", "labels")
+    layers: tuple[Layer, ...] = ("cells", "labels")
 
     hidden_samples: tuple[str, ...] = ()
     filters: tuple[Filter, ...] = Field(default=(), max_length=MAX_FILTERS)

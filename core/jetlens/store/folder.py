@@ -1,7 +1,7 @@
 """An atlas's folder: the names in it, its lock, and which of its files jetlens may delete.
 
 Users keep their own notes, plots and models in an atlas. So a file counts as jetlens's own only if a
-manifest names it, or if it lies in WORK.
+manifest names it, if it lies in WORK, or if it belongs to the index (see `index_folder.py`).
 """
 
 import errno
@@ -31,8 +31,12 @@ def fresh_name(subfolder: str, name: str, suffix: str = "", token: str | None = 
     return f"{subfolder}/{re.sub(r'[^A-Za-z0-9_]+', '_', name)[:60]}-{token or uuid.uuid4().hex[:8]}{suffix}"
 
 
+def is_shipped(folder: Path) -> bool:
+    return pretrained.ATLASES.resolve() in folder.resolve().parents
+
+
 def check_writable(folder: Path) -> None:
-    if pretrained.ATLASES.resolve() in folder.resolve().parents:
+    if is_shipped(folder):
         raise JetlensError(
             f"{folder.name!r} ships with jetlens and is never changed. "
             "Work on a copy: pass --output NEW.atlas, or call atlas.copy('NEW.atlas')."

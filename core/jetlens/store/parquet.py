@@ -80,6 +80,8 @@ class ParquetRows:
         self.path = path
         self.n_rows = n_rows
         self._identity = (found.st_size, found.st_mtime_ns)
+        # With the inode, an index that came along with a copy of the atlas is never trusted.
+        self.stamp = (*self._identity, found.st_ino)
         self._keep_footer = keep_footer
         self._footer: pq.FileMetaData | None = None
 

@@ -27,6 +27,7 @@ from jetlens.store.folder import (
     remove_empty_parents,
     remove_files,
 )
+from jetlens.store.index_folder import remove_index
 from jetlens.store.manifest import FILE_NAME, FORMAT, inside, own_files, read_manifest
 from jetlens.store.updating import clear_work
 
@@ -168,6 +169,7 @@ def _finish(output: Path) -> None:
 def _dissolve(old: Path, output: Path) -> None:
     """Delete the old atlas's own files, and move the user's to the same places in the new one."""
     remove_files(old, (LOCK, LEASE))
+    remove_index(old)
     # Without its manifest, there is no telling which files are whose.
     with suppress(JetlensError):
         own = own_files(read_manifest(old))

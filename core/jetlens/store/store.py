@@ -20,6 +20,7 @@ from jetlens.io.vocabulary import event_key
 from jetlens.jets.container import Jets
 from jetlens.store.columns import IDS, LABELS, find
 from jetlens.store.constituents import read_constituents
+from jetlens.store.index_folder import IndexFolder
 from jetlens.store.manifest import FILE_NAME, EmbeddingInfo, Manifest, inside, own_files, read_manifest
 from jetlens.store.parquet import ParquetRows
 from jetlens.store.publishing import recover, staging_folder
@@ -64,14 +65,17 @@ class _Snapshot:
         )
 
     def whole(self, name: str) -> np.ndarray:
-        whole, start = np.empty(0), 0
-        for block in self.files[name].blocks([name]):
-            values = self.decode(name, block[name])
-            if start == 0:
+        whole = np.empty(0)
+        for rows, values in self.blocks(name):
+            if rows.start == 0:
                 whole = np.empty(self.manifest["n_jets"], values.dtype)
-            whole[start : start + len(values)] = values
-            start += len(values)
+            whole[rows] = values
         return whole
+
+    def blocks(self, name: str) -> Iterator[tuple[slice, np.ndarray]]:
+        start = 0
+        for block in self.files[name].blocks([name]):
+            yield slice(start, start := start + len(block)), self.decode(name, block[name])
 
     def decode(self, name: str, values: pa.ChunkedArray) -> np.ndarray:
         if name == "is_signal":
@@ -166,6 +170,11 @@ class Store:
         return self._snapshot.cache
 
     @property
+    def index_folder(self) -> IndexFolder:
+        """The place on disk where the query index is kept."""
+        return IndexFolder(self.path)
+
+    @property
     def name(self) -> str:
         """The name of the atlas's folder, without ".atlas"."""
         return self.path.name.removesuffix(".atlas")
@@ -243,6 +252,14 @@ class Store:
         if name == "sample":
             return np.array(self.samples, dtype=object)[values]
         return values == 1 if name == "is_signal" else values
+
+    def blocks(self, name: str) -> Iterator[tuple[slice, np.ndarray]]:
+        """One column a piece at a time, each with its rows. Samples and labels come as their codes."""
+        return self._snapshot.blocks(self._spelt(name))
+
+    def stamp(self, columns: Sequence[str]) -> list[tuple[int, ...]]:
+        """A value that changes whenever the file of one of these columns does."""
+        return [self._snapshot.files[self._spelt(name)].stamp for name in columns]
 
     def points(self, embedding: str) -> np.ndarray:
         """The jets' coordinates in an embedding, with one row for each jet."""

@@ -7,25 +7,29 @@ from jetlens_dashboard.session import Session
 from jetlens_dashboard.tabs import Tab, Tabs
 from jetlens_dashboard.views.curves import Curves
 from jetlens_dashboard.views.map import Map
+from jetlens_dashboard.views.questions import questions
 from jetlens_dashboard.views.summary import overlay_key, selection_summary
 
 
-def build(session: Session) -> pn.Row:
+def build(session: Session) -> pn.Column:
     the_map, curves, tabs = Map(session), Curves(session), Tabs(session, "panel", panels, classes="panels")
     left = [
         the_map.tools.block,
+        the_map.hover.block,
         the_map.plot,
         the_map.legend,
         overlay_key(session),
         selection_summary(session),
     ]
     right = [curves.plots, curves.numbers, tabs.menu, tabs.body]
-    return pn.Row(
+    both = pn.Row(
         pn.Column(*left, sizing_mode="stretch_both", styles={"flex": "1 1 0", "min-width": "240px"}),
         pn.Column(*right, sizing_mode="stretch_both", styles={"flex": "1 1 0", "min-width": "480px"}),
         sizing_mode="stretch_both",
-        styles={"gap": "16px", "padding": "10px 14px 4px", "min-height": "0"},
+        styles={"gap": "16px", "min-height": "0"},
     )
+    styles = {"padding": "10px 14px 4px", "gap": "6px", "min-height": "0"}
+    return pn.Column(questions(session), both, sizing_mode="stretch_both", styles=styles)
 
 
 TAB = Tab("explore", "Explore", 10, build, "Select jets on the map and see what they are")

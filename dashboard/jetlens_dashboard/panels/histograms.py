@@ -1,10 +1,13 @@
 """Histograms of any columns: each region against the rest."""
 
+import math
 import re
 
 import panel as pn
 
+from jetlens import query as q
 from jetlens.plot import palette
+from jetlens.plot.chart import Chart, Span
 from jetlens.plot.histograms import OVERFLOW, histogram_chart
 from jetlens.query.resolved import USUAL_HISTOGRAMS
 from jetlens.query.view import HistogramOptions
@@ -12,10 +15,10 @@ from jetlens_dashboard import html
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import MAX_HISTOGRAMS, State
 from jetlens_dashboard.tabs import Tab
-from jetlens_dashboard.views.histogram import HistogramPlot
-from jetlens_dashboard.widgets import controls, plots
+from jetlens_dashboard.widgets import controls, graphs, plots
 
 NO_COLUMNS = "This atlas has no observables or scores to histogram."
+_MARGIN = 1 / 200  # of an axis
 SWITCHES = {
     "unit_area": ("Unit area", "Scale each histogram to an area of 1, to compare shapes"),
     "log": ("Log", "Use a logarithmic vertical axis"),
@@ -32,27 +35,44 @@ def show_column(session: Session, column: str) -> None:
     session.replace(session.state.with_section(options).but(panel=TAB.name))
 
 
+def _charts(resolved: q.ResolvedView) -> dict[str, Chart]:
+    theme = palette.theme(resolved.view.dark)
+    return {column: histogram_chart(resolved, column, theme) for column in resolved.histogram_columns}
+
+
 class Histograms:
     def __init__(self, session: Session) -> None:
         self.session = session
-        self.plots: list[HistogramPlot] = []
+        self.limits: dict[str, Span] = {}
         self.tools = html.Html(label="histogram-tools", margin=(6, 0, 0, 0))
         self.tools.on("column", self._toggle_column)
         self.tools.on("switch", self._switch)
         self.key = html.Html(label="histogram-key", min_height=22)
-        grid = {"display": "grid", "grid-template-columns": "1fr 1fr", "overflow": "auto", "min-height": "0"}
-        no_button = ".scroll-button { display: none; }"  # Panel's, which would take a place in the grid
-        self.grid = pn.Column(sizing_mode="stretch_both", styles=grid, stylesheets=[no_button])
+        self.grid = graphs.canvas("histograms", sizing_mode="stretch_both", styles={"min-height": "0"})
+        self.grid.on("brush", self._brush)
         self.layout = pn.Column(
             self.tools, self.key, self.grid, sizing_mode="stretch_both", styles={"min-height": "0"}
         )
         session.watch(self._draw_options, HistogramOptions)
         inputs = (HistogramOptions, "selection", "regions", "dark", "flat")
-        session.watch(self._draw, *inputs, lambda _: session.resolved.passing)
+        session.watch(self._draw, *inputs, lambda _: session.resolved.passing, ahead=_charts)
 
     def _toggle_column(self, column: str) -> None:
         chosen = tuple(self.session.resolved.histogram_columns)
         self.session.update(HistogramOptions, columns=controls.toggled(chosen, column))
+
+    def _brush(self, dragged: str) -> None:
+        """A brush that reaches an end of the axis takes the overflow, as the end bin does. A click ends one."""
+        *shares, column = dragged.split(" ", 2)
+        (start, end), (first, last) = self.limits.get(column, (0, 0)), sorted(map(float, shares))
+        brushes = [other for other in self.session.state.brushes if other.column != column]
+        if end > start and last - first > _MARGIN and (first > _MARGIN or last < 1 - _MARGIN):
+            digits = -math.floor(math.log10(_MARGIN * (end - start)))
+            low, high = (round(float(start + share * (end - start)), digits) for share in (first, last))
+            brushes.append(
+                q.Brush(column, low if first > _MARGIN else None, high if last < 1 - _MARGIN else None)
+            )
+        self.session.update(brushes=brushes)
 
     def _switch(self, name: str) -> None:
         self.session.update(
@@ -62,13 +82,6 @@ class Histograms:
     def _draw_options(self, state: State) -> None:
         session, display = self.session, self.session.display
         options, columns = state.section(HistogramOptions), session.resolved.histogram_columns
-        self.plots += [HistogramPlot(session) for _ in columns[len(self.plots) :]]
-        if len(self.grid) != len(columns):
-            self.grid.objects = [plot.layout for plot in self.plots[: len(columns)]]
-        self.grid.styles = self.grid.styles | {
-            "grid-auto-rows": f"minmax({185 if options.ratio else 125}px, 1fr)"
-        }
-
         chips = [
             html.button(
                 f"{display.title(column)} \N{MULTIPLICATION SIGN}",
@@ -97,13 +110,14 @@ class Histograms:
         )
 
     def _draw(self, state: State) -> None:
-        resolved, theme = self.session.resolved, palette.theme(state.dark)
-        charts = {column: histogram_chart(resolved, column, theme) for column in resolved.histogram_columns}
+        resolved = self.session.resolved
+        charts = _charts(resolved)
+        self.limits = {column: chart.xlim for column, chart in charts.items()}
+        drawn = [graphs.graph(chart, "histogram", brush=column) for column, chart in charts.items()]
+        self.grid.show(graphs.grid(drawn, 170 if state.section(HistogramOptions).ratio else 100))
         if not charts:
             self.key.show(html.note("Add a histogram above." if self.session.display.columns else NO_COLUMNS))
             return
-        for plot, (column, chart) in zip(self.plots, charts.items(), strict=False):
-            plot.show(column, chart)
         # Say each thing once. What is particular to these jets has a line of its own, where it is never cut.
         said = [
             part for chart in charts.values() for part in (chart.reason, *re.split(r"(?<=\.) ", chart.note))
@@ -112,7 +126,7 @@ class Histograms:
         remark = f"{OVERFLOW} Drag across a plot to filter."
         if resolved.selection.is_region:
             remark = f"Against {resolved.describe_rest()}. {remark}"
-        entries = plots.legend(reversed(chart.key))
+        entries = plots.legend(reversed(next(iter(charts.values())).key))
         text = html.element("span", remark, classes="clip push", title=remark)
         line = html.element("div", *entries, text, classes="line note foot keyed")
         self.key.show(line, html.element("div", warnings, classes="note foot") if warnings else "")

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 from bokeh.events import RangesUpdate, SelectionGeometry, Tap
 from bokeh.models import BoxSelectTool, LassoSelectTool, PanTool, WheelZoomTool
+from bokeh.plotting import figure
 
 from jetlens import query as q
-from jetlens.embedding.geometry import Poincare
-from jetlens.plot import maps, palette, screen
+from jetlens.plot import landmarks, maps, palette, screen
 from jetlens.plot.chart import Mark, colour_bar
 from jetlens.plot.titles import map_axes
 from jetlens_dashboard import html
 from jetlens_dashboard.session import Input, Session
 from jetlens_dashboard.state import State, Window
+from jetlens_dashboard.views.hover import Hover
 from jetlens_dashboard.views.map_tools import MapTools
 from jetlens_dashboard.widgets import layers, plots
 
@@ -26,15 +27,19 @@ class Map:
     def __init__(self, session: Session) -> None:
         self.session = session
         self.tools = MapTools(session)
-        self.legend = html.Html(label="legend", height=22)
-        self.size = (500, 600)  # until the browser reports it
+        self.legend = html.Html(label="legend")
+        self.size = (500, 600)
+        self._is_measured = not session.frames.served  # until then, drawing the jets would be in vain
         self._shown: tuple[Window, tuple[int, int]] | None = None
 
         lasso = LassoSelectTool(renderers=[], continuous=False, description="Lasso: draw round a region")
         box = BoxSelectTool(renderers=[], description="Box: drag out a region")
         zoom = WheelZoomTool(zoom_on_axis=False, description="Scroll to zoom", speed=1 / 400)
-        self.plot = plot = layers.figure(
-            session,
+        self.plot = plot = figure(
+            x_range=(0, 1),
+            y_range=(0, 1),
+            sizing_mode="stretch_both",
+            min_border=8,
             tools=[lasso, box, PanTool(description="Drag to move the map"), zoom],
             active_drag=lasso,
             active_scroll=zoom,
@@ -46,44 +51,71 @@ class Map:
             name="map",
         )
         plot.toolbar.styles = {"background": "none"}
+        plot.stylesheets = [".bk-Canvas { --outline-style: none; }"]
+        plot.title.visible = plot.grid.visible = False
+        plot.axis.ticker.desired_num_ticks = 5
+        self.hover = Hover(session, plot)
         plot.on_event(SelectionGeometry, self._drawn)
         plot.on_event(Tap, self._tapped)
         plot.on_event(RangesUpdate, self._moved)
         plot.on_change("inner_width", self._resized)
         plot.on_change("inner_height", self._resized)
 
+        session.watch(lambda state: screen.dress(plot, palette.theme(state.dark)), "dark")
         session.watch(self._draw_axes, "embedding")
         session.watch(self._draw_frame, self.viewport)
         self._add(maps.disk_grid, ["lines"], "centre")
         self._add(self._jets, ["pixels"], self.viewport, "colour_by", maps.coloured, "flat")
+        self._images = layers.Layer(plot, "pixels")
+        session.watch(self._find_images, self.viewport, maps.coloured, "layers", "embedding", "dark")
         self._add(
-            lambda resolved, theme: maps.covered_cells(resolved, self.viewport(resolved.view), theme),
-            ["tint", "lines"],
-            *(self.viewport, "layers", "detector", "cut", "scope", "cells", "colour_by", "flat"),
+            lambda resolved, theme: [*maps.covered_cells(resolved, theme), *maps.contours(resolved)],
+            ["lines"],
+            *("layers", "detector", "cut", "scope", "cells", "centre", "flat"),
         )
-        self._add(lambda resolved, _: maps.contours(resolved), ["lines"], "layers", "scope", "centre")
-        self._add(maps.regions, ["lines"], "regions", "active", "centre")
         self._add(
-            lambda resolved, theme: maps.sample_names(resolved, self.viewport(resolved.view), theme),
-            ["labels"],
+            lambda resolved, theme: maps.names(resolved, self.viewport(resolved.view), theme),
+            ["lines", "dots", "labels"],
             *(self.viewport, "layers", "scope", "kind"),
         )
-        self._add(maps.tapped_jet, ["dots"], "row", "centre")
+        self._add(
+            lambda resolved, theme: [*maps.regions(resolved, theme), *maps.tapped_jet(resolved, theme)],
+            ["lines", "dots"],
+            *("regions", "active", "row", "centre"),
+        )
+        session.watch(
+            self._draw_legend, self.viewport, "colour_by", maps.coloured, "flat", "dark", "embedding"
+        )
 
     def _add(
         self, marks: Callable[[q.ResolvedView, palette.Theme], list[Mark]], kinds: list[str], *inputs: Input
     ) -> None:
         """Put a layer on top, which is drawn again when the map, the theme or one of `inputs` changes."""
         session, layer = self.session, layers.Layer(self.plot, *kinds)
-        session.watch(
-            lambda state: layer.show(marks(session.resolved, palette.theme(state.dark))),
-            *("embedding", "dark", *inputs),
-        )
+
+        def make(resolved: q.ResolvedView) -> list[Mark]:
+            return marks(resolved, palette.theme(resolved.view.dark)) if self._is_measured else []
+
+        inputs = ("embedding", "dark", lambda _: self._is_measured, *inputs)
+        session.watch(lambda _: layer.show(make(session.resolved)), *inputs, ahead=make)
 
     def _jets(self, resolved: q.ResolvedView, theme: palette.Theme) -> list[Mark]:
-        marks = maps.jets(resolved, self.viewport(resolved.view), theme)
+        return maps.jets(resolved, self.viewport(resolved.view), theme)
+
+    def _draw_legend(self, state: State) -> None:
+        marks = (
+            []
+            if state.colour_by == "sample"
+            else self._jets(self.session.resolved, palette.theme(state.dark))
+        )
         self.legend.show(plots.scale_bar(colour_bar(marks)))
-        return marks
+
+    def _find_images(self, state: State) -> None:
+        """They are read from the constituents, so they follow the rest."""
+        resolved, frame, theme = self.session.resolved, self.viewport(state), palette.theme(state.dark)
+        self._images.show([])
+        if "images" in state.layers or self.session.computing(self._images.show):
+            self.session.compute(lambda: landmarks.mean_jets(resolved, frame, theme), self._images.show)
 
     def window(self, state: State) -> Window:
         return maps.window(q.ResolvedView(self.session.atlas, state))
@@ -94,10 +126,10 @@ class Map:
     def _draw_axes(self, state: State) -> None:
         index = self.session.index
         self.plot.xaxis.axis_label, self.plot.yaxis.axis_label = map(screen.plain, map_axes(index))
-        self.plot.grid.visible = not isinstance(index.geometry, Poincare)
 
     def _draw_frame(self, state: State) -> None:
         """A zoom made in the browser is not sent back, where it would undo the zoom made since."""
+        self.hover.pixel = maps.pixel_size(self.viewport(state))
         if self._shown != (self.window(state), self.size):
             self._shown = (self.window(state), self.size)
             view = self.viewport(state)
@@ -107,6 +139,7 @@ class Map:
     def _resized(self, attr: str, old: Any, new: Any) -> None:
         if new > 20:  # a hidden plot has no size
             self.size = (new, self.size[1]) if attr == "inner_width" else (self.size[0], new)
+            self._is_measured = True
             self.session.frames.request()
 
     def _moved(self, event: RangesUpdate) -> None:
@@ -129,9 +162,9 @@ class Map:
             vertices = vertices[:: math.ceil(len(vertices) / MAX_LASSO_VERTICES) or 1]
         if len(vertices) >= 3:
             # Digits far below a pixel would only lengthen the link.
-            self.tools.drawn(vertices.round(1 - math.floor(math.log10((view.x1 - view.x0) / view.width))))
+            self.tools.drawn(vertices.round(1 - math.floor(math.log10(maps.pixel_size(view)))))
 
     def _tapped(self, event: Tap) -> None:
         view = self.viewport(self.session.state)
         if view.x0 <= event.x <= view.x1 and view.y0 <= event.y <= view.y1:
-            self.tools.tapped((event.x, event.y), pixel=(view.x1 - view.x0) / view.width)
+            self.tools.tapped((event.x, event.y), pixel=maps.pixel_size(view))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from jetlens import query as q
 from jetlens.errors import JetlensError
 from jetlens_dashboard import html
 from jetlens_dashboard.catalogue import AtlasDisplay, Catalogue
@@ -29,7 +28,7 @@ def reload_offer(session: Session, catalogue: Catalogue, reopen: Reopen) -> html
             display = catalogue.latest(name)
         except JetlensError:
             return None
-        q.precompute(display.atlas)
+        display.preparation.wait()
         return display
 
     def show(display: AtlasDisplay | None) -> None:

@@ -7,6 +7,7 @@ import panel as pn
 from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
 from jetlens.query.filters import JETS_OF_AN_EVENT, default_filters, with_jet
+from jetlens.query.landmarks import has_guide
 from jetlens.query.resolving import typed_filter
 from jetlens_dashboard import html
 from jetlens_dashboard.session import Session
@@ -16,11 +17,15 @@ from jetlens_dashboard.views.flat import flat_switch
 from jetlens_dashboard.views.threshold import Threshold
 from jetlens_dashboard.widgets import controls
 
+WIDTH = 232
 MAP_TITLES = {"euclidean": "Plane", "poincare": "Poincaré disk"}
 LAYERS = {
-    "cells": "Outline the cells that the detector covers at the threshold",
-    "contours": "Draw the contours that hold 50% and 80% of each sample",
-    "labels": "Name each sample where it is densest",
+    "cells": ("Coverage", "Outline the cells whose signal the detector covers at the threshold"),
+    "background": ("Background", "Outline the cells whose background the detector covers at the threshold"),
+    "labels": ("Labels", "Name each sample where it is densest"),
+    "contours": ("Contours", "Draw the contours that hold 50% and 80% of each sample"),
+    "images": ("Mean jets", "Lay the mean image of the jets in each part of the map over it"),
+    "guide": ("Guide", "Show how the mass over pT and the prongs run across the map"),
 }
 JETS = {
     "heavier": ("Heavier", "Show each event once, by its heavier jet"),
@@ -31,21 +36,20 @@ JETS = {
 
 def sidebar(session: Session, used: Callable[[State], Collection[str]]) -> pn.Column:
     """Only the controls that the open page has `used` are shown. `tabs.CONTROLS` names them."""
-    parts: dict[str, pn.viewable.Viewable] = {"map": _maps(session), "colours": _colours(session)}
-    if session.atlas.detectors:
-        parts["detectors"] = _detectors(session)
+    parts: dict[str, html.Html] = {}
+    if threshold := Threshold(session) if session.atlas.detectors else None:
+        parts |= {"detectors": _detectors(session), "threshold": threshold.value}
         parts |= {"flat": flat_switch(session)} if session.atlas.observables else {}
-        threshold = Threshold(session)
-        parts |= {"threshold": threshold.layout, "cells": threshold.cells}
-    parts |= {"filters": _filters(session), "samples": _samples(session)}
+    parts |= {"map": _maps(session), "colours": _colours(session), "samples": _samples(session)}
+    parts |= {"filters": _filters(session)} | ({"cells": threshold.cells} if threshold else {})
 
     def draw(state: State) -> None:
         for name, part in parts.items():
             part.visible = name in used(state)
 
     session.watch(draw, used)
-    column = (part for name, part in parts.items() if name != "cells")  # those are under the threshold
-    return pn.Column(*column, sizing_mode="stretch_width", margin=(10, 12), styles={"gap": "12px"})
+    look = {"gap": "12px", "padding": "10px 12px", "overflow-y": "auto", "box-shadow": "1px 0 var(--rule)"}
+    return pn.Column(*parts.values(), width=WIDTH, sizing_mode="stretch_height", styles=look)
 
 
 def _filters(session: Session) -> html.Html:
@@ -132,14 +136,21 @@ def _colours(session: Session) -> html.Html:
         colour = controls.dropdown(
             "colour_by", colourings, state.colour_by, tooltip="What the map's colours show"
         )
+        index, atlas = session.index, session.atlas
+        possible = {
+            "cells": atlas.detectors,
+            "background": atlas.detectors and index.has_signal and index.has_background,
+            "images": atlas.has_constituents,
+            "guide": has_guide(index),
+        }
         layers = (
-            html.button(layer.capitalize(), "layer", layer, tooltip=tooltip, on=layer in state.layers)
-            for layer, tooltip in LAYERS.items()
-            if layer != "cells" or session.atlas.detectors
+            html.button(title, "layer", layer, tooltip=tooltip, on=layer in state.layers)
+            for layer, (title, tooltip) in LAYERS.items()
+            if possible.get(layer, True)
         )
         block.show(
             html.element("label", "Colour by", colour, classes="setting"),
-            html.element("div", *layers, classes="group fill"),
+            html.element("div", *layers, classes="layers"),
         )
 
     session.watch(draw, "colour_by", "layers")

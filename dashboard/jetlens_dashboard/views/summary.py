@@ -4,7 +4,7 @@ from markupsafe import Markup
 
 from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
-from jetlens.plot import maps, palette
+from jetlens.plot import maps
 from jetlens.store.columns import DISTORTION_PREFIX
 from jetlens_dashboard import html
 from jetlens_dashboard.session import Session
@@ -40,7 +40,8 @@ def selection_summary(session: Session) -> html.Html:
         aside = html.element("span", which, classes="note clip", title=which) if which else ""
         block.show(html.element("div", headline, aside, _distortion(session, state), classes="line"), detail)
 
-    session.watch(draw, "selection", "region", "embedding")
+    inputs = ("selection", "region", "embedding")
+    session.watch(draw, *inputs, ahead=lambda resolved: q.counts(resolved.index, resolved.selection))
     return block
 
 
@@ -90,20 +91,25 @@ def overlay_key(session: Session) -> html.Html:
 
     def draw(state: State) -> None:
         resolved, index, entries = session.resolved, session.index, []
-        if state.detector and "cells" in state.layers:
+        if state.detector and {"cells", "background"} & set(state.layers):
             entries += _cells(session, state.detector)
+        if state.colour_by == "sample" and len(session.atlas.samples) > 1:
+            entries.append(maps.BY_SAMPLE)
         if len(session.display.samples) - len(state.hidden_samples) > maps.MAX_NAMED_SAMPLES:
             entries.append(f"contours and labels need {maps.MAX_NAMED_SAMPLES} samples or fewer")
         elif "contours" in state.layers:
             entries.append(
-                _entry("border:1px solid;border-radius:50%", "50%, 80%" + ", unweighted" * index.is_weighted)
+                _entry(
+                    "border:1px solid;border-radius:50%",
+                    "50% and 80% of a sample" + ", unweighted" * index.is_weighted,
+                )
             )
         if isinstance(index.geometry, Poincare):
-            entries.append(f"rings {maps.ring_spacing(index.geometry):g} apart")
+            entries.append(f"grey rings are {maps.ring_spacing(index.geometry):g} apart")
         parts = (html.element("span", entry) for entry in (*entries, *maps.not_drawn(resolved)))
         block.show(html.element("div", *parts, classes="note wrap", style="gap:0 12px"))
 
-    inputs = ("detector", "layers", "embedding", "scope", "regions", "active", "cut", "flat", "dark")
+    inputs = ("detector", "layers", "embedding", "scope", "regions", "active", "cut", "flat", "colour_by")
     session.watch(draw, *inputs)
     return block
 
@@ -114,9 +120,9 @@ def _cells(session: Session, detector: str) -> list[str]:
         return [names.cut(session, detector) + " has no threshold, so no cells are outlined"]
     both_classes = resolved.index.has_signal and resolved.index.has_background
     covered = names.cut(session, detector) + " covers" + " signal" * both_classes
-    entries = [_entry(f"background:{colour}24;border:2px solid {colour}", covered)]
-    if both_classes:
-        entries.append(_entry(f"border:1px solid {palette.theme(resolved.view.dark).text}", "background"))
+    entries = [_entry(f"border:2px solid {colour}", covered)] * ("cells" in resolved.view.layers)
+    if both_classes and "background" in resolved.view.layers:
+        entries.append(_entry("border:1px solid var(--text)", "covers background"))
     return entries + [f"at {resolved.describe_cut_of(detector)}"] * bool(resolved.misses([detector]))
 
 

@@ -1,15 +1,10 @@
 """The threshold: how it is given, its slider, and the cells that coverage is counted in."""
 
 import math
-from typing import Any
-
-import panel as pn
-import panel_material_ui as pmui
 
 from jetlens import query as q
 from jetlens.errors import JetlensError
 from jetlens_dashboard import html
-from jetlens_dashboard.internals import without_debounce
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State, threshold_kinds
 from jetlens_dashboard.widgets import controls
@@ -26,35 +21,19 @@ SLIDER_DECADES = 4
 class Threshold:
     def __init__(self, session: Session) -> None:
         self.session = session
-        self.value = html.Html(label="threshold", height=72)
+        self.value = html.Html(label="threshold")
         self.value.on("kind", self._change_kind)
         self.value.on("value", lambda text: session.edit(lambda state: _with_typed(state, text)))
-        slider = pmui.FloatSlider(
-            start=0,
-            end=1,
-            step=0.0025,
-            show_value=False,
-            size="small",
-            margin=(0, 6),
-            sizing_mode="stretch_width",
-            css_classes=["jl-slider"],
-        )
-        self.slider = without_debounce(slider)
-        self.slider.param.watch(self._slid, "value")
-        self._placing = False
+        self.value.on("slide", self._slid)
         self.cells = html.Html(label="cells")
         self.cells.on("bins", lambda bins: controls.type_in(session, "Cells across", "bins", bins))
         self.cells.on("min_count", lambda n: controls.type_in(session, "Minimum count", "min_count", n))
-        explained = controls.Explained(
-            widget=self.slider, tooltip="Drag to move the threshold", sizing_mode="stretch_width", margin=0
-        )
-        self.layout = pn.Column(self.value, explained, self.cells, sizing_mode="stretch_width")
         session.watch(self._draw_value, "cut", "detector", "flat")
         session.watch(self._draw_cells, "cells", "embedding", "scope", "detector", "flat")
 
-    def _slid(self, event: Any) -> None:
-        if not self._placing and self.session.state.detector:
-            self.session.edit(lambda state: _with_value(state, self._value_at(event.new)))
+    def _slid(self, position: str) -> None:
+        if self.session.state.detector:
+            self.session.edit(lambda state: _with_value(state, self._value_at(float(position))))
 
     def _change_kind(self, kind: str) -> None:
         """The working point stays where it is."""
@@ -112,19 +91,26 @@ class Threshold:
             tooltip = "Type a score, or drag the slider. The other detectors are held at the same efficiency."
         text = f"{state.cut.value:.5g}"
         field = html.field(text, "value", tooltip=tooltip, width="6em")
+        slider = html.element(
+            "input",
+            type="range",
+            min=0,
+            max=1,
+            step=0.0025,
+            value=f"{min(max(self._position_of(state.cut), 0), 1):.4f}",
+            disabled=None if state.detector else "",
+            title="Drag to move the threshold",
+            aria_valuetext=text,
+            data_action="slide",
+        )
         self.value.show(
             html.heading("Threshold"),
             html.element("div", *kinds, classes="group fill"),
             html.element(
                 "label", html.element("span", name, classes="clip"), field, classes="setting", title=tooltip
             ),
+            slider,
         )
-        self.slider.param.update(disabled=state.detector is None, value_label=text)
-        # While it is dragged the slider is ahead of the page, and must not be pulled back.
-        if state.detector and self._value_at(self.slider.value) != state.cut.value:
-            self._placing = True
-            self.slider.value = min(max(self._position_of(state.cut), 0), 1)
-            self._placing = False
 
     def _draw_cells(self, state: State) -> None:
         bins = html.field(str(state.bins), "bins", tooltip="How many cells lie across the map", width="4em")
@@ -139,9 +125,15 @@ class Threshold:
                 signal, background = curve.n_signal_cells, curve.n_background_cells
                 grid += f". With no cut, signal covers {signal:,} and background {background:,}."
         self.cells.show(
-            html.element("label", "Cells across", bins, classes="setting"),
-            html.element("label", "Minimum count", min_count, classes="setting"),
-            html.note(grid),
+            html.element(
+                "details",
+                html.element("summary", "How area is counted"),
+                html.element("label", "Cells across", bins, classes="setting"),
+                html.element("label", "Minimum count", min_count, classes="setting"),
+                html.note(grid),
+                # An outlier that is left out must not be missed.
+                open="" if self.session.resolved.grid.note or state.cells != q.Cells() else None,
+            )
         )
 
 

@@ -3,26 +3,12 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import param
 from markupsafe import Markup
-from panel.custom import Child, JSComponent
 
 from jetlens.errors import JetlensError
 from jetlens_dashboard.html import Html, button, element
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import Section, State
-
-
-class Explained(JSComponent):
-    """A widget with the browser's own tooltip, as the other controls have."""
-
-    widget = Child()
-    tooltip = param.String()
-
-    _esm = """export function render({ model, el }) {
-      el.title = model.tooltip
-      return model.get_child("widget")
-    }"""
 
 
 def choice(
