@@ -30,6 +30,7 @@ from jetlens_dashboard.catalogue import AtlasDisplay
 from jetlens_dashboard.html import Html
 from jetlens_dashboard.session import Session, query_for
 from jetlens_dashboard.state import State, initial
+from jetlens_dashboard.widgets.graphs import UNITS
 
 ROOT = Path(__file__).parents[1]
 PATIENCE_SECONDS = int(os.environ.get("PAT", 90))
@@ -46,8 +47,12 @@ def open_session(atlas, **fields):
     return session
 
 
+def blocks(session):
+    return [part for each in session.page.select(Html) for part in getattr(each, "parts", [each])]
+
+
 def block(session, label):
-    return next(each for each in session.page.select(Html) if f"jl-{label}" in each.css_classes)
+    return next(each for each in blocks(session) if f"jl-{label}" in each.css_classes)
 
 
 def shown(session, label):
@@ -320,7 +325,30 @@ class Dashboard:
             field.press("Enter")
 
     def on_screen(self, points, plot="map", place=0):
-        return self.page.evaluate(TO_SCREEN, [plot, place, np.asarray(points, float).tolist()])
+        if plot != "histogram":
+            return self.page.evaluate(TO_SCREEN, [plot, place, np.asarray(points, float).tolist()])
+        frame, (x0, x1, y0, y1) = self.graph(plot, place)
+        box = frame.bounding_box()
+        shares = (np.asarray(points, float) - (x0, y1)) / (x1 - x0, y0 - y1)
+        return ((box["x"], box["y"]) + shares * (box["width"], box["height"])).tolist()
+
+    def graph(self, name, place=0):
+        """The frame of one of Explore's small plots, and its limits."""
+        frame = self.page.locator(f'.frame[data-name="{name}"]').nth(place)
+        return frame, list(map(float, frame.get_attribute("data-limits").split()))
+
+    def steps(self, label):
+        """The edges and heights of a line in the first histogram, and how finely a height is drawn."""
+        frame, (x0, x1, y0, y1) = self.graph("histogram")
+        path = frame.locator(f'path[data-label="{label}"]').get_attribute("d")
+        x, y = np.array(re.findall(r"(-?\d+) (-?\d+)", path), float).T / UNITS
+        edges = np.linspace(x0, x1, len(x) // 2 + 1)
+        np.testing.assert_allclose(x0 + x[::2] * (x1 - x0), edges[:-1], atol=(x1 - x0) / UNITS)
+        return edges, y1 - y[::2] * (y1 - y0), 0.501 * (y1 - y0) / UNITS
+
+    def unfold(self):
+        """Open the sidebar's rarely used settings."""
+        self.page.get_by_text("How area is counted").click()
 
     def hold(self, pixels):
         """Press the mouse, and move it through these pixels without letting go."""

@@ -45,7 +45,7 @@ print(*{"torch", "xgboost", "fastjet", "pythia8mc", "holoviews", "bokeh"} & set(
 
 
 def test_the_conda_environment_holds_the_dependencies():
-    renamed = {"torch": "pytorch-cpu", "matplotlib": "matplotlib-base"}
+    renamed = {"torch": "pytorch-cpu", "matplotlib": "matplotlib-base", "xxhash": "python-xxhash"}
     listed = (ROOT / "environment.yml").read_text(encoding="utf-8").split()
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     for name, bounds in (requirement.split(">=") for requirement in project["dependencies"]):

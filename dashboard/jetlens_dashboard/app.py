@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 from urllib.parse import urlencode
 
+import numpy as np
 import panel as pn
 
 from jetlens import query as q
@@ -76,12 +77,15 @@ def _atlas_page(catalogue: Catalogue, display: AtlasDisplay, link: str | None) -
 
 
 def _first_picture(display: AtlasDisplay, dark: bool) -> str:
-    def draw() -> str:
+    """It is kept with the index, so that even the first page after a start has it at once."""
+
+    def draw() -> dict[str, np.ndarray]:
         resolved = q.ResolvedView(display.atlas, initial(display))
         image = maps.jets(resolved, maps.viewport(resolved, _FIRST_PICTURE), palette.theme(dark))[0]
-        return drawings.png_address(image.values)  # type: ignore[union-attr]
+        address = drawings.png_address(image.values)  # type: ignore[union-attr]
+        return {"address": np.frombuffer(address.encode(), np.uint8)}
 
-    return q.map_index(display.atlas).derived(("first picture", dark), draw)
+    return q.map_index(display.atlas).kept(("first picture", dark), (), draw)["address"].tobytes().decode()
 
 
 def _reopen(session: Session, display: AtlasDisplay, state: State) -> None:
@@ -107,15 +111,13 @@ def page_for(session: Session, atlases: Sequence[str] = (), notices: Sequence[ht
 
     brand = _brand(session, atlases)
     brand.on("sidebar", toggle_sidebar)
-    header = pn.Row(
-        *(brand, tabs.menu, *notices, flat_notice(session), _history(session), *_log_out()),
-        *(session.toast, session.bridge),
-        sizing_mode="stretch_width",
-        height=46,
-        styles={"box-shadow": "0 1px var(--rule)", "padding": "0 12px 0 8px", "z-index": "2"},
+    header = html.Group(
+        *(brand, tabs.menu, *notices, flat_notice(session), _history(session), *_log_out(), session.toast),
+        layout="display:flex;align-items:center;height:46px;padding:0 12px 0 8px",
+        styles={"box-shadow": "0 1px var(--rule)", "z-index": "2"},
     )
     body = pn.Row(side, tabs.body, sizing_mode="stretch_both", styles={"min-height": "0"})
-    page = shell.frame(header, body, dark=session.state.dark)
+    page = shell.frame(header, body, session.bridge, dark=session.state.dark)
     session.watch(lambda state: page.param.update(styles=page.styles | shell.colours(state.dark)), "dark")
     session.watch(lambda state: side.param.update(visible=has_sidebar(state)), has_sidebar)
     session.draw()
@@ -125,6 +127,7 @@ def page_for(session: Session, atlases: Sequence[str] = (), notices: Sequence[ht
 def prepare(sources: Sequence[str]) -> None:
     """Open the atlases, and get the first one ready on a thread while the server starts."""
     catalogue = open_catalogue(tuple(sources))
+    internals.skip_numba_extensions()
     gc.freeze()  # or every collection pauses all sessions to walk the imported libraries
 
     def work() -> None:
@@ -132,6 +135,7 @@ def prepare(sources: Sequence[str]) -> None:
         if display.preparation.wait() and not display.preparation.problem:
             with suppress(JetlensError):  # a page that meets the same error shows it
                 first = q.ResolvedView(display.atlas, initial(display))
+                maps.jets(first, maps.viewport(first, (64, 64)), palette.LIGHT)
                 load_kernels(first)
 
     threading.Thread(target=work, daemon=True).start()

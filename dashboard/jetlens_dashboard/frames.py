@@ -1,4 +1,4 @@
-"""When to draw: one message per frame, and the next only after the browser has painted the last."""
+"""When to draw: a frame at a time, and the next only after the browser has painted the last."""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -10,21 +10,26 @@ from panel.io.state import set_curdoc
 
 from jetlens_dashboard.internals import send_without_delay
 
+_WRITING_SECONDS = 0.001  # for the server's loop to send a message
+
 
 class Frames:
     """Changes that arrive while a frame is on its way are merged into the next, so a drag never lags.
 
-    Without a server (in a notebook or a test) `draw` runs at once. With one, `ahead()` gives jobs to run on
-    threads before it. This session's events wait meanwhile, and those of the others do not. If a job fails,
-    drawing meets the same error and reports it.
+    `first` draws what is sent before the rest. `ahead()` gives jobs to run on threads before `draw`. This
+    session's events wait meanwhile, and those of the others do not. If a job fails, drawing meets the same
+    error and reports it. Without a server (in a notebook or a test) `draw` runs at once, and alone.
     """
 
     def __init__(
-        self, draw: Callable[[], None], ahead: Callable[[], list[Callable[[], object]]] | None = None
+        self,
+        draw: Callable[[], None],
+        first: Callable[[], None] = lambda: None,
+        ahead: Callable[[], list[Callable[[], object]]] | None = None,
     ) -> None:
         document = pn.state.curdoc
         self._document: Document | None = document if document and document.session_context else None
-        self._draw, self._ahead = draw, ahead
+        self._draw, self._first, self._ahead = draw, first, ahead
         self._checks: list[Callable[[], None]] = []
         self._waiting = self.wanted = self.served
         if self.served:  # Panel drops changes made before the page has loaded
@@ -38,7 +43,7 @@ class Frames:
         self.wanted = True
         if not self._waiting:
             self._waiting = True
-            self.soon(self._run_ahead if self._ahead and self.served else self._run)
+            self.soon(self._run_in_steps if self.served else self._run)
 
     def painted(self) -> None:
         if self.served:
@@ -65,8 +70,11 @@ class Frames:
         else:
             self._document.add_periodic_callback(callback, int(1000 * seconds))
 
-    async def _run_ahead(self) -> None:
+    async def _run_in_steps(self) -> None:
         try:
+            with self._one_message():
+                self._first()
+            await asyncio.sleep(_WRITING_SECONDS)
             if self._ahead:
                 await asyncio.gather(*map(asyncio.to_thread, self._ahead()), return_exceptions=True)
         finally:

@@ -90,15 +90,20 @@ for (const type of ["pointerup", "pointercancel"]) addEventListener(type, () => 
 addEventListener("wheel", leave, { capture: true, passive: true })
 
 export function render({ model, el }) {
+  const send = (control, value) => {
+    const part = control.closest("[data-part]")?.dataset.part ?? null
+    model.send_msg({ action: control.dataset.action, value, part })
+  }
   if (model.plot) hovering.set(model.plot, model)
   const show = () => {
     const focused = el.getRootNode().activeElement
     const { action, value } = focused?.dataset ?? {}
+    const part = focused?.closest("[data-part]")
     patch(el, Object.assign(document.createElement("template"), { innerHTML: model.markup }).content)
     showStoredValues(el)
     if (!action || focused.isConnected) return
     const same = ({ dataset }) => dataset.action === action && dataset.value === value
-    Array.from(el.querySelectorAll("[data-action]")).find(same)?.focus({ preventScroll: true })
+    Array.from((part ?? el).querySelectorAll("[data-action]")).find(same)?.focus({ preventScroll: true })
   }
   el.addEventListener("pointerdown", (press) => {
     const { target, button } = press
@@ -110,11 +115,11 @@ export function render({ model, el }) {
     // The first half of a double click may bring another button under the mouse.
     if (!button || (detail > 1 && (button !== clicked.button || button.textContent !== clicked.text))) return
     clicked = { button, text: button.textContent }
-    model.send_msg({ action: button.dataset.action, value: button.dataset.value })
+    send(button, button.dataset.value)
   })
   el.addEventListener("input", ({ target }) => {
     typing = target
-    if (target.type === "range") model.send_msg({ action: target.dataset.action, value: target.value })
+    if (target.type === "range") send(target, target.value)
   })
   el.addEventListener("focusout", () => (typing = null))
   el.addEventListener("change", async ({ target }) => {
@@ -122,7 +127,7 @@ export function render({ model, el }) {
     if (target.type === "range") return
     const value = target.files ? await target.files[0]?.slice(0, MAX_FILE_BYTES).text() : target.value
     if (target.files) target.value = ""
-    if (value !== undefined) model.send_msg({ action: target.dataset.action, value })
+    if (value !== undefined) send(target, value)
     // A value that is refused changes no markup, and must not stay on show.
     addEventListener("jetlens-frame", () => redraw(show), { once: true })
   })

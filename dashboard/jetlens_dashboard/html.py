@@ -45,6 +45,41 @@ class Html(JSComponent):
             handler(str(data["value"]))
 
 
+class Group(Html):
+    """Several blocks as one component, since each component adds to the time that a page takes to open.
+
+    `layout` is the CSS of the element around them. Of its own options, a block keeps only `visible`,
+    `styles`, `width` and `min_height`, and whether it stretches.
+    """
+
+    def __init__(self, *parts: Html, layout: str, **params: Any) -> None:
+        super().__init__(**params)
+        self.parts, self._layout = parts, layout
+        for part in parts:
+            part.param.watch(self._draw, ["markup", "visible", "styles"])
+        self._draw()
+
+    def _draw(self, *_: object) -> None:
+        self.show(element("div", *map(self._part, range(len(self.parts))), style=self._layout))
+
+    def _part(self, place: int) -> Markup:
+        part = self.parts[place]
+        sizes = {"width": part.width, "min-height": part.min_height}
+        styles = {"min-width": "0", "flex": "1 1 auto" if part.sizing_mode else "none"}
+        styles |= {name: f"{size}px" for name, size in sizes.items() if size is not None} | part.styles
+        return element(
+            "div",
+            element("div", Markup(part.markup)),
+            classes=" ".join(part.css_classes),
+            style=";".join(map(":".join, styles.items())),
+            hidden=None if part.visible else "",
+            data_part=place,
+        )
+
+    def _handle_msg(self, data: Any) -> None:
+        self.parts[int(data["part"])]._handle_msg(data)
+
+
 def join(parts: Iterable[str], separator: str = "") -> Markup:
     return Markup(separator).join(parts)
 
@@ -56,11 +91,15 @@ def element(tag: str, *content: str, **attributes: object) -> Markup:
     Markup('<b class="note">&lt;i&gt;</b>')
     """
     listed = "".join(
-        f' {"class" if name == "classes" else name.replace("_", "-")}="{escape(value)}"'
+        f' {"class" if name == "classes" else name.replace("_", "-")}="{_escaped(value)}"'
         for name, value in attributes.items()
         if value is not None
     )
-    return Markup(f"<{tag}{listed}>{''.join(map(escape, content))}</{tag}>")
+    return Markup(f"<{tag}{listed}>{''.join(map(_escaped, content))}</{tag}>")
+
+
+def _escaped(value: object) -> str:
+    return value if isinstance(value, Markup) else escape(value)
 
 
 def button(

@@ -1,4 +1,4 @@
-"""Every use of a private name of Panel or Bokeh. Check these first when either library is upgraded.
+"""Every use of a private name of Panel, Bokeh or Numba. Check these first when one of them is upgraded.
 
 `bridge.js` has the one use of BokehJS's. A component's `_esm`, `_stylesheets`, `_handle_msg` and `_send_msg`
 are not here, because Panel documents those as the way to write one.
@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from bokeh.document import Document
+from numba.core import entrypoints
 from panel.io.resources import get_dist_path
 
 
@@ -25,6 +26,11 @@ def serve_own_stylesheets(document: Document) -> None:
     A browser that is slow to connect finds that page's session expired, and gets a new one with no note.
     """
     document.template_variables.setdefault("dist_url", get_dist_path())
+
+
+def skip_numba_extensions() -> None:
+    """Numba's first call would spend a second importing Vector and SymPy, which no query needs."""
+    entrypoints._already_initialized = True
 
 
 def allow_origins(server: Any, hosts: Iterable[str]) -> None:

@@ -40,24 +40,19 @@ class Watcher:
     inputs: tuple[Input, ...]
     visible: Callable[[State], bool]
     ahead: Ahead | None = None
+    first: bool = False
     drawn_for: list[object] | None = None
 
-    def changed_inputs(self, state: State) -> list[object] | None:
+    def changed_inputs(self, state: State, read: Callable[[Input], object]) -> list[object] | None:
         if not self.visible(state):
             return None
-        values = [_read(state, source) for source in self.inputs]
+        values = list(map(read, self.inputs))
         return None if values == self.drawn_for else values
 
-    def refresh(self, state: State) -> None:
-        if (values := self.changed_inputs(state)) is not None:
+    def refresh(self, state: State, read: Callable[[Input], object]) -> None:
+        if (values := self.changed_inputs(state, read)) is not None:
             self.drawn_for = values
             self.draw(state)
-
-
-def _read(state: State, source: Input) -> object:
-    if isinstance(source, str):
-        return getattr(state, source)
-    return state.section(source) if isinstance(source, type) else source(state)
 
 
 class Session:
@@ -66,7 +61,7 @@ class Session:
         self.state = adapted(state, display)
         self._resolved = q.ResolvedView(self.atlas, self.state)
         self.history = History()
-        self.frames = Frames(self.draw, self._ahead if len(self.atlas) > LARGE else None)
+        self.frames = Frames(self.draw, self._draw_first, self._ahead if len(self.atlas) > LARGE else None)
         self.bridge = Bridge(
             {"painted": self.frames.painted, "undo": self.undo, "redo": self.redo, "visit": self._visit}
         )
@@ -80,6 +75,7 @@ class Session:
         self._watchers: list[Watcher] = []
         self._jobs: dict[object, Callable[[], Any]] = {}
         self._finished: list[Callable[[], object]] = []
+        self._inputs: tuple[State, dict[Input, object]] = (self.state, {})
         self._aside: object = None
         self._fit_asked: Fit | None = None
         self._fit_done: Fit | None = None
@@ -161,14 +157,28 @@ class Session:
             self._step += is_step
             self.frames.request()
 
-    def watch(self, draw: Callable[[State], object], *inputs: Input, ahead: Ahead | None = None) -> None:
+    def watch(
+        self, draw: Callable[[State], object], *inputs: Input, ahead: Ahead | None = None, first: bool = False
+    ) -> None:
         """Call `draw(state)` when the tab being built is first shown, and then whenever an input has changed.
 
         An input is a field's name, a `Section` class, or a function of the state. A view that reads
         scores names "flat" among them, and then waits while flat scores are being fitted.
         `ahead` asks the library what `draw` will, on a thread, so that `draw` finds the answers cached.
+        A quick view that is drawn `first` is painted by the browser while the server works on the rest.
         """
-        self._watchers.append(Watcher(draw, inputs, self.visible, ahead))
+        self._watchers.append(Watcher(draw, inputs, self.visible, ahead, first))
+
+    def _read(self, source: Input) -> object:
+        """Many views watch the same input, so it is worked out once for each state."""
+        if not isinstance(source, str | type):
+            return source(self.state)
+        if self._inputs[0] is not self.state:
+            self._inputs = (self.state, {})
+        state, known = self._inputs
+        if source not in known:
+            known[source] = getattr(state, source) if isinstance(source, str) else state.section(source)
+        return known[source]
 
     def _ahead(self) -> list[Callable[[], object]]:
         resolved = self.resolved
@@ -178,7 +188,9 @@ class Session:
         )
         due = (each for each in self._watchers if not (unfitted and "flat" in each.inputs))
         return [
-            partial(each.ahead, resolved) for each in due if each.ahead and each.changed_inputs(self.state)
+            partial(each.ahead, resolved)
+            for each in due
+            if each.ahead and each.changed_inputs(self.state, self._read)
         ]
 
     @contextmanager
@@ -247,6 +259,12 @@ class Session:
         self._finished.append(lambda: self.toast.show(toast))
         self.frames.request()
 
+    def _draw_first(self) -> None:
+        for watcher in self._watchers:
+            if watcher.first:
+                with self._reporting():
+                    watcher.refresh(self.state, self._read)
+
     def draw(self) -> None:
         finished, self._finished = self._finished, []
         for finish in finished:
@@ -256,7 +274,7 @@ class Session:
         for watcher in self._watchers:  # grows as tabs are built
             if not (self.is_fitting and "flat" in watcher.inputs):
                 with self._reporting():
-                    watcher.refresh(self.state)
+                    watcher.refresh(self.state, self._read)
         busy = bool(self._jobs or self._finished) or self.frames.wanted
         query = query_for(self.state) if self.owns_page else ""
         if "view=" in self.bridge.query and "view=" not in query:

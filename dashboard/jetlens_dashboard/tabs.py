@@ -44,15 +44,8 @@ class Tabs:
         self.menu = Html(label=f"{field}s")
         self.menu.on("open", lambda name: session.update(**{field: name}))
         self._classes = classes
-        self._holders = [
-            pn.Column(
-                sizing_mode="stretch_both", visible=False, styles={"overflow": "auto", "min-height": "0"}
-            )
-            for _ in self.tabs
-        ]
-        self.body = pn.Column(
-            *self._holders, sizing_mode="stretch_both", styles={"min-height": "0", "min-width": "0"}
-        )
+        self._holders: dict[str, pn.Column] = {}
+        self.body = pn.Column(sizing_mode="stretch_both", styles={"min-height": "0", "min-width": "0"})
         self._visible = session.visible
         session.watch(self._draw, field)
 
@@ -67,8 +60,13 @@ class Tabs:
         current = self.current(state)
         entries = (button(t.title, "open", t.name, tooltip=t.tooltip, on=t is current) for t in self.tabs)
         self.menu.show(element("nav", *entries, classes=self._classes))
-        for tab, holder in zip(self.tabs, self._holders, strict=True):
-            holder.visible = tab is current
-            if tab is current and not holder.objects:
-                with self.session.within(lambda now: self._visible(now) and self.current(now) is current):
-                    holder.objects = [tab.build(self.session)]
+        for name, holder in self._holders.items():
+            holder.visible = name == current.name
+        if current.name not in self._holders:
+            with self.session.within(lambda now: self._visible(now) and self.current(now) is current):
+                content = current.build(self.session)
+            styles = {"overflow": "auto", "min-height": "0"}
+            self._holders[current.name] = holder = pn.Column(
+                content, sizing_mode="stretch_both", styles=styles
+            )
+            self.body.append(holder)

@@ -1,8 +1,10 @@
 """The dashboard's speed and memory, through `panel serve` and a real browser.
 
-    python tests/benchmarks/dashboard.py FOLDER [--sizes 10000 1000000 10000000] [--repeats 20]
+    python tests/benchmarks/dashboard.py
+    python tests/benchmarks/dashboard.py --folder FOLDER [--sizes 10000 10000000 100000000] [--cold]
 
-Atlases of 20 observables and 6 detectors are made in FOLDER, and reused. Times run on the browser's clock,
+The first times the demo and a bare Panel page in turn. The second times atlases of 20 observables and 6
+detectors, which are made and indexed in FOLDER, and reused; it needs Linux. Times run on the browser's clock,
 from the mouse event until every plot has been painted with the answer. No lasso or threshold is used twice.
 """
 
@@ -11,18 +13,19 @@ import asyncio
 import json
 import sys
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from dashboards import Dashboard, Socket, chromium, free_port, running, serve
-from synthetic import synthetic_atlas
+from queries import cap_memory, forget_pages, private_megabytes
+from synthetic import large_synthetic_atlas
 
 from jetlens import Atlas
+from jetlens import query as q
 
-PEER_SIZE = 1_000_000
 QUICK_CLEAN_UP = ("--check-unused-sessions", "500", "--unused-session-lifetime", "3000")
 
 STOPWATCH = """
@@ -37,20 +40,6 @@ const stop = () => {
 }
 new MutationObserver(stop).observe(document, {subtree: true, attributeFilter: ["data-jetlens-frame"]})
 """
-PEER_STOPWATCH = """() => {
-  const histograms = [...Bokeh.documents[0].all_models].filter((model) => model.glyph?.type === "Quad")
-  for (const {data_source} of histograms) data_source.properties.data.change.connect(() => {
-    if (++watch.changed >= 4)
-      requestAnimationFrame(() => setTimeout(() => (watch.painted = performance.now())))
-  })
-}"""
-
-
-def atlas_of(folder, n):
-    path = folder / f"n{n}.atlas"
-    if not path.exists():
-        synthetic_atlas(path, n, n_observables=20, n_detectors=6)
-    return path
 
 
 def random_lasso(rng):
@@ -79,7 +68,7 @@ def on_slider(tab, share):
 
 def time_threshold(tab, rng, repeat):
     with tab.changing():
-        tab.page.mouse.click(*on_slider(tab, rng.uniform(0, 0.25) + (0.3 if repeat % 2 else 0.65)))
+        tab.page.mouse.click(*on_slider(tab, rng.uniform(0, 0.25) + (0.65 if repeat % 2 else 0.3)))
     return since(tab, "pointerdown")
 
 
@@ -99,15 +88,7 @@ def time_drag(tab):
     return lag
 
 
-def time_lassos_during_export(tab, exporter, rng):
-    """Lassos in one session, while another waits for all its jets as CSV."""
-    exporter.click("Export")
-    exporter.page.locator('[data-value="selection.csv"]').click()
-    preparing, times = exporter.page.get_by_text("Preparing the download"), []
-    preparing.wait_for()
-    while preparing.count() and len(times) < 5:
-        times.append(time_lasso(tab, rng, 0))
-    return spread(times)
+ACTIONS = {"lasso": time_lasso, "threshold": time_threshold, "zoom": time_zoom}
 
 
 def open_tab(browser, server):
@@ -118,60 +99,77 @@ def open_tab(browser, server):
     return tab
 
 
-def megabytes(server):
-    return psutil.Process(server.pid).memory_info().rss / 1e6
+def first_paint(tab, after=None):
+    """In ms, from the request for the page or else from a moment of `time.time()`."""
+    painted, origin = tab.page.evaluate("[watch.painted, performance.timeOrigin]")
+    return painted if after is None else origin + painted - 1000 * after
 
 
 def spread(times):
     return {"median": round(float(np.median(times))), "p95": round(float(np.percentile(times, 95)))}
 
 
-def measure(browser, atlas, repeats):
-    rng, started = np.random.default_rng(0), time.perf_counter()
-    with serve(atlas) as server:
-        result = {"start_s": round(time.perf_counter() - started, 1)}
-        tab = open_tab(browser, server)
-        paints = [tab.page.evaluate("watch.painted")]
-        for name, action in {"lasso": time_lasso, "threshold": time_threshold, "zoom": time_zoom}.items():
-            result[f"{name}_ms"] = spread([action(tab, rng, repeat) for repeat in range(repeats)])
-        result["drag_lag_ms"] = round(time_drag(tab))
-        tab.click("Poincaré disk")
-        tab.click("Plane")
-        result["memory_mb"] = round(megabytes(server))
-        others = []
-        for _ in range(min(4, repeats)):
-            others.append(open_tab(browser, server))
-            paints.append(others[-1].page.evaluate("watch.painted"))
-        result["session_mb"] = round((megabytes(server) - result["memory_mb"]) / len(others), 1)
-        result["first_paint_ms"] = spread(paints)
-        if len(Atlas.open(atlas)) == PEER_SIZE:
-            result["lasso_during_export_ms"] = time_lassos_during_export(tab, others[0], rng)
-        for each in (tab, *others):
-            each.close()
+def bare_page():
+    port, script = free_port(), Path(__file__).with_name("bare_page.py")
+    return running(["panel", "serve", script, "--address", "127.0.0.1", "--port", port], port, "/bare_page")
+
+
+def against_the_bare_page(browser, rounds, repeats):
+    """Each round starts both servers anew. A first round, which is not counted, fills the caches."""
+    rng, times = np.random.default_rng(0), {"bare": defaultdict(list), "demo": defaultdict(list)}
+    for counted in [False] + [True] * rounds:
+        for name, start in {"bare": bare_page, "demo": serve}.items():
+            found, started = times[name] if counted else defaultdict(list), time.time()
+            with start() as server:
+                tab = open_tab(browser, server)
+                found["start"].append(first_paint(tab, started))
+                for _ in range(2 * counted):
+                    tab.close()
+                    found["first paint"].append(first_paint(tab := open_tab(browser, server)))
+                for action in ("lasso", "threshold") if name == "demo" else ("lasso",):
+                    found[action] += [ACTIONS[action](tab, rng, n) for n in range(repeats // rounds + 1)][1:]
+                tab.close()
+    times["bare"]["threshold"] = times["bare"]["lasso"]
+    for measure, ours in times["demo"].items():
+        ours, theirs = spread(ours), spread(times["bare"][measure])
+        print(f"{measure}: {ours} ms; bare page {theirs} ms; ratio {ours['median'] / theirs['median']:.2f}")
+
+
+def measure(browser, atlas, repeats, cold):
+    rng, result, starts = np.random.default_rng(0), {}, []
+    q.precompute(Atlas.open(atlas))
+    for is_last in (False, False, False, True):
+        if cold and not starts:
+            forget_pages(atlas)
+        started = time.time()
+        with serve(atlas) as server:
+            cap_memory(server.pid)
+            tab = open_tab(browser, server)
+            starts.append(first_paint(tab, started))
+            if cold and len(starts) == 1:
+                result["cold_ms"] = {name: round(action(tab, rng, 0)) for name, action in ACTIONS.items()}
+                result["cold_ms"]["start"] = round(starts[0])
+            if is_last:
+                result["start_ms"] = spread(starts[1:])
+                result |= interact(browser, tab, rng, repeats)
+            tab.close()
     return result
 
 
-def measure_peer(browser, atlas, repeats=3):
-    rng, port, times = np.random.default_rng(0), free_port(), []
-    script = Path(__file__).with_name("link_selections.py")
-    command = ["panel", "serve", script, "--address", "127.0.0.1", "--port", port, "--args", atlas]
-    with running(command, port, "/link_selections") as server:
-        tab = Dashboard(browser, server)
-        tab.page.add_init_script(STOPWATCH)
-        tab.page.goto(server.url)
-        tab.page.wait_for_function("window.Bokeh?.documents[0]?.is_idle")
-        tab.page.evaluate(PEER_STOPWATCH)
-        tab.page.evaluate("Bokeh.require('core/ui_gestures').UIGestures.press_threshold = 60000")
-        for _ in range(repeats):
-            while psutil.Process(server.pid).cpu_percent(1) > 10:
-                pass
-            tab.hold(tab.on_screen(random_lasso(rng)))
-            tab.page.evaluate("Object.assign(watch, {changed: 0, painted: 0})")
-            tab.page.mouse.up()
-            tab.page.wait_for_function("watch.painted")
-            times.append(since(tab, "pointerup"))
-        tab.page.close()
-    return spread(times)
+def interact(browser, tab, rng, repeats):
+    result = {
+        f"{name}_ms": spread([act(tab, rng, n) for n in range(repeats)]) for name, act in ACTIONS.items()
+    }
+    result["drag_lag_ms"] = round(time_drag(tab))
+    result["private_mb"] = round(private_megabytes(tab.server.pid))
+    other = open_tab(browser, tab.server)
+    other.press(other.button("Detectors"))
+    other.page.wait_for_timeout(5000)
+    times = [time_lasso(tab, rng, n) for n in range(5)]
+    if other.page.evaluate("document.documentElement.dataset.jetlensBusy") == "true":
+        result["lasso_beside_a_leaderboard_ms"] = spread(times)
+    other.close()
+    return result
 
 
 async def visit_and_leave(server, rng):
@@ -189,39 +187,43 @@ def measure_churn(atlas, sessions):
             for _ in range(sessions // 5):
                 asyncio.run(visit_and_leave(server, rng))
             time.sleep(4)
-            memory.append(round(megabytes(server)))
+            memory.append(round(private_megabytes(server.pid)))
     return memory
+
+
+def against_size(browser, arguments):
+    arguments.folder.mkdir(exist_ok=True)
+    atlases, results = {n: large_synthetic_atlas(arguments.folder, n) for n in sorted(arguments.sizes)}, {}
+    for n, atlas in atlases.items():
+        results[n] = result = measure(browser, atlas, arguments.repeats, arguments.cold)
+        if n > (least := min(atlases)):
+            more = 1e6 * (result["private_mb"] - results[least]["private_mb"])
+            result["private_bytes_per_jet"] = round(more / (n - least), 1)
+            for name in ("start", *ACTIONS):
+                ratio = result[f"{name}_ms"]["median"] / results[least][f"{name}_ms"]["median"]
+                result[f"{name}_against_smallest"] = round(ratio, 2)
+        print(f"{n:,} jets", json.dumps(result), flush=True)
+    return atlases[min(atlases)]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, PEER_SIZE, 10_000_000])
+    parser.add_argument("--folder", type=Path)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 10_000_000])
+    parser.add_argument("--cold", action="store_true", help="also start with an empty page cache")
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--repeats", type=int, default=20)
-    parser.add_argument("--sessions", type=int, default=100)
+    parser.add_argument("--sessions", type=int, default=0, help="how many to open and close, watching memory")
     arguments = parser.parse_args()
-    arguments.folder.mkdir(exist_ok=True)
-    atlases = {n: atlas_of(arguments.folder.resolve(), n) for n in sorted(arguments.sizes)}
-    results = {}
     with chromium() as browser:
-        for n, atlas in atlases.items():
-            results[n] = result = measure(browser, atlas, arguments.repeats)
-            if n > (least := min(atlases)):
-                result["bytes_per_jet"] = round(
-                    1e6 * (result["memory_mb"] - results[least]["memory_mb"]) / (n - least)
-                )
-                for action in ("lasso", "threshold", "zoom"):
-                    ratio = result[f"{action}_ms"]["median"] / results[least][f"{action}_ms"]["median"]
-                    result[f"{action}_against_smallest"] = round(ratio, 2)
-            print(f"{n:,} jets", json.dumps(result), flush=True)
-        if PEER_SIZE in atlases:
-            peer = measure_peer(browser, atlases[PEER_SIZE])
-            ratio = peer["median"] / results[PEER_SIZE]["lasso_ms"]["median"]
-            print(f"link_selections at {PEER_SIZE:,} jets: {peer} ms, {ratio:.0f} times as long", flush=True)
+        if arguments.folder is None:
+            against_the_bare_page(browser, arguments.rounds, arguments.repeats)
+            return
+        smallest = against_size(browser, arguments)
     if arguments.sessions:
         print(
             f"MB while {arguments.sessions} sessions come and go:",
-            measure_churn(atlases[min(atlases)], arguments.sessions),
+            measure_churn(smallest, arguments.sessions),
         )
 
 

@@ -1,4 +1,4 @@
-"""Why Explore writes its charts straight into Bokeh: the server's time to redraw them, against HoloViews'.
+"""Why Explore draws its small charts as SVG: the server's time to redraw them, against HoloViews'.
 
     python tests/benchmarks/plots.py [--atlas jets] [--lassos 20]
 
@@ -12,12 +12,11 @@ import time
 
 import holoviews as hv
 import numpy as np
-from bokeh.plotting import figure
 
 import jetlens as jl
 from jetlens import query as q
 from jetlens.plot import curves, elements, histograms
-from jetlens_dashboard.widgets import layers
+from jetlens_dashboard.widgets import graphs
 
 
 def charts_of(atlas, radius):
@@ -29,9 +28,7 @@ def charts_of(atlas, radius):
 
 
 def direct(_):
-    plot = figure(x_range=(0, 1), y_range=(0, 1))
-    layer = layers.Layer(plot, "bands", "lines", "dots")
-    return lambda chart: (layers.set_axes(plot, chart), layer.show(chart.marks))
+    return lambda chart: graphs.graph(chart, "plot")
 
 
 def through_holoviews(first):

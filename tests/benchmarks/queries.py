@@ -162,7 +162,8 @@ def histograms_in_sql(vertices, edges):
     """The polygon's bounding box is tested first, and then the crossings of a ray."""
     (x0, y0), (x1, y1) = np.min(vertices, axis=0).tolist(), np.max(vertices, axis=0).tolist()
     crossings = " + ".join(
-        f"((y < {ay:.17e}) != (y < {by:.17e}) AND x < {ax:.17e} + {(bx - ax) / (by - ay):.17e} * (y - {ay:.17e}))::INT"
+        f"((y < {ay:.17e}) != (y < {by:.17e}) AND "
+        f"x < {ax:.17e} + {(bx - ax) / (by - ay):.17e} * (y - {ay:.17e}))::INT"
         for (ax, ay), (bx, by) in zip(vertices, [*vertices[1:], vertices[0]], strict=True)
         if ay != by
     )

@@ -102,6 +102,7 @@ def test_a_click_that_ends_the_typing_counts_too(tab):
 
 def test_a_frame_leaves_the_typing_alone(tab):
     show(tab)
+    tab.unfold()
     start_typing(tab, "bins", "32")
     with tab.changing():
         tab.page.keyboard.press("Tab")
@@ -124,12 +125,13 @@ def test_a_frame_leaves_the_typing_alone(tab):
 
 def test_the_threshold_is_shown_and_read_as_people_write_it(tab):
     show(tab, regions=regions("A"), active=0)
-    tab.block("slider").locator(".MuiSlider-thumb").hover()
-    bubble = tab.block("slider").locator(".MuiSlider-valueLabelLabel")
-    expect(bubble).to_have_text("0.1")
+    tab.unfold()
+    slider = tab.page.get_by_role("slider")
+    expect(slider).to_have_attribute("aria-valuetext", "0.1")
     tab.type("value", "2.5 %")
     assert tab.state().efficiency == 0.025
-    expect(bubble).to_have_text("0.025")
+    expect(slider).to_have_attribute("aria-valuetext", "0.025")
+    expect(slider).to_have_value("0.6")
 
     before = tab.state()
     for action, text, advice in (

@@ -12,6 +12,7 @@ import jetlens as jl
 pytestmark = pytest.mark.slow
 
 
+THUMB = 16  # pixels
 LASSOS = {
     "euclidean": [(-0.12, -0.05), (0.15, -0.1), (0.2, 0.1), (0.03, 0.03), (-0.05, 0.13)],
     "poincare": [(-0.3, -0.2), (0.35, -0.3), (0.4, 0.25), (-0.1, 0.3)],
@@ -43,10 +44,10 @@ def numbers_from_library(atlas, embedding, detector, background_efficiency, insi
 
 
 def drag_slider(dashboard, start, stop, steps):
-    box = dashboard.block("slider").locator(".MuiSlider-root").bounding_box()
+    box = dashboard.page.get_by_role("slider").bounding_box()
+    left, length = box["x"] + THUMB / 2, box["width"] - THUMB
     path = [
-        (box["x"] + share * box["width"], box["y"] + box["height"] / 2)
-        for share in np.linspace(start, stop, steps)
+        (left + share * length, box["y"] + box["height"] / 2) for share in np.linspace(start, stop, steps)
     ]
     with dashboard.changing():
         dashboard.hold(path)
@@ -97,22 +98,21 @@ def test_lasso_and_threshold_in_each_geometry(dashboard, served):
             )
         dashboard.page.mouse.up()
 
-    (lines,) = plotted(dashboard, "histogram", "MultiLine")
-    x, y = np.array(lines["x"][-2], float), np.array(lines["y"][-2], float)  # under its error bars
-    edges, mass = np.append(x[::2], x[-1]), atlas.column("mass")[inside].astype(float)
+    (edges, heights, precision), mass = (
+        dashboard.steps("Region 1"),
+        atlas.column("mass")[inside].astype(float),
+    )
     expected, _ = np.histogram(
         mass.clip(edges[0], edges[-1]), edges, weights=atlas.column("weight")[inside], density=True
     )
-    np.testing.assert_allclose(y[::2], expected, atol=1e-9)
+    np.testing.assert_allclose(heights, expected, atol=precision)
 
 
 def test_the_first_screen_fits_and_explains_itself(dashboard, served):
     dashboard.page.set_viewport_size({"width": 1280, "height": 720})
     dashboard.open("jets" if "jets" in served else "synthetic")
-    boxes = dashboard.page.evaluate(
-        """() => [...Bokeh.index.query(view => view.model.type === "Figure")]
-            .map(view => view.canvas_view.el.getBoundingClientRect().toJSON())"""
-    )
+    plots = dashboard.page.locator(".bk-Figure, .graph")
+    boxes = plots.evaluate_all("all => all.map(each => each.getBoundingClientRect().toJSON())")
     assert len(boxes) == 7
     assert all(box["right"] <= 1280 and box["bottom"] <= 720 and box["height"] > 120 for box in boxes)
     unexplained = dashboard.page.locator(":is(button, input, select)[data-action]:not([title])")
@@ -161,7 +161,7 @@ def test_zoom_brush_undo_link_and_downloads(dashboard, served, tmp_path):
     assert dashboard.text("summary") == brushed
 
     with dashboard.changing():
-        dashboard.page.get_by_label("Toggle theme").click()
+        dashboard.page.get_by_title("Switch to the dark theme").click()
     state = dashboard.state()
     other = Dashboard(dashboard.page.context.browser, dashboard.server)
     other.visit(dashboard.page.url)

@@ -145,6 +145,7 @@ def test_explore_from_a_lasso_to_a_download(firefox, small_server, atlases, tmp_
 
     firefox.type("value", "5%" + Keys.ENTER)
     firefox.state(lambda state: state.efficiency == 0.05)
+    firefox.press("summary")
     firefox.type("bins", "32" + Keys.TAB)
     firefox.state(lambda state: state.bins == 32)
     firefox.keys("5" + Keys.ENTER)

@@ -131,7 +131,7 @@ def test_colours_stand_out_in_the_dark_and_a_region_from_any_ramp(tab):
     lines = tab.page.evaluate(
         """[...Bokeh.index.query(view => view.model.name === "map")][0].model.renderers
         .flatMap(({data_source: {data}}) =>
-          Array.from(data.width ?? [], (width, at) => [data.colour[at], width]))"""
+          Array.from(data.line_width ?? [], (width, at) => [data.line_color[at], width]))"""
     )
     (halo, wide), (outline, narrow) = lines
     assert (halo, outline) == (palette.DARK.surface, palette.REGIONS[5]) and wide > narrow + 2

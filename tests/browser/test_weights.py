@@ -62,16 +62,12 @@ def test_explore(tab, atlases, jets, tmp_path):
         expected = kept(some[some["is_signal"]]), kept(some[~some["is_signal"]]), auc(some)
         assert list(map(float, row[2:5])) == pytest.approx(expected, abs=0.00051)
 
-    x, y = tab.page.evaluate(
-        """() => { const {data} = [...Bokeh.index.query(view => view.model.name === "histogram")][0].model
-        .renderers.at(-1).data_source; return [data.x, data.y].map(lines => Array.from(lines.at(-2))) }"""
-    )
-    edges = np.append(x[::2], x[-1])
+    edges, heights, precision = tab.steps("Region 1")
     own, others = (
         np.histogram(some["mass"].astype(float).clip(*edges[[0, -1]]), edges, weights=some["weight"])[0]
         for some in (region, rest)
     )
-    np.testing.assert_allclose(y[::2], own, atol=1e-9)
+    np.testing.assert_allclose(heights, own, atol=precision)
 
     tab.click("Differences")
     distances = {row[0]: float(row[2]) for row in tab.rows("differences")}

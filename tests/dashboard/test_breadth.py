@@ -5,7 +5,7 @@ import runpy
 import numpy as np
 import pytest
 from brute_force import SELECTIONS, atlas_of
-from dashboards import block, open_session, press, shown
+from dashboards import block, blocks, open_session, press, shown
 from panel.pane import Bokeh
 from synthetic import synthetic_atlas, synthetic_table
 
@@ -13,7 +13,6 @@ from jetlens import query as q
 from jetlens.query.view import DetectorOptions, HistogramOptions
 from jetlens_dashboard import regions
 from jetlens_dashboard.catalogue import AtlasDisplay
-from jetlens_dashboard.html import Html
 from jetlens_dashboard.snippet import python_for_view
 from jetlens_dashboard.state import initial
 from jetlens_dashboard.widgets import plots
@@ -114,8 +113,7 @@ def test_a_kind_is_explored_among_the_jets_that_were_measured(atlas, tmp_path):
 def on_screen(session):
     figures = [pane.object for pane in session.page.select(Bokeh)]
     data = [each.data_source.data for figure in figures for each in figure.renderers]
-    blocks = [each.markup for each in session.page.select(Html) if each.css_classes != ["jl-history"]]
-    return blocks, data
+    return [each.markup for each in blocks(session) if each.css_classes != ["jl-history"]], data
 
 
 @pytest.mark.parametrize("panel", ["histograms", "differences", "table", "jet", "export"])

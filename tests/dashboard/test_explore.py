@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from dashboards import block, draw, open_session, press, shown
+from dashboards import block, blocks, draw, open_session, press, shown
 from synthetic import from_table, synthetic_atlas
 
 from jetlens import query as q
@@ -11,7 +11,6 @@ from jetlens.plot.chart import short
 from jetlens.plot.palette import LIGHT
 from jetlens.plot.shading import shade
 from jetlens_dashboard import explore
-from jetlens_dashboard.html import Html
 from jetlens_dashboard.state import Region
 
 LEFT = [(-0.3, -0.2), (0.05, -0.2), (0.05, 0.2), (-0.3, 0.2)]
@@ -201,7 +200,7 @@ def test_names_full_of_markup_stay_text(tmp_path):
     assert all(MARKUP in shown(session, label) for label in ("numbers", "table", "about"))
     assert short(MARKUP, 28) in shown(session, "samples")
     assert short(MARKUP) in shown(session, "legend")
-    assert not any("<img" in each.markup for each in session.page.select(Html))
+    assert not any("<img" in each.markup for each in blocks(session))
 
 
 def test_a_notebook_gets_the_selection_back(atlas):

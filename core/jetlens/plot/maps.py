@@ -223,7 +223,7 @@ def contours(resolved: q.ResolvedView) -> list[Mark]:
 
 
 def names(resolved: q.ResolvedView, frame: q.Viewport, theme: Theme) -> list[Mark]:
-    """The guide with its names, and each sample's where it is densest, unless they would hide a kind's jets."""
+    """The guide and its names, and each sample's where it is densest, unless those would hide a kind."""
     colours, (lines, of_guide) = palette.of_samples(resolved.store), landmarks.guide(resolved, theme)
     of_samples = [
         labels.Name(each.label, label(resolved.store, each.sample), colours[each.sample])

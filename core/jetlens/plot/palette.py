@@ -6,12 +6,11 @@ with a colour-vision deficiency can tell apart, and each stands out against both
 
 import colorsys
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import cycle
+from itertools import chain, cycle
 
-import colorcet
 import numpy as np
 
 from jetlens import query as q
@@ -43,8 +42,6 @@ PARTICLES = {
     "muon": "#d5479c",
     "unknown": GREY,
 }
-# Ramps are cut short at the ends that would vanish into the page.
-VALUES = tuple(colorcet.b_linear_protanopic_deuteranopic_kbjyw_5_95_c25[92:212:3])
 CLEAR = "#00000000"
 MAX_FAMILY = 5
 # Luminances that stand out from both pages. The lower has a contrast of 3 to 1 with the dark one.
@@ -58,12 +55,28 @@ class Theme:
     muted: str
     rule: str
     accent: str
-    density: tuple[str, ...]  # a ramp from few jets to many
+
+    # Ramps are cut short at the ends that would vanish into the page.
+    @property
+    def density(self) -> tuple[str, ...]:
+        """From few jets to many."""
+        ramp = _colorcet("b_linear_bmy_10_95_c71")
+        return ramp[100::4] if self == DARK else ramp[225::-5]
+
+    @property
+    def values(self) -> tuple[str, ...]:
+        """From low values of a column to high ones."""
+        return _colorcet("b_linear_protanopic_deuteranopic_kbjyw_5_95_c25")[92:212:3]
 
 
-_DENSITY = tuple(colorcet.b_linear_bmy_10_95_c71)
-LIGHT = Theme("#ffffff", "#1c2330", "#5d6676", "#e3e6eb", "#1f62c4", _DENSITY[225::-5])
-DARK = Theme("#14171c", "#e6e9ee", "#9aa3b2", "#2b303a", "#7db2ff", _DENSITY[100::4])
+LIGHT = Theme("#ffffff", "#1c2330", "#5d6676", "#e3e6eb", "#1f62c4")
+DARK = Theme("#14171c", "#e6e9ee", "#9aa3b2", "#2b303a", "#7db2ff")
+
+
+def _colorcet(name: str) -> tuple[str, ...]:
+    import colorcet  # it brings Matplotlib, which the dashboard's first page does without
+
+    return tuple(getattr(colorcet, name))
 
 
 def theme(dark: bool) -> Theme:
@@ -87,7 +100,7 @@ def sample_colours(samples: Sequence[str], backgrounds: Sequence[str]) -> dict[s
     if len(families) < 2 or max(map(len, families.values())) > MAX_FAMILY:
         families = {name: [name] for members in families.values() for name in members}
     colours = dict(zip(grey, BACKGROUNDS, strict=False))
-    for members, hue in zip(families.values(), cycle([*SAMPLES, *_further_colours()])):
+    for members, hue in zip(families.values(), _endless(SAMPLES), strict=False):
         colours.update(zip(members, _shades(hue, len(members)), strict=True))
     return colours
 
@@ -98,7 +111,7 @@ def natural_order(name: str) -> list[str | int]:
 
 
 def detector_colours(detectors: Sequence[str]) -> dict[str, str]:
-    return dict(zip(detectors, cycle([*DETECTORS, *_further_colours()])))
+    return dict(zip(detectors, _endless(DETECTORS), strict=False))
 
 
 def rgb(colour: str) -> np.ndarray:
@@ -118,6 +131,11 @@ def blend(start: str, end: str, steps: int) -> tuple[str, ...]:
 EFFICIENCY = (*blend("#fbfbd9", "#5bbfbf", 20), *blend("#5bbfbf", "#14286e", 25)[1:])
 
 
+def _endless(first: Sequence[str]) -> Iterator[str]:
+    yield from first
+    yield from cycle(chain(_further_colours(), first))
+
+
 @cache
 def _further_colours() -> list[str]:
     """Glasbey's many colours. Those that must be made lighter or darker to be seen come last."""
@@ -126,7 +144,7 @@ def _further_colours() -> list[str]:
         ramp = blend(colour, "#ffffff" if _luminance(colour) < _DARKEST else "#000000", 50)
         return next(shade for shade in ramp if _DARKEST <= _luminance(shade) <= _PALEST)
 
-    many = {colour: visible(colour) for colour in colorcet.b_glasbey_category10[10:]}
+    many = {colour: visible(colour) for colour in _colorcet("b_glasbey_category10")[10:]}
     return [many[colour] for colour in sorted(many, key=lambda colour: many[colour] != colour)]
 
 

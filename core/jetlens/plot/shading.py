@@ -1,11 +1,10 @@
 """The jets of the map as pixels: the queries count them, and Datashader shades the counts."""
 
-import datashader.transfer_functions as tf
 import numpy as np
 import PIL.Image
-import xarray as xr
 
 from jetlens import query as q
+from jetlens.compiled import compiled
 from jetlens.plot import palette
 from jetlens.plot.chart import Image, Mark, Scale
 from jetlens.plot.palette import Theme
@@ -38,8 +37,8 @@ def shade(
         _, mean = q.column_mean(index, viewport, column, shown)
         low, high = q.column_range(index, column)
         title = f"{'Unweighted mean' if index.is_weighted else 'Mean'} {value_title(index, column)}"
-        scales = [Scale(palette.VALUES, (low, high), title, clipped=True)]
-        image = _colour(mean, np.isfinite(mean), cmap=list(palette.VALUES), how="linear", span=(low, high))
+        scales = [Scale(theme.values, (low, high), title, clipped=True)]
+        image = _colour(mean, np.isfinite(mean), cmap=list(theme.values), how="linear", span=(low, high))
         _spread(image)
     if shown.is_region:
         everyone = q.density(index, viewport, shown.scope)
@@ -63,16 +62,16 @@ def _by_sample(index: q.MapIndex, viewport: q.Viewport, shown: q.Selection) -> n
     """
     colours, shape = palette.of_samples(index.store), (viewport.height, viewport.width)
     coarse = (-(-shape[0] // _BLOCK), -(-shape[1] // _BLOCK))
-    dots, counts, votes = np.zeros(shape, np.uint32), np.zeros(shape, np.uint32), np.zeros((*coarse, 5))
-    for code, own in sample_densities(index, viewport, shown):
+    dots, crowd, votes = np.zeros(shape, np.uint32), np.zeros(coarse, np.float32), np.zeros((*coarse, 5))
+    for code, counts in sample_densities(index, viewport, shown):
         colour = colours[index.store.samples[code]]
         rgb, is_quiet = palette.rgb(colour), colour in palette.BACKGROUNDS
-        opacity = _QUIET if is_quiet else 1
-        pixel = np.array([*rgb, round(190 * opacity)], np.uint8).view(np.uint32)
-        np.copyto(dots, pixel, where=(own > 0) & (dots == 0) if is_quiet else own > 0)
-        counts += own
-        votes += smoothed(_coarse(own), 2.2)[..., None].astype(float) ** _SHARPNESS * [*rgb, opacity, 1]
-    crowd = smoothed(_coarse(counts), 1.0)
+        opacity, own = _QUIET if is_quiet else 1, np.zeros(coarse, np.float32)
+        dot = np.array([*rgb, round(190 * opacity)], np.uint8).view(np.uint32)[0]
+        _add_sample(dots, own, counts, dot, is_quiet)
+        crowd += own
+        _vote(votes, smoothed(own, 2.2), np.array([*rgb, opacity, 1], float))
+    crowd = smoothed(crowd, 1.0)
     if crowd.max() <= _CROWD[0]:
         return _spread(dots)
     field = _colour(crowd, crowd > _CROWD[0], cmap="black", how="eq_hist", min_alpha=105, alpha=250)
@@ -82,14 +81,31 @@ def _by_sample(index: q.MapIndex, viewport: q.Viewport, shown: q.Selection) -> n
     # The dots fade as the field takes over.
     single = _spread(dots, least=1).view(np.uint8).reshape(*shape, 4).copy()
     single[..., 3] = single[..., 3] * (1 - _enlarged(share.astype(np.float32), shape))
-    below, above = PIL.Image.fromarray(_enlarged(channels, shape)), PIL.Image.fromarray(single)
-    image = np.array(PIL.Image.alpha_composite(below, above))
+    below = PIL.Image.fromarray(
+        np.dstack([_enlarged(each, shape) for each in (channels[..., :3], channels[..., 3])])
+    )
+    image = np.array(PIL.Image.alpha_composite(below, PIL.Image.fromarray(single)))
     return np.where(image[..., 3] > 0, image.view(np.uint32)[..., 0], np.uint32(0))
 
 
-def _coarse(counts: np.ndarray) -> np.ndarray:
-    """The mean in each block."""
-    return np.asarray(PIL.Image.fromarray(counts.astype(np.float32)).reduce(_BLOCK))
+@compiled()
+def _add_sample(dots: np.ndarray, means: np.ndarray, counts: np.ndarray, dot: np.uint32, below: bool) -> None:
+    """Draw a sample's dots, over the others or `below` them, and find its jets per pixel in each block."""
+    for row in range(counts.shape[0]):
+        for column in range(counts.shape[1]):
+            if counts[row, column]:
+                means[row // _BLOCK, column // _BLOCK] += counts[row, column] / _BLOCK**2
+                dots[row, column] = dots[row, column] if below and dots[row, column] else dot
+
+
+@compiled()
+def _vote(votes: np.ndarray, density: np.ndarray, look: np.ndarray) -> None:
+    for row in range(density.shape[0]):
+        for column in range(density.shape[1]):
+            if density[row, column] > 1e-6:
+                strength = np.float64(density[row, column]) ** _SHARPNESS
+                for channel, value in enumerate(look):
+                    votes[row, column, channel] += strength * value
 
 
 def _enlarged(coarse: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
@@ -99,6 +115,9 @@ def _enlarged(coarse: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
 
 def _colour(values: np.ndarray, filled: np.ndarray, **options: object) -> np.ndarray:
     """Only the filled pixels are shaded, as they are often a small part of the frame."""
+    import datashader.transfer_functions as tf  # takes a second, which a server's start need not wait for
+    import xarray as xr
+
     image = np.zeros(values.shape, np.uint32)
     if filled.any():
         row = xr.DataArray(values[filled][None].astype(float), dims=("y", "x"))

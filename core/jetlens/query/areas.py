@@ -66,6 +66,13 @@ def working_point(
     cells: Cells = DEFAULT_CELLS,
 ) -> WorkingPoint:
     """Set a detector's threshold on the selection's scope, and measure what it keeps of the selection."""
+    key = ("working point", detector, cut, selection, cells)
+    return index.answer(key, lambda: _working_point(index, detector, cut, selection, cells))
+
+
+def _working_point(
+    index: MapIndex, detector: str, cut: Cut, selection: Selection, cells: Cells
+) -> WorkingPoint:
     score, sums = threshold(index, detector, cut, selection), score_sums(index, detector, selection)
     unscored = int(sums[:, -1, JETS].sum())
     if np.isnan(score):

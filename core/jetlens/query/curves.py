@@ -80,9 +80,13 @@ def score_sums(index: MapIndex, detector: str, selection: Selection) -> np.ndarr
 
 def roc(index: MapIndex, detector: str, selection: Selection = EVERYTHING) -> Roc:
     """The weighted ROC curve of the selected jets, exact at each of at most 254 thresholds."""
-    sums = score_sums(index, detector, selection)
-    curve = roc_of_sums(sums, score_binning(index, detector).edges)
-    return curve if sums[..., JETS].any() else replace(curve, reason=NO_JETS)
+
+    def compute() -> Roc:
+        sums = score_sums(index, detector, selection)
+        curve = roc_of_sums(sums, score_binning(index, detector).edges)
+        return curve if sums[..., JETS].any() else replace(curve, reason=NO_JETS)
+
+    return index.answer(("roc", detector, selection), compute)
 
 
 def roc_of_sums(sums: np.ndarray, edges: np.ndarray) -> Roc:

@@ -119,7 +119,7 @@ class MapIndex:
             return self.derived(key, compute)
 
         def from_disk() -> Arrays:
-            stamp = (self._stamp, self.store.stamp(columns))
+            stamp = (self._stamp, self.store.stamp(columns or ["sample"]))
             return self.store.index_folder.kept((self.embedding, key), stamp, compute)[0]
 
         return self.raw.derived(key, from_disk if lasting else compute)

@@ -111,9 +111,4 @@ def _guide(index: MapIndex, selection: Selection, centre: Centre) -> Guide:
 
 def _sample(subset: Subset) -> np.ndarray:
     """The places of at most _SAMPLED of these jets, in a random order that is the same every time."""
-    rng, step = np.random.default_rng(0), -(-len(subset) // _SAMPLED) or 1
-    parts = [
-        np.arange(part.start, part.stop, step) if isinstance(part, slice) else part[::step]
-        for part in subset.chunks()
-    ]
-    return rng.permutation(np.concatenate([np.empty(0, np.intp), *parts]))
+    return np.random.default_rng(0).permutation(subset.all_places(-(-len(subset) // _SAMPLED) or 1))

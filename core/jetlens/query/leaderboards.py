@@ -3,18 +3,19 @@
 import numpy as np
 import pandas as pd
 
+from jetlens.compiled import compiled
 from jetlens.evaluation.area import random_coverage
 from jetlens.evaluation.roc import MIN_BACKGROUND_JETS, Roc, running_sums
 from jetlens.query.areas import DEFAULT_CELLS, area_roc, working_point
 from jetlens.query.binning import JETS, WEIGHT
 from jetlens.query.comparison import Cuts
 from jetlens.query.curves import labelled_in_bins, roc, score_binning, score_sums
-from jetlens.query.index import MapIndex
+from jetlens.query.index import SIGNAL, UNLABELLED, MapIndex
 from jetlens.query.resampling import half_thresholds, half_width, replicas
 from jetlens.query.select import resolve
 from jetlens.query.selection import EVERYTHING, Selection
 from jetlens.query.settings import Cells, Cut
-from jetlens.query.tiles import slices
+from jetlens.query.tiles import Subset, slices
 from jetlens.store.index_folder import Arrays
 
 _SLAB_JETS = 500_000
@@ -94,12 +95,35 @@ def auc(index: MapIndex, detector: str, selection: Selection = EVERYTHING) -> fl
     The drawn curve has the thresholds of the whole atlas, which can be too coarse for a region. Its area is
     used only for many jets that spread over those thresholds, where it is good to a few parts in 10,000.
     """
-    curve = roc(index, detector, selection)
-    if len(resolve(index, selection)) > _SORTED_JETS and (
-        np.diff(curve.fpr) @ np.diff(curve.tpr) < _BINNED_PAIRS or _has_few_scores(index, detector)
-    ):
+    curve, subset = roc(index, detector, selection), resolve(index, selection)
+    if curve.reason:
+        return np.nan
+    if len(subset) <= _SORTED_JETS:
+        return index.answer(("auc", detector, selection), lambda: _sorted_auc(index, detector, subset))
+    if np.diff(curve.fpr) @ np.diff(curve.tpr) < _BINNED_PAIRS or _has_few_scores(index, detector):
         return curve.auc
     return merit(index, detector, selection)[0]
+
+
+def _sorted_auc(index: MapIndex, detector: str, subset: Subset) -> float:
+    places = subset.within(index.tile_classes != UNLABELLED).all_places()
+    scores = index.scores(detector).take(places)
+    return _area(
+        np.argsort(-scores), scores, index.weights.take(places), places >= index.class_starts[SIGNAL]
+    )
+
+
+@compiled(error_model="numpy")
+def _area(order: np.ndarray, scores: np.ndarray, weights: np.ndarray, is_signal: np.ndarray) -> float:
+    """The trapezoids under a ROC curve. `order` has the highest score first, and those with none last."""
+    area = fp = tp = fp_before = tp_before = 0.0
+    for i, jet in enumerate(order):
+        tp += weights[jet] * is_signal[jet]
+        fp += weights[jet] * (not is_signal[jet])
+        if i + 1 == len(order) or (scores[order[i + 1]] != scores[jet] and not np.isnan(scores[jet])):
+            area += (fp - fp_before) * (tp + tp_before) / 2
+            fp_before, tp_before = fp, tp
+    return area / (fp * tp)
 
 
 def _has_few_scores(index: MapIndex, detector: str) -> bool:

@@ -136,7 +136,7 @@ def _into_tiles(strip: np.ndarray, y: np.ndarray) -> Iterator[int]:
 def counting_sort(
     keys: np.ndarray, n_keys: int, scratch: Callable[..., np.ndarray]
 ) -> tuple[np.ndarray, ...]:
-    """The positions of the keys in a stable order, and where each key starts among them, with the end last."""
+    """The keys' positions in a stable order, and where each key starts among them, with the end last."""
     sizes = sum(np.bincount(keys[part], minlength=n_keys) for part in tiles.slices(len(keys)))
     starts, order = np.append(0, np.cumsum(sizes)), scratch(len(keys), np.int32)
     _deal(keys, starts.copy(), order)

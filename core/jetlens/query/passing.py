@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import jensenshannon
 
+from jetlens.evaluation.roc import running_sums
 from jetlens.query.binning import JETS, SQUARED_WEIGHT, WEIGHT
 from jetlens.query.comparison import Cuts
 from jetlens.query.curves import threshold, why_no_threshold
@@ -54,19 +55,6 @@ class Sculpting:
         """The spectrum with no cut."""
         return Binned(self.passing.edges, self.passing.sums + self.failing.sums)
 
-    def overlap_with_a_cut(self) -> tuple[float, float, bool]:
-        """How much of what passes a plain cut on the column would keep too, if it kept as much in all.
-
-        Returns that share, the share of all jets that either keeps, and whether the plain cut keeps the high
-        values. The bin that it cuts through is taken to be evenly mixed.
-        """
-        passing, before = (
-            np.append(0, np.cumsum(each.sums[:-1, WEIGHT].clip(0))) for each in (self.passing, self.before)
-        )
-        kept = passing[-1]
-        low, high = np.interp(kept, before, passing), kept - np.interp(before[-1] - kept, before, passing)
-        return float(max(low, high) / kept), float(kept / before[-1]), bool(high >= low)
-
 
 def sculpted_column(store: Store) -> str | None:
     """The mass that a search in this atlas would look for a bump in, if it has one."""
@@ -99,3 +87,33 @@ def sculpting(
         return Sculpting(*spectra, float(np.nan_to_num(distance) ** 2), float(noise), "")
 
     return index.answer(("sculpting", detector, cut, selection, column), compute)
+
+
+def overlap_with_a_cut(
+    index: MapIndex, detector: str, cut: Cut, selection: Selection, column: str
+) -> tuple[float, float, bool]:
+    """How much of the background that passes a detector would also pass a plain cut that keeps as much.
+
+    Returns that share, the share of the background that either keeps, and whether the plain cut keeps the
+    high values of the column or, if that fits better, the low ones. Jets with no value are left out.
+    """
+    spectra = sculpting(index, detector, cut, selection, column)
+    passing, before = (each.sums[:-1, WEIGHT] for each in (spectra.passing, spectra.before))
+    kept, label = passing.sum(), BACKGROUND if index.has_background else UNLABELLED
+    subset, codes = resolve(index, selection).within(index.tile_classes == label), np.arange(len(before))
+
+    def overlap(sign: int) -> float:
+        """Whole bins are taken from one end, and then single jets of the bin in which the plain cut ends."""
+        order = codes[::-sign]
+        last = int(np.argmax(np.append(np.cumsum(before[order])[:-1] >= kept, True)))
+        places = between(
+            subset, column_binning(index, column).codes, *order[last] + np.arange(2)
+        ).all_places()
+        weights = index.weights[places]
+        passes = index.scores(detector)[places] >= threshold(index, detector, cut, selection)
+        _, (taken, shared) = running_sums(sign * index.values(column)[places], weights, weights * passes)
+        rest = kept - before[order[:last]].sum()
+        return float(passing[order[:last]].sum() + np.interp(rest, np.maximum.accumulate(taken), shared))
+
+    high, low = index.answer(("overlap", detector, cut, selection, column), lambda: (overlap(1), overlap(-1)))
+    return float(np.clip(max(high, low) / kept, 0, 1)), float(kept / before.sum()), high >= low

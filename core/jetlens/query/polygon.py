@@ -72,7 +72,7 @@ class Polygon:
     def places_in(
         self, x: np.ndarray, y: np.ndarray, starts: np.ndarray, runs: np.ndarray, outside: bool = False
     ) -> np.ndarray:
-        """The positions of the points inside, or `outside`, among some runs. `starts` says where each begins."""
+        """The positions of the points inside, or `outside`, in some of the runs that begin at `starts`."""
         lookup = (self._origin, self._scale, self._raster, self._ring, self._row_starts, self._row_edges)
         x, y, starts = (_read_only(each) for each in (x, y, starts))
         return _places_in(x, y, starts, runs, outside, *lookup)

@@ -57,7 +57,7 @@ def folds_of(index: MapIndex) -> np.ndarray:
 
 
 def _hashed_folds(store: Store) -> Blocks:
-    """Folds from the event's id alone, which needs no look at other jets. A jet with no id is its own event."""
+    """Folds from each event's id alone, with no look at other jets. A jet with no id is its own event."""
     key = event_key(store.columns)
     columns = key[-2:] if "input_event" in key else key[-1:]
     for (rows, _), *blocks in zip(*map(store.blocks, ["sample", *columns]), strict=True):

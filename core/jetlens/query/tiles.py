@@ -75,6 +75,14 @@ class Subset:
         for begin in range(0, len(self.places), CHUNK_JETS):
             yield self.places[begin : begin + CHUNK_JETS].astype(np.intp)
 
+    def all_places(self, step: int = 1) -> np.ndarray:
+        """The place of every jet, or of about one in `step`, in the order of `chunks`."""
+        parts = (
+            np.arange(part.start, part.stop, step) if isinstance(part, slice) else part[::step]
+            for part in self.chunks()
+        )
+        return np.concatenate([np.empty(0, np.intp), *parts])
+
     def take(self, values: np.ndarray) -> np.ndarray:
         """These jets' entries of an array in tile order, in the order of `chunks`."""
         return np.concatenate([values[:0], *(values[places] for places in self.chunks())])

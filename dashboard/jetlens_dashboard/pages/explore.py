@@ -2,7 +2,7 @@
 
 import panel as pn
 
-from jetlens_dashboard import panels
+from jetlens_dashboard import html, panels
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.tabs import Tab, Tabs
 from jetlens_dashboard.views.curves import Curves
@@ -13,14 +13,8 @@ from jetlens_dashboard.views.summary import overlay_key, selection_summary
 
 def build(session: Session) -> pn.Column:
     the_map, curves, tabs = Map(session), Curves(session), Tabs(session, "panel", panels, classes="panels")
-    left = [
-        the_map.tools.block,
-        the_map.hover.block,
-        the_map.plot,
-        the_map.legend,
-        overlay_key(session),
-        selection_summary(session),
-    ]
+    below = html.Group(the_map.legend, overlay_key(session), selection_summary(session), layout="")
+    left = [the_map.tools.block, the_map.hover.block, the_map.plot, below]
     right = [curves.plots, curves.numbers, tabs.menu, tabs.body]
     both = pn.Row(
         pn.Column(*left, sizing_mode="stretch_both", styles={"flex": "1 1 0", "min-width": "240px"}),

@@ -44,14 +44,17 @@ class Histograms:
     def __init__(self, session: Session) -> None:
         self.session = session
         self.limits: dict[str, Span] = {}
-        self.tools = html.Html(label="histogram-tools", margin=(6, 0, 0, 0))
+        self.tools = html.Html(label="histogram-tools")
         self.tools.on("column", self._toggle_column)
         self.tools.on("switch", self._switch)
         self.key = html.Html(label="histogram-key", min_height=22)
         self.grid = graphs.canvas("histograms", sizing_mode="stretch_both", styles={"min-height": "0"})
         self.grid.on("brush", self._brush)
         self.layout = pn.Column(
-            self.tools, self.key, self.grid, sizing_mode="stretch_both", styles={"min-height": "0"}
+            html.Group(self.tools, self.key, layout="padding-top:6px"),
+            self.grid,
+            sizing_mode="stretch_both",
+            styles={"min-height": "0"},
         )
         session.watch(self._draw_options, HistogramOptions)
         inputs = (HistogramOptions, "selection", "regions", "dark", "flat")
@@ -62,7 +65,7 @@ class Histograms:
         self.session.update(HistogramOptions, columns=controls.toggled(chosen, column))
 
     def _brush(self, dragged: str) -> None:
-        """A brush that reaches an end of the axis takes the overflow, as the end bin does. A click ends one."""
+        """A brush to an end of the axis takes the overflow, as the end bin does. A click removes one."""
         *shares, column = dragged.split(" ", 2)
         (start, end), (first, last) = self.limits.get(column, (0, 0)), sorted(map(float, shares))
         brushes = [other for other in self.session.state.brushes if other.column != column]

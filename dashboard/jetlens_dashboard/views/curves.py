@@ -1,14 +1,21 @@
 """The ordinary and the area-adjusted ROC curve of every chosen detector, with the working point's numbers."""
 
+from functools import partial
+
 from jetlens.plot import curves, palette
 from jetlens.plot.chart import Chart, Mark
 from jetlens.plot.curves import CurveOptions
-from jetlens.query import ResolvedView
+from jetlens.plot.titles import selection_name
+from jetlens.query import ResolvedView, Selection
 from jetlens_dashboard import html
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State
 from jetlens_dashboard.views.working_points import working_points
 from jetlens_dashboard.widgets import graphs
+
+
+def _both_curves(resolved: ResolvedView, jets: Selection) -> tuple[list[Mark], list[Mark]]:
+    return curves.roc_curves(resolved, jets), curves.area_curves(resolved, jets)
 
 
 class Curves:
@@ -48,10 +55,12 @@ class Curves:
         self.numbers.show(working_points(self.session))
 
     def _graphs(self, resolved: ResolvedView) -> str:
-        ordinary, area = [*self.bands], []
+        ordinary, area = [*self.bands], list[Mark]()
         for jets in curves.selections(resolved):
-            ordinary += curves.roc_curves(resolved, jets)
-            area += curves.area_curves(resolved, jets)
+            named = (resolved.detectors, selection_name(resolved) * jets.is_region)
+            key = ("curves", jets, named, resolved.cells, resolved.view.section(CurveOptions))
+            both = resolved.index.answer(key, partial(_both_curves, resolved, jets))
+            ordinary, area = ordinary + both[0], area + both[1]
         dots = curves.working_points(resolved, palette.theme(resolved.view.dark))
         charts = {
             "ROC": curves.roc_frame(resolved).but(marks=ordinary + dots[0]),

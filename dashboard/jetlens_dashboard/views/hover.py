@@ -40,7 +40,7 @@ class Hover:
         row = q.nearest(index, point, maps.coloured(view), view.centre)
         if row is None or math.dist(maps.place(resolved, row), point) > REACH_PIXELS * self.pixel:
             return ""
-        columns = [name for name in ("mass", "pt") if name in resolved.store.observables]
+        columns: list[str] = [name for name in ("mass", "pt") if name in resolved.store.observables]
         columns += [index.score_column(resolved.detector)] if resolved.detector else []
         jet = index.to_pandas(["sample", *columns], [row]).iloc[0]
         facts = [

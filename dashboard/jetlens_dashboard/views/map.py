@@ -30,6 +30,7 @@ class Map:
         self.legend = html.Html(label="legend")
         self.size = (500, 600)
         self._is_measured = not session.frames.served  # until then, drawing the jets would be in vain
+        self._viewport: tuple[object, q.Viewport] | None = None
         self._shown: tuple[Window, tuple[int, int]] | None = None
 
         lasso = LassoSelectTool(renderers=[], continuous=False, description="Lasso: draw round a region")
@@ -82,13 +83,18 @@ class Map:
             lambda resolved, theme: [*maps.regions(resolved, theme), *maps.tapped_jet(resolved, theme)],
             ["lines", "dots"],
             *("regions", "active", "row", "centre"),
+            first=True,
         )
         session.watch(
             self._draw_legend, self.viewport, "colour_by", maps.coloured, "flat", "dark", "embedding"
         )
 
     def _add(
-        self, marks: Callable[[q.ResolvedView, palette.Theme], list[Mark]], kinds: list[str], *inputs: Input
+        self,
+        marks: Callable[[q.ResolvedView, palette.Theme], list[Mark]],
+        kinds: list[str],
+        *inputs: Input,
+        first: bool = False,
     ) -> None:
         """Put a layer on top, which is drawn again when the map, the theme or one of `inputs` changes."""
         session, layer = self.session, layers.Layer(self.plot, *kinds)
@@ -97,7 +103,7 @@ class Map:
             return marks(resolved, palette.theme(resolved.view.dark)) if self._is_measured else []
 
         inputs = ("embedding", "dark", lambda _: self._is_measured, *inputs)
-        session.watch(lambda _: layer.show(make(session.resolved)), *inputs, ahead=make)
+        session.watch(lambda _: layer.show(make(session.resolved)), *inputs, ahead=make, first=first)
 
     def _jets(self, resolved: q.ResolvedView, theme: palette.Theme) -> list[Mark]:
         return maps.jets(resolved, self.viewport(resolved.view), theme)
@@ -121,7 +127,11 @@ class Map:
         return maps.window(q.ResolvedView(self.session.atlas, state))
 
     def viewport(self, state: State) -> q.Viewport:
-        return maps.viewport(q.ResolvedView(self.session.atlas, state), self.size)
+        """Every layer asks for it in every frame, so the last one is kept."""
+        key, last = (state.embedding, state.window, state.centre, self.size), self._viewport
+        if last is None or last[0] != key:
+            last = self._viewport = key, maps.viewport(q.ResolvedView(self.session.atlas, state), self.size)
+        return last[1]
 
     def _draw_axes(self, state: State) -> None:
         index = self.session.index

@@ -24,7 +24,7 @@ class MapTools:
     def __init__(self, session: Session) -> None:
         self.session = session
         self.mode, self.recentring = "replace", False
-        self.block = block = html.Html(label="map-tools", min_height=52)
+        self.block = block = html.Html(label="map-tools", min_height=56)
         block.on("mode", self._set_mode)
         block.on("recentre", self._toggle_recentring)
         block.on("fit", lambda _: session.update(window=None, centre=None))

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 from markupsafe import Markup
 
 from jetlens import query as q
@@ -15,6 +16,7 @@ from jetlens.plot import maps
 from jetlens.plot.titles import label, noun
 from jetlens.query import landmarks
 from jetlens.query.flat_scores import jet_mass
+from jetlens.query.passing import overlap_with_a_cut
 from jetlens.query.settings import percent
 from jetlens.query.view import HistogramOptions
 from jetlens_dashboard import html
@@ -51,7 +53,7 @@ def _selects(resolved: q.ResolvedView, name: str) -> tuple[str, str]:
     if math.isnan(point.tpr + point.fpr + point.area_tpr):
         return f"{name} keeps {point.passing:,} {jets}.", "The outline is around the cells where they lie."
     signal = q.area_roc(index, detector, resolved.scope, resolved.cells).signal_counts
-    by_chance = random_coverage(signal, resolved.cells.min_count, [min(max(point.fpr, 0), 1)])[0]
+    by_chance = random_coverage(signal, resolved.cells.min_count, np.clip([point.fpr], 0, 1))[0]
     return (
         f"{name} keeps {_share(point.tpr)} of the signal and {_share(point.fpr)} of the background.",
         f"It covers {_share(point.area_tpr)} of the signal's area on the map, where a random "
@@ -61,10 +63,10 @@ def _selects(resolved: q.ResolvedView, name: str) -> tuple[str, str]:
 
 def _is_a_mass_cut(resolved: q.ResolvedView, name: str) -> tuple[str, str]:
     detector, mass = str(resolved.detector), str(jet_mass(resolved.store))
-    spectra = q.sculpting(resolved.index, detector, resolved.cut(detector), resolved.scope, mass)
-    if spectra.reason:
-        return "", spectra.reason
-    overlap, by_chance, is_high = spectra.overlap_with_a_cut()
+    asked = (resolved.index, detector, resolved.cut(detector), resolved.scope, mass)
+    if reason := q.sculpting(*asked).reason:
+        return "", reason
+    overlap, by_chance, is_high = overlap_with_a_cut(*asked)
     verdict = "Largely: " if overlap - by_chance > _LARGELY * (1 - by_chance) else ""
     jets = "background" if resolved.index.has_background else noun(resolved.store)
     return (

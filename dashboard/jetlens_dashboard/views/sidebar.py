@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Collection
 
-import panel as pn
-
 from jetlens import query as q
 from jetlens.embedding.geometry import Poincare
 from jetlens.query.filters import JETS_OF_AN_EVENT, default_filters, with_jet
@@ -34,7 +32,7 @@ JETS = {
 }
 
 
-def sidebar(session: Session, used: Callable[[State], Collection[str]]) -> pn.Column:
+def sidebar(session: Session, used: Callable[[State], Collection[str]]) -> html.Group:
     """Only the controls that the open page has `used` are shown. `tabs.CONTROLS` names them."""
     parts: dict[str, html.Html] = {}
     if threshold := Threshold(session) if session.atlas.detectors else None:
@@ -48,8 +46,13 @@ def sidebar(session: Session, used: Callable[[State], Collection[str]]) -> pn.Co
             part.visible = name in used(state)
 
     session.watch(draw, used)
-    look = {"gap": "12px", "padding": "10px 12px", "overflow-y": "auto", "box-shadow": "1px 0 var(--rule)"}
-    return pn.Column(*parts.values(), width=WIDTH, sizing_mode="stretch_height", styles=look)
+    return html.Group(
+        *parts.values(),
+        layout="display:grid;grid-template-columns:minmax(0,1fr);gap:12px;padding:10px 12px",
+        width=WIDTH,
+        sizing_mode="stretch_height",
+        styles={"overflow-y": "auto", "scrollbar-width": "thin", "box-shadow": "1px 0 var(--rule)"},
+    )
 
 
 def _filters(session: Session) -> html.Html:
@@ -126,7 +129,7 @@ def _maps(session: Session) -> html.Html:
 
 
 def _colours(session: Session) -> html.Html:
-    block, display = html.Html(label="map-settings", margin=(-12, 0, 0, 0)), session.display
+    block, display = html.Html(label="map-settings", styles={"margin-top": "-12px"}), session.display
     block.on("colour_by", lambda colour_by: session.update(colour_by=colour_by))
     block.on("layer", lambda layer: session.update(layers=controls.toggled(session.state.layers, layer)))
     colourings = {"sample": "Sample", "density": "Density"}

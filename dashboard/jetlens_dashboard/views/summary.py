@@ -1,5 +1,7 @@
 """The lines under the map: how many jets are selected, and of which samples."""
 
+import math
+
 from markupsafe import Markup
 
 from jetlens import query as q
@@ -20,13 +22,13 @@ def selection_summary(session: Session) -> html.Html:
     noun = session.display.noun
 
     def draw(state: State) -> None:
-        counts = q.counts(session.index, state.selection)
-        if state.selection.is_region:
+        counts = q.counts(session.index, selection := session.resolved.selection)
+        if selection.is_region:
             line = f"{counts.selected:,} of {counts.total:,} {noun} selected"
         else:
             line = f"{counts.total:,} {noun}, none selected"
         headline = html.element("b", line, classes="headline")
-        which = ", ".join(session.resolved.conditions(state.selection))
+        which = ", ".join(session.resolved.conditions(selection))
         if len(state.hidden_samples) == len(session.atlas.samples):
             detail = html.note("Every sample is switched off. Switch one on in the sidebar.")
         elif not counts.total:
@@ -48,12 +50,13 @@ def selection_summary(session: Session) -> html.Html:
 def _composition(session: Session, counts: q.Counts) -> Markup:
     """Each sample's share of the selected weight. The smallest are summed up if there is no room for them."""
     colours, noun = session.display.sample_colours, session.display.noun
-    present = counts.samples[counts.samples["jets"] > 0].sort_values("share", ascending=False, kind="stable")
-    if present["share"].isna().any():
+    rows = zip(counts.samples.index, *counts.samples.to_numpy(object).T[:4], strict=True)
+    present = sorted((row for row in rows if row[1]), key=lambda row: -row[4])
+    if any(math.isnan(row[4]) for row in present):
         return html.note("Their weights do not add up to more than zero, so the samples have no shares.")
     bars, room = [], _LETTERS
     entries: list[str] = []
-    for name, jets, total, weight, share in present.head(100).iloc[:, :4].itertuples():
+    for name, jets, total, weight, share in present[:100]:
         tooltip = f"{name}: {jets:,} of its {total:,} {noun}, with a weight of {weight:,.4g}"
         style = f"flex:{max(share, 0):.5f} 0 0;background:{colours[name]}"
         bars.append(html.element("span", style=style, title=tooltip))
@@ -62,8 +65,8 @@ def _composition(session: Session, counts: q.Counts) -> Markup:
             entries.append(
                 html.element("span", names.sample(session, name), " ", _share(share), title=tooltip)
             )
-    if len(rest := present["share"][len(entries) :]):
-        entries.append(html.element("span", f"{len(rest)} more ", _share(rest.sum()), classes="note"))
+    if rest := [row[4] for row in present[len(entries) :]]:
+        entries.append(html.element("span", f"{len(rest)} more ", _share(sum(rest)), classes="note"))
     if session.index.is_weighted:
         entries.append(html.element("span", "by weight", classes="note"))
     return html.element("div", *bars, classes="bar") + html.element("div", *entries, classes="composition")

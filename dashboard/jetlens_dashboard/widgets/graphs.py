@@ -5,6 +5,7 @@ the rest of a frame (tests/benchmarks/dashboard.py has such figures as its peer)
 """
 
 import math
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ _DASHES = {"solid": None, "dashed": "5 4", "dotted": "2 3"}
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _LETTERS_ACROSS = 30  # of the labels along x
 
+Axes = tuple[Span, Span, bool]  # the limits of x and y, and whether y is logarithmic
 Ticks = list[tuple[float, str]]  # a share of the way along an axis, and its label
 
 
@@ -51,14 +53,15 @@ def _panel(chart: Chart, n_ticks: int, has_x_labels: bool, name: str, brush: str
     up = _powers(chart.ylim, n_ticks) if chart.log_y else _ticks(chart.ylim, n_ticks + 1)
     grid = "".join(f"M0 {UNITS * (1 - at):.0f}H{UNITS}" for at, _ in up)
     grid += "".join(f"M{UNITS * at:.0f} {UNITS}v{-UNITS if brush is None else -120}" for at, _ in across)
-    lines = [element("path", d=grid, classes="grid"), *(_line(mark, chart) for mark in chart.marks)]
-    dots = [dot for mark in chart.marks if isinstance(mark, Dots) for dot in _dots(mark, chart)]
-    labels = [element("text", text, x=-4, y=f"{1 - at:.1%}", classes="up") for at, text in up]
-    labels += [element("text", text, x=f"{at:.1%}", y="100%", dy=12) for at, text in across if has_x_labels]
+    axes = (chart.xlim, chart.ylim, chart.log_y)
+    lines = [element("path", d=grid, classes="grid"), *(_line(mark, axes) for mark in chart.marks)]
+    dots = [dot for mark in chart.marks if isinstance(mark, Dots) for dot in _dots(mark, axes)]
+    labels = [f'<text x="-4" y="{1 - at:.1%}" class="up">{text}</text>' for at, text in up]
+    labels += [f'<text x="{at:.1%}" y="100%" dy="12">{text}</text>' for at, text in across if has_x_labels]
     stretched = element("svg", *lines, viewBox=f"0 0 {UNITS} {UNITS}", preserveAspectRatio="none")
     frame = element(
         "div",
-        element("svg", stretched, *labels, *dots),
+        element("svg", stretched, Markup("".join(labels)), *dots),
         classes="frame" + " labelled" * has_x_labels,
         role="img",
         aria_label=f"{chart.y} against {chart.x}",
@@ -70,38 +73,41 @@ def _panel(chart: Chart, n_ticks: int, has_x_labels: bool, name: str, brush: str
     return [element("span", chart.y, classes="y", style=f"margin-right:{max(widest, 3) + 0.7}ch"), frame]
 
 
-def _shares(x: np.ndarray, y: np.ndarray, chart: Chart) -> np.ndarray:
+def _shares(points: np.ndarray, axes: Axes) -> np.ndarray:
     """Points as shares of the frame, from its top left."""
-    (x0, x1), (y0, y1) = chart.xlim, np.log10(chart.ylim) if chart.log_y else chart.ylim
+    (x, y), ((x0, x1), ylim, log_y) = points.T, axes
+    y0, y1 = np.log10(ylim) if log_y else ylim
     with np.errstate(all="ignore"):
-        return np.column_stack([(x - x0) / (x1 - x0), (y1 - (np.log10(y) if chart.log_y else y)) / (y1 - y0)])
+        return np.column_stack([(x - x0) / (x1 - x0), (y1 - (np.log10(y) if log_y else y)) / (y1 - y0)])
 
 
 def _path(shares: np.ndarray) -> str:
     shown = np.isfinite(shares).all(axis=1)
-    moves = np.where(np.append(False, shown[:-1]), "L", "M")[shown].tolist()
-    x, y = np.rint(UNITS * shares[shown].clip(-100, 100)).astype(int).T.tolist() if moves else ([], [])
-    return "".join(map("{}{} {}".format, moves, x, y))
+    whole = np.rint(UNITS * shares[shown].clip(-100, 100)).astype(int)
+    form = "".join(np.where(np.append(False, shown[:-1]), "L%d %d", "M%d %d")[shown].tolist())
+    return form % tuple(whole.ravel().tolist())
 
 
-def _line(mark: Mark, chart: Chart) -> str:
+@lru_cache(maxsize=256)  # a move of the threshold draws the same curves again
+def _line(mark: Mark, axes: Axes) -> str:
     if isinstance(mark, Curve):
         look = {"stroke": mark.colour, "stroke_width": mark.width, "stroke_dasharray": _DASHES[mark.dash]}
-        path = _path(_shares(*mark.points.T, chart))
+        path = _path(_shares(mark.points, axes))
         return element("path", d=path, stroke_opacity=mark.alpha, data_label=mark.label or None, **look)
     if isinstance(mark, Band):
-        around = _shares(np.append(mark.x, mark.x[::-1]), np.append(mark.low, mark.high[::-1]), chart)
+        around = _shares(np.c_[np.r_[mark.x, mark.x[::-1]], np.r_[mark.low, mark.high[::-1]]], axes)
         path = _path(around[np.isfinite(around).all(axis=1)])
         return element("path", d=path, fill=mark.colour, fill_opacity=mark.alpha, classes="band")
     return ""
 
 
-def _dots(mark: Dots, chart: Chart) -> list[Markup]:
+def _dots(mark: Dots, axes: Axes) -> list[Markup]:
     look = {"r": f"{np.max(mark.size) / 2:g}", "stroke": mark.colour, "fill": mark.fill or mark.colour}
-    inside = (point for point in _shares(*mark.points.T, chart).tolist() if all(0 <= at <= 1 for at in point))
+    inside = (point for point in _shares(mark.points, axes).tolist() if all(0 <= at <= 1 for at in point))
     return [element("circle", cx=f"{x:.2%}", cy=f"{y:.2%}", **look) for x, y in inside]
 
 
+@lru_cache(maxsize=256)
 def _ticks(span: Span, most: int) -> Ticks:
     low, high = map(float, span)
     decade = math.floor(math.log10((high - low) / most))

@@ -4,6 +4,7 @@ import pytest
 import shapely
 
 from jetlens import query as q
+from jetlens.query.maps import sample_densities
 
 VIEWS = [
     ("euclidean", q.Viewport(-0.5, 0.5, -0.4, 0.4, 50, 40)),
@@ -26,9 +27,8 @@ def test_images_match_numpy(awkward, table, selection, embedding, view):
 
     np.testing.assert_array_equal(q.density(index, view, selection), image())
     stack = np.array([image(1.0 * (jets["sample"] == name)) for name in awkward.samples])
-    colours = np.random.default_rng(0).random((len(stack), 3))
-    counts, mixed = q.sample_colours(index, view, selection, colours)
-    np.testing.assert_allclose(mixed * counts[..., None], np.tensordot(stack, colours, (0, 0)), rtol=1e-5)
+    found = dict(sample_densities(index, view, selection))
+    np.testing.assert_array_equal([found.get(code, 0 * stack[0]) for code in range(len(stack))], stack)
 
     counts, mean = q.column_mean(index, view, "tau21", selection)
     with np.errstate(invalid="ignore"):

@@ -1,0 +1,136 @@
+"""The ready views and their answers, the hover card, and the small plots, against pandas."""
+
+import re
+
+import brute_force
+import numpy as np
+import pytest
+from dashboards import block, open_session, press, shown
+from synthetic import synthetic_table
+
+from jetlens import query as q
+from jetlens.plot.chart import Chart, Curve
+from jetlens_dashboard.widgets import graphs
+
+
+@pytest.fixture(scope="module")
+def table():
+    table = synthetic_table(20_000, n_detectors=2, weighted=True)
+    noise = np.random.default_rng(1).random(len(table))
+    return table.assign(score_heavy=table["mass"], score_light=-table["mass"], score_noise=noise)
+
+
+@pytest.fixture(scope="module")
+def atlas(table, tmp_path_factory):
+    return brute_force.atlas_of(table, tmp_path_factory.mktemp("questions") / "a")
+
+
+def percentages(session):
+    return [float(each) for each in re.findall(r"([\d.]+)%", shown(session, "question"))]
+
+
+def kept(session, jets, detector):
+    passes = jets[f"score_{detector}"] >= session.resolved.threshold(detector)
+    return 100 * np.average(passes, weights=jets["weight"])
+
+
+def test_the_first_answer_follows_the_threshold(atlas, table):
+    session = open_session(atlas, detectors=["autoencoder", "mlp"], detector="mlp")
+    press(session, "threshold", "slide", "0.5")
+    signal, background, area, _, by_chance = percentages(session)
+    row = atlas.leaderboard(session.state).loc["mlp"]
+    assert (signal, background) == pytest.approx(
+        (kept(session, table[table["is_signal"]], "mlp"), 1), abs=0.5
+    )
+    assert (area, by_chance) == pytest.approx(100 * row[["area_tpr", "area_tpr_random"]].to_numpy(), rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("detector", "side", "overlap"),
+    [
+        ("heavy", "heaviest", 100),
+        ("light", "lightest", 100),
+        ("noise", "", 10),
+        ("autoencoder", "heaviest", None),
+    ],
+)
+def test_a_mass_cut_is_called_one_and_a_random_score_is_not(atlas, table, detector, side, overlap):
+    session = open_session(atlas, detectors=[detector], detector=detector)
+    press(session, "question", "ask", "mass")
+    if overlap is None:
+        jets = table[~table["is_signal"]]
+        heaviest = jets[jets["mass"] >= session.resolved.threshold("heavy")]
+        overlap = kept(session, heaviest, detector)
+    assert percentages(session)[0] == pytest.approx(overlap, abs=1.5 if detector == "noise" else 0.51)
+    assert side in shown(session, "question") and ("Largely" in shown(session, "question")) == (overlap > 55)
+    assert session.state.colour_by == "column:mass" and session.resolved.passing
+
+
+def test_what_is_missed_is_asked_of_the_second_detector(atlas, table):
+    session = open_session(atlas, detectors=["autoencoder", "mlp"], detector="autoencoder")
+    assert "What does mlp miss?" in shown(session, "question")
+    press(session, "question", "ask", "misses")
+    shares = {name: kept(session, jets, "mlp") for name, jets in table.groupby("sample", observed=True)}
+    least = min(("2p170", "3p170", "4p400"), key=shares.get)
+    assert f"mlp keeps least of these: {shares[least]:.0f}% of {least}," in shown(session, "question")
+    assert all(f"{name} {share:.0f}%" in shown(session, "sample-maps") for name, share in shares.items())
+    press(session, "question", "ask", "selects")
+    assert (session.state.detector, session.state.panel) == ("autoencoder", "histograms")
+
+
+def test_an_answer_says_which_jets_it_is_of_or_why_there_is_none(atlas):
+    assert re.search(
+        r"Among [\d,]+ jets \(pt > 600\)", shown(open_session(atlas, filters=["pt>600"]), "question")
+    )
+    assert "no background jets" in shown(open_session(atlas, hidden_samples=["QCD"]), "question")
+    session = open_session(atlas, detectors=[], detector=None)
+    assert "Choose a detector" in shown(session, "question")
+    press(session, "question", "ask", "selects")
+    assert f"{session.state.detector} keeps" in shown(session, "question")
+
+
+def test_hovering_shows_the_nearest_jet_and_changes_nothing(atlas, table):
+    session = open_session(atlas)
+    before, point = session.state, (0.1, 0.02)
+    block(session, "hover")._handle_msg({"action": "hover", "value": "0.1 0.02"})
+    row = np.hypot(table["euclidean_x"] - point[0], table["euclidean_y"] - point[1]).idxmin()
+    assert shown(session, "hover").startswith(
+        f"{table['sample'][row]} row {row:,} Mass [GeV]: {table['mass'][row]:.4g}"
+    )
+    for away in ("9 9", "", "NaN NaN"):
+        block(session, "hover")._handle_msg({"action": "hover", "value": away})
+        assert (shown(session, "hover"), session.state) == ("", before)
+
+
+def test_a_drag_across_a_histogram_is_a_brush_and_a_click_ends_it(atlas):
+    session = open_session(atlas)
+    low, high = q.column_range(session.index, "mass")
+    for dragged, expected in (("0.5 0.25", (0.25, 0.5)), ("0.5 1", (0.5, None))):
+        block(session, "histograms")._handle_msg({"action": "brush", "value": f"{dragged} mass"})
+        (brush,) = session.state.brushes
+        ends = [share and low + share * (high - low) for share in expected]
+        assert [brush.low, brush.high] == pytest.approx(ends, abs=0.5)
+    block(session, "histograms")._handle_msg({"action": "brush", "value": "0.3 0.3 mass"})
+    assert session.state.brushes == ()
+
+
+@pytest.mark.parametrize(
+    ("ylim", "log", "expected"),
+    [
+        ((0, 0.0075), False, "0 0.002 0.004 0.006"),
+        ((-1.1, 1.1), False, "-1 -0.5 0 0.5 1"),
+        ((0, 2.3e6), False, "0 5x10⁵ 10⁶ 1.5x10⁶ 2x10⁶"),
+        ((1000.01, 1000.06), False, "1000.01 1000.02 1000.03 1000.04 1000.05 1000.06"),
+        ((0.9, 5e4), True, "1 10 100 10³ 10⁴"),
+    ],
+)
+def test_a_point_lies_at_the_label_of_its_value(ylim, log, expected):
+    plain = str.maketrans("\N{MINUS SIGN}\N{MULTIPLICATION SIGN}", "-x")
+    last = {"0.006": 0.006, "1": 1, "2x10⁶": 2e6, "1000.06": 1000.06, "10⁴": 1e4}[expected.split()[-1]]
+    line = Curve(np.array([[0.25, last], [np.nan, np.nan], [0.5, last]]), "#000000", "<b>")
+    markup = str(graphs.graph(Chart([line], "<x>", "y", (0, 1), ylim, log_y=log), "plot"))
+    ticks = re.findall(r'y="([\d.-]+)%" class="up">([^<]+)', markup)
+    assert " ".join(text for _, text in ticks).translate(plain) == expected
+    heights = re.search(r'd="M1000 (-?\d+)M2000 (-?\d+)"', markup).groups()
+    assert [int(each) / 40 for each in heights] == pytest.approx([float(ticks[-1][0])] * 2, abs=0.07)
+    assert "<b>" not in markup and "<x>" not in markup
