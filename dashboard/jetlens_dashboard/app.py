@@ -114,6 +114,7 @@ def page_for(session: Session, atlases: Sequence[str] = (), notices: Sequence[ht
     header = html.Group(
         *(brand, tabs.menu, *notices, flat_notice(session), _history(session), *_log_out(), session.toast),
         layout="display:flex;align-items:center;height:46px;padding:0 12px 0 8px",
+        height=46,
         styles={"box-shadow": "0 1px var(--rule)", "z-index": "2"},
     )
     body = pn.Row(side, tabs.body, sizing_mode="stretch_both", styles={"min-height": "0"})

@@ -10,7 +10,8 @@ from panel.io.state import set_curdoc
 
 from jetlens_dashboard.internals import send_without_delay
 
-_WRITING_SECONDS = 0.001  # for the server's loop to send a message
+# While the socket is being written to, Panel puts a message aside, and looks again only much later.
+_WRITING_SECONDS = 0.001
 
 
 class Frames:
@@ -72,6 +73,7 @@ class Frames:
 
     async def _run_in_steps(self) -> None:
         try:
+            await asyncio.sleep(_WRITING_SECONDS)
             with self._one_message():
                 self._first()
             await asyncio.sleep(_WRITING_SECONDS)

@@ -11,6 +11,7 @@ from the mouse event until every plot has been painted with the answer. No lasso
 import argparse
 import asyncio
 import json
+import os
 import sys
 import time
 from collections import defaultdict
@@ -215,6 +216,7 @@ def main():
     parser.add_argument("--repeats", type=int, default=20)
     parser.add_argument("--sessions", type=int, default=0, help="how many to open and close, watching memory")
     arguments = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Panel's modules come compiled, and so should ours
     with chromium() as browser:
         if arguments.folder is None:
             against_the_bare_page(browser, arguments.rounds, arguments.repeats)

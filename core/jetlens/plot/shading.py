@@ -1,4 +1,7 @@
-"""The jets of the map as pixels: the queries count them, and Datashader shades the counts."""
+"""The jets of the map as pixels: the queries count them, and Datashader shades the counts.
+
+The colours of overlapping samples are chosen here, because Datashader would blend them.
+"""
 
 import numpy as np
 import PIL.Image
@@ -74,10 +77,11 @@ def _by_sample(index: q.MapIndex, viewport: q.Viewport, shown: q.Selection) -> n
     crowd = smoothed(crowd, 1.0)
     if crowd.max() <= _CROWD[0]:
         return _spread(dots)
-    field = _colour(crowd, crowd > _CROWD[0], cmap="black", how="eq_hist", min_alpha=105, alpha=250)
-    channels = field.view(np.uint8).reshape(*coarse, 4)
     voted, share = votes[..., :4] / np.maximum(votes[..., 4:], 1e-300), np.interp(crowd, _CROWD, (0, 1))
-    channels[..., :3], channels[..., 3] = voted[..., :3].round(), share * voted[..., 3] * channels[..., 3]
+    # The opacity rises evenly with the rank of the density, which shows relief at every scale.
+    levels = np.quantile(crowd[crowd > _CROWD[0]], np.linspace(0, 1, 33))
+    opacity = share * voted[..., 3] * np.interp(crowd, levels, np.linspace(105, 250, 33))
+    channels = np.dstack([voted[..., :3], opacity]).round().astype(np.uint8)
     # The dots fade as the field takes over.
     single = _spread(dots, least=1).view(np.uint8).reshape(*shape, 4).copy()
     single[..., 3] = single[..., 3] * (1 - _enlarged(share.astype(np.float32), shape))
@@ -115,7 +119,7 @@ def _enlarged(coarse: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
 
 def _colour(values: np.ndarray, filled: np.ndarray, **options: object) -> np.ndarray:
     """Only the filled pixels are shaded, as they are often a small part of the frame."""
-    import datashader.transfer_functions as tf  # takes a second, which a server's start need not wait for
+    import datashader.transfer_functions as tf  # takes a second, which the first page need not wait for
     import xarray as xr
 
     image = np.zeros(values.shape, np.uint32)

@@ -106,21 +106,25 @@ def auc(index: MapIndex, detector: str, selection: Selection = EVERYTHING) -> fl
 
 
 def _sorted_auc(index: MapIndex, detector: str, subset: Subset) -> float:
-    places = subset.within(index.tile_classes != UNLABELLED).all_places()
-    scores = index.scores(detector).take(places)
-    return _area(
-        np.argsort(-scores), scores, index.weights.take(places), places >= index.class_starts[SIGNAL]
-    )
+    scores, labelled = index.scores(detector), subset.within(index.tile_classes != UNLABELLED)
+    if len(scores) <= _SORTED_JETS:  # then one sorting serves every lasso
+        chosen = np.repeat(labelled.whole, np.diff(index.starts))
+        chosen[labelled.places] = True
+        order = index.derived(("falling", detector), lambda: np.argsort(-scores))
+        order = order.compress(chosen.take(order))
+    else:
+        order = (places := labelled.all_places())[np.argsort(-scores.take(places))]
+    return _area(scores.take(order), index.weights.take(order), order >= index.class_starts[SIGNAL])
 
 
 @compiled(error_model="numpy")
-def _area(order: np.ndarray, scores: np.ndarray, weights: np.ndarray, is_signal: np.ndarray) -> float:
-    """The trapezoids under a ROC curve. `order` has the highest score first, and those with none last."""
+def _area(scores: np.ndarray, weights: np.ndarray, is_signal: np.ndarray) -> float:
+    """The trapezoids under a ROC curve. The highest score comes first, and the jets with none last."""
     area = fp = tp = fp_before = tp_before = 0.0
-    for i, jet in enumerate(order):
-        tp += weights[jet] * is_signal[jet]
-        fp += weights[jet] * (not is_signal[jet])
-        if i + 1 == len(order) or (scores[order[i + 1]] != scores[jet] and not np.isnan(scores[jet])):
+    for i, score in enumerate(scores):
+        tp += weights[i] * is_signal[i]
+        fp += weights[i] * (1 - is_signal[i])
+        if i + 1 == len(scores) or (scores[i + 1] != score and not np.isnan(score)):
             area += (fp - fp_before) * (tp + tp_before) / 2
             fp_before, tp_before = fp, tp
     return area / (fp * tp)

@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 
 from jetlens.compiled import compiled
 from jetlens.errors import JetlensError
-from jetlens.io.tables import read_table
 from jetlens.store.columns import numbers
 
 MAX_VERTICES = 100_000
@@ -37,6 +36,8 @@ def checked_vertices(vertices: ArrayLike) -> np.ndarray:
 
 def read_polygon(path: Path) -> np.ndarray:
     """The (m, 2) vertices in a table of two columns, or in its columns x and y."""
+    from jetlens.io.tables import read_table  # the readers are slow to import, and a lasso needs none
+
     table = read_table(path)
     named = {name.lower(): name for name in table.columns}
     chosen = [named["x"], named["y"]] if {"x", "y"} <= named.keys() else list(table.columns)

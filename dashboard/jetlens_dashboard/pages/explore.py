@@ -13,7 +13,10 @@ from jetlens_dashboard.views.summary import overlay_key, selection_summary
 
 def build(session: Session) -> pn.Column:
     the_map, curves, tabs = Map(session), Curves(session), Tabs(session, "panel", panels, classes="panels")
-    below = html.Group(the_map.legend, overlay_key(session), selection_summary(session), layout="")
+    # Blocks fill a moment after the map is first measured, so each has its usual height from the start.
+    below = html.Group(
+        the_map.legend, overlay_key(session), selection_summary(session), layout="", min_height=108
+    )
     left = [the_map.tools.block, the_map.hover.block, the_map.plot, below]
     right = [curves.plots, curves.numbers, tabs.menu, tabs.body]
     both = pn.Row(

@@ -6,6 +6,7 @@ the rest of a frame (tests/benchmarks/dashboard.py has such figures as its peer)
 
 import math
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -82,9 +83,10 @@ def _shares(points: np.ndarray, axes: Axes) -> np.ndarray:
 
 
 def _path(shares: np.ndarray) -> str:
-    shown = np.isfinite(shares).all(axis=1)
+    shown = np.isfinite(shares[:, 0] + shares[:, 1])
     whole = np.rint(UNITS * shares[shown].clip(-100, 100)).astype(int)
-    form = "".join(np.where(np.append(False, shown[:-1]), "L%d %d", "M%d %d")[shown].tolist())
+    starts = np.flatnonzero(~np.append(False, shown[:-1])[shown]).tolist()
+    form = "".join("M%d %d" + "L%d %d" * (b - a - 1) for a, b in pairwise([*starts, len(whole)]))
     return form % tuple(whole.ravel().tolist())
 
 

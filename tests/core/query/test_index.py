@@ -10,7 +10,7 @@ from synthetic import synthetic_atlas, synthetic_table
 
 import jetlens as jl
 from jetlens import query as q
-from jetlens.query import curves, lattice, ordering, resampling, tiles
+from jetlens.query import curves, lattice, leaderboards, ordering, resampling, tiles
 from jetlens.store import index_folder
 from jetlens.store.store import Store
 
@@ -186,3 +186,14 @@ def test_in_a_large_atlas_too_an_event_keeps_to_one_fold(tmp_path, monkeypatch):
     first, second = resampling.folds_of(index)[index.places].reshape(2, -1)
     np.testing.assert_array_equal(first, second)
     assert np.bincount(first) == pytest.approx(np.full(16, 1000), abs=120)
+
+
+@pytest.mark.parametrize("sorted_jets", [11_000, 200_000])
+def test_a_lassos_auc_is_the_leaderboards_with_or_without_a_stored_order(tmp_path, monkeypatch, sorted_jets):
+    monkeypatch.setattr(leaderboards, "_SORTED_JETS", sorted_jets)
+    atlas = brute_force.awkward_atlas(tmp_path / "a")
+    index, table = q.map_index(atlas), brute_force.table_of(atlas)
+    jets = table[brute_force.mask(table, LASSO) & (table["label"] >= 0)]
+    for detector in atlas.detectors:
+        expected = jl.roc(jets[f"score_{detector}"], jets["label"] == 1, jets["weight"]).auc
+        assert q.auc(index, detector, LASSO) == pytest.approx(expected, abs=1e-12)

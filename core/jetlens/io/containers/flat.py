@@ -3,9 +3,9 @@
 Floats have NaN for a gap, integers and booleans pandas' NA, so that ids stay exact, and text has None.
 """
 
+import sys
 from typing import Any
 
-import awkward as ak
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -17,10 +17,11 @@ _NO_TEXT = ("", "nan")
 def flat(values: Any) -> Any:
     """A one-dimensional Awkward, Arrow, NumPy or pandas array as a NumPy or pandas one.
 
+    >>> import awkward as ak
     >>> flat(np.array([b"QCD", b"nan"])).tolist(), flat(ak.Array([2**62 + 1, None])).tolist()
     (['QCD', None], [4611686018427387905, <NA>])
     """
-    if isinstance(values, ak.Array):
+    if (ak := sys.modules.get("awkward")) and isinstance(values, ak.Array):  # it is slow to import
         values = ak.to_arrow(ak.to_packed(values), extensionarray=False)
     if isinstance(values, pa.Array):
         values = _from_arrow(values)
