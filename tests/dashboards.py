@@ -15,6 +15,7 @@ import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.error import URLError
 from urllib.parse import parse_qs, urlsplit
 from urllib.request import urlopen
 
@@ -33,7 +34,7 @@ from jetlens_dashboard.state import State, initial
 from jetlens_dashboard.widgets.graphs import UNITS
 
 ROOT = Path(__file__).parents[1]
-PATIENCE_SECONDS = int(os.environ.get("PAT", 90))
+PATIENCE_SECONDS = 90
 # A person holds a click, and pauses while drawing, for long enough that a frame arrives meanwhile.
 CLICK_MS, PAUSE_MS = 100, 350
 JUPYTER_TOKEN = secrets.token_hex(16)
@@ -48,7 +49,7 @@ def open_session(atlas, **fields):
 
 
 def blocks(session):
-    return [part for each in session.page.select(Html) for part in getattr(each, "parts", [each])]
+    return [part for each in session.page.select(Html) for part in each.parts or [each]]
 
 
 def block(session, label):
@@ -95,13 +96,25 @@ def running(arguments, port, path="/", sources=(), environment=None, probe="/fav
             while not re.search("running at|jetlens is at", Path(log.name).read_text()):
                 assert process.poll() is None, Path(log.name).read_text()
                 time.sleep(0.05)
-            urlopen(f"http://127.0.0.1:{port}{probe}").close()  # answered once the atlases are indexed
+            while not answers(f"http://127.0.0.1:{port}{probe}"):  # Jupyter says so before it listens
+                assert process.poll() is None, Path(log.name).read_text()
+                time.sleep(0.05)
             yield Server(f"http://localhost:{port}{path}", process.pid, Path(log.name), tuple(sources))
         finally:
             with suppress(psutil.NoSuchProcess):
                 for each in (process, *process.children(recursive=True)):  # a notebook's kernel
                     each.kill()
             process.wait()
+
+
+def answers(url):
+    try:
+        urlopen(url).close()
+    except URLError as error:
+        if not isinstance(error.reason, ConnectionRefusedError):
+            raise
+        return False
+    return True
 
 
 def free_port():
@@ -274,7 +287,12 @@ class Dashboard:
     def settle(self, after=0):
         """Wait for a frame later than `after`, and until no more follow."""
         while True:
-            self.page.wait_for_function(_SETTLED, arg=after)
+            try:
+                self.page.wait_for_function(_SETTLED, arg=after)
+            except Exception as error:
+                marks = self.page.evaluate("JSON.stringify(document.documentElement.dataset)")
+                error.add_note(f"{marks} {self.problems}\n{self.server.log.read_text()[-3000:]}")
+                raise
             frame = self.frame
             # A notebook's document holds models with no view, and so never reports that it is idle.
             self.page.wait_for_function("window.jupyterapp || Bokeh.documents[0].is_idle")
@@ -348,7 +366,8 @@ class Dashboard:
 
     def unfold(self):
         """Open the sidebar's rarely used settings."""
-        self.page.get_by_text("How area is counted").click()
+        if self.page.locator("details").get_attribute("open") is None:
+            self.page.get_by_text("How area is counted").click()
 
     def hold(self, pixels):
         """Press the mouse, and move it through these pixels without letting go."""

@@ -1,7 +1,6 @@
 """The page: header, sidebar and tabs around one session."""
 
 import gc
-import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -13,10 +12,9 @@ import panel as pn
 from jetlens import query as q
 from jetlens.errors import JetlensError
 from jetlens.plot import maps, palette
-from jetlens.query.precomputation import load_kernels
 from jetlens_dashboard import html, internals, pages, shell
 from jetlens_dashboard.catalogue import AtlasDisplay, Catalogue, open_catalogue
-from jetlens_dashboard.preparation import notice_page
+from jetlens_dashboard.preparation import notice_page, preparation_of
 from jetlens_dashboard.session import Session, query_for
 from jetlens_dashboard.state import State, adapted, initial
 from jetlens_dashboard.tabs import Tabs
@@ -25,8 +23,6 @@ from jetlens_dashboard.views.reload import reload_offer
 from jetlens_dashboard.views.sidebar import sidebar
 from jetlens_dashboard.widgets import controls, drawings
 
-# An index that is there already opens within this time. For any other, a page shows the progress.
-PATIENCE_SECONDS = 1.5
 _FIRST_PICTURE = (300, 300)
 _SIDEBAR = "Show or hide the sidebar"
 _MOON = "M20 14.5A8.5 8.5 0 1 1 9.5 4a7 7 0 0 0 10.5 10.5z"
@@ -50,11 +46,11 @@ def page_for_request(sources: Sequence[str]) -> pn.Column:
     with suppress(JetlensError):  # while it is being rebuilt, the page offers to try again
         catalogue.latest(name)
     display = catalogue[name]
-    if not display.preparation.wait(PATIENCE_SECONDS):
+    if not (preparation := preparation_of(display)).is_done_soon():
         text = f"Indexing the {len(display.atlas):,} {display.noun} of {name}, so that every lasso is quick."
-        return notice_page(text, preparation=display.preparation)
-    if display.preparation.problem:
-        return notice_page(display.preparation.problem)
+        return notice_page(text, preparation=preparation)
+    if preparation.problem:
+        return notice_page(preparation.problem)
     return _atlas_page(catalogue, display, asked.get("view"))
 
 
@@ -111,7 +107,7 @@ def page_for(session: Session, atlases: Sequence[str] = (), notices: Sequence[ht
 
     brand = _brand(session, atlases)
     brand.on("sidebar", toggle_sidebar)
-    header = html.Group(
+    header = html.together(
         *(brand, tabs.menu, *notices, flat_notice(session), _history(session), *_log_out(), session.toast),
         layout="display:flex;align-items:center;height:46px;padding:0 12px 0 8px",
         height=46,
@@ -121,7 +117,7 @@ def page_for(session: Session, atlases: Sequence[str] = (), notices: Sequence[ht
     page = shell.frame(header, body, session.bridge, dark=session.state.dark)
     session.watch(lambda state: page.param.update(styles=page.styles | shell.colours(state.dark)), "dark")
     session.watch(lambda state: side.param.update(visible=has_sidebar(state)), has_sidebar)
-    session.draw()
+    session.open()
     return page
 
 
@@ -130,16 +126,7 @@ def prepare(sources: Sequence[str]) -> None:
     catalogue = open_catalogue(tuple(sources))
     internals.skip_numba_extensions()
     gc.freeze()  # or every collection pauses all sessions to walk the imported libraries
-
-    def work() -> None:
-        display = catalogue[catalogue.names[0]]
-        if display.preparation.wait() and not display.preparation.problem:
-            with suppress(JetlensError):  # a page that meets the same error shows it
-                first = q.ResolvedView(display.atlas, initial(display))
-                maps.jets(first, maps.viewport(first, (64, 64)), palette.LIGHT)
-                load_kernels(first)
-
-    threading.Thread(target=work, daemon=True).start()
+    preparation_of(catalogue[catalogue.names[0]])
 
 
 def _brand(session: Session, atlases: Sequence[str]) -> html.Html:

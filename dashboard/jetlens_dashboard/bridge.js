@@ -13,7 +13,6 @@ const requests = {
   // The text is also shown, for browsers that keep the clipboard from the page.
   copy: ({ text }) => navigator.clipboard?.writeText(text).catch(() => {}),
   go: ({ query }) => (location.search = query),
-  reload: () => location.reload(),
 }
 
 // A pause before a drag counts as a long press, and then no lasso is drawn. Bokeh has no setting for that, and
@@ -34,6 +33,7 @@ export function render({ model, view }) {
 
   // Bokeh paints in the next animation frame, so a task queued from that frame runs after the paint.
   const confirm = () => {
+    if (model.reload) return location.reload()
     requestAnimationFrame(() =>
       setTimeout(() => {
         const { frame, busy } = model

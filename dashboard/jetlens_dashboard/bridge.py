@@ -16,6 +16,7 @@ class Bridge(JSComponent):
     frame = param.Integer(default=0, doc="Counts the frames sent. The browser answers when one is painted.")
     busy = param.Boolean(default=False, doc="Whether more frames are on their way.")
     query = param.String(default="", doc="What the address bar shows after its question mark.")
+    reload = param.Boolean(default=False, doc="Whether the browser should load the page again.")
     step = param.Integer(default=0, doc="Counts the changes that get an entry in the browser's history.")
 
     _esm = Path(__file__).with_name("bridge.js").read_text(encoding="utf-8")
@@ -44,9 +45,6 @@ class Bridge(JSComponent):
 
     def copy(self, text: str) -> None:
         self._send_msg({"do": "copy", "text": text})
-
-    def reload(self) -> None:
-        self._send_msg({"do": "reload"})
 
     def go(self, query: str) -> None:
         self._send_msg({"do": "go", "query": query})

@@ -9,7 +9,6 @@ from jetlens.atlas import Atlas
 from jetlens.errors import JetlensError
 from jetlens.plot import palette, titles
 from jetlens.store.columns import SCORE_PREFIX
-from jetlens_dashboard.preparation import Preparation
 
 DEMO = "jets"
 
@@ -21,7 +20,6 @@ class AtlasDisplay:
         if not atlas.maps:
             raise JetlensError(f"{atlas.path} has no two-dimensional map to show. Build it with one.")
         self.atlas, self.name = atlas, name
-        self.preparation = Preparation(atlas)
         self.detector_colours = palette.detector_colours(atlas.detectors)
         self.columns = (*atlas.observables, *(SCORE_PREFIX + detector for detector in atlas.detectors))
         roles = {name: atlas.manifest["columns"][name]["role"] for name in atlas.columns}

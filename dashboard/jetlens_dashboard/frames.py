@@ -33,8 +33,9 @@ class Frames:
         self._draw, self._first, self._ahead = draw, first, ahead
         self._checks: list[Callable[[], None]] = []
         self._waiting = self.wanted = self.served
-        if self.served:  # Panel drops changes made before the page has loaded
-            pn.state.onload(self._loaded)
+        if self._document:
+            self._loop = self._document.session_context.server_context.application_context.io_loop
+            pn.state.onload(self._loaded)  # Panel drops changes made before the page has loaded
 
     @property
     def served(self) -> bool:
@@ -61,7 +62,12 @@ class Frames:
         """Run `callback` on the server's thread. This may be called from any thread."""
         if self._document is None:
             callback()
-        elif self._document.session_context is not None:  # else the tab has been closed
+        else:
+            # A document is not touched from another thread, where a callback can be lost while it is held.
+            self._loop.add_callback(self._on_next_tick, callback)
+
+    def _on_next_tick(self, callback: Callable[[], object]) -> None:
+        if self._document and self._document.session_context is not None:  # else the tab has been closed
             self._document.add_next_tick_callback(callback)
 
     def every(self, seconds: float, callback: Callable[[], None]) -> None:

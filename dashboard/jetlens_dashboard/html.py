@@ -32,6 +32,7 @@ class Html(JSComponent):
             defaults["sizing_mode"] = "stretch_width"
         super().__init__(markup=str(escape(content)), **(defaults | params))
         self._handlers: dict[str, Callable[[str], object]] = {}
+        self.parts: tuple[Html, ...] = ()  # see `together`
 
     def show(self, *parts: str) -> None:  # type: ignore[override]  # Panel's would start a server
         self.markup = str(join(parts))
@@ -41,43 +42,42 @@ class Html(JSComponent):
         self._handlers[action] = handler
 
     def _handle_msg(self, data: Any) -> None:
-        if handler := self._handlers.get(data["action"]):
+        if self.parts:
+            self.parts[int(data["part"])]._handle_msg(data)
+        elif handler := self._handlers.get(data["action"]):
             handler(str(data["value"]))
 
 
-class Group(Html):
+def together(*parts: Html, layout: str, **params: Any) -> Html:
     """Several blocks as one component, since each component adds to the time that a page takes to open.
 
     `layout` is the CSS of the element around them. Of its own options, a block keeps only `visible`,
     `styles`, `width` and `min_height`, and whether it stretches.
     """
 
-    def __init__(self, *parts: Html, layout: str, **params: Any) -> None:
-        super().__init__(**params)
-        self.parts, self._layout = parts, layout
-        for part in parts:
-            part.param.watch(self._draw, ["markup", "visible", "styles"])
-        self._draw()
+    def draw(*_: object) -> None:
+        whole.show(element("div", *(_as_part(part, place) for place, part in enumerate(parts)), style=layout))
 
-    def _draw(self, *_: object) -> None:
-        self.show(element("div", *map(self._part, range(len(self.parts))), style=self._layout))
+    whole = Html(**params)
+    whole.parts = parts
+    for part in parts:
+        part.param.watch(draw, ["markup", "visible", "styles"])
+    draw()
+    return whole
 
-    def _part(self, place: int) -> Markup:
-        part = self.parts[place]
-        sizes = {"width": part.width, "min-height": part.min_height}
-        styles = {"min-width": "0", "flex": "1 1 auto" if part.sizing_mode else "none"}
-        styles |= {name: f"{size}px" for name, size in sizes.items() if size is not None} | part.styles
-        return element(
-            "div",
-            element("div", Markup(part.markup)),
-            classes=" ".join(part.css_classes),
-            style=";".join(map(":".join, styles.items())),
-            hidden=None if part.visible else "",
-            data_part=place,
-        )
 
-    def _handle_msg(self, data: Any) -> None:
-        self.parts[int(data["part"])]._handle_msg(data)
+def _as_part(part: Html, place: int) -> Markup:
+    sizes = {"width": part.width, "min-height": part.min_height}
+    styles = {"min-width": "0", "flex": "1 1 auto" if part.sizing_mode and part.width is None else "none"}
+    styles |= {name: f"{size}px" for name, size in sizes.items() if size is not None} | part.styles
+    return element(
+        "div",
+        element("div", Markup(part.markup)),
+        classes=" ".join(part.css_classes),
+        style=";".join(map(":".join, styles.items())),
+        hidden=None if part.visible else "",
+        data_part=place,
+    )
 
 
 def join(parts: Iterable[str], separator: str = "") -> Markup:

@@ -265,14 +265,18 @@ class Session:
                 with self._reporting():
                     watcher.refresh(self.state, self._read)
 
-    def draw(self) -> None:
+    def open(self) -> None:
+        """Build the page. What a large atlas must work out ahead is left to the first frame."""
+        self.draw(without_slow=self.frames.served and len(self.atlas) > LARGE)
+
+    def draw(self, without_slow: bool = False) -> None:
         finished, self._finished = self._finished, []
         for finish in finished:
             with self._reporting():
                 finish()
         self._fit_flat_scores()
         for watcher in self._watchers:  # grows as tabs are built
-            if not (self.is_fitting and "flat" in watcher.inputs):
+            if not (self.is_fitting and "flat" in watcher.inputs) and not (without_slow and watcher.ahead):
                 with self._reporting():
                     watcher.refresh(self.state, self._read)
         busy = bool(self._jobs or self._finished) or self.frames.wanted

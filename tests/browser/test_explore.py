@@ -122,11 +122,11 @@ def test_the_first_screen_fits_and_explains_itself(dashboard, served):
 def test_zoom_brush_undo_link_and_downloads(dashboard, served, tmp_path):
     atlas = served["synthetic"]
     dashboard.open("synthetic")
-    (before,) = plotted(dashboard, "map", "ImageRGBA")
+    before, _ = plotted(dashboard, "map", "ImageRGBA")
     dashboard.page.mouse.move(*dashboard.on_screen([(0.05, 0)])[0])
     with dashboard.changing():
         dashboard.page.mouse.wheel(0, -120)
-    (after,) = plotted(dashboard, "map", "ImageRGBA")
+    after, _ = plotted(dashboard, "map", "ImageRGBA")
     assert after["dw"][0] < 0.9 * before["dw"][0]
     (x0, y0), (x1, y1) = dashboard.on_screen([(0, 0), (0.1, 0.1)])
     assert x1 - x0 == pytest.approx(y0 - y1, rel=0.01)
@@ -174,7 +174,7 @@ def test_zoom_brush_undo_link_and_downloads(dashboard, served, tmp_path):
 
 def test_markup_in_a_link_stays_text(dashboard):
     attack = "<img src=x onerror=alert(1)>"
-    dashboard.page.goto(f"{dashboard.server.url}?atlas={attack}")
+    dashboard.visit(f"{dashboard.server.url}?atlas={attack}")
     assert f"no atlas called {attack}" in dashboard.text("message")
 
     dashboard.visit(f"{dashboard.server.url}?atlas=synthetic&view=broken")

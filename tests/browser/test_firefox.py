@@ -62,7 +62,7 @@ class Firefox:
         return View.open(self.driver.current_url)
 
     def text(self, label):
-        script = "return arguments[0].shadowRoot.querySelector('div').innerText"
+        script = "return (arguments[0].shadowRoot ?? arguments[0]).querySelector('div').innerText"
         return " ".join(self.driver.execute_script(script, self.find(f".jl-{label}")).split())
 
     def press(self, selector):

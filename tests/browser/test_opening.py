@@ -21,7 +21,7 @@ def test_a_large_atlas_shows_its_progress_and_then_answers(browser, tmp_path):
         tab = Dashboard(browser, server)
         tab.page.goto(server.url, wait_until="commit")
         expect(tab.block("message")).to_contain_text(
-            re.compile(r"Indexing the 2,000,001 jets.*Step \d+ of 26")
+            re.compile(r"Indexing the 2,000,001 jets.*Step \d+ of 27")
         )
         tab.settle()
         tab.lasso(SQUARE)

@@ -134,3 +134,15 @@ def test_a_point_lies_at_the_label_of_its_value(ylim, log, expected):
     heights = re.search(r'd="M1000 (-?\d+)M2000 (-?\d+)"', markup).groups()
     assert [int(each) / 40 for each in heights] == pytest.approx([float(ticks[-1][0])] * 2, abs=0.07)
     assert "<b>" not in markup and "<x>" not in markup
+
+
+def test_no_verdict_rests_on_a_few_jets_or_on_ties(table, tmp_path):
+    odd = table.assign(score_same=1.0, mass=table["mass"].mask(table["score_mlp"] > 0.5))
+    session = open_session(brute_force.atlas_of(odd, tmp_path / "a"), detectors=["mlp"], detector="mlp")
+    press(session, "question", "ask", "mass")
+    assert "There is no telling, as 100% of what passes has no mass." in shown(session, "question")
+    session.update(detectors=["autoencoder"], filters=["mass>0"], efficiency=0.001)
+    assert "too few to tell" in shown(session, "question")
+    session.update(detectors=["same"])
+    press(session, "question", "ask", "misses")
+    assert "same keeps 100% of every signal." in shown(session, "question")

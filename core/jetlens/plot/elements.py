@@ -151,6 +151,8 @@ def _dress_on_screen(chart: Chart, bare: bool, plot: Any, _: Any) -> None:
     screen.dress(plot.state, chart.theme)
     plot.state.output_backend = "canvas"  # HoloViews asks for WebGL, which is unreliable without a GPU
     plot.state.grid.visible = not (chart.equal or chart.yticks)
+    if bare and not chart.xticks:  # a page's plots are narrow
+        plot.state.xaxis.ticker.desired_num_ticks = 4
     if bare and chart.equal:
         screen.keep_aspect(plot.state, chart.xlim, chart.ylim)
 

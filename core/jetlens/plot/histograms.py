@@ -49,6 +49,14 @@ def stepped(series: Sequence[Series], x: str, y: str, log: bool = False) -> Char
     return Chart(marks, x, y, (edges[0], edges[-1]), (low, high), log_y=log)
 
 
+def lacking(*titles: str) -> str:
+    """
+    >>> lacking("τ21", "τ32")
+    'Some have no τ21 or τ32.'
+    """
+    return f"Some have no {' or '.join(titles)}."
+
+
 def histogram_chart(resolved: q.ResolvedView, column: str, theme: Theme = LIGHT) -> Chart:
     """A column in every region and in the rest, or in all jets, as the view's histogram options have it."""
     view, index, passing = resolved.view, resolved.index, resolved.passing
@@ -79,7 +87,7 @@ def histogram_chart(resolved: q.ResolvedView, column: str, theme: Theme = LIGHT)
         notes.append(
             f"Passing {label(resolved.store, passing[0])} at {resolved.describe_cut_of(passing[0])} only."
         )
-    notes += [f"Some have no {chart.x}."] if main.region.sums[-1, JETS] else []
+    notes += [lacking(chart.x)] if main.region.sums[-1, JETS] else []
     if options.log and any((each.binned.values < 0).any() for each in series):
         notes.append(NEGATIVE_ON_LOG)
     jets = covered_jets(resolved) + (f", against {resolved.describe_rest()}" if selected else "")

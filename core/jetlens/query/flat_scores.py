@@ -6,10 +6,12 @@ import numpy as np
 
 from jetlens.errors import JetlensError
 from jetlens.evaluation.flat import decorrelate
+from jetlens.io.vocabulary import event_key
 from jetlens.query.cache import Cache
-from jetlens.query.filters import Filter
+from jetlens.query.filters import Filter, default_filters
 from jetlens.query.selection import Selection
 from jetlens.store.columns import SCORE_PREFIX
+from jetlens.store.index_folder import Arrays
 from jetlens.store.store import Store
 
 _BYTES, _BYTES_PER_JET = 64e6, 48
@@ -80,7 +82,26 @@ def flat_scores(
         except JetlensError as error:
             return np.full(len(scores), np.nan), f"{detector} cannot be made {flattening.describe()}. {error}"
 
-    return _cache(store).get((detector, flattening, rows is None or hash(rows.tobytes())), compute)
+    def as_arrays() -> Arrays:
+        scores, reason = compute()
+        return {"scores": scores, "reason": np.frombuffer(reason.encode(), np.uint8)}
+
+    def from_disk() -> tuple[np.ndarray, str]:
+        columns = [
+            SCORE_PREFIX + detector,
+            "weight",
+            "sample",
+            *flattening.against,
+            *event_key(store.columns),
+        ]
+        stamp = store.stamp([*columns, *(each.column for each in flattening.filters)])
+        found, _ = store.index_folder.kept(("flat", detector, flattening), stamp, as_arrays)
+        return found["scores"], found["reason"].tobytes().decode()
+
+    # The usual fit is kept with the index. Others would pile up as filters are tried.
+    is_usual = rows is None and flattening == Flattening((str(jet_mass(store)),), (), default_filters(store))
+    key = (detector, flattening, rows is None or hash(rows.tobytes()))
+    return _cache(store).get(key, from_disk if is_usual else compute)
 
 
 def _background(store: Store) -> np.ndarray:

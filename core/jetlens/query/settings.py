@@ -63,6 +63,11 @@ def percent(share: float) -> str:
     return f"{100 * share:.3g}%"
 
 
+def rough_percent(share: float) -> str:
+    """Two digits, but never 100% for less than all."""
+    return percent(float(f"{share:.2g}") if share < 0.99 else share if share >= 1 else min(share, 0.999))
+
+
 @validated
 class Cells(Value):
     """The map is cut into `bins` cells across. A cell is covered when more than `min_count` of its jets pass.

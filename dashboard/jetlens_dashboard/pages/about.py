@@ -33,7 +33,8 @@ random score, which is not the diagonal.</p>
 <p>The map and this curve come from Park, Harris and Ostdiek, arXiv:2208.05484.</p>
 
 <h2>Getting around</h2>
-<p>Drag on the map to lasso, scroll to zoom, and tap a jet to inspect it. The buttons in the map's corner
+<p>The questions above the map are ready views, and each comes with its answer. Rest the mouse on the map to
+see the nearest jet. Drag to lasso, scroll to zoom, and tap a jet to inspect it. The buttons beside the map
 switch to a box or to moving. Drag across a histogram to filter the map, and tap it to clear the filter. The
 address of this page always holds the whole view. Ctrl+Z undoes. Hover over a control to see what it does.</p>
 """)

@@ -14,14 +14,16 @@ from jetlens_dashboard.views.summary import overlay_key, selection_summary
 def build(session: Session) -> pn.Column:
     the_map, curves, tabs = Map(session), Curves(session), Tabs(session, "panel", panels, classes="panels")
     # Blocks fill a moment after the map is first measured, so each has its usual height from the start.
-    below = html.Group(
+    below = html.together(
         the_map.legend, overlay_key(session), selection_summary(session), layout="", min_height=108
     )
     left = [the_map.tools.block, the_map.hover.block, the_map.plot, below]
     right = [curves.plots, curves.numbers, tabs.menu, tabs.body]
     both = pn.Row(
         pn.Column(*left, sizing_mode="stretch_both", styles={"flex": "1 1 0", "min-width": "240px"}),
-        pn.Column(*right, sizing_mode="stretch_both", styles={"flex": "1 1 0", "min-width": "480px"}),
+        pn.Column(
+            *right, sizing_mode="stretch_both", styles={"flex": "1 1 0", "min-width": "min(530px, 60%)"}
+        ),
         sizing_mode="stretch_both",
         styles={"gap": "16px", "min-height": "0"},
     )

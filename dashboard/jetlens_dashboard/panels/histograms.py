@@ -8,7 +8,7 @@ import panel as pn
 from jetlens import query as q
 from jetlens.plot import palette
 from jetlens.plot.chart import Chart, Span
-from jetlens.plot.histograms import OVERFLOW, histogram_chart
+from jetlens.plot.histograms import OVERFLOW, histogram_chart, lacking
 from jetlens.query.resolved import USUAL_HISTOGRAMS
 from jetlens.query.view import HistogramOptions
 from jetlens_dashboard import html
@@ -51,7 +51,7 @@ class Histograms:
         self.grid = graphs.canvas("histograms", sizing_mode="stretch_both", styles={"min-height": "0"})
         self.grid.on("brush", self._brush)
         self.layout = pn.Column(
-            html.Group(self.tools, self.key, layout="padding-top:6px"),
+            html.together(self.tools, self.key, layout="padding-top:6px"),
             self.grid,
             sizing_mode="stretch_both",
             styles={"min-height": "0"},
@@ -122,9 +122,13 @@ class Histograms:
             self.key.show(html.note("Add a histogram above." if self.session.display.columns else NO_COLUMNS))
             return
         # Say each thing once. What is particular to these jets has a line of its own, where it is never cut.
+        with_gaps = [chart.x for chart in charts.values() if lacking(chart.x) in chart.note]
         said = [
-            part for chart in charts.values() for part in (chart.reason, *re.split(r"(?<=\.) ", chart.note))
+            part
+            for chart in charts.values()
+            for part in (chart.reason, *re.split(r"(?<=\.) ", chart.note.replace(lacking(chart.x) + " ", "")))
         ]
+        said += [lacking(*with_gaps)] if with_gaps else []
         warnings = " ".join(part for part in dict.fromkeys(said) if part and part != OVERFLOW)
         remark = f"{OVERFLOW} Drag across a plot to filter."
         if resolved.selection.is_region:

@@ -1,11 +1,13 @@
 """A small map of each sample, with the share of it that the detector on the map keeps."""
 
+import math
+
 from markupsafe import Markup
 
 from jetlens import query as q
 from jetlens.plot import maps, palette
 from jetlens.plot.chart import Image
-from jetlens.query.settings import percent
+from jetlens.query.settings import rough_percent
 from jetlens_dashboard import html
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.tabs import Tab
@@ -30,13 +32,15 @@ def build(session: Session) -> html.Html:
             kept = q.sample_efficiencies(resolved.index, resolved.cuts([detector]), resolved.scope).iloc[0]
             cut = resolved.describe_cut_of(detector)
             text += f" The number is the share of the whole sample that {detector} keeps at {cut}."
-        if len(found) == maps.MAX_NAMED_SAMPLES:
+        if len(found) == maps.MAX_NAMED_SAMPLES < len(resolved.store.samples) - len(view.hidden_samples):
             text += f" There is room for {len(found)}; switch some off to see others."
         tiles = (
             html.element(
                 "figure",
                 html.element("img", src=address, alt=f"The map of {name}"),
-                html.element("figcaption", names.sample(session, name, 14), " ", _share(kept.get(name))),
+                html.element(
+                    "figcaption", names.sample(session, name, 14), " ", _share(kept.get(name, math.nan))
+                ),
                 title=name,
             )
             for name, address in found.items()
@@ -48,8 +52,8 @@ def build(session: Session) -> html.Html:
     return block
 
 
-def _share(share: float | None) -> str:
-    return html.element("b", percent(float(f"{share:.2g}"))) if share is not None and share == share else ""
+def _share(share: float) -> str:
+    return "" if math.isnan(share) else html.element("b", rough_percent(share))
 
 
 TAB = Tab(

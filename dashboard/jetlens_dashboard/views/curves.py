@@ -29,12 +29,12 @@ class Curves:
         self.numbers.on("bands", lambda on: session.update(CurveOptions, bands=on))
         self.plots = graphs.canvas(
             "curves",
-            styles={"flex": "0 0 auto", "height": "clamp(178px, 26vh, 380px)"},
+            styles={"flex": "0 0 auto", "height": "clamp(160px, 40vh - 124px, 380px)"},
             visible=session.index.has_signal and session.index.has_background,
         )
         inputs = ("selection", "detectors", "embedding", "cells", "flat", CurveOptions)
         session.watch(self._find_bands, *inputs)
-        session.watch(self._draw, "region", "cut", "detector", "dark", *inputs, ahead=self._graphs)
+        session.watch(self._draw, "region", "cut", "detector", "dark", *inputs, ahead=self._ahead)
 
     def _find_bands(self, state: State) -> None:
         """They take far longer than the curves, so they follow."""
@@ -49,6 +49,10 @@ class Curves:
     def _show_bands(self, bands: list[Mark]) -> None:
         self.bands = bands
         self._draw(self.session.state)
+
+    def _ahead(self, resolved: ResolvedView) -> None:
+        self._graphs(resolved)
+        resolved.misses(resolved.detectors)
 
     def _draw(self, _: State) -> None:
         self.plots.show(self._graphs(self.session.resolved))

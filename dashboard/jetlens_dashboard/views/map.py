@@ -68,23 +68,19 @@ class Map:
         self._add(maps.disk_grid, ["lines"], "centre")
         self._add(self._jets, ["pixels"], self.viewport, "colour_by", maps.coloured, "flat")
         self._images = layers.Layer(plot, "pixels")
-        session.watch(self._find_images, self.viewport, maps.coloured, "layers", "embedding", "dark")
+        session.watch(self._find_images, self.viewport, maps.coloured, "layers", "embedding", "dark", "flat")
         self._add(
             lambda resolved, theme: [*maps.covered_cells(resolved, theme), *maps.contours(resolved)],
             ["lines"],
             *("layers", "detector", "cut", "scope", "cells", "centre", "flat"),
         )
+        self._add(maps.regions, ["lines"], "regions", "active", "centre", first=True)
         self._add(
             lambda resolved, theme: maps.names(resolved, self.viewport(resolved.view), theme),
             ["lines", "dots", "labels"],
-            *(self.viewport, "layers", "scope", "kind"),
+            *(self.viewport, "layers", "scope", "kind", "flat"),
         )
-        self._add(
-            lambda resolved, theme: [*maps.regions(resolved, theme), *maps.tapped_jet(resolved, theme)],
-            ["lines", "dots"],
-            *("regions", "active", "row", "centre"),
-            first=True,
-        )
+        self._add(maps.tapped_jet, ["dots"], "row", "centre", first=True)
         session.watch(
             self._draw_legend, self.viewport, "colour_by", maps.coloured, "flat", "dark", "embedding"
         )

@@ -15,15 +15,17 @@ from jetlens.evaluation.area import random_coverage
 from jetlens.plot import maps
 from jetlens.plot.titles import label, noun
 from jetlens.query import landmarks
+from jetlens.query.binning import JETS
 from jetlens.query.flat_scores import jet_mass
 from jetlens.query.passing import overlap_with_a_cut
-from jetlens.query.settings import percent
+from jetlens.query.settings import rough_percent
 from jetlens.query.view import HistogramOptions
 from jetlens_dashboard import html
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import Section, State, initial
 from jetlens_dashboard.views import names
 
+_FEWEST_JETS, _NEGLIGIBLE = 20, 0.01
 _LARGELY = 0.5  # of the way from chance to a perfect match
 
 
@@ -43,10 +45,6 @@ class Question:
     needs_a_cut: bool = True
 
 
-def _share(share: float) -> str:
-    return percent(float(f"{share:.2g}" if share < 0.99 else share))
-
-
 def _selects(resolved: q.ResolvedView, name: str) -> tuple[str, str]:
     index, detector, jets = resolved.index, str(resolved.detector), noun(resolved.store)
     point = q.working_point(index, detector, resolved.cut(detector), resolved.scope, resolved.cells)
@@ -54,25 +52,29 @@ def _selects(resolved: q.ResolvedView, name: str) -> tuple[str, str]:
         return f"{name} keeps {point.passing:,} {jets}.", "The outline is around the cells where they lie."
     signal = q.area_roc(index, detector, resolved.scope, resolved.cells).signal_counts
     by_chance = random_coverage(signal, resolved.cells.min_count, np.clip([point.fpr], 0, 1))[0]
+    tpr, fpr, area, chance = map(rough_percent, (point.tpr, point.fpr, point.area_tpr, by_chance))
     return (
-        f"{name} keeps {_share(point.tpr)} of the signal and {_share(point.fpr)} of the background.",
-        f"It covers {_share(point.area_tpr)} of the signal's area on the map, where a random "
-        f"{_share(point.fpr)} of the {jets} would cover {_share(by_chance)}.",
+        f"{name} keeps {tpr} of the signal and {fpr} of the background.",
+        f"It covers {area} of the signal's area; a random {fpr} of the {jets} covers {chance}.",
     )
 
 
 def _is_a_mass_cut(resolved: q.ResolvedView, name: str) -> tuple[str, str]:
     detector, mass = str(resolved.detector), str(jet_mass(resolved.store))
     asked = (resolved.index, detector, resolved.cut(detector), resolved.scope, mass)
-    if reason := q.sculpting(*asked).reason:
-        return "", reason
+    spectra = q.sculpting(*asked)
+    passing, massless = spectra.passing.sums[:, JETS].sum(), spectra.passing.sums[-1, JETS]
+    if massless > _NEGLIGIBLE * passing:
+        return "", f"There is no telling, as {rough_percent(massless / passing)} of what passes has no mass."
+    if spectra.reason or passing < _FEWEST_JETS:
+        return "", spectra.reason or f"Fewer than {_FEWEST_JETS} pass, too few to tell. Loosen the threshold."
     overlap, by_chance, is_high = overlap_with_a_cut(*asked)
     verdict = "Largely: " if overlap - by_chance > _LARGELY * (1 - by_chance) else ""
     jets = "background" if resolved.index.has_background else noun(resolved.store)
     return (
-        f"{verdict}{_share(overlap)} of the {jets} that {name} keeps is among the "
-        f"{'heaviest' if is_high else 'lightest'} {_share(by_chance)}.",
-        f"A plain mass cut would give 100%, and a score that ignores the mass {_share(by_chance)}.",
+        f"{verdict}{rough_percent(overlap)} of the {jets} that {name} keeps is among the "
+        f"{'heaviest' if is_high else 'lightest'} {rough_percent(by_chance)}.",
+        f"A mass cut would give 100%, and a random score {rough_percent(by_chance)}.",
     )
 
 
@@ -81,15 +83,18 @@ def _misses(resolved: q.ResolvedView, name: str) -> tuple[str, str]:
     kept = q.sample_efficiencies(index, resolved.cuts([detector]), resolved.scope).iloc[0]
     kept = kept[kept.index.isin(index.signal_samples)].dropna().sort_values()
     if len(kept) < 2:
-        return "", "Switch on two signal samples or more, to compare them."
+        return "", "It takes two signal samples that are switched on and have some weight, to compare them."
+    if math.isclose(kept.iloc[0], kept.iloc[-1], abs_tol=1e-9):
+        return f"{name} keeps {rough_percent(kept.iloc[0])} of every signal.", ""
     least, best = (
         ", ".join(
-            f"{_share(share)} of {label(resolved.store, sample, names.LONGEST)}" for sample, share in part
+            f"{rough_percent(share)} of {label(resolved.store, sample, names.LONGEST)}"
+            for sample, share in part
         )
         for part in (kept[: min(3, len(kept) - 1)].items(), kept[-1:].items())
     )
     chance = q.working_point(index, detector, resolved.cut(detector), resolved.scope, resolved.cells).fpr
-    beside = "" if math.isnan(chance) else f" A random score would keep {_share(chance)} of each."
+    beside = "" if math.isnan(chance) else f" A random score would keep {rough_percent(chance)} of each."
     return f"{name} keeps least of these: {least}.", f"At best it keeps {best}.{beside}"
 
 
@@ -103,7 +108,7 @@ def _means(resolved: q.ResolvedView, _: str) -> tuple[str, str]:
         "Dashed lines join places of equal mass over pT.": "guide" in layers
         and {"mass", "pt"} <= set(resolved.store.observables),
     }
-    return near or f"This is the map {resolved.index.embedding}.", " ".join(filter(parts.get, parts))
+    return near or "This map came with your data.", " ".join(filter(parts.get, parts))
 
 
 def _plain(resolved: q.ResolvedView, **changes: object) -> dict[str, object]:
@@ -175,7 +180,7 @@ def questions(session: Session) -> html.Html:
             said = question.answer(resolved, label(resolved.store, detector, names.LONGEST) + flat)
         scope = resolved.scope
         among = f" Among {resolved.describe(scope)}." if resolved.conditions(scope) and said[0] else ""
-        return html.element("p", html.element("b", said[0]), " ", said[1] + among, classes="answer")
+        return html.element("p", html.element("b", said[0]), " ", said[1] + among, classes="reply")
 
     def draw(state: State) -> None:
         buttons = (

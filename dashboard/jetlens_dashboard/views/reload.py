@@ -5,6 +5,7 @@ from collections.abc import Callable
 from jetlens.errors import JetlensError
 from jetlens_dashboard import html
 from jetlens_dashboard.catalogue import AtlasDisplay, Catalogue
+from jetlens_dashboard.preparation import preparation_of
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import State, adapted
 
@@ -28,7 +29,7 @@ def reload_offer(session: Session, catalogue: Catalogue, reopen: Reopen) -> html
             display = catalogue.latest(name)
         except JetlensError:
             return None
-        display.preparation.wait()
+        preparation_of(display).done.wait()
         return display
 
     def show(display: AtlasDisplay | None) -> None:

@@ -32,7 +32,7 @@ JETS = {
 }
 
 
-def sidebar(session: Session, used: Callable[[State], Collection[str]]) -> html.Group:
+def sidebar(session: Session, used: Callable[[State], Collection[str]]) -> html.Html:
     """Only the controls that the open page has `used` are shown. `tabs.CONTROLS` names them."""
     parts: dict[str, html.Html] = {}
     if threshold := Threshold(session) if session.atlas.detectors else None:
@@ -46,7 +46,7 @@ def sidebar(session: Session, used: Callable[[State], Collection[str]]) -> html.
             part.visible = name in used(state)
 
     session.watch(draw, used)
-    return html.Group(
+    return html.together(
         *parts.values(),
         layout="display:grid;grid-template-columns:minmax(0,1fr);gap:12px;padding:10px 12px",
         width=WIDTH,
@@ -66,7 +66,7 @@ def _filters(session: Session) -> html.Html:
             typed = typed_filter(atlas, state, text)
             where = f"{typed.column} {typed.comparison} {typed.value!r}"
             after = q.resolve_view(atlas, state.but(flat=(), kinds=(), kind=None), where=where)
-            q.counts(after.index, after.scope)  # refuses a column of text while nothing has changed yet
+            next(typed.blocks(atlas))  # refuses a column of text while nothing has changed yet
             return state.but(filters=after.view.filters)
 
         if text.strip():

@@ -120,8 +120,13 @@ def test_a_rebuild_deletes_the_index_and_keeps_the_users_files(path):
     check(path)
 
 
-def test_the_command_says_where_the_index_is(path, run_cli):
+def test_the_command_mends_the_index_and_says_where_it_is(path, run_cli):
+    run_cli("index", path)
+    whole = files(path)
+    for file in [file for file in whole if file.stat().st_size > 4096]:
+        file.unlink()
     status, out, _ = run_cli("index", path)
+    assert files(path).keys() == whole.keys()
     size = sum(file.stat().st_size for file in files(path))
     assert (status, out) == (0, f"The index takes {size / 1e6:.1f} MB in {path / index_folder.NAME}.\n")
 

@@ -6,13 +6,13 @@ from jetlens.cli.options import AtlasName, reporting
 
 @app.command()
 def index(atlas: AtlasName) -> None:
-    """Build the query index now, so that the first look at a large atlas does not wait for it."""
+    """Build or mend the query index now, so that the first look at a large atlas does not wait for it."""
     from jetlens.atlas import Atlas
     from jetlens.query import precompute
 
     opened = Atlas.open(atlas)
     with progress_bar() as bar:
-        precompute(opened, reporting(bar, "Indexing"))
+        precompute(opened, reporting(bar, "Indexing"), thorough=True)
     if not (files := opened.index_folder.files()):
         console.print(
             f"No index of {opened.name} was kept. It needs a map, and a folder that can be written."

@@ -3,7 +3,6 @@
 Floats have NaN for a gap, integers and booleans pandas' NA, so that ids stay exact, and text has None.
 """
 
-import sys
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,9 @@ def flat(values: Any) -> Any:
     >>> flat(np.array([b"QCD", b"nan"])).tolist(), flat(ak.Array([2**62 + 1, None])).tolist()
     (['QCD', None], [4611686018427387905, <NA>])
     """
-    if (ak := sys.modules.get("awkward")) and isinstance(values, ak.Array):  # it is slow to import
+    if any(kind.__module__.startswith("awkward") for kind in type(values).__mro__):
+        import awkward as ak  # it is slow to import, and looking at an atlas does without it
+
         values = ak.to_arrow(ak.to_packed(values), extensionarray=False)
     if isinstance(values, pa.Array):
         values = _from_arrow(values)
