@@ -33,10 +33,11 @@ export function render({ model, view }) {
 
   // Bokeh paints in the next animation frame, so a task queued from that frame runs after the paint.
   const confirm = () => {
-    if (model.reload) return location.reload()
     requestAnimationFrame(() =>
       setTimeout(() => {
-        const { frame, busy } = model
+        // Only by now have the other changes of the frame's message been applied.
+        const { frame, busy, reload } = model
+        if (reload) return location.reload()
         Object.assign(document.documentElement.dataset, { jetlensFrame: frame, jetlensBusy: busy })
         document.getElementById("loading")?.remove()
         dispatchEvent(new Event("jetlens-frame"))

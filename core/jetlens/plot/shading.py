@@ -80,8 +80,8 @@ def _by_sample(index: q.MapIndex, viewport: q.Viewport, shown: q.Selection) -> n
     voted, share = votes[..., :4] / np.maximum(votes[..., 4:], 1e-300), np.interp(crowd, _CROWD, (0, 1))
     # The opacity rises evenly with the rank of the density, which shows relief at every scale.
     levels = np.quantile(crowd[crowd > _CROWD[0]], np.linspace(0, 1, 33))
-    opacity = share * voted[..., 3] * np.interp(crowd, levels, np.linspace(105, 250, 33))
-    channels = np.dstack([voted[..., :3], opacity]).round().astype(np.uint8)
+    alpha = share * voted[..., 3] * np.interp(crowd, levels, np.linspace(105, 250, 33))
+    channels = np.dstack([voted[..., :3], alpha]).round().astype(np.uint8)
     # The dots fade as the field takes over.
     single = _spread(dots, least=1).view(np.uint8).reshape(*shape, 4).copy()
     single[..., 3] = single[..., 3] * (1 - _enlarged(share.astype(np.float32), shape))
