@@ -140,7 +140,9 @@ def test_no_verdict_rests_on_a_few_jets_or_on_ties(table, tmp_path):
     odd = table.assign(score_same=1.0, mass=table["mass"].mask(table["score_mlp"] > 0.5))
     session = open_session(brute_force.atlas_of(odd, tmp_path / "a"), detectors=["mlp"], detector="mlp")
     press(session, "question", "ask", "mass")
-    assert "There is no telling, as 100% of what passes has no mass." in shown(session, "question")
+    passing = odd[~odd["is_signal"] & (odd["score_mlp"] >= session.resolved.threshold("mlp"))]
+    massless = np.mean(passing["mass"].isna())
+    assert f"There is no telling, as {massless:.0%} of what passes has no mass." in shown(session, "question")
     session.update(detectors=["autoencoder"], filters=["mass>0"], efficiency=0.001)
     assert "too few to tell" in shown(session, "question")
     session.update(detectors=["same"])

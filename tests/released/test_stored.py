@@ -15,8 +15,9 @@ RELEASES = [answers.parent for answers in Path(__file__).parent.glob("*/answers.
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
-def stored(request):
-    return request.param
+def stored(request, tmp_path_factory):
+    """A copy, since a query would put its index into the atlas."""
+    return shutil.copytree(request.param, tmp_path_factory.mktemp("released") / request.param.name)
 
 
 @pytest.fixture

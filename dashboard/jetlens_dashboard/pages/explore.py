@@ -27,7 +27,7 @@ def build(session: Session) -> pn.Column:
         sizing_mode="stretch_both",
         styles={"gap": "16px", "min-height": "0"},
     )
-    styles = {"padding": "10px 14px 4px", "gap": "6px", "min-height": "0"}
+    styles = {"padding": "8px 14px 2px", "gap": "6px", "min-height": "0"}
     return pn.Column(questions(session), both, sizing_mode="stretch_both", styles=styles)
 
 

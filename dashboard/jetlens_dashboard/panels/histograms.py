@@ -51,7 +51,7 @@ class Histograms:
         self.grid = graphs.canvas("histograms", sizing_mode="stretch_both", styles={"min-height": "0"})
         self.grid.on("brush", self._brush)
         self.layout = pn.Column(
-            html.together(self.tools, self.key, layout="padding-top:6px"),
+            html.together(self.tools, self.key, layout="padding-top:4px"),
             self.grid,
             sizing_mode="stretch_both",
             styles={"min-height": "0"},

@@ -29,7 +29,7 @@ class Curves:
         self.numbers.on("bands", lambda on: session.update(CurveOptions, bands=on))
         self.plots = graphs.canvas(
             "curves",
-            styles={"flex": "0 0 auto", "height": "clamp(160px, 40vh - 124px, 380px)"},
+            styles={"flex": "0 0 auto", "height": "clamp(160px, 40vh - 130px, 380px)"},
             visible=session.index.has_signal and session.index.has_background,
         )
         inputs = ("selection", "detectors", "embedding", "cells", "flat", CurveOptions)

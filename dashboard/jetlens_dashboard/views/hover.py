@@ -18,8 +18,9 @@ from jetlens_dashboard.widgets import drawings
 
 REACH_PIXELS = 12
 # `html.js` sends the point once the mouse rests, so that moving it costs the server nothing.
-_REPORT = """export default ({target}, {x, y, event_name}) =>
-  window.jetlensHover?.(target, event_name === "mousemove" ? `${x} ${y}` : "")"""
+_REPORT = (
+    """window.jetlensHover?.(target, cb_obj.event_name === "mousemove" ? `${cb_obj.x} ${cb_obj.y}` : "")"""
+)
 
 
 class Hover:
@@ -27,7 +28,8 @@ class Hover:
         self.session, self.pixel = session, 0.0
         self.block = drawings.canvas("hover", height=0, styles={"position": "relative"}, plot=plot.id)
         self.block.on("hover", self._rested)
-        report = CustomJS(code=_REPORT, args={"target": plot.id})
+        # Bokeh would import a module once for each of the first moves, and run them out of order.
+        report = CustomJS(code=_REPORT, args={"target": plot.id}, module=False)
         plot.js_on_event(MouseMove, report)
         plot.js_on_event(MouseLeave, report)
 
