@@ -163,6 +163,7 @@ def interact(browser, tab, rng, repeats):
     }
     result["drag_lag_ms"] = round(time_drag(tab))
     result["private_mb"] = round(private_megabytes(tab.server.pid))
+    tab.click("Whole map")
     other = open_tab(browser, tab.server)
     other.press(other.button("Detectors"))
     other.page.wait_for_timeout(5000)
