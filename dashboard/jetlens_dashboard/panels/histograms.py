@@ -132,7 +132,7 @@ class Histograms:
         warnings = " ".join(part for part in dict.fromkeys(said) if part and part != OVERFLOW)
         remark = f"{OVERFLOW} Drag across a plot to filter."
         if resolved.selection.is_region:
-            remark = f"Against {resolved.describe_rest()}. {remark}"
+            remark = f"Against {resolved.describe_rest()}. {OVERFLOW}"
         entries = plots.legend(reversed(next(iter(charts.values())).key))
         text = html.element("span", remark, classes="clip push", title=remark)
         line = html.element("div", *entries, text, classes="line note foot keyed")
