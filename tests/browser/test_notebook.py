@@ -59,6 +59,14 @@ def run(lab, cell):
     return output
 
 
+def seen(lab, label):
+    """JupyterLab does not render a cell that is out of view, and its visible text is then empty."""
+    text = lab.block(label).locator("> div")
+    text.scroll_into_view_if_needed()
+    expect(text).not_to_have_text("", use_inner_text=True)
+    return lab.text(label)
+
+
 def assert_no_errors(lab):
     # In a notebook Panel asks its own site for optional stylesheets, which this browser cannot reach.
     optional = r"cdn\.holoviz\.org/.*\.css|ERR_NAME_NOT_RESOLVED"
@@ -87,11 +95,11 @@ def test_the_explorer_fits_its_cell_and_hands_back_a_slow_lasso(lab, atlas):
     inside = atlas.select(LASSO)
     printed = run(lab, "selection")
     expect(printed).to_contain_text("]")
-    rows = json.loads(printed.inner_text())
+    rows = json.loads(printed.locator("pre").text_content())
     assert len(np.setxor1d(rows, np.flatnonzero(inside))) < 0.03 * inside.sum()
-    assert lab.text("summary").startswith(f"{len(rows):,} of 5,000 jets selected")
+    assert seen(lab, "summary").startswith(f"{len(rows):,} of 5,000 jets selected")
 
-    for page in lab.block("pages").get_by_role("button").all_inner_texts()[::-1]:
+    for page in lab.block("pages").locator("button").all_text_contents()[::-1]:
         lab.click(page, "pages")
     assert_no_errors(lab)
 
@@ -99,5 +107,5 @@ def test_the_explorer_fits_its_cell_and_hands_back_a_slow_lasso(lab, atlas):
     lab.click("Table")
     lab.press(lab.button("Atlas changed: reload"))
     expect(lab.block("numbers")).to_contain_text("mine")
-    assert lab.text("summary").startswith(f"{len(rows):,} of 5,000 jets selected")
+    assert seen(lab, "summary").startswith(f"{len(rows):,} of 5,000 jets selected")
     assert_no_errors(lab)
