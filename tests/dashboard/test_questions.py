@@ -45,6 +45,15 @@ def test_the_first_answer_follows_the_threshold(atlas, table):
     assert (area, by_chance) == pytest.approx(100 * row[["area_tpr", "area_tpr_random"]].to_numpy(), rel=0.05)
 
 
+@pytest.mark.parametrize("jets", [150, 1500])
+def test_no_area_is_quoted_from_a_few_cells(table, tmp_path, jets):
+    few = table.head(jets)
+    session = open_session(brute_force.atlas_of(few, tmp_path / "a"), detectors=["mlp"], detector="mlp")
+    expected = [kept(session, few[few["is_signal"] == which], "mlp") for which in (True, False)]
+    assert percentages(session) == pytest.approx(expected, abs=0.5)
+    assert "Too few cells hold signal" in shown(session, "question")
+
+
 @pytest.mark.parametrize(
     ("detector", "side", "overlap"),
     [

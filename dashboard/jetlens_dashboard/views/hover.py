@@ -55,4 +55,5 @@ class Hover:
             reach = max(reach_of(one), 0.4) if isinstance(metric, JetMetric) else 0
             picture = drawings.svg(jets.thumbnail(resolved.store, one, reach, colour))
         title = html.element("b", names.sample(self.session, jet["sample"])) + f" row {row:,}"
-        return html.element("div", picture, html.element("div", title, *facts), classes="card")
+        away_from_the_mouse = "card right" if point[0] < maps.window(resolved).x else "card"
+        return html.element("div", picture, html.element("div", title, *facts), classes=away_from_the_mouse)

@@ -25,7 +25,7 @@ from jetlens_dashboard.session import Session
 from jetlens_dashboard.state import Section, State, initial
 from jetlens_dashboard.views import names
 
-_FEWEST_JETS, _NEGLIGIBLE = 20, 0.01
+_FEWEST_JETS, _FEWEST_CELLS, _NEGLIGIBLE = 20, 20, 0.01
 _LARGELY = 0.5  # of the way from chance to a perfect match
 
 
@@ -48,15 +48,16 @@ class Question:
 def _selects(resolved: q.ResolvedView, name: str) -> tuple[str, str]:
     index, detector, jets = resolved.index, str(resolved.detector), noun(resolved.store)
     point = q.working_point(index, detector, resolved.cut(detector), resolved.scope, resolved.cells)
-    if math.isnan(point.tpr + point.fpr + point.area_tpr):
+    if math.isnan(point.tpr + point.fpr):
         return f"{name} keeps {point.passing:,} {jets}.", "The outline is around the cells where they lie."
+    tpr, fpr = map(rough_percent, (point.tpr, point.fpr))
+    keeps = f"{name} keeps {tpr} of the signal and {fpr} of the background."
     signal = q.area_roc(index, detector, resolved.scope, resolved.cells).signal_counts
+    if len(signal) < _FEWEST_CELLS:
+        return keeps, 'Too few cells hold signal to tell the area that it covers; see "How area is counted".'
     by_chance = random_coverage(signal, resolved.cells.min_count, np.clip([point.fpr], 0, 1))[0]
-    tpr, fpr, area, chance = map(rough_percent, (point.tpr, point.fpr, point.area_tpr, by_chance))
-    return (
-        f"{name} keeps {tpr} of the signal and {fpr} of the background.",
-        f"It covers {area} of the signal's area; a random {fpr} of the {jets} covers {chance}.",
-    )
+    area, chance = map(rough_percent, (point.area_tpr, by_chance))
+    return keeps, f"It covers {area} of the signal's area; a random {fpr} of the {jets} covers {chance}."
 
 
 def _is_a_mass_cut(resolved: q.ResolvedView, name: str) -> tuple[str, str]:
