@@ -1,6 +1,7 @@
 """The page: header, sidebar and tabs around one session."""
 
 import gc
+import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -14,6 +15,7 @@ from jetlens.errors import JetlensError
 from jetlens.plot import maps, palette
 from jetlens_dashboard import html, internals, pages, shell
 from jetlens_dashboard.catalogue import AtlasDisplay, Catalogue, open_catalogue
+from jetlens_dashboard.frames import is_worth_logging
 from jetlens_dashboard.preparation import notice_page, preparation_of
 from jetlens_dashboard.session import Session, query_for
 from jetlens_dashboard.state import State, adapted, initial
@@ -123,6 +125,7 @@ def page_for(session: Session, atlases: Sequence[str] = (), notices: Sequence[ht
 
 def prepare(sources: Sequence[str]) -> None:
     """Open the atlases, and get the first one ready on a thread while the server starts."""
+    logging.getLogger("asyncio").addFilter(is_worth_logging)
     catalogue = open_catalogue(tuple(sources))
     internals.skip_numba_extensions()
     gc.freeze()  # or every collection pauses all sessions to walk the imported libraries

@@ -1,17 +1,24 @@
 """When to draw: a frame at a time, and the next only after the browser has painted the last."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import panel as pn
 from bokeh.document import Document
 from panel.io.state import set_curdoc
+from tornado.websocket import WebSocketClosedError
 
 from jetlens_dashboard.internals import send_without_delay
 
 # While the socket is being written to, Panel puts a message aside, and looks again only much later.
 _WRITING_SECONDS = 0.001
+
+
+def is_worth_logging(record: logging.LogRecord) -> bool:
+    """A tab may be closed while a frame is being written to it. That is no error, but asyncio reports one."""
+    return not (record.exc_info and isinstance(record.exc_info[1], WebSocketClosedError))
 
 
 class Frames:
