@@ -7,7 +7,8 @@ from pathlib import Path
 from PIL import Image
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
-from dashboards import Dashboard, chromium, serve
+from dashboards import Dashboard, chromium
+from servers import serve
 
 with serve("jets") as server, chromium() as browser:
     dashboard = Dashboard(browser, server)

@@ -8,7 +8,8 @@ import numpy as np
 from PIL import Image
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
-from dashboards import Dashboard, chromium, serve
+from dashboards import Dashboard, chromium
+from servers import serve
 
 from jetlens import Atlas
 

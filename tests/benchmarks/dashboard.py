@@ -20,8 +20,9 @@ from pathlib import Path
 import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from dashboards import Dashboard, Socket, chromium, free_port, running, serve
+from dashboards import Dashboard, chromium
 from queries import cap_memory, forget_pages, private_megabytes
+from servers import Socket, free_port, running, serve
 from synthetic import large_synthetic_atlas
 
 from jetlens import Atlas

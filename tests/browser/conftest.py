@@ -9,8 +9,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from dashboards import PATIENCE_SECONDS, Dashboard, chromium, jupyter_lab, serve
+from dashboards import Dashboard, chromium
 from playwright.sync_api import Error, expect
+from servers import PATIENCE_SECONDS, jupyter_lab, serve
 from synthetic import synthetic_atlas
 
 import jetlens_pretrained as pretrained

@@ -3,8 +3,9 @@
 import re
 
 import pytest
-from dashboards import Dashboard, free_port, running
+from dashboards import Dashboard
 from dijet_jets import simulated_events
+from servers import free_port, running
 
 from jetlens import Atlas
 from jetlens.io.export import export_table

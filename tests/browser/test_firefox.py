@@ -7,11 +7,12 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from dashboards import CLICK_MS, PATIENCE_SECONDS, PAUSE_MS, TO_SCREEN
+from dashboards import CLICK_MS, PAUSE_MS, TO_SCREEN
 from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 from selenium.webdriver.support.wait import WebDriverWait
+from servers import PATIENCE_SECONDS
 from synthetic import synthetic_atlas
 
 from jetlens.query.view import View

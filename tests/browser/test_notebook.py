@@ -6,8 +6,9 @@ import re
 import nbformat
 import numpy as np
 import pytest
-from dashboards import JUPYTER_TOKEN, Dashboard
+from dashboards import Dashboard
 from playwright.sync_api import expect
+from servers import JUPYTER_TOKEN
 from synthetic import synthetic_atlas
 
 pytestmark = pytest.mark.slow

@@ -4,8 +4,9 @@ import re
 from urllib.request import urlopen
 
 import pytest
-from dashboards import Dashboard, serve
+from dashboards import Dashboard
 from playwright.sync_api import expect
+from servers import serve
 from synthetic import synthetic_atlas
 
 from jetlens_dashboard.session import LARGE

@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from dashboards import JUPYTER_TOKEN, Dashboard, Socket, free_port, running
+from dashboards import Dashboard
 from playwright.sync_api import expect
+from servers import JUPYTER_TOKEN, Socket, free_port, running
 from synthetic import synthetic_atlas
 
 from jetlens import query as q

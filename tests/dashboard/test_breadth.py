@@ -5,8 +5,8 @@ import runpy
 import numpy as np
 import pytest
 from brute_force import SELECTIONS, atlas_of
-from dashboards import block, blocks, open_session, press, shown
 from panel.pane import Bokeh
+from sessions import block, blocks, open_session, press, shown
 from synthetic import synthetic_atlas, synthetic_table
 
 from jetlens import query as q

@@ -1,6 +1,6 @@
 import pytest
 from brute_force import SELECTIONS, atlas_of
-from dashboards import block, open_session, press, shown
+from sessions import block, open_session, press, shown
 from synthetic import synthetic_table
 
 from jetlens import query as q

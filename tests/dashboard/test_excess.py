@@ -5,8 +5,8 @@ import json
 import numpy as np
 import pytest
 from brute_force import atlas_of
-from dashboards import open_session, press, shown
 from dijet_jets import dijet_atlas
+from sessions import open_session, press, shown
 from synthetic import synthetic_table
 
 from jetlens import Atlas

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from dashboards import block, blocks, draw, open_session, press, shown
+from sessions import block, blocks, draw, open_session, press, shown
 from synthetic import from_table, synthetic_atlas
 
 from jetlens import query as q

@@ -6,7 +6,7 @@ import runpy
 import numpy as np
 import pandas as pd
 import pytest
-from dashboards import open_session, press, shown
+from sessions import open_session, press, shown
 from synthetic import from_table, synthetic_atlas
 
 from jetlens import Atlas

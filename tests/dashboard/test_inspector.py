@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
-from dashboards import block, open_session, press, shown
 from panel.pane import Bokeh
+from sessions import block, open_session, press, shown
 from synthetic import from_table, synthetic_atlas, synthetic_jets, synthetic_table
 
 import jetlens as jl

@@ -5,7 +5,7 @@ import re
 import brute_force
 import numpy as np
 import pytest
-from dashboards import block, open_session, press, shown
+from sessions import block, open_session, press, shown
 from synthetic import synthetic_table
 
 from jetlens import query as q

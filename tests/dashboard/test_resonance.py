@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 from brute_force import atlas_of
-from dashboards import open_session, press, shown
 from panel.pane import HoloViews
+from sessions import open_session, press, shown
 from synthetic import synthetic_atlas, synthetic_table
 
 from jetlens import Atlas

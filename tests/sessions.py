@@ -1,0 +1,51 @@
+"""Driving the dashboard in this process, with no server."""
+
+import html
+import re
+
+import numpy as np
+from bokeh.events import SelectionGeometry, Tap
+from panel.pane import Bokeh
+
+from jetlens_dashboard.app import page_for
+from jetlens_dashboard.catalogue import AtlasDisplay
+from jetlens_dashboard.html import Html
+from jetlens_dashboard.session import Session
+from jetlens_dashboard.state import initial
+
+
+def open_session(atlas, **fields):
+    """The whole app with no server. Every change is drawn at once, and errors are raised."""
+    display = AtlasDisplay(atlas, atlas.name)
+    session = Session(display, initial(display).but(**fields))
+    session.page = page_for(session)
+    return session
+
+
+def blocks(session):
+    return [part for each in session.page.select(Html) for part in each.parts or [each]]
+
+
+def block(session, label):
+    return next(each for each in blocks(session) if f"jl-{label}" in each.css_classes)
+
+
+def shown(session, label):
+    """The text of `Html(label=label)`."""
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", block(session, label).markup)).split())
+
+
+def press(session, label, action, value=""):
+    """What the browser sends when a button or field of `Html(label=label)` is used."""
+    assert f'data-action="{action}"' in block(session, label).markup
+    block(session, label)._handle_msg({"action": action, "value": value})
+
+
+def draw(session, points):
+    """What the browser sends for a lasso through these points of the map, or for a tap on one."""
+    plot = next(pane.object for pane in session.page.select(Bokeh) if pane.object.name == "map")
+    x, y = np.transpose(points).tolist()
+    if len(points) == 1:
+        plot._trigger_event(Tap(plot, sx=200, sy=200, x=x[0], y=y[0]))
+    else:
+        plot._trigger_event(SelectionGeometry(plot, {"type": "poly", "x": x, "y": y}, final=True))
