@@ -9,6 +9,8 @@ from scipy.stats import chi2
 
 # Keeps the fit finite when a sideband is empty, and is too weak to matter otherwise.
 _RIDGE = 1e-3
+_CLEARLY_BETTER = 4.0  # in deviance
+_PEAKED = 0.05  # as a p-value
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +23,35 @@ class Bump:
     error: float
     significance: float
     fit_p_value: float
+
+
+class _Curves:
+    """The backgrounds exposure * exp(polynomial in the mass) that some counts might have."""
+
+    def __init__(self, counts: np.ndarray, exposure: np.ndarray, centres: np.ndarray, degree: int):
+        self.counts, self.scale = counts, exposure * max(counts.sum(), 1) / exposure.sum()
+        self.basis = np.polynomial.legendre.legvander(np.interp(centres, centres[[0, -1]], [-1, 1]), degree)
+
+    def bins(self, chosen: np.ndarray | bool = True) -> np.ndarray:
+        """A group of its own for each chosen bin that can hold events."""
+        return np.eye(len(self.counts))[chosen & (self.scale > 0)]
+
+    def fit(self, groups: np.ndarray) -> tuple[np.ndarray, float]:
+        """The curve that best gives the totals of some groups of bins, and its deviance."""
+        totals, basis = groups @ self.counts, self.basis
+
+        def deviance(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
+            curve = self.scale * np.exp(np.clip(basis @ coefficients, -60, 60))
+            means = groups @ curve
+            value = (
+                np.sum(means - totals + xlogy(totals, totals / means)) + _RIDGE * coefficients @ coefficients
+            )
+            return 2 * value, 2 * (
+                ((1 - totals / means) @ groups * curve) @ basis + 2 * _RIDGE * coefficients
+            )
+
+        best = minimize(deviance, np.zeros(basis.shape[1]), jac=True, method="BFGS")
+        return self.scale * np.exp(basis @ best.x), best.fun
 
 
 def fit_bump(
@@ -36,29 +67,10 @@ def fit_bump(
     >>> round(bump.expected), round(bump.error), round(bump.significance, 1)
     (100, 5, 4.1)
     """
-    basis = np.polynomial.legendre.legvander(np.interp(centres, centres[[0, -1]], [-1, 1]), degree)
-    scale = exposure * max(counts.sum(), 1) / exposure.sum()
-    sidebands = np.eye(len(counts))[~inside & (exposure > 0)]
-
-    def fit(groups: np.ndarray) -> tuple[np.ndarray, float]:
-        """The curve that best gives the totals of some groups of bins, and its deviance."""
-        totals = groups @ counts
-
-        def deviance(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
-            curve = scale * np.exp(np.clip(basis @ coefficients, -60, 60))
-            means = groups @ curve
-            value = (
-                np.sum(means - totals + xlogy(totals, totals / means)) + _RIDGE * coefficients @ coefficients
-            )
-            return 2 * value, 2 * (
-                ((1 - totals / means) @ groups * curve) @ basis + 2 * _RIDGE * coefficients
-            )
-
-        best = minimize(deviance, np.zeros(degree + 1), jac=True, method="BFGS")
-        return scale * np.exp(basis @ best.x), best.fun
-
-    background, free = fit(sidebands)
-    _, null = fit(np.vstack([sidebands, inside]))
+    curves = _Curves(counts, exposure, centres, degree)
+    basis, sidebands = curves.basis, curves.bins(~inside)
+    background, free = curves.fit(sidebands)
+    _, null = curves.fit(np.vstack([sidebands, inside]))
     information = basis[~inside].T * background[~inside] @ basis[~inside] + 2 * _RIDGE * np.eye(degree + 1)
     slope = background[inside] @ basis[inside]
     observed, expected = int(counts[inside].sum()), float(background[inside].sum())
@@ -71,6 +83,24 @@ def fit_bump(
         float(np.sign(observed - expected) * np.sqrt(max(null - free, 0))),
         float(chi2.sf(free, freedom)) if freedom > 0 else np.nan,
     )
+
+
+def is_curvature(
+    counts: np.ndarray, exposure: np.ndarray, centres: np.ndarray, inside: np.ndarray, degree: int
+) -> bool:
+    """Whether a background of one degree more, with no excess, explains the counts better than a bump does.
+
+    A fit that is too stiff undershoots in the window long before its sidebands fail a test of their own.
+    """
+    stiff, bent = (_Curves(counts, exposure, centres, each) for each in (degree, degree + 1))
+    sidebands = stiff.bins(~inside)
+    # Both have as many parameters: a free total in the window, or one more coefficient.
+    with_bump, without = stiff.fit(sidebands)[1], bent.fit(np.vstack([sidebands, inside]))[1]
+    if with_bump - without < _CLEARLY_BETTER:
+        return False
+    # A signal that spills into the sidebands bends them too, but it is more peaked than the curve.
+    within_window = bent.fit(bent.bins())[1] - bent.fit(sidebands)[1]
+    return bool(chi2.sf(within_window, len(bent.bins(inside))) > _PEAKED)
 
 
 def among_many(significance: float, n_tests: int) -> float:

@@ -17,7 +17,7 @@ from sklearn.base import clone
 
 from jetlens.detectors.features import as_table, column_names, named
 from jetlens.detectors.resonant.anode import TreeANODE
-from jetlens.detectors.resonant.bump import Bump, among_many, fit_bump
+from jetlens.detectors.resonant.bump import Bump, among_many, fit_bump, is_curvature
 from jetlens.detectors.resonant.dependence import without_dependence
 from jetlens.detectors.resonant.leftover import Leftover, leftover
 from jetlens.detectors.resonant.regions import (
@@ -47,12 +47,16 @@ Window = tuple[float, float]
 
 @dataclass(frozen=True, eq=False)
 class CutSpectrum:
-    """The spectrum of the `efficiency` most anomalous events. Efficiency 1 is the spectrum with no cut."""
+    """The spectrum of the `efficiency` most anomalous events. Efficiency 1 is the spectrum with no cut.
+
+    `curved` says that it has an excess, and that a more flexible background explains that better.
+    """
 
     efficiency: float
     counts: np.ndarray
     bump: Bump
     trained: bool = False
+    curved: bool = False
 
     @property
     def significance(self) -> float:
@@ -109,6 +113,13 @@ class Search:
                 f"{where}, the background fit with {100 * worst.efficiency:g}% kept does not describe the "
                 f"sidebands (p = {worst.bump.fit_p_value:.1g}). Try a higher degree, narrower sidebands that "
                 "avoid any threshold or other peak, or a wider window if the excess spills out of it."
+            )
+        # Chance can make a true peak look like a bend after one cut, but seldom after all that show it.
+        excesses = [cut for cut in self.cuts if cut.bump.significance > _CHECK_LIMIT]
+        if excesses and all(cut.curved for cut in excesses):
+            reasons.append(
+                f"{where}, a background that bends with the mass explains the excess better than a bump "
+                "does. Try a higher degree, or a wider window if you expect a broad resonance."
             )
         return reasons
 
@@ -329,10 +340,17 @@ def _cuts(
     effective = _effective_edges(masses, edges)
     centres = (effective[:-1] + effective[1:]) / 2
     before = np.histogram(masses, edges)[0]
-    cuts = [CutSpectrum(1.0, before, fit_bump(before, np.diff(effective), centres, inside, degree + 2))]
+
+    def spectrum(efficiency: float, counts: np.ndarray, exposure: np.ndarray, degree: int) -> CutSpectrum:
+        fit = counts, exposure, centres, inside, degree
+        bump = fit_bump(*fit)
+        curved = bump.significance > _CHECK_LIMIT and is_curvature(*fit)
+        return CutSpectrum(efficiency, counts, bump, trained and efficiency < 1, curved)
+
+    cuts = [spectrum(1.0, before, np.diff(effective), degree + 2)]
     for efficiency in sorted({*efficiencies} - {1}, reverse=True):
         if efficiency * len(masses) >= LEAST_PASSING:
-            counts = np.histogram(masses[ranks < efficiency], edges)[0]
-            bump = fit_bump(counts, before, centres, inside, degree)
-            cuts.append(CutSpectrum(efficiency, counts, bump, trained))
+            cuts.append(
+                spectrum(efficiency, np.histogram(masses[ranks < efficiency], edges)[0], before, degree)
+            )
     return cuts

@@ -150,7 +150,7 @@ def _cut(search: Search, cut: CutSpectrum, masses: np.ndarray, is_data: np.ndarr
     # The hunt's own test of the fit, on these counts. The rest of its checks have had their say.
     alone = replace(
         search,
-        cuts=[replace(cut, counts=counts, bump=bump)],
+        cuts=[replace(cut, counts=counts, bump=bump, curved=False)],
         leftover=replace(search.leftover, significance=0.0),
     )
     return {

@@ -1,11 +1,11 @@
-"""The bump statistics against pyhf."""
+"""The bump statistics against pyhf, and on spectra whose cause is known."""
 
 import numpy as np
 import pyhf
 import pytest
 from scipy.stats import chi2, poisson
 
-from jetlens.detectors.resonant.bump import fit_bump
+from jetlens.detectors.resonant.bump import fit_bump, is_curvature
 
 CENTRES = np.arange(16.0)
 INSIDE = (CENTRES >= 4) & (CENTRES < 12)
@@ -69,3 +69,24 @@ def test_a_flat_fit_is_pyhfs_discovery_test_with_a_control_region(on):
     p_value = pyhf.infer.hypotest(0, [on, *model.config.auxdata], model, test_stat="q0")
     assert bump.significance == pytest.approx(np.sqrt(chi2.isf(2 * p_value, 1)), abs=0.005)
     assert bump.error == pytest.approx(100 / np.sqrt(200), rel=1e-3)
+
+
+POSITIONS = CENTRES / 7.5 - 1
+
+
+@pytest.mark.parametrize(
+    ("rate", "curved"),
+    [
+        (np.exp(-0.4 * POSITIONS**2), True),
+        (np.exp(0.5 * POSITIONS - 0.4 * POSITIONS**2), True),
+        (1 + 0.25 * INSIDE, False),
+        (1 + 0.6 * np.exp(-0.5 * (POSITIONS / 0.15) ** 2), False),
+        (1 + 0.45 * np.exp(-0.5 * (POSITIONS / 0.33) ** 2), False),
+    ],
+    ids=["parabola", "tilted parabola", "box", "narrow peak", "peak that spills"],
+)
+def test_a_bent_background_is_told_from_a_bump_that_the_sidebands_fit_cannot_tell(rate, curved):
+    fit = np.round(2500 * EXPOSURE * rate), EXPOSURE, CENTRES, INSIDE, 1
+    bump = fit_bump(*fit)
+    assert bump.significance > 4 and bump.fit_p_value > 0.05
+    assert is_curvature(*fit) is curved

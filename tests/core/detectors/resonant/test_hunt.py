@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from jetlens.detectors import CWoLa, TreeANODE
 from jetlens.detectors.resonant.bump import fit_bump
 from jetlens.detectors.resonant.folds import CrossFitted
 from jetlens.detectors.resonant.hunt import hunt, scan
+from jetlens.io.dijets import read_events
 
 BINS = np.arange(16)
 INSIDE = (BINS >= 4) & (BINS < 12)
@@ -112,6 +114,29 @@ def test_a_feature_that_follows_the_mass_shows_as_sculpting():
     assert found.searches[0].cuts[1].bump.fit_p_value < 0.01
     assert found.global_significance is None
     assert "depends on the mass" in found.refusals[0]
+
+
+def test_a_plain_mass_cut_on_the_shipped_background_gives_no_excess():
+    """The share of events with two heavy jets rises with mjj, and then levels off."""
+    events = read_events("dijets")
+    events = events[events.labels == 0]
+    stiff, bent = (
+        hunt(events.features[["m_light"]], events.masses, None, [(3300, 3700)], degree=each)
+        for each in (1, 2)
+    )
+    assert stiff.best[1].significance > 3
+    assert stiff.global_significance is None
+    assert "bends with the mass" in stiff.refusals[0]
+    assert bent.global_significance < 2
+
+
+def test_a_peak_that_looks_like_a_bend_after_only_one_cut_is_kept():
+    X, m, _ = toy(20_000, 300, relevant=1, shift=3.0)
+    (search,) = hunt(X, m, None, [WINDOW], [0.1, 0.02]).searches
+    uncut, loose, tight = search.cuts
+    assert loose.significance > 3 and tight.significance > 3
+    assert not replace(search, cuts=[uncut, replace(loose, curved=True), tight]).refusals
+    assert replace(search, cuts=[uncut, replace(loose, curved=True), replace(tight, curved=True)]).refusals
 
 
 @pytest.mark.parametrize("window", [WINDOW, (3.35, 3.65)])
