@@ -1,7 +1,8 @@
 """How often a hunt refuses a bent background, and a true peak: `python tests/benchmarks/curvature.py [TOYS]`.
 
-Each toy has the masses of the shipped background, and a score that keeps a tenth of it. Either that share
-follows a parabola in the mass, or W' events that all pass are added. The score is cut as it is.
+Each toy has 100,000 masses of the shipped background, and a random score that is cut as it is. Either the
+share of high scores follows a parabola in the mass, or a signal is added. A sharp signal grows purer as the
+cut tightens. A blunt one is spread evenly over the top tenth, so only the loosest cut shows it.
 """
 
 import sys
@@ -11,31 +12,49 @@ import numpy as np
 from jetlens.detectors.resonant.hunt import hunt
 from jetlens.io.dijets import read_events
 
-WINDOW, BACKGROUND, CUT = (3300, 3700), 25_000, 0.1
+WINDOW, BACKGROUND, TOP = (3300, 3700), 100_000, 0.1
+BROAD = 155  # GeV, which puts a fifth of the signal in the sidebands
 
 
-def toy(background, signal, bend, injected, seed):
-    """The local significance, whether a check fails, and whether one besides that of the curvature does."""
+def bent(rng, masses, bend):
+    ranks = rng.random(len(masses)) * np.exp(bend * (((masses - 3500) / 400) ** 2 - 1 / 3))
+    return np.where(ranks < TOP, ranks, rng.uniform(TOP, 1, len(masses))), masses
+
+
+def with_signal(rng, masses, signal, count, sharpness):
+    ranks = np.append(rng.random(len(masses)), TOP * rng.random(count) ** sharpness)
+    return ranks, np.append(masses, rng.choice(signal, count, replace=False))
+
+
+def toy(background, change, options, seed):
+    """The local significance, whether a check fails, and whether one besides that for a bend does."""
     rng = np.random.default_rng(seed)
-    masses = rng.choice(background, BACKGROUND, replace=False)
-    passes = rng.random(BACKGROUND) < CUT * np.exp(-bend * (((masses - 3500) / 400) ** 2 - 1 / 3))
-    scores = np.append(passes, np.ones(injected)) + rng.random(BACKGROUND + injected)
-    masses = np.append(masses, rng.choice(signal, injected, replace=False))
-    found = hunt(scores[:, None], masses, None, [WINDOW], [np.mean(scores >= 1)], remove_dependence=False)
+    ranks, masses = change(rng, rng.choice(background, BACKGROUND, replace=False), *options)
+    found = hunt(-ranks[:, None], masses, None, [WINDOW], remove_dependence=False)
     others = [reason for reason in found.refusals if "bends" not in reason]
     return found.best[1].significance, bool(found.refusals), bool(others)
 
 
-def main(toys=500):
+def main(toys=200):
     events = read_events("dijets")
-    masses = [events.masses[events.labels == label] for label in (0, 1)]
-    print(f"{'cause':>12} {'median Z':>9} {'over 3':>7} {'refused':>8} {'by the other checks':>20}")
-    for bend, injected in [(0.25, 0), (0.4, 0), (0.6, 0), (0, 300), (0, 450), (0, 700)]:
-        results = np.array([toy(*masses, bend, injected, seed) for seed in range(toys)])
+    background, peak = (events.masses[events.labels == label] for label in (0, 1))
+    broad = np.random.default_rng(0).normal(3500, BROAD, 30_000)
+    broad = broad[abs(broad - 3500) < 400]
+    causes = {
+        "slight bend": (bent, [0.15]),
+        "bend": (bent, [0.22]),
+        "strong bend": (bent, [0.3]),
+        "W', sharp": (with_signal, [peak, 700, 2]),
+        "W', blunt": (with_signal, [peak, 900, 1]),
+        "broad, sharp": (with_signal, [broad, 800, 2]),
+        "broad, blunt": (with_signal, [broad, 1000, 1]),
+    }
+    print(f"{'cause':>13} {'median Z':>9} {'over 3':>7} {'refused':>8} {'by the other checks':>20}")
+    for name, cause in causes.items():
+        results = np.array([toy(background, *cause, seed) for seed in range(toys)])
         over = results[results[:, 0] > 3]
-        cause = f"bend {bend}" if bend else f"{injected} events"
         print(
-            f"{cause:>12} {np.median(results[:, 0]):>9.1f} {len(over):>7} "
+            f"{name:>13} {np.median(results[:, 0]):>9.1f} {len(over):>7} "
             f"{over[:, 1].mean():>8.0%} {over[:, 2].mean():>20.0%}",
             flush=True,
         )

@@ -122,7 +122,10 @@ class _Removal:
         cells = np.searchsorted(_CELLS, column.normal)
         counts = np.array([np.bincount(cells[rows], minlength=len(_CELLS) + 1) for rows in self.modes.bins])
         counts = counts[:, counts.mean(axis=0) >= 5]
-        return counts.shape[1] < 2 or chi2_contingency(counts).pvalue > _GOOD_FIT
+        if counts.shape[1] < 2:
+            return True
+        # A bin is empty if all its events lie in the far tails, which is as uneven as can be.
+        return bool(counts.any(axis=1).all() and chi2_contingency(counts).pvalue > _GOOD_FIT)
 
     def _without_drift(self, values: np.ndarray, modes: MassModes) -> np.ndarray:
         drift = Drift.fit(values, modes, self.price)

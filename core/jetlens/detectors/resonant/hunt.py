@@ -41,6 +41,9 @@ _MOST_REPEATED = 0.05
 _CHECK_LIMIT = 3.0
 _SPILL_INTO_LOW_SCORES = 0.25
 _SPILL_INTO_SIDEBANDS = 0.3
+# A broad peak that stands well above its background has the shape of a bend too, so only an excess of up to
+# this share of the background is ever put down to one.
+_MOST_BEND = 0.25
 
 Window = tuple[float, float]
 
@@ -49,7 +52,7 @@ Window = tuple[float, float]
 class CutSpectrum:
     """The spectrum of the `efficiency` most anomalous events. Efficiency 1 is the spectrum with no cut.
 
-    `curved` says that it has an excess, and that a more flexible background explains that better.
+    `curved` says that it has a slight excess, and that a more flexible background explains that better.
     """
 
     efficiency: float
@@ -344,7 +347,8 @@ def _cuts(
     def spectrum(efficiency: float, counts: np.ndarray, exposure: np.ndarray, degree: int) -> CutSpectrum:
         fit = counts, exposure, centres, inside, degree
         bump = fit_bump(*fit)
-        curved = bump.significance > _CHECK_LIMIT and is_curvature(*fit)
+        is_slight = bump.significance > _CHECK_LIMIT and bump.observed < (1 + _MOST_BEND) * bump.expected
+        curved = is_slight and is_curvature(*fit)
         return CutSpectrum(efficiency, counts, bump, trained and efficiency < 1, curved)
 
     cuts = [spectrum(1.0, before, np.diff(effective), degree + 2)]

@@ -123,6 +123,9 @@ def hunt_at(job: Injection, point: Point) -> Result:
         remove_dependence=job.remove_dependence,
     )
     (search,) = found.searches
+    if size:  # The data alone have passed the test for a bend, so whatever looks like one now is the signal.
+        search = replace(search, cuts=[replace(cut, curved=False) for cut in search.cuts])
+        found = replace(found, searches=[search])
     is_data = np.arange(len(masses)) < len(job.masses)
     return {
         "size": size,
@@ -150,7 +153,7 @@ def _cut(search: Search, cut: CutSpectrum, masses: np.ndarray, is_data: np.ndarr
     # The hunt's own test of the fit, on these counts. The rest of its checks have had their say.
     alone = replace(
         search,
-        cuts=[replace(cut, counts=counts, bump=bump, curved=False)],
+        cuts=[replace(cut, counts=counts, bump=bump)],
         leftover=replace(search.leftover, significance=0.0),
     )
     return {

@@ -29,6 +29,15 @@ def removed(table, masses=M):
     return without_dependence(table, masses, WINDOW, np.random.default_rng(0))
 
 
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_feature_that_soars_at_the_end_of_a_sideband_is_mapped_or_refused(seed):
+    """A whole bin of the sideband then lies in the feature's far tail."""
+    table, masses, _ = toy(2000, 0, seed, relevant=1)
+    found = search(table + 1250 * np.maximum(masses[:, None] - 3.86, 0), masses, [WINDOW])
+    assert found.searches[0].moved.all()
+    assert found.refusals or found.global_significance < 3
+
+
 @pytest.mark.parametrize(
     "change",
     [

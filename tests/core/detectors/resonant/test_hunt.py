@@ -139,6 +139,15 @@ def test_a_peak_that_looks_like_a_bend_after_only_one_cut_is_kept():
     assert replace(search, cuts=[uncut, replace(loose, curved=True), replace(tight, curved=True)]).refusals
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_broad_peak_well_above_its_background_is_not_put_down_to_a_bend(seed):
+    X, m, is_signal = toy(8000, 150, seed, relevant=1, shift=3.0)
+    m[is_signal] = np.clip(np.random.default_rng(seed).normal(3.5, 0.155, 150), 3.11, 3.89)
+    found = hunt(X, m, None, [WINDOW], [0.02])
+    assert found.best[1].significance > 3
+    assert not any("bends" in reason for reason in found.refusals)
+
+
 @pytest.mark.parametrize("window", [WINDOW, (3.35, 3.65)])
 def test_rounded_masses_give_the_significance_of_exact_ones(window):
     X, m, _ = toy(60_000, 0, relevant=1)

@@ -85,6 +85,13 @@ def test_data_that_fail_the_hunts_checks_get_no_limit_and_no_scan(tmp_path):
         scan.figure()
 
 
+def test_an_injected_signal_is_never_put_down_to_a_bend(tmp_path, monkeypatch, no_fits):
+    monkeypatch.setattr("jetlens.detectors.resonant.hunt.is_curvature", lambda *_: True)
+    scanned(fixed_score(), tmp_path, sizes=[200, 350], cut=0.1)
+    found = json.loads((tmp_path / "hunts" / "350-0.json").read_text())
+    assert found["significance"] > 3 and found["refusals"] == found["cuts"][0]["refusals"] == []
+
+
 def test_a_size_counts_by_its_median_repeat_and_a_failed_one_excludes_nothing():
     def repeat(size, excluded):
         hunt, cut = (
