@@ -1,5 +1,6 @@
 """Training XGBoost to tell the data from a template of their background, and tuning its settings."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,9 +57,10 @@ class BoostedClassifier:
         self.features = features
         settings = {"objective": "binary:logistic", "base_score": 0.5, "max_bin": 256, "seed": seed, **params}
         rounds = settings.pop("n_estimators")
-        matrix = xgboost.QuantileDMatrix(
-            self._inputs(events.table), events.is_data, weight=events.weights, max_bin=settings["max_bin"]
-        )
+        # Only the histogram method can train on values that are already binned.
+        binned = settings.get("tree_method", "hist") == "hist"
+        kind = partial(xgboost.QuantileDMatrix, max_bin=settings["max_bin"]) if binned else xgboost.DMatrix
+        matrix = kind(self._inputs(events.table), events.is_data, weight=events.weights)
         self.booster = xgboost.train(settings, matrix, rounds)
         gains: dict[str, Any] = self.booster.get_score(importance_type="total_gain")
         self.importances = np.zeros(events.table.shape[1])

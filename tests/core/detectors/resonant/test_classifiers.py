@@ -119,6 +119,16 @@ def test_tuning_beats_settings_that_cannot_learn_and_keeps_those_given():
     assert tuned.params_[0]["n_estimators"] == 10
 
 
+@pytest.mark.parametrize("method", ["exact", "approx", "hist"])
+def test_every_way_of_splitting_that_xgboost_has_can_be_chosen(method):
+    X, m, _ = toy(1500, 70)
+    test, _, is_signal = held_out()
+    params = {"tree_method": method, "n_estimators": 10, "min_child_weight": 5}
+    model = CWoLa(WINDOW, recipe="plain", params=params, n_folds=1, random_state=0).fit(X, m)
+    assert f'"tree_method":"{method}"' in model.models_[0][0].booster.save_config()
+    assert roc(model.score_samples(test), is_signal).auc > 0.9
+
+
 def test_the_tuning_score_is_the_pass_rate_at_one_in_a_thousand():
     scores = np.concatenate([np.arange(10_000), np.arange(900), np.full(100, 20_000)])
     assert pass_rate(
