@@ -17,6 +17,7 @@ from jetlens.errors import JetlensError
 _CHUNK = 4096
 _EDGE = 1e-5  # real jets have masses and tau21 of exactly 0, whose logit is infinite
 _FARTHEST = 1e6
+_DECAYED = 1e-10
 
 Loss = Callable[..., torch.Tensor]
 
@@ -68,6 +69,8 @@ def _train(network: torch.nn.Module, loss: Loss, tensors: list[torch.Tensor], sc
             loss(network, *(each[rows] for each in tensors)).mean().backward()
             optimiser.step()
             rates.step()
+        if schedule.weight_decay:
+            _drop_decayed(optimiser)
         network.eval()
         with torch.no_grad():
             parts = [loss(network, *(each[rows] for each in tensors)) for rows in validation.split(_CHUNK)]
@@ -77,6 +80,13 @@ def _train(network: torch.nn.Module, loss: Loss, tensors: list[torch.Tensor], sc
     if not best:
         raise JetlensError("Training diverged: no epoch had a finite loss. Lower the learning rate.")
     return [network.requires_grad_(False) for _, network in best]
+
+
+def _drop_decayed(optimiser: torch.optim.Adam) -> None:
+    """Unused weights decay into subnormal numbers, with which a CPU computes far more slowly than with 0."""
+    for weights, state in optimiser.state.items():
+        unused = weights.abs() < _DECAYED
+        weights.data[unused] = state["exp_avg"][unused] = 0
 
 
 class _Standardiser:
