@@ -23,8 +23,8 @@ def _grid(methods: Sequence[str], noise: Sequence[int], variant: str = "plain") 
 
 PARTS = {
     "noise": _grid(("cwola", "cwola_paper"), (0, 4, 16, 64)),
-    "fig1": _grid(("cwola", "cwola_paper", "neural_cwola"), (0, 4, 16)),
-    "fig2": _grid(("cwola_paper", "cwola_retuned", "neural_cwola"), (4, 16)),
+    "fig1": _grid(("cwola", "cwola_paper", "cwola_tuned", "neural_cwola"), (0, 4, 16)),
+    "fig2": _grid(("cwola_paper", "cwola_tuned", "cwola_retuned", "neural_cwola"), (4, 16)),
     "fig3": _grid(("cwola_retuned", "cwola_paper", "cwola"), (16,)),
     "fig4": _grid(("tree_anode", "anode"), (0, 4, 16)),
     "fig5": [],
@@ -33,7 +33,7 @@ PARTS = {
     "references": _grid(("supervised", "idealised", "cathode"), (0, 4, 16)),
     "idealised": _grid(("idealised", "idealised_paper"), (0, 16, 64)),
 }
-COSTLY = ("cwola_retuned", "neural_cwola", "anode", "cathode")
+COSTLY = ("neural_cwola", "anode", "cathode")
 
 
 @dataclass(frozen=True)
@@ -74,12 +74,12 @@ EFFORTS = {
         seeds=5,
         costly_seeds=3,
         trees={},
-        tuning={"tuning_trials": 12, "tuning_folds": 3},
+        tuning={"tuning_trials": 30, "tuning_folds": 3},
         network={"epochs": 60, "batch_size": 1024, "learning_rate": 3e-3},
         density={},
         flow={"blocks": 6, "width": 64, "epochs": 25, "batch_size": 1024, "learning_rate": 4e-3},
         training={"anneal": True, "validation_fraction": 0.1},
-        anode={"fine_tune": 0.25, "width": 48, "batch_norm": False, "epochs": 30, "best_epochs": 3},
+        anode={"fine_tune": 1.0, "width": 48, "batch_norm": False, "epochs": 30, "best_epochs": 3},
     ),
     "quick": Effort(
         seeds=2,
@@ -112,7 +112,7 @@ def detector(method: str, effort: Effort, seed: int) -> Any:
         case "cwola_paper" | "idealised_paper":
             kind = detectors.CWoLa if method == "cwola_paper" else detectors.Idealised
             return kind(recipe="paper", **trees, **whole)
-        case "cwola_retuned":
+        case "cwola_tuned" | "cwola_retuned":
             return detectors.CWoLa(recipe="paper", **trees, **effort.tuning, **whole)
         case "supervised":
             return detectors.Supervised(**trees, **whole)

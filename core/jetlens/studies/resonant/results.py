@@ -10,6 +10,7 @@ EFFICIENCIES = np.arange(2, 51) / 50
 TITLES = {
     "cwola": "CWoLa, screened trees",
     "cwola_paper": "CWoLa, Table 1 trees",
+    "cwola_tuned": "CWoLa, tuned with no noise",
     "cwola_retuned": "CWoLa, retuned trees",
     "neural_cwola": "CWoLa, neural",
     "tree_anode": "TreeANODE",
@@ -24,6 +25,7 @@ TITLES = {
 COLOURS = {
     "cwola": "#0072B2",
     "cwola_paper": "#009E73",
+    "cwola_tuned": "#56B4E9",
     "cwola_retuned": "#3355CC",
     "neural_cwola": "#D55E00",
     "tree_anode": "#CC79A7",

@@ -133,6 +133,12 @@ class Study:
             split = sample.Split.before(events, len(self.test), seed)
         return sample.with_noise(events, setup.noise, seed, setup.variant), split
 
+    def _tuned_without_noise(self, setup: Setup, seed: int) -> Result:
+        """The paper's Fig. 1 tunes each classifier once, on the real features, and then adds the noise."""
+        clean = setup._replace(noise=0)
+        self.scores(clean, seed)
+        return stored.read(self._path(clean, seed, ".json"))["tuned"]
+
     def _fit(self, setup: Setup, seed: int) -> tuple[np.ndarray, Result]:
         events, split = self._split(setup, seed)
         inside = sample.in_region(events)
@@ -147,6 +153,8 @@ class Study:
             data = events[split.data(events, split.background)]
             given = data.masses
         model, test = detector(setup.method, self.effort, seed), events[split.test]
+        if setup.method == "cwola_tuned" and setup.noise:
+            model.set_params(tuning_trials=0, params=self._tuned_without_noise(setup, seed))
         start = time.process_time()
         model.fit(data.features, given)
         seconds = time.process_time() - start
@@ -156,7 +164,7 @@ class Study:
             "seed": seed,
             **significance_improvement(scores, tested),
             "importances": getattr(model, "feature_importances_", np.empty(0)).round(4),
-            "tuned": model.params_[0] if setup.method == "cwola_retuned" else None,
+            "tuned": model.params_[0] if setup.method in ("cwola_tuned", "cwola_retuned") else None,
             "cpu_seconds": round(seconds, 1),
             "training_events": len(data),
             "training_signal": int(data.labels.sum()),

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -97,6 +98,15 @@ def test_fits_of_another_sample_are_not_reused(table, tmp_path):
     Study(events, tmp_path, "quick").run(["idealised"], seeds=1)
     assert len(Study(events, tmp_path, "quick").summary()["curves"]) == 6
     assert Study(events[np.arange(1, len(events))], tmp_path, "quick").summary()["curves"] == []
+
+
+def test_trees_tuned_with_no_noise_keep_their_settings_when_it_is_added(table, tmp_path):
+    study = Study(sample.load(table), tmp_path, "quick")
+    study.effort = replace(study.effort, tuning={"tuning_trials": 8, "tuning_folds": 2})
+    for method in ("cwola_tuned", "cwola_retuned"):
+        study.scores(Setup(method, 16), 0)
+    clean, noisy, retuned = (curve["tuned"] for curve in study.summary()["curves"])
+    assert clean == noisy != retuned
 
 
 def test_background_trials_are_summarised(run_cli, table, tmp_path):
