@@ -16,8 +16,11 @@ WINDOW, BACKGROUND, TOP = (3300, 3700), 100_000, 0.1
 BROAD = 155  # GeV, which puts a fifth of the signal in the sidebands
 
 
-def bent(rng, masses, bend):
-    ranks = rng.random(len(masses)) * np.exp(bend * (((masses - 3500) / 400) ** 2 - 1 / 3))
+def bent(rng, masses, bend, growth):
+    """With a `growth` of 1, the bend is twice as strong after the 1% cut as after the 10% cut."""
+    ranks = rng.random(len(masses))
+    bend = bend * (1 + growth * np.log10(TOP / np.minimum(ranks, TOP)))
+    ranks *= np.exp(bend * (((masses - 3500) / 400) ** 2 - 1 / 3))
     return np.where(ranks < TOP, ranks, rng.uniform(TOP, 1, len(masses))), masses
 
 
@@ -41,9 +44,10 @@ def main(toys=200):
     broad = np.random.default_rng(0).normal(3500, BROAD, 30_000)
     broad = broad[abs(broad - 3500) < 400]
     causes = {
-        "slight bend": (bent, [0.15]),
-        "bend": (bent, [0.22]),
-        "strong bend": (bent, [0.3]),
+        "slight bend": (bent, [0.15, 0]),
+        "bend": (bent, [0.22, 0]),
+        "strong bend": (bent, [0.3, 0]),
+        "growing bend": (bent, [0.22, 1]),
         "W', sharp": (with_signal, [peak, 700, 2]),
         "W', blunt": (with_signal, [peak, 900, 1]),
         "broad, sharp": (with_signal, [broad, 800, 2]),

@@ -9,7 +9,6 @@ from scipy.stats import chi2
 
 # Keeps the fit finite when a sideband is empty, and is too weak to matter otherwise.
 _RIDGE = 1e-3
-_CLEARLY_BETTER = 4.0  # in deviance
 _PEAKED = 0.05  # as a p-value
 
 
@@ -85,22 +84,21 @@ def fit_bump(
     )
 
 
-def is_curvature(
+def bend_gain(
     counts: np.ndarray, exposure: np.ndarray, centres: np.ndarray, inside: np.ndarray, degree: int
-) -> bool:
-    """Whether a background of one degree more, with no excess, explains the counts better than a bump does.
+) -> float:
+    """How much better than a bump a background of one degree more explains the counts, in deviance.
 
     A fit that is too stiff undershoots in the window long before its sidebands fail a test of their own.
+    The gain is negative if the bump is the better, and -inf if the excess is more peaked than the bend.
     """
     stiff, bent = (_Curves(counts, exposure, centres, each) for each in (degree, degree + 1))
     sidebands = stiff.bins(~inside)
     # Both have as many parameters: a free total in the window, or one more coefficient.
     with_bump, without = stiff.fit(sidebands)[1], bent.fit(np.vstack([sidebands, inside]))[1]
-    if with_bump - without < _CLEARLY_BETTER:
-        return False
     # A signal that spills into the sidebands bends them too, but it is more peaked than the curve.
     within_window = bent.fit(bent.bins())[1] - bent.fit(sidebands)[1]
-    return bool(chi2.sf(within_window, len(bent.bins(inside))) > _PEAKED)
+    return with_bump - without if chi2.sf(within_window, len(bent.bins(inside))) > _PEAKED else -np.inf
 
 
 def among_many(significance: float, n_tests: int) -> float:

@@ -17,7 +17,7 @@ from sklearn.base import clone
 
 from jetlens.detectors.features import as_table, column_names, named
 from jetlens.detectors.resonant.anode import TreeANODE
-from jetlens.detectors.resonant.bump import Bump, among_many, fit_bump, is_curvature
+from jetlens.detectors.resonant.bump import Bump, among_many, bend_gain, fit_bump
 from jetlens.detectors.resonant.dependence import without_dependence
 from jetlens.detectors.resonant.leftover import Leftover, leftover
 from jetlens.detectors.resonant.regions import (
@@ -44,6 +44,7 @@ _SPILL_INTO_SIDEBANDS = 0.3
 # A broad peak that stands well above its background has the shape of a bend too, so only an excess of up to
 # this share of the background is ever put down to one.
 _MOST_BEND = 0.25
+_BEND_LIMIT = 4.0  # in deviance
 
 Window = tuple[float, float]
 
@@ -52,14 +53,30 @@ Window = tuple[float, float]
 class CutSpectrum:
     """The spectrum of the `efficiency` most anomalous events. Efficiency 1 is the spectrum with no cut.
 
-    `curved` says that it has a slight excess, and that a more flexible background explains that better.
+    `bend` is the `bend_gain` of a slight excess, and -inf for a large one or none.
     """
 
     efficiency: float
     counts: np.ndarray
     bump: Bump
     trained: bool = False
-    curved: bool = False
+    bend: float = -np.inf
+
+    @classmethod
+    def fitted(
+        cls,
+        efficiency: float,
+        counts: np.ndarray,
+        exposure: np.ndarray,
+        centres: np.ndarray,
+        inside: np.ndarray,
+        degree: int,
+        trained: bool = False,
+    ) -> "CutSpectrum":
+        fit = counts, exposure, centres, inside, degree
+        bump = fit_bump(*fit)
+        is_slight = bump.significance > _CHECK_LIMIT and bump.observed < (1 + _MOST_BEND) * bump.expected
+        return cls(efficiency, counts, bump, trained, bend_gain(*fit) if is_slight else -np.inf)
 
     @property
     def significance(self) -> float:
@@ -117,9 +134,9 @@ class Search:
                 f"sidebands (p = {worst.bump.fit_p_value:.1g}). Try a higher degree, narrower sidebands that "
                 "avoid any threshold or other peak, or a wider window if the excess spills out of it."
             )
-        # Chance can make a true peak look like a bend after one cut, but seldom after all that show it.
-        excesses = [cut for cut in self.cuts if cut.bump.significance > _CHECK_LIMIT]
-        if excesses and all(cut.curved for cut in excesses):
+        # Chance can make a true peak look like a bend after one cut, but then another favours the bump.
+        bends = [cut.bend for cut in self.cuts if cut.bump.significance > _CHECK_LIMIT]
+        if bends and max(bends) > _BEND_LIMIT and min(bends) > 0:
             reasons.append(
                 f"{where}, a background that bends with the mass explains the excess better than a bump "
                 "does. Try a higher degree, or a wider window if you expect a broad resonance."
@@ -343,18 +360,9 @@ def _cuts(
     effective = _effective_edges(masses, edges)
     centres = (effective[:-1] + effective[1:]) / 2
     before = np.histogram(masses, edges)[0]
-
-    def spectrum(efficiency: float, counts: np.ndarray, exposure: np.ndarray, degree: int) -> CutSpectrum:
-        fit = counts, exposure, centres, inside, degree
-        bump = fit_bump(*fit)
-        is_slight = bump.significance > _CHECK_LIMIT and bump.observed < (1 + _MOST_BEND) * bump.expected
-        curved = is_slight and is_curvature(*fit)
-        return CutSpectrum(efficiency, counts, bump, trained and efficiency < 1, curved)
-
-    cuts = [spectrum(1.0, before, np.diff(effective), degree + 2)]
+    cuts = [CutSpectrum.fitted(1.0, before, np.diff(effective), centres, inside, degree + 2)]
     for efficiency in sorted({*efficiencies} - {1}, reverse=True):
         if efficiency * len(masses) >= LEAST_PASSING:
-            cuts.append(
-                spectrum(efficiency, np.histogram(masses[ranks < efficiency], edges)[0], before, degree)
-            )
+            counts = np.histogram(masses[ranks < efficiency], edges)[0]
+            cuts.append(CutSpectrum.fitted(efficiency, counts, before, centres, inside, degree, trained))
     return cuts

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jetlens.detectors.resonant.bump import fit_bump
 from jetlens.detectors.resonant.hunt import CutSpectrum, Search, Window, hunt
 from jetlens.errors import JetlensError
 from jetlens.scoring import cluster
@@ -123,8 +122,8 @@ def hunt_at(job: Injection, point: Point) -> Result:
         remove_dependence=job.remove_dependence,
     )
     (search,) = found.searches
-    if size:  # The data alone have passed the test for a bend, so whatever looks like one now is the signal.
-        search = replace(search, cuts=[replace(cut, curved=False) for cut in search.cuts])
+    if size:  # A broad signal can look like a bend, so `_cut` tests for one in the data's own events.
+        search = replace(search, cuts=[replace(cut, bend=-np.inf) for cut in search.cuts])
         found = replace(found, searches=[search])
     is_data = np.arange(len(masses)) < len(job.masses)
     return {
@@ -149,20 +148,17 @@ def _cut(search: Search, cut: CutSpectrum, masses: np.ndarray, is_data: np.ndarr
     before, counts, signal = (
         np.histogram(masses[rows], search.edges)[0] for rows in (is_data, passes & is_data, passes & ~is_data)
     )
-    bump = fit_bump(counts, before, (search.edges[:-1] + search.edges[1:]) / 2, search.inside, degree)
-    # The hunt's own test of the fit, on these counts. The rest of its checks have had their say.
-    alone = replace(
-        search,
-        cuts=[replace(cut, counts=counts, bump=bump)],
-        leftover=replace(search.leftover, significance=0.0),
-    )
+    centres = (search.edges[:-1] + search.edges[1:]) / 2
+    own = CutSpectrum.fitted(cut.efficiency, counts, before, centres, search.inside, degree, cut.trained)
+    # The hunt's own tests of the fit, on these counts. The rest of its checks have had their say.
+    alone = replace(search, cuts=[own], leftover=replace(search.leftover, significance=0.0))
     return {
         "efficiency": cut.efficiency,
         "trained": cut.trained,
         "significance": cut.significance,
         "counts": counts,
         "signal": signal,
-        "background": bump.background,
-        "error": bump.error,
+        "background": own.bump.background,
+        "error": own.bump.error,
         "refusals": alone.refusals,
     }

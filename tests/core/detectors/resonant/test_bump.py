@@ -5,7 +5,7 @@ import pyhf
 import pytest
 from scipy.stats import chi2, poisson
 
-from jetlens.detectors.resonant.bump import fit_bump, is_curvature
+from jetlens.detectors.resonant.bump import bend_gain, fit_bump
 
 CENTRES = np.arange(16.0)
 INSIDE = (CENTRES >= 4) & (CENTRES < 12)
@@ -89,4 +89,4 @@ def test_a_bent_background_is_told_from_a_bump_that_the_sidebands_fit_cannot_tel
     fit = np.round(2500 * EXPOSURE * rate), EXPOSURE, CENTRES, INSIDE, 1
     bump = fit_bump(*fit)
     assert bump.significance > 4 and bump.fit_p_value > 0.05
-    assert is_curvature(*fit) is curved
+    assert bend_gain(*fit) > 4 if curved else bend_gain(*fit) < 0

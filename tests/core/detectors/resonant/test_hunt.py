@@ -116,12 +116,15 @@ def test_a_feature_that_follows_the_mass_shows_as_sculpting():
     assert "depends on the mass" in found.refusals[0]
 
 
-def test_a_plain_mass_cut_on_the_shipped_background_gives_no_excess():
+@pytest.mark.parametrize(
+    ("seed", "cuts"), [(0, [0.1, 0.01, 0.001]), (8, [0.1, 0.01, 0.001]), (0, [0.2, 0.05])]
+)
+def test_a_plain_mass_cut_on_the_shipped_background_gives_no_excess(seed, cuts):
     """The share of events with two heavy jets rises with mjj, and then levels off."""
     events = read_events("dijets")
     events = events[events.labels == 0]
     stiff, bent = (
-        hunt(events.features[["m_light"]], events.masses, None, [(3300, 3700)], degree=each)
+        hunt(events.features[["m_light"]], events.masses, None, [(3300, 3700)], cuts, degree=each, seed=seed)
         for each in (1, 2)
     )
     assert stiff.best[1].significance > 3
@@ -130,13 +133,14 @@ def test_a_plain_mass_cut_on_the_shipped_background_gives_no_excess():
     assert bent.global_significance < 2
 
 
-def test_a_peak_that_looks_like_a_bend_after_only_one_cut_is_kept():
+@pytest.mark.parametrize(
+    ("bends", "refused"), [((6, -1), False), ((3, 3), False), ((6, 1), True), ((1, 6), True)]
+)
+def test_only_a_cut_that_favours_the_bump_outweighs_one_that_shows_a_bend(bends, refused):
     X, m, _ = toy(20_000, 300, relevant=1, shift=3.0)
     (search,) = hunt(X, m, None, [WINDOW], [0.1, 0.02]).searches
-    uncut, loose, tight = search.cuts
-    assert loose.significance > 3 and tight.significance > 3
-    assert not replace(search, cuts=[uncut, replace(loose, curved=True), tight]).refusals
-    assert replace(search, cuts=[uncut, replace(loose, curved=True), replace(tight, curved=True)]).refusals
+    cuts = [replace(cut, bend=bend) for cut, bend in zip(search.cuts[1:], bends, strict=True)]
+    assert bool(replace(search, cuts=cuts).refusals) is refused
 
 
 @pytest.mark.parametrize("seed", range(5))

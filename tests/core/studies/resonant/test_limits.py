@@ -85,11 +85,16 @@ def test_data_that_fail_the_hunts_checks_get_no_limit_and_no_scan(tmp_path):
         scan.figure()
 
 
-def test_an_injected_signal_is_never_put_down_to_a_bend(tmp_path, monkeypatch, no_fits):
-    monkeypatch.setattr("jetlens.detectors.resonant.hunt.is_curvature", lambda *_: True)
-    scanned(fixed_score(), tmp_path, sizes=[200, 350], cut=0.1)
-    found = json.loads((tmp_path / "hunts" / "350-0.json").read_text())
-    assert found["significance"] > 3 and found["refusals"] == found["cuts"][0]["refusals"] == []
+@pytest.mark.parametrize("true", [0, 350])
+def test_only_the_datas_own_excess_is_put_down_to_a_bend(monkeypatch, true):
+    monkeypatch.setattr("jetlens.detectors.resonant.hunt.bend_gain", lambda *_: 10.0)
+    X, m, signal_X, signal_m = fixed_score(true=true)
+    job = injection.Injection(
+        pd.DataFrame(X), m, pd.DataFrame(signal_X), signal_m, None, WINDOW, (0.1,), None, 1, False, 0
+    )
+    found = injection.hunt_at(job, (360 - true, 0))
+    assert found["significance"] > 3 and found["refusals"] == []
+    assert ["bends" in reason for reason in found["cuts"][0]["refusals"]] == [True] * bool(true)
 
 
 def test_a_size_counts_by_its_median_repeat_and_a_failed_one_excludes_nothing():
