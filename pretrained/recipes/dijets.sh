@@ -4,7 +4,7 @@
 #     sh pretrained/recipes/dijets.sh WORK_FOLDER 'CATHODE_FOLDER/innerdata_*.npy'
 #
 # EFFORT=paper trains as the paper does, which takes days on a CPU.
-# This runs every seed of the effort; curves.json lists those that were run for the shipped results.
+# This also retunes with 4 noise features, which the shipped curves.json leaves out.
 # The atlas and the study of the real rows keep the cheaper effort `reduced`.
 set -eu
 work=$1 lhco=$2 effort=${EFFORT:-standard}
