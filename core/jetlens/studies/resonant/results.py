@@ -25,7 +25,7 @@ TITLES = {
 COLOURS = {
     "cwola": "#0072B2",
     "cwola_paper": "#009E73",
-    "cwola_tuned": "#56B4E9",
+    "cwola_tuned": "#9B4DCA",
     "cwola_retuned": "#3355CC",
     "neural_cwola": "#D55E00",
     "tree_anode": "#CC79A7",
