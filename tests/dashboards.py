@@ -46,6 +46,11 @@ _ADDRESS = """() => {
   const {query} = [...Bokeh.documents[0].all_models].find(model => model.class_name === "Bridge").data
   return location.search === `?${query}` && query
 }"""
+_RECORD = """element => {
+  const texts = [], all = {childList: true, characterData: true, subtree: true}
+  new MutationObserver(() => texts.push(element.textContent)).observe(element, all)
+  return texts
+}"""
 TO_SCREEN = """([name, place, points]) => {
   const view = [...Bokeh.index.query(view => view.model.name === name)][place]
   const {left, top} = view.el.getBoundingClientRect(), {x_scale, y_scale} = view.frame
@@ -119,6 +124,13 @@ class Dashboard:
         before = self.frame
         yield
         self.settle(before)
+
+    @contextmanager
+    def recording(self, label):
+        """Gives a list, filled afterwards with each text that a block showed, however briefly."""
+        texts, shown = self.block(label).locator("> div").evaluate_handle(_RECORD), []
+        yield shown
+        shown += texts.json_value()
 
     def block(self, label):
         return self.page.locator(f".jl-{label}")

@@ -72,10 +72,10 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def serve(*atlases, options=()):
+def serve(*atlases, options=(), program=("panel",)):
     """The real `panel serve dashboard`, on folders or shipped names."""
     port = free_port()
-    command = ["panel", "serve", "dashboard", "--address", "127.0.0.1", "--port", port, *options]
+    command = [*program, "serve", "dashboard", "--address", "127.0.0.1", "--port", port, *options]
     return running([*command, *(["--args", *atlases] if atlases else [])], port, "/dashboard", atlases)
 
 

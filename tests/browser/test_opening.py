@@ -18,12 +18,17 @@ SQUARE = [(-0.1, -0.1), (0.15, -0.1), (0.15, 0.1), (-0.1, 0.1)]
 
 def test_a_large_atlas_shows_its_progress_and_then_answers(browser, tmp_path):
     atlas = synthetic_atlas(tmp_path / "large.atlas", LARGE + 1, n_observables=8, n_detectors=3)
-    with serve(atlas.path) as server:
+    (allowed := tmp_path / "steps").write_text("3")
+    with serve(atlas.path, program=("tests.held_index", allowed)) as server:
         tab = Dashboard(browser, server)
-        tab.page.goto(server.url, wait_until="commit")
-        expect(tab.block("message")).to_contain_text(
-            re.compile(r"Indexing the 2,000,001 jets.*Step \d+ of 27")
-        )
+        tab.page.goto(server.url)
+        for done, next_stop in ((3, "12"), (12, "99")):
+            expect(tab.block("message")).to_contain_text(
+                re.compile(f"Indexing the 2,000,001 jets.*Step {done + 1} of 27")
+            )
+            expect(tab.page.locator("#loading")).to_have_count(0)
+            expect(tab.block("message").locator("progress")).to_have_js_property("position", done / 27)
+            allowed.write_text(next_stop)
         tab.settle()
         tab.lasso(SQUARE)
         inside = atlas.select(tab.state().region.shapes[0].vertices)

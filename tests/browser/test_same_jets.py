@@ -143,8 +143,7 @@ def test_each_distortion_says_what_it_measured_and_an_old_one_never_stands(tab, 
     tab.click("Embedding")
     assert f"Both of each pair are drawn from {inside.sum():,} jets (Region 1)" in tab.text("distortion")
 
-    before = tab.frame
-    tab.press(tab.block("samples").locator("button.entry").first)
-    tab.block("distortion").get_by_text("Solving the exact distances").wait_for()
-    tab.settle(before)
+    with tab.recording("distortion") as shown, tab.changing():
+        tab.press(tab.block("samples").locator("button.entry").first)
+    assert shown[0].startswith("Solving the exact distances")
     assert f"(Region 1, without {tab.state().hidden_samples[0]})" in tab.text("distortion")
