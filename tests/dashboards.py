@@ -51,6 +51,17 @@ _RECORD = """element => {
   new MutationObserver(() => texts.push(element.textContent)).observe(element, all)
   return texts
 }"""
+_FRAMES = """() => Object.fromEntries([...Bokeh.index.query(view => view.model.type === "Figure")]
+  .filter(({el}) => el.offsetHeight)
+  .map(({model, frame: {bbox}}) => [model.name, [bbox.width, bbox.height]]))"""
+_PARTS = ".bk-Figure, .bk-panel-models-esm-ReactiveESM > div > *"
+_OVERLAPS = """all => {
+  const boxes = all.map(each => [each.innerText.slice(0, 40) || "a plot", each.getBoundingClientRect()])
+  const shared = (a, b, from, to) => Math.min(a[to], b[to]) - Math.max(a[from], b[from]) > 1
+  return boxes.flatMap(([name, a], place) => boxes.slice(0, place)
+    .filter(([, b]) => shared(a, b, "left", "right") && shared(a, b, "top", "bottom"))
+    .map(([other]) => [name, other]))
+}"""
 TO_SCREEN = """([name, place, points]) => {
   const view = [...Bokeh.index.query(view => view.model.name === name)][place]
   const {left, top} = view.el.getBoundingClientRect(), {x_scale, y_scale} = view.frame
@@ -142,6 +153,16 @@ class Dashboard:
         """The text of each cell in the body of a block's table."""
         lines = self.block(label).locator("tbody tr").all_inner_texts()
         return [[" ".join(cell.split()) for cell in line.split("\t")] for line in lines]
+
+    def frames(self):
+        """The width and height inside the axes of each Bokeh plot on show, by name."""
+        return self.page.evaluate(_FRAMES)
+
+    def overlaps(self):
+        """The pairs of plots and blocks of a page that are drawn over each other."""
+        parts = self.page.locator(".bk-Row .bk-Row, .bk-Row .bk-panel-models-layout-Column").locator(_PARTS)
+        assert parts.count()
+        return parts.evaluate_all(_OVERLAPS)
 
     def click(self, text, within=None):
         """Press the button with this text, and wait for the page to answer."""

@@ -37,6 +37,11 @@ def test_three_commands_and_one_click_show_the_two_prong_jets_of_a_w_prime(brows
         tab.click("Resonance")
         tab.click("Lighter")
         assert "lighter of each event" in tab.text("excess-about")
+        tab.page.set_viewport_size({"width": 1280, "height": 720})
+        tab.settle()
+        assert tab.overlaps() == [] and min(height for _, height in tab.frames().values()) > 110
+        tab.page.set_viewport_size({"width": 1440, "height": 900})
+        tab.settle()
         best = atlas.excess(tab.state(), by="patch").iloc[0]
         tab.tap(best.x, best.y, "excess-map")
         assert atlas.selection(tab.state()).mass.median() == pytest.approx(100, abs=15)

@@ -88,7 +88,8 @@ def excess_kinds_chart(resolved: q.ResolvedView, theme: Theme = LIGHT) -> Chart:
     points, stands_out = np.column_stack([x, y]), counted.table["global"].abs().to_numpy() >= excess.EVIDENCE
     marks: list[Mark] = [Image(image, extent, scale)]
     if stands_out.any():
-        texts = [f"{value:.1f}" for value in counted.table["global"][stands_out]]
+        # A cell has room for four characters.
+        texts = [f"{z:.{int(abs(z) < 9.95)}f}" for z in counted.table["global"][stands_out]]
         marks.append(Labels(points[stands_out], texts, LIGHT.surface))
     marks += _tooltips(counted, points)
     return Chart(marks, kinds.column_title, "", extent[:2], extent[2:], theme=theme).but(

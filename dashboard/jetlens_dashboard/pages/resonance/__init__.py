@@ -56,7 +56,7 @@ def _menu(session: Session) -> html.Html:
 
 def _part(session: Session, make: Callable[[Session], pn.viewable.Viewable], *names: str) -> pn.Column:
     """A part of the page that is built when it is first shown, and drawn only while it is."""
-    holder, outer = pn.Column(sizing_mode="stretch_both", visible=False), session.visible
+    holder, outer = parts.stack(visible=False), session.visible
 
     def is_shown(state: State) -> bool:
         return shows(session.atlas, state) in names

@@ -127,16 +127,17 @@ class ExcessView:
 
 
 def build(session: Session) -> pn.Row:
-    def column(header: html.Html, plot: plots.Plot) -> pn.Column:
-        styles = {"flex": "1 1 0", "min-width": "0"}
+    def column(header: html.Html, plot: plots.Plot, least_width: int) -> pn.Column:
+        styles = {"flex": f"1 1 {least_width}px", "min-width": "0"}
         return pn.Column(header, plot.pane, plot.key, sizing_mode="stretch_both", styles=styles)
 
     view, kinds_title = ExcessView(session), parts.block("excess-kinds-title")
-    kinds_title.show(
-        _title("By kind", html.element("span", "click one to see its jets", classes="note clip"))
-    )
+    advice = f"numbers are global {parts.SIGMA}; click a kind to see its jets"
+    kinds_title.show(_title("By kind", html.element("span", advice, classes="note clip")))
     tables = pn.Column(view.patches, view.by_kind, view.about, width=390)
-    return parts.row(column(view.header, view.map), column(kinds_title, view.kinds), tables, least=380)
+    return parts.row(
+        column(view.header, view.map, 330), tables, column(kinds_title, view.kinds, 390), least=380
+    )
 
 
 def _title(text: str, *beside: str) -> Markup:

@@ -43,7 +43,7 @@ def build(session: Session) -> pn.Column:
         scan.show(charts.scan_chart(hunt, (window, cut), colours))
 
     session.watch(draw, "dark", lambda _: chosen_test(session.resolved))
-    return pn.Column(
+    return parts.stack(
         header,
         parts.row(
             titled("Spectrum and fit after each cut", spectra.pane, spectra.key),
@@ -51,8 +51,6 @@ def build(session: Session) -> pn.Column:
             tables,
             least=290,
         ),
-        sizing_mode="stretch_both",
-        styles={"gap": "4px"},
     )
 
 

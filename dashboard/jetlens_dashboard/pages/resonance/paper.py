@@ -12,19 +12,18 @@ from jetlens.studies import stored
 from jetlens.studies.resonant.results import detector_name
 from jetlens_dashboard import html
 from jetlens_dashboard.pages.resonance import study
-from jetlens_dashboard.pages.resonance.parts import row
+from jetlens_dashboard.pages.resonance.parts import row, stack
 from jetlens_dashboard.session import Session
 from jetlens_dashboard.widgets import plots
 
 
 def build(session: Session) -> pn.Column:
     curves, decorrelation = (stored.shipped(f"resonant/{name}") for name in ("curves", "decorrelation"))
-
-    return pn.Column(
+    below = _spectrum(session), study.importance(session, curves), study.scatter(session, decorrelation)
+    return stack(
         study.toolbar(session, curves),
-        row(study.sic(session, curves), study.methods(session, curves)),
-        row(_spectrum(session), study.importance(session, curves), study.scatter(session, decorrelation)),
-        sizing_mode="stretch_both",
+        row(study.sic(session, curves), study.methods(session, curves), least=300),
+        row(*below, least=320),
     )
 
 

@@ -20,6 +20,7 @@ from jetlens_dashboard.widgets import plots, waiting
 T = TypeVar("T")
 
 SIGMA = "\N{GREEK SMALL LETTER SIGMA}"
+_NEVER_SQUEEZED = {"flex": "1 0 auto", "height": "auto", "max-height": "none"}
 _STYLE = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
 
 
@@ -27,8 +28,17 @@ def block(label: str, **params: Any) -> html.Html:
     return html.Html(label=label, stylesheets=[_STYLE], **params)
 
 
-def row(*parts: pn.viewable.Viewable, least: int = 340) -> pn.Row:
-    return pn.Row(*parts, sizing_mode="stretch_both", min_height=least, styles={"gap": "14px"})
+def stack(*parts: pn.viewable.Viewable, **params: Any) -> pn.Column:
+    """It takes its share of a tall window. In a short one it keeps its height, and the page scrolls."""
+    return pn.Column(*parts, sizing_mode="stretch_both", styles=_NEVER_SQUEEZED | {"gap": "4px"}, **params)
+
+
+def row(*parts: pn.viewable.Viewable, least: int) -> pn.Row:
+    """Parts side by side, each at least this high. One that finds no room goes below the others."""
+    for part in parts:  # Panel works out a layout's `min_height` from its children, whatever is given
+        part.styles = part.styles | {"min-height": f"{least}px"}
+    styles = _NEVER_SQUEEZED | {"gap": "6px 14px", "flex-wrap": "wrap"}
+    return pn.Row(*parts, sizing_mode="stretch_both", styles=styles)
 
 
 def follow(

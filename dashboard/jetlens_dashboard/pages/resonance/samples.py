@@ -52,11 +52,9 @@ def build(session: Session) -> pn.Column:
         table.show()
 
     parts.follow(session, [plot.pane, ratio.pane, table], _compared, show, explain)
-    return pn.Column(
+    return parts.stack(
         _controls(session),
         parts.row(titled("One column, and the ratio", plot.pane, ratio.pane, plot.key), table, least=320),
-        sizing_mode="stretch_both",
-        styles={"gap": "4px"},
     )
 
 

@@ -82,7 +82,7 @@ def sic(session: Session, summary: Result) -> pn.Column:
 
 def methods(session: Session, summary: Result) -> html.Html:
     """The legend of the curves, as a table whose rows switch them."""
-    block = html.Html(label="methods", width=440, sizing_mode="stretch_height", styles={"overflow": "auto"})
+    block = html.Html(label="methods", width=440)
     block.on(
         "toggle",
         lambda method: session.update(
