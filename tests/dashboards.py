@@ -42,6 +42,25 @@ _SETTLED = """after => {
   const {jetlensFrame, jetlensBusy} = document.documentElement.dataset
   return Number(jetlensFrame) > after && jetlensBusy === "false"
 }"""
+_KEEP_SOCKET = """{
+  const {send} = WebSocket.prototype
+  WebSocket.prototype.send = function (data) {
+    if (this.protocol === "bokeh") window.bokehSocket = this
+    send.call(this, data)
+  }
+}"""
+# The server takes messages in order, so its reply says that it has had all the earlier ones.
+_ROUND_TRIP = """() => new Promise(done => {
+  const socket = window.bokehSocket, msgid = `${Math.random()}`
+  if (socket?.readyState !== WebSocket.OPEN) return done()
+  socket.addEventListener("message", ({data}) => data.includes?.(msgid) && done())
+  socket.addEventListener("close", () => done())
+  for (const part of [{msgid, msgtype: "SERVER-INFO-REQ"}, {}, {}]) socket.send(JSON.stringify(part))
+})"""
+# Each block loads its script by itself, and moves its neighbours when it appears.
+_RENDERED = """() => [...Bokeh.index.query(view => view.model.class_name === "Html")]
+  .every(({model, container}) => !model.data.markup || container?.hasChildNodes())"""
+_PAINTED = "() => new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 _ADDRESS = """() => {
   const {query} = [...Bokeh.documents[0].all_models].find(model => model.class_name === "Bridge").data
   return location.search === `?${query}` && query
@@ -76,6 +95,7 @@ class Dashboard:
         self.server, self.problems = server, []
         self._log_start = len(server.log.read_text())
         self.page = browser.new_page(viewport={"width": size[0], "height": size[1]}, **options)
+        self.page.add_init_script(_KEEP_SOCKET)
         self.page.set_default_timeout(PATIENCE_SECONDS * 1000)
         self.page.on(
             "console", lambda message: message.type == "error" and self.problems.append(message.text)
@@ -126,7 +146,12 @@ class Dashboard:
             frame = self.frame
             # A notebook's document holds models with no view, and so never reports that it is idle.
             self.page.wait_for_function("window.jupyterapp || Bokeh.documents[0].is_idle")
+            self.page.wait_for_function(_RENDERED)
+            self.page.evaluate(_PAINTED)
+            self.page.evaluate(_ROUND_TRIP)
             self.page.wait_for_timeout(150)
+            self.page.evaluate(_ROUND_TRIP)  # a server that is drawing replies only afterwards
+            self.page.evaluate(_PAINTED)
             if self.frame == frame:
                 return
 

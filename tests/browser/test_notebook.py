@@ -6,7 +6,7 @@ import re
 import nbformat
 import numpy as np
 import pytest
-from dashboards import Dashboard
+from dashboards import TO_SCREEN, Dashboard
 from playwright.sync_api import expect
 from servers import JUPYTER_TOKEN
 from synthetic import synthetic_atlas
@@ -25,6 +25,10 @@ _RUN = """async place => {
   jupyterapp.shell.currentWidget.content.activeCellIndex = place
   await jupyterapp.commands.execute("notebook:run-cell")
 }"""
+_HAS_ONE_SCALE = f"""() => {{
+  const [[x0, y0], [x1, y1]] = ({TO_SCREEN})(["map", 0, [[0, 0], [1, 1]]])
+  return Math.abs((x1 - x0) / (y0 - y1) - 1) < 0.005
+}}"""
 _PIXELS = """() => {
   const plot = [...window.Bokeh?.index?.query(view => view.model.type === "Figure") ?? []][0]?.model
   const data = plot?.renderers.find(renderer => renderer.glyph.type === "ImageRGBA").data_source.data
@@ -88,6 +92,8 @@ def test_the_map_is_shaded_again_after_a_zoom(lab):
 def test_the_explorer_fits_its_cell_and_hands_back_a_slow_lasso(lab, atlas):
     output = run(lab, "explore")
     expect(lab.block("summary")).to_contain_text("5,000 jets, none selected")
+    lab.settle()
+    lab.page.wait_for_function(_HAS_ONE_SCALE)  # the kernel fits the map to its place a little later
     output.scroll_into_view_if_needed()
     cell, table = output.bounding_box(), lab.block("numbers").bounding_box()
     assert table["x"] + table["width"] <= cell["x"] + cell["width"]
