@@ -25,7 +25,8 @@ class DarkSector:
         hidden_valley = (
             *("Ngauge = 3", "nFlav = 1", "FSR = on", "alphaOrder = 1", "setLambda = on", "fragment = on"),
             *(f"Lambda = {self.scale}", f"pTminFSR = {1.1 * self.scale}"),
-            *("setabsigma = 2", f"LambdaNPHV = {self.scale}"),
+            # Only in mode 1 does Pythia scale QCD's fragmentation up to LambdaNPHV.
+            *("setabsigma = 1", f"LambdaNPHV = {self.scale}"),
         )
         settings = [
             *(f"HiddenValley:{each}" for each in hidden_valley),
