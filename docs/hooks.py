@@ -20,7 +20,7 @@ DEFINED_AS = {
     "jetlens_dashboard.explore": "jetlens_dashboard.notebook.explore",
     "AreaRoc": "jetlens.evaluation.area.AreaRoc",
     "Breadth": "jetlens.evaluation.breadth.Breadth",
-    "Card": "jetlens.studies.card.making.Card",
+    "Card": "jetlens.cards.making.Card",
     "Explorer": "jetlens_dashboard.notebook.Explorer",
     "InjectionScan": "jetlens.studies.resonant.limits.InjectionScan",
     "Roc": "jetlens.evaluation.roc.Roc",

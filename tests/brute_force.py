@@ -7,7 +7,7 @@ import pandas as pd
 import shapely
 from synthetic import DISK, from_table, synthetic_table
 
-from jetlens import query as q
+from jetlens import queries as q
 
 MAPS = {name: (f"{name}_x", f"{name}_y") for name in ("euclidean", "poincare")}
 
@@ -35,7 +35,7 @@ def awkward_atlas(folder, n=12_000):
     atlas.blocks = lambda name: (
         iter([(slice(0, n), atlas.column(name))]) if name[-2:] == "_y" else blocks(name)
     )
-    with mock.patch("jetlens.query.tiles.TILE_JETS", 16):
+    with mock.patch("jetlens.index.tiles.TILE_JETS", 16):
         for name in MAPS:
             q.map_index(atlas, name)
     return atlas

@@ -12,10 +12,10 @@ import numpy as np
 from servers import PATIENCE_SECONDS
 
 from jetlens.atlas import Atlas
-from jetlens_dashboard.catalogue import AtlasDisplay
-from jetlens_dashboard.session import query_for
-from jetlens_dashboard.state import State, initial
-from jetlens_dashboard.widgets.graphs import UNITS
+from jetlens_dashboard.server.catalogue import AtlasDisplay
+from jetlens_dashboard.session.session import query_for
+from jetlens_dashboard.session.state import State, initial
+from jetlens_dashboard.ui.graphs import UNITS
 
 # A person holds a click, and pauses while drawing, for long enough that a frame arrives meanwhile.
 CLICK_MS, PAUSE_MS = 100, 350

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from panel.command import main
 
-from jetlens import query as q
+from jetlens import queries as q
 
 if __name__ == "__main__":
     allowed, precompute = Path(sys.argv.pop(1)), q.precompute

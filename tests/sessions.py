@@ -8,10 +8,10 @@ from bokeh.events import SelectionGeometry, Tap
 from panel.pane import Bokeh
 
 from jetlens_dashboard.app import page_for
-from jetlens_dashboard.catalogue import AtlasDisplay
-from jetlens_dashboard.html import Html
-from jetlens_dashboard.session import Session
-from jetlens_dashboard.state import initial
+from jetlens_dashboard.server.catalogue import AtlasDisplay
+from jetlens_dashboard.session.session import Session
+from jetlens_dashboard.session.state import initial
+from jetlens_dashboard.ui.html import Html
 
 
 def open_session(atlas, **fields):

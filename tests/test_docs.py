@@ -15,11 +15,11 @@ from nbclient import NotebookClient
 
 import jetlens as jl
 import jetlens_dashboard
+from jetlens.cards.making import Card
 from jetlens.evaluation.area import AreaRoc
 from jetlens.evaluation.breadth import Breadth
 from jetlens.evaluation.roc import Roc
 from jetlens.plot.methods import Plots
-from jetlens.studies.card.making import Card
 from jetlens.studies.resonant.limits import InjectionScan
 from jetlens_dashboard.notebook import Explorer
 

@@ -1,13 +1,13 @@
 from . import detectors as detectors
 from .atlas import Atlas as Atlas
 from .atlas import build as build
+from .cards.making import card as card
 from .detectors.density.estimator import BoostedDensity as BoostedDensity
 from .embedding.embedder import Embedder as Embedder
 from .embedding.emd import emd as emd
 from .embedding.emd import emd_matrix as emd_matrix
 from .embedding.geometry import Euclidean as Euclidean
 from .embedding.geometry import Poincare as Poincare
-from .embedding.kinds import Kinds as Kinds
 from .errors import JetlensError as JetlensError
 from .errors import JetlensWarning as JetlensWarning
 from .evaluation.area import area_roc as area_roc
@@ -19,6 +19,6 @@ from .evaluation.roc import roc as roc
 from .io.read import read as read
 from .jets.container import Jets as Jets
 from .jets.observables import observables as observables
-from .query.view import View as View
-from .studies.card.making import card as card
+from .kinds.catalogue import Kinds as Kinds
 from .studies.resonant.limits import injection_scan as injection_scan
+from .view.view import View as View

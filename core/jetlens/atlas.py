@@ -13,22 +13,23 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from jetlens.errors import JetlensError, JetlensWarning
-from jetlens.query import breadth_tables, tables
-from jetlens.query.contrasts import resolve_contrast
-from jetlens.query.excess import excess_table
-from jetlens.query.flat_scores import flat_scores
-from jetlens.query.map_errors import local_distortion
-from jetlens.query.metric import metric_of, warn_if_truncated
-from jetlens.query.neighbours import neighbours
-from jetlens.query.resolved import ResolvedView
-from jetlens.query.resolving import ViewSource, resolve_view
-from jetlens.query.select import select
-from jetlens.query.view import View
+from jetlens.index.flat_scores import flat_scores
+from jetlens.index.members import select
+from jetlens.measures import tables
+from jetlens.measures.arguments import ViewSource, resolve_view
+from jetlens.measures.breadth import tables as breadth_tables
+from jetlens.measures.distances.distortion import local_distortion
+from jetlens.measures.distances.metric import metric_of, warn_if_truncated
+from jetlens.measures.distances.neighbours import neighbours
+from jetlens.measures.excess.contrasts import resolve_contrast
+from jetlens.measures.excess.tables import excess_table
+from jetlens.measures.resolved import ResolvedView
 from jetlens.store import exports
 from jetlens.store.additions import add_columns, check_free, copying
 from jetlens.store.columns import DISTORTION_PREFIX, SCORE_PREFIX
 from jetlens.store.constituents import Precision
 from jetlens.store.store import Progress, Rows, Store
+from jetlens.view.view import View
 
 if TYPE_CHECKING:
     import hist

@@ -10,20 +10,20 @@ from urllib.parse import urlencode
 import numpy as np
 import panel as pn
 
-from jetlens import query as q
+from jetlens import queries as q
 from jetlens.errors import JetlensError
 from jetlens.plot import maps, palette
-from jetlens_dashboard import html, internals, pages, shell
-from jetlens_dashboard.catalogue import AtlasDisplay, Catalogue, open_catalogue
-from jetlens_dashboard.frames import is_worth_logging
-from jetlens_dashboard.preparation import notice_page, preparation_of
-from jetlens_dashboard.session import Session, query_for
-from jetlens_dashboard.state import State, adapted, initial
-from jetlens_dashboard.tabs import Tabs
-from jetlens_dashboard.views.flat import flat_notice
-from jetlens_dashboard.views.reload import reload_offer
-from jetlens_dashboard.views.sidebar import sidebar
-from jetlens_dashboard.widgets import controls, drawings
+from jetlens_dashboard import internals, pages
+from jetlens_dashboard.server.catalogue import AtlasDisplay, Catalogue, open_catalogue
+from jetlens_dashboard.server.preparation import notice_page, preparation_of
+from jetlens_dashboard.session.frames import is_worth_logging
+from jetlens_dashboard.session.session import Session, query_for
+from jetlens_dashboard.session.state import State, adapted, initial
+from jetlens_dashboard.ui import controls, drawings, html, shell
+from jetlens_dashboard.ui.flat import flat_notice
+from jetlens_dashboard.ui.reload import reload_offer
+from jetlens_dashboard.ui.sidebar import sidebar
+from jetlens_dashboard.ui.tabs import Tabs
 
 _FIRST_PICTURE = (300, 300)
 _SIDEBAR = "Show or hide the sidebar"

@@ -6,13 +6,13 @@ from typing import Any
 import pandas as pd
 import panel as pn
 
-from jetlens import query as q
+from jetlens import queries as q
 from jetlens.atlas import Atlas
 from jetlens_dashboard.app import page_for
-from jetlens_dashboard.catalogue import DEMO, AtlasDisplay, Catalogue
-from jetlens_dashboard.session import Session
-from jetlens_dashboard.state import State, initial
-from jetlens_dashboard.views.reload import reload_offer
+from jetlens_dashboard.server.catalogue import DEMO, AtlasDisplay, Catalogue
+from jetlens_dashboard.session.session import Session
+from jetlens_dashboard.session.state import State, initial
+from jetlens_dashboard.ui.reload import reload_offer
 
 
 class Explorer:

@@ -6,9 +6,9 @@ from pathlib import Path
 from PIL import Image
 
 import jetlens as jl
-from jetlens import query as q
+from jetlens import queries as q
+from jetlens.measures.breadth.tables import efficiency_by_kind
 from jetlens.plot import chart, export, kinds
-from jetlens.query.breadth_tables import efficiency_by_kind
 
 
 def save(figure, name, **options):

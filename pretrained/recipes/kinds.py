@@ -11,7 +11,7 @@ import numpy as np
 
 import jetlens as jl
 import jetlens_pretrained as shipped
-from jetlens.embedding.kinds import Catalogue, Kinds
+from jetlens.kinds.catalogue import Catalogue, Kinds
 
 
 def main(*atlases: str) -> None:

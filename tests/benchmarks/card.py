@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 import jetlens as jl
-from jetlens.studies.card.background import background_distance
-from jetlens.studies.card.own_background import Background
+from jetlens.cards.background import background_distance
+from jetlens.cards.own_background import Background
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 

@@ -26,7 +26,7 @@ from servers import Socket, free_port, running, serve
 from synthetic import large_synthetic_atlas
 
 from jetlens import Atlas
-from jetlens import query as q
+from jetlens import queries as q
 
 QUICK_CLEAN_UP = ("--check-unused-sessions", "500", "--unused-session-lifetime", "3000")
 

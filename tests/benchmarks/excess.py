@@ -19,7 +19,7 @@ import pandas as pd
 import jetlens as jl
 from jetlens.cli.main import main as jetlens
 from jetlens.io.dijets import read_events
-from jetlens.query.hunts import stored_hunt
+from jetlens.search.stored import stored_hunt
 from jetlens.studies.resonant.dependences import DEPENDENCES
 
 PARTS = 20

@@ -14,9 +14,9 @@ import holoviews as hv
 import numpy as np
 
 import jetlens as jl
-from jetlens import query as q
+from jetlens import queries as q
 from jetlens.plot import curves, elements, histograms
-from jetlens_dashboard.widgets import graphs
+from jetlens_dashboard.ui import graphs
 
 
 def charts_of(atlas, radius):

@@ -28,8 +28,8 @@ from brute_force import blob
 from synthetic import large_synthetic_atlas
 
 from jetlens import Atlas
-from jetlens import query as q
-from jetlens.query import lattice
+from jetlens import queries as q
+from jetlens.index import lattice
 from jetlens.store.index_folder import remove_index
 
 REPEATS = 15

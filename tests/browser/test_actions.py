@@ -6,9 +6,9 @@ from dashboards import Dashboard
 from playwright.sync_api import expect
 from synthetic import synthetic_atlas
 
-from jetlens import query as q
-from jetlens.query.view import DifferenceOptions, HistogramOptions, Region, Window
-from jetlens_dashboard.session import query_for
+from jetlens import queries as q
+from jetlens.view.view import DifferenceOptions, HistogramOptions, Region, Window
+from jetlens_dashboard.session.session import query_for
 
 pytestmark = pytest.mark.slow
 

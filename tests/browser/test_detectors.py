@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 import jetlens as jl
-from jetlens import query as q
+from jetlens import queries as q
 
 pytestmark = pytest.mark.slow
 

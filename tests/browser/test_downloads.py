@@ -13,8 +13,8 @@ from brute_force import atlas_of
 from synthetic import synthetic_table
 
 import jetlens as jl
-from jetlens import query as q
-from jetlens_dashboard.state import Region
+from jetlens import queries as q
+from jetlens_dashboard.session.state import Region
 
 pytestmark = pytest.mark.slow
 

@@ -15,7 +15,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 from servers import PATIENCE_SECONDS
 from synthetic import synthetic_atlas
 
-from jetlens.query.view import View
+from jetlens.view.view import View
 
 pytestmark = pytest.mark.slow
 

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from servers import serve
 from synthetic import synthetic_atlas
 
-from jetlens_dashboard.session import LARGE
+from jetlens_dashboard.session.session import LARGE
 
 pytestmark = pytest.mark.slow
 

@@ -9,7 +9,7 @@ from brute_force import atlas_of
 from synthetic import synthetic_table
 
 import jetlens as jl
-from jetlens.query.view import DetectorOptions
+from jetlens.view.view import DetectorOptions
 
 pytestmark = pytest.mark.slow
 

@@ -17,12 +17,12 @@ from playwright.sync_api import expect
 from servers import JUPYTER_TOKEN, Socket, free_port, running
 from synthetic import synthetic_atlas
 
-from jetlens import query as q
+from jetlens import queries as q
 from jetlens.atlas import Atlas
-from jetlens.query.view import Region
-from jetlens_dashboard.catalogue import AtlasDisplay
-from jetlens_dashboard.session import MAX_LINK, query_for
-from jetlens_dashboard.state import initial
+from jetlens.view.view import Region
+from jetlens_dashboard.server.catalogue import AtlasDisplay
+from jetlens_dashboard.session.session import MAX_LINK, query_for
+from jetlens_dashboard.session.state import initial
 
 pytestmark = pytest.mark.slow
 

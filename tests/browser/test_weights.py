@@ -8,8 +8,8 @@ import pytest
 from brute_force import MAPS
 from synthetic import DISK, from_table, synthetic_jets, synthetic_table
 
-from jetlens import query as q
-from jetlens_dashboard.state import Region
+from jetlens import queries as q
+from jetlens_dashboard.session.state import Region
 
 pytestmark = pytest.mark.slow
 

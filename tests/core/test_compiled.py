@@ -17,7 +17,7 @@ import numba, pkgutil, jetlens as jl
 try:
     numba.njit(cache=True)(pkgutil.walk_packages)
 except RuntimeError:
-    import jetlens.query, jetlens.building.build, jetlens.evaluation.area
+    import jetlens.queries, jetlens.building.build, jetlens.evaluation.area
     print(jl.Jets.from_padded([[[1, 0, 0], [2, 0, 0]]]).particles[0, 0])
 """
     assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "2.0\n"

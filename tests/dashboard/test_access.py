@@ -4,7 +4,7 @@ import pytest
 from bokeh.server.util import check_allowlist
 
 from jetlens.errors import JetlensError
-from jetlens_dashboard.access import origin, rules_for
+from jetlens_dashboard.server.access import origin, rules_for
 
 
 @pytest.mark.parametrize("address", ["127.0.0.1", "localhost", "::1"])

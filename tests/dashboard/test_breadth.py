@@ -9,13 +9,13 @@ from panel.pane import Bokeh
 from sessions import block, blocks, open_session, press, shown
 from synthetic import synthetic_atlas, synthetic_table
 
-from jetlens import query as q
-from jetlens.query.view import DetectorOptions, HistogramOptions
-from jetlens_dashboard import regions
-from jetlens_dashboard.catalogue import AtlasDisplay
-from jetlens_dashboard.snippet import python_for_view
-from jetlens_dashboard.state import initial
-from jetlens_dashboard.widgets import plots
+from jetlens import queries as q
+from jetlens.view.view import DetectorOptions, HistogramOptions
+from jetlens_dashboard.server.catalogue import AtlasDisplay
+from jetlens_dashboard.session import regions
+from jetlens_dashboard.session.snippet import python_for_view
+from jetlens_dashboard.session.state import initial
+from jetlens_dashboard.ui import plots
 
 pytestmark = pytest.mark.filterwarnings("ignore:The kinds are .* not the standard breadth")
 

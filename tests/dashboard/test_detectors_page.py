@@ -3,9 +3,9 @@ from brute_force import SELECTIONS, atlas_of
 from sessions import block, open_session, press, shown
 from synthetic import synthetic_table
 
-from jetlens import query as q
-from jetlens.query.view import DetectorOptions as Options
-from jetlens_dashboard import regions
+from jetlens import queries as q
+from jetlens.view.view import DetectorOptions as Options
+from jetlens_dashboard.session import regions
 
 MARKUP = "<img src=x>"
 BLOCKS = ("pair", "overlap", "leaderboard", "efficiencies", "combinations", "blind-spots", "sculpting-key")

@@ -11,7 +11,7 @@ from synthetic import synthetic_table
 
 from jetlens import Atlas
 from jetlens.cli.main import main
-from jetlens.query.contrasts import ExcessOptions
+from jetlens.measures.excess.contrasts import ExcessOptions
 
 SIGMA = "\N{GREEK SMALL LETTER SIGMA}"
 BLOCKS = ("hunt", "hunt-tests", "excess-patches", "excess-by-kind", "excess-about")

@@ -6,12 +6,12 @@ import pytest
 from sessions import block, blocks, draw, open_session, press, shown
 from synthetic import from_table, synthetic_atlas
 
-from jetlens import query as q
+from jetlens import queries as q
 from jetlens.plot.chart import short
 from jetlens.plot.palette import LIGHT
 from jetlens.plot.shading import shade
 from jetlens_dashboard import explore
-from jetlens_dashboard.state import Region
+from jetlens_dashboard.session.state import Region
 
 LEFT = [(-0.3, -0.2), (0.05, -0.2), (0.05, 0.2), (-0.3, 0.2)]
 TOP = [(-0.3, 0), (0.4, 0), (0.4, 0.3), (-0.3, 0.3)]

@@ -10,11 +10,11 @@ from sessions import open_session, press, shown
 from synthetic import from_table, synthetic_atlas
 
 from jetlens import Atlas
-from jetlens import query as q
+from jetlens import queries as q
 from jetlens.plot.chart import Image
-from jetlens_dashboard.panels import export
-from jetlens_dashboard.snippet import python_for
-from jetlens_dashboard.state import Region, Window
+from jetlens_dashboard.pages.explore.panels import export
+from jetlens_dashboard.session.snippet import python_for
+from jetlens_dashboard.session.state import Region, Window
 
 PLANE = q.Shape("euclidean", [(-0.2, -0.1), (0.3, -0.1), (0.1, 0.2)])
 HOLE = q.Shape("poincare", [(0, 0), (0.3, 0), (0.1, 0.3)], subtract=True)

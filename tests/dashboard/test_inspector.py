@@ -5,9 +5,9 @@ from sessions import block, open_session, press, shown
 from synthetic import from_table, synthetic_atlas, synthetic_jets, synthetic_table
 
 import jetlens as jl
-from jetlens import query as q
+from jetlens import queries as q
 from jetlens.studies.embedding import digits
-from jetlens_dashboard.panels import jet
+from jetlens_dashboard.pages.explore.panels import jet
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 NOTHING = (q.Brush("mass", -2, -1),)

@@ -8,9 +8,9 @@ import pytest
 from sessions import block, open_session, press, shown
 from synthetic import synthetic_table
 
-from jetlens import query as q
+from jetlens import queries as q
 from jetlens.plot.chart import Chart, Curve
-from jetlens_dashboard.widgets import graphs
+from jetlens_dashboard.ui import graphs
 
 
 @pytest.fixture(scope="module")

@@ -6,12 +6,12 @@ from sessions import open_session, press, shown
 from synthetic import synthetic_atlas, synthetic_table
 
 from jetlens import Atlas
-from jetlens import query as q
+from jetlens import queries as q
 from jetlens.plot.chart import Dots
 from jetlens.plot.spectrum import spectrum_chart
-from jetlens.query.filters import with_jet
 from jetlens.studies import stored
 from jetlens.studies.resonant import results
+from jetlens.view.filters import with_jet
 from jetlens_dashboard.pages.resonance.study import Options
 
 CURVES = stored.shipped("resonant/curves")["curves"]

@@ -6,7 +6,7 @@ import logging
 
 from tornado.websocket import WebSocketClosedError
 
-from jetlens_dashboard.frames import is_worth_logging
+from jetlens_dashboard.session.frames import is_worth_logging
 
 
 def test_a_tab_that_closes_during_a_frame_is_no_error_but_anything_else_is(caplog, monkeypatch):

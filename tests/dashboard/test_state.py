@@ -2,12 +2,12 @@
 
 import pytest
 
-from jetlens import query as q
+from jetlens import queries as q
 from jetlens.errors import JetlensError
 from jetlens.plot import palette
-from jetlens_dashboard import regions
-from jetlens_dashboard.history import History
-from jetlens_dashboard.state import MAX_REGIONS, State
+from jetlens_dashboard.session import regions
+from jetlens_dashboard.session.history import History
+from jetlens_dashboard.session.state import MAX_REGIONS, State
 
 TRIANGLE = q.Shape("euclidean", ((0, 0), (0.1, 0), (1 / 3, 0.2)))
 

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 import jetlens as jl
-from jetlens import query as queries
+from jetlens import queries
 
 
 def run(*arguments):

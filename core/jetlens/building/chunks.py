@@ -13,13 +13,13 @@ import pyarrow as pa
 
 from jetlens.building.inputs import Task
 from jetlens.building.job import Job
-from jetlens.embedding.kinds import Kinds
 from jetlens.files import replacing
 from jetlens.io.read import Chunk, read_chunk
 from jetlens.io.report import ReadReport
 from jetlens.io.screening import usable
 from jetlens.jets.container import Jets
 from jetlens.jets.observables import observables
+from jetlens.kinds.catalogue import Kinds
 from jetlens.store import columns
 from jetlens.store.constituents import Written, write_constituents
 

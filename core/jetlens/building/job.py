@@ -9,8 +9,8 @@ from jetlens import stored_model
 from jetlens.building.inputs import digest
 from jetlens.building.settings import Settings
 from jetlens.embedding.embedder import Embedder
-from jetlens.embedding.kinds import STANDARD
 from jetlens.errors import JetlensError
+from jetlens.kinds.catalogue import STANDARD
 from jetlens.scoring.embeddings import as_embedder, is_shipped
 from jetlens.store.constituents import Precision
 from jetlens_pretrained import DETECTORS

@@ -10,14 +10,14 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from jetlens.embedding.kinds import Kinds
+from jetlens.index.kinds import AtlasKinds
 from jetlens.jets.preprocess import preprocess
+from jetlens.kinds.catalogue import Kinds
 from jetlens.plot import card_text, elements, export, palette, style
 from jetlens.plot.card_text import Results
 from jetlens.plot.chart import Image, short
 from jetlens.plot.kinds import cell_key, grid_chart, jet_picture
 from jetlens.plot.palette import GREY, LIGHT
-from jetlens.query.atlas_kinds import AtlasKinds
 
 _WIDTH, _HEIGHT, _LEFT, _RIGHT = 8.27, 11.69, 0.55, 7.72
 _COLOURS = {"detector": LIGHT.accent, "reference": "#009e73", "mass_cut": "#e76300", "random_score": GREY}

@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 from jetlens.evaluation.pulls import standard_errors
+from jetlens.measures.resampling import CONFIDENCE
 from jetlens.plot.chart import short
-from jetlens.query.resampling import CONFIDENCE
 
 Results = dict[str, Any]
 _REACH = standard_errors(CONFIDENCE)

@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from jetlens import query as q
+from jetlens import queries as q
 from jetlens.embedding.geometry import Poincare
+from jetlens.measures import tables
 from jetlens.plot import maps, palette
 from jetlens.plot.chart import Chart, Image, Labels, Mark, Outline, Scale, guide, strokes, swatch
 from jetlens.plot.curves import NO_DETECTOR
 from jetlens.plot.palette import LIGHT, Theme, blend
 from jetlens.plot.titles import covered_jets, label, map_axes
-from jetlens.query import tables
-from jetlens.query.view import DetectorOptions
+from jetlens.view.view import DetectorOptions
 
 SPOTS = 4
 _STEPS = 21

@@ -6,14 +6,14 @@ Curves of all jets are solid. If some jets are selected, their curves are drawn 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jetlens import query as q
+from jetlens import queries as q
+from jetlens.measures.breadth import values as breadths
+from jetlens.measures.resolved import NO_DETECTOR
 from jetlens.plot import palette
 from jetlens.plot.chart import Band, Chart, Curve, Dash, Dots, Mark
 from jetlens.plot.palette import GREY, LIGHT, Theme
 from jetlens.plot.titles import covered_jets, label, selection_name
-from jetlens.query import breadths
-from jetlens.query.resolved import NO_DETECTOR
-from jetlens.query.view import Section
+from jetlens.view.view import Section
 
 UNIT = (-0.02, 1.02)
 AREA_AXES = ("Background cells covered", "Signal cells covered")

@@ -2,8 +2,12 @@
 
 import numpy as np
 
-from jetlens import query as q
+from jetlens import queries as q
 from jetlens.embedding.geometry import Poincare
+from jetlens.index.cells import cell_index
+from jetlens.index.members import fraction
+from jetlens.measures.excess import tables as excess
+from jetlens.measures.excess.tables import Counted
 from jetlens.plot import maps, palette
 from jetlens.plot.chart import (
     Band,
@@ -24,10 +28,6 @@ from jetlens.plot.histograms import OVERFLOW
 from jetlens.plot.palette import GREY, LIGHT, Theme, blend
 from jetlens.plot.spectrum import amount
 from jetlens.plot.titles import axis_title, map_axes, noun
-from jetlens.query import excess
-from jetlens.query.cells import cell_index
-from jetlens.query.excess import Counted
-from jetlens.query.select import fraction
 
 _FEWER, _MORE = "#2166d0", "#e0301e"
 _DEEPEST = 4.0

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jetlens import query as q
+from jetlens import queries as q
+from jetlens.index.binning import JETS
 from jetlens.plot import palette
 from jetlens.plot.chart import Band, Bars, Chart, Curve, Dash, Mark, Outline, Span, guide, steps
 from jetlens.plot.curves import NO_DETECTOR
 from jetlens.plot.palette import GREY, LIGHT, Theme
 from jetlens.plot.titles import axis_title, covered_jets, label, noun, selection_name, value_title
-from jetlens.query.binning import JETS
-from jetlens.query.view import HistogramOptions
+from jetlens.view.view import HistogramOptions
 
 OVERFLOW = "End bins hold the overflow."
 NEGATIVE_ON_LOG = "Bins of negative weight are off the log axis."

@@ -4,11 +4,11 @@ from itertools import cycle
 
 import numpy as np
 
+from jetlens.measures.excess.contrasts import REFUSED
 from jetlens.plot import palette
 from jetlens.plot.chart import Band, Chart, Curve, Dots, Mark, Outline, guide, steps
 from jetlens.plot.palette import LIGHT, Theme
-from jetlens.query.contrasts import REFUSED
-from jetlens.query.hunts import HuntCut, HuntWindow, StoredHunt
+from jetlens.search.stored import HuntCut, HuntWindow, StoredHunt
 
 _FLOOR = 0.4  # of the log axis, just under one event
 

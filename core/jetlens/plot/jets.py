@@ -3,14 +3,14 @@
 import numpy as np
 
 from jetlens.embedding.images import SIDE
+from jetlens.index.map_index import map_index
 from jetlens.jets.fields import TYPES
+from jetlens.measures.distances import jet_images
+from jetlens.measures.distances.metric import ImageMetric, metric_of
 from jetlens.plot import palette
 from jetlens.plot.chart import Chart, Dots, Image, Mark, Marker, Outline, Scale, short, strokes, swatch
 from jetlens.plot.palette import LIGHT, Theme
 from jetlens.plot.titles import holds_images, noun
-from jetlens.query import jet_images
-from jetlens.query.index import map_index
-from jetlens.query.metric import ImageMetric, metric_of
 from jetlens.store.store import Store
 
 FRAME = 360

@@ -3,15 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from jetlens import query as q
+from jetlens import queries as q
+from jetlens.index.kinds import AtlasKinds
+from jetlens.measures.breadth import tables as breadth_tables
+from jetlens.measures.breadth.tables import THIN_JETS
 from jetlens.plot import palette
 from jetlens.plot.chart import Chart, Curve, Dots, Image, Labels, Mark, Outline, Scale
 from jetlens.plot.curves import UNIT
 from jetlens.plot.palette import GREY, LIGHT, Theme
 from jetlens.plot.titles import covered_jets, label
-from jetlens.query import breadth_tables
-from jetlens.query.atlas_kinds import AtlasKinds
-from jetlens.query.breadth_tables import THIN_JETS
 
 CELL_KEY = f"In brackets: under {THIN_JETS} signal jets. Dash: no signal."
 _CELL = (40, 32)  # pixels

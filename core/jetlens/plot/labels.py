@@ -7,7 +7,7 @@ import numpy as np
 
 from jetlens.plot.chart import Dots, Labels, Mark, Outline
 from jetlens.plot.palette import Theme
-from jetlens.query import Viewport
+from jetlens.queries import Viewport
 
 LETTER, HEIGHT = 6.8, 17  # pixels
 _TURNS = np.radians([0, 180, 45, 315, 135, 225, 90, 270, 22, 338, 158, 202])

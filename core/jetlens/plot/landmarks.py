@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import PIL.Image
 
-from jetlens import query as q
+from jetlens import queries as q
+from jetlens.measures.maps import landmarks
 from jetlens.plot import palette
 from jetlens.plot.chart import Image, Mark, Outline, strokes
 from jetlens.plot.labels import Name
 from jetlens.plot.palette import Theme
 from jetlens.plot.titles import axis_title
-from jetlens.query import landmarks
 
 CELL, SIDE = 68, 46  # pixels between the images, and across one
 

@@ -4,8 +4,11 @@ from itertools import islice
 
 import numpy as np
 
-from jetlens import query as q
+from jetlens import queries as q
 from jetlens.embedding.geometry import Poincare
+from jetlens.index import lattice
+from jetlens.measures.comparison import why_no_thresholds
+from jetlens.measures.maps.images import sample_densities
 from jetlens.plot import labels, landmarks, palette
 from jetlens.plot.chart import (
     Chart,
@@ -20,11 +23,8 @@ from jetlens.plot.chart import (
 from jetlens.plot.palette import LIGHT, Theme
 from jetlens.plot.shading import one_sample, shade
 from jetlens.plot.titles import covered_jets, label, map_axes, noun
-from jetlens.query import lattice
-from jetlens.query.comparison import why_no_thresholds
-from jetlens.query.maps import sample_densities
-from jetlens.query.settings import to_view
-from jetlens.query.view import WHOLE_DISK, Window
+from jetlens.view.settings import to_view
+from jetlens.view.view import WHOLE_DISK, Window
 
 SIDE = 500
 MAX_PIXELS = 2000

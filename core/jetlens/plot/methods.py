@@ -4,22 +4,23 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from jetlens import query as q
+from jetlens import queries as q
 from jetlens.errors import JetlensError
 from jetlens.files import refuse_existing, replacing
+from jetlens.measures.arguments import ViewSource
+from jetlens.measures.distances import distortion as map_errors
+from jetlens.measures.distances import jet_images
+from jetlens.measures.distances.metric import metric_of
+from jetlens.measures.excess.contrasts import resolve_contrast
 from jetlens.plot import comparison, curves, distances, excess, histograms, hunt, jets, kinds, maps, palette
 from jetlens.plot.chart import Chart, Span
 from jetlens.plot.spectrum import spectrum_chart
 from jetlens.plot.titles import covered_jets
-from jetlens.query import jet_images, map_errors
-from jetlens.query.contrasts import resolve_contrast
-from jetlens.query.hunts import stored_hunt
-from jetlens.query.metric import metric_of
-from jetlens.query.resolving import ViewSource
-from jetlens.query.validation import one_of
-from jetlens.query.view import DetectorOptions, HistogramOptions, Section
+from jetlens.search.stored import stored_hunt
 from jetlens.store.columns import find
 from jetlens.store.store import Store
+from jetlens.view.validation import one_of
+from jetlens.view.view import DetectorOptions, HistogramOptions, Section
 
 if TYPE_CHECKING:
     import holoviews as hv

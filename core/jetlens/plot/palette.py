@@ -13,7 +13,7 @@ from itertools import chain, cycle
 
 import numpy as np
 
-from jetlens import query as q
+from jetlens import queries as q
 from jetlens.store.store import Store
 
 SAMPLES = ("#3f90da", "#f28e0e", "#a05fd3", "#12a58b", "#d1402a", "#b9ac40", "#a96b59", "#62c5d0", "#e377c2")

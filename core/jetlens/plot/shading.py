@@ -6,14 +6,14 @@ The colours of overlapping samples are chosen here, because Datashader would ble
 import numpy as np
 import PIL.Image
 
-from jetlens import query as q
+from jetlens import queries as q
 from jetlens.compiled import compiled
+from jetlens.index import lattice
+from jetlens.measures.maps.images import sample_densities, smoothed
 from jetlens.plot import palette
 from jetlens.plot.chart import Image, Mark, Scale
 from jetlens.plot.palette import Theme
 from jetlens.plot.titles import noun, value_title
-from jetlens.query import lattice
-from jetlens.query.maps import sample_densities, smoothed
 
 # With up to this many pixels filled, each is drawn as a dot of this radius.
 DOT_RADII = ((400, 3), (4_000, 2), (70_000, 1))

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from jetlens import query as q
+from jetlens import queries as q
+from jetlens.index.flat_scores import events_of
 from jetlens.plot import palette
 from jetlens.plot.chart import Chart, Dots, short
 from jetlens.plot.curves import NO_DETECTOR
 from jetlens.plot.histograms import OVERFLOW, Series, stepped
 from jetlens.plot.palette import LIGHT, Theme
 from jetlens.plot.titles import axis_title, covered_jets, noun
-from jetlens.query.flat_scores import events_of
 
 _DIJET_MASSES = (15, 15_000)  # GeV: a spectrum that ends outside this range is in some other unit
 

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, NullFormatter, NullLocator
 
-from jetlens.query.validation import one_of
+from jetlens.view.validation import one_of
 
 FORMATS = ("pdf", "svg", "png")
 _HEP = mplhep.style.CMS

@@ -1,6 +1,6 @@
 """What axes and jets are called on a plot."""
 
-from jetlens import query as q
+from jetlens import queries as q
 from jetlens.embedding.geometry import Poincare
 from jetlens.jets.observables import LABELS
 from jetlens.plot.chart import LONGEST_NAME, short, short_names

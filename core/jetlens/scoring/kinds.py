@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from jetlens.embedding.kinds import Kinds
 from jetlens.errors import JetlensError
+from jetlens.kinds.catalogue import Kinds
 from jetlens.store.additions import add_columns, check_free
 from jetlens.store.columns import KIND
 from jetlens.store.store import Progress, Store

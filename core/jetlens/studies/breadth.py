@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from jetlens.embedding.kinds import Kinds
 from jetlens.errors import JetlensError
 from jetlens.evaluation.breadth import Breadth, breadth
 from jetlens.evaluation.flat import decorrelate
 from jetlens.evaluation.roc import roc
 from jetlens.jets.container import Jets
+from jetlens.kinds.catalogue import Kinds
 from jetlens.store.store import Store
 from jetlens.studies.stored import Result
 

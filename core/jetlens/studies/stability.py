@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from jetlens import query as q
+from jetlens import queries as q
 from jetlens.atlas import Atlas
 from jetlens.errors import JetlensError
 from jetlens.evaluation.area import curve_in_cells
 from jetlens.evaluation.curve import Curve
 from jetlens.evaluation.grids import grid_for
 from jetlens.evaluation.roc import roc
-from jetlens.query.filters import default_filters
+from jetlens.view.filters import default_filters
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

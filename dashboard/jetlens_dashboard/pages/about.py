@@ -4,9 +4,9 @@ from importlib.metadata import version
 
 from markupsafe import Markup
 
-from jetlens_dashboard import html
-from jetlens_dashboard.session import Session
-from jetlens_dashboard.tabs import Tab
+from jetlens_dashboard.session.session import Session
+from jetlens_dashboard.ui import html
+from jetlens_dashboard.ui.tabs import Tab
 
 EXPLANATION = Markup("""
 <h2>The map</h2>

@@ -10,8 +10,8 @@ from synthetic import synthetic_jets
 
 import jetlens as jl
 import jetlens_pretrained as shipped
-from jetlens.embedding.kinds import Catalogue
 from jetlens.jets.kinematics import kinematics
+from jetlens.kinds.catalogue import Catalogue
 from jetlens.studies.breadth import with_soft_particles, with_splittings
 
 ROWS = np.arange(0, 155_000, 50)

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from synthetic import synthetic_table
 
 import jetlens as jl
-from jetlens import query as q
+from jetlens import queries as q
 from jetlens.plot import curves, kinds
 from jetlens.plot.chart import Band, Image, Labels
 from jetlens.store.additions import add_columns

@@ -8,11 +8,11 @@ import pytest
 from synthetic import from_table, synthetic_jets, synthetic_table
 
 import jetlens as jl
-from jetlens import query as q
+from jetlens import queries as q
+from jetlens.measures.maps import landmarks
 from jetlens.plot import labels, maps, palette
 from jetlens.plot.chart import Labels
 from jetlens.plot.shading import shade
-from jetlens.query import landmarks
 
 FRAME = q.Viewport(-0.4, 0.5, -0.3, 0.3, 450, 300)
 

@@ -14,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 from synthetic import from_table, synthetic_jets, synthetic_table
 
 import jetlens as jl
-from jetlens import query as q
+from jetlens import queries as q
 from jetlens.plot import palette, style
 
 NAME = r"_$\broken{$"

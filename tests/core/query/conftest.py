@@ -1,7 +1,7 @@
 import brute_force
 import pytest
 
-from jetlens import query as q
+from jetlens import queries as q
 
 
 @pytest.fixture(scope="session")

@@ -8,8 +8,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from synthetic import synthetic_table
 
 import jetlens as jl
-from jetlens import query as q
-from jetlens.query import breadth_tables, breadths, tables
+from jetlens import queries as q
+from jetlens.measures import tables
+from jetlens.measures.breadth import tables as breadth_tables
+from jetlens.measures.breadth import values as breadths
 from jetlens.store.additions import add_columns
 
 LASSO = brute_force.LASSO.vertices

@@ -11,9 +11,11 @@ from scipy.spatial.distance import jensenshannon
 from synthetic import synthetic_table
 
 import jetlens as jl
-from jetlens import query as q
+from jetlens import queries as q
 from jetlens.evaluation.grids import BoxGrid, DiskGrid
-from jetlens.query import leaderboards, patches, tables
+from jetlens.measures import leaderboard as leaderboards
+from jetlens.measures import tables
+from jetlens.measures.area import patches
 
 CUTS = {"autoencoder": q.Cut(value=0.1), "mlp": q.Cut("signal_efficiency", 0.4)}
 CELLS = q.Cells(24, 2)

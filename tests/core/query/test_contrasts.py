@@ -7,10 +7,10 @@ from brute_force import atlas_of
 from synthetic import synthetic_table
 
 from jetlens import JetlensError
-from jetlens import query as q
+from jetlens import queries as q
+from jetlens.measures.excess.contrasts import resolve_contrast
 from jetlens.plot.chart import Band, Dots
 from jetlens.plot.excess import column_chart, excess_kinds_chart, kind_at
-from jetlens.query.contrasts import resolve_contrast
 
 LUMP = 0.1, 0.1
 

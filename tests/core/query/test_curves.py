@@ -4,7 +4,7 @@ import pytest
 from synthetic import synthetic_table
 
 import jetlens as jl
-from jetlens import query as q
+from jetlens import queries as q
 
 DETECTORS = ("autoencoder", "mlp", "xgboost")
 

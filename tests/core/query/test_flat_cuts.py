@@ -7,8 +7,8 @@ from brute_force import atlas_of
 from synthetic import synthetic_table
 
 import jetlens as jl
-from jetlens import query as q
-from jetlens.query import downloads
+from jetlens import queries as q
+from jetlens.measures import downloads
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import mannwhitneyu
 from synthetic import synthetic_table
 
-from jetlens import query as q
+from jetlens import queries as q
 
 
 @pytest.mark.parametrize("passing", [None, ("mlp", q.Cut("score", 0.7))])

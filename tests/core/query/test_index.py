@@ -9,8 +9,10 @@ import pytest
 from synthetic import synthetic_atlas, synthetic_table
 
 import jetlens as jl
-from jetlens import query as q
-from jetlens.query import curves, lattice, leaderboards, ordering, resampling, tiles
+from jetlens import queries as q
+from jetlens.index import lattice, ordering, tiles
+from jetlens.measures import curves, resampling
+from jetlens.measures import leaderboard as leaderboards
 from jetlens.store import index_folder
 from jetlens.store.store import Store
 

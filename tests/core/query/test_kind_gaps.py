@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 import jetlens as jl
-from jetlens import query as q
+from jetlens import queries as q
 from jetlens.errors import JetlensWarning
-from jetlens.query.breadth_tables import efficiency_by_kind
+from jetlens.measures.breadth.tables import efficiency_by_kind
 
 
 def test_a_gap_in_a_column_of_kinds_is_no_kind(tmp_path):

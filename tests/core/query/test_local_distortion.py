@@ -4,14 +4,14 @@ import pytest
 from synthetic import from_table, synthetic_atlas
 
 import jetlens as jl
-from jetlens.query import jet_images
-from jetlens.query.map_errors import (
+from jetlens.measures.distances import jet_images
+from jetlens.measures.distances.distortion import (
     all_pairs,
     class_distances,
     local_distortion,
     survey,
 )
-from jetlens.query.metric import metric_of
+from jetlens.measures.distances.metric import metric_of
 
 GAPS = np.linspace(0.1, 0.7, 41)
 

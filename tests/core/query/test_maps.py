@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 import shapely
 
-from jetlens import query as q
-from jetlens.query.maps import sample_densities
+from jetlens import queries as q
+from jetlens.measures.maps.images import sample_densities
 
 VIEWS = [
     ("euclidean", q.Viewport(-0.5, 0.5, -0.4, 0.4, 50, 40)),

@@ -7,7 +7,7 @@ from synthetic import from_table, synthetic_atlas, synthetic_jets
 import jetlens as jl
 from jetlens.embedding.emd import emd_to
 from jetlens.jets.preprocess import preprocess
-from jetlens.query import jet_images, metric, neighbours
+from jetlens.measures.distances import jet_images, metric, neighbours
 
 
 @pytest.fixture(scope="module")

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jetlens import JetlensError
-from jetlens import query as q
-from jetlens.query.cache import Cache
-from jetlens.query.polygon import Polygon
+from jetlens import queries as q
+from jetlens.index.cache import Cache
+from jetlens.view.polygon import Polygon
 
 LATTICE = [axis.ravel() for axis in np.meshgrid(np.arange(-12, 13) / 8, np.arange(-12, 13) / 8)]
 

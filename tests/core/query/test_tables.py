@@ -8,11 +8,11 @@ from numpy.testing import assert_array_equal
 from synthetic import synthetic_table
 
 import jetlens as jl
-from jetlens import query as q
-from jetlens.query import resampling, tables
-from jetlens.query.filters import typed_mask
-from jetlens.query.resolving import with_region
-from jetlens.query.view import DetectorOptions
+from jetlens import queries as q
+from jetlens.measures import resampling, tables
+from jetlens.measures.arguments import with_region
+from jetlens.view.filters import typed_mask
+from jetlens.view.view import DetectorOptions
 
 LASSO = brute_force.LASSO
 PLANE = ["euclidean_x", "euclidean_y"]

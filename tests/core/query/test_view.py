@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jetlens import JetlensError, View
-from jetlens import query as q
-from jetlens.query.resolving import with_region
-from jetlens.query.view import MAX_BYTES, Section
+from jetlens import queries as q
+from jetlens.measures.arguments import with_region
+from jetlens.view.view import MAX_BYTES, Section
 
 TRIANGLE = q.Shape("euclidean", ((0, 0), (0.1, 0), (1 / 3, 0.2)))
 

@@ -10,8 +10,8 @@ from synthetic import from_table, synthetic_jets, synthetic_table
 
 import jetlens as jl
 import jetlens_pretrained as pretrained
+from jetlens.cards.background import background_distance
 from jetlens.plot import card_text
-from jetlens.studies.card.background import background_distance
 
 N = 3_000
 

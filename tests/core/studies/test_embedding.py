@@ -14,7 +14,7 @@ from jetlens.embedding.images import wasserstein_pairs
 from jetlens.embedding.profile import best_scale
 from jetlens.embedding.settings import TrainingSettings
 from jetlens.embedding.training import train
-from jetlens.query.metric import metric_of
+from jetlens.measures.distances.metric import metric_of
 from jetlens.simulate.processes import INTERPOLATION
 from jetlens.studies import stored
 from jetlens.studies.embedding import accuracy, comparison, digits, toy

@@ -65,8 +65,8 @@ def card(
     device: net.Device = None,
 ) -> None:
     """Write one page, as PDF and JSON, on how wide a net a detector casts over the standard probes."""
+    from jetlens.cards import making
     from jetlens.plot import card_text
-    from jetlens.studies.card import making
 
     if [detector, onnx, scores].count(None) != 2:
         raise JetlensError("Give one of --detector NAME, --onnx FILE and --scores FILE.")

@@ -28,8 +28,8 @@ def export(
 ) -> None:
     """Write an atlas's rows, or a selection of them, with their ids and provenance."""
     from jetlens.atlas import Atlas
-    from jetlens.query.filters import typed_mask
-    from jetlens.query.polygon import read_polygon
+    from jetlens.view.filters import typed_mask
+    from jetlens.view.polygon import read_polygon
 
     opened = Atlas.open(atlas)
     mask = typed_mask(opened, sample or [], where or [])

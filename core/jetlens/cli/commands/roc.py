@@ -18,7 +18,7 @@ from jetlens.files import refuse_existing, replacing
 if TYPE_CHECKING:  # the library is imported when a command runs, so that --help is quick
     import pandas as pd
 
-    from jetlens.query import ResolvedView
+    from jetlens.queries import ResolvedView
 
 Names = list[str] | None
 
@@ -77,8 +77,8 @@ def roc(
 ) -> None:
     """Compare detectors: breadth, ROC and area-adjusted ROC, blind spots and the best combination."""
     from jetlens.atlas import Atlas
-    from jetlens.query import View, resolve_view
-    from jetlens.query.polygon import read_polygon
+    from jetlens.queries import View, resolve_view
+    from jetlens.view.polygon import read_polygon
 
     opened = Atlas.open(atlas)
     if not opened.detectors:
@@ -123,10 +123,10 @@ def roc(
 def _write(resolved: ResolvedView, folder: Path, formats: list[str], overwrite: bool) -> list[Path]:
     """Write every table as CSV and every figure in each format. Nothing is written if a name is taken."""
     from jetlens.io.export import export_table
+    from jetlens.measures import tables
     from jetlens.plot import export, style
     from jetlens.plot.methods import comparison_figures
-    from jetlens.query import tables
-    from jetlens.query.validation import one_of
+    from jetlens.view.validation import one_of
 
     for file_format in formats:
         one_of(file_format, style.FORMATS, "figure format")
@@ -172,7 +172,8 @@ def _table(title: str, header: list[str], rows: list[list[str]]) -> None:
 
 
 def _print(resolved: ResolvedView) -> None:
-    from jetlens.query import area_roc, tables
+    from jetlens.measures import tables
+    from jetlens.queries import area_roc
 
     index, board = resolved.index, tables.leaderboard(resolved)
     area = area_roc(index, resolved.listed[0], resolved.measured, resolved.cells)
@@ -239,7 +240,8 @@ def _print_breadths(resolved: ResolvedView, board: pd.DataFrame) -> None:
 
 
 def _print_blind_kinds(resolved: ResolvedView) -> None:
-    from jetlens.query import breadth_tables, tables
+    from jetlens.measures import tables
+    from jetlens.measures.breadth import tables as breadth_tables
 
     blind = breadth_tables.blind_kinds(resolved)
     rows = [
@@ -263,7 +265,7 @@ def _print_blind_kinds(resolved: ResolvedView) -> None:
 
 
 def _print_comparison(resolved: ResolvedView, first: str, second: str) -> None:
-    from jetlens.query import breadth_tables
+    from jetlens.measures.breadth import tables as breadth_tables
 
     table = breadth_tables.paired_differences(resolved, first, second)
     if table.empty:
@@ -279,7 +281,7 @@ def _print_comparison(resolved: ResolvedView, first: str, second: str) -> None:
 
 
 def _print_gaps(resolved: ResolvedView) -> None:
-    from jetlens.query import tables
+    from jetlens.measures import tables
 
     spots = tables.blind_spots(resolved)
     rows = [

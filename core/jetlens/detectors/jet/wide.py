@@ -10,7 +10,7 @@ from jetlens.detectors.jet.interface import JetDetector, JetFeatures
 from jetlens.detectors.jet.splittings import SPLITTING, splittings
 from jetlens.detectors.jet.trees import SUBSTRUCTURE
 from jetlens.embedding.embedder import forward_in_batches
-from jetlens.embedding.kinds import Kinds
+from jetlens.kinds.catalogue import Kinds
 
 if TYPE_CHECKING:
     from torch import nn

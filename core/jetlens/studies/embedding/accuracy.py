@@ -17,7 +17,7 @@ from jetlens.embedding.geometry import Geometry
 from jetlens.embedding.profile import profile
 from jetlens.errors import JetlensError
 from jetlens.jets.container import Jets
-from jetlens.query.map_errors import class_distances
+from jetlens.measures.distances.distortion import class_distances
 from jetlens.simulate.processes import EXTRAPOLATION, INTERPOLATION
 from jetlens.studies.stored import Result
 

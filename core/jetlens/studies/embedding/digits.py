@@ -16,8 +16,8 @@ from jetlens.embedding.settings import TrainingSettings
 from jetlens.embedding.training import Progress, fit
 from jetlens.errors import JetlensError
 from jetlens.io.digits import UNLABELLED, read_digits
-from jetlens.query.map_errors import all_pairs
-from jetlens.query.metric import ImageMetric
+from jetlens.measures.distances.distortion import all_pairs
+from jetlens.measures.distances.metric import ImageMetric
 from jetlens.scoring import embeddings
 from jetlens.store.updating import updating
 from jetlens.studies.embedding.accuracy import beside_floor

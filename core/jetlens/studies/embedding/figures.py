@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jetlens import query as q
+from jetlens import queries as q
 from jetlens.atlas import Atlas
 from jetlens.embedding.profile import density
 from jetlens.plot import distances, maps, palette

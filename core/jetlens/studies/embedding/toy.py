@@ -10,7 +10,7 @@ from jetlens.embedding import training
 from jetlens.embedding.embedder import Embedder
 from jetlens.embedding.settings import TrainingSettings
 from jetlens.jets.container import Jets
-from jetlens.query.map_errors import class_distances
+from jetlens.measures.distances.distortion import class_distances
 from jetlens.simulate.toy import PARTICLES, PRONGS, toy_jets
 from jetlens.studies.embedding import accuracy
 from jetlens.studies.stored import Result

@@ -13,11 +13,11 @@ from jetlens.io.containers.base import folded
 from jetlens.io.dijets import FEATURES, MASS_NAMES, UNEQUAL_WEIGHTS, Events, dijet_features
 from jetlens.io.vocabulary import is_bookkeeping, is_label
 from jetlens.jets.observables import LABELS
-from jetlens.query.filters import HEAVIER, Filter, typed_mask
-from jetlens.query.hunts import hunt_names
-from jetlens.query.validation import one_of
+from jetlens.search.stored import hunt_names
 from jetlens.store.columns import DISTORTION_PREFIX, SCORE_PREFIX
 from jetlens.store.store import Store
+from jetlens.view.filters import HEAVIER, Filter, typed_mask
+from jetlens.view.validation import one_of
 
 SCORED_JETS = ("either", "both", "heavier", "lighter")
 _KINEMATICS = ("pt", "eta", "phi", "mass")

@@ -9,7 +9,7 @@ import jetlens_pretrained as pretrained
 from jetlens.detectors.resonant.hunt import Hunt, Search
 from jetlens.errors import JetlensError
 from jetlens.io.dijets import Events
-from jetlens.query.hunts import QUANTILES, hunt_names
+from jetlens.search.stored import QUANTILES, hunt_names
 from jetlens.store.additions import add_columns, check_free
 from jetlens.store.columns import SCORE_PREFIX
 from jetlens.studies import stored

@@ -6,8 +6,7 @@ import panel as pn
 
 from jetlens.plot.comparison import scores_chart
 from jetlens.plot.histograms import sculpting_chart
-from jetlens.query.view import DetectorOptions as Options
-from jetlens_dashboard import html
+from jetlens.view.view import DetectorOptions as Options
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.pages.detectors.blind_spots import BlindSpots
 from jetlens_dashboard.pages.detectors.combinations import Combinations
@@ -17,10 +16,10 @@ from jetlens_dashboard.pages.detectors.leaderboard import Leaderboard
 from jetlens_dashboard.pages.detectors.pair import Verdict, pickers
 from jetlens_dashboard.pages.detectors.pair_map import PairMap
 from jetlens_dashboard.pages.detectors.samples import Matrix
-from jetlens_dashboard.session import Input, Session
-from jetlens_dashboard.state import State
-from jetlens_dashboard.tabs import CONTROLS, Tab
-from jetlens_dashboard.widgets import plots
+from jetlens_dashboard.session.session import Input, Session
+from jetlens_dashboard.session.state import State
+from jetlens_dashboard.ui import html, plots
+from jetlens_dashboard.ui.tabs import CONTROLS, Tab
 
 
 def build(session: Session) -> pn.Row | html.Html:

@@ -4,13 +4,13 @@ from functools import partial
 
 import numpy as np
 
-from jetlens import query as q
+from jetlens import queries as q
+from jetlens.measures import tables
 from jetlens.plot.comparison import SPOTS
-from jetlens.query import tables
-from jetlens_dashboard import html, regions
 from jetlens_dashboard.pages.detectors import options
-from jetlens_dashboard.session import Session
-from jetlens_dashboard.views import names
+from jetlens_dashboard.session import regions
+from jetlens_dashboard.session.session import Session
+from jetlens_dashboard.ui import html, names
 
 _WHOLE_CELLS = "An area is made of whole cells, so its jets can lie outside the region."
 

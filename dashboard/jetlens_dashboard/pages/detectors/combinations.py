@@ -4,14 +4,13 @@ import math
 
 import pandas as pd
 
-from jetlens import query as q
-from jetlens.query import tables
-from jetlens.query.settings import percent
-from jetlens.query.view import DetectorOptions as Options
-from jetlens_dashboard import html
+from jetlens import queries as q
+from jetlens.measures import tables
+from jetlens.view.settings import percent
+from jetlens.view.view import DetectorOptions as Options
 from jetlens_dashboard.pages.detectors import options
-from jetlens_dashboard.session import Session
-from jetlens_dashboard.views import names
+from jetlens_dashboard.session.session import Session
+from jetlens_dashboard.ui import html, names
 
 # What can be maximised: (title, tooltip)
 _GOALS = {

@@ -1,11 +1,10 @@
 """Where the kinds come from: the standard catalogue, a column of the atlas, or bins in two observables."""
 
 from jetlens.store.columns import KIND
-from jetlens_dashboard import html
 from jetlens_dashboard.pages.detectors import options
-from jetlens_dashboard.session import Session
-from jetlens_dashboard.state import State
-from jetlens_dashboard.widgets import controls
+from jetlens_dashboard.session.session import Session
+from jetlens_dashboard.session.state import State
+from jetlens_dashboard.ui import controls, html
 
 _BINS, _COLUMN = "bins", "column:"
 

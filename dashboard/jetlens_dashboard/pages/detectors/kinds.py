@@ -6,17 +6,16 @@ from dataclasses import replace
 import pandas as pd
 from markupsafe import Markup
 
-from jetlens import query as q
-from jetlens.embedding.kinds import Kinds
+from jetlens import queries as q
+from jetlens.kinds.catalogue import Kinds
+from jetlens.measures.breadth import tables as breadth_tables
 from jetlens.plot import kinds as kind_plots
 from jetlens.plot.titles import label
-from jetlens.query import breadth_tables
-from jetlens.query.view import DetectorOptions as Options
-from jetlens_dashboard import html, regions
+from jetlens.view.view import DetectorOptions as Options
 from jetlens_dashboard.pages.detectors import options
-from jetlens_dashboard.session import Session
-from jetlens_dashboard.views import names
-from jetlens_dashboard.widgets import drawings, plots
+from jetlens_dashboard.session import regions
+from jetlens_dashboard.session.session import Session
+from jetlens_dashboard.ui import drawings, html, names, plots
 
 _TITLE = "Efficiency by kind"
 _EXPLORE = "Click to see its jets"

@@ -6,17 +6,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from jetlens import query as q
+from jetlens import queries as q
 from jetlens.io.export import export_table
+from jetlens.measures import downloads, tables
 from jetlens.plot.comparison import coverage_charts
-from jetlens.query import downloads, tables
-from jetlens.query.view import DetectorOptions as Options
-from jetlens_dashboard import html
+from jetlens.view.view import DetectorOptions as Options
 from jetlens_dashboard.pages.detectors import options
-from jetlens_dashboard.session import Session
-from jetlens_dashboard.state import State
-from jetlens_dashboard.views import names
-from jetlens_dashboard.widgets import controls
+from jetlens_dashboard.session.session import Session
+from jetlens_dashboard.session.state import State
+from jetlens_dashboard.ui import controls, html, names
 
 _LOWER_IS_BETTER = ("fpr", "sculpting")
 _USUAL_SORTS = ("flat_breadth", "breadth", "area_auc")

@@ -8,10 +8,9 @@ from typing import Any, TypeVar
 from markupsafe import Markup
 from panel.viewable import Viewable
 
-from jetlens import query as q
-from jetlens_dashboard import html
-from jetlens_dashboard.session import Input, Session
-from jetlens_dashboard.widgets import waiting
+from jetlens import queries as q
+from jetlens_dashboard.session.session import Input, Session
+from jetlens_dashboard.ui import html, waiting
 
 T = TypeVar("T")
 

@@ -5,20 +5,18 @@ from dataclasses import replace
 import pandas as pd
 import panel as pn
 
-from jetlens import query as q
+from jetlens import queries as q
+from jetlens.measures.breadth import tables as breadth_tables
+from jetlens.measures.verdict import verdict
 from jetlens.plot import curves
 from jetlens.plot.chart import Band, Chart, Curve
 from jetlens.plot.palette import Theme
 from jetlens.plot.titles import label
-from jetlens.query import breadth_tables
-from jetlens.query.verdict import verdict
-from jetlens.query.view import DetectorOptions as Options
-from jetlens_dashboard import html
+from jetlens.view.view import DetectorOptions as Options
 from jetlens_dashboard.pages.detectors import options
-from jetlens_dashboard.session import Session
-from jetlens_dashboard.state import State
-from jetlens_dashboard.views import names
-from jetlens_dashboard.widgets import controls, plots
+from jetlens_dashboard.session.session import Session
+from jetlens_dashboard.session.state import State
+from jetlens_dashboard.ui import controls, html, names, plots
 
 _SIDES = ("first", "second")
 # row of the paired differences: (title, format, tooltip)

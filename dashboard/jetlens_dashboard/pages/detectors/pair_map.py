@@ -2,18 +2,16 @@
 
 from collections.abc import Callable
 
-from jetlens import query as q
+from jetlens import queries as q
+from jetlens.index.map_index import CLASSES
 from jetlens.plot import comparison, palette
 from jetlens.plot.chart import Chart, colour_bar
 from jetlens.plot.titles import label
-from jetlens.query.index import CLASSES
-from jetlens.query.view import DetectorOptions as Options
-from jetlens_dashboard import html
+from jetlens.view.view import DetectorOptions as Options
 from jetlens_dashboard.pages.detectors import options
-from jetlens_dashboard.session import Session
-from jetlens_dashboard.state import State
-from jetlens_dashboard.views import names
-from jetlens_dashboard.widgets import plots
+from jetlens_dashboard.session.session import Session
+from jetlens_dashboard.session.state import State
+from jetlens_dashboard.ui import html, names, plots
 
 
 class PairMap:

@@ -4,13 +4,12 @@ import math
 
 import pandas as pd
 
-from jetlens import query as q
+from jetlens import queries as q
+from jetlens.measures import tables
 from jetlens.plot.titles import label
-from jetlens.query import tables
-from jetlens_dashboard import html
 from jetlens_dashboard.pages.detectors import options
-from jetlens_dashboard.session import Session
-from jetlens_dashboard.views import names
+from jetlens_dashboard.session.session import Session
+from jetlens_dashboard.ui import html, names
 
 _MAX_SAMPLES = 40
 

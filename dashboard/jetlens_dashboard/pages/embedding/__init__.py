@@ -6,18 +6,17 @@ from functools import cache
 import panel as pn
 from markupsafe import Markup
 
-from jetlens import query as q
-from jetlens.query.map_errors import MAX_CLASSES, class_distances, survey
-from jetlens.query.metric import metric_of
+from jetlens import queries as q
+from jetlens.measures.distances.distortion import MAX_CLASSES, class_distances, survey
+from jetlens.measures.distances.metric import metric_of
 from jetlens.store.columns import DISTORTION_PREFIX
 from jetlens.studies import stored
-from jetlens_dashboard import html
 from jetlens_dashboard.pages.embedding.comparison import comparison
 from jetlens_dashboard.pages.embedding.measurement import Measured, Plots, table
-from jetlens_dashboard.session import Session
-from jetlens_dashboard.state import Section, State
-from jetlens_dashboard.tabs import Tab
-from jetlens_dashboard.widgets import controls
+from jetlens_dashboard.session.session import Session
+from jetlens_dashboard.session.state import Section, State
+from jetlens_dashboard.ui import controls, html
+from jetlens_dashboard.ui.tabs import Tab
 
 HERE = "atlas"
 STUDIES = ("distortion", "toy-realistic", "toy-simple", "digits")

@@ -5,10 +5,9 @@ import panel as pn
 from jetlens.plot import palette
 from jetlens.studies import stored
 from jetlens.studies.embedding.figures import layout_charts
-from jetlens_dashboard import html
-from jetlens_dashboard.session import Session
-from jetlens_dashboard.state import State
-from jetlens_dashboard.widgets import plots
+from jetlens_dashboard.session.session import Session
+from jetlens_dashboard.session.state import State
+from jetlens_dashboard.ui import html, plots
 
 HEADER = (
     "Method",

@@ -11,9 +11,8 @@ from markupsafe import Markup
 
 from jetlens.plot import distances, palette
 from jetlens.plot.chart import short_names
-from jetlens_dashboard import html
-from jetlens_dashboard.session import Session
-from jetlens_dashboard.widgets import controls, plots
+from jetlens_dashboard.session.session import Session
+from jetlens_dashboard.ui import controls, html, plots
 
 HEIGHT = 250
 _COLUMNS = {

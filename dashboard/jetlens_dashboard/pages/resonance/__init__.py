@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import panel as pn
 
-from jetlens.query.contrasts import ExcessOptions, shows
-from jetlens.query.hunts import NO_HUNT, hunt_names
-from jetlens_dashboard import html
+from jetlens.measures.excess.contrasts import ExcessOptions, shows
+from jetlens.search.stored import NO_HUNT, hunt_names
 from jetlens_dashboard.pages.resonance import excess, hunt, paper, parts, samples
-from jetlens_dashboard.session import Session
-from jetlens_dashboard.state import State
-from jetlens_dashboard.tabs import Tab
+from jetlens_dashboard.session.session import Session
+from jetlens_dashboard.session.state import State
+from jetlens_dashboard.ui import html
+from jetlens_dashboard.ui.tabs import Tab
 
 _SHOWN = [
     ("hunt", "Your hunt", "A hunt that was stored in this atlas, and the jets of its excess"),

@@ -6,15 +6,14 @@ import pandas as pd
 import panel as pn
 from markupsafe import Markup
 
+from jetlens.measures.excess import tables as excess
+from jetlens.measures.excess.contrasts import ExcessOptions as Options
 from jetlens.plot import excess as charts
 from jetlens.plot.chart import Chart, colour_bar
-from jetlens.query import excess
-from jetlens.query.contrasts import ExcessOptions as Options
-from jetlens_dashboard import html
 from jetlens_dashboard.pages.resonance import parts
-from jetlens_dashboard.session import Session
-from jetlens_dashboard.state import State
-from jetlens_dashboard.widgets import plots
+from jetlens_dashboard.session.session import Session
+from jetlens_dashboard.session.state import State
+from jetlens_dashboard.ui import html, plots
 
 _ACROSS = (8, 16, 32, 64)
 _LISTED_KINDS = 3

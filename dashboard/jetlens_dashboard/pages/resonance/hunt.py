@@ -5,21 +5,21 @@ import math
 import panel as pn
 from markupsafe import Markup
 
+from jetlens.measures.excess import tables as excess
+from jetlens.measures.excess.contrasts import REFUSED, chosen_test
+from jetlens.measures.excess.contrasts import ExcessOptions as Options
 from jetlens.plot import hunt as charts
 from jetlens.plot.palette import theme
 from jetlens.plot.spectrum import amount
-from jetlens.query import ResolvedView, excess
-from jetlens.query.contrasts import REFUSED, chosen_test
-from jetlens.query.contrasts import ExcessOptions as Options
-from jetlens.query.filters import default_filters
-from jetlens.query.hunts import HuntCut, HuntWindow, StoredHunt, features_table, hunt_names
-from jetlens_dashboard import html
+from jetlens.queries import ResolvedView
+from jetlens.search.stored import HuntCut, HuntWindow, StoredHunt, features_table, hunt_names
+from jetlens.view.filters import default_filters
 from jetlens_dashboard.pages.resonance import parts
 from jetlens_dashboard.pages.resonance.excess import explore
 from jetlens_dashboard.pages.resonance.study import titled
-from jetlens_dashboard.session import Session
-from jetlens_dashboard.state import State
-from jetlens_dashboard.widgets import controls, plots
+from jetlens_dashboard.session.session import Session
+from jetlens_dashboard.session.state import State
+from jetlens_dashboard.ui import controls, html, plots
 
 
 def build(session: Session) -> pn.Column:

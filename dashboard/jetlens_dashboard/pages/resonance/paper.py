@@ -7,14 +7,13 @@ import panel as pn
 from jetlens.plot.chart import Chart
 from jetlens.plot.palette import Theme
 from jetlens.plot.spectrum import spectrum_chart
-from jetlens.query import ResolvedView
+from jetlens.queries import ResolvedView
 from jetlens.studies import stored
 from jetlens.studies.resonant.results import detector_name
-from jetlens_dashboard import html
 from jetlens_dashboard.pages.resonance import study
 from jetlens_dashboard.pages.resonance.parts import row, stack
-from jetlens_dashboard.session import Session
-from jetlens_dashboard.widgets import plots
+from jetlens_dashboard.session.session import Session
+from jetlens_dashboard.ui import html, plots
 
 
 def build(session: Session) -> pn.Column:

@@ -8,14 +8,13 @@ import panel as pn
 from markupsafe import Markup
 
 from jetlens.errors import JetlensError
+from jetlens.measures.excess.contrasts import ExcessOptions
 from jetlens.plot.chart import Chart
 from jetlens.plot.palette import Theme, theme
 from jetlens.plot.spectrum import amount
-from jetlens.query import ResolvedView
-from jetlens.query.contrasts import ExcessOptions
-from jetlens_dashboard import html
-from jetlens_dashboard.session import Input, Session
-from jetlens_dashboard.widgets import plots, waiting
+from jetlens.queries import ResolvedView
+from jetlens_dashboard.session.session import Input, Session
+from jetlens_dashboard.ui import html, plots, waiting
 
 T = TypeVar("T")
 

@@ -4,18 +4,18 @@ import pandas as pd
 import panel as pn
 
 from jetlens.errors import JetlensError
+from jetlens.measures.excess import tables as excess
+from jetlens.measures.excess.contrasts import ExcessOptions as Options
+from jetlens.measures.excess.contrasts import chosen_samples
 from jetlens.plot.chart import Chart
 from jetlens.plot.excess import column_chart
 from jetlens.plot.palette import Theme
-from jetlens.query import ResolvedView, excess
-from jetlens.query.contrasts import ExcessOptions as Options
-from jetlens.query.contrasts import chosen_samples
-from jetlens_dashboard import html
+from jetlens.queries import ResolvedView
 from jetlens_dashboard.pages.resonance import parts
 from jetlens_dashboard.pages.resonance.study import titled
-from jetlens_dashboard.session import Session
-from jetlens_dashboard.state import State
-from jetlens_dashboard.widgets import controls, plots
+from jetlens_dashboard.session.session import Session
+from jetlens_dashboard.session.state import State
+from jetlens_dashboard.ui import controls, html, plots
 
 _SCALES = [
     ("shape", "Shape", "Scale the expected samples to the observed total weight"),

@@ -8,10 +8,9 @@ from pydantic import Field
 from jetlens.studies.resonant import charts, results
 from jetlens.studies.resonant.results import COLOURS, TITLES
 from jetlens.studies.stored import Result
-from jetlens_dashboard import html
-from jetlens_dashboard.session import Session
-from jetlens_dashboard.state import Section, State
-from jetlens_dashboard.widgets import controls, plots
+from jetlens_dashboard.session.session import Session
+from jetlens_dashboard.session.state import Section, State
+from jetlens_dashboard.ui import controls, html, plots
 
 _VARIANTS = [
     ("plain", "Plain", "The four features and independent Gaussian noise"),

@@ -10,7 +10,7 @@ from resonances import dijet_table
 from scipy.stats import binom
 
 from jetlens import Atlas, JetlensError
-from jetlens.query.hunts import stored_hunt
+from jetlens.search.stored import stored_hunt
 from jetlens.studies.resonant import figures
 
 WINDOW = ("--window", 3300, 3700)

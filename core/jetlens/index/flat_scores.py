@@ -1,0 +1,115 @@
+"""An atlas's scores made flat in its mass, or in other columns, for the views that ask for that."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jetlens.errors import JetlensError
+from jetlens.evaluation.flat import decorrelate
+from jetlens.index.cache import Cache
+from jetlens.io.vocabulary import event_key
+from jetlens.store.columns import SCORE_PREFIX
+from jetlens.store.index_folder import Arrays
+from jetlens.store.store import Store
+from jetlens.view.filters import Filter, default_filters
+from jetlens.view.selection import Selection
+
+_BYTES, _BYTES_PER_JET = 64e6, 48
+
+
+@dataclass(frozen=True)
+class Flattening:
+    """The columns that a score is made flat in, and which of the background it is made flat for."""
+
+    against: tuple[str, ...]
+    samples_off: tuple[str, ...] = ()
+    filters: tuple[Filter, ...] = ()
+
+    def describe(self) -> str:
+        return f"flat in {' and '.join(self.against)}"
+
+
+def flattening_of(store: Store, against: tuple[str, ...], jets: Selection) -> Flattening:
+    """Flat for the background in the scope of these jets. A filter on a flat score comes after the fit."""
+    off = tuple(name for name in jets.samples_off if name in background_samples(store))
+    before = (each for each in jets.filters if not (jets.flat and is_score(store, each.column)))
+    return Flattening(against, off, tuple(before))
+
+
+def is_score(store: Store, column: str) -> bool:
+    return column.startswith(SCORE_PREFIX) and column.removeprefix(SCORE_PREFIX) in store.detectors
+
+
+def flat_name(store: Store, column: str) -> str:
+    """What a score's column is called once it is flat, so that it never passes for a stored one."""
+    name = f"flat_{column}"
+    return flat_name(store, name) if name in store.columns else name
+
+
+def jet_mass(store: Store) -> str | None:
+    """The column that a breadth is made flat in, unless the view names others."""
+    return next((name for name in ("mass", "softdrop_mass") if name in store.observables), None)
+
+
+def events_of(store: Store) -> np.ndarray:
+    return _cache(store).get("events", lambda: store.events().astype(np.int32))
+
+
+def background_samples(store: Store) -> frozenset[str]:
+    """The samples that a flat score depends on. Switching off any other leaves it as it is."""
+
+    def compute() -> frozenset[str]:
+        return frozenset(store.samples[code] for code in np.unique(store.sample_codes[_background(store)]))
+
+    return _cache(store).get("samples", compute)
+
+
+def flat_scores(
+    store: Store, detector: str, flattening: Flattening, rows: np.ndarray | None = None
+) -> tuple[np.ndarray, str]:
+    """The flat scores of all jets, or of some `rows` fitted alone, and why they are NaN if they all are."""
+
+    def compute() -> tuple[np.ndarray, str]:
+        taken = slice(None) if rows is None else rows
+        fitted = _background(store)
+        fitted &= ~np.isin(store.sample_codes, [store.samples.index(name) for name in flattening.samples_off])
+        for each in flattening.filters:
+            fitted &= each.mask(store)
+        scores, weights = (store.column(name)[taken] for name in (SCORE_PREFIX + detector, "weight"))
+        against = np.column_stack([store.column(name)[taken] for name in flattening.against])
+        try:
+            return decorrelate(scores, against, fitted[taken], weights, events=events_of(store)[taken]), ""
+        except JetlensError as error:
+            return np.full(len(scores), np.nan), f"{detector} cannot be made {flattening.describe()}. {error}"
+
+    def as_arrays() -> Arrays:
+        scores, reason = compute()
+        return {"scores": scores, "reason": np.frombuffer(reason.encode(), np.uint8)}
+
+    def from_disk() -> tuple[np.ndarray, str]:
+        columns = [
+            SCORE_PREFIX + detector,
+            "weight",
+            "sample",
+            *flattening.against,
+            *event_key(store.columns),
+        ]
+        stamp = store.stamp([*columns, *(each.column for each in flattening.filters)])
+        found, _ = store.index_folder.kept(("flat", detector, flattening), stamp, as_arrays)
+        return found["scores"], found["reason"].tobytes().decode()
+
+    # The usual fit is kept with the index. Others would pile up as filters are tried.
+    is_usual = rows is None and flattening == Flattening((str(jet_mass(store)),), (), default_filters(store))
+    key = (detector, flattening, rows is None or hash(rows.tobytes()))
+    return _cache(store).get(key, from_disk if is_usual else compute)
+
+
+def _background(store: Store) -> np.ndarray:
+    """In an atlas with no labelled background, the unlabelled jets stand in for it."""
+    labels = store.labels
+    return labels == 0 if (labels == 0).any() else labels < 0
+
+
+def _cache(store: Store) -> Cache:
+    """A fit takes far longer than reading a column, so columns must not push it out."""
+    return store.cache.setdefault("flat", Cache(max(_BYTES, _BYTES_PER_JET * len(store))))

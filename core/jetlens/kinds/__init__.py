@@ -1,0 +1,1 @@
+"""The kinds of jet over which breadth is measured."""

@@ -1,0 +1,1 @@
+"""Breadth, and the efficiency in each kind of jet."""

@@ -1,0 +1,1 @@
+"""The sets of detectors that do best together."""

@@ -1,0 +1,1 @@
+"""Observed against expected, on the map and by kind."""

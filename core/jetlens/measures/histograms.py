@@ -1,0 +1,224 @@
+"""Weighted histograms of a region against the rest, and which observables tell them apart."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from jetlens.index.binning import JETS, SQUARED_WEIGHT, WEIGHT, Binning, bin_codes, codes_of
+from jetlens.index.map_index import MapIndex, column_cache
+from jetlens.index.members import fraction, resolve
+from jetlens.measures.curves import NO_JETS, passing_jets, threshold, why_no_threshold
+from jetlens.store.index_folder import Arrays
+from jetlens.view.selection import EVERYTHING, Selection
+from jetlens.view.settings import Cut
+
+MAX_BINS = 62
+_TAIL = 0.001  # of each class, left to the underflow and to the overflow
+_JETS_FOR_RANGE = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Binned:
+    """A weighted histogram, with the bins `edges[i] <= value < edges[i + 1]`.
+
+    It also keeps the weight below and above the bins, and that of the jets that have no value.
+    """
+
+    edges: np.ndarray
+    sums: np.ndarray  # (underflow, bins..., overflow, missing) x (jets, weight, squared weight)
+
+    @property
+    def values(self) -> np.ndarray:
+        return self.sums[1:-2, WEIGHT]
+
+    @property
+    def errors(self) -> np.ndarray:
+        return np.sqrt(self.sums[1:-2, SQUARED_WEIGHT])
+
+    @property
+    def jets(self) -> np.ndarray:
+        return self.sums[1:-2, JETS].astype(np.int64)
+
+    @property
+    def underflow(self) -> float:
+        return float(self.sums[0, WEIGHT])
+
+    @property
+    def overflow(self) -> float:
+        return float(self.sums[-2, WEIGHT])
+
+    @property
+    def missing(self) -> float:
+        return float(self.sums[-1, WEIGHT])
+
+    @property
+    def total(self) -> float:
+        """The weight of the jets that have a value, in or outside the bins."""
+        return float(self.sums[:-1, WEIGHT].sum())
+
+    def folded(self) -> "Binned":
+        """With the underflow added to the first bin and the overflow to the last."""
+        sums = self.sums.copy()
+        sums[1] += sums[0]
+        sums[-3] += sums[-2]
+        sums[[0, -2]] = 0
+        return replace(self, sums=sums)
+
+    def unit_area(self) -> "Binned":
+        """As a density, normalised with the underflow and overflow counted. NaN if there is no weight."""
+        scale = fraction(1, self.total * (self.edges[1] - self.edges[0]))
+        return replace(self, sums=self.sums * [1, scale, scale**2])
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram:
+    """One column in a region and in the rest. `reason` says why the region's is empty, if it is."""
+
+    region: Binned
+    rest: Binned
+    reason: str = ""
+
+    @property
+    def edges(self) -> np.ndarray:
+        return self.region.edges
+
+    def folded(self) -> "Histogram":
+        return Histogram(self.region.folded(), self.rest.folded(), self.reason)
+
+    def ratio(self) -> tuple[np.ndarray, np.ndarray]:
+        """The region's shape over the rest's, and its error. It is NaN where the rest has no weight."""
+        region, rest = self.region.unit_area(), self.rest.unit_area()
+        ratio = fraction(region.values, rest.values)
+        return ratio, fraction(np.hypot(region.errors, ratio * rest.errors), rest.values)
+
+
+def column_binning(index: MapIndex, column: str) -> Binning:
+    def compute() -> Arrays:
+        by_class = _rows_for_range(index)
+        sampled = [
+            [values[_within(each, rows)] for each in by_class] for rows, values in index.blocks(column)
+        ]
+        edges = _edges([np.concatenate(of_class) for of_class in zip(*sampled, strict=True)])
+        with np.errstate(over="ignore"):  # so that a value at an edge falls on the side that a cut there does
+            rounded = edges.astype(sampled[0][0].dtype)
+        codes = index.arranged((rows, codes_of(values, rounded)) for rows, values in index.blocks(column))
+        return bin_codes(index, codes, edges)
+
+    return Binning(**index.kept(("histogram", column), [column], compute))
+
+
+def column_range(index: MapIndex, column: str) -> tuple[float, float]:
+    """Round limits that hold all but the far tails of a column."""
+    edges = column_binning(index, column).edges
+    return float(edges[0]), float(edges[-1])
+
+
+def _rows_for_range(index: MapIndex) -> list[np.ndarray]:
+    """Some jets of each class, to choose the limits of the axes by. Every jet is then binned."""
+
+    def of_class(label: int, rng: np.random.Generator) -> np.ndarray:
+        n = int(np.diff(index.class_starts)[label % 3])
+        ranks, seen, found = np.sort(rng.choice(n, min(n, _JETS_FOR_RANGE), replace=False)), 0, []
+        for rows, labels in index.store.blocks("is_signal"):
+            members = rows.start + np.flatnonzero(labels == label)
+            found.append(members[_within(ranks, slice(seen, seen := seen + len(members)))])
+        return np.concatenate(found)
+
+    rng = np.random.default_rng(0)
+    return column_cache(index.store).get("rows for range", lambda: [of_class(n, rng) for n in (-1, 0, 1)])
+
+
+def _within(rising: np.ndarray, part: slice) -> np.ndarray:
+    """Those of some rising numbers that lie in a slice, counted from its start."""
+    return rising[slice(*np.searchsorted(rising, [part.start, part.stop]))] - part.start
+
+
+def _edges(by_class: list[np.ndarray]) -> np.ndarray:
+    """Equal bins of a round width. Whole numbers get a whole width, so that no bin holds more of them."""
+    limits, whole = [], True
+    for values in by_class:
+        if len(finite := values[np.isfinite(values)].astype(float).clip(-1e300, 1e300)):
+            limits += np.quantile(finite, [_TAIL, 1 - _TAIL], method="nearest").tolist()
+            whole &= bool((finite == np.round(finite)).all())
+    low, high = min(limits, default=0.0), max(limits, default=1.0)
+    least = max((high - low) or abs(high) or 1, 1e-9 * abs(high), 1e-290) / (MAX_BINS - 2)
+    least = max(least, 1.0) if whole else least
+    decade = int(np.floor(np.log10(least)))
+    factors = (1, 2, 3, 4, 5, 10) if whole else (1, 1.5, 2, 2.5, 4, 5, 10)
+    factor = next(f for f in factors if f * 10.0**decade >= least)
+    width = factor * 10.0**decade
+    first, last = np.floor(low / width), np.floor(high / width) + 1
+    if high == (last - 1) * width and last - first > MAX_BINS / 2 and not (whole and width == 1):
+        last -= 1  # a bin for that one value would look like a cliff, so it joins the overflow
+    steps = np.arange(first, last + 1)
+    edges = np.array([float(f"{step * factor:.1f}e{decade}") for step in steps])
+    return edges - 0.5 if whole and width == 1 else edges
+
+
+def _sums(
+    index: MapIndex, column: str, selection: Selection, passing: tuple[str, Cut] | None = None
+) -> np.ndarray:
+    def compute() -> np.ndarray:
+        subset = passing_jets(index, *passing, selection) if passing else resolve(index, selection)
+        return column_binning(index, column).sums(index, subset).sum(axis=0)
+
+    return index.answer(("histogram", column, selection, passing), compute)
+
+
+def without(everything: np.ndarray, part: np.ndarray) -> np.ndarray:
+    """The sums of `everything` less those of a `part` of it. A bin with no jets left is exactly empty."""
+    rest = everything - part
+    rest[:, SQUARED_WEIGHT] = rest[:, SQUARED_WEIGHT].clip(0)
+    return np.where(rest[:, [JETS]] > 0, rest, 0)
+
+
+def histogram(
+    index: MapIndex, column: str, selection: Selection = EVERYTHING, passing: tuple[str, Cut] | None = None
+) -> Histogram:
+    """A column in the selection and in the rest. With `passing`, only jets that pass that cut are counted."""
+    edges = column_binning(index, column).edges
+    region = _sums(index, column, selection, passing)
+    rest = without(_sums(index, column, selection.population, passing), region)
+    reason = ""
+    if passing and np.isnan(threshold(index, *passing, selection)):
+        reason = why_no_threshold(passing[1])
+    elif not region[:, JETS].any():
+        reason = "No selected jets pass the threshold." if passing else NO_JETS
+    elif not region[:-1, JETS].any():
+        reason = "None of these jets has a value."
+    return Histogram(Binned(edges, region), Binned(edges, rest), reason)
+
+
+def rank_observables(index: MapIndex, selection: Selection, against: Selection | None = None) -> pd.DataFrame:
+    """How far each observable's histogram in a region lies from that in the rest, or in another region.
+
+    `distance` is the total variation: the share of either histogram that the other does not overlap.
+    `shift` is Cliff's delta, P(region higher) - P(region lower). Both are effect sizes, since with
+    millions of jets every difference is significant.
+    """
+    effects = []
+    for column in index.store.observables:
+        region = _sums(index, column, selection)
+        other = _sums(index, column, against or selection.population)
+        other = other if against else without(other, region)
+        p, q = (fraction(sums[:-1, WEIGHT], sums[:-1, WEIGHT].sum()) for sums in (region, other))
+        # Bins of negative weight can take either past 1.
+        effects.append(np.clip([np.abs(p - q).sum() / 2, p @ (2 * np.cumsum(q) - q - 1)], -1, 1))
+    names = pd.Index(index.store.observables, name="column")
+    table = pd.DataFrame(effects, index=names, columns=["distance", "shift"], dtype=float)
+    table = table.sort_values("distance", ascending=False, kind="stable")
+    table.attrs["reason"] = ""
+    if table.empty:
+        table.attrs["reason"] = "This atlas has no observables."
+    elif table["distance"].isna().all():
+        table.attrs["reason"] = _why_no_difference(index, selection, against)
+    return table
+
+
+def _why_no_difference(index: MapIndex, selection: Selection, against: Selection | None) -> str:
+    if not (selected := len(resolve(index, selection))):
+        return NO_JETS
+    if len(resolve(index, against or selection.population)) == (0 if against else selected):
+        return "There are no other jets to compare with."
+    return "On one side, the jets have no values, or weights that do not add up to more than zero."

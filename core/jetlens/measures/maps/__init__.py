@@ -1,0 +1,1 @@
+"""Pictures of the map: its density, its contours and its landmarks."""

@@ -1,0 +1,1 @@
+"""A search for a resonance, from its events to its significance or its limit."""

@@ -1,0 +1,141 @@
+"""Taking things away: the selection, the curves, figures, the view, and the Python that selects again."""
+
+import re
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from jetlens import queries as q
+from jetlens.errors import JetlensError
+from jetlens.io.export import export_table
+from jetlens.measures import downloads
+from jetlens.plot import curves, histograms, maps
+from jetlens.plot.chart import Chart
+from jetlens_dashboard.session.session import Session
+from jetlens_dashboard.session.snippet import python_for_view
+from jetlens_dashboard.session.state import State, adapted
+from jetlens_dashboard.ui import html
+from jetlens_dashboard.ui.tabs import Tab
+
+TABLES = {"parquet": "Parquet", "csv": "CSV", "root": "ROOT"}
+FIGURES = {"pdf": "PDF", "svg": "SVG", "png": "PNG"}
+FILES = {
+    "selection": ("Selection", TABLES),
+    "curves": ("Points of the curves", TABLES),
+    "map": ("Figure of the map", FIGURES),
+    "roc": ("Figure of the curves", FIGURES),
+    "histograms": ("Figure of the histograms", FIGURES),
+}
+FLAT_SCORES = "The selection holds each score twice: flat as flat_score_NAME, and as stored as score_NAME."
+# A download is held in the memory of both the server and the browser.
+MAX_VALUES = 50_000_000
+
+
+def content(resolved: q.ResolvedView, what: str, suffix: str) -> bytes:
+    """One of the FILES of a view. They are slow, so make them on a thread."""
+    if suffix in FIGURES:
+        from jetlens.plot import export
+
+        drawn = charts(resolved, what)
+        return export.content(drawn, suffix, columns=2 if len(drawn) == 4 else 3)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, f"table.{suffix}")
+        if what == "selection":
+            _refuse_too_many(resolved)
+            downloads.write_selection(resolved, path)
+        else:
+            export_table(path, [downloads.curves(resolved)], downloads.provenance(resolved))
+        return path.read_bytes()
+
+
+def charts(resolved: q.ResolvedView, what: str) -> list[Chart]:
+    """What the screen shows, in the light theme."""
+    if what == "map":
+        return [maps.map_chart(resolved)]
+    if what == "roc":
+        downloads.need_curves(resolved)
+        return curves.all_charts(resolved)
+    if not (columns := resolved.histogram_columns):
+        raise JetlensError("There are no histograms. Add one in the Histograms tab.")
+    return [histograms.histogram_chart(resolved, column) for column in columns]
+
+
+def _refuse_too_many(resolved: q.ResolvedView) -> None:
+    selected = q.counts(resolved.index, resolved.selection).selected
+    if selected > (most := MAX_VALUES // len(resolved.store.columns)):
+        raise JetlensError(
+            f"A download holds up to {most:,} rows, not {selected:,}. Copy the Python instead."
+        )
+
+
+class Export:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.stem = re.sub(r"[^\w.-]+", "_", session.display.name)
+        self.block = block = html.Html(label="export", margin=(8, 0))
+        block.on("file", self._start)
+        block.on("save", lambda _: session.bridge.download(f"{self.stem}-view.json", session.state.to_json()))
+        block.on("load", lambda text: session.edit(lambda state: self._loaded(state, text)))
+        block.on("copy", self._copy)
+        session.watch(self._draw, "selection", "region", "flat", lambda _: session.computing(self._deliver))
+
+    def _start(self, name: str) -> None:
+        what, _, suffix = name.partition(".")
+        if what in FILES and suffix in FILES[what][1] and not self.session.computing(self._deliver):
+            resolved = self.session.resolved
+            self.session.compute(
+                lambda: (f"{self.stem}-{name}", content(resolved, what, suffix)), self._deliver
+            )
+            self.session.frames.request()
+
+    def _deliver(self, file: tuple[str, bytes]) -> None:
+        self.session.bridge.download(*file)
+
+    def _loaded(self, present: State, text: str) -> State:
+        saved = State.from_json(text.encode(errors="replace"))
+        state = adapted(saved, self.session.display)
+        if state != saved:
+            self.session.notify(
+                f"This view was saved for {saved.atlas[:80]}. What does not fit here is left out."
+            )
+        return state.but(dark=present.dark)
+
+    def _copy(self, _: str) -> None:
+        self.session.bridge.copy(python_for_view(self.session.atlas, self.session.state))
+        self.session.notify("The Python is on the clipboard, if the browser allows it.")
+
+    def _draw(self, state: State) -> None:
+        session, lines = self.session, []
+        labelled = session.index.has_signal and session.index.has_background
+        busy = "idle" if session.computing(self._deliver) else ""
+        for what, (title, formats) in FILES.items():
+            if what in ("curves", "roc") and not (session.atlas.detectors and labelled):
+                continue
+            if what == "selection":
+                title += f": {session.resolved.describe()}"
+            buttons = (
+                html.button(name, "file", f"{what}.{suffix}", tooltip=f"Download as {name}", classes=busy)
+                for suffix, name in formats.items()
+            )
+            lines.append(_line(title, buttons))
+        save = html.button("Save", "save", tooltip="Download the whole view as a small file")
+        load = html.upload("Open", "load", tooltip="Open a saved view")
+        copy = html.button("Copy", "copy", tooltip="Copy the code below")
+        self.block.show(
+            *lines,
+            _line("This view", [save, load]),
+            _line("Python that makes the selection", [copy]),
+            html.note(FLAT_SCORES) if state.flat else "",
+            html.note("Preparing the download\N{HORIZONTAL ELLIPSIS}") if busy else "",
+            html.element("pre", python_for_view(session.atlas, state)),
+        )
+
+
+def _line(title: str, buttons: Iterable[str]) -> str:
+    text = html.element("span", title, classes="clip", title=title)
+    return html.element("div", text, html.element("span", *buttons, classes="group even"), classes="setting")
+
+
+TAB = Tab(
+    "export", "Export", 60, lambda session: Export(session).block, "Download data, figures and the view"
+)

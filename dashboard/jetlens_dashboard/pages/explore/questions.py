@@ -1,0 +1,201 @@
+"""The top of Explore: ready views, each of them a question, and the answer to the one that is asked.
+
+An answer is worked out from the view as it now is, so it stays true when a setting is changed.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from markupsafe import Markup
+
+from jetlens import queries as q
+from jetlens.evaluation.area import random_coverage
+from jetlens.index.binning import JETS
+from jetlens.index.flat_scores import jet_mass
+from jetlens.measures.maps import landmarks
+from jetlens.measures.passing import overlap_with_a_cut
+from jetlens.plot import maps
+from jetlens.plot.titles import label, noun
+from jetlens.view.settings import rough_percent
+from jetlens.view.view import HistogramOptions
+from jetlens_dashboard.session.session import Session
+from jetlens_dashboard.session.state import Section, State, initial
+from jetlens_dashboard.ui import html, names
+
+_FEWEST_JETS, _FEWEST_CELLS, _NEGLIGIBLE = 20, 20, 0.01
+_LARGELY = 0.5  # of the way from chance to a perfect match
+
+
+class Asked(Section):
+    key = "question"
+    name: str = "selects"
+
+
+@dataclass(frozen=True)
+class Question:
+    """`title` names `{detector}`. `changes` are the fields of the view that show the answer."""
+
+    title: str
+    changes: Callable[[q.ResolvedView], dict[str, object]]
+    answer: Callable[[q.ResolvedView, str], tuple[str, str]]  # the answer, and what to compare it with
+    available: Callable[[q.ResolvedView], object]
+    needs_a_cut: bool = True
+
+
+def _selects(resolved: q.ResolvedView, name: str) -> tuple[str, str]:
+    index, detector, jets = resolved.index, str(resolved.detector), noun(resolved.store)
+    point = q.working_point(index, detector, resolved.cut(detector), resolved.scope, resolved.cells)
+    if math.isnan(point.tpr + point.fpr):
+        return f"{name} keeps {point.passing:,} {jets}.", "The outline is around the cells where they lie."
+    tpr, fpr = map(rough_percent, (point.tpr, point.fpr))
+    keeps = f"{name} keeps {tpr} of the signal and {fpr} of the background."
+    signal = q.area_roc(index, detector, resolved.scope, resolved.cells).signal_counts
+    if len(signal) < _FEWEST_CELLS:
+        return keeps, 'Too few cells hold signal to tell the area that it covers; see "How area is counted".'
+    by_chance = random_coverage(signal, resolved.cells.min_count, np.clip([point.fpr], 0, 1))[0]
+    area, chance = map(rough_percent, (point.area_tpr, by_chance))
+    return keeps, f"It covers {area} of the signal's area; a random {fpr} of the {jets} covers {chance}."
+
+
+def _is_a_mass_cut(resolved: q.ResolvedView, name: str) -> tuple[str, str]:
+    detector, mass = str(resolved.detector), str(jet_mass(resolved.store))
+    asked = (resolved.index, detector, resolved.cut(detector), resolved.scope, mass)
+    spectra = q.sculpting(*asked)
+    passing, massless = spectra.passing.sums[:, JETS].sum(), spectra.passing.sums[-1, JETS]
+    if massless > _NEGLIGIBLE * passing:
+        return "", f"There is no telling, as {rough_percent(massless / passing)} of what passes has no mass."
+    if spectra.reason or passing < _FEWEST_JETS:
+        return "", spectra.reason or f"Fewer than {_FEWEST_JETS} pass, too few to tell. Loosen the threshold."
+    overlap, by_chance, is_high = overlap_with_a_cut(*asked)
+    verdict = "Largely: " if overlap - by_chance > _LARGELY * (1 - by_chance) else ""
+    jets = "background" if resolved.index.has_background else noun(resolved.store)
+    return (
+        f"{verdict}{rough_percent(overlap)} of the {jets} that {name} keeps is among the "
+        f"{'heaviest' if is_high else 'lightest'} {rough_percent(by_chance)}.",
+        f"A mass cut would give 100%, and a random score {rough_percent(by_chance)}.",
+    )
+
+
+def _misses(resolved: q.ResolvedView, name: str) -> tuple[str, str]:
+    index, detector = resolved.index, str(resolved.detector)
+    kept = q.sample_efficiencies(index, resolved.cuts([detector]), resolved.scope).iloc[0]
+    kept = kept[kept.index.isin(index.signal_samples)].dropna().sort_values()
+    if len(kept) < 2:
+        return "", "It takes two signal samples that are switched on and have some weight, to compare them."
+    if math.isclose(kept.iloc[0], kept.iloc[-1], abs_tol=1e-9):
+        return f"{name} keeps {rough_percent(kept.iloc[0])} of every signal.", ""
+    least, best = (
+        ", ".join(
+            f"{rough_percent(share)} of {label(resolved.store, sample, names.LONGEST)}"
+            for sample, share in part
+        )
+        for part in (kept[: min(3, len(kept) - 1)].items(), kept[-1:].items())
+    )
+    chance = q.working_point(index, detector, resolved.cut(detector), resolved.scope, resolved.cells).fpr
+    beside = "" if math.isnan(chance) else f" A random score would keep {rough_percent(chance)} of each."
+    return f"{name} keeps least of these: {least}.", f"At best it keeps {best}.{beside}"
+
+
+def _means(resolved: q.ResolvedView, _: str) -> tuple[str, str]:
+    jets, layers = noun(resolved.store), resolved.view.layers
+    has_model = resolved.store.embeddings[resolved.index.embedding].model
+    near = f"{jets.capitalize()} that look alike lie close together." if has_model else ""
+    parts = {
+        f"Each picture is the mean of the {jets} around it; zoom in for finer ones.": "images" in layers
+        and resolved.store.has_constituents,
+        "Dashed lines join places of equal mass over pT.": "guide" in layers
+        and {"mass", "pt"} <= set(resolved.store.observables),
+    }
+    return near or "This map came with your data.", " ".join(filter(parts.get, parts))
+
+
+def _plain(resolved: q.ResolvedView, **changes: object) -> dict[str, object]:
+    colour_by = "sample" if len(resolved.store.samples) > 1 else "density"
+    return {"colour_by": colour_by, "layers": ("cells", "labels"), "panel": "histograms"} | changes
+
+
+QUESTIONS = {
+    "selects": Question("What does {detector} select?", _plain, _selects, lambda r: r.store.detectors),
+    "mass": Question(
+        "Is {detector} a mass cut?",
+        lambda r: _plain(r, colour_by=f"column:{jet_mass(r.store)}", layers=("cells",)),
+        _is_a_mass_cut,
+        lambda r: r.store.detectors and jet_mass(r.store),
+    ),
+    "misses": Question(
+        "What does {detector} miss?",
+        lambda r: _plain(r, panel="samples"),
+        _misses,
+        lambda r: r.store.detectors and len(r.index.signal_samples) > 1,
+    ),
+    "places": Question(
+        "What do the places mean?",
+        lambda r: _plain(r, layers=("images", "guide")),
+        _means,
+        lambda r: r.store.has_constituents or landmarks.has_guide(r.index) or not r.store.detectors,
+        needs_a_cut=False,
+    ),
+}
+
+
+def questions(session: Session) -> html.Html:
+    block = html.Html(label="question", min_height=62)
+    offered = {name: each for name, each in QUESTIONS.items() if each.available(session.resolved)}
+    usual = initial(session.display)
+
+    def asked(state: State) -> str:
+        return name if (name := state.section(Asked).name) in offered else next(iter(offered))
+
+    def subject(state: State, name: str) -> str | None:
+        """The open question is about the detector on the map. What is missed is asked of a second one."""
+        chosen = sorted(state.detectors or usual.detectors, key=lambda each: each != usual.detector)
+        if state.detector and (name == asked(state) or {name, asked(state)} == {"selects", "mass"}):
+            return state.detector
+        return chosen[:2][-(name == "misses")] if chosen else None
+
+    def ask(name: str) -> None:
+        if offered[name].needs_a_cut:
+            detector = subject(session.state, name)
+            session.choose_detectors(detectors=[*session.state.detectors, detector], detector=detector)
+        changes = offered[name].changes(session.resolved)
+
+        def changed(state: State) -> State:
+            histograms = state.section(HistogramOptions).but(passing=name == "mass")
+            return state.but(**changes).with_section(Asked(name=name)).with_section(histograms)
+
+        session.edit(changed)
+
+    def answer(resolved: q.ResolvedView) -> Markup:
+        question, detector = offered[asked(resolved.view)], resolved.detector
+        if not question.needs_a_cut:
+            said = question.answer(resolved, "")
+        elif detector is None:
+            said = "", "Choose a detector in the sidebar."
+        elif reason := maps.why_no_cells(resolved):
+            said = "", reason
+        else:
+            flat = f", {resolved.index.flattening.describe()}," if resolved.index.flattening else ""
+            said = question.answer(resolved, label(resolved.store, detector, names.LONGEST) + flat)
+        scope = resolved.scope
+        among = f" Among {resolved.describe(scope)}." if resolved.conditions(scope) and said[0] else ""
+        return html.element("p", html.element("b", said[0]), " ", said[1] + among, classes="reply")
+
+    def draw(state: State) -> None:
+        buttons = (
+            html.button(
+                each.title.format(detector=label(session.atlas, subject(state, name) or "", names.LONGEST)),
+                "ask",
+                name,
+                tooltip="Show the view that answers this",
+                on=name == asked(state),
+            )
+            for name, each in offered.items()
+        )
+        block.show(html.element("div", *buttons, classes="wrap questions"), answer(session.resolved))
+
+    block.on("ask", ask)
+    inputs = ("detector", "detectors", "cut", "scope", "cells", "embedding", "layers", "flat")
+    session.watch(draw, Asked, *inputs, ahead=answer)
+    return block

@@ -1,0 +1,1 @@
+"""One browser tab: its state, its history, and when it is drawn."""

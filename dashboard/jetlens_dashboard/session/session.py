@@ -1,0 +1,337 @@
+"""One browser tab: its state, and the views that are functions of that state."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+from urllib.parse import urlencode
+
+from jetlens import queries as q
+from jetlens.errors import JetlensError
+from jetlens.index.flat_scores import Flattening
+from jetlens.store.parquet import ChangedAtlasError
+from jetlens.view.view import DetectorOptions
+from jetlens_dashboard.server.catalogue import AtlasDisplay
+from jetlens_dashboard.session.bridge import Bridge
+from jetlens_dashboard.session.frames import Frames
+from jetlens_dashboard.session.history import History
+from jetlens_dashboard.session.state import Section, State, adapted, inspecting
+from jetlens_dashboard.ui.html import Html, button, element
+
+T = TypeVar("T")
+Input = str | type[Section] | Callable[[State], object]
+Ahead = Callable[[q.ResolvedView], object]
+Fit = tuple[Flattening, tuple[str, ...]]
+
+# Tornado refuses request headers past 64 kB, and Bokeh repeats the address inside one of them.
+MAX_LINK = 24_000
+# In an atlas of more jets, a frame's queries run on a thread first, so that they hold up no other session.
+LARGE = 2_000_000
+
+log = logging.getLogger("jetlens")
+
+
+@dataclass
+class Watcher:
+    draw: Callable[[State], object]
+    inputs: tuple[Input, ...]
+    visible: Callable[[State], bool]
+    ahead: Ahead | None = None
+    first: bool = False
+    drawn_for: list[object] | None = None
+
+    def changed_inputs(self, state: State, read: Callable[[Input], object]) -> list[object] | None:
+        if not self.visible(state):
+            return None
+        values = list(map(read, self.inputs))
+        return None if values == self.drawn_for else values
+
+    def refresh(self, state: State, read: Callable[[Input], object]) -> None:
+        if (values := self.changed_inputs(state, read)) is not None:
+            self.drawn_for = values
+            self.draw(state)
+
+
+class Session:
+    def __init__(self, display: AtlasDisplay, state: State, owns_page: bool = True) -> None:
+        self.display, self.atlas = display, display.atlas
+        self.state = adapted(state, display)
+        self._resolved = q.ResolvedView(self.atlas, self.state)
+        self.history = History()
+        self.frames = Frames(self.draw, self._draw_first, self._ahead if len(self.atlas) > LARGE else None)
+        self.bridge = Bridge(
+            {"painted": self.frames.painted, "undo": self.undo, "redo": self.redo, "visit": self._visit}
+        )
+        self.toast = Html(label="toast", width=0, height=0)
+        self.toast.on("dismiss", lambda _: self.toast.show())
+        self.visible: Callable[[State], bool] = lambda state: True
+        self.after_draw: Callable[[], object] = lambda: None
+        self.is_outdated = False  # whether the atlas is known to have changed on disk
+        self.owns_page = owns_page
+        self._step = 0
+        self._watchers: list[Watcher] = []
+        self._jobs: dict[object, Callable[[], Any]] = {}
+        self._finished: list[Callable[[], object]] = []
+        self._inputs: tuple[State, dict[Input, object]] = (self.state, {})
+        self._aside: object = None
+        self._fit_asked: Fit | None = None
+        self._fit_done: Fit | None = None
+
+    @property
+    def resolved(self) -> q.ResolvedView:
+        """What every table and plot is made from. It never changes, so a thread may work on it."""
+        if self._resolved.view is not self.state:
+            self._resolved = q.ResolvedView(self.atlas, self.state)
+        return self._resolved
+
+    @property
+    def index(self) -> q.MapIndex:
+        return self.resolved.index
+
+    def update(self, section: type[Section] | None = None, /, **changes: object) -> None:
+        """Change fields of the state, or of one of its sections. An invalid value changes nothing."""
+        if section is None:
+            self.edit(lambda state: state.but(**changes))
+        else:
+            self.edit(lambda state: state.with_section(state.section(section).but(**changes)))
+
+    def choose_detectors(self, **changes: object) -> None:
+        """Change `detectors` or `detector`. If another comes onto the map, the working point stays.
+
+        A detector that is left out also leaves the pair that is compared.
+        """
+
+        def chosen(state: State) -> State:
+            after = adapted(state.but(**changes), self.display)
+            pair = after.section(DetectorOptions)
+            if gone := [
+                side for side in ("first", "second") if getattr(pair, side) not in ("", *after.detectors)
+            ]:
+                after = after.with_section(pair.but(**dict.fromkeys(gone, "")))
+            if state.threshold_as == "score" and after.detector and after.detector != state.detector:
+                return after.but(score=self.resolved.threshold(after.detector))
+            return after
+
+        self.edit(chosen)
+
+    def inspect(self, row: str | int) -> None:
+        """Open a jet in the inspector, and bring it into view on the map."""
+        self.edit(lambda _: inspecting(self.resolved, int(row)))
+
+    def edit(self, change: Callable[[State], State]) -> None:
+        """Go to `change(state)`, or say why that is not possible."""
+        try:
+            self.replace(change(self.state))
+        except JetlensError as error:
+            self.notify(f"Not changed. {self._explained(error)}")
+        self.frames.request()  # even if nothing changed, as a field shows what was typed until then
+
+    def replace(self, state: State) -> None:
+        state = adapted(state, self.display)
+        is_step = self.history.record(self.state, state)
+        self._move_to(state, is_step or (state.page, state.panel) != (self.state.page, self.state.panel))
+
+    def undo(self) -> None:
+        self._move_to(self.history.undo(self.state))
+
+    def redo(self) -> None:
+        self._move_to(self.history.redo(self.state))
+
+    def _visit(self, link: str) -> None:
+        """The browser has gone back or forward, to an address with this view."""
+        if not link:
+            self.notify("That view was too large for a link. Undo may bring it back.")
+            return
+        with self._reporting():
+            state = adapted(State.from_link(link), self.display).but(dark=self.state.dark)
+            self.history.record(self.state, state)
+            self._move_to(state, is_step=False)
+
+    def _move_to(self, state: State, is_step: bool = True) -> None:
+        """The browser's Back button returns to the view before a step."""
+        if state != self.state:
+            self.state = state
+            self._step += is_step
+            self.frames.request()
+
+    def watch(
+        self, draw: Callable[[State], object], *inputs: Input, ahead: Ahead | None = None, first: bool = False
+    ) -> None:
+        """Call `draw(state)` when the tab being built is first shown, and then whenever an input has changed.
+
+        An input is a field's name, a `Section` class, or a function of the state. A view that reads
+        scores names "flat" among them, and then waits while flat scores are being fitted.
+        `ahead` asks the library what `draw` will, on a thread, so that `draw` finds the answers cached.
+        A quick view that is drawn `first` is painted by the browser while the server works on the rest.
+        """
+        self._watchers.append(Watcher(draw, inputs, self.visible, ahead, first))
+
+    def _read(self, source: Input) -> object:
+        """Many views watch the same input, so it is worked out once for each state."""
+        if not isinstance(source, str | type):
+            return source(self.state)
+        if self._inputs[0] is not self.state:
+            self._inputs = (self.state, {})
+        state, known = self._inputs
+        if source not in known:
+            known[source] = getattr(state, source) if isinstance(source, str) else state.section(source)
+        return known[source]
+
+    def _ahead(self) -> list[Callable[[], object]]:
+        resolved = self.resolved
+        unfitted = resolved.index.flattening and self._fit_done != (
+            resolved.index.flattening,
+            resolved.detectors,
+        )
+        due = (each for each in self._watchers if not (unfitted and "flat" in each.inputs))
+        return [
+            partial(each.ahead, resolved)
+            for each in due
+            if each.ahead and each.changed_inputs(self.state, self._read)
+        ]
+
+    @contextmanager
+    def within(self, visible: Callable[[State], bool]) -> Iterator[None]:
+        """Views that are built in this block are drawn only while `visible(state)`."""
+        outer, self.visible = self.visible, visible
+        try:
+            yield
+        finally:
+            self.visible = outer
+
+    def compute(self, work: Callable[[], T], show: Callable[[T], object]) -> None:
+        """Run slow `work()` on a thread, and `show(result)` in a later frame.
+
+        For each `show` one job runs at a time, and only the newest is shown. So pass the same function
+        or method every time, and not a fresh lambda.
+        """
+        running = self.computing(show)
+        self._jobs[show] = work
+        if not running:
+            self._start(work, show)
+
+    def aside(self, work: Callable[[], T], show: Callable[[T], object]) -> None:
+        """Like `compute`, for a hint that is no part of any frame. If it fails, it is not shown."""
+        self._aside = work
+
+        def run() -> None:
+            with suppress(JetlensError):
+                result = work()
+                self.frames.soon(lambda: show(result) if self._aside is work else None)
+
+        self._in_background(run)
+
+    def _in_background(self, run: Callable[[], None]) -> None:
+        if self.frames.served:
+            threading.Thread(target=run, daemon=True).start()
+        else:
+            run()
+
+    def computing(self, show: Callable[[T], object]) -> bool:
+        return show in self._jobs
+
+    def _start(self, work: Callable[[], T], show: Callable[[T], object]) -> None:
+        def run() -> None:
+            finish: Callable[[], object]
+            try:
+                finish = partial(show, work())
+            except Exception as error:
+                finish = partial(self._report, error)
+            self.frames.soon(lambda: deliver(finish))
+
+        def deliver(finish: Callable[[], object]) -> None:
+            if self._jobs[show] is not work:
+                self._start(self._jobs[show], show)
+                return
+            del self._jobs[show]
+            self._finished.append(finish)
+            self.frames.request()
+
+        self._in_background(run)
+
+    def notify(self, message: str) -> None:
+        """Show one line at the foot of the page for a few seconds."""
+        close = button("\N{MULTIPLICATION SIGN}", "dismiss", tooltip="Dismiss", classes="link")
+        toast = element("div", message, close, classes="toast", role="alert", data_key=self.bridge.frame)
+        self._finished.append(lambda: self.toast.show(toast))
+        self.frames.request()
+
+    def _draw_first(self) -> None:
+        for watcher in self._watchers:
+            if watcher.first:
+                with self._reporting():
+                    watcher.refresh(self.state, self._read)
+
+    def open(self) -> None:
+        """Build the page. What a large atlas must work out ahead is left to the first frame."""
+        self.draw(without_slow=self.frames.served and len(self.atlas) > LARGE)
+
+    def draw(self, without_slow: bool = False) -> None:
+        finished, self._finished = self._finished, []
+        for finish in finished:
+            with self._reporting():
+                finish()
+        self._fit_flat_scores()
+        for watcher in self._watchers:  # grows as tabs are built
+            if not (self.is_fitting and "flat" in watcher.inputs) and not (without_slow and watcher.ahead):
+                with self._reporting():
+                    watcher.refresh(self.state, self._read)
+        busy = bool(self._jobs or self._finished) or self.frames.wanted
+        query = query_for(self.state) if self.owns_page else ""
+        if "view=" in self.bridge.query and "view=" not in query:
+            self.notify("This view has grown too large for a link. Save it from the Export tab.")
+        self.bridge.param.update(query=query, step=self._step, busy=busy, frame=self.bridge.frame + 1)
+        self.after_draw()
+
+    @property
+    def is_fitting(self) -> bool:
+        """Whether the flat scores of the chosen detectors are yet to come."""
+        return self._fit_asked != self._fit_done
+
+    def _fit_flat_scores(self) -> None:
+        """A fit takes seconds. Left to the first view that needs it, it would hold up every session."""
+        resolved = self.resolved
+        fit = (flattening, resolved.detectors) if (flattening := resolved.index.flattening) else None
+        if fit == self._fit_asked:
+            return
+        self._fit_asked = fit
+        if fit is None:
+            self._fit_done = None
+        else:
+            self.compute(lambda: (fit, resolved.why_not_flat(resolved.detectors)), self._fitted)
+
+    def _fitted(self, result: tuple[Fit, str]) -> None:
+        if result[0] == self._fit_asked:
+            self._fit_done = result[0]
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        """One view's failure leaves the others working."""
+        try:
+            yield
+        except Exception as error:
+            self._report(error)
+
+    def _explained(self, error: JetlensError) -> str:
+        """The library's messages name files, which mean nothing to a browser on another machine."""
+        if isinstance(error, ChangedAtlasError):
+            self.is_outdated = True
+            return "The atlas has changed on disk. Parts of this page stay as they are until you reload it."
+        return str(error).replace(str(self.atlas.path), self.display.name)
+
+    def _report(self, error: Exception) -> None:
+        if isinstance(error, JetlensError):
+            self.notify(self._explained(error))
+        elif self.frames.served:
+            log.error("A view failed", exc_info=error)
+            self.notify("Part of this page could not be drawn. The server's log has the details.")
+        else:
+            raise error
+
+
+def query_for(state: State) -> str:
+    link = state.to_link()
+    return urlencode({"atlas": state.atlas} | ({"view": link} if len(link) <= MAX_LINK else {}))

@@ -1,0 +1,79 @@
+"""The switch that makes every score flat in mass, and the notice that says when it is on."""
+
+from jetlens import queries as q
+from jetlens.index.flat_scores import is_score, jet_mass
+from jetlens_dashboard.session.session import Session
+from jetlens_dashboard.session.state import State, threshold_kinds
+from jetlens_dashboard.ui import controls, html
+
+_FLAT = "Change every score so that a cut keeps the same share of the background at every {}"
+
+
+def flat_switch(session: Session) -> html.Html:
+    """Buttons for the jet mass and pT. An atlas with no mass gets a list of its observables."""
+    block, observables = html.Html(label="flat"), session.atlas.observables
+    choices: dict[tuple[str, ...], tuple[str, str]] = {(): ("Raw", "Use the scores as they are stored")}
+    if mass := jet_mass(session.atlas):
+        choices[mass,] = ("Flat in mass", _FLAT.format("jet mass"))
+        if "pt" in observables:
+            choices[mass, "pt"] = ("Mass and pT", _FLAT.format("jet mass and pT"))
+    block.on("flat", lambda place: _make_flat(session, list(choices)[int(place)]))
+    block.on("column", lambda column: _make_flat(session, (column,) if column else ()))
+
+    def draw(state: State) -> None:
+        if mass:
+            buttons = (
+                html.button(title, "flat", place, tooltip=tooltip, on=columns == state.flat)
+                for place, (columns, (title, tooltip)) in enumerate(choices.items())
+            )
+            control = html.element("div", *buttons, classes="group fill")
+        else:
+            listed = {"": "nothing"} | {name: session.display.title(name) for name in observables}
+            tooltip = _FLAT.format("value of an observable")
+            menu = controls.dropdown("column", listed, next(iter(state.flat), ""), tooltip=tooltip)
+            control = html.element("label", "Flat in", menu, classes="setting")
+        reason = "" if session.is_fitting else session.resolved.why_not_flat(state.detectors)
+        block.show(html.heading("Scores"), control, html.note(reason) if reason else "")
+
+    session.watch(draw, "detectors", lambda _: (session.index.flattening, session.is_fitting))
+    return block
+
+
+def flat_notice(session: Session) -> html.Html:
+    """It stands in the header, where every page has it in view."""
+    block = html.Html(label="flat-notice", sizing_mode=None, align="center", styles={"flex": "0 1 auto"})
+    block.on("raw", lambda _: _make_flat(session, ()))
+
+    def draw(_: State) -> None:
+        if (flattening := session.index.flattening) is None:
+            block.show()
+            return
+        text = f"Scores are {flattening.describe()} \N{MULTIPLICATION SIGN}"
+        if session.is_fitting:
+            text = f"Making the scores {flattening.describe()}\N{HORIZONTAL ELLIPSIS}"
+        block.show(
+            html.button(text, "raw", tooltip="Go back to the scores as they are stored", classes="notice")
+        )
+
+    session.watch(draw, lambda _: (session.index.flattening, session.is_fitting))
+    return block
+
+
+def _make_flat(session: Session, columns: tuple[str, ...]) -> None:
+    """A cut on one scale of scores means nothing on another. The threshold's efficiency carries over."""
+
+    def changed(state: State) -> State:
+        if state.threshold_as == "score":
+            kind = threshold_kinds(session.index)[0]
+            state = state.but(threshold_as=kind, efficiency=float(f"{session.resolved.efficiency(kind):.3g}"))
+        cuts: list[q.Brush | q.Filter] = [*state.brushes, *state.filters]
+        if gone := [each for each in cuts if is_score(session.atlas, each.column)]:
+            named = ", ".join(map(session.resolved.describe_range, gone))
+            session.notify(f"The scores are on another scale now, so this no longer applies: {named}.")
+        brushes, filters = (
+            [each for each in some if each not in gone] for some in (state.brushes, state.filters)
+        )
+        return state.but(flat=columns, brushes=brushes, filters=filters)
+
+    if columns != session.state.flat:
+        session.edit(changed)

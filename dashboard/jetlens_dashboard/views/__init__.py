@@ -1,1 +1,0 @@
-"""The fixed parts of the Explore page and the sidebar."""
