@@ -78,12 +78,14 @@ def _first_picture(display: AtlasDisplay, dark: bool) -> str:
     """It is kept with the index, so that even the first page after a start has it at once."""
 
     def draw() -> dict[str, np.ndarray]:
-        resolved = q.ResolvedView(display.atlas, initial(display))
+        resolved = q.ResolvedView(display.atlas.store, initial(display))
         image = maps.jets(resolved, maps.viewport(resolved, _FIRST_PICTURE), palette.theme(dark))[0]
         address = drawings.png_address(image.values)  # type: ignore[union-attr]
         return {"address": np.frombuffer(address.encode(), np.uint8)}
 
-    return q.map_index(display.atlas).kept(("first picture", dark), (), draw)["address"].tobytes().decode()
+    return (
+        q.map_index(display.atlas.store).kept(("first picture", dark), (), draw)["address"].tobytes().decode()
+    )
 
 
 def _reopen(session: Session, display: AtlasDisplay, state: State) -> None:
@@ -134,7 +136,7 @@ def prepare(sources: Sequence[str]) -> None:
 
 def _brand(session: Session, atlases: Sequence[str]) -> html.Html:
     name = session.display.name
-    tooltip = session.atlas.manifest["description"] or "The atlas that is shown"
+    tooltip = session.atlas.store.manifest.description or "The atlas that is shown"
     picker = controls.dropdown("atlas", {each: each for each in atlases or [name]}, name, tooltip=tooltip)
     menu = html.button(_icon("M3 6h18M3 12h18M3 18h18"), "sidebar", tooltip=_SIDEBAR, classes="icon")
     block = html.Html(

@@ -17,7 +17,7 @@ from jetlens.io.read import no_jets
 from jetlens.io.report import ReadReport
 from jetlens.scoring import embeddings as maps
 from jetlens.store import columns, constituents
-from jetlens.store.manifest import Manifest, new_manifest
+from jetlens.store.manifest import KindsEntry, Manifest, new_manifest
 from jetlens.store.parquet import ParquetRows, locate
 from jetlens.store.publishing import Draft
 from jetlens.store.writing import finish_atlas
@@ -45,14 +45,11 @@ def assemble(
     doubts = [*report.warnings, *maps.outside_warnings(outside, report.kept)]
 
     manifest = new_manifest(settings.kind, settings.description, job.precision.rounded)
-    manifest["provenance"] |= {
-        "inputs": records,
-        "notes": list(report.notes),
-        "left_out": report.left_out,
-        "warnings": doubts,
-    }
-    manifest["constituents"] = constituents.describe([part.written for part in parts], job.precision)
-    manifest["kinds"] = {"catalogue": job.kinds, "max_per_jet": None} if job.kinds else None
+    provenance = manifest.provenance
+    provenance.inputs, provenance.notes = records, list(report.notes)
+    provenance.left_out, provenance.warnings = report.left_out, doubts
+    manifest.constituents = constituents.describe([part.written for part in parts], job.precision)
+    manifest.kinds = KindsEntry(catalogue=job.kinds, max_per_jet=None) if job.kinds else None
     _enter_embeddings(draft.folder, manifest, job, parts)
 
     schema = columns.common_schema(part.schema() for part in parts)
@@ -90,4 +87,4 @@ def _enter_embeddings(folder: Path, manifest: Manifest, job: Job, parts: list[Pa
     for name, model in job.embedders.items():
         points = np.column_stack([table[column].to_numpy() for column in names[name]])
         distortion = meter.measure(points, model.geometry, model)
-        manifest["embeddings"][name] = maps.entry(folder, name, model, distortion, digest(name)[:8])
+        manifest.embeddings[name] = maps.entry(folder, name, model, distortion, digest(name)[:8])

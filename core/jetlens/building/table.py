@@ -106,7 +106,9 @@ def from_table(
         axes = [columns.numbers(table[column]) for column in given]
         columns.check_inside_disk(name, axes, geometry)
         coordinates.update(zip(names, axes, strict=True))
-        manifest["embeddings"][name] = EmbeddingInfo(geometry, len(names), names).to_dict()
+        manifest.embeddings[name] = EmbeddingInfo(
+            geometry=geometry, columns=names, model=None, distortion=None
+        )
     # A map of, say, mass against tau21 leaves both as observables; bare coordinates are stored only once.
     used = {column for given in embeddings.values() for column in given}
     bare = used - {*LABELS, *columns.LABELS, *columns.IDS}
@@ -124,7 +126,7 @@ def from_table(
     if left_out:
         warnings.warn(ReadReport(0, left_out).summary(), JetlensWarning, stacklevel=2)
         table, jets = table[usable], None if jets is None else jets[usable]
-    manifest["provenance"] |= {"left_out": left_out, **(provenance or {})}
+    manifest.provenance = manifest.provenance.model_copy(update={"left_out": left_out, **(provenance or {})})
 
     arrow = columns.to_arrow(table)
     with drafting(Path(output), overwrite) as draft:
@@ -133,7 +135,7 @@ def from_table(
             for index, start in enumerate(range(0, len(jets), JETS_PER_PART)):
                 path, part = draft.folder / constituents.part_name(index), jets[start : start + JETS_PER_PART]
                 written.append(constituents.write_constituents(path, part, precision))
-            manifest["constituents"] = constituents.describe(written, precision)
+            manifest.constituents = constituents.describe(written, precision)
         finish_atlas(draft.folder, manifest, [arrow], arrow.schema, {})
         draft.publish()
     return draft.output

@@ -35,7 +35,7 @@ def training_jets(
     """At most `max_per_sample` random jets of each sample, or of each of those named."""
     random = np.random.default_rng(seed)
     if (atlas := as_atlas(inputs)) is not None:
-        if atlas.manifest["kind"] == "images":
+        if atlas.manifest.kind == "images":
             raise JetlensError(f"{atlas.path} holds images. Train on an atlas of jets.")
         codes = atlas.sample_codes
         wanted = [

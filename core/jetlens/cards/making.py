@@ -88,7 +88,7 @@ def card(
     name: str | None = None,
     *,
     scores: Any = None,
-    atlas: Store | str | os.PathLike[str] = PROBES,
+    atlas: Atlas | str | os.PathLike[str] = PROBES,
     background: Any = None,
     background_efficiency: float = 0.1,
     flat: str | Sequence[str] | None = None,
@@ -110,14 +110,14 @@ def card(
     """
     if (detector is None) == (scores is None):
         raise JetlensError("A card is of one detector. Give either the detector or its scores.")
-    measured_on = Atlas.open(atlas.path if isinstance(atlas, Store) else atlas)
+    measured_on = Atlas.open(atlas.path if isinstance(atlas, Atlas) else atlas)
     settings: dict[str, Any] = {
         "background_efficiency": background_efficiency,
         "kinds": kinds,
         "kind_bins": kind_bins,
     }
-    against = _checked(measured_on, settings, flat)
-    probes = _describe_probes(measured_on)
+    against = _checked(measured_on.store, settings, flat)
+    probes = _describe_probes(measured_on.store)
     if background is None and not probes["standard"] and PROBES in pretrained.names(pretrained.ATLASES):
         # Nobody asked for this comparison, so an atlas that cannot give one still gets its card.
         own, distance = None, _unless_impossible(measured_on)
@@ -126,14 +126,16 @@ def card(
         distance = own.compared_with(_shipped_probes()) if own else None
 
     with _scored(measured_on, detector, scores, lower_is_anomalous, on_progress, options) as (scored, column):
-        resolved = q.resolve_view(scored, detectors=[column], **settings)
+        resolved = q.resolve_view(scored.store, detectors=[column], **settings)
         results = measure(resolved, column, against)
-        origin = scored.manifest["detectors"][column] | _weights_hash(detector, scored, column)
+        origin = scored.store.manifest.detectors[column].to_dict() | _weights_hash(
+            detector, scored.store, column
+        )
     name = name or _default_name(detector, scores)
     if own and distance:
         threshold = results["breadth"]["detector"]["raw"]["threshold"]
         # A user's own score may bear the name of a shipped detector, which must not be run in its place.
-        stored = _stored_name(measured_on, detector)
+        stored = _stored_name(measured_on.store, detector)
         is_own = stored and not origin["origin"].startswith("shipped detector")
         runnable = None if is_own else detector
         distance |= _passing(own, runnable, stored or name, threshold, lower_is_anomalous, options)
@@ -179,7 +181,7 @@ def _scored(
     options: dict[str, Any],
 ) -> Iterator[tuple[Atlas, str]]:
     """An atlas that holds the detector's score, and that score's name in it."""
-    stored = _stored_name(atlas, detector)
+    stored = _stored_name(atlas.store, detector)
     if stored and not negate and not options:
         yield atlas, stored
         return
@@ -196,8 +198,8 @@ def _scored(
         common: dict[str, Any] = {"lower_is_anomalous": negate, "overwrite": True} | options
         if stored and not options:
             column = scratch.add_scores(atlas.column(SCORE_PREFIX + stored), _SCRATCH, **common)[0]
-            entry = atlas.manifest["detectors"][stored]
-            scratch.manifest["detectors"][column] = entry | {"negated": not entry.get("negated")}
+            entry = atlas.store.manifest.detectors[stored]
+            scratch.store.manifest.detectors[column] = entry.model_copy(update={"negated": not entry.negated})
         elif scores is not None:
             column = scratch.add_scores(scores, _SCRATCH, **common)[0]
         else:
@@ -229,7 +231,7 @@ def _default_name(detector: Any, scores: Any) -> str:
 def _weights_hash(detector: Any, atlas: Store, column: str) -> dict[str, str]:
     """Of a shipped or saved detector's files, and of the scores, which is all that is known of some."""
     found = {"scores_sha256": _hash(atlas.column(SCORE_PREFIX + column).astype("<f8").tobytes())}
-    origin = atlas.manifest["detectors"][column]
+    origin = atlas.manifest.detectors[column].to_dict()
     ran = column == _SCRATCH and origin["origin"].startswith("jetlens ") and "folds" not in origin
     if isinstance(detector, str | os.PathLike) and (ran or origin["origin"].startswith("shipped detector")):
         where = os.fspath(detector) if ran else origin["origin"].removeprefix("shipped detector ")
@@ -243,9 +245,9 @@ def _hash(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _shipped_probes() -> Atlas:
+def _shipped_probes() -> Store:
     """By its path, since a folder of the user's may have the same name."""
-    return Atlas.open(pretrained.ATLASES / PROBES)
+    return Store.open(pretrained.ATLASES / PROBES)
 
 
 def _describe_probes(atlas: Store) -> dict[str, Any]:
@@ -258,7 +260,7 @@ def _describe_probes(atlas: Store) -> dict[str, Any]:
 
     labels, own = atlas.labels, fingerprint(atlas)
     standard = PROBES in pretrained.names(pretrained.ATLASES) and own == fingerprint(_shipped_probes())
-    stated = re.search(r"version (\d+)", _shipped_probes().manifest["description"]) if standard else None
+    stated = re.search(r"version (\d+)", _shipped_probes().manifest.description) if standard else None
     return {
         "name": PROBES if standard else atlas.name,
         "standard": standard,
@@ -269,7 +271,7 @@ def _describe_probes(atlas: Store) -> dict[str, Any]:
     }
 
 
-def _unless_impossible(atlas: Store) -> dict[str, Any] | None:
+def _unless_impossible(atlas: Atlas) -> dict[str, Any] | None:
     try:
         return Background.of(atlas).compared_with(_shipped_probes())
     except JetlensError:
@@ -290,7 +292,7 @@ def _passing(
             stored = find(detector or name, own.atlas.detectors, own.name, "score")
             scores = own.atlas.column(SCORE_PREFIX + stored)[own.table.index]
             # Scores that were given here as they came are in that atlas the right way up already.
-            negate = negate and not own.atlas.manifest["detectors"][stored].get("negated")
+            negate = negate and not own.atlas.manifest.detectors[stored].negated
         elif isinstance(detector, Network):
             scores = detector.on(options.get("device")).score_samples(own.whole_jets())
         elif isinstance(detector, JetDetector) and not options.get("train"):

@@ -37,9 +37,10 @@ class _Measured:
 
 def has_reference(atlas: Store) -> bool:
     """A user's own score of that name is not the reference."""
-    origin = atlas.manifest["detectors"].get(REFERENCE, {})
-    shipped = origin.get("origin") in (f"shipped detector {REFERENCE}", "jetlens Wide")
-    return shipped and not origin.get("negated") and "folds" not in origin
+    origin = atlas.manifest.detectors.get(REFERENCE)
+    if origin is None or origin.negated or origin.folds:
+        return False
+    return origin.origin in (f"shipped detector {REFERENCE}", "jetlens Wide")
 
 
 def measure(resolved: q.ResolvedView, detector: str, flat_in: tuple[str, ...]) -> dict[str, Any]:

@@ -33,8 +33,8 @@ class Background:
     @classmethod
     def of(cls, given: Any) -> "Background":
         is_path = isinstance(given, str | os.PathLike)
-        if isinstance(given, Store) or (is_path and find_atlas(given)):
-            atlas = given if isinstance(given, Store) else Atlas.open(given)
+        if isinstance(given, Atlas) or (is_path and find_atlas(given)):
+            atlas = given.store if isinstance(given, Atlas) else Store.open(given)
             columns = ["weight", *(name for name in COMPARED if name in atlas.observables)]
             return cls(atlas.name, atlas.to_pandas(columns, _drawn(atlas.labels, atlas.name)), atlas)
         name = Path(given).name if is_path else "Python"

@@ -62,5 +62,5 @@ def adding_to(name: str, output: Path | None, overwrite: bool) -> Iterator[Atlas
     if output is None:
         yield Atlas.open(name)
     else:
-        with copying(Atlas.open(name), output, overwrite) as folder:
+        with copying(Atlas.open(name).store, output, overwrite) as folder:
             yield Atlas.open(folder)

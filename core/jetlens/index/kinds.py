@@ -10,6 +10,7 @@ from jetlens.index.map_index import column_cache
 from jetlens.kinds.binned import MAX_KINDS
 from jetlens.kinds.catalogue import Kinds
 from jetlens.store.columns import KIND
+from jetlens.store.manifest import KindsEntry
 from jetlens.store.store import Store
 from jetlens.view.settings import KindSource
 
@@ -57,8 +58,8 @@ def _kinds_of(store: Store, source: KindSource) -> AtlasKinds:
     try:
         if len(source.columns) == 2:
             return _binned(store, source)
-        if source.columns in ((), (KIND,)) and store.manifest.get("kinds"):
-            return _standard(store)
+        if source.columns in ((), (KIND,)) and store.manifest.kinds:
+            return _standard(store, store.manifest.kinds)
         if source.columns or KIND in store.columns:
             return _from_column(store, *source.columns or (KIND,))
         mend = "Add them with `jetlens add-kinds`, or name" if store.has_constituents else "Name"
@@ -68,13 +69,12 @@ def _kinds_of(store: Store, source: KindSource) -> AtlasKinds:
     return AtlasKinds(np.empty(0, np.int16), pd.DataFrame(columns=["row", "column", "label"]), reason=reason)
 
 
-def _standard(store: Store) -> AtlasKinds:
-    record = store.manifest["kinds"]
-    catalogue, pt = Kinds.load(record["catalogue"]), _typical_pt(store)
+def _standard(store: Store, record: KindsEntry) -> AtlasKinds:
+    catalogue, pt = Kinds.load(record.catalogue), _typical_pt(store)
     table = catalogue.table(pt)
     table["label"] = table["label"].str.replace(r" at a pT of .*", "", regex=True)
     sizes = catalogue.grid(np.zeros(len(catalogue)), pt).columns
-    cut = record.get("max_per_jet")
+    cut = record.max_per_jet
     return AtlasKinds(
         store.column(KIND).astype(np.int16),
         table,

@@ -222,7 +222,7 @@ class ResolvedView:
     def describe(self, selection: Selection | None = None) -> str:
         """Which jets these are, by default the selected ones, in words: "1,662 jets (Region 1)"."""
         selection = self.selection if selection is None else selection
-        noun = "images" if self.store.manifest["kind"] == "images" else "jets"
+        noun = "images" if self.store.manifest.kind == "images" else "jets"
         if not (conditions := self.conditions(selection)):
             return f"all {len(self.store):,} {noun}"
         return f"{len(resolve(self.index, selection)):,} {noun} ({', '.join(conditions)})"

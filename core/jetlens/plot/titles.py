@@ -9,7 +9,7 @@ from jetlens.store.store import Store
 
 
 def holds_images(store: Store) -> bool:
-    return store.manifest["kind"] == "images"
+    return store.manifest.kind == "images"
 
 
 def noun(store: Store) -> str:

@@ -220,7 +220,5 @@ def _listed(atlas: Store, features: Sequence[str] | str) -> list[str]:
     names = [features] if isinstance(features, str) else list(features)
     if not names:
         raise JetlensError(f"{atlas.path} has no observables to score. Name the columns with --features.")
-    numeric = [
-        name for name, entry in atlas.manifest["columns"].items() if entry["role"] not in ("text", "label")
-    ]
+    numeric = [name for name, entry in atlas.manifest.columns.items() if entry.role not in ("text", "label")]
     return [atlas.find(name, numeric, "feature") for name in names]

@@ -82,12 +82,12 @@ def as_embedder(name: str, given: Any) -> Embedder:
 
 def entry(
     folder: Path, name: str, model: Embedder, distortion: dict[str, float] | None, token: str | None = None
-) -> dict[str, Any]:
+) -> EmbeddingInfo:
     """Copy the model into the atlas, shipped or not, so that the map outlives both folders and releases."""
     relative = fresh_name("models", name, token=token)
     model.save(inside(folder, relative))
     names = columns.coordinate_names(name, model.dim)
-    return EmbeddingInfo(model.geometry, model.dim, names, relative, distortion).to_dict()
+    return EmbeddingInfo(geometry=model.geometry, columns=names, model=relative, distortion=distortion)
 
 
 def add_embedding(
@@ -118,7 +118,7 @@ def add_embedding(
             )
         columns.check_inside_disk(name, list(points.T), geometry)
     distortion = None
-    if store.has_constituents and store.manifest["kind"] != "images":
+    if store.has_constituents and store.manifest.kind != "images":
         rows = distortion_rows(len(store))
         distortion = DistortionMeter(store.jets(rows, columns=(), fields=())).measure(
             points[rows], geometry, model
@@ -126,9 +126,9 @@ def add_embedding(
 
     names = columns.coordinate_names(name, points.shape[1])
     table = columns.to_arrow(pd.DataFrame(points, columns=names, copy=False))
-    with updating(store.path, store.manifest["id"]) as (new, manifest):
+    with updating(store.path, store.manifest.id) as (new, manifest):
         check_embedding_free(manifest, name, len(names), overwrite)
-        bare = EmbeddingInfo(geometry, len(names), names, None, distortion).to_dict()
+        bare = EmbeddingInfo(geometry=geometry, columns=names, model=None, distortion=distortion)
         enter_embedding(manifest, name, entry(new, name, model, distortion) if model else bare)
         store_columns(new, manifest, fresh_name("columns", name, ".parquet"), [table], table.schema, {})
     store.reload()
@@ -149,21 +149,21 @@ def _embed(store: Store, model: Embedder, on_progress: Callable[[int, int], None
     return points
 
 
-def enter_embedding(manifest: Manifest, name: str, described: dict[str, Any]) -> None:
+def enter_embedding(manifest: Manifest, name: str, described: EmbeddingInfo) -> None:
     """List an embedding in the manifest, in place of any that had its name."""
-    if replaced := manifest["embeddings"].get(name):
+    if replaced := manifest.embeddings.get(name):
         # Its local distortion would pass for that of the new map.
-        for column in (*replaced["columns"], columns.DISTORTION_PREFIX + name):
-            manifest["columns"].pop(column, None)
-    manifest["embeddings"][name] = described
+        for column in (*replaced.columns, columns.DISTORTION_PREFIX + name):
+            manifest.columns.pop(column, None)
+    manifest.embeddings[name] = described
 
 
 def check_embedding_free(manifest: Manifest, name: str, dim: int, overwrite: bool) -> None:
-    if name in manifest["embeddings"] and not overwrite:
+    if name in manifest.embeddings and not overwrite:
         raise JetlensError(
             f"The atlas already has an embedding {name!r}. Choose another name, or pass --overwrite."
         )
-    own = manifest["embeddings"].get(name, {}).get("columns", ())
+    own = manifest.embeddings[name].columns if name in manifest.embeddings else ()
     for column in columns.coordinate_names(name, dim):
-        if column in manifest["columns"] and column not in own:
+        if column in manifest.columns and column not in own:
             raise JetlensError(f"The atlas already has a column {column!r}. Give the embedding another name.")

@@ -67,7 +67,7 @@ def _by_order(store: Store, n_rows: int, per: str | None) -> np.ndarray:
     remedy = "Give a row for each, or add columns `event` and `jet` to join on"
     if n_rows == n_events:
         remedy = "If they are per event, pass --per event"
-    elif n_left_out := sum(store.manifest["provenance"].get("left_out", {}).values()):
+    elif n_left_out := sum(store.manifest.provenance.left_out.values()):
         remedy = f"The build left out {n_left_out:,}, so add columns `event` and `jet` to join on"
     raise JetlensError(
         f"There are {n_rows:,} scores for {len(store):,} jets in {n_events:,} events. {remedy}."

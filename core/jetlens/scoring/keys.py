@@ -121,5 +121,5 @@ def _shared_ids(store: Store, table: pd.DataFrame) -> Keys:
 
 def _mapped_in_build(store: Store, key: str) -> list[str]:
     """The names that `--columns` gave for this id."""
-    mappings = [each.get("columns") for each in store.manifest["provenance"].get("inputs", [])]
+    mappings = [each.get("columns") for each in store.manifest.provenance.inputs]
     return [str(each[key]) for each in mappings if isinstance(each, dict) and key in each]

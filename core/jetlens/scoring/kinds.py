@@ -6,13 +6,14 @@ from jetlens.errors import JetlensError
 from jetlens.kinds.catalogue import Kinds
 from jetlens.store.additions import add_columns, check_free
 from jetlens.store.columns import KIND
+from jetlens.store.manifest import KindsEntry
 from jetlens.store.store import Progress, Store
 
 
 def add_kinds(store: Store, overwrite: bool, on_progress: Progress) -> None:
-    if store.manifest["kind"] == "images":
+    if store.manifest.kind == "images":
         raise JetlensError(f"{store.path} holds images, and only jets have kinds.")
-    if store.manifest.get("kinds") and not overwrite:
+    if store.manifest.kinds and not overwrite:
         raise JetlensError("The atlas already has its kinds. Pass --overwrite to assign them again.")
     check_free(store, [KIND], overwrite)
     catalogue, pieces = Kinds.load(), []
@@ -20,5 +21,5 @@ def add_kinds(store: Store, overwrite: bool, on_progress: Progress) -> None:
         pieces.append(catalogue.assign(store.jets(rows, (), fields=()).with_truncation(None)))
         on_progress(rows.stop, len(store))
     store.warn_if_truncated("some jets get another kind than the whole jet would")
-    record = {"catalogue": catalogue.name, "max_per_jet": store.truncation}
+    record = KindsEntry(catalogue=catalogue.name, max_per_jet=store.truncation)
     add_columns(store, {KIND: np.concatenate(pieces)}, overwrite, {}, record)

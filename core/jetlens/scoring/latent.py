@@ -63,11 +63,12 @@ class LatentVectors:
                 whole = list(vectors.T) if self.dim > 2 else []
                 yield pa.table([*(each[rows] for each in scores.values()), *points.T, *whole], schema=schema)
 
-        with updating(self.atlas.path, self.atlas.manifest["id"]) as (new, manifest):
+        with updating(self.atlas.path, self.atlas.manifest.id) as (new, manifest):
             check_free_in(manifest, scores, self.overwrite)
             self._check(manifest)
             for name, names in embeddings.items():
-                enter_embedding(manifest, name, EmbeddingInfo(Euclidean(), len(names), names).to_dict())
+                bare = EmbeddingInfo(geometry=Euclidean(), columns=names, model=None, distortion=None)
+                enter_embedding(manifest, name, bare)
             file = fresh_name("columns", self.name, ".parquet")
             store_columns(new, manifest, file, tables(), schema, origins)
         self.atlas.reload()
@@ -78,7 +79,7 @@ class LatentVectors:
 
     def _check(self, manifest: Manifest) -> None:
         embeddings = self._embeddings()
-        columns = set(manifest["columns"]).union(*embeddings.values())
+        columns = set(manifest.columns).union(*embeddings.values())
         if self.dim < 2 or len(columns) >= MAX_COLUMNS:
             raise JetlensError(
                 f"The latent vector has a length of {self.dim:,}. A map needs at least 2, and an atlas holds "

@@ -71,9 +71,9 @@ def score_with_network(
 
 def _require_stored(atlas: Store, network: Network) -> None:
     require_particles(atlas, network.particles)
-    rounding = (atlas.manifest["constituents"] or {}).get("rounding") or {}
+    rounding = atlas.manifest.constituents and atlas.manifest.constituents.rounding
     entries = [each if isinstance(each, list | tuple) else [each] for each in network.inputs.values()]
-    if rounding.get("massless") and any("mass" in entry for entry in entries):
+    if rounding and rounding.massless and any("mass" in entry for entry in entries):
         raise JetlensError(
             f"The network needs each particle's mass, which the compact atlas {atlas.name} does not keep. "
             "Build the atlas without --compact, or leave it out of the inputs."

@@ -19,14 +19,12 @@ def over_atlas(
     """`work(atlas, model, piece)` for each piece, in the order that they finish."""
     if workers == 1 and scheduler is None:
         return (work(atlas, model, piece) for piece in pieces)
-    return cluster.run(
-        _on_worker, (work, atlas.path, atlas.manifest["id"], model), pieces, workers, scheduler
-    )
+    return cluster.run(_on_worker, (work, atlas.path, atlas.manifest.id, model), pieces, workers, scheduler)
 
 
 def _on_worker(job: tuple[Work[Result], Path, str, Any], piece: Any) -> Result:
     work, path, atlas_id, model = job
-    if not (path / FILE_NAME).is_file() or (atlas := Store.open(path)).manifest["id"] != atlas_id:
+    if not (path / FILE_NAME).is_file() or (atlas := Store.open(path)).manifest.id != atlas_id:
         raise JetlensError(
             f"A worker cannot see the atlas at {path}. Keep it on a file system that all share."
         )

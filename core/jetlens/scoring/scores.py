@@ -79,7 +79,7 @@ def store_scores(
             raise JetlensError(f"Every score of {name!r} is NaN or empty. Check what produced them.")
     add_columns(store, named, overwrite, dict.fromkeys(values, origin))
     for name in values:
-        if count := store.manifest["detectors"][name]["n_nan"]:
+        if count := store.manifest.detectors[name].n_nan:
             message = f"{count:,} of {len(store):,} scores of {name!r} are NaN. Those jets pass no cut."
             warnings.warn(message, JetlensWarning, stacklevel=4)
 

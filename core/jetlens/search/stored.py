@@ -129,7 +129,7 @@ def features_table(hunt: StoredHunt, window: HuntWindow, cut: HuntCut) -> pd.Dat
 
 def hunt_names(store: Store) -> tuple[str, ...]:
     """The names of the stored hunts, oldest first."""
-    return tuple(name for name, entry in store.manifest["detectors"].items() if "hunt" in entry)
+    return tuple(name for name, entry in store.manifest.detectors.items() if entry.hunt is not None)
 
 
 def stored_hunt(store: Store, name: str | None = None) -> StoredHunt:
@@ -138,7 +138,7 @@ def stored_hunt(store: Store, name: str | None = None) -> StoredHunt:
         raise JetlensError(f"{store.name} holds no hunt. {NO_HUNT}")
     name = store.find(name, names, "hunt") if name else names[-1]
     if ("hunt", name) not in store.cache:
-        entry = store.manifest["detectors"][name]["hunt"]
+        entry = store.manifest.detectors[name].hunt
         with explained(f"The hunt {name} is damaged, so run it again. "):
             found = StoredHunt.model_validate(entry | {"name": name} if isinstance(entry, dict) else entry)
         store.cache["hunt", name] = found

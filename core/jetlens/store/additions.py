@@ -14,7 +14,7 @@ from jetlens.arrays import as_column
 from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.store import columns
 from jetlens.store.folder import check_writable, fresh_name
-from jetlens.store.manifest import Manifest, inside, own_files, write_manifest
+from jetlens.store.manifest import KindsEntry, Manifest, inside, write_manifest
 from jetlens.store.publishing import drafting
 from jetlens.store.store import Store
 from jetlens.store.updating import updating
@@ -26,7 +26,7 @@ def add_columns(
     given: Mapping[str, Any] | pd.DataFrame,
     overwrite: bool,
     origins: Mapping[str, dict[str, Any]],
-    kinds: dict[str, Any] | None = None,
+    kinds: KindsEntry | None = None,
 ) -> None:
     """One new file holds them all, so that either all are added or none.
 
@@ -41,15 +41,15 @@ def add_columns(
         for name, (_, column) in zip(names, given.items(), strict=True)
     }
     table = columns.to_arrow(pd.DataFrame(values, copy=False))
-    if columns.KIND in names and store.manifest.get("kinds") and not overwrite:
+    if columns.KIND in names and store.manifest.kinds and not overwrite:
         message = (
             "Your column `kind` replaces the standard kinds. add_kinds(overwrite=True) assigns them again."
         )
         warnings.warn(message, JetlensWarning, stacklevel=3)
-    with updating(store.path, store.manifest["id"]) as (new, manifest):
+    with updating(store.path, store.manifest.id) as (new, manifest):
         check_free_in(manifest, names, overwrite)
         if columns.KIND in names:
-            manifest["kinds"] = kinds
+            manifest.kinds = kinds
         file = fresh_name("columns", names[0], ".parquet")
         store_columns(new, manifest, file, [table], table.schema, origins)
     store.reload()
@@ -64,7 +64,7 @@ def check_free(store: Store, names: Iterable[str], overwrite: bool) -> None:
 
 def check_free_in(manifest: Manifest, names: Iterable[str], overwrite: bool) -> None:
     for name in names:
-        role = manifest["columns"].get(name, {}).get("role")
+        role = manifest.columns[name].role if name in manifest.columns else None
         if name == "row" or role in ("label", "id", "coordinate"):
             raise JetlensError(f"The column {name!r} is fixed when an atlas is built. Choose another name.")
         # A user's own column may take the name of the standard kinds, which can be assigned again.
@@ -79,12 +79,12 @@ def copying(store: Store, output: Path, overwrite: bool) -> Iterator[Path]:
     """Yield a copy of the atlas, which becomes `output` if the block succeeds."""
     with drafting(output, overwrite) as draft:
         try:
-            for name in own_files(store.manifest):
+            for name in store.manifest.own_files:
                 target = inside(draft.folder, name)
                 target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(inside(store.path, name), target)
         finally:
             store.check_unchanged()
-        write_manifest(draft.folder, store.manifest | {"id": uuid.uuid4().hex})
+        write_manifest(draft.folder, store.manifest.model_copy(update={"id": uuid.uuid4().hex}))
         yield draft.folder
         draft.publish()

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +13,7 @@ from jetlens.errors import JetlensError
 from jetlens.files import replacing
 from jetlens.jets.container import Jets
 from jetlens.jets.fields import FIELDS
+from jetlens.store.manifest import Constituents, Part, Rounding
 from jetlens.store.parquet import ParquetRows, locate, rounded
 
 FOLDER = "constituents"
@@ -57,16 +57,16 @@ def part_name(index: int) -> str:
     return f"{FOLDER}/part-{index:06d}.parquet"
 
 
-def describe(parts: Sequence[Written], precision: Precision) -> dict[str, Any]:
+def describe(parts: Sequence[Written], precision: Precision) -> Constituents:
     """The manifest's entry for these files, in order."""
-    rounding = {"pt_mantissa_bits": ROUNDED_BITS, "angle_step": ROUNDED_ANGLE_STEP, "massless": True}
-    return {
-        "max_per_jet": precision.max_per_jet,
-        "n_truncated": sum(part.n_truncated for part in parts),
-        "rounding": rounding if precision.rounded else None,
-        "fields": list(dict.fromkeys(name for part in parts for name in part.fields)),
-        "files": [{"file": part_name(index), "n_jets": part.n_jets} for index, part in enumerate(parts)],
-    }
+    rounding = Rounding(pt_mantissa_bits=ROUNDED_BITS, angle_step=ROUNDED_ANGLE_STEP, massless=True)
+    return Constituents(
+        max_per_jet=precision.max_per_jet,
+        n_truncated=sum(part.n_truncated for part in parts),
+        rounding=rounding if precision.rounded else None,
+        fields=list(dict.fromkeys(name for part in parts for name in part.fields)),
+        files=[Part(file=part_name(index), n_jets=part.n_jets) for index, part in enumerate(parts)],
+    )
 
 
 def write_constituents(path: Path, jets: Jets, precision: Precision) -> Written:

@@ -14,7 +14,7 @@ from jetlens.io.export import export_table
 from jetlens.jets import observables
 from jetlens.jets.container import Jets
 from jetlens.store.columns import IDS, LABELS, find
-from jetlens.store.manifest import FILE_NAME, own_files, stamp
+from jetlens.store.manifest import FILE_NAME, stamp
 
 if TYPE_CHECKING:
     import hist
@@ -36,12 +36,12 @@ def export(
     extra: Mapping[str, np.ndarray] | None = None,
 ) -> None:
     """`extra` are further columns to write, each with a value for every row of the atlas."""
-    if path.resolve() in {atlas.path / name for name in (FILE_NAME, *own_files(atlas.manifest))}:
+    if path.resolve() in {atlas.path / name for name in (FILE_NAME, *atlas.manifest.own_files)}:
         raise JetlensError(f"{path} is part of the atlas itself. Choose another name.")
     wanted = atlas.row_numbers(rows)
     if columns is not None:
         ids = [name for name in (*(LABELS if constituents else ["sample"]), *IDS) if name in atlas.columns]
-        columns = [*ids, *(find(name, list(atlas.manifest["columns"]), str(atlas.path)) for name in columns)]
+        columns = [*ids, *(find(name, list(atlas.manifest.columns), str(atlas.path)) for name in columns)]
 
     def part(some: np.ndarray) -> pd.DataFrame | Jets:
         table = atlas.to_pandas(columns, some).reset_index(names="row")
@@ -50,10 +50,12 @@ def export(
 
     step = _JETS_AT_ONCE if constituents else _ROWS_AT_ONCE
     frames = (part(wanted[start : start + step]) for start in range(0, max(len(wanted), 1), step))
-    kept = ("id", "description", "n_jets", "units", "compact", "embeddings", "detectors", "provenance")
-    source = {"name": atlas.name} | {name: atlas.manifest.get(name) for name in kept}
-    if constituents and (stored := atlas.manifest["constituents"]):
-        source["constituents"] = {key: value for key, value in stored.items() if key != "files"}
+    kept = {"id", "description", "n_jets", "units", "compact", "embeddings", "detectors", "provenance"}
+    source = {"name": atlas.name} | {
+        key: each for key, each in atlas.manifest.to_dict().items() if key in kept
+    }
+    if constituents and (stored := atlas.manifest.constituents):
+        source["constituents"] = {key: value for key, value in stored.to_dict().items() if key != "files"}
         atlas.warn_if_truncated("the file lacks their softer particles")
     export_table(
         path, frames, {**stamp(), "n_rows": len(wanted), "atlas": source, **(provenance or {})}, overwrite
@@ -70,7 +72,7 @@ def histogram(
 ) -> hist.Hist:
     import hist
 
-    numeric = [name for name, entry in atlas.manifest["columns"].items() if entry["role"] != "text"]
+    numeric = [name for name, entry in atlas.manifest.columns.items() if entry.role != "text"]
     column = find(column, [name for name in numeric if name != "sample"], str(atlas.path), "numeric column")
     values = atlas.column(column).astype(np.float64)
     names: dict[str, Any] = {"name": "value", "label": observables.LABELS.get(column, column)}

@@ -2,51 +2,170 @@
 
 import json
 import uuid
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PlainSerializer,
+    PlainValidator,
+    ValidationError,
+    field_validator,
+)
 
 from jetlens.embedding.geometry import Geometry, geometry_from_dict
 from jetlens.errors import JetlensError
 from jetlens.files import replacing
-from jetlens.store.schema import AtlasKind, ManifestSchema
 from jetlens.stored_model import CARD, WEIGHTS
 
 FORMAT = "jetlens-atlas"
 FORMAT_VERSION = 1
 FILE_NAME = "manifest.json"
-KINDS = get_args(AtlasKind)
 MAX_BYTES = 64 << 20
 
-Manifest = dict[str, Any]
+AtlasKind = Literal["jets", "events", "images"]
+KINDS = get_args(AtlasKind)
+_DISTORTION = {"mean_relative_error", "mean_ratio", "sigma_distortion", "n_jets"}
 
 
-@dataclass(frozen=True)
-class EmbeddingInfo:
-    """`model` is a folder in the atlas, or None for coordinates that came without their model."""
+class _Entry(BaseModel):
+    """An entry may hold more than jetlens relies on, and that is kept."""
 
-    geometry: Geometry
-    dim: int
-    columns: tuple[str, ...]
-    model: str | None = None
-    distortion: dict[str, float] | None = None
-
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "EmbeddingInfo":
-        columns, geometry = tuple(stored["columns"]), geometry_from_dict(stored["geometry"])
-        return cls(geometry, len(columns), columns, stored["model"], stored["distortion"])
+    model_config = ConfigDict(strict=True, extra="allow")
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "geometry": self.geometry.to_dict(),
-            "columns": list(self.columns),
-            "model": self.model,
-            "distortion": self.distortion,
-        }
+        """The entry as the JSON file has it."""
+        return self.model_dump(mode="json", exclude_unset=True)
+
+
+class Sample(_Entry):
+    name: str
+    n_jets: NonNegativeInt
+
+
+class Column(_Entry):
+    file: str
+    role: str
+
+
+def _as_geometry(given: Any) -> Geometry:
+    return given if isinstance(given, Geometry) else geometry_from_dict(given)
+
+
+class EmbeddingInfo(_Entry):
+    """`model` is a folder in the atlas, or None for coordinates that came without their model."""
+
+    geometry: Annotated[Geometry, PlainValidator(_as_geometry), PlainSerializer(lambda each: each.to_dict())]
+    columns: tuple[str, ...] = Field(strict=False)
+    model: str | None
+    distortion: dict[str, int | float] | None
+
+    @property
+    def dim(self) -> int:
+        return len(self.columns)
+
+    @field_validator("distortion")
+    @classmethod
+    def _whole(cls, distortion: dict[str, float] | None) -> dict[str, float] | None:
+        if distortion is not None and (missing := _DISTORTION - distortion.keys()):
+            raise ValueError(f"{min(missing)} is missing")
+        return distortion
+
+
+class Detector(_Entry):
+    """Where a score came from. `hunt` is the result of the hunt that made it, which `search` reads."""
+
+    origin: str = ""
+    n_nan: NonNegativeInt
+    negated: bool = False
+    features: Any = None
+    trained_on: Any = None
+    folds: int | None = None
+    joined_on: Any = None
+    score: Any = None
+    hunt: Any = None
+
+
+class Part(_Entry):
+    file: str
+    n_jets: NonNegativeInt
+
+
+class Rounding(_Entry):
+    pt_mantissa_bits: int
+    angle_step: float
+    massless: bool
+
+
+class Constituents(_Entry):
+    max_per_jet: NonNegativeInt | None = None
+    n_truncated: NonNegativeInt | None = None
+    rounding: Rounding | None = None
+    fields: list[str] = []
+    files: list[Part]
+
+
+class KindsEntry(_Entry):
+    catalogue: str
+    max_per_jet: NonNegativeInt | None = None
+
+
+class Provenance(_Entry):
+    inputs: list[dict[str, Any]] = []
+    notes: list[str] = []
+    left_out: dict[str, int] = {}
+    warnings: list[str] = []
+    index: str | None = None
+    shuffled: bool = False
+
+
+class Manifest(_Entry):
+    format: str
+    format_version: int
+    id: str
+    kind: AtlasKind
+    description: str
+    n_jets: NonNegativeInt
+    units: dict[str, str] = {}
+    compact: bool
+    samples: list[Sample]
+    columns: dict[str, Column]
+    embeddings: dict[str, EmbeddingInfo]
+    detectors: dict[str, Detector]
+    constituents: Constituents | None
+    provenance: Provenance
+    kinds: KindsEntry | None = None
+
+    @property
+    def parts(self) -> list[Part]:
+        """The files of constituents, in order."""
+        return self.constituents.files if self.constituents else []
+
+    @property
+    def own_files(self) -> set[str]:
+        """Every file that the manifest vouches for, relative to the atlas's folder."""
+        models = [entry.model for entry in self.embeddings.values() if entry.model is not None]
+        files = {entry.file for entry in self.columns.values()} | {part.file for part in self.parts}
+        return files | {f"{model}/{file}" for model in models for file in (CARD, WEIGHTS)}
+
+    def check_consistent(self) -> Self:
+        """A manifest that is still being filled is not, so this is no validator."""
+        needed = {"sample", "is_signal", "weight", "event", *(f"score_{name}" for name in self.detectors)}
+        needed.update(column for embedding in self.embeddings.values() for column in embedding.columns)
+        needed.update(["kind"] if self.kinds else [])
+        if missing := needed - self.columns.keys():
+            raise ValueError(f"it does not list the column {min(missing)!r}")
+        totals = {sum(sample.n_jets for sample in self.samples)}
+        if self.constituents:
+            totals.add(sum(part.n_jets for part in self.parts))
+        if totals != {self.n_jets}:
+            raise ValueError("its counts of jets disagree")
+        return self
 
 
 def check_kind(kind: str) -> None:
@@ -54,24 +173,24 @@ def check_kind(kind: str) -> None:
         raise JetlensError(f"Unknown kind of atlas {kind!r}. Choose from {', '.join(KINDS)}.")
 
 
-def new_manifest(kind: str, description: str, compact: bool) -> Manifest:
+def new_manifest(kind: Any, description: str, compact: bool) -> Manifest:
     check_kind(kind)
-    return {
-        "format": FORMAT,
-        "format_version": FORMAT_VERSION,
-        "id": uuid.uuid4().hex,
-        "kind": kind,
-        "description": description,
-        "n_jets": 0,
-        "units": {"energy": "GeV", "angle": "rad"},
-        "compact": compact,
-        "samples": [],
-        "columns": {},
-        "embeddings": {},
-        "detectors": {},
-        "constituents": None,
-        "provenance": stamp(),
-    }
+    return Manifest(
+        format=FORMAT,
+        format_version=FORMAT_VERSION,
+        id=uuid.uuid4().hex,
+        kind=kind,
+        description=description,
+        n_jets=0,
+        units={"energy": "GeV", "angle": "rad"},
+        compact=compact,
+        samples=[],
+        columns={},
+        embeddings={},
+        detectors={},
+        constituents=None,
+        provenance=Provenance(**stamp()),
+    )
 
 
 def stamp() -> dict[str, Any]:
@@ -80,7 +199,8 @@ def stamp() -> dict[str, Any]:
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
     with replacing(folder / FILE_NAME) as temporary:
-        temporary.write_text(json.dumps(manifest, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+        text = json.dumps(manifest.to_dict(), indent=1, allow_nan=False)
+        temporary.write_text(text + "\n", encoding="utf-8")
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -90,22 +210,20 @@ def read_manifest(folder: Path) -> Manifest:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES >> 20} MB")
-        manifest = json.loads(path.read_bytes())
-        if manifest["format"] != FORMAT:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] != FORMAT:
             raise ValueError("it belongs to another program")
-        if manifest["format_version"] <= FORMAT_VERSION:
-            ManifestSchema.model_validate(manifest)
+        if stored["format_version"] <= FORMAT_VERSION:
+            return Manifest.model_validate(stored).check_consistent()
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise JetlensError(
             f"{folder / FILE_NAME} is not a valid atlas manifest: {_cause(error)}. "
             "Copy or build the atlas again."
         ) from error
-    if manifest["format_version"] > FORMAT_VERSION:
-        raise JetlensError(
-            f"{folder} is an atlas of format version {manifest['format_version']}, newer than version "
-            f"{FORMAT_VERSION}, which this jetlens reads. Upgrade jetlens."
-        )
-    return manifest
+    raise JetlensError(
+        f"{folder} is an atlas of format version {stored['format_version']}, newer than version "
+        f"{FORMAT_VERSION}, which this jetlens reads. Upgrade jetlens."
+    )
 
 
 def _cause(error: Exception) -> str:
@@ -129,11 +247,3 @@ def inside(folder: Path, relative: str) -> Path:
             "An atlas holds all its own files: copy it again, with files in place of links."
         )
     return path
-
-
-def own_files(manifest: Manifest) -> set[str]:
-    """Every file that the manifest vouches for, relative to the atlas's folder."""
-    parts = manifest["constituents"]["files"] if manifest["constituents"] else []
-    models = [entry["model"] for entry in manifest["embeddings"].values() if entry["model"] is not None]
-    files = {entry["file"] for entry in (*manifest["columns"].values(), *parts)}
-    return files | {f"{model}/{file}" for model in models for file in (CARD, WEIGHTS)}

@@ -28,7 +28,7 @@ from jetlens.store.folder import (
     remove_files,
 )
 from jetlens.store.index_folder import remove_index
-from jetlens.store.manifest import FILE_NAME, FORMAT, inside, own_files, read_manifest
+from jetlens.store.manifest import FILE_NAME, FORMAT, inside, read_manifest
 from jetlens.store.updating import clear_work
 
 _DRAFT, _CHUNKS, _MOVES, _REPLACED = "draft", "chunks", "moves.json", "replaced"
@@ -172,7 +172,7 @@ def _dissolve(old: Path, output: Path) -> None:
     remove_index(old)
     # Without its manifest, there is no telling which files are whose.
     with suppress(JetlensError):
-        own = own_files(read_manifest(old))
+        own = read_manifest(old).own_files
         for name in set(files_in(old)) - own - {FILE_NAME}:
             with suppress(OSError):
                 (output / name).parent.mkdir(parents=True, exist_ok=True)

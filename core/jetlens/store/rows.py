@@ -31,7 +31,7 @@ def index_record(index: pd.Index) -> dict[str, Any]:
 def warn_if_unshuffled(manifest: Manifest, values: Any, name: str) -> None:
     """A column of a table from before its shuffle has the same index as one of the atlas built after it."""
     has_index = isinstance(values, pd.Series | pd.DataFrame)
-    if has_index and manifest["provenance"].get("shuffled") and not index_record(values.index):
+    if has_index and manifest.provenance.shuffled and not index_record(values.index):
         message = (
             f"The atlas was built from a shuffled table. The index of {name} counts up from 0, so it is "
             "taken to be in the atlas's order, which is wrong for a column of the table from before the "
@@ -42,11 +42,11 @@ def warn_if_unshuffled(manifest: Manifest, values: Any, name: str) -> None:
 
 def is_input_index(manifest: Manifest, index: pd.Index) -> bool:
     """Whether this is the index of the table that the atlas was built from, in the same order."""
-    return "index" in manifest["provenance"] and manifest["provenance"]["index"] == _digest(index)
+    return manifest.provenance.index == _digest(index)
 
 
 def in_row_order(manifest: Manifest, values: Any, name: str) -> Any:
-    if "index" in manifest["provenance"] and isinstance(values, pd.Series | pd.DataFrame):
+    if manifest.provenance.index and isinstance(values, pd.Series | pd.DataFrame):
         if is_input_index(manifest, values.index):
             return values.reset_index(drop=True)
         if index_record(values.index):
@@ -56,11 +56,11 @@ def in_row_order(manifest: Manifest, values: Any, name: str) -> Any:
                 "of atlas.to_pandas()."
             )
     warn_if_unshuffled(manifest, values, name)
-    return arrays.in_row_order(values, manifest["n_jets"], name)
+    return arrays.in_row_order(values, manifest.n_jets, name)
 
 
 def row_numbers(manifest: Manifest, rows: Any, holder: str) -> np.ndarray:
-    n_jets = manifest["n_jets"]
+    n_jets = manifest.n_jets
     if rows is None or isinstance(rows, slice):
         return np.arange(*(rows or slice(None)).indices(n_jets))
     if type(rows) is not np.ndarray or rows.dtype == object:

@@ -21,7 +21,7 @@ from jetlens.jets.container import Jets
 from jetlens.store.columns import IDS, LABELS, find
 from jetlens.store.constituents import read_constituents
 from jetlens.store.index_folder import IndexFolder
-from jetlens.store.manifest import FILE_NAME, EmbeddingInfo, Manifest, inside, own_files, read_manifest
+from jetlens.store.manifest import FILE_NAME, EmbeddingInfo, Manifest, inside, read_manifest
 from jetlens.store.parquet import ParquetRows
 from jetlens.store.publishing import recover, staging_folder
 from jetlens.store.rows import in_row_order, row_numbers
@@ -35,7 +35,6 @@ class _Snapshot:
     """The atlas as one manifest describes it. It is replaced whole, so no answer mixes old and new."""
 
     manifest: Manifest
-    embeddings: dict[str, EmbeddingInfo]
     files: dict[str, ParquetRows]  # by column
     parts: list[ParquetRows]
     cache: dict[Any, Any] = field(default_factory=dict)
@@ -51,24 +50,22 @@ class _Snapshot:
             return ParquetRows(path, n_rows, path.stat(), keep_footer)
 
         held: dict[str, list[str]] = {}
-        for name, entry in manifest["columns"].items():
-            held.setdefault(entry["file"], []).append(name)
-        files = {relative: file(relative, manifest["n_jets"], True) for relative in held}
+        for name, entry in manifest.columns.items():
+            held.setdefault(entry.file, []).append(name)
+        files = {relative: file(relative, manifest.n_jets, True) for relative in held}
         for relative, names in held.items():
             files[relative].check(names)
-        parts = manifest["constituents"]["files"] if manifest["constituents"] else []
         return cls(
             manifest,
-            {name: EmbeddingInfo.from_dict(entry) for name, entry in manifest["embeddings"].items()},
-            {name: files[entry["file"]] for name, entry in manifest["columns"].items()},
-            [file(part["file"], part["n_jets"], False) for part in parts],
+            {name: files[entry.file] for name, entry in manifest.columns.items()},
+            [file(part.file, part.n_jets, False) for part in manifest.parts],
         )
 
     def whole(self, name: str) -> np.ndarray:
         whole = np.empty(0)
         for rows, values in self.blocks(name):
             if rows.start == 0:
-                whole = np.empty(self.manifest["n_jets"], values.dtype)
+                whole = np.empty(self.manifest.n_jets, values.dtype)
             whole[rows] = values
         return whole
 
@@ -82,7 +79,7 @@ class _Snapshot:
             return values.cast(pa.int8()).fill_null(-1).to_numpy()
         if name != "sample":
             return values.to_numpy()
-        codes = {entry["name"]: code for code, entry in enumerate(self.manifest["samples"])}
+        codes = {entry.name: code for code, entry in enumerate(self.manifest.samples)}
         dtype = np.int8 if len(codes) < 128 else np.int16
         pieces = [np.empty(0, dtype)]
         for chunk in values.chunks:
@@ -148,11 +145,7 @@ class Store:
             return True
 
     def __len__(self) -> int:
-        return self.manifest["n_jets"]
-
-    def __repr__(self) -> str:
-        held = f"{len(self):,} jets, maps {self.maps}, detectors {self.detectors}"
-        return f"<{type(self).__name__} {self.name!r}: {held}>"
+        return self.manifest.n_jets
 
     @property
     def manifest(self) -> Manifest:
@@ -162,7 +155,7 @@ class Store:
     @property
     def embeddings(self) -> dict[str, EmbeddingInfo]:
         """The geometry, columns and measured distortion of each embedding, by name."""
-        return self._snapshot.embeddings
+        return self.manifest.embeddings
 
     @property
     def cache(self) -> dict[Any, Any]:
@@ -182,19 +175,17 @@ class Store:
     @property
     def samples(self) -> tuple[str, ...]:
         """The names of the samples, in the order in which they first appear."""
-        return tuple(entry["name"] for entry in self.manifest["samples"])
+        return tuple(entry.name for entry in self.manifest.samples)
 
     @property
     def observables(self) -> tuple[str, ...]:
         """The names of the columns that describe the jets, such as "mass" and "tau21"."""
-        return tuple(
-            name for name, entry in self.manifest["columns"].items() if entry["role"] == "observable"
-        )
+        return tuple(name for name, entry in self.manifest.columns.items() if entry.role == "observable")
 
     @property
     def detectors(self) -> tuple[str, ...]:
         """The names of the detectors. The scores of each are in the column `score_<name>`."""
-        return tuple(self.manifest["detectors"])
+        return tuple(self.manifest.detectors)
 
     @property
     def maps(self) -> tuple[str, ...]:
@@ -205,23 +196,23 @@ class Store:
     def columns(self) -> tuple[str, ...]:
         """The names of the columns of `to_pandas()`, which omits embeddings of over two dimensions."""
         hidden = {name for info in self.embeddings.values() if info.dim != 2 for name in info.columns}
-        return tuple(name for name in self.manifest["columns"] if name not in hidden)
+        return tuple(name for name in self.manifest.columns if name not in hidden)
 
     @property
     def has_constituents(self) -> bool:
         """Whether the jets' particles are stored. An atlas that was built from a table has none."""
-        return self.manifest["constituents"] is not None
+        return self.manifest.constituents is not None
 
     @property
     def particle_fields(self) -> tuple[str, ...]:
         """What is stored of each particle besides its momentum, such as `charge` and `type`."""
-        return tuple((self.manifest["constituents"] or {}).get("fields", ()))
+        return tuple(self.manifest.constituents.fields if self.manifest.constituents else ())
 
     @property
     def truncation(self) -> int | None:
         """The number of constituents at which jets were cut short, or None if every jet is whole."""
-        entry = self.manifest["constituents"] or {}
-        return entry.get("max_per_jet") if entry.get("n_truncated") != 0 else None
+        entry = self.manifest.constituents
+        return entry.max_per_jet if entry and entry.n_truncated != 0 else None
 
     @property
     def sample_codes(self) -> np.ndarray:
@@ -311,7 +302,7 @@ class Store:
     def warn_if_truncated(self, consequence: str, needed: int | None = None) -> None:
         """Warn if jets were cut short at fewer than the `needed` constituents. None stands for all."""
         if self.truncation and (needed is None or needed > self.truncation):
-            count = self.manifest["constituents"].get("n_truncated")
+            count = self.manifest.constituents and self.manifest.constituents.n_truncated
             share = f", which cuts {count:,} of its {len(self):,} jets short" if count else ""
             message = (
                 f"{self.name!r} keeps only the {self.truncation} hardest constituents of a jet{share}, so "
@@ -326,7 +317,7 @@ class Store:
             raise JetlensError(
                 f"The embedding {embedding!r} of {self.path} came as coordinates, with no model."
             )
-        for name in own_files(self.manifest):
+        for name in self.manifest.own_files:
             if name.startswith(f"{info.model}/"):
                 inside(self.path, name)
         # A rebuilt atlas has another model under the same name.

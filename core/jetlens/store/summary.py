@@ -1,26 +1,23 @@
 """What `jetlens info` says about an atlas, from its manifest alone."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from jetlens.embedding.geometry import Poincare
 from jetlens.io.report import ReadReport
-from jetlens.store.manifest import EmbeddingInfo
+from jetlens.store.manifest import Detector, EmbeddingInfo
 from jetlens.store.store import Store
 
 _MOST_LINES = 30
 
 
 def summary(store: Store) -> str:
-    manifest, provenance = store.manifest, store.manifest["provenance"]
-    noun = "images" if manifest["kind"] == "images" else "jets"
-    lines = [f"{store.path}: {len(store):,} {noun}", *filter(None, [manifest["description"]])]
-    lines += _section("Samples", [(entry["name"], f"{entry['n_jets']:,}") for entry in manifest["samples"]])
+    manifest, provenance = store.manifest, store.manifest.provenance
+    noun = "images" if manifest.kind == "images" else "jets"
+    lines = [f"{store.path}: {len(store):,} {noun}", *filter(None, [manifest.description])]
+    lines += _section("Samples", [(entry.name, f"{entry.n_jets:,}") for entry in manifest.samples])
     lines += _section("Embeddings", [(name, _embedding(info)) for name, info in store.embeddings.items()])
-    lines += _section(
-        "Detectors", [(name, _detector(entry)) for name, entry in manifest["detectors"].items()]
-    )
-    inputs = provenance.get("inputs", [])
+    lines += _section("Detectors", [(name, _detector(entry)) for name, entry in manifest.detectors.items()])
+    inputs = provenance.inputs
     lines += _section(
         "Inputs",
         [
@@ -32,17 +29,17 @@ def summary(store: Store) -> str:
         f"Observables: {', '.join(store.observables) or 'none'}",
         f"Constituents: {_constituents(store)}",
         f"Particle fields: {', '.join(store.particle_fields) or 'none'}",
-        f"Kinds of jet: {manifest['kinds']['catalogue'] if manifest.get('kinds') else 'none'}",
+        f"Kinds of jet: {manifest.kinds.catalogue if manifest.kinds else 'none'}",
     ]
-    lines += provenance.get("notes", [])
+    lines += provenance.notes
     # The manifest may be a stranger's, and control characters would reach the terminal.
     return "\n".join("".join(filter(str.isprintable, line)) for line in lines)
 
 
 def doubts(store: Store) -> list[str]:
     """What the build warned of."""
-    provenance = store.manifest["provenance"]
-    messages = [*provenance.get("warnings", []), ReadReport(0, provenance.get("left_out", {})).summary()]
+    provenance = store.manifest.provenance
+    messages = [*provenance.warnings, ReadReport(0, provenance.left_out).summary()]
     return ["".join(filter(str.isprintable, message)) for message in messages if message]
 
 
@@ -68,21 +65,21 @@ def _embedding(info: EmbeddingInfo) -> str:
     )
 
 
-def _detector(entry: dict[str, Any]) -> str:
+def _detector(entry: Detector) -> str:
     parts = [
-        entry.get("origin"),
-        entry.get("trained_on") and f"trained on {entry['trained_on']} in {entry.get('folds')} folds",
-        entry.get("negated") and "negated",
-        entry.get("n_nan") and f"{entry['n_nan']:,} NaN scores",
+        entry.origin,
+        entry.trained_on and f"trained on {entry.trained_on} in {entry.folds} folds",
+        entry.negated and "negated",
+        entry.n_nan and f"{entry.n_nan:,} NaN scores",
     ]
     return ", ".join(map(str, filter(None, parts)))
 
 
 def _constituents(store: Store) -> str:
-    if not store.has_constituents:
+    entry = store.manifest.constituents
+    if entry is None:
         return "none"
-    entry = store.manifest["constituents"]
     text = f"the {store.truncation} hardest of each jet" if store.truncation else "all"
-    text += ", rounded" if entry.get("rounding") else ""
-    cut = entry.get("n_truncated")
+    text += ", rounded" if entry.rounding else ""
+    cut = entry.n_truncated
     return f"{text}. This cuts {cut:,} jets ({cut / len(store):.0%}) short" if cut else text

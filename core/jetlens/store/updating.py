@@ -22,7 +22,7 @@ from jetlens.store.folder import (
     locked,
     remove_files,
 )
-from jetlens.store.manifest import FILE_NAME, Manifest, inside, own_files, read_manifest, write_manifest
+from jetlens.store.manifest import FILE_NAME, Manifest, inside, read_manifest, write_manifest
 
 _NEW, _JOURNAL = "new", "journal.json"
 
@@ -34,10 +34,10 @@ def updating(folder: Path, atlas_id: str) -> Iterator[tuple[Path, Manifest]]:
     try:
         with locked(folder, LOCK_WAIT_SECONDS):
             manifest = read_manifest(folder)
-            if manifest["id"] != atlas_id:
+            if manifest.id != atlas_id:
                 raise JetlensError(f"{folder} was rebuilt since it was opened. Open it again.")
             clear_work(folder)
-            before, new = own_files(manifest), inside(folder, f"{WORK}/{_NEW}")
+            before, new = manifest.own_files, inside(folder, f"{WORK}/{_NEW}")
             try:
                 new.mkdir(parents=True)
                 yield new, manifest
@@ -57,7 +57,7 @@ def clear_work(folder: Path) -> None:
     if is_folder(folder / WORK):
         with suppress(FileNotFoundError, ValueError, JetlensError):
             listed = set(json.loads((folder / WORK / _JOURNAL).read_bytes()))
-            remove_files(folder, listed - own_files(read_manifest(folder)))
+            remove_files(folder, listed - read_manifest(folder).own_files)
         shutil.rmtree(folder / WORK)
 
 
@@ -65,7 +65,7 @@ def _commit(folder: Path, new: Path, manifest: Manifest, before: set[str]) -> No
     places = {name: inside(folder, name) for name in files_in(new)}
     write_manifest(new, manifest)
     with replacing(folder / WORK / _JOURNAL) as journal:
-        journal.write_text(json.dumps([*places, *(before - own_files(manifest))]), encoding="utf-8")
+        journal.write_text(json.dumps([*places, *(before - manifest.own_files)]), encoding="utf-8")
     for name, place in places.items():
         place.parent.mkdir(parents=True, exist_ok=True)
         (new / name).rename(place)

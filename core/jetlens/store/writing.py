@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from jetlens.embedding.geometry import Euclidean
 from jetlens.jets.observables import LABELS
 from jetlens.store.columns import (
     DISTORTION_PREFIX,
@@ -19,7 +20,7 @@ from jetlens.store.columns import (
     role_of,
 )
 from jetlens.store.folder import MAIN_TABLE
-from jetlens.store.manifest import Manifest, inside, write_manifest
+from jetlens.store.manifest import Column, Detector, Manifest, Sample, inside, write_manifest
 from jetlens.store.parquet import FLOAT32_BITS, write_columns
 
 COMPACT_BITS = 11
@@ -44,8 +45,8 @@ def finish_atlas(
             yield conform(table, schema)
 
     store_columns(folder, manifest, MAIN_TABLE, counted(), schema, origins)
-    manifest["n_jets"] = samples.total()
-    manifest["samples"] = [{"name": name, "n_jets": count} for name, count in samples.items()]
+    manifest.n_jets = samples.total()
+    manifest.samples = [Sample(name=name, n_jets=count) for name, count in samples.items()]
     write_manifest(folder, manifest)
 
 
@@ -58,10 +59,10 @@ def store_columns(
     origins: Mapping[str, dict[str, Any]],
 ) -> None:
     """Write one file of columns. `origins` says, by detector name, where its scores came from."""
-    check_names(list({*manifest["columns"], *schema.names}), "column", MAX_COLUMNS)
-    embeddings = manifest["embeddings"].values()
-    named = {column: "coordinate" for entry in embeddings for column in entry["columns"]}
-    named |= {KIND: "kind"} if manifest.get("kinds") else {}
+    check_names(list({*manifest.columns, *schema.names}), "column", MAX_COLUMNS)
+    embeddings = manifest.embeddings.values()
+    named = {column: "coordinate" for entry in embeddings for column in entry.columns}
+    named |= {KIND: "kind"} if manifest.kinds else {}
     roles = {field.name: named.get(field.name) or role_of(field) for field in schema}
     n_nan = {name: 0 for name, role in roles.items() if role == "score"}
 
@@ -73,16 +74,14 @@ def store_columns(
 
     path = inside(folder, file)
     path.parent.mkdir(exist_ok=True)
-    write_columns(path, counted(), schema, _compact_bits(manifest, schema) if manifest["compact"] else {})
+    write_columns(path, counted(), schema, _compact_bits(manifest, schema) if manifest.compact else {})
 
-    manifest["columns"].update({name: {"file": file, "role": role} for name, role in roles.items()})
+    manifest.columns.update({name: Column(file=file, role=role) for name, role in roles.items()})
     for column, count in n_nan.items():
         name = column.removeprefix(SCORE_PREFIX)
-        manifest["detectors"][name] = {
-            "origin": "column of the input",
-            **origins.get(name, {}),
-            "n_nan": count,
-        }
+        manifest.detectors[name] = Detector.model_validate(
+            {"origin": "column of the input", **origins.get(name, {}), "n_nan": count}
+        )
 
 
 def _compact_bits(manifest: Manifest, schema: pa.Schema) -> dict[str, int]:
@@ -92,9 +91,9 @@ def _compact_bits(manifest: Manifest, schema: pa.Schema) -> dict[str, int]:
     columns, which may be scores or ids. Coarse rounding of a map would show as a grid when zoomed in.
     """
     bits = dict.fromkeys(LABELS, COMPACT_BITS)
-    for name, entry in manifest["embeddings"].items():
-        is_fine = len(entry["columns"]) == 2 or entry["geometry"]["name"] != "euclidean"
-        bits |= dict.fromkeys(entry["columns"], FLOAT32_BITS if is_fine else COMPACT_BITS)
+    for name, entry in manifest.embeddings.items():
+        is_fine = entry.dim == 2 or entry.geometry != Euclidean()
+        bits |= dict.fromkeys(entry.columns, FLOAT32_BITS if is_fine else COMPACT_BITS)
         bits[DISTORTION_PREFIX + name] = COMPACT_BITS
     floats = [field.name for field in schema if pa.types.is_floating(field.type)]
     return {name: bits[name] for name in floats if name in bits}

@@ -69,12 +69,12 @@ def _settings(atlas: Atlas, embedding: str, signals: tuple[str, ...], seed: int)
 
 def measure(atlas: Atlas, embedding: str | None = None, seed: int = 0) -> dict[str, Any]:
     """Every detector under every setting, and the summary of each kind of change, as plain data."""
-    index = q.map_index(atlas, embedding)
+    index = q.map_index(atlas.store, embedding)
     if not (atlas.detectors and index.has_signal and index.has_background):
         raise JetlensError(f"{atlas.name} needs scores, and jets labelled as signal and as background.")
     labels, codes, weights = atlas.labels, atlas.sample_codes, atlas.column("weight")
     signal = labels == 1
-    usable = (labels >= 0) & q.mask(index, q.Selection(filters=default_filters(atlas)))
+    usable = (labels >= 0) & q.mask(index, q.Selection(filters=default_filters(atlas.store)))
     scores = {name: atlas.column(index.score_column(name)) for name in atlas.detectors}
     # A stream of its own, or it would repeat the draws of a sample that was made with the same seed.
     draw = np.random.default_rng([seed, 1]).random(len(atlas))

@@ -57,7 +57,7 @@ def build(session: Session) -> html.Html:
     content = (
         EXPLANATION,
         html.element("h2", f"This atlas: {display.name}"),
-        html.element("p", size, atlas.manifest["description"]),
+        html.element("p", size, atlas.store.manifest.description),
         html.table(["Embedding", "Geometry", "Dimensions", "Mean relative error of distances"], rows),
         html.element("p", f"jetlens {version('jetlens')}", classes="note"),
     )

@@ -22,16 +22,16 @@ class AtlasDisplay:
         self.atlas, self.name = atlas, name
         self.detector_colours = palette.detector_colours(atlas.detectors)
         self.columns = (*atlas.observables, *(SCORE_PREFIX + detector for detector in atlas.detectors))
-        roles = {name: atlas.manifest["columns"][name]["role"] for name in atlas.columns}
+        roles = {name: atlas.store.manifest.columns[name].role for name in atlas.columns}
         self.numeric_columns = tuple(
             name for name, role in roles.items() if role != "text" and name != "sample"
         )
-        self.noun = titles.noun(atlas)
+        self.noun = titles.noun(atlas.store)
 
     @cached_property
     def sample_colours(self) -> dict[str, str]:
         """They depend on which samples are signal, so they wait for the index."""
-        return palette.of_samples(self.atlas)
+        return palette.of_samples(self.atlas.store)
 
     @property
     def samples(self) -> tuple[str, ...]:
@@ -39,12 +39,12 @@ class AtlasDisplay:
 
     def title(self, column: str) -> str:
         """A column's axis title, with its unit."""
-        return titles.axis_title(self.atlas, column)
+        return titles.axis_title(self.atlas.store, column)
 
     def is_outdated(self) -> bool:
         """Whether the atlas on disk is no longer this one. A copy made over it may have the same manifest."""
         try:
-            self.atlas.check_unchanged()
+            self.atlas.store.check_unchanged()
         except JetlensError:
             return True
         return self.atlas.has_changed

@@ -40,8 +40,8 @@ class Preparation:
 
     def _run(self) -> None:
         try:
-            q.precompute(self.atlas, lambda done, total: setattr(self, "steps", (done, total + 1)))
-            first = q.ResolvedView(self.atlas, initial(self.display))
+            q.precompute(self.atlas.store, lambda done, total: setattr(self, "steps", (done, total + 1)))
+            first = q.ResolvedView(self.atlas.store, initial(self.display))
             with suppress(JetlensError):  # a page that meets the same error shows it
                 load_first_answers(first)
                 maps.jets(first, maps.viewport(first, (64, 64)), palette.LIGHT)
@@ -56,7 +56,7 @@ class Preparation:
 
 def preparation_of(display: AtlasDisplay) -> Preparation:
     """It starts when it is first asked for."""
-    return display.atlas.cache.setdefault("preparations", Cache(math.inf)).get(
+    return display.atlas.store.cache.setdefault("preparations", Cache(math.inf)).get(
         None, lambda: Preparation(display)
     )
 

@@ -59,7 +59,7 @@ class Session:
     def __init__(self, display: AtlasDisplay, state: State, owns_page: bool = True) -> None:
         self.display, self.atlas = display, display.atlas
         self.state = adapted(state, display)
-        self._resolved = q.ResolvedView(self.atlas, self.state)
+        self._resolved = q.ResolvedView(self.atlas.store, self.state)
         self.history = History()
         self.frames = Frames(self.draw, self._draw_first, self._ahead if len(self.atlas) > LARGE else None)
         self.bridge = Bridge(
@@ -84,7 +84,7 @@ class Session:
     def resolved(self) -> q.ResolvedView:
         """What every table and plot is made from. It never changes, so a thread may work on it."""
         if self._resolved.view is not self.state:
-            self._resolved = q.ResolvedView(self.atlas, self.state)
+            self._resolved = q.ResolvedView(self.atlas.store, self.state)
         return self._resolved
 
     @property

@@ -48,16 +48,16 @@ def initial(display: AtlasDisplay) -> State:
     If the newest score is that of a hunt, the page is the one that shows the hunt.
     """
     atlas, shipped = display.atlas, pretrained.names(pretrained.DETECTORS)
-    origins = {name: atlas.manifest["detectors"][name]["origin"] for name in atlas.detectors}
+    origins = {name: atlas.store.manifest.detectors[name].origin for name in atlas.detectors}
     own = [name for name, origin in origins.items() if not origin.startswith("shipped detector")]
     usual = sorted(atlas.detectors, key=lambda name: name not in PAPER_DETECTORS)
     own.sort(key=lambda name: (name in shipped, usual.index(name)))
     reference = [REFERENCE] if own and REFERENCE in usual else []
     detectors = list(dict.fromkeys([*own, *reference, *usual]))[:2]
     state = adapted(
-        default_view(atlas).but(detectors=detectors, detector=next(iter(detectors), None)), display
+        default_view(atlas.store).but(detectors=detectors, detector=next(iter(detectors), None)), display
     )
-    if atlas.detectors and atlas.detectors[-1] in hunt_names(atlas):
+    if atlas.detectors and atlas.detectors[-1] in hunt_names(atlas.store):
         state = state.but(page="resonance")
     is_first = state.detectors == tuple(detectors)
     return state if is_first else state.with_section(DetectorOptions(first=detectors[0]))
@@ -67,7 +67,7 @@ def adapted(state: State, display: AtlasDisplay) -> State:
     """The state without what the atlas lacks, so that a stale link still opens with all the rest."""
     atlas = display.atlas
     embedding = state.embedding if state.embedding in atlas.maps else atlas.maps[0]
-    index = q.map_index(atlas, embedding)
+    index = q.map_index(atlas.store, embedding)
     same_map, in_disk = embedding == state.embedding, isinstance(index.geometry, Poincare)
     can_recentre = in_disk and math.hypot(*state.centre or (0, 0)) <= MAX_CENTRE_RADIUS
     regions = [r for r in state.regions if all(shape.embedding in atlas.maps for shape in r.shapes)]
@@ -75,7 +75,9 @@ def adapted(state: State, display: AtlasDisplay) -> State:
     kinds = threshold_kinds(index)
     colourings = ("sample", "density", *(f"column:{column}" for column in display.columns))
     same_kinds = set(state.kinds) <= set(atlas.columns)
-    n_kinds = len(kinds_of(atlas, state.kind_source).table) if same_kinds and state.kind is not None else 0
+    n_kinds = (
+        len(kinds_of(atlas.store, state.kind_source).table) if same_kinds and state.kind is not None else 0
+    )
     return state.but(
         atlas=display.name,
         embedding=embedding,

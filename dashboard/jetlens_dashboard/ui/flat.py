@@ -13,7 +13,7 @@ def flat_switch(session: Session) -> html.Html:
     """Buttons for the jet mass and pT. An atlas with no mass gets a list of its observables."""
     block, observables = html.Html(label="flat"), session.atlas.observables
     choices: dict[tuple[str, ...], tuple[str, str]] = {(): ("Raw", "Use the scores as they are stored")}
-    if mass := jet_mass(session.atlas):
+    if mass := jet_mass(session.atlas.store):
         choices[mass,] = ("Flat in mass", _FLAT.format("jet mass"))
         if "pt" in observables:
             choices[mass, "pt"] = ("Mass and pT", _FLAT.format("jet mass and pT"))
@@ -67,7 +67,7 @@ def _make_flat(session: Session, columns: tuple[str, ...]) -> None:
             kind = threshold_kinds(session.index)[0]
             state = state.but(threshold_as=kind, efficiency=float(f"{session.resolved.efficiency(kind):.3g}"))
         cuts: list[q.Brush | q.Filter] = [*state.brushes, *state.filters]
-        if gone := [each for each in cuts if is_score(session.atlas, each.column)]:
+        if gone := [each for each in cuts if is_score(session.atlas.store, each.column)]:
             named = ", ".join(map(session.resolved.describe_range, gone))
             session.notify(f"The scores are on another scale now, so this no longer applies: {named}.")
         brushes, filters = (

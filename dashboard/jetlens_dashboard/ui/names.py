@@ -10,7 +10,7 @@ LONGEST = 22
 
 
 def cut(session: Session, name: str, longest: int = LONGEST) -> Markup:
-    text = label(session.atlas, name, longest)
+    text = label(session.atlas.store, name, longest)
     return html.join([name]) if text == name else html.element("span", text, title=name)
 
 
@@ -26,4 +26,4 @@ def listed(session: Session, detectors: tuple[str, ...]) -> str:
     """Some detectors in a sentence."""
     if len(detectors) > 3:
         return f"the {len(detectors)} chosen detectors"
-    return ", ".join(label(session.atlas, name, LONGEST) for name in detectors)
+    return ", ".join(label(session.atlas.store, name, LONGEST) for name in detectors)

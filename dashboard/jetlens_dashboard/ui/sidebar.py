@@ -56,15 +56,15 @@ def sidebar(session: Session, used: Callable[[State], Collection[str]]) -> html.
 def _filters(session: Session) -> html.Html:
     """Cuts that are typed, with buttons for the usual ones in an atlas of two-jet events."""
     block, atlas = html.Html(label="filters"), session.atlas
-    usual = JETS_OF_AN_EVENT if default_filters(atlas) else {}
+    usual = JETS_OF_AN_EVENT if default_filters(atlas.store) else {}
 
     def add(text: str) -> None:
         def filtered(state: State) -> State:
             # Without flat scores, which would be fitted here and now, or the kinds, which may be unusable.
-            typed = typed_filter(atlas, state, text)
+            typed = typed_filter(atlas.store, state, text)
             where = f"{typed.column} {typed.comparison} {typed.value!r}"
-            after = q.resolve_view(atlas, state.but(flat=(), kinds=(), kind=None), where=where)
-            next(typed.blocks(atlas))  # refuses a column of text while nothing has changed yet
+            after = q.resolve_view(atlas.store, state.but(flat=(), kinds=(), kind=None), where=where)
+            next(typed.blocks(atlas.store))  # refuses a column of text while nothing has changed yet
             return state.but(filters=after.view.filters)
 
         if text.strip():
@@ -205,7 +205,7 @@ def _counted(title: str, on: int, every: int) -> str:
 
 def _samples(session: Session) -> html.Html:
     block, colours = html.Html(label="samples"), session.display.sample_colours
-    sizes = {entry["name"]: entry["n_jets"] for entry in session.atlas.manifest["samples"]}
+    sizes = {entry.name: entry.n_jets for entry in session.atlas.store.manifest.samples}
     block.on(
         "toggle",
         lambda name: session.update(hidden_samples=controls.toggled(session.state.hidden_samples, name)),

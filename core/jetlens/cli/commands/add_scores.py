@@ -47,7 +47,7 @@ def add_scores(
             tree=tree,
             overwrite=overwrite,
         )
-    joined = opened.manifest["detectors"][names[0]]["joined_on"]
+    joined = opened.store.manifest.detectors[names[0]].joined_on
     how = "in order" if isinstance(joined, str) else f"on {', '.join(joined)}"
     added = ", ".join(f"score_{each}" for each in names)
     console.print(f"Added {added} for {len(opened):,} jets to {output or atlas}, joined {how}.")

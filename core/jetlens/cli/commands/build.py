@@ -120,7 +120,7 @@ def build(
             overwrite=overwrite,
             on_progress=reporting(bar, "Building, in chunks"),
         )
-    console.print(summary(atlas))
+    console.print(summary(atlas.store))
     console.print(f"Next: jetlens serve {output}")
 
 

@@ -30,5 +30,5 @@ def decorrelate(
     with adding_to(atlas, output, overwrite) as opened:
         columns = listed(against, opened.columns) or True
         added = opened.decorrelate(detector, columns, name, where=where, jet=jet, overwrite=overwrite)
-        origin = opened.manifest["detectors"][added]["origin"]
+        origin = opened.store.manifest.detectors[added].origin
     console.print(f"Added the score {added} to {output or atlas}: {origin}.")

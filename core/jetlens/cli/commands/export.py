@@ -32,7 +32,7 @@ def export(
     from jetlens.view.polygon import read_polygon
 
     opened = Atlas.open(atlas)
-    mask = typed_mask(opened, sample or [], where or [])
+    mask = typed_mask(opened.store, sample or [], where or [])
     selection: dict[str, object] = {"samples": sample or [], "cuts": where or []}
     if polygon is not None:
         vertices, embedding = read_polygon(polygon), embedding or next(iter(opened.maps), "euclidean")

@@ -20,5 +20,7 @@ def info(
 
     opened = Atlas.open(atlas)
     console.print(
-        json.dumps(opened.manifest, indent=1) if as_json else "\n".join([summary(opened), *doubts(opened)])
+        json.dumps(opened.manifest, indent=1)
+        if as_json
+        else "\n".join([summary(opened.store), *doubts(opened.store)])
     )

@@ -84,7 +84,7 @@ def roc(
     if not opened.detectors:
         raise JetlensError(f"{atlas} has no scores. Add some with `jetlens score` or `jetlens add-scores`.")
     resolved = resolve_view(
-        opened,
+        opened.store,
         view and View.open(view),
         background_efficiency=background_efficiency,
         signal_efficiency=signal_efficiency,

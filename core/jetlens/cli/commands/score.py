@@ -51,7 +51,7 @@ def score(
         raise JetlensError("Give either --detector with a name or folder, or --onnx with a network's file.")
     network = net.NetworkOptions.of(locals()).network()
     with adding_to(atlas, output, overwrite) as opened, progress_bar() as bar:
-        before = dict(opened.manifest["columns"])
+        before = dict(opened.store.manifest.columns)
         first = opened.score(
             network or detector,
             name,
@@ -67,12 +67,12 @@ def score(
             overwrite=overwrite,
             on_progress=reporting(bar, "Scoring"),
         )
-    new = [column for column, entry in opened.manifest["columns"].items() if entry != before.get(column)]
+    new = [column for column, entry in opened.store.manifest.columns.items() if entry != before.get(column)]
     added = [column for column in new if column.startswith("score_")]
     added += [f"the map {each}" for each in opened.maps if opened.embeddings[each].columns[0] in new]
     console.print(f"Added {', '.join(added)} for {len(opened):,} jets to {output or atlas}.")
-    origin = opened.manifest["detectors"][first]
-    if used := origin.get("features"):
+    origin = opened.store.manifest.detectors[first]
+    if used := origin.features:
         console.print(f"Its features: {', '.join(used)}. --features chooses others.")
     if network and len(network.scores) == 1:
-        console.print(f"The score is {origin['score']}. --class and --against choose another.")
+        console.print(f"The score is {origin.score}. --class and --against choose another.")

@@ -24,12 +24,12 @@ def breadth(
     overwrite: Overwrite = False,
 ) -> None:
     """Every detector's breadth, raw and flat in mass, and the checks that the number can be trusted."""
-    from jetlens.atlas import Atlas
+    from jetlens.store.store import Store
     from jetlens.studies import breadth, stored
 
     if output:
         refuse_existing(output / "breadth.json", overwrite)
-    results = breadth.measure(Atlas.open(atlas), Atlas.open(whole) if whole else None, deals, seed)
+    results = breadth.measure(Store.open(atlas), Store.open(whole) if whole else None, deals, seed)
     console.print("\n\n".join(tables(results)))
     if output:
         stored.write(output / "breadth.json", results)
@@ -44,15 +44,15 @@ def left_out(
     overwrite: Overwrite = False,
 ) -> None:
     """The flat breadth of `wide` on whole families of signal, when it is trained without them."""
-    from jetlens.atlas import Atlas
     from jetlens.io.read import read
+    from jetlens.store.store import Store
     from jetlens.studies import left_out, stored
 
     if output:
         refuse_existing(output / "left-out.json", overwrite)
     with progress_bar() as bar:
         task = bar.add_task("Training", total=len(left_out.GROUPS))
-        results = left_out.measure(read(training), Atlas.open(atlas), on_progress=lambda: bar.advance(task))
+        results = left_out.measure(read(training), Store.open(atlas), on_progress=lambda: bar.advance(task))
     rows = (
         [
             ", ".join(group["families"]),

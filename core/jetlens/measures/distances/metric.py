@@ -102,7 +102,7 @@ def warn_if_truncated(metric: Metric, consequence: str) -> None:
 
 def metric_of(store: Store, embedding: str | None = None) -> Metric:
     """The exact distance of an atlas. Jets are aligned as for the model of `embedding`, or else the first."""
-    if store.manifest["kind"] == "images":
+    if store.manifest.kind == "images":
         return ImageMetric(store)
     modelled = [name for name, info in store.embeddings.items() if info.model]
     if not modelled:

@@ -35,7 +35,7 @@ def class_sets(atlas: Atlas) -> dict[str, list[str]]:
 
 def draw(atlas: Atlas, samples: Sequence[str], count: int, seed: int) -> Jets:
     """`count` random jets, in equal numbers from each sample as far as it has them."""
-    if atlas.manifest["kind"] == "images":
+    if atlas.store.manifest.kind == "images":
         raise JetlensError(f"{atlas.path} holds images. Measure it with `jetlens study digits`.")
     random, codes = np.random.default_rng(seed), atlas.sample_codes
     shares = map(len, np.array_split(np.arange(count), len(samples)))
@@ -57,7 +57,7 @@ def run(
         name: measure([draw(atlas, samples, jets, seed) for seed in range(draws)], models, advance)
         for name, samples in class_sets(atlas).items()
     }
-    classes = class_distances(atlas, np.arange(len(atlas)), seconds=3 * (jets / 500) ** 2)
+    classes = class_distances(atlas.store, np.arange(len(atlas)), seconds=3 * (jets / 500) ** 2)
     return {"title": "Simulated jets", "metric": "EMD", "sets": sets, "classes": classes}
 
 

@@ -72,20 +72,20 @@ def make_atlas(
         overwrite=overwrite,
     )
     atlas = Atlas.open(folder)
-    with updating(atlas.path, atlas.manifest["id"]) as (new, manifest):
-        manifest["embeddings"][MAP] = embeddings.entry(new, MAP, model, None)
+    with updating(atlas.path, atlas.store.manifest.id) as (new, manifest):
+        manifest.embeddings[MAP] = embeddings.entry(new, MAP, model, None)
     return Atlas.open(output)
 
 
 def measure(atlas: Atlas, count: int) -> Result:
     """Distortion and distances between digits, among held-out images. The atlas records the distortion."""
-    pairs = all_pairs(ImageMetric(atlas), np.flatnonzero(atlas.column("held_out")), count)
+    pairs = all_pairs(ImageMetric(atlas.store), np.flatnonzero(atlas.column("held_out")), count)
     if len(pairs.rows) < 3:
         raise JetlensError(f"One image in {HELD_OUT_EVERY} is held out, and 3 are needed. Give more images.")
     found = beside_floor([(pairs.matrix, atlas.points(MAP)[pairs.rows])], atlas.embeddings[MAP].geometry)
-    with updating(atlas.path, atlas.manifest["id"]) as (_, manifest):
+    with updating(atlas.path, atlas.store.manifest.id) as (_, manifest):
         summary = {key: found[key] for key in _SUMMARY}
-        manifest["embeddings"][MAP]["distortion"] = summary | {"n_jets": len(pairs.rows)}
+        manifest.embeddings[MAP].distortion = summary | {"n_jets": len(pairs.rows)}
     atlas.reload()
     return {
         "title": "Digits",

@@ -64,13 +64,13 @@ def layouts(result: Result) -> "Figure":
 
 def digit_map(atlas: Atlas) -> "Figure":
     """Fig. 5."""
-    return _figure([maps.map_chart(q.resolve_view(atlas))], 1)
+    return _figure([maps.map_chart(q.resolve_view(atlas.store))], 1)
 
 
 def toy_map(atlas: Atlas) -> "Figure":
     """Figs. 7, 9 and 10, then the hard and soft splittings of Figs. 2 and 3."""
-    by_class = q.resolve_view(atlas, layers=())
-    by_angle = q.resolve_view(atlas, layers=(), colour_by="column:theta_branch")
+    by_class = q.resolve_view(atlas.store, layers=())
+    by_angle = q.resolve_view(atlas.store, layers=(), colour_by="column:theta_branch")
     charts = [maps.map_chart(each, (400, 400)) for each in (by_class, by_angle)]
     pronged = atlas.to_pandas().query("sample != '1p'")
     for hard, soft, top, title in (

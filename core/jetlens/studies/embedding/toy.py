@@ -70,5 +70,5 @@ def measure(generator: str, atlas: Atlas, model: Embedder, jets: int, draws: int
         )
         for name, prongs in SETS.items()
     }
-    classes = class_distances(atlas, np.arange(len(atlas)), seconds=(jets / 500) ** 2)
+    classes = class_distances(atlas.store, np.arange(len(atlas)), seconds=(jets / 500) ** 2)
     return {"title": f"{generator.capitalize()} toy jets", "metric": "EMD", "sets": sets, "classes": classes}

@@ -11,12 +11,12 @@ _BINS, _COLUMN = "bins", "column:"
 
 def kind_source(session: Session) -> html.Html:
     block, atlas = options.block("kind-source"), session.atlas
-    standard, roles = atlas.manifest.get("kinds"), atlas.manifest["columns"]
+    standard, roles = atlas.store.manifest.kinds, atlas.store.manifest.columns
     observables = {name: session.display.title(name) for name in atlas.observables}
     own = f"the column {KIND}" if KIND in atlas.columns else "choose some"
-    sources = {"": f"the standard ones, {standard['catalogue']}" if standard else own}
+    sources = {"": f"the standard ones, {standard.catalogue}" if standard else own}
     sources |= {_BINS: "two observables, binned"} if len(observables) > 1 else {}
-    labels = [name for name in atlas.columns if name == "sample" or roles[name]["role"] == "text"]
+    labels = [name for name in atlas.columns if name == "sample" or roles[name].role == "text"]
     sources |= {_COLUMN + name: f"the column {name}" for name in (*labels, *observables) if name != KIND}
 
     def choose(source: str) -> None:

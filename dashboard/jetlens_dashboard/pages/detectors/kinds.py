@@ -27,7 +27,7 @@ class Grid:
     def __init__(self, session: Session) -> None:
         self.session = session
         self.block = _clickable(session, "kinds", _TITLE)
-        self.block.min_height = 520 if session.atlas.manifest.get("kinds") else None
+        self.block.min_height = 520 if session.atlas.store.manifest.kinds else None
         self.block.on("grid", lambda shown: session.update(Options, grid=shown))
         self.block.on("download", self._download)
         inputs = (

@@ -32,7 +32,7 @@ _PAIRED = "Differences on the same jets, with 95% intervals by event. Bold is su
 
 def pickers(session: Session) -> html.Html:
     block = options.block("pair")
-    every = {name: label(session.atlas, name, names.LONGEST) for name in session.atlas.detectors}
+    every = {name: label(session.atlas.store, name, names.LONGEST) for name in session.atlas.detectors}
 
     def pick(place: int, name: str) -> None:
         """The pair become the chosen detectors, so that the blind spots and the sculpting are theirs too."""
@@ -80,7 +80,7 @@ class Verdict:
 
     def _show(self, _: q.ResolvedView, table: pd.DataFrame) -> None:
         pair = table.attrs["detectors"]
-        question = "Is {} better than {}?".format(*(label(self.session.atlas, name) for name in pair))
+        question = "Is {} better than {}?".format(*(label(self.session.atlas.store, name) for name in pair))
         title = html.element("div", html.element("b", question), classes="question")
         if table.empty:
             self.block.show(title, html.note(verdict(table)))

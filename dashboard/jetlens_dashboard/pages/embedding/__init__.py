@@ -96,13 +96,13 @@ class Page:
 
     def _measure(self, state: State) -> None:
         source, atlas = self._source(state), self.session.atlas
-        index, resolved = q.map_index(atlas), self.session.resolved
+        index, resolved = q.map_index(atlas.store), self.session.resolved
 
         def here() -> Measured:
             rows = q.rows(index, state.selection)
-            found = survey(atlas, rows)
-            classes = class_distances(atlas, rows)
-            return Measured(metric_of(atlas).name, found["rows"], 1, found["maps"], classes)
+            found = survey(atlas.store, rows)
+            classes = class_distances(atlas.store, rows)
+            return Measured(metric_of(atlas.store).name, found["rows"], 1, found["maps"], classes)
 
         def work() -> Measured:
             if source != HERE:

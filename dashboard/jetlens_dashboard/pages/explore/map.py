@@ -120,13 +120,16 @@ class Map:
             self.session.compute(lambda: landmarks.mean_jets(resolved, frame, theme), self._images.show)
 
     def window(self, state: State) -> Window:
-        return maps.window(q.ResolvedView(self.session.atlas, state))
+        return maps.window(q.ResolvedView(self.session.atlas.store, state))
 
     def viewport(self, state: State) -> q.Viewport:
         """Every layer asks for it in every frame, so the last one is kept."""
         key, last = (state.embedding, state.window, state.centre, self.size), self._viewport
         if last is None or last[0] != key:
-            last = self._viewport = key, maps.viewport(q.ResolvedView(self.session.atlas, state), self.size)
+            last = self._viewport = (
+                key,
+                maps.viewport(q.ResolvedView(self.session.atlas.store, state), self.size),
+            )
         return last[1]
 
     def _draw_axes(self, state: State) -> None:

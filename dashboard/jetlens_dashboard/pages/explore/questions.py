@@ -185,7 +185,9 @@ def questions(session: Session) -> html.Html:
     def draw(state: State) -> None:
         buttons = (
             html.button(
-                each.title.format(detector=label(session.atlas, subject(state, name) or "", names.LONGEST)),
+                each.title.format(
+                    detector=label(session.atlas.store, subject(state, name) or "", names.LONGEST)
+                ),
                 "ask",
                 name,
                 tooltip="Show the view that answers this",

@@ -38,19 +38,19 @@ def build(session: Session) -> pn.Column:
 
 
 def _menu(session: Session) -> html.Html:
-    block, has_hunt = parts.block("resonance-menu"), bool(hunt_names(session.atlas))
+    block, has_hunt = parts.block("resonance-menu"), bool(hunt_names(session.atlas.store))
     block.on("show", lambda name: session.update(ExcessOptions, show=name))
 
     def draw(state: State) -> None:
         entries = (
-            html.button(title, "show", name, tooltip=tooltip, on=name == shows(session.atlas, state))
+            html.button(title, "show", name, tooltip=tooltip, on=name == shows(session.atlas.store, state))
             for name, title, tooltip in _SHOWN[0 if has_hunt else 1 :]
         )
         advice = html.with_code(f"This atlas holds no hunt. {NO_HUNT}")
         aside = "" if has_hunt else html.element("span", advice, classes="note clip push")
         block.show(html.element("nav", *entries, aside, classes="panels line"))
 
-    session.watch(draw, lambda state: shows(session.atlas, state))
+    session.watch(draw, lambda state: shows(session.atlas.store, state))
     return block
 
 
@@ -59,7 +59,7 @@ def _part(session: Session, make: Callable[[Session], pn.viewable.Viewable], *na
     holder, outer = parts.stack(visible=False), session.visible
 
     def is_shown(state: State) -> bool:
-        return shows(session.atlas, state) in names
+        return shows(session.atlas.store, state) in names
 
     def draw(state: State) -> None:
         holder.visible = is_shown(state)
@@ -77,5 +77,5 @@ TAB = Tab(
     order=30,
     build=build,
     tooltip="What a hunt found and where its jets lie, or how two samples differ",
-    controls=lambda atlas, state: _CONTROLS[shows(atlas, state)],
+    controls=lambda atlas, state: _CONTROLS[shows(atlas.store, state)],
 )

@@ -59,7 +59,7 @@ def _explore(session: Session, jet: str) -> None:
 
     def view(_: State) -> State:
         state = session.state.with_section(session.state.section(Options).but(window=None))
-        resolved = ResolvedView(session.atlas, state)
+        resolved = ResolvedView(session.atlas.store, state)
         return excess.patch_view(excess.of_jet(resolved, jet) if jet else resolved)
 
     explore(session, view)
@@ -90,13 +90,13 @@ def _controls(session: Session, hunt: StoredHunt, window: HuntWindow, cut: HuntC
         return html.element("span", text, classes="note")
 
     how = f"on the score {hunt.score}" if hunt.score else f"by {hunt.method}"
-    hunts = {name: name for name in hunt_names(session.atlas)}
+    hunts = {name: name for name in hunt_names(session.atlas.store)}
     windows = {
         str(place): each.describe() + (" (best)" if each is hunt.best_window else "")
         for place, each in enumerate(hunt.windows)
     }
     cuts = [(each.efficiency, each.describe(), "The cut that the map follows") for each in window.cuts]
-    jets = ("heavier", "lighter") if default_filters(session.atlas) else ("",)
+    jets = ("heavier", "lighter") if default_filters(session.atlas.store) else ("",)
     tooltip = "Select the strongest patch of the map, in the best window and under this cut, on Explore"
     return html.element(
         "div",

@@ -39,7 +39,7 @@ class Neighbours:
 class Inspector:
     def __init__(self, session: Session) -> None:
         self.session, self.atlas = session, session.atlas
-        self.is_image = holds_images(self.atlas)
+        self.is_image = holds_images(self.atlas.store)
         self.noun = session.display.noun.removesuffix("s")
         # Indexing a large atlas takes minutes and much memory, so a stray tap does not start it.
         self.searching = len(self.atlas) <= MAX_HELD
@@ -118,7 +118,7 @@ class Inspector:
     def _alone(self, row: int, axes: int, theme: palette.Theme) -> tuple[str, str]:
         if not self.atlas.has_constituents:
             return html.element("div", self._name(row), classes="line"), ""
-        chart = jets.jet_chart(self.atlas, row, axes, theme)
+        chart = jets.jet_chart(self.atlas.store, row, axes, theme)
         if self.is_image:
             return html.element("div", self._name(row), classes="line"), drawings.figure(chart)
         choices = (
@@ -140,7 +140,7 @@ class Inspector:
             classes="group push",
         )
         both = self._name(row, theme.accent), "to", self._name(partner, palette.OTHER)
-        picture = drawings.figure(jets.transport_chart(self.atlas, row, partner, theme))
+        picture = drawings.figure(jets.transport_chart(self.atlas.store, row, partner, theme))
         return html.element("div", *both, tools, classes="line"), picture
 
     def _draw_numbers(self, state: State) -> None:
@@ -184,7 +184,7 @@ class Inspector:
             return [names.detector(self.session, name), html.number(score, ".3g", "Not scored"), above]
 
         above = "Bkg. above" if index.has_background else "Share above"
-        jets = q.ResolvedView(self.atlas, state).describe(state.scope)
+        jets = q.ResolvedView(self.atlas.store, state).describe(state.scope)
         tooltip = f"The efficiency of a cut at this score, on {jets}: the smaller, the more anomalous"
         lines = [line(name) for name in dict.fromkeys([*state.detectors, *self.atlas.detectors])]
         header = [
@@ -213,7 +213,7 @@ class Inspector:
     def _neighbours(self, row: int) -> Neighbours:
         rows, distances = self.atlas.neighbours(row, NEIGHBOURS)
         samples = self.atlas.to_pandas(["sample"], rows)["sample"].tolist()
-        return Neighbours(rows, distances, samples, metric_of(self.atlas).inputs(np.append(rows, row)))
+        return Neighbours(rows, distances, samples, metric_of(self.atlas.store).inputs(np.append(rows, row)))
 
     def _keep(self, found: tuple[int, Neighbours]) -> None:
         self.found = found
@@ -222,12 +222,12 @@ class Inspector:
     def _draw_strip(self, state: State) -> None:
         if self.found is None or self.found[0] != state.row:
             return
-        near, metric = self.found[1], metric_of(self.atlas).name
+        near, metric = self.found[1], metric_of(self.atlas.store).name
         reach = 1.0 if self.is_image else jet_images.reach_of(near.inputs.reshape(-1, 3))
         buttons = (
             html.button(
                 drawings.svg(
-                    jets.thumbnail(self.atlas, one, reach, self.session.display.sample_colours[sample])
+                    jets.thumbnail(self.atlas.store, one, reach, self.session.display.sample_colours[sample])
                 )
                 + f"{distance:.3g}",
                 "compare",

@@ -1,8 +1,8 @@
 """Store what a user of a release might have kept, and what that release read back from it.
 
-Run it once for each release that changes a format, with that release installed:
+Run it with that release installed:
 
-    python tests/released/make.py tests/released/01a5c94
+    python tests/released/make_01a5c94.py tests/released/01a5c94
 """
 
 import json
@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 import jetlens as jl
-from jetlens import queries
+from jetlens import query as queries
 
 
 def run(*arguments):

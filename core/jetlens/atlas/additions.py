@@ -1,0 +1,184 @@
+"""Adding scores, maps and columns to an atlas."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from jetlens.atlas.contents import Contents
+from jetlens.index.flat_scores import flat_scores
+from jetlens.measures.arguments import resolve_view
+from jetlens.measures.distances.distortion import local_distortion
+from jetlens.store.additions import add_columns, check_free
+from jetlens.store.columns import DISTORTION_PREFIX, SCORE_PREFIX
+from jetlens.store.store import Progress
+
+if TYPE_CHECKING:
+    from jetlens.embedding.embedder import Embedder
+    from jetlens.embedding.geometry import Geometry
+
+
+class Additions(Contents):
+    """The part of `Atlas` that adds to it."""
+
+    def add_scores(
+        self,
+        scores: Any,
+        name: str | None = None,
+        *,
+        columns: str | Sequence[str] | None = None,
+        on: str | Sequence[str] | Mapping[str, str] | None = None,
+        per: str | None = None,
+        lower_is_anomalous: bool = False,
+        allow_missing: bool = False,
+        tree: str | None = None,
+        overwrite: bool = False,
+    ) -> tuple[str, ...]:
+        """Add scores that were computed elsewhere, and return the names of the new detectors.
+
+        scores              An array, a Series, a DataFrame, a dictionary of arrays, or the path of a file.
+        name                What to call the detector. By default it is named after its column or its file.
+        columns             The columns that hold scores. By default they are `score` and `score_*`, or else
+                            the only numeric column that is not an id.
+        on                  The ids that match rows to jets: a list, or a mapping from the atlas's columns to
+                            the table's. "order" matches by position. By default the ids that both sides have
+                            are used, if `event` or `row` is among them, and otherwise the position.
+        per                 "event" gives all the jets of an event one score. Ids without `jet` imply this.
+        lower_is_anomalous  Negate the scores, as a likelihood or a p-value needs.
+        allow_missing       Give NaN, which passes no cut, to the jets that the table lacks.
+        tree                The ROOT tree or HDF5 group to read, if the file has several.
+        overwrite           Replace a score of the same name.
+        """
+        from jetlens.scoring.scores import add_scores
+
+        return add_scores(
+            self.store, scores, name, columns, on, per, lower_is_anomalous, allow_missing, tree, overwrite
+        )
+
+    def score(
+        self,
+        detector: Any,
+        name: str | None = None,
+        *,
+        features: Sequence[str] | str | None = None,
+        train: bool = False,
+        folds: int = 5,
+        max_train: int = 100_000,
+        seed: int = 0,
+        weighted: bool = True,
+        lower_is_anomalous: bool = False,
+        device: str | None = None,
+        workers: int = 1,
+        scheduler: Any = None,
+        overwrite: bool = False,
+        on_progress: Progress | None = None,
+    ) -> str:
+        """Score every jet with a shipped name, a folder, a `Network`, an estimator or a function.
+
+        It returns the name of the new score, or of the first if a network gives several.
+
+        features     The columns that an estimator or function gets as a DataFrame, or "jets" for Jets.
+        train        Train a copy for each of `folds` folds of events, on at most `max_train` background jets
+                     of the other folds, so that no model scores a jet that it has seen. A classifier gets
+                     signal too. The training follows the jets' weights unless `weighted` is False.
+        device       Where a `Network` runs, such as "cuda".
+        workers      The number of local Dask workers. With one, the scoring runs in this process.
+        scheduler    A Dask scheduler's address, cluster or client, in place of `workers`.
+        on_progress  Called with the work done and its total. By default a long run shows a progress bar.
+
+        The scores of scikit-learn's outlier detectors and densities are negated for you.
+        """
+        from jetlens.scoring.detectors import score
+        from jetlens.scoring.training import Training
+
+        return score(
+            self.store,
+            detector,
+            name,
+            features=features,
+            training=Training(folds, max_train, seed, weighted) if train else None,
+            lower_is_anomalous=lower_is_anomalous,
+            device=device,
+            workers=workers,
+            scheduler=scheduler,
+            overwrite=overwrite,
+            on_progress=on_progress,
+        )
+
+    def decorrelate(
+        self,
+        detector: str,
+        against: str | Sequence[str] | bool = True,
+        name: str | None = None,
+        *,
+        where: str | Sequence[str] | None = None,
+        jet: str | None = None,
+        overwrite: bool = False,
+    ) -> str:
+        """Add a detector's score made flat in the jet mass, or in the columns `against`. Returns its name.
+
+        It lies between 0 and 1, and a cut at 0.9 keeps 10% of the background at every mass. `where` and `jet`
+        choose the background that is fitted, as in `view`.
+        """
+        from jetlens.scoring.scores import store_scores
+
+        resolved = resolve_view(self.store, detectors=[detector], flat=against or True, where=where, jet=jet)
+        source, flattening = resolved.detectors[0], resolved.flattening
+        assert flattening is not None
+        name = f"{source}_flat" if name is None else name.removeprefix(SCORE_PREFIX)
+        fitted = resolved.describe(resolved.scope)
+        origin = {"origin": f"{source} made {flattening.describe()} for the background of {fitted}"}
+        store_scores(
+            self.store, {name: flat_scores(self.store, source, flattening)[0].copy()}, origin, overwrite
+        )
+        return name
+
+    def add_embedding(
+        self,
+        name: str,
+        embedder: Embedder | str | PathLike[str] | ArrayLike,
+        *,
+        geometry: Geometry | None = None,
+        overwrite: bool = False,
+        on_progress: Progress = lambda done, total: None,
+    ) -> None:
+        """Add another map, from a trained embedder or from coordinates of your own.
+
+        `embedder` is an `Embedder`, a shipped name or a folder, and the atlas keeps a copy of it. It may also
+        be an array with a row of coordinates for each jet. Those are Euclidean unless you give a `geometry`.
+        """
+        from jetlens.scoring.embeddings import add_embedding
+
+        add_embedding(self.store, name, embedder, geometry, overwrite, on_progress)
+
+    def add_columns(self, columns: Mapping[str, Any] | pd.DataFrame, *, overwrite: bool = False) -> None:
+        """Add observables of your own, as a DataFrame or a dictionary with a value for each jet."""
+        add_columns(self.store, columns, overwrite, {})
+
+    def add_kinds(self, *, overwrite: bool = False, on_progress: Progress = lambda done, total: None) -> None:
+        """Add the column `kind`, which breadth is measured over, to an atlas that was built without it."""
+        from jetlens.scoring.kinds import add_kinds
+
+        add_kinds(self.store, overwrite, on_progress)
+
+    def add_distortion(
+        self,
+        references: int = 32,
+        *,
+        seed: int = 0,
+        threads: int = 1,
+        overwrite: bool = False,
+        on_progress: Callable[[int], None] = lambda done: None,
+    ) -> pd.DataFrame:
+        """Add, for each map, a column that says how badly each jet is placed on it, and return them.
+
+        The column is the mean relative error of the jet's distances to the same few reference jets.
+        """
+        check_free(self.store, [DISTORTION_PREFIX + name for name in self.maps], overwrite)
+        columns = local_distortion(self.store, references, seed, threads, on_progress)
+        self.add_columns(columns, overwrite=overwrite)
+        return columns
