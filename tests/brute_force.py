@@ -7,7 +7,10 @@ import pandas as pd
 import shapely
 from synthetic import DISK, from_table, synthetic_table
 
-from jetlens import queries as q
+from jetlens.evaluation.grids import grid_for
+from jetlens.index.map_index import map_index
+from jetlens.view.filters import Filter
+from jetlens.view.selection import Brush, Selection, Shape
 
 MAPS = {name: (f"{name}_x", f"{name}_y") for name in ("euclidean", "poincare")}
 
@@ -30,46 +33,52 @@ def awkward_atlas(folder, n=12_000):
     table["tau21"] = table["tau21"].mask(rng.random(n) < 0.02)
     atlas = atlas_of(table, folder)
 
-    stored, blocks, off_map = atlas.column, atlas.blocks, np.arange(n) % 101 == 0
-    atlas.column = lambda name: np.where(off_map, np.nan, stored(name)) if name[-2:] == "_y" else stored(name)
-    atlas.blocks = lambda name: (
-        iter([(slice(0, n), atlas.column(name))]) if name[-2:] == "_y" else blocks(name)
-    )
+    # A build refuses jets that are off the map, so they are put there as the columns are read.
+    store, off_map = atlas.store, np.arange(n) % 101 == 0
+    stored_column, stored_blocks = store.column, store.blocks
+
+    def column(name):
+        return np.where(off_map, np.nan, stored_column(name)) if name.endswith("_y") else stored_column(name)
+
+    def blocks(name):
+        return iter([(slice(0, n), column(name))]) if name.endswith("_y") else stored_blocks(name)
+
+    store.column, store.blocks = column, blocks
     with mock.patch("jetlens.index.tiles.TILE_JETS", 16):
         for name in MAPS:
-            q.map_index(atlas, name)
+            map_index(store, name)
     return atlas
 
 
 def table_of(atlas):
-    table = pd.DataFrame({name: atlas.column(name) for name in atlas.columns})
-    return table.assign(label=atlas.labels)
+    table = pd.DataFrame({name: atlas.store.column(name) for name in atlas.store.columns})
+    return table.assign(label=atlas.store.labels)
 
 
 def blob(embedding, x, y, radius, subtract=False):
     angle = np.linspace(0, 2 * np.pi, 40, endpoint=False)
     reach = radius * (1 + 0.3 * np.sin(5 * angle))
-    return q.Shape.drawn(
+    return Shape.drawn(
         embedding, np.column_stack([x + reach * np.cos(angle), y + reach * np.sin(angle)]), subtract
     )
 
 
 LASSO = blob("euclidean", 0.02, 0, 0.15)
 SELECTIONS = {
-    "everything": q.Selection(),
-    "lasso": q.Selection(shapes=(LASSO,)),
-    "add and subtract": q.Selection(
+    "everything": Selection(),
+    "lasso": Selection(shapes=(LASSO,)),
+    "add and subtract": Selection(
         shapes=(LASSO, blob("euclidean", 0, 0, 0.08, subtract=True), blob("euclidean", -0.05, 0, 0.05))
     ),
-    "subtract first": q.Selection(
-        shapes=(blob("poincare", 0, 0, 0.2, subtract=True),), filters=(q.Filter.parse("is_heavier != 1"),)
+    "subtract first": Selection(
+        shapes=(blob("poincare", 0, 0, 0.2, subtract=True),), filters=(Filter.parse("is_heavier != 1"),)
     ),
-    "both maps, inverted": q.Selection(shapes=(LASSO, blob("poincare", 0.1, 0, 0.1, True)), invert=True),
-    "brushed scope": q.Selection(
+    "both maps, inverted": Selection(shapes=(LASSO, blob("poincare", 0.1, 0, 0.1, True)), invert=True),
+    "brushed scope": Selection(
         shapes=(LASSO,),
-        brushes=(q.Brush("mass", 50, 250.5), q.Brush("tau21", None, 0.7)),
+        brushes=(Brush("mass", 50, 250.5), Brush("tau21", None, 0.7)),
         samples_off=("3p170",),
-        filters=(q.Filter.parse("is_heavier = 1"), q.Filter("eta", "<", 1.5)),
+        filters=(Filter.parse("is_heavier = 1"), Filter("eta", "<", 1.5)),
     ),
 }
 
@@ -96,8 +105,6 @@ def efficiency(jets, passing):
 
 def cells_of(index, table, bins):
     """Each row's cell, on the grid that `area_roc` lays over the whole map by itself."""
-    from jetlens.evaluation.grids import grid_for
-
     points = table[list(MAPS[index.embedding])].to_numpy()
     return grid_for(points, index.geometry, bins).locate(points)
 

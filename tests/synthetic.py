@@ -93,11 +93,15 @@ def synthetic_atlas(
 
 def large_synthetic_atlas(parent, n, weighted=False, step=1_000_000):
     """The folder of an atlas of 20 observables and 6 detectors. It is made, a step at a time, if missing."""
-    if (folder := parent.resolve() / f"{'w' if weighted else 'n'}{n}.atlas").exists():
+    folder = parent.resolve() / f"{'w' if weighted else 'n'}{n}.atlas"
+    if folder.exists():
         return folder
     manifest = new_manifest("jets", "", False)
     for name, geometry in {"euclidean": Euclidean(), "poincare": DISK}.items():
-        manifest["embeddings"][name] = EmbeddingInfo(geometry, 2, (f"{name}_x", f"{name}_y")).to_dict()
+        columns = (f"{name}_x", f"{name}_y")
+        manifest.embeddings[name] = EmbeddingInfo(
+            geometry=geometry, columns=columns, model=None, distortion=None
+        )
 
     def part(start):
         table = synthetic_table(min(step, n - start), 20, 6, start, weighted)

@@ -1,7 +1,7 @@
 import brute_force
 import pytest
 
-from jetlens import queries as q
+from jetlens.index.map_index import map_index
 
 
 @pytest.fixture(scope="session")
@@ -16,12 +16,12 @@ def table(awkward):
 
 @pytest.fixture(params=list(brute_force.MAPS))
 def index(awkward, request):
-    return q.map_index(awkward, request.param)
+    return map_index(awkward.store, request.param)
 
 
 @pytest.fixture
 def plane(awkward):
-    return q.map_index(awkward, "euclidean")
+    return map_index(awkward.store, "euclidean")
 
 
 @pytest.fixture(params=list(brute_force.SELECTIONS))

@@ -13,6 +13,7 @@ from jetlens import JetlensError
 from jetlens import queries as q
 from jetlens.index.cache import Cache
 from jetlens.view.polygon import Polygon
+from jetlens.view.selection import MAX_BRUSHES
 
 LATTICE = [axis.ravel() for axis in np.meshgrid(np.arange(-12, 13) / 8, np.arange(-12, 13) / 8)]
 
@@ -118,17 +119,17 @@ def test_a_huge_shape_selects_every_jet_on_the_map(plane, table):
 )
 def test_a_broken_or_stale_selection_is_refused(awkward, stored):
     with pytest.raises(JetlensError):
-        q.mask(q.map_index(awkward), q.Selection.from_dict(stored))
+        q.mask(q.map_index(awkward.store), q.Selection.from_dict(stored))
 
 
 def test_the_longest_selection_resolves(plane, table):
-    brushes = tuple(q.Brush("mass", low) for low in range(q.selection.MAX_BRUSHES))
+    brushes = tuple(q.Brush("mass", low) for low in range(MAX_BRUSHES))
     assert q.counts(plane, q.Selection(brushes=brushes)).selected == (table["mass"] >= brushes[-1].low).sum()
 
 
 @pytest.mark.parametrize("reach", [0.4, 30])
 def test_a_box_on_the_recentred_disk_selects_what_it_surrounds(awkward, table, reach):
-    index, centre = q.map_index(awkward, "poincare"), (0.4, -0.2)
+    index, centre = q.map_index(awkward.store, "poincare"), (0.4, -0.2)
     box = [(-0.3, -0.3), (reach, -0.3), (reach, reach), (-0.3, reach)]
     shown = index.geometry.recentre(table[["poincare_x", "poincare_y"]], centre)
     expected = ((shown > -0.3) & (shown < reach)).all(axis=1)
