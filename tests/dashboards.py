@@ -12,7 +12,7 @@ import numpy as np
 from servers import PATIENCE_SECONDS
 
 from jetlens.atlas import Atlas
-from jetlens_dashboard.server.catalogue import AtlasDisplay
+from jetlens_dashboard.session.catalogue import AtlasDisplay
 from jetlens_dashboard.session.session import query_for
 from jetlens_dashboard.session.state import State, initial
 from jetlens_dashboard.ui.graphs import UNITS

@@ -8,7 +8,7 @@ from bokeh.events import SelectionGeometry, Tap
 from panel.pane import Bokeh
 
 from jetlens_dashboard.app import page_for
-from jetlens_dashboard.server.catalogue import AtlasDisplay
+from jetlens_dashboard.session.catalogue import AtlasDisplay
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import initial
 from jetlens_dashboard.ui.html import Html

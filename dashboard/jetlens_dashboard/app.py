@@ -14,13 +14,14 @@ from jetlens import queries as q
 from jetlens.errors import JetlensError
 from jetlens.plot import maps, palette
 from jetlens_dashboard import internals, pages
-from jetlens_dashboard.server.catalogue import AtlasDisplay, Catalogue, open_catalogue
-from jetlens_dashboard.server.preparation import notice_page, preparation_of
+from jetlens_dashboard.session.catalogue import AtlasDisplay, Catalogue, open_catalogue
 from jetlens_dashboard.session.frames import is_worth_logging
+from jetlens_dashboard.session.preparation import preparation_of
 from jetlens_dashboard.session.session import Session, query_for
 from jetlens_dashboard.session.state import State, adapted, initial
 from jetlens_dashboard.ui import controls, drawings, html, shell
 from jetlens_dashboard.ui.flat import flat_notice
+from jetlens_dashboard.ui.notices import notice_page, toast
 from jetlens_dashboard.ui.reload import reload_offer
 from jetlens_dashboard.ui.sidebar import sidebar
 from jetlens_dashboard.ui.tabs import Tabs
@@ -112,7 +113,7 @@ def page_for(session: Session, atlases: Sequence[str] = (), notices: Sequence[ht
     brand = _brand(session, atlases)
     brand.on("sidebar", toggle_sidebar)
     header = html.together(
-        *(brand, tabs.menu, *notices, flat_notice(session), _history(session), *_log_out(), session.toast),
+        *(brand, tabs.menu, *notices, flat_notice(session), _history(session), *_log_out(), toast(session)),
         layout="display:flex;align-items:center;height:46px;padding:0 12px 0 8px",
         height=46,
         styles={"box-shadow": "0 1px var(--rule)", "z-index": "2"},

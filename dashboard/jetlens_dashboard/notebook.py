@@ -9,7 +9,7 @@ import panel as pn
 from jetlens import queries as q
 from jetlens.atlas import Atlas
 from jetlens_dashboard.app import page_for
-from jetlens_dashboard.server.catalogue import DEMO, AtlasDisplay, Catalogue
+from jetlens_dashboard.session.catalogue import DEMO, AtlasDisplay, Catalogue
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State, initial
 from jetlens_dashboard.ui.reload import reload_offer

@@ -1,1 +1,1 @@
-"""Serving the dashboard: the command, who may connect, and the atlases on offer."""
+"""Serving the dashboard: the command, and who may connect."""

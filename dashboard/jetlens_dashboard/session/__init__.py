@@ -1,1 +1,1 @@
-"""One browser tab: its state, its history, and when it is drawn."""
+"""One browser tab: the atlases on offer to it, its state, its history, and when it is drawn."""

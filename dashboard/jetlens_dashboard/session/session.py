@@ -14,12 +14,11 @@ from jetlens.errors import JetlensError
 from jetlens.index.flat_scores import Flattening
 from jetlens.store.parquet import ChangedAtlasError
 from jetlens.view.view import DetectorOptions
-from jetlens_dashboard.server.catalogue import AtlasDisplay
 from jetlens_dashboard.session.bridge import Bridge
+from jetlens_dashboard.session.catalogue import AtlasDisplay
 from jetlens_dashboard.session.frames import Frames
 from jetlens_dashboard.session.history import History
 from jetlens_dashboard.session.state import Section, State, adapted, inspecting
-from jetlens_dashboard.ui.html import Html, button, element
 
 T = TypeVar("T")
 Input = str | type[Section] | Callable[[State], object]
@@ -65,8 +64,7 @@ class Session:
         self.bridge = Bridge(
             {"painted": self.frames.painted, "undo": self.undo, "redo": self.redo, "visit": self._visit}
         )
-        self.toast = Html(label="toast", width=0, height=0)
-        self.toast.on("dismiss", lambda _: self.toast.show())
+        self.show_message: Callable[[str], object] = lambda message: None
         self.visible: Callable[[State], bool] = lambda state: True
         self.after_draw: Callable[[], object] = lambda: None
         self.is_outdated = False  # whether the atlas is known to have changed on disk
@@ -254,9 +252,7 @@ class Session:
 
     def notify(self, message: str) -> None:
         """Show one line at the foot of the page for a few seconds."""
-        close = button("\N{MULTIPLICATION SIGN}", "dismiss", tooltip="Dismiss", classes="link")
-        toast = element("div", message, close, classes="toast", role="alert", data_key=self.bridge.frame)
-        self._finished.append(lambda: self.toast.show(toast))
+        self._finished.append(lambda: self.show_message(message))
         self.frames.request()
 
     def _draw_first(self) -> None:

@@ -19,7 +19,7 @@ from jetlens.view.view import (
     Window,
 )
 from jetlens.view.view import View as State
-from jetlens_dashboard.server.catalogue import AtlasDisplay
+from jetlens_dashboard.session.catalogue import AtlasDisplay
 
 __all__ = [
     "MAX_HISTOGRAMS",

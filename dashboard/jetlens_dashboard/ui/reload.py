@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from jetlens.errors import JetlensError
-from jetlens_dashboard.server.catalogue import AtlasDisplay, Catalogue
-from jetlens_dashboard.server.preparation import preparation_of
+from jetlens_dashboard.session.catalogue import AtlasDisplay, Catalogue
+from jetlens_dashboard.session.preparation import preparation_of
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State, adapted
 from jetlens_dashboard.ui import html

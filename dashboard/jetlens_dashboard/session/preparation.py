@@ -1,4 +1,4 @@
-"""Indexing atlases while the server already answers, and the page that says how far that has got."""
+"""Indexing atlases while the server already answers."""
 
 import logging
 import math
@@ -6,20 +6,14 @@ import threading
 import time
 from contextlib import suppress
 
-import panel as pn
-
 from jetlens import queries as q
 from jetlens.errors import JetlensError
 from jetlens.index.cache import Cache
 from jetlens.measures.precomputation import load_first_answers
 from jetlens.plot import maps, palette
-from jetlens_dashboard.server.catalogue import AtlasDisplay
-from jetlens_dashboard.session.bridge import Bridge
-from jetlens_dashboard.session.frames import Frames
+from jetlens_dashboard.session.catalogue import AtlasDisplay
 from jetlens_dashboard.session.state import initial
-from jetlens_dashboard.ui import html, shell
 
-REFRESH_SECONDS = 0.4
 PATIENCE_SECONDS = 3
 
 
@@ -59,32 +53,3 @@ def preparation_of(display: AtlasDisplay) -> Preparation:
     return display.atlas.store.cache.setdefault("preparations", Cache(math.inf)).get(
         None, lambda: Preparation(display)
     )
-
-
-def notice_page(*content: str, preparation: Preparation | None = None) -> pn.Column:
-    """A page of a few words. With a `preparation`, it shows its progress and then opens the atlas."""
-    block = html.Html(label="message", margin=40)
-
-    def draw() -> None:
-        progress = []
-        if preparation:
-            done, total = preparation.steps
-            bar = html.element("progress", value=done, max=total, style="width:100%")
-            progress = [
-                bar,
-                html.note(f"Step {min(done + 1, total)} of {total}. Later starts only check the index."),
-            ]
-        block.show(html.element("div", html.element("p", *content), *progress, classes="prose"))
-        is_ready = preparation is not None and preparation.done.is_set()
-        bridge.param.update(frame=bridge.frame + 1, busy=preparation is not None, reload=is_ready)
-
-    def check() -> None:
-        if not bridge.reload:
-            frames.request()
-
-    frames = Frames(draw)
-    bridge = Bridge({"painted": frames.painted})
-    draw()
-    if preparation:
-        frames.every(REFRESH_SECONDS, check)
-    return shell.frame(block, bridge)
