@@ -1,5 +1,6 @@
 """Breadth: the signal efficiency of a detector when every kind of jet counts the same."""
 
+import copy
 import warnings
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,33 +12,63 @@ from numpy.typing import ArrayLike
 from jetlens.arrays import aligned, as_column, as_scores
 from jetlens.errors import JetlensWarning
 from jetlens.evaluation.pulls import Labelled, efficiency_interval, wilson
-from jetlens.evaluation.roc import Roc, roc
+from jetlens.evaluation.roc import Roc, roc_of, significance_improvement
+from jetlens.evaluation.working_point import WorkingPoint
 
 # Weights of both signs that cancel to within this fraction add up to zero.
 _CANCELLED = 1e-9
+# A cut that does not double the significance is hardly worth a search.
+USEFUL_GAIN = 2.0
 
 
 @dataclass(frozen=True, eq=False)
 class Breadth:
-    """The mean signal efficiency over the `n_kinds` kinds that hold signal, for `score >= threshold`.
+    """The mean signal efficiency over the kinds that hold signal, as `breadth` returns it.
 
-    `table` has a row for each kind with signal: its `jets`, their `weight`, the `efficiency`, and that
-    efficiency's interval from `low` to `high`. In `curve`, `tpr` is the breadth at the background efficiency
-    `fpr`. `background_efficiency` is what the threshold really keeps, which tied scores can make more than
-    was asked for. If the breadth cannot be defined, `value` is NaN and `reason` says why.
+    value, error, interval  The breadth, its standard error and its interval.
+    n_kinds                 How many kinds hold signal.
+    working_point           The cut: its `threshold`, and the `tied_share` of the jets on it that passes.
+    background_efficiency   What the cut keeps. Only NaN scores can make it less than was asked for.
+    tightest_efficiency     The lowest background efficiency that the sample supports, for this score.
+    n_unscored              How many jets have a NaN score.
+    n_unassigned            How many signal jets have no kind.
+    reason                  Why the value is NaN, if it is.
+    table                   For each kind its `jets`, `weight` and `efficiency`, from `low` to `high`.
+    curve                   The breadth, `tpr`, against the background efficiency, `fpr`.
+
+    >>> result = breadth([0] * 100 + [1, 2], [*range(100), 99, 0], [False] * 100 + [True] * 2)
+    >>> result.value, round(result.gain, 2), result.n_gaining
+    (0.5, 1.58, 1)
     """
 
     value: float
     error: float
     interval: tuple[float, float]
     n_kinds: int
-    threshold: float
+    working_point: WorkingPoint
     background_efficiency: float
+    tightest_efficiency: float
     n_unscored: int
     n_unassigned: int
     reason: str
     table: pd.DataFrame = field(repr=False)
     curve: Roc = field(repr=False)
+
+    @property
+    def threshold(self) -> float:
+        """The score at which the cut lies."""
+        return self.working_point.threshold
+
+    @property
+    def gain(self) -> float:
+        """The gain in significance: the breadth over the square root of the background efficiency."""
+        return float(significance_improvement(self.background_efficiency, self.value))
+
+    @property
+    def n_gaining(self) -> int:
+        """The number of kinds in which the gain in significance is over 2. It is 0 if there is no value."""
+        gains = significance_improvement(self.background_efficiency, self.table["efficiency"])
+        return int(np.count_nonzero(gains > USEFUL_GAIN))
 
 
 def breadth(
@@ -48,40 +79,51 @@ def breadth(
     background_efficiency: float = 0.1,
     *,
     events: Any = None,
+    flat_in: Any = None,
     confidence: float = 0.68,
 ) -> Breadth:
     """How wide a net a detector casts: its signal efficiency, averaged over the kinds that hold signal.
 
-    `kinds` has a label for each jet, from `Kinds.assign` or of your own. Background jets need none. The
-    threshold is the tightest that keeps `background_efficiency` of the background's weight, and tied jets
-    pass together. A NaN score never passes. A random score gets about the background efficiency, and a
-    detector that keeps every kind gets 1.
+    kinds                  A label for each jet, from `Kinds.assign` or of your own. Background needs none.
+    scores                 One for each jet. Tied jets pass in proportion, and a NaN never passes.
+    is_signal              True for a signal jet and False for a background jet.
+    weights                One for each jet. Default: all equal.
+    background_efficiency  The share of the background's weight that the cut keeps.
+    events                 An id for each jet, if an event has several jets.
+    flat_in                The variables that the scores were made flat in, so that the error includes that
+                           fit. The array that `decorrelate` returns brings them along by itself.
+    confidence             How often the interval should hold the true value.
 
-    The interval covers the statistics of the signal in each kind and of the background that sets the
-    threshold. Give `events`, an id for each jet, if an event has several jets.
+    Returns a `Breadth`. A random or a constant score gets the background efficiency, and a detector that
+    keeps every kind gets 1. If fewer than ten background jets pass, counted by effective weight, the value is
+    NaN and `reason` names the tightest cut that the sample supports.
 
-    >>> kinds = [None] * 10 + ["top"] * 4 + ["W"]
-    >>> result = breadth(kinds, [*range(10), 9, 9, 9, 9, 0], [False] * 10 + [True] * 5)
+    >>> kinds = [None] * 100 + ["top"] * 4 + ["W"]
+    >>> result = breadth(kinds, [*range(100), 95, 95, 95, 95, 0], [False] * 100 + [True] * 5)
     >>> result.value, result.n_kinds, result.table["efficiency"].to_dict()
     (0.5, 2, {'W': 0.0, 'top': 1.0})
     """
-    scores, kinds, is_signal, weights, events = aligned(
-        scores=scores, kinds=kinds, is_signal=is_signal, weights=weights, events=events
+    scores, kinds, is_signal, weights, events, flat_in = aligned(
+        scores=scores, kinds=kinds, is_signal=is_signal, weights=weights, events=events, flat_in=flat_in
     )
     values = as_scores(scores)
-    jets = Labelled.read(len(values), is_signal, weights, events)
+    jets = Labelled.read(len(values), is_signal, weights, events).scored_by(scores, flat_in)
     return SignalKinds(kinds, jets).measure(values, background_efficiency, confidence)[0]
 
 
 class SignalKinds:
-    """The signal jets, sorted into kinds once for any number of detectors."""
+    """The signal jets, sorted into kinds once for any number of detectors.
 
-    def __init__(self, kinds: Any, jets: Labelled):
+    With the mask `among`, only those of the signal jets count, such as one group of samples.
+    """
+
+    def __init__(self, kinds: Any, jets: Labelled, among: np.ndarray | None = None):
         self.jets = jets
-        codes, labels = pd.factorize(as_column(kinds, "kinds", len(jets.signal))[jets.signal], sort=True)
+        signal = jets.signal if among is None else jets.signal & among
+        codes, labels = pd.factorize(as_column(kinds, "kinds", len(signal))[signal], sort=True)
         self.labels = pd.Index(labels, name="kind")
         self.n_unassigned = int((codes < 0).sum())
-        self.rows, self.codes = np.flatnonzero(jets.signal)[codes >= 0], codes[codes >= 0]
+        self.rows, self.codes = np.flatnonzero(signal)[codes >= 0], codes[codes >= 0]
         weights = jets.weights[self.rows]
         self.totals = self._by_kind(weights)
         self.filled = self.totals > _CANCELLED * self._by_kind(np.abs(weights))
@@ -94,19 +136,33 @@ class SignalKinds:
             message = f"{self.n_unassigned:,} signal jets have no kind, and are left out of the breadth."
             warnings.warn(message, JetlensWarning, stacklevel=3)
 
+    def of(self, jets: Labelled) -> "SignalKinds":
+        """The same kinds for `jets.made_flat(...)`, or for the raw jets again."""
+        other = copy.copy(self)
+        other.jets = jets
+        return other
+
     def measure(
         self,
         scores: np.ndarray,
         background_efficiency: float,
         confidence: float,
-        threshold: float | None = None,
+        threshold: float | WorkingPoint | None = None,
+        *,
+        curve: Roc | None = None,
     ) -> tuple[Breadth, np.ndarray]:
-        """The breadth, and each jet's pull on it. Give the `threshold` if it was set elsewhere."""
-        curve = self._curve(scores)
+        """The breadth, and each jet's pull on it.
+
+        Give the `threshold` if it was set elsewhere. The `curve` of an earlier result for the same scores
+        saves sorting them again.
+        """
+        curve = self.curve(scores) if curve is None else curve
         if threshold is None:
-            threshold = curve.threshold(background_efficiency=background_efficiency)
-        passes = scores[self.rows] >= threshold
-        defined = self.filled & ~np.isnan(threshold)
+            threshold = curve.working_point(background_efficiency=background_efficiency)
+        cut = WorkingPoint.of(threshold)
+        reached, passes = curve.at(cut)[0], cut.passing(scores[self.rows])
+        reason = curve.why_not_at(reached)
+        defined = self.filled & (not reason)
         kept = np.where(defined, self._by_kind(self.shares * passes), np.nan)
         efficiency = kept.clip(0, 1)
         counts = 1 / np.where(defined, self._by_kind(self.shares * self.group_shares), np.nan)
@@ -114,9 +170,11 @@ class SignalKinds:
         table = {"jets": self._by_kind(None), "weight": self.totals, "efficiency": efficiency}
 
         value, error, interval, pulls = np.nan, np.nan, (np.nan, np.nan), np.full(len(scores), np.nan)
-        if not curve.reason:
+        if not reason:
             value = float(efficiency[defined].mean())
-            pulls = self.jets.threshold_pulls(scores, curve, background_efficiency)
+            shares = np.zeros(len(scores))
+            shares[self.rows] = self.shares / self.n_kinds
+            pulls = self.jets.threshold_pulls(scores, curve, cut, shares)
             pulls[self.rows] = self._pulls(passes, kept, value)
             error = self.jets.error(pulls)
             count = self.n_kinds**2 / np.nansum(1 / counts)
@@ -126,11 +184,12 @@ class SignalKinds:
             error=error,
             interval=interval,
             n_kinds=self.n_kinds,
-            threshold=threshold,
-            background_efficiency=curve.at(threshold)[0],
+            working_point=cut,
+            background_efficiency=reached,
+            tightest_efficiency=curve.tightest_efficiency,
             n_unscored=curve.n_unscored,
             n_unassigned=self.n_unassigned,
-            reason=curve.reason,
+            reason=reason,
             table=pd.DataFrame({**table, "low": low, "high": high}, index=self.labels),
             curve=curve,
         )
@@ -149,18 +208,18 @@ class SignalKinds:
     def _by_kind(self, amounts: np.ndarray | None) -> np.ndarray:
         return np.bincount(self.codes, amounts, minlength=len(self.labels))
 
-    def _curve(self, scores: np.ndarray) -> Roc:
-        """The ROC curve for weights that give every kind the same total."""
+    def curve(self, scores: np.ndarray, order: np.ndarray | None = None) -> Roc:
+        """The ROC curve for weights that give every kind the same total. `order` is as in `roc_of`."""
         steps = self.shares
         if (steps < 0).any():
             # Negative weights could take a small kind's efficiency far outside [0, 1], and the mean with it.
-            order = np.argsort(-scores[self.rows])
-            codes, steps = self.codes[order], np.empty(len(order))
-            kept = pd.Series(self.shares[order]).groupby(codes).cumsum().clip(0, 1)
-            steps[order] = kept - kept.groupby(codes).shift(fill_value=0)
+            falling = np.argsort(-scores[self.rows])
+            codes, steps = self.codes[falling], np.empty(len(falling))
+            kept = pd.Series(self.shares[falling]).groupby(codes).cumsum().clip(0, 1)
+            steps[falling] = kept - kept.groupby(codes).shift(fill_value=0)
         weights = np.where(self.jets.signal, 0, self.jets.weights)
         weights[self.rows] = steps
-        curve = roc(scores, self.jets.signal, weights)
+        curve = roc_of(scores, self.jets.signal, weights, order)
         if self.n_unassigned and not len(self.rows):
             return replace(curve, reason="No signal jet has a kind.")
         return curve

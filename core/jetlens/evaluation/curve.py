@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from jetlens.evaluation.working_point import WorkingPoint
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Curve:
@@ -22,12 +24,29 @@ class Curve:
         return float(np.trapezoid(np.append(self.tpr, 1), np.append(self.fpr, 1)))
 
     def thinned(self, n: int = 300) -> tuple[np.ndarray, np.ndarray]:
-        """At most `n` of the curve's points, for plotting. They suit both linear and logarithmic axes."""
+        """A few of the curve's points, for plotting. They suit both linear and logarithmic axes.
+
+        n  The most points to keep.
+
+        Returns their FPR and their TPR.
+
+        >>> line = np.linspace(0, 1, 5000)
+        >>> len(Curve(fpr=line, tpr=line).thinned(50)[0]) <= 50
+        True
+        """
         keep = self.thinning(n)
         return self.fpr[keep], self.tpr[keep]
 
     def thinning(self, n: int = 300) -> np.ndarray:
-        """The positions of the points that `thinned` keeps."""
+        """Which points `thinned` keeps.
+
+        n  The most points to keep.
+
+        Returns their positions in `fpr` and `tpr`.
+
+        >>> Curve(fpr=np.array([0, 0.5, 1]), tpr=np.array([0, 0.9, 1])).thinning()
+        array([0, 1, 2])
+        """
         if len(self.fpr) <= n:
             return np.arange(len(self.fpr))
         steps = np.abs(np.diff(np.nan_to_num([self.fpr, self.tpr]), prepend=0)).sum(axis=0)
@@ -43,13 +62,32 @@ class ScoreCurve(Curve):
 
     thresholds: np.ndarray
 
-    def at(self, threshold: float) -> tuple[float, float]:
-        """The background and the signal efficiency, (FPR, TPR), of the cut `score >= threshold`."""
-        if np.isnan(threshold):
+    def at(self, threshold: float | WorkingPoint) -> tuple[float, float]:
+        """The background and the signal efficiency of a cut.
+
+        threshold  A number, for the cut `score >= threshold`, or the result of `Roc.working_point`.
+
+        Returns (FPR, TPR).
+
+        >>> import jetlens as jl
+        >>> jl.roc([1, 2, 2, 3], [0, 0, 1, 1]).at(2)
+        (0.5, 1.0)
+        """
+        cut = WorkingPoint.of(threshold)
+        if np.isnan(cut.threshold):
             return np.nan, np.nan
         with np.errstate(over="ignore"):
-            point = np.count_nonzero(self.thresholds[1:] >= threshold)
-        return float(self.fpr[point]), float(self.tpr[point])
+            above = np.count_nonzero(self.thresholds[1:] > cut.threshold)
+            through = np.count_nonzero(self.thresholds[1:] >= cut.threshold)
+        if above == through or cut.tied_share == 1:
+            return float(self.fpr[through]), float(self.tpr[through])
+        return self._among_ties(above, through, cut)
+
+    def _among_ties(self, above: int, through: int, cut: WorkingPoint) -> tuple[float, float]:
+        """The rates part of the way from the point `above` the tied jets to the one `through` them."""
+        fpr = self.fpr[above] + cut.tied_share * (self.fpr[through] - self.fpr[above])
+        tpr = self.tpr[above] + cut.tied_share * (self.tpr[through] - self.tpr[above])
+        return float(fpr), float(tpr)
 
 
 def rate(passing: np.ndarray, total: float) -> np.ndarray:

@@ -66,7 +66,7 @@ def decorrelate(
     )
     values = as_scores(scores).astype(float)
     n = len(values)
-    variables, weight = _as_variables(against, n), as_weights(weights, n).astype(float)
+    variables, weight = as_variables(against, n, "against"), as_weights(weights, n).astype(float)
     known = np.isfinite(variables).all(axis=1)
     background = as_booleans(is_background, "is_background", n) & known & (weight != 0)
     groups = np.arange(n) if events is None else as_groups(events, "events", n)
@@ -106,12 +106,12 @@ def decorrelate(
     return np.where(np.isnan(values), np.nan, result)
 
 
-def _as_variables(against: Any, n: int) -> np.ndarray:
-    variables = as_floats(against, "against").astype(float)
+def as_variables(against: Any, n: int, name: str) -> np.ndarray:
+    variables = as_floats(against, name).astype(float)
     variables = variables[:, None] if variables.ndim == 1 else variables
     if variables.ndim != 2 or len(variables) != n or not 1 <= variables.shape[1] <= MAX_VARIABLES:
         raise JetlensError(
-            f"against has the shape {variables.shape}. Give a row for each of the {n:,} jets and a column "
+            f"{name} has the shape {variables.shape}. Give a row for each of the {n:,} jets and a column "
             f"for each of at most {MAX_VARIABLES} variables, as np.column_stack([mass, pt]) does."
         )
     return variables

@@ -11,12 +11,13 @@ from jetlens.arrays import aligned, as_scores
 from jetlens.errors import JetlensError
 from jetlens.evaluation.breadth import SignalKinds
 from jetlens.evaluation.pulls import Labelled, efficiency_interval, standard_errors
-from jetlens.evaluation.roc import MIN_BACKGROUND_JETS, Roc, roc
+from jetlens.evaluation.roc import MIN_BACKGROUND_JETS, Roc, roc_of
 
 # A value, and each jet's pull on it.
 Estimate = tuple[float, np.ndarray]
 
 _BAND_POINTS = 40
+_ROUNDING = 1e-12
 
 
 def compare(
@@ -27,45 +28,72 @@ def compare(
     *,
     kinds: ArrayLike | None = None,
     events: Any = None,
+    flat_in: Any = None,
     background_efficiency: float = 0.1,
     confidence: float = 0.68,
 ) -> pd.DataFrame:
-    """Is the first detector better than the second? Give their scores for the same jets.
+    """Is the first detector better than the second?
 
-    The rows are `auc`, the `signal_efficiency` and `sic` at the background efficiency, `max_sic` and, if
-    `kinds` are given, `breadth`. Each has the `first` and `second` value, their `difference`, its standard
-    `error`, its interval from `low` to `high`, and the two-sided `p_value` for no difference.
+    first, second          Their scores for the same jets. Tied jets pass in proportion.
+    is_signal              True for a signal jet and False for a background jet.
+    weights                One for each jet. Default: all equal.
+    kinds                  A label for each signal jet, to compare the breadths too.
+    events                 An id for each jet, if an event has several jets.
+    flat_in                The variables that both scores were made flat in, as in `breadth`.
+    background_efficiency  The share of the background's weight that each cut keeps.
+    confidence             How often an interval should hold the true difference.
 
-    Both detectors rise and fall with the same jets, so their difference is often known far better than
-    either value. Give `events`, an id for each jet, if an event has several jets.
+    Returns a table with the rows `auc`, `signal_efficiency` and `sic` at the background efficiency, `max_sic`
+    and, with `kinds`, `breadth`. Each has the `first` and `second` value, their `difference`, its standard
+    `error`, its interval from `low` to `high`, and the two-sided `p_value` for no difference. Both detectors
+    rise and fall with the same jets, so their difference is often known far better than either value. Where
+    too few background jets pass a cut, its values are NaN and `attrs["reason"]` says so.
 
     >>> table = compare([1, 2, 3, 4], [1, 3, 2, 4], [False, False, True, True])
     >>> table.loc["auc", ["first", "second", "difference", "error"]].tolist()
     [1.0, 0.75, 0.25, 0.25]
     """
-    first, second, is_signal, weights, kinds, events = aligned(
-        first=first, second=second, is_signal=is_signal, weights=weights, kinds=kinds, events=events
+    first, second, is_signal, weights, kinds, events, flat_in = aligned(
+        first=first,
+        second=second,
+        is_signal=is_signal,
+        weights=weights,
+        kinds=kinds,
+        events=events,
+        flat_in=flat_in,
     )
-    reach, scores = standard_errors(confidence), as_scores(first, "first")
-    both = scores, as_scores(second, "second", len(scores))
-    jets = Labelled.read(len(scores), is_signal, weights, events)
-    estimates = [_estimates(each, jets, background_efficiency) for each in both]
-    if kinds is not None:
-        signal_kinds = SignalKinds(kinds, jets)
-        for each, found in zip(both, estimates, strict=True):
-            result, pulls = signal_kinds.measure(each, background_efficiency, confidence)
+    reach, n = standard_errors(confidence), len(as_scores(first, "first"))
+    jets = Labelled.read(n, is_signal, weights, events)
+    signal_kinds = None if kinds is None else SignalKinds(kinds, jets)
+    both, reasons = [], []
+    for name, given in (("first", first), ("second", second)):
+        scores, scored = as_scores(given, name, n), jets.scored_by(given, flat_in)
+        curve = _defined_roc(scores, scored)
+        found, reason = _estimates(scores, scored, curve, background_efficiency)
+        if signal_kinds:
+            result, pulls = signal_kinds.of(scored).measure(scores, background_efficiency, confidence)
             found["breadth"] = result.value, pulls
+        both.append(found)
+        reasons.append(reason)
 
     rows = {}
-    for name, (value, pulls) in estimates[0].items():
-        other, other_pulls = estimates[1][name]
-        difference, error = value - other, jets.error(pulls - other_pulls)
-        # With no spread at all, as when every jet passes both, the sample cannot say how sure it is.
-        p_value = 2 * ndtr(-abs(difference) / error) if error > 1e-12 else 1.0 if difference == 0 else np.nan
+    for name, (value, pulls) in both[0].items():
+        other, other_pulls = both[1][name]
+        difference = 0.0 if abs(value - other) < _ROUNDING else value - other
+        error = jets.error(pulls - other_pulls)
         low, high = difference - reach * error, difference + reach * error
-        rows[name] = value, other, difference, error, low, high, p_value
+        rows[name] = value, other, difference, error, low, high, _p_value(difference, error)
     columns = ["first", "second", "difference", "error", "low", "high", "p_value"]
-    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="measure"), columns)
+    table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="measure"), columns)
+    table.attrs["reason"] = reasons[0] or reasons[1]
+    return table
+
+
+def _p_value(difference: float, error: float) -> float:
+    if error > _ROUNDING:
+        return float(2 * ndtr(-abs(difference) / error))
+    # With no spread at all, as when every jet passes both, the sample cannot say how sure it is.
+    return 1.0 if difference == 0 else np.nan
 
 
 def roc_band(
@@ -74,61 +102,85 @@ def roc_band(
     weights: ArrayLike | None = None,
     *,
     events: Any = None,
+    flat_in: Any = None,
     fpr: ArrayLike | None = None,
     confidence: float = 0.68,
 ) -> pd.DataFrame:
-    """Points `fpr`, `tpr` of the ROC curve, with the interval of the TPR at each from `low` to `high`.
+    """Points of the ROC curve, each with the interval of its signal efficiency.
 
-    Each interval holds for its own point, not for the whole curve at once. It covers the statistics of both
-    the signal and the background. The points are those of the tightest cuts that reach `fpr`. By default
-    they suit linear and logarithmic axes, and begin where 10 background jets pass.
+    scores      One for each jet. Tied jets pass in proportion.
+    is_signal   True for a signal jet and False for a background jet.
+    weights     One for each jet. Default: all equal.
+    events      An id for each jet, if an event has several jets.
+    flat_in     The variables that the scores were made flat in, as in `breadth`.
+    fpr         The background efficiencies. By default they suit linear and logarithmic axes, and begin at
+                the tightest cut that the sample supports.
+    confidence  How often an interval should hold the true value.
+
+    Returns a table of `fpr`, `tpr`, `low` and `high`. Each interval holds for its own point, not for the
+    whole curve, and covers the statistics of the signal and the background. Where too few background jets
+    pass, the values are NaN and `attrs["reason"]` says so.
 
     >>> band = roc_band(range(100), [False] * 50 + [True] * 50, fpr=[0.2])
     >>> band.round(2).iloc[0].tolist()
     [0.2, 1.0, 0.98, 1.0]
     """
-    scores, is_signal, weights, events = aligned(
-        scores=scores, is_signal=is_signal, weights=weights, events=events
+    scores, is_signal, weights, events, flat_in = aligned(
+        scores=scores, is_signal=is_signal, weights=weights, events=events, flat_in=flat_in
     )
     values = as_scores(scores)
-    jets = Labelled.read(len(values), is_signal, weights, events)
+    jets = Labelled.read(len(values), is_signal, weights, events).scored_by(scores, flat_in)
     curve, count = _defined_roc(values, jets), jets.effective_count(jets.shares(jets.signal))
-    if fpr is None:
-        lowest = np.clip(curve.fpr[(curve.background_jets >= 10).argmax()], 1e-9, 0.1)
-        half = _BAND_POINTS // 2
-        fpr = np.append(np.geomspace(lowest, 0.1, half), np.linspace(0.1, 1, half))
-    cuts = (curve.threshold(background_efficiency=rate) for rate in np.sort(as_scores(fpr, "fpr")))
-    rows = []
-    for threshold in dict.fromkeys(cuts):
-        pulls = jets.mean_pulls(values >= threshold, jets.signal) + jets.curve_pulls(values, curve, threshold)
-        reached, value = curve.at(threshold)
-        rows.append((reached, value, *efficiency_interval(value, jets.error(pulls), count, confidence)))
-    return pd.DataFrame(rows, columns=["fpr", "tpr", "low", "high"])
+    rates = _band_rates(curve.tightest_efficiency) if fpr is None else np.sort(as_scores(fpr, "fpr"))
+    rows, reasons = [], []
+    for cut in dict.fromkeys(curve.working_point(background_efficiency=float(rate)) for rate in rates):
+        reached, value = curve.at(cut)
+        reasons.append(curve.why_not_at(reached))
+        if reasons[-1]:
+            rows.append((reached, np.nan, np.nan, np.nan))
+            continue
+        error = jets.error(jets.efficiency(values, curve, cut, jets.signal)[1])
+        rows.append((reached, value, *efficiency_interval(value, error, count, confidence)))
+    table = pd.DataFrame(rows, columns=["fpr", "tpr", "low", "high"])
+    table.attrs["reason"] = next(filter(None, reasons), "")
+    return table
+
+
+def _band_rates(tightest: float) -> np.ndarray:
+    if np.isnan(tightest):
+        return np.ones(1)
+    middle, half = max(tightest, 0.1), _BAND_POINTS // 2
+    return np.append(np.geomspace(tightest, middle, half), np.linspace(middle, 1, half))
 
 
 def _defined_roc(scores: np.ndarray, jets: Labelled) -> Roc:
-    curve = roc(scores, jets.signal, jets.weights)
+    curve = roc_of(scores, jets.signal, jets.weights)
     if curve.reason:
         raise JetlensError(f"{curve.reason} A ROC curve needs both signal and background.")
     return curve
 
 
-def _estimates(scores: np.ndarray, jets: Labelled, background_efficiency: float) -> dict[str, Estimate]:
-    curve = _defined_roc(scores, jets)
-    threshold = curve.threshold(background_efficiency=background_efficiency)
-    reached, efficiency = curve.at(threshold)
-    on_fpr, on_tpr = jets.cut_pulls(scores, curve, background_efficiency)
-    pulls = jets.mean_pulls(scores >= threshold, jets.signal) + on_tpr
-    root = np.sqrt(reached) if reached > 0 else np.nan
-    return {
-        "auc": _auc(scores, jets, curve),
+def _estimates(
+    scores: np.ndarray, jets: Labelled, curve: Roc, background_efficiency: float
+) -> tuple[dict[str, Estimate], str]:
+    """Each measure, and why those at the working point are NaN if they are."""
+    cut = curve.working_point(background_efficiency=background_efficiency)
+    reached = curve.at(cut)[0]
+    reason = curve.why_not_at(reached)
+    efficiency, pulls, root = np.nan, np.full(len(scores), np.nan), np.nan
+    if not reason:
+        efficiency, pulls = jets.efficiency(scores, curve, cut, jets.signal)
+        root = np.sqrt(reached)
+    found = {
+        "auc": auc_estimate(scores, jets, curve),
         "signal_efficiency": (efficiency, pulls),
-        "sic": (efficiency / root, pulls / root - on_fpr * efficiency / (2 * root**3)),
-        "max_sic": _max_sic(scores, jets, curve),
+        "sic": (efficiency / root, pulls / root),
+        "max_sic": max_sic_estimate(scores, jets, curve),
     }
+    return found, reason
 
 
-def _auc(scores: np.ndarray, jets: Labelled, curve: Roc) -> Estimate:
+def auc_estimate(scores: np.ndarray, jets: Labelled, curve: Roc) -> Estimate:
     """A jet pulls by the share of the other class that it outranks, as in DeLong's test."""
     # NaN sorts last, so jets with no score fall on the step that is added at the curve's end.
     step = np.searchsorted(-curve.thresholds[1:], -scores)
@@ -138,7 +190,7 @@ def _auc(scores: np.ndarray, jets: Labelled, curve: Roc) -> Estimate:
     return curve.auc, pulls
 
 
-def _max_sic(scores: np.ndarray, jets: Labelled, curve: Roc) -> Estimate:
+def max_sic_estimate(scores: np.ndarray, jets: Labelled, curve: Roc) -> Estimate:
     """At a maximum a small move of the threshold changes nothing, so the threshold is held."""
     best = curve.max_sic()
     if not best > 0:

@@ -6,7 +6,7 @@ variance. This is the jackknife over events in closed form. It needs no random n
 detectors on the same jets can be subtracted, which gives the error of their difference.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,9 @@ from scipy.special import ndtri
 from jetlens.arrays import as_booleans, as_groups, as_weights
 from jetlens.errors import JetlensError
 from jetlens.evaluation.curve import rate
+from jetlens.evaluation.flat import as_variables
 from jetlens.evaluation.roc import Roc
+from jetlens.evaluation.working_point import WorkingPoint
 
 # A curve's slope is taken between this many standard errors below and above the working point.
 _SLOPE_REACH = 2.0
@@ -24,11 +26,15 @@ _SLOPE_REACH = 2.0
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
-    """What is known of the jets apart from their scores. `events` numbers the events from 0."""
+    """What is known of the jets apart from their scores. `events` numbers the events from 0.
+
+    `flat_in` holds the variables, (jets, variables), if the scores that are measured were made flat in them.
+    """
 
     signal: np.ndarray
     weights: np.ndarray
     events: np.ndarray
+    flat_in: np.ndarray | None = field(default=None, repr=False)
 
     @classmethod
     def read(cls, n: int, is_signal: Any, weights: Any, events: Any) -> "Labelled":
@@ -36,6 +42,19 @@ class Labelled:
             as_booleans(is_signal, "is_signal", n),
             as_weights(weights, n).astype(float),
             np.arange(n) if events is None else as_groups(events, "events", n),
+        )
+
+    def made_flat(self, variables: np.ndarray) -> "Labelled":
+        """The same jets, for scores that were made flat in these variables. Errors then include that fit."""
+        return replace(self, flat_in=variables.reshape(len(self.signal), -1))
+
+    def scored_by(self, scores: Any, flat_in: Any) -> "Labelled":
+        """The same jets for a user's scores, which are flat if `decorrelate` or `flat_in` says so."""
+        variables = getattr(scores, "flat_in", None) if flat_in is None else flat_in
+        return (
+            self
+            if variables is None
+            else self.made_flat(as_variables(variables, len(self.signal), "flat_in"))
         )
 
     def error(self, pulls: np.ndarray) -> float:
@@ -55,49 +74,33 @@ class Labelled:
         shares = self.shares(among)
         return shares * (values - (shares * values).sum())
 
-    def threshold_pulls(self, scores: np.ndarray, curve: Roc, background_efficiency: float) -> np.ndarray:
-        """The pulls on the curve's TPR that background jets have because they set the threshold."""
-        return self.cut_pulls(scores, curve, background_efficiency)[1]
+    def efficiency(
+        self, scores: np.ndarray, curve: Roc, cut: WorkingPoint, among: np.ndarray
+    ) -> tuple[float, np.ndarray]:
+        """The efficiency of the chosen signal jets at a cut that holds the background's, and its pulls.
 
-    def cut_pulls(
-        self, scores: np.ndarray, curve: Roc, background_efficiency: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The background jets' pulls on the FPR and the TPR of the tightest cut that reaches an efficiency.
-
-        The cut moves to hold the FPR, and takes the TPR with it. Among tied scores it may have nowhere to
-        move to. The TPR then stays, and it is the FPR that varies.
+        `curve` is the ROC curve of those jets against the background.
         """
-        threshold = curve.threshold(background_efficiency=background_efficiency)
-        pulls, reached = self.mean_pulls(scores >= threshold, ~self.signal), curve.at(threshold)[0]
-        # Ties can take the cut far past the efficiency, but it is the count there that decides if it moves.
-        tied = reached > background_efficiency and np.count_nonzero((scores == threshold) & ~self.signal) > 1
-        ends = self._around(
-            background_efficiency, pulls * (background_efficiency / reached if tied else 1) ** 0.5
-        )
-        if ends is None or (tied and not ((curve.fpr > 0) & (curve.fpr < ends[1])).any()):
-            return pulls, np.zeros_like(pulls)
-        low, high = (np.array(curve.at(curve.threshold(background_efficiency=end))) for end in ends)
-        fpr_slope, tpr_slope = (high - low) / (ends[1] - ends[0])
-        return pulls * (1 - fpr_slope), -pulls * tpr_slope
+        passing, shares = cut.passing(scores), self.shares(among)
+        pulls = self.mean_pulls(passing, among) + self.threshold_pulls(scores, curve, cut, shares)
+        return float(shares @ passing), pulls
 
-    def curve_pulls(self, scores: np.ndarray, curve: Roc, threshold: float) -> np.ndarray:
-        """The background jets' pulls on the height of the curve, as it is drawn, at the FPR of a cut.
+    def threshold_pulls(
+        self, scores: np.ndarray, curve: Roc, cut: WorkingPoint, shares: np.ndarray
+    ) -> np.ndarray:
+        """The pulls on the curve's TPR that background jets have because the cut moves to hold their FPR.
 
-        The curve runs straight across tied scores, so its slope is finite even where the cuts are far apart.
+        `shares` are those that the signal jets have in the TPR. The curve runs straight across tied scores,
+        so it has a slope there too.
         """
-        pulls = self.mean_pulls(scores >= threshold, ~self.signal)
-        ends = self._around(curve.at(threshold)[0], pulls)
-        if ends is None:
-            return pulls
+        pulls = self.mean_pulls(cut.passing(scores), ~self.signal)
+        reached, reach = curve.at(cut)[0], _SLOPE_REACH * self.error(pulls)
+        ends = np.clip([reached - reach, reached + reach], 0, 1)
+        if not ends[1] - ends[0] > 1e-12:
+            return np.zeros(len(scores))
         # Negative weights can take the FPR backwards.
         low, high = np.interp(ends, np.maximum.accumulate(curve.fpr), curve.tpr)
         return -pulls * (high - low) / (ends[1] - ends[0])
-
-    def _around(self, efficiency: float, pulls: np.ndarray) -> np.ndarray | None:
-        """The two efficiencies between which to take a slope, unless this one cannot vary."""
-        reach = _SLOPE_REACH * self.error(pulls)
-        ends = np.clip([efficiency - reach, efficiency + reach], 0, 1)
-        return ends if ends[1] - ends[0] > 1e-12 else None
 
 
 def standard_errors(confidence: float) -> float:

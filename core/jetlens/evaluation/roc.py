@@ -1,6 +1,7 @@
 """The weighted ROC curve and the significance improvement."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,11 +9,16 @@ from numpy.typing import ArrayLike
 from jetlens.arrays import aligned, as_booleans, as_scores, as_weights
 from jetlens.errors import JetlensError
 from jetlens.evaluation.curve import ScoreCurve, from_nothing, rate
+from jetlens.evaluation.working_point import (
+    ROUNDING,
+    WorkingPoint,
+    effective_jets,
+    tightest_efficiency,
+    why_too_tight,
+)
 
-# Fewer background jets than this leave the FPR more than 20% uncertain.
+# The highest SIC is partly the luckiest, so it needs more background jets than a cut that is set beforehand.
 MIN_BACKGROUND_JETS = 25
-# An efficiency counts as reached when only the rounding of a sum of weights falls short.
-ROUNDING = 1e-10
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -21,7 +27,8 @@ class Roc(ScoreCurve):
 
     Point i is the cut `score >= thresholds[i]`, and the cuts run from the tightest to the loosest. With
     negative weights the efficiencies need not rise steadily, and may leave [0, 1]. If they cannot be defined
-    they are NaN, and `reason` says why. `n_unscored` counts the jets whose score is NaN.
+    they are NaN, and `reason` says why. `background_jets` is the effective number of background jets that
+    pass each cut, (sum of weights)² / (sum of squared weights). `n_unscored` counts the NaN scores.
     """
 
     background_jets: np.ndarray
@@ -37,16 +44,51 @@ class Roc(ScoreCurve):
         """The background rejection 1 / FPR at each cut. It is NaN where no background passes."""
         return 1 / np.where(self.fpr > 0, self.fpr, np.nan)
 
+    @cached_property
+    def tightest_efficiency(self) -> float:
+        """The lowest background efficiency that ten effective jets support. It is NaN if there is none."""
+        return tightest_efficiency(self.fpr, self.background_jets)
+
+    def why_not_at(self, background_efficiency: float) -> str:
+        """Whether a number can be quoted at a background efficiency.
+
+        background_efficiency  The share of the background that the cut keeps.
+
+        Returns "" if it can, and otherwise the reason, which names the tightest cut that would do.
+
+        >>> curve = roc(range(200), [0, 1] * 100)
+        >>> curve.why_not_at(0.1), curve.why_not_at(0.01)[:23]
+        ('', 'Too few background jets')
+        """
+        return self.reason or why_too_tight(background_efficiency, self.tightest_efficiency)
+
     def max_sic(self, min_background: int = MIN_BACKGROUND_JETS) -> float:
-        """The highest SIC among the cuts that at least `min_background` background jets pass."""
+        """The highest significance improvement of any cut.
+
+        min_background  How many background jets must pass the cut, counted by effective weight.
+
+        Returns that SIC, or NaN if no cut keeps so many.
+
+        >>> roc(range(200), [0] * 100 + [1] * 100).max_sic()
+        2.0
+        """
         return float(np.fmax.reduce(self.sic[self.background_jets >= min_background], initial=np.nan))
 
-    def threshold(
+    def working_point(
         self, *, signal_efficiency: float | None = None, background_efficiency: float | None = None
-    ) -> float:
-        """The tightest cut on the score that reaches a signal efficiency or a background efficiency.
+    ) -> WorkingPoint:
+        """The cut that has exactly a given efficiency, because the jets on its threshold pass in proportion.
 
-        Give one of the two. If no cut reaches it, the result is the cut that keeps every jet with a score.
+        signal_efficiency      The share of the signal to keep.
+        background_efficiency  The share of the background to keep. Give one of the two.
+
+        Returns the cut's `threshold` and `tied_share`, which `at` takes. Its `passing(scores)` gives how much
+        of each jet passes. If no cut reaches the efficiency, it is the cut that keeps every jet with a score.
+
+        >>> curve = roc([7, 7, 7, 7], [0, 0, 1, 1])
+        >>> cut = curve.working_point(background_efficiency=0.25)
+        >>> cut, curve.at(cut)
+        (WorkingPoint(threshold=7.0, tied_share=0.25), (0.25, 0.25))
         """
         if signal_efficiency is not None and background_efficiency is None:
             rates, efficiency = self.tpr, signal_efficiency
@@ -57,9 +99,32 @@ class Roc(ScoreCurve):
         if not 0 <= efficiency <= 1:
             raise JetlensError(f"An efficiency lies between 0 and 1, and {efficiency} does not.")
         if np.isnan(rates[-1]):
-            return np.nan
+            return WorkingPoint(np.nan)
         reached = rates >= efficiency * (1 - ROUNDING)
-        return float(self.thresholds[(reached if reached.any() else rates == rates[-1]).argmax()])
+        point = int((reached if reached.any() else rates == rates[-1]).argmax())
+        if point == 0:
+            # Infinite scores lie on the threshold of the cut that keeps nothing.
+            return WorkingPoint(np.inf, 0.0)
+        return WorkingPoint.reaching(efficiency, self.thresholds[point], rates[point - 1], rates[point])
+
+    def threshold(
+        self, *, signal_efficiency: float | None = None, background_efficiency: float | None = None
+    ) -> float:
+        """The tightest plain cut, `score >= threshold`, that reaches an efficiency.
+
+        signal_efficiency      The share of the signal to keep.
+        background_efficiency  The share of the background to keep. Give one of the two.
+
+        Returns the threshold. Tied scores can take it far past the efficiency, so compare detectors at a
+        `working_point`. If no cut reaches the efficiency, it is the cut that keeps every jet with a score.
+
+        >>> roc([0.1, 0.4, 0.35, 0.8], [0, 0, 1, 1]).threshold(signal_efficiency=1)
+        0.35
+        """
+        cut = self.working_point(
+            signal_efficiency=signal_efficiency, background_efficiency=background_efficiency
+        )
+        return cut.threshold
 
 
 def significance_improvement(fpr: ArrayLike, tpr: ArrayLike) -> np.ndarray:
@@ -81,9 +146,14 @@ def why_undefined(jets: ArrayLike, weights: ArrayLike) -> str:
     return ""
 
 
-def running_sums(scores: np.ndarray, *amounts: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The distinct scores, falling, and for each amount a zero and then its sum over the jets that pass."""
-    order = np.argsort(-scores)[: np.count_nonzero(~np.isnan(scores))]
+def running_sums(
+    scores: np.ndarray, *amounts: np.ndarray, order: np.ndarray | None = None
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The distinct scores, falling, and for each amount a zero and then its sum over the jets that pass.
+
+    Give the `order`, which is `np.argsort(-scores)`, if it is known.
+    """
+    order = (np.argsort(-scores) if order is None else order)[: np.count_nonzero(~np.isnan(scores))]
     ranked = scores[order]
     last_of_tie = np.append(ranked[1:] != ranked[:-1], True)[: len(ranked)]
     sums = [np.append(0, np.cumsum(amount[order], dtype=float)[last_of_tie]) for amount in amounts]
@@ -93,8 +163,12 @@ def running_sums(scores: np.ndarray, *amounts: np.ndarray) -> tuple[np.ndarray, 
 def roc(scores: ArrayLike, is_signal: ArrayLike, weights: ArrayLike | None = None) -> Roc:
     """The ROC curve of a score: how much signal and background each cut on it keeps.
 
-    A jet passes when `score >= threshold`, so tied jets pass together. A NaN score never passes,
-    stays in the denominators, and is counted in `n_unscored`.
+    scores     One for each jet. A NaN never passes, stays in the denominators, and counts in `n_unscored`.
+    is_signal  True for a signal jet and False for a background jet.
+    weights    One for each jet. Default: all equal.
+
+    Returns a `Roc` with a point for each distinct score. Between two points it runs straight, as it does
+    when tied jets pass in proportion.
 
     >>> curve = roc([0.1, 0.4, 0.35, 0.8], [False, False, True, True])
     >>> curve.auc, curve.at(0.4), curve.threshold(signal_efficiency=1)
@@ -102,16 +176,24 @@ def roc(scores: ArrayLike, is_signal: ArrayLike, weights: ArrayLike | None = Non
     """
     scores, is_signal, weights = aligned(scores=scores, is_signal=is_signal, weights=weights)
     values = as_scores(scores)
-    signal, weight = as_booleans(is_signal, "is_signal", len(values)), as_weights(weights, len(values))
-    jets = [np.count_nonzero(~signal), np.count_nonzero(signal)]
-    totals = [weight[chosen].sum(dtype=float) for chosen in (~signal, signal)]
-    thresholds, (fp, tp, n) = running_sums(values, weight * ~signal, weight * signal, ~signal)
+    return roc_of(values, as_booleans(is_signal, "is_signal", len(values)), as_weights(weights, len(values)))
 
+
+def roc_of(
+    scores: np.ndarray, signal: np.ndarray, weights: np.ndarray, order: np.ndarray | None = None
+) -> Roc:
+    """`roc` for arrays that need no checking. Give the `order`, `np.argsort(-scores)`, if it is known."""
+    jets = [np.count_nonzero(~signal), np.count_nonzero(signal)]
+    of_background, of_signal = np.multiply(weights, ~signal, dtype=float), weights * signal
+    totals = [of_background.sum(), of_signal.sum(dtype=float)]
+    thresholds, (fp, tp, squares) = running_sums(
+        scores, of_background, of_signal, of_background**2, order=order
+    )
     return Roc(
         fpr=rate(fp, totals[0]),
         tpr=rate(tp, totals[1]),
         thresholds=from_nothing(thresholds),
-        background_jets=n.astype(np.int64),
-        n_unscored=int(np.isnan(values).sum()),
+        background_jets=effective_jets(fp, squares),
+        n_unscored=int(np.isnan(scores).sum()),
         reason=why_undefined(jets, totals),
     )

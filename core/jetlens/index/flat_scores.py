@@ -6,6 +6,7 @@ import numpy as np
 
 from jetlens.errors import JetlensError
 from jetlens.evaluation.flat import decorrelate
+from jetlens.evaluation.folds import background_or_unlabelled
 from jetlens.index.cache import Cache
 from jetlens.io.vocabulary import event_key
 from jetlens.store.columns import SCORE_PREFIX
@@ -46,9 +47,21 @@ def flat_name(store: Store, column: str) -> str:
     return flat_name(store, name) if name in store.columns else name
 
 
+def jet_masses(store: Store) -> tuple[str, ...]:
+    """The columns that "flat" means, unless a view names others: the plain and the groomed mass."""
+    return tuple(name for name in ("mass", "softdrop_mass") if name in store.observables)
+
+
 def jet_mass(store: Store) -> str | None:
-    """The column that a breadth is made flat in, unless the view names others."""
-    return next((name for name in ("mass", "softdrop_mass") if name in store.observables), None)
+    """The one mass to show, where there is room for only one."""
+    return next(iter(jet_masses(store)), None)
+
+
+def flat_variables(
+    store: Store, flattening: Flattening, rows: np.ndarray | slice = slice(None)
+) -> np.ndarray:
+    """(jets, variables), for `Labelled.made_flat` and for `flat_in`."""
+    return np.column_stack([store.column(name)[rows] for name in flattening.against]).astype(float)
 
 
 def events_of(store: Store) -> np.ndarray:
@@ -59,7 +72,10 @@ def background_samples(store: Store) -> frozenset[str]:
     """The samples that a flat score depends on. Switching off any other leaves it as it is."""
 
     def compute() -> frozenset[str]:
-        return frozenset(store.samples[code] for code in np.unique(store.sample_codes[_background(store)]))
+        return frozenset(
+            store.samples[code]
+            for code in np.unique(store.sample_codes[background_or_unlabelled(store.labels)])
+        )
 
     return _cache(store).get("samples", compute)
 
@@ -71,7 +87,7 @@ def flat_scores(
 
     def compute() -> tuple[np.ndarray, str]:
         taken = slice(None) if rows is None else rows
-        fitted = _background(store)
+        fitted = background_or_unlabelled(store.labels)
         fitted &= ~np.isin(store.sample_codes, [store.samples.index(name) for name in flattening.samples_off])
         for each in flattening.filters:
             fitted &= each.mask(store)
@@ -99,15 +115,9 @@ def flat_scores(
         return found["scores"], found["reason"].tobytes().decode()
 
     # The usual fit is kept with the index. Others would pile up as filters are tried.
-    is_usual = rows is None and flattening == Flattening((str(jet_mass(store)),), (), default_filters(store))
+    is_usual = rows is None and flattening == Flattening(jet_masses(store), (), default_filters(store))
     key = (detector, flattening, rows is None or hash(rows.tobytes()))
     return _cache(store).get(key, from_disk if is_usual else compute)
-
-
-def _background(store: Store) -> np.ndarray:
-    """In an atlas with no labelled background, the unlabelled jets stand in for it."""
-    labels = store.labels
-    return labels == 0 if (labels == 0).any() else labels < 0
 
 
 def _cache(store: Store) -> Cache:
