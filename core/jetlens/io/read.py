@@ -144,17 +144,15 @@ def _chunks(file: Container, layout: Layout, source: Source, chunk_jets: int) ->
             f"Clustered events with anti-kT R = {radius:g}, and kept {kept} above {source.min_pt:g} GeV."
         )
     if layout.cuts is not None:
+        if file.kind != "CSV":  # whose rows cannot be counted without reading them
+            file.entries(layout.anchor)
         return [
             Chunk(source, layout.name, start, stop, tuple(notes), (first_row, last_row))
             for (start, first_row), (stop, last_row) in itertools.pairwise(layout.cuts(chunk_jets))
         ]
     file.read([layout.anchor], 0, 0)  # refuses entries past the limit
-    total = file.length(layout.anchor)
+    total = file.entries(layout.anchor)
     step = max(1, min(chunk_jets // layout.jets_per_entry, _CHUNK_VALUES // max(layout.values_per_entry, 1)))
-    if total > limits.ENTRIES:
-        raise JetlensError(
-            f"it claims {total:,} entries, over the limit of {limits.ENTRIES:,}. Split or check it."
-        )
     return [
         Chunk(source, layout.name, at, min(at + step, total), tuple(notes)) for at in range(0, total, step)
     ]

@@ -53,7 +53,7 @@ def read_table(
         if uneven := [name for name in stored if not file.shares_entries(name, stored[0])]:
             lengths = listing(f"{name} {file.length(name):,}" for name in [stored[0], *uneven])
             raise JetlensError(f"its arrays differ in length ({lengths}). Save only those of one table.")
-        length = _ALL_ROWS if file.kind == "CSV" else file.length(stored[0])
+        length = _ALL_ROWS if file.kind == "CSV" else file.entries(stored[0])
         arrays = file.read([*stored, *file.index_levels], 0, length)
         table = pd.DataFrame({name: _one_a_row(arrays[stored], stored) for name, stored in chosen.items()})
         if table.empty:

@@ -72,6 +72,15 @@ class Container:
     def length(self, name: str) -> int:
         return self._length(self._stored_name(self._split(name)[0]))
 
+    def entries(self, name: str) -> int:
+        """The length of an array that is to be read from end to end."""
+        total = self.length(name)
+        if total > limits.ENTRIES:
+            raise JetlensError(
+                f"it claims {total:,} entries, over the limit of {limits.ENTRIES:,}. Split or check it."
+            )
+        return total
+
     def shares_entries(self, name: str, other: str) -> bool:
         """Only file types whose arrays are stored apart can hold some of another length."""
         return True

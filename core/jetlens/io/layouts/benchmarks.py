@@ -32,7 +32,7 @@ _ASPEN_TAGGING = (
 Arrays = dict[str, np.ndarray]
 
 
-def _padded(
+def padded(
     name: str,
     file: Container,
     source: Source,
@@ -97,7 +97,7 @@ def lhco(file: Container, source: Source) -> Layout | None:
         known = _two_classes(values[:, -1], "background", "signal") if values.shape[1] > _LHCO_VALUES else {}
         return {key: values[:, i:_LHCO_VALUES:3] for i, key in enumerate(POLAR[:3])}, known
 
-    layout = _padded("LHCO raw", file, source, stored, convert, ())
+    layout = padded("LHCO raw", file, source, stored, convert, ())
     return replace(layout, holds_events=True, radius=1.0, jets_per_entry=2)
 
 
@@ -110,7 +110,7 @@ def top_tagging(file: Container, source: Source) -> Layout | None:
             values = {key: arrays[momenta][:, i:800:4] for i, key in enumerate(("energy", *CARTESIAN[:3]))}
             return values, _two_classes(arrays[flags][:, 1], "QCD", "top") | {"ttv": arrays[flags][:, 0]}
 
-        return _padded("top tagging", file, source, [momenta, flags], by_position, (), radius=0.8)
+        return padded("top tagging", file, source, [momenta, flags], by_position, (), radius=0.8)
 
     options = usual_coordinates(lambda stem: _numbered(file, stem))
     series = next((each for each in options if len(set(map(len, each.values()))) == 1), None)
@@ -124,7 +124,7 @@ def top_tagging(file: Container, source: Source) -> Layout | None:
         return values, _two_classes(arrays[label], "QCD", "top") if label else {}
 
     name, radius = ("top tagging", 0.8) if label else (f"wide {file.kind}", None)
-    return _padded(name, file, source, stored, by_name, radius=radius)
+    return padded(name, file, source, stored, by_name, radius=radius)
 
 
 def _numbered(file: Container, stem: str) -> list[str]:
@@ -150,7 +150,7 @@ def energyflow(file: Container, source: Source) -> Layout | None:
         return {key: arrays[name][..., i] for i, key in enumerate(keys)}, known
 
     # Only the quark and gluon set has labels, and a known radius.
-    return _padded("EnergyFlow", file, source, [name, *label], convert, radius=0.4 if label else None)
+    return padded("EnergyFlow", file, source, [name, *label], convert, radius=0.4 if label else None)
 
 
 def jetnet(file: Container, source: Source) -> Layout | None:
@@ -166,7 +166,7 @@ def jetnet(file: Container, source: Source) -> Layout | None:
         known |= {"jet_pt": jet[:, 0], "jet_mass": jet[:, 2]}
         return {"pt": pt, "eta": particles[..., 0] + jet[:, 1:2], "phi": particles[..., 1]}, known
 
-    layout = _padded("JetNet", file, source, ["particle_features", "jet_features"], convert)
+    layout = padded("JetNet", file, source, ["particle_features", "jet_features"], convert)
     if named and source.role is None:
         layout.notes.append(
             "Going by the file names, g and q jets are background, and t, w and z jets signal."
@@ -190,7 +190,7 @@ def hls4ml(file: Container, source: Source) -> Layout | None:
             return values, {}
         return values, _one_hot(arrays["jets"][:, -6:-1], _HLS4ML_CLASSES, background=("g", "q"))
 
-    return _padded("hls4ml", file, source, ["jetConstituentList", *label], convert, ())
+    return padded("hls4ml", file, source, ["jetConstituentList", *label], convert, ())
 
 
 def _one_hot(flags: np.ndarray, classes: np.ndarray, background: tuple[str, ...]) -> dict:
@@ -244,6 +244,6 @@ def aspen(file: Container, source: Source) -> Layout | None:
         values = {key: leaves[key] for key in CARTESIAN} | {"puppi_weight": leaves["puppiWeight"]}
         return values | (from_cms(leaves) if source.fields else {}), {}
 
-    layout = _padded("Aspen Open Jets", file, source, ["PFCands"], convert, radius=0.8, per_jet=per_jet)
+    layout = padded("Aspen Open Jets", file, source, ["PFCands"], convert, radius=0.8, per_jet=per_jet)
     layout.notes.append("Multiplied each particle's momentum by its PUPPI weight.")
     return replace(layout, stored_pt="jet_kinematics")

@@ -4,7 +4,7 @@ A key that starts with an underscore is only for the reader, and is gone from th
 """
 
 import fnmatch
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import awkward as ak
@@ -42,10 +42,12 @@ def per_jet_columns(
     used: Iterable[str] = (),
     default_extra: Iterable[str] = ("*",),
     depth: int = 0,
+    offered: Collection[str] = (),
 ) -> dict[str, str]:
     """The per-jet columns to read: their names in jetlens, and in the file. Lists of up to `depth` count.
 
-    Every part of the event key is read, whichever extra columns the user asked for.
+    Every part of the event key is read, whichever extra columns the user asked for. The user may also ask
+    for the `offered` columns, which the layout makes itself.
     """
     file.refuse_unreadable(name for name in file.unreadable if standard_names([name]))
     used = set(used)
@@ -73,11 +75,10 @@ def per_jet_columns(
     # The run and the luminosity block are also kept under the names that the experiment gives them.
     taken = {name for key, name in chosen.items() if key not in ("run", "lumi") or name.lower() == key}
     for pattern in default_extra if source.extra is None else source.extra:
-        matches = [name for name in fitting if fnmatch.fnmatch(name.lower(), pattern.lower())]
-        if not matches and source.extra is not None:
-            raise JetlensError(
-                f"no per-jet column matches {pattern!r}. Choose from {listing(sorted(fitting))}."
-            )
+        matches = [name for name in fitting if _fits(name, pattern)]
+        if source.extra is not None and not any(_fits(name, pattern) for name in (*matches, *offered)):
+            choices = sorted(name for name in (*fitting, *offered) if not name.startswith("_"))
+            raise JetlensError(f"no per-jet column matches {pattern!r}. Choose from {listing(choices)}.")
         for name in matches:
             if name not in taken:
                 chosen.setdefault(f"input_{name}" if name.lower() in USUAL_NAMES else name, name)
@@ -86,6 +87,15 @@ def per_jet_columns(
             f"it has over {limits.EXTRA_COLUMNS:,} per-jet columns. Name those to keep with --extra."
         )
     return chosen
+
+
+def is_extra(name: str, source: Source) -> bool:
+    """Whether the user wants a column that a layout would keep unasked."""
+    return source.extra is None or any(_fits(name, pattern) for pattern in source.extra)
+
+
+def _fits(name: str, pattern: str) -> bool:
+    return fnmatch.fnmatch(name.lower(), pattern.lower())
 
 
 def use_label(file: Container, anchor: str, chosen: dict[str, str]) -> list[str]:

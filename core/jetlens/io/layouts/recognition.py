@@ -7,8 +7,10 @@ from jetlens.io.containers.base import Container, listing
 from jetlens.io.containers.event_text import EventText, HepMC
 from jetlens.io.layouts import atlas_experiment, benchmarks, generic
 from jetlens.io.layouts.base import Layout
+from jetlens.io.layouts.case import case
 from jetlens.io.layouts.delphes import delphes
 from jetlens.io.layouts.nanoaod import nanoaod
+from jetlens.io.layouts.omnilearned import omnilearned
 from jetlens.io.source import Source
 
 CATHODE_SHAPES = ({"array": (5,)}, {"array": (6,)})
@@ -30,6 +32,8 @@ _RECOGNISERS = (
     generic.mapped,
     delphes,
     nanoaod,
+    case,
+    omnilearned,
     benchmarks.lhco,
     benchmarks.jetclass,
     benchmarks.aspen,
