@@ -53,7 +53,7 @@ def match(store: Store, table: pd.DataFrame, keys: Keys, per: str | None, allow_
         message = (
             f"{unknown.sum():,} of {len(table):,} rows match no jet, such as {_example(theirs, unknown)}."
         )
-        warnings.warn(message, JetlensWarning, stacklevel=4)
+        warnings.warn(message, JetlensWarning, stacklevel=5)
     return rows
 
 

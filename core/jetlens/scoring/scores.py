@@ -36,6 +36,25 @@ def add_scores(
     tree: str | None,
     overwrite: bool,
 ) -> tuple[str, ...]:
+    values, origin = joined_scores(
+        store, scores, name, columns, on, per, lower_is_anomalous, allow_missing, tree
+    )
+    store_scores(store, values, origin, overwrite)
+    return tuple(values)
+
+
+def joined_scores(
+    store: Store,
+    scores: Any,
+    name: str | None = None,
+    columns: str | Sequence[str] | None = None,
+    on: str | Sequence[str] | Mapping[str, str] | None = None,
+    per: str | None = None,
+    lower_is_anomalous: bool = False,
+    allow_missing: bool = False,
+    tree: str | None = None,
+) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """A score for each jet by detector name, and where they came from. Nothing is written."""
     if per not in (None, "jet", "event"):
         raise JetlensError(f"Scores are per jet or per event, not per {per!r}.")
     from_file = isinstance(scores, str | os.PathLike)
@@ -64,8 +83,7 @@ def add_scores(
         "joined_on": list(keys) or ORDER,
         "negated": lower_is_anomalous,
     }
-    store_scores(store, values, origin, overwrite)
-    return tuple(values)
+    return values, origin
 
 
 def store_scores(
