@@ -86,7 +86,7 @@ def test_a_view_selects_the_same_jets_and_gives_the_same_leaderboard(stored, ans
 
 
 def test_a_view_opens_whole_in_python_and_in_the_dashboard(stored):
-    from jetlens_dashboard.server.catalogue import AtlasDisplay
+    from jetlens_dashboard.session.catalogue import AtlasDisplay
     from jetlens_dashboard.session.state import adapted
 
     atlas, view = jl.Atlas.open(stored / "small.atlas"), jl.View.open(stored / "view.json")
