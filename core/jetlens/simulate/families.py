@@ -93,6 +93,7 @@ FAMILIES = (
     _family("photons", AA, _to(PHOTON, AA), _to(AA, AA), _to(PHOTON, UU), _to(AA, GG), _to(AA, AA, AA)),
     Family("semivisible", cascades=(_DARK_JET, _DARK_JET, _DARK_PAIR), dark=_semivisible),
     Family("dark_hadrons", cascades=(_DARK_JET, _DARK_PAIR), dark=_dark_hadrons),
-    Family("dark_leptons", cascades=(_DARK_JET, _DARK_PAIR), dark=_dark_leptons),
+    # Pythia fragments a second dark string only if mesons decay to partons, so two pairs give one jet.
+    Family("dark_leptons", cascades=(_DARK_JET, _DARK_PAIR, _DARK_PAIR), dark=_dark_leptons),
     _family("soft_bomb", *(_to(*[211, -211, 111] * triples) for triples in (3, 6, 12, 24))),
 )

@@ -19,6 +19,7 @@ from jetlens.simulate.processes import EarlyCut, Process
 MAX_SEED = 900_000_000
 _COMPONENTS = ("px", "py", "pz", "e")
 _HARD_RESONANCE, _HARD_OUTGOING = 22, 23
+_HIDDEN_VALLEY = 49  # the first two of the seven digits of its particles' ids
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,9 @@ def batch_of(record: ak.Array, first_event: int, process: Process) -> Batch:
         )
         return Particles(event[rows], pdg_id[rows], momentum, vertex, origin, mass[origin])
 
-    final = np.flatnonzero((status > 0) & ~np.isin(np.abs(pdg_id), NEUTRINOS))
+    # Pythia may leave an event's second dark string as partons, which no detector could see.
+    unseen = np.isin(np.abs(pdg_id), NEUTRINOS) | (np.abs(pdg_id) // 100_000 == _HIDDEN_VALLEY)
+    final = np.flatnonzero((status > 0) & ~unseen)
     is_parent = pdg_id == process.parent_id
     prongs = np.flatnonzero((np.abs(status) == _HARD_OUTGOING) & is_prong(pdg_id) & (process.parent_id != 0))
     if len(prongs) == 0:  # a resonance that decays straight to hadrons is its own one prong

@@ -98,3 +98,10 @@ def test_a_sample_that_never_passes_the_cuts_is_given_up(monkeypatch):
     acceptance = Probes((500, 700))
     with pytest.raises(jl.JetlensError, match="Hardly any jets of QCD"):
         Shard(acceptance, Probes((200, 230)).processes[0], 0, 10, seed=0).simulate()
+
+
+@pytest.mark.slow
+def test_no_dark_particle_is_seen():
+    """Pythia leaves the second of two dark strings unfragmented if the first gives only leptons."""
+    batch = Probes().generator(find("dark_leptons", FAMILIES), 1, multiparton=False).next_batch(30)
+    assert len(batch.events) > 20 and np.abs(batch.visible.pdg_id).max() < 10_000

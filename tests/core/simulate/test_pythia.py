@@ -4,9 +4,10 @@ import pytest
 
 import jetlens as jl
 from jetlens.simulate.acceptance import Dijets, MatchedJets
+from jetlens.simulate.dark_sector import DarkSector
 from jetlens.simulate.delphes import Delphes
 from jetlens.simulate.processes import DIJET_CLASSES, JET_CLASSES, find
-from jetlens.simulate.pythia import Generator
+from jetlens.simulate.pythia import Generator, start_pythia
 from jetlens.simulate.shard import Shard
 
 pytestmark = pytest.mark.slow
@@ -113,3 +114,28 @@ def test_a_card_without_particle_flow_is_refused(delphes, tmp_path):
     (card := tmp_path / "card.tcl").write_text("set ExecutionPath { ParticlePropagator }")
     with pytest.raises(jl.JetlensError, match="does not write particle-flow candidates"):
         Delphes.locate(card)
+
+
+def test_a_dark_shower_that_is_scaled_up_has_as_many_mesons():
+    """Pythia's manual: if all masses and the energy grow by one factor, the multiplicity stays."""
+
+    def mesons(factor):
+        sector = DarkSector(3 * factor, 1.5 * factor, 0, ((13, -13),))
+        mass = 200 * factor
+        resonance = (f"4900023:{each}" for each in (f"m0 = {mass}", "mWidth = 1", f"mMin = {0.9 * mass}"))
+        decay = ("4900023:onMode = off", "4900023:onIfAny = 4900101", "PartonLevel:ISR = off")
+        settings = ("HiddenValley:ffbar2Zv = on", *resonance, *decay, *sector.settings)
+        ids = start_pythia("dark", settings, 1, multiparton=False).nextBatch(200).prt.id
+        return np.count_nonzero((ids == 4900111) | (ids == 4900113)) / len(ids)
+
+    assert mesons(10) == pytest.approx(mesons(1), rel=0.06)
+
+
+@pytest.mark.parametrize("process", [JET_CLASSES[0], *Dijets.processes], ids=lambda process: process.name)
+def test_pythia_takes_each_setting_as_it_is_given(process):
+    """It moves a value into its allowed range without a word."""
+    pythia = start_pythia(process.name, process.settings, 1, multiparton=False)
+    given = dict(each.split(" = ") for each in process.settings if not each[0].isdigit())
+    numbers = {name: float(value) for name, value in given.items() if value != "on"}
+    held = pythia.settings
+    assert {name: (held.parm if held.isParm(name) else held.mode)(name) for name in numbers} == numbers
