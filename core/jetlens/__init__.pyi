@@ -19,6 +19,7 @@ from .evaluation.roc import roc as roc
 from .io.read import read as read
 from .jets.container import Jets as Jets
 from .jets.observables import observables as observables
+from .jets.variations import vary as vary
 from .kinds.catalogue import Kinds as Kinds
 from .studies.resonant.limits import injection_scan as injection_scan
 from .view.view import View as View

@@ -10,7 +10,9 @@ from jetlens.detectors.jet.splittings import SPLITTING, splittings
 
 def test_splittings_of_three_particles():
     jets = jl.Jets.from_padded([[[600, 0, 3.1], [300, 0.4, 3.1], [100, 0.4, 3.2]]])
-    first, second, padding = (dict(zip(SPLITTING, row, strict=True)) for row in splittings(jets, 4)[0])
+    values, parents = splittings(jets, 4)
+    assert parents.tolist() == [[-1, 0, -1]]
+    first, second, padding = (dict(zip(SPLITTING, row, strict=True)) for row in values[0])
     for found, expected in ((first, (0.4, 0.4, 1.0)), (second, (0.1, 0.1, 0.4))):
         values = np.exp([found["angle"], found["softer_share"], found["share"]])
         np.testing.assert_allclose(values, expected, atol=0.005)
@@ -22,7 +24,7 @@ def test_splittings_of_three_particles():
 def test_splittings_do_not_depend_on_where_the_jet_points_or_on_its_pt():
     padded = synthetic_jets(50).to_padded()
     moved = np.dstack([3 * padded[..., 0], 0.7 - padded[..., 1], padded[..., 2] + 2])
-    first, second = (splittings(jl.Jets.from_padded(each), 32) for each in (padded, moved))
+    first, second = (splittings(jl.Jets.from_padded(each), 32)[0] for each in (padded, moved))
     np.testing.assert_allclose(first, second, atol=1e-4)
 
 
@@ -30,10 +32,11 @@ def test_flattening_makes_unseen_background_normal_at_every_mass():
     rng = np.random.default_rng(0)
     masses = rng.normal(size=(2, 30_000))
     scores = masses + np.exp(masses / 3) * rng.exponential(size=masses.shape)
-    flat = flatten(scores[1], masses[1], fit_flattening(scores[0], masses[0]))
+    table = fit_flattening(scores[0], masses[0, :, None])
+    flat = flatten(scores[1], masses[1, :, None], table)
     for part in np.split(flat[np.argsort(masses[1])], 5):
         assert np.mean(part > stats.norm.isf(0.1)) == pytest.approx(0.1, abs=0.015)
-    rising = flatten(np.linspace(-50, 50, 999), np.zeros(999), fit_flattening(scores[0], masses[0]))
+    rising = flatten(np.linspace(-50, 50, 999), np.zeros((999, 1)), table)
     assert (np.diff(rising) > 0).all()
 
 

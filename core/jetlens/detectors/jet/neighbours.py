@@ -5,7 +5,7 @@ from scipy.spatial import KDTree
 from scipy.special import log_ndtr
 
 from jetlens.detectors.jet.features import shipped_embedder
-from jetlens.detectors.jet.flattening import fit_flattening, flatten
+from jetlens.detectors.jet.flattening import FLAT_IN, fit_flattening, flatten
 from jetlens.detectors.jet.interface import JetDetector, JetFeatures
 from jetlens.embedding.emd import emd_pairs
 from jetlens.embedding.geometry import Euclidean
@@ -93,9 +93,9 @@ class NeighbourRadiation(NeighbourEMD):
     """Finds jets whose hard structure is rare, or whose radiation is unusual for that structure.
 
     The first is the score of `NeighbourEMD`. The second is how far the jet's multiplicity, pT dispersion and
-    N-subjettiness lie from the mean of its `candidates`, by the Mahalanobis distance. Each is turned into a
-    p-value among background jets of the same m/pT. Their product is then made flat in m/pT too, and the
-    score is in standard deviations. No signal is used.
+    N-subjettiness lie from the mean of its `candidates` at its own pT, by the Mahalanobis distance. Each is
+    turned into a p-value among background jets of the same masses and pT. Their product is then made flat in
+    those too, and the score is in standard deviations. No signal is used.
     """
 
     min_jets = 20
@@ -105,32 +105,40 @@ class NeighbourRadiation(NeighbourEMD):
         rows = np.random.default_rng(self.random_state).permutation(len(features))
         n_reference = min(self.n_reference, len(rows) // 2)
         reference, others = features[rows[:n_reference]], features[rows[n_reference:][:_MOST_CALIBRATED]]
+        # A harder jet radiates more. Fitting the mass too keeps its part out of the slope.
+        design = np.column_stack([features.logarithms(["pt", "mass"]), np.ones(len(features))])
         self.arrays_ = {
             "clouds": reference.clouds.astype(np.float16),
-            "radiation": reference.logarithms(_RADIATION).astype(np.float16),
+            "slope": np.linalg.lstsq(design, features.logarithms(_RADIATION))[0][0],
         }
+        self.arrays_["radiation"] = self._radiation(reference).astype(np.float16)
         emd, excess = self._compare(others)
         self.arrays_["precision"] = np.linalg.pinv(np.cov(excess.T))
-        masses = others.logarithms(["mass"])[:, 0]
-        self.arrays_ |= fit_flattening(emd, masses, "emd")
-        self.arrays_ |= fit_flattening(self._length(excess), masses, "excess")
-        return self.arrays_ | fit_flattening(self._surprise(emd, excess, masses), masses)
+        against = others.logarithms(FLAT_IN)
+        self.arrays_ |= fit_flattening(emd, against, "emd")
+        self.arrays_ |= fit_flattening(self._length(excess), against, "excess")
+        return self.arrays_ | fit_flattening(self._surprise(emd, excess, against), against)
 
     def _score(self, features: JetFeatures) -> np.ndarray:
-        masses = features.logarithms(["mass"])[:, 0]
-        return flatten(self._surprise(*self._compare(features), masses), masses, self.arrays_)
+        against = features.logarithms(FLAT_IN)
+        return flatten(self._surprise(*self._compare(features), against), against, self.arrays_)
 
     def _compare(self, features: JetFeatures) -> tuple[np.ndarray, np.ndarray]:
         """Each jet's EMD to its neighbours, and the excess of its radiation over theirs."""
         _, proposed = self._nearest(features, max(self.candidates, self.k))
         expected = self.arrays_["radiation"][proposed].mean(axis=1, dtype=np.float64)
-        return self._mean_emd(features, proposed), features.logarithms(_RADIATION) - expected
+        return self._mean_emd(features, proposed), self._radiation(features) - expected
+
+    def _radiation(self, features: JetFeatures) -> np.ndarray:
+        """What the jets' radiation would be at a pT of 1 TeV."""
+        harder = features.logarithms(["pt"]) - np.log(1000)
+        return features.logarithms(_RADIATION) - harder * self.arrays_.get("slope", 0)
 
     def _length(self, excess: np.ndarray) -> np.ndarray:
         return np.sqrt(np.einsum("ni,ij,nj->n", excess, self.arrays_["precision"], excess).clip(0))
 
-    def _surprise(self, emd: np.ndarray, excess: np.ndarray, masses: np.ndarray) -> np.ndarray:
+    def _surprise(self, emd: np.ndarray, excess: np.ndarray, against: np.ndarray) -> np.ndarray:
         """Minus the logarithm of the product of the two p-values, as in Fisher's method."""
-        hard = flatten(emd, masses, self.arrays_, "emd")
-        soft = flatten(self._length(excess), masses, self.arrays_, "excess")
+        hard = flatten(emd, against, self.arrays_, "emd")
+        soft = flatten(self._length(excess), against, self.arrays_, "excess")
         return -log_ndtr(-hard) - log_ndtr(-soft)

@@ -22,10 +22,11 @@ _WIDTH = len(SPLITTING)
 _LEAST_ANGLE, _LEAST_MASS, _LEAST_KT = 4e-3, 5e-4, 1e-5
 
 
-def splittings(jets: Jets, most: int) -> np.ndarray:
+def splittings(jets: Jets, most: int) -> tuple[np.ndarray, np.ndarray]:
     """The splittings among each jet's `most` hardest particles, by falling kT and padded with zeros.
 
     The shape is (n, most - 1, len(SPLITTING)). Masses and kT are in units of those particles' summed pT.
+    With them comes the place of each one's parent, which is -1 for the first splitting and for padding.
     """
     if unusable := np.count_nonzero((jets.counts == 0) | ~jets.finite):
         raise JetlensError(
@@ -37,8 +38,9 @@ def splittings(jets: Jets, most: int) -> np.ndarray:
 
 
 @compiled(error_model="numpy")
-def _all_jets(particles: np.ndarray, offsets: np.ndarray, most: int) -> np.ndarray:
+def _all_jets(particles: np.ndarray, offsets: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     values = np.zeros((len(offsets) - 1, most - 1, _WIDTH), np.float32)
+    above, places = np.full((len(values), most - 1), -1, np.int8), np.empty(most, np.int8)
     nodes, children, workspace = allocate(np.array([0, most]))
     moments, parents = np.empty((2 * most, 4)), np.empty(2 * most, np.int64)
     rows = np.empty((most, _WIDTH))
@@ -60,10 +62,15 @@ def _all_jets(particles: np.ndarray, offsets: np.ndarray, most: int) -> np.ndarr
         parents[root] = root
         for node in range(root, count - 1, -1):
             _describe(nodes, children, moments, parents[node], node, count, rows)
-        for place, row in enumerate(np.argsort(-rows[: count - 1, 0])):
+        order = np.argsort(-rows[: count - 1, 0])
+        for place, row in enumerate(order):
+            places[row] = place
+        for place, row in enumerate(order):
+            if row + count != root:
+                above[jet, place] = places[parents[row + count] - count]
             for k in range(_WIDTH):
                 values[jet, place, k] = rows[row, k]
-    return values
+    return values, above
 
 
 @compiled(inline="always")
