@@ -1,7 +1,8 @@
-"""`panel serve dashboard --address 127.0.0.1 [--args ATLAS...]` runs this once for each session."""
+"""`panel serve dashboard [--args ATLAS...]` runs this once for each session."""
 
 import sys
 
 from jetlens_dashboard.app import page_for_request
+from jetlens_dashboard.server.panel_serve import atlases_in
 
-page_for_request(sys.argv[1:]).servable(title="jetlens")
+page_for_request(atlases_in(sys.argv[1:])).servable(title="jetlens")

@@ -13,7 +13,7 @@ import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.error import URLError
+from urllib.error import HTTPError, URLError
 from urllib.parse import urlsplit
 from urllib.request import urlopen
 
@@ -32,6 +32,11 @@ class Server:
     pid: int
     log: Path
     sources: tuple
+
+    @property
+    def link(self):
+        """What `jetlens serve` printed. Opening it logs a browser in, after which `url` works too."""
+        return re.search(r"jetlens is at (\S+)", self.log.read_text())[1]
 
 
 @contextmanager
@@ -59,6 +64,8 @@ def running(arguments, port, path="/", sources=(), environment=None, probe="/fav
 def answers(url):
     try:
         urlopen(url).close()
+    except HTTPError as refusal:  # a server with a login
+        refusal.close()
     except URLError as error:
         if not isinstance(error.reason, ConnectionRefusedError):
             raise
@@ -77,6 +84,13 @@ def serve(*atlases, options=(), program=("panel",)):
     port = free_port()
     command = [*program, "serve", "dashboard", "--address", "127.0.0.1", "--port", port, *options]
     return running([*command, *(["--args", *atlases] if atlases else [])], port, "/dashboard", atlases)
+
+
+def jetlens_serve(*atlases, options=(), environment=None):
+    """The real `jetlens serve`. A user's own atlas needs the server's `link`, or the option --no-login."""
+    port = free_port()
+    command = ["jetlens", "serve", *atlases, "--port", port, *options]
+    return running(command, port, sources=atlases, environment=environment)
 
 
 @contextmanager
@@ -137,7 +151,8 @@ class Socket:
         while True:
             message = await asyncio.wait_for(self._socket.read_message(), PATIENCE_SECONDS)
             assert message is not None, "the server closed the connection"
-            if isinstance(message, str) and (found := re.search(pattern, message)):
+            found = isinstance(message, str) and re.search(pattern, message)
+            if found:
                 return found
 
     async def close(self):

@@ -2,9 +2,9 @@
 
 import asyncio
 import json
-import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 from urllib.request import Request, urlopen
 
@@ -14,13 +14,13 @@ import psutil
 import pytest
 from dashboards import Dashboard
 from playwright.sync_api import expect
-from servers import JUPYTER_TOKEN, Socket, free_port, running
+from servers import JUPYTER_TOKEN, PATIENCE_SECONDS, Socket, free_port, jetlens_serve, running
 from synthetic import synthetic_atlas
 
 from jetlens import queries as q
 from jetlens.atlas import Atlas
 from jetlens.view.view import Region
-from jetlens_dashboard.server.catalogue import AtlasDisplay
+from jetlens_dashboard.session.catalogue import AtlasDisplay
 from jetlens_dashboard.session.session import MAX_LINK, query_for
 from jetlens_dashboard.session.state import initial
 
@@ -154,25 +154,34 @@ def test_a_changed_atlas_is_noticed_and_reloaded_with_the_view(browser, group_se
     tab.close()
 
 
-def test_a_second_server_listens_on_loopback_and_keeps_its_own_login(browser, group_server):
-    port = free_port()
-    with running(["jetlens", "serve", group_server.sources[0], "--login", "--port", port], port) as server:
-        listening = [
-            each.laddr.ip for each in psutil.Process(server.pid).net_connections() if each.status == "LISTEN"
-        ]
-        assert listening == ["127.0.0.1"]
+def test_the_printed_link_opens_a_view_and_logging_out_ends_every_tab(browser, group_server, long_view):
+    with jetlens_serve(group_server.sources[0]) as server, browser.new_context() as context:
+        context.set_default_timeout(PATIENCE_SECONDS * 1000)
+        context.request.post(f"{group_server.url}login", form={"username": "ann", "password": PASSWORD})
+        assert not is_let_in(server.url, context.cookies())
 
-        tab = Dashboard(browser, server)
-        tab.page.request.post(f"{group_server.url}login", form={"username": "ann", "password": PASSWORD})
-        assert not is_let_in(server.url, tab.page.context.cookies())
-        tab.page.goto(server.url)
-        log_in(tab.page, re.search(r"password (\S+)", server.log.read_text())[1], "anyone")
-        tab.settle()
-        assert tab.text("summary").startswith("2,000 jets")
-        assert is_let_in(group_server.url, tab.page.context.cookies())
-        tab.check()
-    expect(tab.page.get_by_role("alert")).to_contain_text("connection to the server is lost")
-    tab.page.close()
+        same_browser = SimpleNamespace(new_page=lambda **_: context.new_page())
+        first, second = Dashboard(same_browser, server), Dashboard(same_browser, server)
+        first.visit(f"{server.link}&{query_for(long_view)}")
+        assert first.state() == long_view and "secret" not in first.page.url
+        second.visit(server.link)
+        assert second.text("summary").startswith("2,000 jets")
+        second.check()
+
+        second.press(second.page.get_by_role("link", name="Log out"))
+        expect(second.page.get_by_text("You are logged out.")).to_be_visible()
+        expect(first.page.get_by_label("Password")).to_be_visible()
+        assert is_let_in(group_server.url, context.cookies())
+
+        first.page.get_by_label("Password").fill(server.link)
+        with first.page.expect_navigation():
+            first.page.get_by_role("button", name="Log in").click()
+        first.settle()
+        assert first.state() == long_view
+        assert "Traceback" not in server.log.read_text()
+
+        psutil.Process(server.pid).kill()
+        expect(first.page.get_by_role("alert")).to_contain_text("connection to the server is lost")
 
 
 def test_ten_sessions_at_once_get_their_own_answers(server, served):

@@ -1,57 +1,79 @@
-"""Who may connect: this machine by default, and others only with a login or an explicit choice."""
+"""Who may connect to `jetlens serve`, as its options say."""
 
 import ipaddress
 import json
 import os
 import secrets
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import jetlens_pretrained as pretrained
 from jetlens.errors import JetlensError
+from jetlens.store.folder import is_shipped
+from jetlens.store.store import find_atlas
 
 _FORM = 'Write it as JSON: {"name": "password"}.'
 
 
 @dataclass(frozen=True)
 class Rules:
+    """At most one kind of login is set. `secret` is made up for one run of the server."""
+
     address: str
-    password: str | None = None
+    secret: str | None = None
     users: dict[str, str] | None = None
     oauth_provider: str | None = None
 
-    @property
-    def has_login(self) -> bool:
-        return bool(self.password or self.users or self.oauth_provider)
-
     def accepts(self, name: str, password: str) -> bool:
-        right = self.users.get(name) if self.users else self.password
-        return bool(name and right and secrets.compare_digest(password.encode(), right.encode()))
+        right = self.users.get(name) if self.users else self.secret
+        return bool(right and secrets.compare_digest(password.encode(), right.encode()))
 
 
 def rules_for(
-    address: str, *, login: bool = False, users: Path | None = None, allow_anyone: bool = False
+    address: str,
+    *,
+    is_private: bool,
+    login: bool | None = None,
+    users: Path | None = None,
+    allow_anyone: bool = False,
 ) -> Rules:
-    """OAuth is set up through Panel's own PANEL_OAUTH_* environment variables."""
+    """Unless `login` says otherwise, only shipped atlases on loopback are served without a secret.
+
+    OAuth is set up through Panel's own PANEL_OAUTH_* environment variables.
+    """
     provider = os.environ.get("PANEL_OAUTH_PROVIDER") or None
-    if sum(map(bool, (login, users, provider))) > 1:
-        raise JetlensError("Choose one kind of login: --login, --users or PANEL_OAUTH_PROVIDER.")
-    password = secrets.token_urlsafe(16) if login else None
-    rules = Rules(address, password, _read_users(users) if users else None, provider)
-    if not (is_loopback(address) or rules.has_login or allow_anyone):
+    if sum(map(bool, (login is not None, users, provider))) > 1:
+        raise JetlensError("Choose only one of --login, --no-login, --users and PANEL_OAUTH_PROVIDER.")
+    if users or provider:
+        return Rules(address, users=_read_users(users) if users else None, oauth_provider=provider)
+    if login is None:
+        login = not allow_anyone and (is_private or not is_loopback(address))
+    if not (login or allow_anyone or is_loopback(address)):
         raise JetlensError(
             f"Anyone who can reach {address or 'this machine'} could read your atlases. "
-            "Add --login or --users FILE, use an ssh tunnel, or accept that with --allow-anyone."
+            "Leave out --no-login, use an ssh tunnel, or accept that with --allow-anyone."
         )
-    return rules
+    return Rules(address, secret=secrets.token_hex(24) if login else None)
+
+
+def is_private(sources: Sequence[str]) -> bool:
+    """Whether any of these may be a user's own atlas. No names stand for all the shipped ones.
+
+    A folder that has the name of a shipped atlas is opened in its place, so names alone do not tell.
+    """
+    folders = map(find_atlas, sources or pretrained.names(pretrained.ATLASES))
+    return not all(folder and is_shipped(folder) for folder in folders)
 
 
 def is_loopback(address: str) -> bool:
     try:
-        return ipaddress.ip_address(address).is_loopback
+        parsed = ipaddress.ip_address(address)
     except ValueError:
         return address.lower() == "localhost"
+    return (getattr(parsed, "ipv4_mapped", None) or parsed).is_loopback
 
 
 def origin(given: str) -> str:

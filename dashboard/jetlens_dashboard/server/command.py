@@ -17,18 +17,21 @@ def serve(
         ),
     ] = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 5006,
-    address: Annotated[
-        str, typer.Option(help="Where to listen. Beyond loopback a login is required.")
-    ] = "127.0.0.1",
+    address: Annotated[str, typer.Option(help="Where to listen.")] = "localhost",
     login: Annotated[
-        bool, typer.Option("--login", help="Require a password, made up for this run and printed.")
-    ] = False,
+        bool | None,
+        typer.Option(
+            "--login/--no-login",
+            help="Whether to require the secret in the printed link. By default only the shipped atlases, "
+            "on loopback, need none. Without it, every user of this machine can read the atlases.",
+        ),
+    ] = None,
     users: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help='Require a login from a JSON file: {"name": "password"}.'),
     ] = None,
     allow_anyone: Annotated[
-        bool, typer.Option("--allow-anyone", help="Listen beyond loopback with no login.")
+        bool, typer.Option("--allow-anyone", help="Require no login, even beyond loopback.")
     ] = False,
     allow_origin: Annotated[
         list[str] | None,
@@ -41,8 +44,11 @@ def serve(
     """Explore atlases in the browser."""
     from jetlens_dashboard.server import access
 
-    rules = access.rules_for(address, login=login, users=users, allow_anyone=allow_anyone)
     origins = [access.origin(each) for each in allow_origin or []]
+    is_private = access.is_private(atlases or [])
+    rules = access.rules_for(
+        address, is_private=is_private, login=login, users=users, allow_anyone=allow_anyone
+    )
 
     from jetlens_dashboard.server.serving import run
 
