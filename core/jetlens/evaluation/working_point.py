@@ -76,24 +76,27 @@ def tightest_efficiency(fpr: np.ndarray, jets: np.ndarray) -> float:
     return float(f"{min(max(root, ends[0]), ends[1]):.9g}")
 
 
-def why_too_tight(background_efficiency: float, tightest: float) -> str:
+def why_too_tight(efficiency: float, tightest: float, jets: str = "background") -> str:
     """Why no number is quoted at this efficiency, given the `tightest_efficiency`; or "" if one can be.
+
+    `jets` is the class whose efficiency sets the cut, or "" for all jets.
 
     >>> why_too_tight(0.01, 0.005), why_too_tight(0.001, 0.005).split(". ")[-1]
     ('', 'The tightest cut that this sample supports keeps 0.5%.')
     """
-    if background_efficiency >= tightest * (1 - 1e-6):
+    if efficiency >= tightest * (1 - 1e-6):
         return ""
+    noun, rate = (f"{jets} jets", f"a {jets} efficiency") if jets else ("jets", "an efficiency")
     if np.isnan(tightest):
         return (
-            f"There are too few background jets for any cut. At least {FEWEST_JETS} must have a score and "
+            f"There are too few {noun} for any cut. At least {FEWEST_JETS} must have a score and "
             "pass, counted by effective weight."
         )
     # Rounded up, so that the cut which is named does work.
     unit = 10.0 ** (np.floor(np.log10(tightest)) - 1)
     named = min(1.0, np.ceil(tightest / unit - 1e-6) * unit)
     return (
-        f"Too few background jets pass at a background efficiency of {100 * background_efficiency:.3g}%. It "
+        f"Too few {noun} pass at {rate} of {100 * efficiency:.3g}%. It "
         f"takes {FEWEST_JETS}, counted by effective weight. The tightest cut that this sample supports keeps "
         f"{100 * named:.3g}%."
     )
