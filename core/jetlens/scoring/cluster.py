@@ -1,28 +1,16 @@
-"""Running the chunks of a build, or of a network's scoring, in this process or on Dask distributed."""
+"""Running the pieces of a build, a scoring or a scan: here, on local workers or on a Dask cluster."""
 
 import itertools
-import logging
-import os
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any, TypeVar
-from unittest import mock
 
 from jetlens.errors import JetlensError
+from jetlens.scoring.workers import on_workers
 
 Result = TypeVar("Result")
-
-_LOCAL_CONFIG = {
-    # With a worker on every core, whatever Dask spends on watching itself is taken from the build.
-    "distributed.worker.profile.enabled": False,
-    "distributed.admin.tick.interval": "1s",
-    "distributed.admin.system-monitor.interval": "10s",
-    "distributed.admin.system-monitor.gil.enabled": False,
-    # Dask's default hands freed memory straight back, so that every large array is paged in anew.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
-}
 
 
 def check_cluster(workers: int, scheduler: Any) -> None:
@@ -38,22 +26,23 @@ def run(
     """`function(job, item)` for each item, in the order that they finish. `job` is what they all share."""
     if scheduler is None and min(workers, len(items)) <= 1:
         yield from (function(job, item) for item in items)
+    elif scheduler is None:
+        yield from on_workers(function, job, items, workers)
     elif items:
-        with _client(min(workers, len(items)), scheduler) as client:
+        with _client(scheduler) as client:
             yield from _distribute(client, function, job, items)
 
 
 @contextmanager
-def _client(workers: int, scheduler: Any) -> Iterator[Any]:
+def _client(scheduler: Any) -> Iterator[Any]:
     try:
-        import dask
-        from distributed import Client, LocalCluster
+        from distributed import Client
     except ImportError:
-        raise JetlensError("--workers and --scheduler need Dask. Run: pip install distributed") from None
+        raise JetlensError("--scheduler needs Dask. Run: pip install distributed") from None
 
     if isinstance(scheduler, Client):
         yield scheduler
-    elif scheduler is not None:
+    else:
         try:
             client = Client(scheduler, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -61,22 +50,6 @@ def _client(workers: int, scheduler: Any) -> Iterator[Any]:
                 f"No Dask scheduler answers at {scheduler}. Check that it runs, and its address (tcp://HOST:PORT)."
             ) from error
         with client:
-            yield client
-    else:
-        with (
-            mock.patch.dict(os.environ),  # Dask sets its workers' thread limits in this process too.
-            dask.config.set(_LOCAL_CONFIG),
-            LocalCluster(
-                n_workers=workers,
-                threads_per_worker=1,
-                host="127.0.0.1",
-                dashboard_address="127.0.0.1:0",
-                scheduler_kwargs={"dashboard": False},
-                memory_limit=None,
-                silence_logs=logging.CRITICAL,
-            ) as cluster,
-            Client(cluster, set_as_default=False) as client,
-        ):
             yield client
 
 
