@@ -46,5 +46,5 @@ def refuse_existing(path: Path, overwrite: bool) -> None:
 def refuse_own_input(outputs: Iterable[Path], inputs: Iterable[str | os.PathLike[str]]) -> None:
     """Refuse to write over an input, by whatever name or link. Inputs that are no files are passed over."""
     for output, given in itertools.product(outputs, inputs):
-        if os.path.exists(output) and os.path.exists(given) and output.samefile(given):
+        if output.exists() and Path(given).exists() and output.samefile(given):
             raise JetlensError(f"{output} would replace the input {given}. Choose another name.")

@@ -186,5 +186,6 @@ def map_index(store: Store, embedding: str | None = None) -> MapIndex:
     if not store.maps:
         raise JetlensError(f"{store.name} has no embedding in two dimensions. Add one to get a map.")
     name = map_name(store, embedding or store.maps[0])
+    store.index_folder.check_whole()
     indexes = store.cache.setdefault("indexes", Cache(np.inf))
     return indexes.get(name, lambda: MapIndex(store, name))

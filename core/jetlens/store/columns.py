@@ -73,7 +73,8 @@ def check_embedding_name(name: str) -> None:
 def check_inside_disk(name: str, axes: Sequence[np.ndarray], geometry: Geometry) -> None:
     if isinstance(geometry, Poincare):
         squared_radius = np.sum([np.square(axis, dtype=np.float64) for axis in axes], axis=0)
-        if outside := np.count_nonzero(np.isfinite(squared_radius) & (squared_radius >= 1)):
+        outside = np.count_nonzero(np.isfinite(squared_radius) & (squared_radius >= 1))
+        if outside:
             raise JetlensError(
                 f"{outside:,} points of {name!r} lie outside the unit disk. "
                 "Rescale them, or treat the map as Euclidean."

@@ -9,6 +9,7 @@ import re
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, SoftFileLease, Timeout
@@ -24,6 +25,14 @@ LOCK_WAIT_SECONDS = 120.0
 LEASE_SECONDS = 30.0
 
 _NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP)
+
+
+class ChangedAtlasError(JetlensError):
+    """A file of an open atlas has been replaced or removed."""
+
+    @classmethod
+    def of(cls, path: Path) -> "ChangedAtlasError":
+        return cls(f"{path} has changed since the atlas was opened. Open it again, or call its reload().")
 
 
 def fresh_name(subfolder: str, name: str, suffix: str = "", token: str | None = None) -> str:
@@ -43,14 +52,38 @@ def check_writable(folder: Path) -> None:
         )
 
 
+@dataclass(frozen=True)
+class Hold:
+    """A writer's hold on a folder. A lease is lost if its holder stalls, as a suspended job does."""
+
+    subject: Path
+    lease: SoftFileLease | None = None
+
+    @property
+    def is_lost(self) -> bool:
+        if self.lease is None:
+            return False
+        owner = self.lease.owner  # from the disk, as the lease itself notices only a heartbeat or two later
+        return owner is None or owner.token != self.lease.token
+
+    def check(self) -> None:
+        """Call this before whatever makes a change count."""
+        if self.is_lost:
+            raise JetlensError(
+                f"Another process took over the writing of {self.subject} while this one was stalled, "
+                "so this one's change was not made. Run it again."
+            )
+
+
 @contextmanager
-def locked(folder: Path, wait: float, subject: Path | None = None) -> Iterator[None]:
+def locked(folder: Path, wait: float, subject: Path | None = None) -> Iterator[Hold]:
     """Keep other writers out of the folder. The lock of a writer that was killed does not stay.
 
     Some cluster file systems have no `flock`. There the lock is a file that its holder keeps renewing, and
     that another process takes over once it has gone unrenewed for LEASE_SECONDS.
     """
     held: AbstractContextManager[object]
+    lease = None
     try:
         try:
             held = FileLock(folder / LOCK, timeout=wait, fallback_to_soft=False).acquire()
@@ -61,8 +94,13 @@ def locked(folder: Path, wait: float, subject: Path | None = None) -> Iterator[N
             held = lease.acquire(timeout=max(wait, 1.5 * LEASE_SECONDS))
     except Timeout:
         raise JetlensError(f"Another process is writing {subject or folder}. Wait for it to end.") from None
+    hold = Hold(subject or folder, lease)
     with held:
-        yield
+        try:
+            yield hold
+        except (OSError, JetlensError):
+            hold.check()  # whoever takes over clears this writer's files away
+            raise
 
 
 def files_in(folder: Path) -> list[str]:

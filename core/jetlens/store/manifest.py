@@ -72,13 +72,17 @@ class EmbeddingInfo(_Entry):
     @field_validator("distortion")
     @classmethod
     def _whole(cls, distortion: dict[str, float] | None) -> dict[str, float] | None:
-        if distortion is not None and (missing := _DISTORTION - distortion.keys()):
+        missing = set() if distortion is None else _DISTORTION - distortion.keys()
+        if missing:
             raise ValueError(f"{min(missing)} is missing")
         return distortion
 
 
 class Detector(_Entry):
-    """Where a score came from. `hunt` is the result of the hunt that made it, which `search` reads."""
+    """Where a score came from. `hunt` is the result of the hunt that made it, which `search` reads.
+
+    `unfit` says why a shipped detector does not suit these jets, if it does not.
+    """
 
     origin: str = ""
     n_nan: NonNegativeInt
@@ -89,6 +93,7 @@ class Detector(_Entry):
     joined_on: Any = None
     score: Any = None
     hunt: Any = None
+    unfit: str = ""
 
 
 class Part(_Entry):
@@ -113,6 +118,7 @@ class Constituents(_Entry):
 class KindsEntry(_Entry):
     catalogue: str
     max_per_jet: NonNegativeInt | None = None
+    unfit: str = ""  # why the standard kinds do not suit these jets
 
 
 class Provenance(_Entry):
@@ -158,7 +164,8 @@ class Manifest(_Entry):
         needed = {"sample", "is_signal", "weight", "event", *(f"score_{name}" for name in self.detectors)}
         needed.update(column for embedding in self.embeddings.values() for column in embedding.columns)
         needed.update(["kind"] if self.kinds else [])
-        if missing := needed - self.columns.keys():
+        missing = needed - self.columns.keys()
+        if missing:
             raise ValueError(f"it does not list the column {min(missing)!r}")
         totals = {sum(sample.n_jets for sample in self.samples)}
         if self.constituents:

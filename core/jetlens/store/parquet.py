@@ -11,13 +11,11 @@ import pyarrow.parquet as pq
 
 from jetlens.errors import JetlensError
 from jetlens.files import replacing
+from jetlens.store.folder import ChangedAtlasError as ChangedAtlasError
+from jetlens.store.watched import WatchedFile
 
 ROW_GROUP = 16_384
 FLOAT32_BITS = 23
-
-
-class ChangedAtlasError(JetlensError):
-    """A file of an open atlas has been replaced or removed."""
 
 
 def rounded(values: np.ndarray, bits: int) -> np.ndarray:
@@ -73,15 +71,12 @@ def _regroup(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         yield held.combine_chunks()
 
 
-class ParquetRows:
+class ParquetRows(WatchedFile):
     """One file of an atlas. It keeps the file's footer at most, and any thread may read through it."""
 
     def __init__(self, path: Path, n_rows: int, found: os.stat_result, keep_footer: bool = True):
-        self.path = path
+        super().__init__(path, found)
         self.n_rows = n_rows
-        self._identity = (found.st_size, found.st_mtime_ns)
-        # With the inode, an index that came along with a copy of the atlas is never trusted.
-        self.stamp = (*self._identity, found.st_ino)
         self._keep_footer = keep_footer
         self._footer: pq.FileMetaData | None = None
 
@@ -90,7 +85,9 @@ class ParquetRows:
         with self._open(columns) as file:
             groups = range(file.num_row_groups)
             for start in groups[::8]:
-                yield file.read_row_groups(groups[start : start + 8], columns, use_threads=False)
+                block = file.read_row_groups(groups[start : start + 8], columns, use_threads=False)
+                self.check_unchanged()
+                yield block
 
     def take(self, columns: Sequence[str], rows: np.ndarray, optional: Sequence[str] = ()) -> pa.Table:
         """The given rows, which ascend, with the columns and those of the optional ones that the file has."""
@@ -107,13 +104,6 @@ class ParquetRows:
         with self._open(columns):
             pass
 
-    def check_unchanged(self) -> None:
-        found = self.path.stat() if self.path.exists() else None
-        if found is None or (found.st_size, found.st_mtime_ns) != self._identity:
-            raise ChangedAtlasError(
-                f"{self.path} has changed since the atlas was opened. Open it again, or call its reload()."
-            )
-
     @contextmanager
     def _open(self, columns: Sequence[str]) -> Iterator[pq.ParquetFile]:
         self.check_unchanged()
@@ -127,7 +117,8 @@ class ParquetRows:
             ) as file:
                 if file.metadata.num_rows != self.n_rows:
                     raise OSError(f"it has {file.metadata.num_rows:,} rows, not {self.n_rows:,}")
-                if missing := set(columns) - set(file.schema_arrow.names):
+                missing = set(columns) - set(file.schema_arrow.names)
+                if missing:
                     raise OSError(f"it lacks the column {min(missing)!r}")
                 if self._keep_footer:
                     self._footer = file.metadata
@@ -135,8 +126,10 @@ class ParquetRows:
         except PermissionError:
             raise
         except (pa.ArrowException, OSError, KeyError) as error:
+            self.check_unchanged()
             cause = " ".join(str(error).split()).rstrip(".")
             raise JetlensError(f"{self.path} is damaged: {cause}. Copy or build the atlas again.") from error
+        self.check_unchanged()  # a copy may have begun during the read
 
 
 def locate(rows: np.ndarray, sizes: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:

@@ -1,8 +1,9 @@
 """Making a new atlas, so that after a kill at any step the next command finds the old atlas or the new one.
 
-Everything happens in the folder WORK of `<name>.partial`. The atlas grows there as `draft`. To publish it,
-the old atlas moves in beside it as `replaced`, and the draft takes its name. Once `replaced` exists the
-draft is complete, so any process that finds it can finish the job.
+Everything happens in the folder WORK of `<name>.partial`. The atlas grows there in a folder of its writer's
+own, so that one whose lease was taken over spoils nothing. To be published it becomes `draft`, the old atlas
+moves in beside it as `replaced`, and the draft takes its name. Once `replaced` exists the draft is complete,
+so any process that finds it can finish the job.
 """
 
 import json
@@ -12,7 +13,7 @@ import uuid
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from jetlens.errors import JetlensError, JetlensWarning
@@ -22,12 +23,15 @@ from jetlens.store.folder import (
     LOCK,
     LOCK_WAIT_SECONDS,
     WORK,
+    Hold,
     files_in,
+    is_folder,
     locked,
     remove_empty_parents,
     remove_files,
 )
 from jetlens.store.index_folder import remove_index
+from jetlens.store.location import staging_folder
 from jetlens.store.manifest import FILE_NAME, FORMAT, inside, read_manifest
 from jetlens.store.updating import clear_work
 
@@ -41,10 +45,12 @@ class Draft:
 
     output: Path
     overwrite: bool
+    hold: Hold = field(default_factory=lambda: Hold(Path()))
+    token: str = field(default_factory=lambda: uuid.uuid4().hex[:8])
 
     @property
     def folder(self) -> Path:
-        return _work(self.output) / _DRAFT
+        return _work(self.output) / f"{_DRAFT}-{self.token}"
 
     @property
     def chunks(self) -> Path:
@@ -53,6 +59,7 @@ class Draft:
 
     def take_from_chunks(self, places: Mapping[str, str]) -> None:
         """Move files to their places in the atlas. After a kill, the next attempt moves them back."""
+        self.hold.check()
         with replacing(_work(self.output) / _MOVES) as record:
             record.write_text(json.dumps(places), encoding="utf-8")
         for name, place in places.items():
@@ -60,20 +67,20 @@ class Draft:
             (self.chunks / name).rename(self.folder / place)
 
     def publish(self) -> None:
+        self.hold.check()
         _refuse_to_replace(self.output, self.overwrite)
-        replaced = _work(self.output) / _REPLACED
+        work = _work(self.output)
         if _is_vacant(self.output):
-            replaced.mkdir()
+            self.folder.rename(work / _DRAFT)
+            (work / _REPLACED).mkdir()
         else:
-            with locked(self.output, LOCK_WAIT_SECONDS):
+            with locked(self.output, LOCK_WAIT_SECONDS) as old:
                 clear_work(self.output)
-                self.output.rename(replaced)
+                old.check()
+                self.hold.check()
+                self.folder.rename(work / _DRAFT)
+                self.output.rename(work / _REPLACED)
         _finish(self.output)
-
-
-def staging_folder(output: Path) -> Path:
-    output = output.resolve()
-    return output.with_name(f"{output.name}.partial")
 
 
 def check_output(output: Path, overwrite: bool) -> None:
@@ -86,19 +93,22 @@ def check_output(output: Path, overwrite: bool) -> None:
 def drafting(output: Path, overwrite: bool) -> Iterator[Draft]:
     """Yield an empty draft of the atlas `output`, with whatever chunks an earlier attempt finished."""
     check_output(output, overwrite)
-    draft, work = Draft(output.resolve(), overwrite), _work(output)
+    work = _work(output)
     if work.parent.exists() and not work.is_dir() and not _is_vacant(work.parent):
         raise JetlensError(f"{work.parent} is in the way, and is not an unfinished atlas. Move it away.")
     work.mkdir(parents=True, exist_ok=True)
-    with _holding(output, 0):
+    with _holding(output, 0) as hold:
+        draft = Draft(output.resolve(), overwrite, hold)
         try:
-            _give_back_to_chunks(draft)
-            shutil.rmtree(draft.folder, ignore_errors=True)
+            _give_back_to_chunks(work)
+            _remove_drafts(work)
             draft.folder.mkdir()
             draft.chunks.mkdir(exist_ok=True)
             yield draft
         except BaseException:
-            if not (work / _REPLACED).exists() and not any(draft.chunks.glob("*.json")):
+            if hold.is_lost:
+                shutil.rmtree(draft.folder, ignore_errors=True)
+            elif not (work / _REPLACED).exists() and not any(draft.chunks.glob("*.json")):
                 _empty(work)
             raise
 
@@ -123,13 +133,13 @@ def _work(output: Path) -> Path:
 
 
 @contextmanager
-def _holding(output: Path, wait: float) -> Iterator[None]:
+def _holding(output: Path, wait: float) -> Iterator[Hold]:
     """Lock the work folder, and remove it afterwards if nothing in it is left to resume."""
     work = _work(output)
     try:
-        with locked(work, wait, output):
+        with locked(work, wait, output) as hold:
             try:
-                yield
+                yield hold
             finally:
                 if _is_vacant(work):
                     (work / LOCK).unlink(missing_ok=True)
@@ -139,19 +149,28 @@ def _holding(output: Path, wait: float) -> Iterator[None]:
             work.parent.rmdir()
 
 
+def _remove_drafts(work: Path) -> None:
+    for draft in list(work.glob(f"{_DRAFT}*")):
+        shutil.rmtree(draft, ignore_errors=True)
+
+
 def _empty(work: Path) -> None:
-    for name in (_DRAFT, _CHUNKS):
-        shutil.rmtree(work / name, ignore_errors=True)
+    _remove_drafts(work)
+    shutil.rmtree(work / _CHUNKS, ignore_errors=True)
     for file in (work / _MOVES, *work.glob(".tmp-*")):
         file.unlink(missing_ok=True)
 
 
-def _give_back_to_chunks(draft: Draft) -> None:
-    if (record := _work(draft.output) / _MOVES).is_file():
+def _give_back_to_chunks(work: Path) -> None:
+    record = work / _MOVES
+    if not record.is_file():
+        return
+    for draft in filter(is_folder, work.glob(f"{_DRAFT}*")):
         for name, place in json.loads(record.read_bytes()).items():
-            if (moved := inside(draft.folder, place)).is_file():
-                moved.rename(inside(draft.chunks, name))
-        record.unlink()
+            moved = inside(draft, place)
+            if moved.is_file():
+                moved.rename(inside(work / _CHUNKS, name))
+    record.unlink()
 
 
 def _finish(output: Path) -> None:

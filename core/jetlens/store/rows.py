@@ -77,7 +77,8 @@ def row_numbers(manifest: Manifest, rows: Any, holder: str) -> np.ndarray:
             f"Rows must be whole numbers, or a mask of {n_jets:,} booleans, "
             f"not {given.dtype} values of shape {given.shape}."
         )
-    if (outside := given[(given < -n_jets) | (given >= n_jets)]).size:
+    outside = given[(given < -n_jets) | (given >= n_jets)]
+    if outside.size:
         raise JetlensError(f"There is no row {outside[0]}: {holder} has {n_jets:,} jets.")
     return given.astype(np.int64) % n_jets
 

@@ -21,9 +21,10 @@ from jetlens.jets.container import Jets
 from jetlens.store.columns import IDS, LABELS, find
 from jetlens.store.constituents import read_constituents
 from jetlens.store.index_folder import IndexFolder
+from jetlens.store.location import check_atlas
 from jetlens.store.manifest import FILE_NAME, EmbeddingInfo, Manifest, inside, read_manifest
 from jetlens.store.parquet import ParquetRows
-from jetlens.store.publishing import recover, staging_folder
+from jetlens.store.publishing import recover
 from jetlens.store.rows import in_row_order, row_numbers
 
 Rows = ArrayLike | slice | None
@@ -37,6 +38,7 @@ class _Snapshot:
     manifest: Manifest
     files: dict[str, ParquetRows]  # by column
     parts: list[ParquetRows]
+    index_folder: IndexFolder
     cache: dict[Any, Any] = field(default_factory=dict)
 
     @classmethod
@@ -59,6 +61,7 @@ class _Snapshot:
             manifest,
             {name: files[entry.file] for name, entry in manifest.columns.items()},
             [file(part.file, part.n_jets, False) for part in manifest.parts],
+            IndexFolder(folder),
         )
 
     def whole(self, name: str) -> np.ndarray:
@@ -72,7 +75,8 @@ class _Snapshot:
     def blocks(self, name: str) -> Iterator[tuple[slice, np.ndarray]]:
         start = 0
         for block in self.files[name].blocks([name]):
-            yield slice(start, start := start + len(block)), self.decode(name, block[name])
+            yield slice(start, start + len(block)), self.decode(name, block[name])
+            start += len(block)
 
     def decode(self, name: str, values: pa.ChunkedArray) -> np.ndarray:
         if name == "is_signal":
@@ -83,7 +87,8 @@ class _Snapshot:
         dtype = np.int8 if len(codes) < 128 else np.int16
         pieces = [np.empty(0, dtype)]
         for chunk in values.chunks:
-            if chunk.null_count or not codes.keys() >= set(names := chunk.dictionary.to_pylist()):
+            names = chunk.dictionary.to_pylist()
+            if chunk.null_count or not codes.keys() >= set(names):
                 raise JetlensError(
                     f"{self.files[name].path} has samples that its manifest does not list. Build it again."
                 )
@@ -118,15 +123,10 @@ class Store:
     @classmethod
     def open(cls, path: str | PathLike[str]) -> Self:
         """Open the atlas in a folder, or a shipped one by its name, such as "jets"."""
+        check_atlas(path)
         folder = find_atlas(path) or Path(path).expanduser().resolve()
         if not folder.exists():
-            if staging_folder(folder).is_dir():
-                raise JetlensError(
-                    f"{path} is not finished. If its build has stopped, run it again to resume."
-                )
-            shipped = pretrained.names(pretrained.ATLASES)
-            others = f", or name a shipped one: {', '.join(shipped)}" if shipped else ""
-            raise JetlensError(f"There is no atlas at {path}. Make one with `jetlens build`{others}.")
+            raise JetlensError(f"{path} is not finished. If its build has stopped, run it again to resume.")
         store = cls(folder)
         store.reload()
         return store
@@ -140,6 +140,8 @@ class Store:
     def has_changed(self) -> bool:
         """Whether the atlas on disk differs from the one that is open."""
         try:
+            for file in set(self._snapshot.files.values()):  # a copy made over it may have the same manifest
+                file.check_unchanged()
             return read_manifest(self.path) != self.manifest
         except JetlensError:
             return True
@@ -165,7 +167,7 @@ class Store:
     @property
     def index_folder(self) -> IndexFolder:
         """The place on disk where the query index is kept."""
-        return IndexFolder(self.path)
+        return self._snapshot.index_folder
 
     @property
     def name(self) -> str:
@@ -250,7 +252,8 @@ class Store:
 
     def stamp(self, columns: Sequence[str]) -> list[tuple[int, ...]]:
         """A value that changes whenever the file of one of these columns does."""
-        return [self._snapshot.files[self._spelt(name)].stamp for name in columns]
+        snapshot = self._snapshot
+        return [snapshot.files[self._spelt(name)].stamp(snapshot.index_folder) for name in columns]
 
     def points(self, embedding: str) -> np.ndarray:
         """The jets' coordinates in an embedding, with one row for each jet."""
@@ -320,9 +323,10 @@ class Store:
         for name in self.manifest.own_files:
             if name.startswith(f"{info.model}/"):
                 inside(self.path, name)
-        # A rebuilt atlas has another model under the same name.
-        self._snapshot.files[info.columns[0]].check_unchanged()
-        return Embedder.load(inside(self.path, info.model))
+        try:
+            return Embedder.load(inside(self.path, info.model))
+        finally:  # a rebuilt atlas has another model under the same name
+            self._snapshot.files[info.columns[0]].check_unchanged()
 
     def check_unchanged(self) -> None:
         """Refuse to go on if any file of the open atlas has since been replaced."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from jetlens.embedding.geometry import Poincare
 from jetlens.io.report import ReadReport
-from jetlens.store.manifest import Detector, EmbeddingInfo
+from jetlens.store.manifest import Detector, EmbeddingInfo, KindsEntry
 from jetlens.store.store import Store
 
 _MOST_LINES = 30
@@ -29,7 +29,7 @@ def summary(store: Store) -> str:
         f"Observables: {', '.join(store.observables) or 'none'}",
         f"Constituents: {_constituents(store)}",
         f"Particle fields: {', '.join(store.particle_fields) or 'none'}",
-        f"Kinds of jet: {manifest.kinds.catalogue if manifest.kinds else 'none'}",
+        f"Kinds of jet: {_kinds(manifest.kinds)}",
     ]
     lines += provenance.notes
     # The manifest may be a stranger's, and control characters would reach the terminal.
@@ -69,10 +69,17 @@ def _detector(entry: Detector) -> str:
     parts = [
         entry.origin,
         entry.trained_on and f"trained on {entry.trained_on} in {entry.folds} folds",
+        entry.unfit and "not made for these jets",
         entry.negated and "negated",
         entry.n_nan and f"{entry.n_nan:,} NaN scores",
     ]
     return ", ".join(map(str, filter(None, parts)))
+
+
+def _kinds(entry: KindsEntry | None) -> str:
+    if entry is None:
+        return "none"
+    return f"{entry.catalogue}, not standard here" if entry.unfit else entry.catalogue
 
 
 def _constituents(store: Store) -> str:

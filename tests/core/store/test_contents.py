@@ -54,7 +54,7 @@ def test_an_atlas_built_from_a_reordered_table_knows_that_tables_index(table, tm
     atlas.add_columns({"own": table["x"], "stored": atlas.column("m_x")})
     atlas.add_scores(table["x"], "mine")
     assert_array_equal(atlas.to_pandas(["own", "stored", "score_mine"]).T, [VALUES] * 3)
-    assert atlas.row_numbers(table["x"] > 85).tolist() == [9, 10, 11]
+    assert atlas.store.row_numbers(table["x"] > 85).tolist() == [9, 10, 11]
     with pytest.raises(jl.JetlensError, match="index of its own"):
         atlas.add_columns({"unclear": table["x"].iloc[::-1]})
 
@@ -156,7 +156,9 @@ def test_a_build_keeps_fields_radius_and_kinds(tmp_path):
     rich, bare = with_fields(synthetic_jets(N)).with_radius(0.4), synthetic_jets(3, seed=1)
     atlas = jl.build([rich, bare], tmp_path / "a", **QUICK)
     found = atlas.jets(SHUFFLE)
-    assert atlas.particle_fields == ("charge", "d0", "pdg.id") and "charge, d0, pdg.id" in summary(atlas)
+    assert atlas.particle_fields == ("charge", "d0", "pdg.id") and "charge, d0, pdg.id" in summary(
+        atlas.store
+    )
     for name, values in with_fields(found).fields.items():
         assert_array_equal(found.fields[name], values)
     assert np.isnan(atlas.jets([N]).fields["charge"]).all()
@@ -177,7 +179,7 @@ def test_an_atlas_without_kinds_can_gain_them(tmp_path, run_cli):
     assert run_cli("add-kinds", atlas.path)[0] == 0
     atlas.reload()
     assert_array_equal(atlas.column("kind"), jl.Kinds.load().assign(atlas.jets()))
-    assert jl.Kinds.load().name in summary(atlas)
+    assert jl.Kinds.load().name in summary(atlas.store)
 
 
 def test_rounding_alone_keeps_every_particle_and_every_code(table, tmp_path):
@@ -194,7 +196,7 @@ def test_truncation_is_recorded_and_warned_of_where_it_matters(tmp_path):
     atlas = jl.build(jets, tmp_path / "a", compact=18, **QUICK)
     is_cut = jets.counts > 18
     assert atlas.manifest["constituents"]["n_truncated"] == is_cut.sum() > 0 and (jets.counts == 18).any()
-    assert f"cuts {is_cut.sum()} jets" in summary(atlas)
+    assert f"cuts {is_cut.sum()} jets" in summary(atlas.store)
     assert_array_equal(atlas.jets().is_truncated, is_cut)
     with pytest.warns(jl.JetlensWarning, match=f"{is_cut.sum()} of these 30 jets are truncated"):
         jl.detectors.load("xgboost").score_samples(atlas.jets())

@@ -154,7 +154,7 @@ def test_any_broken_field_of_a_manifest_works_or_gets_one_line(small):
             (small.path / "manifest.json").write_text(json.dumps(manifest))
             try:
                 atlas = jl.Atlas.open(small.path)
-                summary(atlas), doubts(atlas), atlas.sample_codes
+                summary(atlas.store), doubts(atlas.store), atlas.sample_codes
             except jl.JetlensError as error:
                 assert "\n" not in str(error)
                 refused += 1
