@@ -1,4 +1,4 @@
-"""Whom `panel serve dashboard` answers. Two network namespaces, joined only to each other, are the machines."""
+"""Whom `panel serve dashboard` answers. Two network namespaces, joined to each other, are the machines."""
 
 import re
 import subprocess

@@ -3,13 +3,29 @@
 import importlib
 import pkgutil
 import warnings
-from importlib.metadata import entry_points
+from importlib.metadata import entry_points, version
+from typing import Annotated
 
 import typer
 
 from jetlens.cli import commands
-from jetlens.cli.app import app, error_console
+from jetlens.cli.app import app, console, error_console
 from jetlens.errors import JetlensError, JetlensWarning
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        console.print(f"jetlens {version('jetlens')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    _: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
 
 
 def load_commands() -> typer.Typer:

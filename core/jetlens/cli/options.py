@@ -12,11 +12,21 @@ import typer
 from rich.progress import Progress
 
 from jetlens.errors import JetlensError
+from jetlens.store.location import check_atlas
 
 if TYPE_CHECKING:
     from jetlens.atlas import Atlas
 
-AtlasName = Annotated[str, typer.Argument(metavar="ATLAS", help="An atlas's folder, or a shipped name.")]
+
+def _known_atlas(name: str) -> str:
+    """This runs before the command does, and so before its slow imports."""
+    check_atlas(name)
+    return name
+
+
+AtlasName = Annotated[
+    str, typer.Argument(metavar="ATLAS", help="An atlas's folder, or a shipped name.", callback=_known_atlas)
+]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is already there.")]
 CopyTo = Annotated[
     Path | None, typer.Option("--output", "-o", help="Add to a new copy, and leave ATLAS as it is.")

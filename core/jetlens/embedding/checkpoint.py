@@ -33,7 +33,8 @@ class Checkpoints:
         self._fingerprint = fingerprint
 
     def read(self, name: str) -> dict[str, Tensor] | None:
-        if self._folder is None or not (path := self._folder / f"{name}.safetensors").exists():
+        path = self._folder / f"{name}.safetensors" if self._folder else None
+        if path is None or not path.exists():
             return None
         try:
             with safetensors.safe_open(path, "pt") as stored:

@@ -30,9 +30,16 @@ _MAX_RADIUS = 1 - 1e-6  # still inside the rim when stored as float32
 class Embedder:
     """A network that places jets so that the distance between two points is close to their EMD.
 
-    Load a shipped one with `Embedder.load("euclidean")`, or train your own with `jetlens train`. Its
-    `geometry` measures the distances between points. Its `card` is a dictionary that records the network, the
-    preprocessing and how it was trained.
+    Get one from `Embedder.load` or `jl.train`. It has these attributes:
+
+    geometry   Measures the distances between its points.
+    dim        The number of coordinates of a point.
+    card       A dictionary that records the network, the preprocessing and how it was trained.
+    weights    The network's weights, by name.
+
+    >>> model = Embedder.load("euclidean")
+    >>> model.geometry, model.dim
+    (Euclidean(), 2)
     """
 
     def __init__(self, card: dict[str, Any], weights: dict[str, np.ndarray]):
@@ -43,13 +50,31 @@ class Embedder:
 
     @classmethod
     def load(cls, name_or_folder: str | Path) -> Embedder:
-        """Load a shipped embedder by its name, such as "euclidean" or "poincare", or one from a folder."""
+        """Load an embedder.
+
+        name_or_folder   A shipped name, such as "euclidean" or "poincare", or a folder that `save` wrote.
+
+        Returns the `Embedder`.
+
+        >>> Embedder.load("euclidean16").dim
+        16
+        """
         folder = stored_model.locate(name_or_folder, jetlens_pretrained.EMBEDDERS)
         with stored_model.opening(folder, "embedder") as card:
             return cls(card, safetensors.numpy.load_file(folder / stored_model.WEIGHTS))
 
     def save(self, folder: str | Path, overwrite: bool = False) -> None:
-        """Write the card and the weights to a folder, which `load` reads."""
+        """Write the card and the weights to a folder, which `load` reads.
+
+        folder      Where to write them. It is made if it is not there.
+        overwrite   Whether to replace a model that is there already.
+
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     Embedder.load("euclidean").save(folder)
+        ...     Embedder.load(folder).dim
+        2
+        """
         folder = Path(folder)
         for file in (stored_model.CARD, stored_model.WEIGHTS):
             refuse_existing(folder / file, overwrite)
@@ -88,19 +113,47 @@ class Embedder:
     def preprocess(self, jets: Jets) -> np.ndarray:
         """Turn jets into the clouds that the network sees and that the EMD is measured on.
 
-        A cloud is a jet's 16 hardest constituents, centred and turned to a standard orientation. The result
-        has the shape (jets, 16, 3), and holds each particle's share of the pT, its eta and its phi.
+        jets   The `Jets`.
+
+        Returns an array of shape (jets, 16, 3). It holds each jet's 16 hardest constituents, centred and
+        turned to a standard orientation, as their share of the pT, their eta and their phi.
+
+        >>> import jetlens as jl
+        >>> jets = jl.Atlas.open("toy").jets(range(5))
+        >>> Embedder.load("euclidean").preprocess(jets).shape
+        (5, 16, 3)
         """
         if self.card["network"]["name"] == "cnn":
             raise JetlensError("This embedder maps images, not jets. Choose another, such as euclidean.")
         return preprocess(jets, self._n_particles, self.card["preprocessing"]["rotation"])
 
     def embed(self, jets: Jets) -> np.ndarray:
-        """Place jets on the map. The result has a row of coordinates for each jet."""
+        """Place jets on the map.
+
+        jets   The `Jets`.
+
+        Returns a row of coordinates for each jet.
+
+        >>> import jetlens as jl
+        >>> jets = jl.Atlas.open("toy").jets(range(5))
+        >>> Embedder.load("euclidean").embed(jets).shape
+        (5, 2)
+        """
         return self.embed_clouds(self.preprocess(jets))
 
     def embed_clouds(self, clouds: np.ndarray) -> np.ndarray:
-        """Place clouds from `preprocess` on the map. An embedder of images takes the images here."""
+        """Place clouds on the map.
+
+        clouds   What `preprocess` gave. An embedder of images takes the images here.
+
+        Returns a row of coordinates for each cloud.
+
+        >>> import jetlens as jl
+        >>> jets = jl.Atlas.open("toy").jets(range(5))
+        >>> model = Embedder.load("euclidean")
+        >>> np.array_equal(model.embed_clouds(model.preprocess(jets)), model.embed(jets))
+        True
+        """
         import torch
 
         from jetlens.embedding.space import to_disk
@@ -118,7 +171,12 @@ class Embedder:
     def outside_training(self, observables: pd.DataFrame) -> dict[str, int]:
         """Count the jets that are unlike those the map was trained on, for each observable.
 
-        A jet counts if it lies more than a factor of 2 outside the training range.
+        observables   A table such as `jl.observables` gives. Its `pt` and `width` are looked at.
+
+        Returns, by observable, how many jets lie more than a factor of 2 outside the training range.
+
+        >>> Embedder.load("euclidean").outside_training(pd.DataFrame({"pt": [100, 1200]}))
+        {'pt': 1}
         """
         counts = {
             name: int(((observables[name] < low / _FAR) | (observables[name] > high * _FAR)).sum())

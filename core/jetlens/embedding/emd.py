@@ -15,13 +15,16 @@ _PAIRS_PER_TASK = 4096
 def emd(a: ArrayLike, b: ArrayLike) -> float:
     """The Energy Mover's Distance: the least work that turns one cloud of particles into another.
 
-    Each cloud has a row of weight, eta and phi for each particle, and a weight of 0 is padding. Moving weight
-    costs that weight times the distance moved (R = 1 and beta = 1). All of the lighter cloud is moved, and
-    the difference between the total weights is added:
+    a, b   Clouds of shape (particles, 3), with each particle's weight, eta and phi. A weight of 0 is padding.
+
+    Moving weight costs that weight times the distance moved (R = 1 and beta = 1). All of the lighter cloud is
+    moved, and the difference between the total weights is added:
 
     EMD = min over flows f of sum_ij f_ij |x_i - x_j|, plus |sum a - sum b|.
 
     Phi is not wrapped around, so centre the jets first, as `Embedder.preprocess` does.
+
+    Returns the distance, in the unit of the weights.
 
     >>> round(emd([[1, 0, 0]], [[1, 0.3, 0.4], [0.25, 5, 5]]), 12)
     0.75
@@ -45,10 +48,15 @@ def emd_pairs(clouds: ArrayLike, first: ArrayLike, second: ArrayLike, threads: i
 
 
 def emd_matrix(clouds: ArrayLike, threads: int = 1) -> np.ndarray:
-    """The EMD between every pair of n clouds, as a symmetric (n, n) matrix.
+    """The EMD between every pair of n clouds. See `emd` for the definition.
 
-    `clouds` has the shape (n, particles, 3), as `Embedder.preprocess` gives it. See `emd` for the definition.
-    The time grows with the square of n, and `threads` shares it between cores.
+    clouds    An array of shape (n, particles, 3), as `Embedder.preprocess` gives it.
+    threads   The number of cores to share the work between. It grows with the square of n.
+
+    Returns a symmetric (n, n) matrix.
+
+    >>> emd_matrix([[[1, 0, 0]], [[1, 3, 4]], [[2, 0, 0]]]).round(12).tolist()
+    [[0.0, 5.0, 1.0], [5.0, 0.0, 6.0], [1.0, 6.0, 0.0]]
     """
     clouds = _clouds(clouds)
     first, second = np.triu_indices(len(clouds), 1)

@@ -22,14 +22,25 @@ class Euclidean:
     name: ClassVar[str] = "euclidean"
 
     def distance(self, p: ArrayLike, q: ArrayLike) -> np.ndarray:
-        """The distance from each row of `p` to the same row of `q`, with NumPy's broadcasting.
+        """The distance from each row of `p` to the same row of `q`.
 
-        A point with a missing coordinate gives NaN.
+        p, q   Points, with their coordinates along the last axis. They broadcast as NumPy's arrays do.
+
+        Returns a distance for each row. A point with a missing coordinate gives NaN.
+
+        >>> Euclidean().distance([[3, 4], [0, 1]], [0, 0]).tolist()
+        [5.0, 1.0]
         """
         return np.linalg.norm(_points(p) - _points(q), axis=-1)
 
     def to_dict(self) -> dict[str, Any]:
-        """The geometry as a model's card or an atlas's manifest stores it."""
+        """The geometry as a model's card or an atlas's manifest stores it.
+
+        Returns a dictionary of plain values.
+
+        >>> Euclidean().to_dict()
+        {'name': 'euclidean'}
+        """
         return {"name": self.name}
 
 
@@ -37,8 +48,10 @@ class Euclidean:
 class Poincare:
     """The geometry of the Poincaré disk, a curved map that has ever more room towards its rim.
 
-    Points lie inside the unit disk, or the unit ball in more dimensions, and the curvature is -scale^2. The
-    distance is Eq. 4.4 of arXiv:2208.05484, in a form that stays accurate for close points:
+    scale   Sets the curvature, which is -scale^2. A trained map has learned its own.
+
+    Points lie inside the unit disk, or the unit ball in more dimensions. The distance is Eq. 4.4 of
+    arXiv:2208.05484, in a form that stays accurate for close points:
 
     d = 2 asinh(|p - q| / sqrt((1 - |p|^2)(1 - |q|^2))) / scale.
 
@@ -54,9 +67,14 @@ class Poincare:
             raise JetlensError(f"The disk's scale must be a positive number, not {self.scale}.")
 
     def distance(self, p: ArrayLike, q: ArrayLike) -> np.ndarray:
-        """The distance from each row of `p` to the same row of `q`, with NumPy's broadcasting.
+        """The distance from each row of `p` to the same row of `q`.
 
-        A point with a missing coordinate gives NaN.
+        p, q   Points, with their coordinates along the last axis. They broadcast as NumPy's arrays do.
+
+        Returns a distance for each row. A point with a missing coordinate gives NaN.
+
+        >>> Poincare().distance([[0.5, 0], [0.8, 0]], [0, 0]).round(3).tolist()  # ln 3 and ln 9
+        [1.099, 2.197]
         """
         p, q = _points(p), _points(q)
         room = (1 - (p * p).sum(axis=-1)) * (1 - (q * q).sum(axis=-1))
@@ -65,20 +83,41 @@ class Poincare:
     def recentre(self, points: ArrayLike, centre: ArrayLike) -> np.ndarray:
         """Slide the points so that `centre` comes to the middle of the disk. No distance changes.
 
-        Recentring on `-centre` slides them back.
+        points   The points, one in each row.
+        centre   One point. Recentring on `-centre` slides the points back.
+
+        Returns the moved points.
+
+        >>> Poincare().recentre([[0.5, 0], [0, 0]], [0.5, 0]).tolist()
+        [[0.0, 0.0], [-0.5, 0.0]]
         """
         x, a = _points(points), -_points(centre)
         ax, xx, aa = (x * a).sum(axis=-1, keepdims=True), (x * x).sum(axis=-1, keepdims=True), a @ a
         return ((1 + 2 * ax + xx) * a + (1 - aa) * x) / (1 + 2 * ax + aa * xx)
 
-    def centroid(self, points: np.ndarray) -> np.ndarray:
-        """The middle of some points. It is their mean on the hyperboloid, brought back to the disk."""
+    def centroid(self, points: ArrayLike) -> np.ndarray:
+        """The middle of some points. It is their mean on the hyperboloid, brought back to the disk.
+
+        points   The points, one in each row.
+
+        Returns one point.
+
+        >>> Poincare().centroid([[0, 0], [0.8, 0]]).round(12).tolist()  # ln 3 from each
+        [0.5, 0.0]
+        """
+        points = _points(points)
         squared = (points**2).sum(axis=1, keepdims=True)
         space, time = (2 * points / (1 - squared)).mean(axis=0), ((1 + squared) / (1 - squared)).mean()
         return space / (time + np.sqrt(time**2 - space @ space))
 
     def to_dict(self) -> dict[str, Any]:
-        """The geometry as a model's card or an atlas's manifest stores it."""
+        """The geometry as a model's card or an atlas's manifest stores it.
+
+        Returns a dictionary of plain values.
+
+        >>> Poincare(2.0).to_dict()
+        {'name': 'poincare', 'scale': 2.0}
+        """
         return {"name": self.name, "scale": self.scale}
 
 

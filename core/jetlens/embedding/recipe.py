@@ -25,10 +25,12 @@ def read_recipe(path: Path) -> Recipe:
     except ValueError as error:
         raise JetlensError(f"{path} is not TOML: {error}.") from None
     for key, value in stored.items():
-        if hasattr(Recipe(), key) and type(value) is not type(default := getattr(Recipe(), key)):
+        default = getattr(Recipe(), key, value)
+        if type(value) is not type(default):
             raise JetlensError(f"{path}: {key} must be a {type(default).__name__}, not {value!r}.")
     for table, holder in ((stored, Recipe), (stored.get("settings", {}), TrainingSettings)):
         known = [each.name for each in fields(holder)]
-        if unknown := [key for key in table if key not in known]:
+        unknown = [key for key in table if key not in known]
+        if unknown:
             raise JetlensError(f"{path}: unknown key {unknown[0]!r}. Choose from {', '.join(known)}.")
     return Recipe(**stored)

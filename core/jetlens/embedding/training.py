@@ -165,7 +165,8 @@ def _blocks(
     held_out, kept = _split(n_rows, settings.seed)
 
     def draw(name: str, rows: np.ndarray, count: int, stream: int) -> Blocks:
-        if (stored := store.read(name)) is not None:
+        stored = store.read(name)
+        if stored is not None:
             return Blocks(stored["rows"].numpy(), stored["distances"].numpy())
         done = iter(range(1, count + 1))
         within = [] if groups is None else [rows[groups[rows] == group] for group in np.unique(groups)]

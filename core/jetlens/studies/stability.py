@@ -11,14 +11,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from jetlens import queries as q
 from jetlens.atlas import Atlas
 from jetlens.errors import JetlensError
 from jetlens.evaluation.area import curve_in_cells
 from jetlens.evaluation.curve import Curve
 from jetlens.evaluation.grids import grid_for
 from jetlens.evaluation.roc import roc
+from jetlens.index.map_index import map_index
+from jetlens.index.members import mask
 from jetlens.view.filters import default_filters
+from jetlens.view.selection import Selection
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -69,12 +71,12 @@ def _settings(atlas: Atlas, embedding: str, signals: tuple[str, ...], seed: int)
 
 def measure(atlas: Atlas, embedding: str | None = None, seed: int = 0) -> dict[str, Any]:
     """Every detector under every setting, and the summary of each kind of change, as plain data."""
-    index = q.map_index(atlas.store, embedding)
+    index = map_index(atlas.store, embedding)
     if not (atlas.detectors and index.has_signal and index.has_background):
         raise JetlensError(f"{atlas.name} needs scores, and jets labelled as signal and as background.")
     labels, codes, weights = atlas.labels, atlas.sample_codes, atlas.column("weight")
     signal = labels == 1
-    usable = (labels >= 0) & q.mask(index, q.Selection(filters=default_filters(atlas.store)))
+    usable = (labels >= 0) & mask(index, Selection(filters=default_filters(atlas.store)))
     scores = {name: atlas.column(index.score_column(name)) for name in atlas.detectors}
     # A stream of its own, or it would repeat the draws of a sample that was made with the same seed.
     draw = np.random.default_rng([seed, 1]).random(len(atlas))
@@ -91,7 +93,8 @@ def measure(atlas: Atlas, embedding: str | None = None, seed: int = 0) -> dict[s
             name: curve_in_cells(grid, cells, values[kept], signal[kept], setting.min_count)
             for name, values in scores.items()
         }
-        if (first := next(iter(curves.values()))).reason:
+        first = next(iter(curves.values()))
+        if first.reason:
             if not runs:
                 raise JetlensError(f"{atlas.name} has too few jets for this study. {first.reason}")
             continue

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from jetlens.cli.app import app
+from jetlens.store.location import check_atlas
 
 
 @app.command()
@@ -42,6 +43,9 @@ def serve(
     show: Annotated[bool, typer.Option("--show", help="Open a browser.")] = False,
 ) -> None:
     """Explore atlases in the browser."""
+    for name in atlases or []:
+        check_atlas(name)
+
     from jetlens_dashboard.server import access
 
     origins = [access.origin(each) for each in allow_origin or []]

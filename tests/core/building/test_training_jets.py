@@ -3,7 +3,7 @@ import pytest
 from synthetic import synthetic_jets
 
 import jetlens as jl
-from jetlens.building.training import training_jets
+from jetlens.building.training_jets import training_jets
 
 
 def test_what_the_reader_reports_reaches_whoever_trains_on_files(tmp_path):

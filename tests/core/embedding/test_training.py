@@ -6,7 +6,8 @@ import pytest
 from synthetic import synthetic_atlas, synthetic_jets
 
 import jetlens as jl
-from jetlens.building.training import training_jets
+from jetlens.building.training import train
+from jetlens.building.training_jets import training_jets
 from jetlens.embedding import distortion, training
 from jetlens.embedding.floor import floor
 from jetlens.embedding.networks import Transformer
@@ -103,6 +104,18 @@ def test_training_from_files_follows_the_recipe(run_cli, tmp_path):
     assert "unknown key 'step'" in run_cli("train", *files, "-o", tmp_path / "other", "--recipe", recipe)[2]
 
 
+def test_the_python_call_takes_an_atlas_or_jets_and_writes_only_where_told(tmp_path):
+    atlas = synthetic_atlas(tmp_path / "a.atlas", 200, constituents=True)
+    brief = {"steps": 3, "blocks": 2, "block_size": 8, "max_per_sample": 30, "samples": atlas.samples[0]}
+    from_jets = train(atlas.jets(), **brief)
+    assert [entry.name for entry in tmp_path.iterdir()] == ["a.atlas"]
+    assert from_jets.card["training"]["samples"] == {atlas.samples[0]: 30}
+
+    model = train(atlas, tmp_path / "model", name="mine", **brief)
+    np.testing.assert_allclose(atlas.points("mine"), from_jets.embed(atlas.jets()), atol=1e-6)
+    np.testing.assert_array_equal(jl.Embedder.load(tmp_path / "model").embed(UNSEEN), model.embed(UNSEEN))
+
+
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
@@ -111,6 +124,11 @@ def test_training_from_files_follows_the_recipe(run_cli, tmp_path):
         (lambda: training.train(JETS, BRIEF, device="abacus"), "--device cpu"),
         (lambda: training.train(JETS, replace(BRIEF, network="gnn")), "Unknown network"),
         (lambda: replace(BRIEF, geometry="sphere"), "Unknown geometry"),
+        (lambda: train(JETS, name="mine"), "not an atlas"),
+        (lambda: train(JETS, step=3), "Unknown setting 'step'"),
+        (lambda: train(JETS, max_per_sample=0), "max_per_sample"),
+        (lambda: train([]), "no input"),
+        (lambda: train("toy", name="mine"), "ships with jetlens"),
         (lambda: jl.Embedder.load("nowhere"), "euclidean"),
     ],
 )

@@ -13,7 +13,8 @@ def index(atlas: AtlasName) -> None:
     opened = Atlas.open(atlas)
     with progress_bar() as bar:
         precompute(opened.store, reporting(bar, "Indexing"), thorough=True)
-    if not (files := opened.store.index_folder.files()):
+    files = opened.store.index_folder.files()
+    if not files:
         console.print(
             f"No index of {opened.name} was kept. It needs a map, and a folder that can be written."
         )

@@ -80,7 +80,8 @@ def comparison(
 
     refuse_existing(output / "comparison.json", overwrite)
     opened, models, methods = Atlas.open(atlas), _models(embedder), comparing.choose_methods(listed(method))
-    if taken := models.keys() & set(methods):
+    taken = models.keys() & set(methods)
+    if taken:
         raise JetlensError(
             f"{min(taken)} is the name of a method. Give the embedder another, as NAME=FOLDER."
         )

@@ -68,7 +68,8 @@ def measure(
 
     def placed(jets: Jets, model: Embedder) -> tuple[np.ndarray, np.ndarray]:
         clouds = model.preprocess(jets)
-        if (key := clouds.tobytes()) not in solved:
+        key = clouds.tobytes()
+        if key not in solved:
             solved[key] = emd_matrix(clouds)
         return solved[key], model.embed_clouds(clouds)
 

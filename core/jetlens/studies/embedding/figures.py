@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jetlens import queries as q
 from jetlens.atlas import Atlas
 from jetlens.embedding.profile import density
+from jetlens.measures.arguments import resolve_view
 from jetlens.plot import distances, maps, palette
 from jetlens.plot.chart import Chart, Curve, Dots, short, steps
 from jetlens.plot.palette import LIGHT, Theme
@@ -64,13 +64,13 @@ def layouts(result: Result) -> "Figure":
 
 def digit_map(atlas: Atlas) -> "Figure":
     """Fig. 5."""
-    return _figure([maps.map_chart(q.resolve_view(atlas.store))], 1)
+    return _figure([maps.map_chart(resolve_view(atlas.store))], 1)
 
 
 def toy_map(atlas: Atlas) -> "Figure":
     """Figs. 7, 9 and 10, then the hard and soft splittings of Figs. 2 and 3."""
-    by_class = q.resolve_view(atlas.store, layers=())
-    by_angle = q.resolve_view(atlas.store, layers=(), colour_by="column:theta_branch")
+    by_class = resolve_view(atlas.store, layers=())
+    by_angle = resolve_view(atlas.store, layers=(), colour_by="column:theta_branch")
     charts = [maps.map_chart(each, (400, 400)) for each in (by_class, by_angle)]
     pronged = atlas.to_pandas().query("sample != '1p'")
     for hard, soft, top, title in (
