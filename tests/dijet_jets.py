@@ -6,8 +6,8 @@ from brute_force import atlas_of
 from resonances import falling
 
 from jetlens import Atlas, Jets
-from jetlens.io.dijets import read_events
 from jetlens.jets.kinematics import kinematics
+from jetlens.search.events import read_events
 
 
 def jet_table(n_background, n_signal, seed=0, drift=0.0):

@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from jetlens.io.dijets import FEATURES
+from jetlens.search.events import FEATURES
+from jetlens.search.hunting import search
+from jetlens.search.settings import EFFICIENCIES, Plan
 
 WINDOW = (3.3, 3.7)
 
@@ -33,3 +35,8 @@ def dijet_table(n_background, n_signal, seed=0):
     X, m, is_signal = toy(n_background, n_signal, seed, relevant=4, shift=1.5)
     features = pd.DataFrame(X * [30, 40, 0.1, 0.1] + [150, 200, 0.5, 0.5], columns=FEATURES)
     return features.assign(mjj=1000 * m, is_signal=is_signal, event=np.arange(len(m)))
+
+
+def hunt(X, m, detector, windows, cuts=EFFICIENCIES, **plan):
+    """A search of plain arrays. With no detector, the one column of X is the score."""
+    return search(pd.DataFrame(X), np.asarray(m), windows, Plan(detector, cuts, **plan))

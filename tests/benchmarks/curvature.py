@@ -9,8 +9,8 @@ import sys
 
 import numpy as np
 
-from jetlens.detectors.resonant.hunt import hunt
-from jetlens.io.dijets import read_events
+from jetlens.atlas.hunting import hunt
+from jetlens.search.events import read_events
 
 WINDOW, BACKGROUND, TOP = (3300, 3700), 100_000, 0.1
 BROAD = 155  # GeV, which puts a fifth of the signal in the sidebands
@@ -33,9 +33,9 @@ def toy(background, change, options, seed):
     """The local significance, whether a check fails, and whether one besides that for a bend does."""
     rng = np.random.default_rng(seed)
     ranks, masses = change(rng, rng.choice(background, BACKGROUND, replace=False), *options)
-    found = hunt(-ranks[:, None], masses, None, [WINDOW], remove_dependence=False)
+    found = hunt({"mjj": masses, "score": -ranks}, WINDOW, score="score", remove_dependence=False)
     others = [reason for reason in found.refusals if "bends" not in reason]
-    return found.best[1].significance, bool(found.refusals), bool(others)
+    return found.best.significance, bool(found.refusals), bool(others)
 
 
 def main(toys=200):

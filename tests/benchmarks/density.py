@@ -15,7 +15,7 @@ import xgboost
 from jetlens import BoostedDensity
 from jetlens.detectors import CWoLa
 from jetlens.detectors.resonant.boosted import PAPER
-from jetlens.io.dijets import read_events
+from jetlens.search.events import read_events
 
 
 def seconds(work):

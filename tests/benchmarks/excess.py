@@ -18,7 +18,7 @@ import pandas as pd
 
 import jetlens as jl
 from jetlens.cli.main import main as jetlens
-from jetlens.io.dijets import read_events
+from jetlens.search.events import read_events
 from jetlens.search.stored import stored_hunt
 from jetlens.studies.resonant.dependences import DEPENDENCES
 
@@ -39,11 +39,11 @@ def highest(events, *options):
     with tempfile.TemporaryDirectory() as folder:
         atlas = atlas_of(events, f"{folder}/a.atlas")
         with contextlib.suppress(SystemExit), contextlib.redirect_stdout(io.StringIO()):
-            jetlens(["hunt", str(atlas.path), "--window", "3300", "3700", "--store", "hunt", *options])
+            jetlens(["hunt", str(atlas.path), "--signal-region", "3300", "3700", "--store", "hunt", *options])
         atlas.reload()
         found = pd.Series(
             atlas.excess(kept=cut.efficiency, jet=jet)["global"].max()
-            for cut in stored_hunt(atlas).best_window.cuts
+            for cut in stored_hunt(atlas.store).best_window.cuts
             for jet in ("heavier", "lighter")
         )
     return found.max(), found.isna().mean()

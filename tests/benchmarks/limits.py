@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 
 import jetlens as jl
-from jetlens.evaluation.limits import self_consistent
-from jetlens.studies.resonant import exclusion, injection
+from jetlens.search.limits import exclusion, injection
+from jetlens.search.limits.cls import self_consistent
+from jetlens.search.settings import Plan
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from resonances import WINDOW, falling
@@ -41,7 +42,7 @@ def toy(true, seed):
     )
     pool, pool_m = signal(rng, 2 * true)
     job = injection.Injection(
-        pd.DataFrame(X), m, pd.DataFrame(pool), pool_m, DETECTOR, WINDOW, (CUT,), None, 1, True, seed
+        pd.DataFrame(X), m, pd.DataFrame(pool), pool_m, WINDOW, Plan(DETECTOR, [CUT], seed=seed)
     )
     sizes = [round(true * 2**power) for power in (-0.25, 0.25)]
     table = exclusion.by_size(

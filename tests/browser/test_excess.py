@@ -5,7 +5,7 @@ import re
 import pytest
 from dashboards import Dashboard
 from dijet_jets import simulated_events
-from servers import free_port, running
+from servers import jetlens_serve
 
 from jetlens import Atlas
 from jetlens.io.export import export_table
@@ -15,13 +15,13 @@ pytestmark = pytest.mark.slow
 
 def test_three_commands_and_one_click_show_the_two_prong_jets_of_a_w_prime(browser, run_cli, tmp_path):
     jets, is_signal = simulated_events(10_000, 500)
-    events, path, port = tmp_path / "events.parquet", tmp_path / "my.atlas", free_port()
+    events, path = tmp_path / "events.parquet", tmp_path / "my.atlas"
     export_table(events, [jets], {})  # with no truth labels
     assert run_cli("build", events, "-o", path, "--detector", "none", "--embedding", "euclidean")[0] == 0
     assert "Next: jetlens serve" in run_cli("hunt", path, "--signal-region", 3300, 3700, "--store", "hunt")[1]
-    with running(["jetlens", "serve", path, "--port", port], port) as server:
+    with jetlens_serve(path) as server:
         tab, atlas = Dashboard(browser, server), Atlas.open(path)
-        tab.visit(server.url)
+        tab.visit(server.link)
         assert re.match(r"An excess of \d+\.\d. global", tab.text("hunt"))
         tab.click("Show its heavier jets")
 

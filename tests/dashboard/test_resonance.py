@@ -6,15 +6,16 @@ from sessions import open_session, press, shown
 from synthetic import synthetic_atlas, synthetic_table
 
 from jetlens import Atlas
-from jetlens import queries as q
+from jetlens.measures.arguments import resolve_view
+from jetlens.measures.excess import study as results
 from jetlens.plot.chart import Dots
 from jetlens.plot.spectrum import spectrum_chart
-from jetlens.studies import stored
-from jetlens.studies.resonant import results
+from jetlens.stored_results import shipped
 from jetlens.view.filters import with_jet
+from jetlens.view.selection import Shape
 from jetlens_dashboard.pages.resonance.study import Options
 
-CURVES = stored.shipped("resonant/curves")["curves"]
+CURVES = shipped("resonant/curves")["curves"]
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +63,7 @@ def test_the_spectrum_counts_each_passing_event_once(atlas, jet):
 def test_the_spectrum_follows_the_noise_and_the_lasso(atlas):
     x, y = np.median(atlas.points(atlas.maps[0]), axis=0)
     half = [(x, y - 9), (x + 9, y - 9), (x + 9, y + 9), (x, y + 9)]
-    region = {"name": "Right", "shapes": [q.Shape(atlas.maps[0], half)]}
+    region = {"name": "Right", "shapes": [Shape(atlas.maps[0], half)]}
     session = open_session(atlas, page="resonance", detector="cwola", regions=[region], active=0)
     assert "passes cwola_noise16 " in shown(session, "spectrum-key")
     inside = atlas.to_pandas()[atlas.select(half, atlas.maps[0])].query("is_heavier == 1 and sample == 'QCD'")
@@ -76,7 +77,7 @@ def test_the_spectrum_of_small_weights_many_samples_and_masses_in_tev(tmp_path):
         weight=1e-4, sample=[f"s{n % 8}" for n in range(800)], is_signal=False
     )
     atlas = atlas_of(table.assign(mjj=np.linspace(2, 5, 800)), tmp_path / "a")
-    chart = spectrum_chart(q.resolve_view(atlas, efficiency=1.0), "mjj")
+    chart = spectrum_chart(resolve_view(atlas.store, efficiency=1.0), "mjj")
     assert [mark.label for mark in chart.key] == [f"s{n} 0.01 of 0.01" for n in range(8)]
     assert chart.ylim[0] < 1e-4 < chart.ylim[1] < 1e-2
     assert "GeV" not in chart.x
@@ -93,7 +94,7 @@ def test_the_spectrum_marks_the_bins_that_a_log_axis_cannot_show(tmp_path):
     weights = np.where(masses > 3900, -2.0, 1.0) * np.random.default_rng(0).lognormal(0, 1, 800)
     table = synthetic_table(800).assign(mjj=masses, weight=weights, sample="QCD", is_signal=False)
     chart = spectrum_chart(
-        q.resolve_view(atlas_of(table, tmp_path / "a"), detector="mlp", threshold=-99), "mjj"
+        resolve_view(atlas_of(table, tmp_path / "a").store, detector="mlp", threshold=-99), "mjj"
     )
     marked = np.concatenate([mark.points[:, 0] for mark in chart.marks if isinstance(mark, Dots)])
     assert 3900 < marked.min() < 3925 and marked.max() > 3975
@@ -101,5 +102,5 @@ def test_the_spectrum_marks_the_bins_that_a_log_axis_cannot_show(tmp_path):
 
 
 def test_both_jets_of_an_event_are_not_called_events(atlas):
-    titles = [spectrum_chart(q.resolve_view(atlas, jet=jet), "mjj").y for jet in ("lighter", "both")]
+    titles = [spectrum_chart(resolve_view(atlas.store, jet=jet), "mjj").y for jet in ("lighter", "both")]
     assert titles == ["Weighted events a bin", "Weighted jets a bin"]

@@ -46,7 +46,8 @@ class TableEstimator(BaseEstimator):
     def _matching_table(self, X: Any, what: str) -> np.ndarray:
         X = named(X)
         if isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_"):
-            if missing := [name for name in self.feature_names_in_ if name not in X.columns]:
+            missing = [name for name in self.feature_names_in_ if name not in X.columns]
+            if missing:
                 raise JetlensError(f"{what} lacks the features {missing}, which the fit had.")
             X = X[self.feature_names_in_]
         table = as_table(X, what)

@@ -158,7 +158,8 @@ def _bend(
     """
     line = np.linalg.lstsq(np.vander(masses[~inside], 2), masses[~inside] ** 2)[0]
     off_line = masses**2 - np.polyval(line, masses)
-    if (spread := np.sum(off_line[~inside] ** 2)) < 1e-12:  # each sideband has a single mass
+    spread = np.sum(off_line[~inside] ** 2)
+    if spread < 1e-12:  # each sideband has a single mass
         return 0.0
     # Summed over a cell's jets, these give what a parabola would add to its count in the window.
     weights, kept = off_line * off_line[inside].sum() / spread, ~inside & (cells >= 0)

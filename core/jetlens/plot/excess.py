@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from jetlens import queries as q
 from jetlens.embedding.geometry import Poincare
 from jetlens.index.cells import cell_index
 from jetlens.index.members import fraction
+from jetlens.measures.area.coverage import cell_image
 from jetlens.measures.excess import tables as excess
 from jetlens.measures.excess.tables import Counted
+from jetlens.measures.resolved import ResolvedView
 from jetlens.plot import maps, palette
 from jetlens.plot.chart import (
     Band,
@@ -34,13 +35,13 @@ _DEEPEST = 4.0
 _MOST_TOOLTIPS = 3000
 
 
-def excess_chart(resolved: q.ResolvedView, theme: Theme = LIGHT) -> Chart:
+def excess_chart(resolved: ResolvedView, theme: Theme = LIGHT) -> Chart:
     """Each cell of the map, with the strongest patches outlined and numbered."""
     found, index = excess.excess_map(resolved), resolved.index.raw
     table, grid, (values, scale) = found.counted.table, found.grid, _shades(found.counted, theme)
     occupied = cell_index(index, grid).cells
-    frame, image = q.cell_image(index, grid, table.index.to_numpy(), values)
-    _, behind = q.cell_image(index, grid, occupied, np.zeros(len(occupied)))
+    frame, image = cell_image(index, grid, table.index.to_numpy(), values)
+    _, behind = cell_image(index, grid, occupied, np.zeros(len(occupied)))
     faint = Scale((blend(theme.surface, theme.rule, 3)[1],) * 2, (0, 1))
     marks: list[Mark] = [
         Image(behind, maps.extent_of(frame), faint),
@@ -74,7 +75,7 @@ def excess_chart(resolved: q.ResolvedView, theme: Theme = LIGHT) -> Chart:
     )
 
 
-def excess_kinds_chart(resolved: q.ResolvedView, theme: Theme = LIGHT) -> Chart:
+def excess_kinds_chart(resolved: ResolvedView, theme: Theme = LIGHT) -> Chart:
     """Shapes run down and sizes across, as in the grid of efficiencies."""
     counted, kinds = excess.excess_by_kind(resolved), resolved.kinds
     n_rows, n_columns, (values, scale) = (
@@ -101,13 +102,13 @@ def excess_kinds_chart(resolved: q.ResolvedView, theme: Theme = LIGHT) -> Chart:
     )
 
 
-def kind_at(resolved: q.ResolvedView, x: float, y: float) -> int | None:
+def kind_at(resolved: ResolvedView, x: float, y: float) -> int | None:
     """The kind at a point of its chart."""
     table, row = resolved.kinds.table, len(resolved.kinds.row_names) - 1 - round(y)
     return next(iter(table.index[(table["row"] == row) & (table["column"] == round(x))].tolist()), None)
 
 
-def column_chart(resolved: q.ResolvedView, column: str, theme: Theme = LIGHT) -> Chart:
+def column_chart(resolved: ResolvedView, column: str, theme: Theme = LIGHT) -> Chart:
     """The observed histogram over the expected one, with their statistical errors, and the ratio below."""
     edges, counted = excess.excess_in_column(resolved, column)
     table = counted.table.reindex(range(len(edges) - 1), fill_value=0)

@@ -4,42 +4,47 @@ from dataclasses import replace
 
 import numpy as np
 
-from jetlens import queries as q
 from jetlens.index.flat_scores import events_of
+from jetlens.index.members import mask
+from jetlens.measures.histograms import column_range, histogram
+from jetlens.measures.passing import sculpting
+from jetlens.measures.resolved import ResolvedView
 from jetlens.plot import palette
 from jetlens.plot.chart import Chart, Dots, short
 from jetlens.plot.curves import NO_DETECTOR
 from jetlens.plot.histograms import OVERFLOW, Series, stepped
 from jetlens.plot.palette import LIGHT, Theme
 from jetlens.plot.titles import axis_title, covered_jets, noun
+from jetlens.view.settings import Cut
 
 _DIJET_MASSES = (15, 15_000)  # GeV: a spectrum that ends outside this range is in some other unit
 
 
-def spectrum_chart(resolved: q.ResolvedView, column: str, theme: Theme = LIGHT) -> Chart:
+def spectrum_chart(resolved: ResolvedView, column: str, theme: Theme = LIGHT) -> Chart:
     """Each sample's spectrum in the selection, before and after the cut of the view's detector."""
     store, index, selection, detector = resolved.store, resolved.index, resolved.selection, resolved.detector
     x, counted = axis_title(store, column), noun(store)
     if column == "mjj":
-        in_gev = _DIJET_MASSES[0] < q.column_range(index, column)[1] < _DIJET_MASSES[1]
+        in_gev = _DIJET_MASSES[0] < column_range(index, column)[1] < _DIJET_MASSES[1]
         x = "Dijet mass [GeV]" if in_gev else "Dijet mass, in the atlas's unit"
         counted = "events" if _one_jet_an_event(resolved) else counted
     y = f"Weighted {counted} a bin"
     if detector is None:
         return stepped([], x, y).but(reason=NO_DETECTOR, theme=theme)
     cut = resolved.cut(detector)
-    if reason := q.histogram(index, column, selection, (detector, cut)).reason:
+    reason = histogram(index, column, selection, (detector, cut)).reason
+    if reason:
         return stepped([], x, y).but(reason=reason, theme=theme)
     # As a score, the threshold stays that of the whole scope while each sample is looked at alone.
-    passing, series = (detector, q.Cut("score", resolved.threshold(detector))), []
+    passing, series = (detector, Cut("score", resolved.threshold(detector))), []
     for name, colour in palette.of_samples(store).items():
         only = replace(selection, samples_off=tuple({*store.samples} - {name} | {*selection.samples_off}))
-        before, after = (q.histogram(index, column, only, each).region.folded() for each in (None, passing))
+        before, after = (histogram(index, column, only, each).region.folded() for each in (None, passing))
         if before.jets.any():
             label = f"{short(name)} {amount(after.total)} of {amount(before.total)}"
             series += [Series(before, colour, dash="dashed"), Series(after, colour, label)]
-    found = q.sculpting(index, detector, cut, selection, column)
-    sculpting = (
+    found = sculpting(index, detector, cut, selection, column)
+    sculpted = (
         f"Sculpting of the background: {found.divergence:.3f} bits; a random cut gives {found.noise:.3f}."
     )
     chart = stepped(series, x, y, log=True)
@@ -49,7 +54,7 @@ def spectrum_chart(resolved: q.ResolvedView, column: str, theme: Theme = LIGHT) 
     return chart.but(
         marks=[*chart.marks, *negative],
         title=covered_jets(resolved),
-        note=" ".join([*notes, found.reason or sculpting]),
+        note=" ".join([*notes, found.reason or sculpted]),
         size=(560, 400),
         legend="right" if len(series) > 8 else "top_right",
         theme=theme,
@@ -65,9 +70,9 @@ def amount(weight: float) -> str:
     return f"{weight:,.0f}" if abs(weight) >= 100 else f"{weight:.3g}"
 
 
-def _one_jet_an_event(resolved: q.ResolvedView) -> bool:
+def _one_jet_an_event(resolved: ResolvedView) -> bool:
     def compute() -> bool:
-        events = events_of(resolved.store)[q.mask(resolved.index, resolved.scope)]
+        events = events_of(resolved.store)[mask(resolved.index, resolved.scope)]
         return bool(np.bincount(events, minlength=1).max() <= 1)
 
     return resolved.index.answer(("one jet an event", resolved.scope), compute)

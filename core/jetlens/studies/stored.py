@@ -1,35 +1,16 @@
-"""The files that studies write: JSON, which the dashboard reads, and figures."""
+"""The files that studies write: results, which let a study resume, and figures."""
 
-import json
-import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-import jetlens_pretrained as pretrained
-from jetlens.errors import JetlensError
 from jetlens.files import replacing
+from jetlens.stored_results import Result, plain, read, shipped, write
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FORMAT_VERSION = 1
-
-Result = dict[str, Any]
-
-
-def shipped(name: str) -> Result:
-    """A shipped result, such as "embedding/distortion"."""
-    return read(pretrained.STUDIES / f"{name}.json")
-
-
-def write(path: Path, content: Result) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as temporary:
-        written = plain({"format_version": FORMAT_VERSION, **content})
-        temporary.write_text(json.dumps(written, separators=(",", ":")) + "\n", encoding="utf-8")
+__all__ = ["Result", "once", "plain", "read", "save_figure", "shipped", "write"]
 
 
 def once(path: Path, make: Callable[[], Result]) -> Result:
@@ -43,29 +24,3 @@ def save_figure(figure: "Figure", path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as temporary:
         figure.savefig(temporary, dpi=90)
-
-
-def read(path: Path) -> Result:
-    try:
-        content = json.loads(path.read_text(encoding="utf-8"))
-        version = int(content["format_version"])
-    except (ValueError, KeyError, TypeError):
-        raise JetlensError(
-            f"{path} is not a result of jetlens, or is damaged. Delete it and run again."
-        ) from None
-    if version > FORMAT_VERSION:
-        raise JetlensError(f"{path} has format {version}, from a newer jetlens. Upgrade to read it.")
-    return content
-
-
-def plain(value: Any) -> Any:
-    """As JSON types, with six digits, and null for what is undefined."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: plain(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(each) for each in value]
-    if isinstance(value, float):
-        return float(f"{value:.6g}") if math.isfinite(value) else None
-    return value

@@ -7,7 +7,7 @@ from brute_force import atlas_of
 from synthetic import synthetic_table
 
 from jetlens import JetlensError
-from jetlens import queries as q
+from jetlens.measures.arguments import resolve_view
 from jetlens.measures.excess.contrasts import resolve_contrast
 from jetlens.plot.chart import Band, Dots
 from jetlens.plot.excess import column_chart, excess_kinds_chart, kind_at
@@ -73,7 +73,7 @@ def test_a_lasso_changes_nothing_and_a_table_is_the_users_own(atlas):
 
 
 def test_the_histogram_has_both_samples_weights_and_errors(atlas):
-    chart = column_chart(resolve_contrast(atlas, None, {"normalise": False}), "tau21")
+    chart = column_chart(resolve_contrast(atlas.store, None, {"normalise": False}), "tau21")
     band, dots = (next(mark for mark in chart.marks if isinstance(mark, kind)) for kind in (Band, Dots))
     low, high = band.x[20:22]
     observed, _, expected, error = sums(atlas.to_pandas().query(f"{low} <= tau21 < {high}"))
@@ -84,7 +84,7 @@ def test_the_histogram_has_both_samples_weights_and_errors(atlas):
 
 
 def test_a_point_of_the_chart_of_kinds_names_its_kind(atlas):
-    resolved = q.resolve_view(atlas)
+    resolved = resolve_view(atlas.store)
     tips = excess_kinds_chart(resolved).marks[-1]
     named = [f"kind {kind_at(resolved, x + 0.3, y - 0.3)}" for x, y in tips.points]
     assert named == tips.details["Kind"] and kind_at(resolved, 9, 0) is None

@@ -2,13 +2,13 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from jetlens.cli.app import app, console, progress_bar
 from jetlens.cli.hunt_report import report
-from jetlens.cli.options import Overwrite
+from jetlens.cli.options import Overwrite, reporting
 from jetlens.errors import JetlensError
 from jetlens.files import refuse_existing
 
@@ -26,9 +26,7 @@ def hunt(
     ],
     signal_region: Annotated[
         tuple[float, float] | None,
-        typer.Option(
-            "--signal-region", "--window", metavar="LOW HIGH", help="One window, in the mass's units."
-        ),
+        typer.Option(metavar="LOW HIGH", help="One window, in the mass's units."),
     ] = None,
     scan: Annotated[float | None, typer.Option(metavar="WIDTH", help="Slide a window of this width.")] = None,
     step: Annotated[
@@ -62,10 +60,7 @@ def hunt(
         int | None, typer.Option(min=0, help="Keep only this many of the events labelled as signal.")
     ] = None,
     toys: Annotated[
-        int,
-        typer.Option(
-            "--toys", "--trials", min=0, help="Repeat the hunt on this many toys, for a global p-value."
-        ),
+        int, typer.Option(min=0, help="Repeat the hunt on this many toys, for a global p-value.")
     ] = 0,
     remove_dependence: Annotated[
         bool,
@@ -75,7 +70,7 @@ def hunt(
         ),
     ] = True,
     seed: Annotated[int, typer.Option(min=0)] = 0,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write every number as JSON.")] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the result as JSON.")] = None,
     plot: Annotated[
         Path | None, typer.Option(help="Draw the best window's spectra: .png, .pdf or .svg.")
     ] = None,
@@ -86,76 +81,50 @@ def hunt(
     overwrite: Overwrite = False,
 ) -> None:
     """Search events for a resonance, without truth labels."""
-    from jetlens.detectors.features import as_table
-    from jetlens.detectors.resonant import hunt as hunting
-    from jetlens.detectors.resonant.methods import untrained
-    from jetlens.detectors.resonant.toys import toy_hunts
-    from jetlens.io.containers.opening import blaming
-    from jetlens.studies import stored
-    from jetlens.studies.resonant import figures, hunts, keeping
-    from jetlens.studies.resonant.inputs import read_input
+    from jetlens.atlas.hunting import FIGURES, Hunt
+    from jetlens.search import hunting
+    from jetlens.search.result import write_result
+    from jetlens.search.settings import Settings
 
-    if (signal_region is None) == (scan is None):
-        raise JetlensError("Give either --signal-region LOW HIGH or --scan WIDTH, in the units of the mass.")
-    if step is not None and scan is None:
-        raise JetlensError("--step belongs to a scan. Give --scan WIDTH, or leave it out.")
+    settings = Settings(
+        signal_region=signal_region,
+        scan=scan,
+        step=step,
+        sideband=sideband,
+        method=method,
+        mass=mass,
+        features=feature,
+        score=score,
+        jet=jet,
+        samples=sample,
+        where=where,
+        cuts=cut,
+        degree=degree,
+        folds=folds,
+        inject=inject,
+        toys=toys,
+        remove_dependence=remove_dependence,
+        seed=seed,
+    )
     for path in filter(None, (output, plot)):
         _check_writable(path)
         refuse_existing(path, overwrite)
-    if plot:
-        figures.check_format(plot)
-    if score is not None and method is not None:
-        raise JetlensError("With --score nothing is trained. Leave out --method, or --score.")
-    method = None if score is not None else method or "cwola"
-    detector = None if method is None else untrained(method, n_folds=folds)
-    given = read_input(files, mass, feature, score=score, jet=jet, samples=sample or [], cuts=where or [])
-    if store is not None:
-        keeping.check_room(given.atlas, store, overwrite)
-    events = given.events
-    with blaming(files[0] if len(files) == 1 else "the inputs"):
-        as_table(given.searched(events).assign(**{events.mass_name: events.masses}), "the table")
-    if inject is not None:
-        events = hunts.with_signal(events, inject, seed)
-    windows = [signal_region] if signal_region else hunting.scan(events.masses, scan or 0, step, sideband)
-    title = f"{events.mass_name} [{events.unit}]" if events.unit else events.mass_name
-    labelled = (
-        f", {int((events.labels == 1).sum()):,} labelled as signal" if (events.labels >= 0).any() else ""
-    )
-    searched = given.searched(events)
-    used = f"Score: {given.score}" if given.score else f"Features: {', '.join(searched)}"
-    console.print(f"{len(events):,} events{labelled}. Mass: {title}. {used}.")
-    if given.atlas and store is None:
+    if plot and plot.suffix.lower() not in FIGURES:
+        raise JetlensError(f"{plot}: a figure's name must end in one of {', '.join(FIGURES)}.")
+    job = hunting.prepare(files, settings, store, overwrite)
+    atlas = job.given.atlas
+    console.print(job.describe())
+    if atlas and store is None:
         console.print("The atlas is only read. To see the hunt in the dashboard, add --store NAME.")
-
+    added = [f"score_{store}", *atlas.missing_columns()] if atlas and store is not None else []
     with progress_bar() as bar:
-        task = bar.add_task(f"Hunting with {method or given.score}", total=len(windows) * (1 + toys))
-
-        def search(features: Any, masses: Any, windows: list[hunting.Window]) -> hunting.Hunt:
-            settings = cut or hunting.EFFICIENCIES, sideband, degree, seed, lambda: bar.advance(task)
-            return hunting.hunt(
-                features, masses, detector, windows, *settings, remove_dependence=remove_dependence
-            )
-
-        found = search(searched, events.masses, windows)
-        repeats = toy_hunts(
-            found, searched, events.masses, search, 0 if found.refusals else toys, degree, seed
-        )
-        result = hunts.as_result(found, list(searched)) | hunts.toy_result(found, repeats)
-    settings = {"inputs": files, "method": method, "score": given.score, "mass": title, "events": len(events)}
-    settings |= {"seed": seed, "folds": folds, "degree": degree, "injected": inject}
-    settings |= {"jet": jet, "samples": sample, "where": where, "remove_dependence": remove_dependence}
-    result = settings | keeping.with_features(result, found, events)
-    best = next(each for each in result["windows"] if each["window"] == result["best"]["window"])
-    report(result, best, title)
-    made = {each["efficiency"] for window in result["windows"] for each in window["cuts"]}
-    if skipped := ", ".join(f"{100 * each:g}%" for each in sorted({*(cut or hunting.EFFICIENCIES)} - made)):
-        console.print(f"No cut was made at {skipped}: it would keep under {hunting.LEAST_PASSING} events.")
+        found = hunting.run(job, reporting(bar, f"Hunting with {settings.method_name or job.given.score}"))
+    report(found, job.plan.cuts)
     if output:
-        stored.write(output, result)
+        write_result(found, output)
     if plot:
-        stored.save_figure(figures.spectra([best], title), plot)
-    if store is not None and given.atlas:
-        added = keeping.store_hunt(given.atlas, store, events, found, result, overwrite)
+        Hunt(**dict(found)).save(plot, overwrite=overwrite)
+    if added:
         console.print(f"Stored the hunt in {files[0]}, with the new columns {', '.join(added)}.")
         if "is_heavier" in added:
             console.print("From now on, its tables and plots start with the heavier jet of each event.")

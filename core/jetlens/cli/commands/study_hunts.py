@@ -16,7 +16,8 @@ Only = Annotated[list[str] | None, typer.Option(help="Only the one of this name;
 
 def _chosen(only: list[str] | None, known: Collection[str]) -> list[str]:
     names = [name.lower() for name in only or known]
-    if unknown := [name for name in names if name not in known]:
+    unknown = [name for name in names if name not in known]
+    if unknown:
         raise JetlensError(f"Unknown name {unknown[0]!r}. Choose from {', '.join(known)}.")
     return names
 
@@ -31,7 +32,8 @@ def trials(
     ] = 20,
 ) -> None:
     """Hunt in background alone, to check the significances and to show any sculpting."""
-    from jetlens.detectors.resonant.methods import untrained
+    from jetlens.atlas.hunting import Hunt
+    from jetlens.search.methods import untrained
     from jetlens.studies import stored
     from jetlens.studies.resonant import figures
     from jetlens.studies.resonant.sample import load
@@ -45,7 +47,9 @@ def trials(
         )
     stored.write(output / f"trials-{method}.json", found)
     stored.save_figure(figures.trials(found), output / f"trials-{method}.png")
-    for cut in found["whole"]["cuts"]:
+    whole = Hunt.model_validate(found["whole"])
+    whole.save(output / f"spectra-{method}.png", overwrite=True)
+    for cut in found["whole"]["windows"][0]["cuts"]:
         tilt = "-" if cut["tilt"] is None else f"{cut['tilt']:.2f}"
         console.print(
             f"Whole sample, {100 * cut['efficiency']:g}% kept: Z = {cut['significance']:+.2f}, tilt {tilt}"

@@ -49,8 +49,9 @@ def resonant(
     ] = None,
 ) -> None:
     """Figs. 1 to 7 of arXiv:2310.13057: CWoLa and ANODE, with trees and networks, among noise features."""
+    from jetlens.measures.excess import study as results
     from jetlens.studies import stored
-    from jetlens.studies.resonant import figures, results
+    from jetlens.studies.resonant import figures
     from jetlens.studies.resonant.plan import PARTS
     from jetlens.studies.resonant.runs import Study
     from jetlens.studies.resonant.sample import load
@@ -97,7 +98,7 @@ def agreement(
     overwrite: Overwrite = False,
 ) -> None:
     """The KS distance of each feature between a simulated sample and the LHC Olympics' signal region."""
-    from jetlens.io.dijets import FEATURES
+    from jetlens.search.events import FEATURES
     from jetlens.studies import stored
     from jetlens.studies.resonant import sample as samples
 
@@ -123,7 +124,7 @@ def table(
     overwrite: Overwrite = False,
 ) -> None:
     """Reduce jets to one small row per event, which `hunt` and the studies read far faster."""
-    from jetlens.io.dijets import read_events
+    from jetlens.search.events import read_events
     from jetlens.studies.resonant.sample import write_table
 
     refuse_existing(output, overwrite)

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
+from jetlens.evaluation.folds import deal_folds
+
 Params = dict[str, Any]
 
 # Table 1 of arXiv:2310.13057.
@@ -79,7 +81,7 @@ def validated_shares(events: Labelled, models: list[tuple[np.ndarray, Params]], 
     """The `shares` of some models, given as features and settings, on a third of the events held out."""
     if len(models) == 1:
         return np.ones(1)
-    held = np.random.default_rng(seed).permutation(len(events.table)) % 3 == 0
+    held = deal_folds(len(events.table), 3, seed) == 0
     training, validation = events.where(~held), events.where(held)
     # With the whole weight, the trees still see an excess that only just passes their regularisation.
     training = training._replace(weights=1.5 * training.weights)
@@ -128,7 +130,7 @@ def tune(events: Labelled, start: Params, fixed: Params, n_trials: int, n_folds:
         "lambda": FloatDistribution(1, 100, log=True),
     }
     space = {name: distribution for name, distribution in space.items() if name not in fixed}
-    folds = np.random.default_rng(seed).permutation(len(events.table)) % n_folds
+    folds = deal_folds(len(events.table), n_folds, seed)
     everything = np.arange(events.table.shape[1])
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)

@@ -10,6 +10,7 @@ import pandas as pd
 from jetlens.detectors.features import TableEstimator
 from jetlens.detectors.resonant.regions import as_masses, refuse_the_mass
 from jetlens.errors import JetlensWarning
+from jetlens.evaluation.folds import deal_folds
 
 # Copies of one event must share a fold. A row with more copies than this is a value of discrete features,
 # so its copies are dealt out at random, or no model that scores it could learn about it.
@@ -40,7 +41,7 @@ class CrossFitted(TableEstimator):
         rng = np.random.default_rng(self.random_state)
         keys = _row_keys(table)
         _, which, copies = np.unique(keys, return_inverse=True, return_counts=True)
-        self.folds_ = rng.permutation(len(copies))[which] % self.n_folds
+        self.folds_ = deal_folds(len(copies), self.n_folds, rng)[which]
         common = copies[which] > _COPIES
         self.folds_[common] = rng.integers(self.n_folds, size=common.sum())
         order = np.argsort(keys, kind="stable")

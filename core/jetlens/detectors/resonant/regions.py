@@ -69,7 +69,8 @@ def find_regions(masses: np.ndarray, signal_region: Any, sideband_width: float =
         (masses > high) & (masses <= high + sideband_width),
     )
     span = f"the masses run from {masses.min():g} to {masses.max():g}"
-    if (count := regions.inside.sum()) < LEAST_EVENTS:
+    count = regions.inside.sum()
+    if count < LEAST_EVENTS:
         raise JetlensError(
             f"The signal region ({low:g}, {high:g}) holds {count} events and needs {LEAST_EVENTS}: {span}. "
             + (unit_advice(masses, low, high) or "Move or widen it.")
@@ -78,7 +79,8 @@ def find_regions(masses: np.ndarray, signal_region: Any, sideband_width: float =
         ("lower", regions.below, f"below {low:g}"),
         ("upper", regions.above, f"above {high:g}"),
     ):
-        if (count := band.sum()) < LEAST_EVENTS:
+        count = band.sum()
+        if count < LEAST_EVENTS:
             state = f"holds only {count} events" if count else "is empty"
             raise JetlensError(
                 f"The {name} sideband, {edge}, {state} and needs {LEAST_EVENTS} events: {span}. "

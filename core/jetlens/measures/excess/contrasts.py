@@ -13,7 +13,8 @@ from jetlens.index.flat_scores import events_of
 from jetlens.index.members import mask
 from jetlens.measures.arguments import ViewSource, resolve_view
 from jetlens.measures.resolved import ResolvedView
-from jetlens.search.stored import HuntCut, HuntWindow, StoredHunt, hunt_names, stored_hunt
+from jetlens.search.result import HuntCut, HuntResult, HuntWindow
+from jetlens.search.stored import hunt_names, passing_jets, stored_hunt
 from jetlens.store.columns import MAX_SAMPLES
 from jetlens.store.store import Store
 from jetlens.view.selection import Brush
@@ -55,7 +56,7 @@ class Contrast:
     is_hunt: bool = False
 
 
-def chosen_test(resolved: ResolvedView) -> tuple[StoredHunt, HuntWindow, HuntCut]:
+def chosen_test(resolved: ResolvedView) -> tuple[HuntResult, HuntWindow, HuntCut]:
     """The hunt, window and cut that a view asks for. Where it asks for none that exists, it gets the best."""
     store, options = resolved.store, resolved.view.section(ExcessOptions)
     hunt = stored_hunt(store, options.hunt if options.hunt in hunt_names(store) else None)
@@ -89,7 +90,8 @@ def shows(store: Store, view: View) -> str:
 def resolve_contrast(store: Store, view: ViewSource, settings: dict[str, Any]) -> ResolvedView:
     """As `resolve_view`, with the further settings that `Atlas.excess` lists. An unknown name is refused."""
     names = ("hunt", "kept", "observed", "expected", "normalise", "across")
-    given = {name: value for name in names if (value := settings.pop(name, None)) is not None}
+    taken = {name: settings.pop(name, None) for name in names}
+    given = {name: value for name, value in taken.items() if value is not None}
     view = resolve_view(store, view, **settings).view
     of_hunt, of_samples = given.keys() & names[:2], given.keys() & names[2:5]
     if of_hunt and of_samples:
@@ -107,8 +109,10 @@ def resolve_contrast(store: Store, view: ViewSource, settings: dict[str, Any]) -
         expected = [given["expected"]] if isinstance(given["expected"], str) else given["expected"]
         given["expected"] = [store.find(name, store.samples, "sample") for name in expected]
     resolved = ResolvedView(store, view.with_section(view.section(ExcessOptions).but(**given)))
-    if "expected" in given and (both := chosen_samples(resolved)[0]) in given["expected"]:
-        raise JetlensError(f"{both} cannot be both observed and expected. Name another sample as `observed`.")
+    if "expected" in given:
+        both, _ = chosen_samples(resolved)
+        if both in given["expected"]:
+            raise JetlensError(f"{both} cannot be both observed and expected. Name another as `observed`.")
     return resolved
 
 
@@ -125,7 +129,7 @@ def _of_hunt(resolved: ResolvedView) -> Contrast:
             f"The atlas has the scores of the best window alone, {hunt.best_window.describe()}. To map this "
             "one, hunt with --signal-region {:g} {:g}.".format(*window.window)
         )
-    passing, column = hunt.passing(cut), store.find(hunt.column, store.observables)
+    passing, column = passing_jets(hunt, cut), store.find(hunt.column, store.columns)
     scores, masses = store.column(passing.column), store.column(column)
     rows = np.flatnonzero(mask(resolved.index, resolved.scope) & ~np.isnan(scores + masses))
     passed, events = scores[rows] >= float(passing.low or 0), events_of(store)[rows]

@@ -16,7 +16,7 @@ from jetlens.measures.excess.contrasts import Contrast, chosen_test, contrast_of
 from jetlens.measures.excess.contrasts import ExcessOptions as Options
 from jetlens.measures.histograms import column_binning
 from jetlens.measures.resolved import ResolvedView
-from jetlens.search.stored import features_table
+from jetlens.search.result import features_table
 from jetlens.store.columns import DISTORTION_PREFIX, SCORE_PREFIX
 from jetlens.view.filters import HEAVIER, with_jet
 from jetlens.view.selection import Shape
@@ -115,7 +115,8 @@ def _patches(grid: Grid, counted: Counted) -> list[np.ndarray]:
 
 def excess_by_kind(resolved: ResolvedView) -> Counted:
     def compute(resolved: ResolvedView) -> Counted:
-        if (kinds := resolved.kinds).reason:
+        kinds = resolved.kinds
+        if kinds.reason:
             raise JetlensError(kinds.reason)
         contrast = contrast_of(resolved)
         counted = _counted(resolved, contrast, kinds.codes[contrast.rows].astype(int), len(kinds.table))
@@ -194,7 +195,8 @@ def _counted(resolved: ResolvedView, contrast: Contrast, codes: np.ndarray, n_ce
     withheld = contrast.withheld or found.doubt
     columns = {name: getattr(found, name) for name in _COUNTS}
     columns |= {"local": found.significance, "global": found.global_significance(contrast.searches)}
-    table = pd.DataFrame(columns)[filled := np.isfinite(found.significance)]
+    filled = np.isfinite(found.significance)
+    table = pd.DataFrame(columns)[filled]
     table = table.assign(**dict.fromkeys(("local", "global"), np.nan)) if withheld else table
     names = contrast.observed, contrast.expected, resolved.describe(contrast.view.scope)
     pulls = found.significance[filled]

@@ -13,9 +13,9 @@ from jetlens.io.read import plan, read_chunk
 from jetlens.io.source import Source
 from jetlens.jets.container import Jets
 from jetlens.jets.kinematics import kinematics
+from jetlens.measures.excess.study import detector_name
 from jetlens.store.parquet import rounded
 from jetlens.studies.resonant.plan import Setup
-from jetlens.studies.resonant.results import detector_name
 from jetlens.studies.resonant.runs import Study
 from jetlens.studies.resonant.sample import Split
 

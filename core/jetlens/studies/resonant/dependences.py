@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from jetlens.io.dijets import Events
+from jetlens.search.events import Events
 
 # Given the features and u, which runs from -1 at 3.1 TeV to 1 at 3.9 TeV, returns the columns that change.
 Change = Callable[[pd.DataFrame, np.ndarray], dict[str, pd.Series]]

@@ -12,11 +12,11 @@ from jetlens.detectors.resonant.decorrelation import Decorrelation, distance_cor
 from jetlens.errors import JetlensError
 from jetlens.evaluation.roc import MIN_BACKGROUND_JETS, roc
 from jetlens.files import replacing
-from jetlens.io.dijets import FEATURES, Events
+from jetlens.measures.excess.study import EFFICIENCIES
+from jetlens.search.events import FEATURES, Events
 from jetlens.studies import stored
 from jetlens.studies.resonant import sample
 from jetlens.studies.resonant.plan import COSTLY, PARTS, Setup, detector, effort_named
-from jetlens.studies.resonant.results import EFFICIENCIES
 from jetlens.studies.stored import Result
 
 _SCATTER_POINTS = 1500

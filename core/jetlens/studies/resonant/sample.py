@@ -17,7 +17,7 @@ from scipy.stats import ks_2samp
 from jetlens.detectors.features import as_table
 from jetlens.errors import JetlensError
 from jetlens.files import replacing
-from jetlens.io.dijets import FEATURES, Events, Paths, read_events
+from jetlens.search.events import FEATURES, Events, Paths, read_events
 from jetlens.store.parquet import rounded
 from jetlens.studies.stored import Result
 

@@ -16,7 +16,7 @@ import pandas as pd
 import jetlens_pretrained as pretrained
 from jetlens.detectors.resonant.classifiers import RECIPES, Idealised
 from jetlens.evaluation.roc import roc
-from jetlens.io.dijets import FEATURES, read_events
+from jetlens.search.events import FEATURES, read_events
 from jetlens.studies import stored
 from jetlens.studies.stored import Result
 

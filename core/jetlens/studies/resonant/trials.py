@@ -7,17 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.stats import kstest
 
-from jetlens.detectors.resonant.hunt import Hunt, Window, hunt
-from jetlens.detectors.resonant.methods import untrained
-from jetlens.detectors.resonant.toys import toy_hunts, toy_p_value
-from jetlens.io.dijets import Events
+from jetlens.search.events import Events
+from jetlens.search.hunting import search, with_toys
+from jetlens.search.methods import untrained
+from jetlens.search.settings import Plan
+from jetlens.search.toys import toy_p_value
 from jetlens.studies import stored
 from jetlens.studies.resonant import sample
 from jetlens.studies.resonant.dependences import DEPENDENCES
-from jetlens.studies.resonant.hunts import as_result, toy_result, with_signal
 from jetlens.studies.stored import Result
 
 _SMALL_WINDOWS = [(3.3, 3.5), (3.5, 3.7)]
@@ -26,9 +25,8 @@ _SMALL_FOLDS = 3
 
 def _hunted(folder: Path, name: str, events: Events, method: str, seed: int, remove: bool = True) -> Result:
     def make() -> Result:
-        settings = untrained(method), [sample.SIGNAL_REGION]
-        found = hunt(events.features, events.masses, *settings, seed=seed, remove_dependence=remove)
-        return as_result(found, list(events.features))
+        plan = Plan(untrained(method), remove_dependence=remove, seed=seed)
+        return search(events.features, events.masses, [sample.SIGNAL_REGION], plan).to_dict()
 
     return stored.once(_path(folder, f"{method}-{name}-{seed}", events), make)
 
@@ -54,12 +52,12 @@ def background_trials(
     part = np.random.default_rng(0).permutation(len(background)) % max(n_trials, 1)
 
     def hunted(name: str, seed: int, trial: Events) -> Result:
-        window = _hunted(folder, name, trial, method, seed)["windows"][0]
+        found = _hunted(folder, name, trial, method, seed)
         advance()
-        return window
+        return found
 
     def trials(name: str, make: Callable[[int], Events]) -> list[Result]:
-        return _pulls([hunted(name, seed, make(seed)) for seed in range(n_trials)])
+        return _pulls([hunted(name, seed, make(seed))["windows"][0] for seed in range(n_trials)])
 
     return {
         "sample": sample.describe(background),
@@ -108,7 +106,7 @@ def dependence_trials(
         row: Result = {"name": name, "held_out": dependence.held_out}
         # With a dependence, keeping it shows the danger. With none, it shows what the removal costs a signal.
         for kind, count in (("background", 0), ("signal", signal), ("kept", signal * (name == "none"))):
-            trial = dependence.applied(with_signal(events, count, seed))
+            trial = dependence.applied(events.with_signal(count, seed))
             found = _hunted(folder, f"{name}-{kind}", trial, "cwola", seed, remove=kind != "kept")
             row[kind] = {
                 "local": found["best"]["significance"],
@@ -130,16 +128,16 @@ def toy_trials(
     background, dependences = events[events.labels == 0], list(DEPENDENCES.values())
 
     def trial(seed: int) -> Result:
-        def search(features: pd.DataFrame, masses: np.ndarray, windows: list[Window]) -> Hunt:
-            return hunt(features, masses, untrained("cwola", n_folds=_SMALL_FOLDS), windows, seed=seed)
-
+        plan = Plan(untrained("cwola", n_folds=_SMALL_FOLDS), seed=seed)
         rows = np.random.default_rng([seed, 5]).permutation(len(background))[:size]
         drawn = dependences[seed % len(dependences)].applied(background[np.sort(rows)])
-        found = search(drawn.features, drawn.masses, _SMALL_WINDOWS)
-        toys = toy_hunts(found, drawn.features, drawn.masses, search, n_toys, 1, seed)
-        return {"best": found.best[1].significance, "global": found.global_significance} | toy_result(
-            found, toys
-        )
+        found = search(drawn.features, drawn.masses, _SMALL_WINDOWS, plan)
+        found = with_toys(found, drawn.features, drawn.masses, plan, n_toys)
+        return {
+            "best": found.best.significance,
+            "global": found.global_significance,
+            "toy_best": found.toy_best,
+        }
 
     trials = []
     for seed in range(n_hunts):

@@ -110,12 +110,14 @@ class ExcessView:
         self.by_kind.show()
 
     def _tap_map(self, x: float, y: float) -> None:
-        if self._found and (place := self._found.patch_at(x, y)) is not None:
+        place = self._found.patch_at(x, y) if self._found else None
+        if place is not None:
             self._select_patch(place)
 
     def _tap_kind(self, x: float, y: float) -> None:
         has_kinds = self.kinds.chart and not self.kinds.chart.reason
-        if has_kinds and (kind := charts.kind_at(self.session.resolved, x, y)) is not None:
+        kind = charts.kind_at(self.session.resolved, x, y) if has_kinds else None
+        if kind is not None:
             self._select_kind(kind)
 
     def _select_patch(self, place: int) -> None:

@@ -12,7 +12,8 @@ from jetlens.plot import hunt as charts
 from jetlens.plot.palette import theme
 from jetlens.plot.spectrum import amount
 from jetlens.queries import ResolvedView
-from jetlens.search.stored import HuntCut, HuntWindow, StoredHunt, features_table, hunt_names
+from jetlens.search.result import HuntCut, HuntResult, HuntWindow, features_table, local_significance
+from jetlens.search.stored import hunt_names
 from jetlens.view.filters import default_filters
 from jetlens_dashboard.pages.resonance import parts
 from jetlens_dashboard.pages.resonance.excess import explore
@@ -65,9 +66,8 @@ def _explore(session: Session, jet: str) -> None:
     explore(session, view)
 
 
-def _verdict(hunt: StoredHunt) -> Markup:
-    window = hunt.best_window
-    cut = window.cut(hunt.best.efficiency) or window.cuts[0]
+def _verdict(hunt: HuntResult) -> Markup:
+    window, cut = hunt.best_window, hunt.best_cut
     where = (
         f"{hunt.mass} from {window.describe()} with {cut.describe()} holds {cut.observed:,} events, where "
         f"the sidebands predict {amount(cut.expected)} ± {amount(cut.expected_error or 0)}."
@@ -85,7 +85,7 @@ def _verdict(hunt: StoredHunt) -> Markup:
     return html.element("div", html.element("b", lead), where, classes="verdict")
 
 
-def _controls(session: Session, hunt: StoredHunt, window: HuntWindow, cut: HuntCut) -> Markup:
+def _controls(session: Session, hunt: HuntResult, window: HuntWindow, cut: HuntCut) -> Markup:
     def label(text: str) -> Markup:
         return html.element("span", text, classes="note")
 
@@ -116,13 +116,13 @@ def _controls(session: Session, hunt: StoredHunt, window: HuntWindow, cut: HuntC
     )
 
 
-def _tests(hunt: StoredHunt, window: HuntWindow, colours: dict[float, str]) -> Markup:
+def _tests(hunt: HuntResult, window: HuntWindow, colours: dict[float, str]) -> Markup:
     rows = (
         [
             html.swatch(colours[cut.efficiency]) + cut.describe(),
             f"{cut.observed:,}",
             parts.with_error(cut.expected, cut.expected_error),
-            parts.sigmas(hunt.significance(window, cut), REFUSED),
+            parts.sigmas(local_significance(hunt, window, cut), REFUSED),
             html.number(cut.fit_p_value, ".2g", "The fit has no freedom left"),
         ]
         for cut in window.cuts
@@ -137,7 +137,7 @@ def _tests(hunt: StoredHunt, window: HuntWindow, colours: dict[float, str]) -> M
     )
 
 
-def _features(hunt: StoredHunt, window: HuntWindow, cut: HuntCut) -> Markup:
+def _features(hunt: HuntResult, window: HuntWindow, cut: HuntCut) -> Markup:
     def value(number: float) -> Markup:
         return html.number(
             number, ",.0f" if 100 <= abs(number) < 1e7 else ".2g" if abs(number) < 10 else ".3g"

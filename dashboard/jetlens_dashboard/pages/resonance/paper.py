@@ -4,12 +4,12 @@ import re
 
 import panel as pn
 
+from jetlens.measures.excess.study import detector_name
 from jetlens.plot.chart import Chart
 from jetlens.plot.palette import Theme
 from jetlens.plot.spectrum import spectrum_chart
 from jetlens.queries import ResolvedView
-from jetlens.studies import stored
-from jetlens.studies.resonant.results import detector_name
+from jetlens.stored_results import shipped
 from jetlens_dashboard.pages.resonance import study
 from jetlens_dashboard.pages.resonance.parts import row, stack
 from jetlens_dashboard.session.session import Session
@@ -17,7 +17,7 @@ from jetlens_dashboard.ui import html, plots
 
 
 def build(session: Session) -> pn.Column:
-    curves, decorrelation = (stored.shipped(f"resonant/{name}") for name in ("curves", "decorrelation"))
+    curves, decorrelation = (shipped(f"resonant/{name}") for name in ("curves", "decorrelation"))
     below = _spectrum(session), study.importance(session, curves), study.scatter(session, decorrelation)
     return stack(
         study.toolbar(session, curves),
@@ -53,8 +53,8 @@ def _spectrum_chart(resolved: ResolvedView, theme: Theme) -> Chart:
             caveat = f" This atlas has no scores with {noise} noise features."
     chart = spectrum_chart(resolved, "mjj", theme)
     advice = "Choose a detector in the sidebar to cut on its score."
-    if flattening := resolved.index.flattening:
-        caveat += f" The score is {flattening.describe()}."
+    if resolved.index.flattening:
+        caveat += f" The score is {resolved.index.flattening.describe()}."
     return chart.but(
         note=f"On {resolved.describe()}. {chart.note}{caveat}", reason=chart.reason if chosen else advice
     )

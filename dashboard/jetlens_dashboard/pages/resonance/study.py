@@ -5,9 +5,10 @@ from typing import Literal
 import panel as pn
 from pydantic import Field
 
-from jetlens.studies.resonant import charts, results
-from jetlens.studies.resonant.results import COLOURS, TITLES
-from jetlens.studies.stored import Result
+from jetlens.measures.excess import study as results
+from jetlens.measures.excess.study import COLOURS, TITLES
+from jetlens.plot import resonant_study as charts
+from jetlens.stored_results import Result
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import Section, State
 from jetlens_dashboard.ui import controls, html, plots

@@ -6,9 +6,10 @@ import pytest
 from resonances import dijet_table
 
 from jetlens import JetlensError
-from jetlens.io.dijets import FEATURES, read_events
+from jetlens.measures.excess import study as results
+from jetlens.search.events import FEATURES, read_events
 from jetlens.studies import stored
-from jetlens.studies.resonant import results, sample, signals
+from jetlens.studies.resonant import sample, signals
 from jetlens.studies.resonant.plan import PARTS, Setup
 from jetlens.studies.resonant.runs import Study, significance_improvement
 
@@ -112,7 +113,7 @@ def test_trees_tuned_with_no_noise_keep_their_settings_when_it_is_added(table, t
 def test_background_trials_are_summarised(run_cli, table, tmp_path):
     status, text, _ = run_cli("study", "resonant-trials", "--sample", table, "--trials", 2, "-o", tmp_path)
     found = stored.read(tmp_path / "trials-cwola.json")
-    assert (status, sum(found["whole"]["cuts"][0]["counts"])) == (0, 6000)
+    assert (status, sum(found["whole"]["windows"][0]["cuts"][0]["counts"])) == (0, 6000)
     assert len(set(found["shuffled"][0]["significances"])) == 2
     assert "2 disjoint" in text
 

@@ -158,7 +158,8 @@ def _worthwhile(
         gains = np.where(positive & (pulls < 0), 0, pulls**2)
         if not gains.max() > price:
             break
-        chosen.append(best := int(np.argmax(np.where(gains > price, gains - handicap, -np.inf))))
+        best = int(np.argmax(np.where(gains > price, gains - handicap, -np.inf)))
+        chosen.append(best)
         rest, total = rest - np.outer(rest @ units[best], units[best]), total + gains[best]
     sizes = np.zeros(len(terms))
     if chosen:

@@ -1,13 +1,14 @@
-"""The shipped sample, results and atlas belong together."""
+"""The shipped samples: what the hunt and the classifiers make of them, and the atlas of their events."""
 
 import numpy as np
 import pytest
 
 import jetlens_pretrained as pretrained
 from jetlens import Atlas, roc
-from jetlens.io.dijets import FEATURES, read_events
-from jetlens.studies import stored
-from jetlens.studies.resonant import results, sample
+from jetlens.atlas.hunting import hunt
+from jetlens.measures.excess import study as results
+from jetlens.search.events import FEATURES, read_events
+from jetlens.studies.resonant import sample, signals
 from jetlens.studies.resonant.atlas import SETUPS
 from jetlens.studies.resonant.dependences import DEPENDENCES
 from jetlens.studies.resonant.runs import Study
@@ -24,35 +25,25 @@ def studied(events, tmp_path_factory):
     return Study(events, tmp_path_factory.mktemp("study"), "reduced").events
 
 
-def test_the_results_are_those_of_the_shipped_sample(events):
-    for name, used in {
-        "curves": events,
-        "dependences": events,
-        "toys": events[events.labels == 0],
-        "agreement": events,
-        "trials-cwola": events[events.labels == 0],
-    }.items():
-        assert stored.shipped(f"resonant/{name}")["sample"] == sample.describe(used)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["none", "shift"])
+def test_a_hunt_finds_the_shipped_signal_and_nothing_without_it(events, name):
+    found = {}
+    for count in (0, 900):
+        table = DEPENDENCES[name].applied(events.with_signal(count, 0)).to_pandas()
+        found[count] = hunt(table, sample.SIGNAL_REGION, folds=3).global_significance
+    assert found[0] < 3 and found[900] > 4
 
 
-def test_the_shipped_hunts_find_nothing_in_background_and_keep_a_signal():
-    rows = {row["name"]: row for row in stored.shipped("resonant/dependences")["dependences"]}
-    assert list(rows) == list(DEPENDENCES)
-    assert all((row["background"]["global"] or 0) < 3 for row in rows.values())
-    assert [name for name, row in rows.items() if (row["signal"]["global"] or 0) < 3] == ["wave", "ceiling"]
-    assert rows["none"]["signal"]["local"] > 0.8 * rows["none"]["kept"]["local"]
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "weaker"), [("wprime", "plain"), ("diffuse-16", "screened")])
+def test_the_default_classifier_follows_the_better_of_its_two_models(name, weaker):
+    sics = signals.highest_sics(name, 16, 0)
+    assert sics["mixed"] > 0.85 * max(sics["plain"], sics["screened"]) > sics[weaker]
 
 
-@pytest.mark.parametrize("noise", [16, 64])
-def test_the_shipped_suite_has_no_favourite_signal(noise):
-    for row in stored.shipped(f"resonant/signals-{noise}")["signals"]:
-        assert np.median(row["mixed"]) > 0.9 * max(np.median(row["plain"]), np.median(row["screened"]))
-
-
-def test_the_shipped_distances_are_those_to_the_real_events(events, public_data):
+def test_the_simulated_sample_follows_the_real_events(events, public_data):
     found = sample.agreement(events, sample.load(public_data / "lhco" / "innerdata_*.npy"))["classes"]
-    for name, entry in stored.shipped("resonant/agreement")["classes"].items():
-        assert found[name]["ks"] == pytest.approx(entry["ks"], abs=1e-6)
     assert max(entry["ks"][name] for entry in found.values() for name in FEATURES) <= sample.KS_LIMIT
 
 

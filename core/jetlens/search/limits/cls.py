@@ -12,8 +12,8 @@ from scipy.stats import binom
 
 ALPHA = 0.05
 CURVES = ("observed", "expected_-2", "expected_-1", "expected", "expected_+1", "expected_+2")
-# No limit is sought above this multiple of the signal.
-MOST_STRENGTH = 20.0
+# The bound on mu, in standard deviations of the window's count. It is far above any limit.
+_ROOM = 100
 _STEP = 1.7
 _REFINEMENTS = 6
 
@@ -62,7 +62,8 @@ def workspace(
             )
         channels.append({"name": name, "samples": samples})
         observations.append({"name": name, "data": (bins @ counts).tolist()})
-    parameters = [{"name": "mu", "bounds": [[0, MOST_STRENGTH]], "inits": [0]}]
+    most = (counts[inside].sum() + _ROOM * np.sqrt(counts.sum() + 1)) / (signal[inside].sum() or 1)
+    parameters = [{"name": "mu", "bounds": [[0, float(most)]], "inits": [0]}]
     # A polynomial that is positive everywhere may have negative inner coefficients.
     parameters += [
         {"name": f"background_{k}", "bounds": [[-3 if 0 < k < degree else 1e-6, 10]]}
@@ -121,7 +122,9 @@ def upper_limits(specification: Workspace) -> np.ndarray:
         return brentq(PchipInterpolator(strengths, values - target), *strengths[last : last + 2])
 
     mu = 1.3 * least
-    while mu < MOST_STRENGTH and test(mu).min() < target:
+    # Near its bound a fit cannot reach the best mu, and CLs falls for that reason alone.
+    most = model.config.suggested_bounds()[model.config.poi_index][1] / 2
+    while mu < most and test(mu).min() < target:
         mu *= _STEP
     # After an excess the observed curve has a knee, so its crossing is tested until it holds.
     for _ in range(_REFINEMENTS):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from jetlens.studies.stored import Result
+from jetlens.stored_results import Result
 
 EFFICIENCIES = np.arange(2, 51) / 50
 TITLES = {

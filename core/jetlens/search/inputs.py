@@ -4,21 +4,23 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jetlens.errors import JetlensError, JetlensWarning
-from jetlens.io.dijets import SHIPPED, Events, read_events
+from jetlens.search.atlas_events import AtlasEvents
+from jetlens.search.events import SHIPPED, Events, file_names, read_events
 from jetlens.store.store import Store, find_atlas
-from jetlens.studies.resonant.atlas_events import AtlasEvents
 
 
 @dataclass(frozen=True, eq=False)
 class Input:
-    """`score` names the user's own score among the events' features, if they bring one."""
+    """`score` names the user's own score among the events' features. `names` are the files, if any."""
 
     events: Events
+    names: list[str]
     score: str | None = None
     atlas: AtlasEvents | None = None
 
@@ -27,8 +29,11 @@ class Input:
         return events.features if self.score is None else events.features[[self.score]]
 
 
-def atlas_among(names: Sequence[str]) -> Store | None:
+def atlas_among(given: Any) -> Store | None:
     """The atlas, if that is the input. The bare name `dijets` is the shipped sample, and not its atlas."""
+    if isinstance(given, Store):
+        return given
+    names = file_names(given)
     found = [name for name in names if (name != SHIPPED or Path(name).exists()) and find_atlas(name)]
     if found and len(names) > 1:
         raise JetlensError(f"{found[0]} is an atlas, which is searched alone. Build all the inputs into one.")
@@ -36,7 +41,7 @@ def atlas_among(names: Sequence[str]) -> Store | None:
 
 
 def read_input(
-    names: Sequence[str],
+    given: Any,
     mass: str | None = None,
     features: Sequence[str] | None = None,
     *,
@@ -47,21 +52,24 @@ def read_input(
 ) -> Input:
     if jet is not None and score is None:
         raise JetlensError("--jet says which jet's score counts. Give --score NAME, or leave it out.")
-    if (store := atlas_among(names)) is None:
+    store = atlas_among(given)
+    if store is None:
         if samples or cuts or jet:
             raise JetlensError("--sample, --where and --jet need an atlas. Make one with `jetlens build`.")
+        names = file_names(given)
         if score is None:
-            return Input(read_events(names, mass, features))
-        events = read_events(names, mass, [score, *(features or [])])
+            return Input(read_events(given, mass, features), names)
+        events = read_events(given, mass, [score, *(features or [])])
         score = str(events.features.columns[0])
-        return Input(_with_score(events, score, events.features[score].to_numpy()), score)
+        return Input(_with_score(events, score, events.features[score].to_numpy()), names, score)
     atlas = AtlasEvents.of(store, mass)
-    if not (features := features or atlas.usual_features) and score is None:
+    features = features or atlas.usual_features
+    if not features and score is None:
         raise JetlensError(f"{store.name} has no observable besides {atlas.mass}. Add some, or give --score.")
     events = atlas.events(features, samples, cuts)
-    if score is None:
-        return Input(events, None, atlas)
-    return Input(_with_score(events, score, atlas.scores(score, jet or "either")[events.ids]), score, atlas)
+    if score is not None:
+        events = _with_score(events, score, atlas.scores(score, jet or "either")[events.ids])
+    return Input(events, file_names(given) or [store.name], score, atlas)
 
 
 def _with_score(events: Events, name: str, scores: np.ndarray) -> Events:
@@ -69,7 +77,8 @@ def _with_score(events: Events, name: str, scores: np.ndarray) -> Events:
     finite = scores[np.isfinite(scores)]
     if not len(finite):
         raise JetlensError(f"None of these events has a score in {name!r}. Check what produced them.")
-    if missing := int(np.isnan(scores).sum()):
+    missing = int(np.isnan(scores).sum())
+    if missing:
         message = f"{missing:,} of {len(scores):,} events have no score in {name!r}. They get the lowest."
         warnings.warn(message, JetlensWarning, stacklevel=3)
     held = np.nan_to_num(scores, nan=finite.min(), neginf=finite.min(), posinf=finite.max())

@@ -10,10 +10,10 @@ from resonances import dijet_table
 from scipy.stats import binom
 
 from jetlens import Atlas, JetlensError
+from jetlens.plot.hunt import hunt_charts
 from jetlens.search.stored import stored_hunt
-from jetlens.studies.resonant import figures
 
-WINDOW = ("--window", 3300, 3700)
+WINDOW = ("--signal-region", 3300, 3700)
 OWN = ("--score", "prongs", "--jet", "both")
 
 
@@ -51,7 +51,7 @@ def test_the_stored_score_makes_the_hunts_own_cuts(atlas, hunt):
         and features.importance.is_monotonic_decreasing
     )
     assert features.kept_median["delta_m"] == pytest.approx(400, abs=20)
-    assert stored_hunt(atlas.copy(atlas.path.with_name("copy"))) == stored_hunt(atlas)
+    assert stored_hunt(atlas.copy(atlas.path.with_name("copy")).store) == stored_hunt(atlas.store)
     assert len(atlas.plot.hunt()) == 2 and atlas.plot.figure(atlas.plot.excess()).axes
 
 
@@ -59,8 +59,8 @@ def test_a_second_hunt_replaces_only_a_hunt_and_only_when_told_to(atlas, hunt, r
     before = dict(atlas.manifest)
     assert "add --store NAME" in hunt(atlas, *WINDOW, *OWN)[1] and atlas.manifest == before
     hunt(atlas, *WINDOW, *OWN, "--store", "mine")
-    result, text = hunt(atlas, "--window", 3400, 3600, *OWN, "--store", "mine")
-    assert stored_hunt(atlas).best.window == (3400, 3600) and result["mass"] == "mjj [GeV]"
+    result, text = hunt(atlas, "--signal-region", 3400, 3600, *OWN, "--store", "mine")
+    assert stored_hunt(atlas.store).best.window == (3400, 3600) and result["mass"] == "mjj [GeV]"
     assert "new columns score_mine." in text
     for options, message in [
         (["--store", "mine"], "already has a column"),
@@ -91,8 +91,8 @@ def test_a_users_score_that_sculpts_a_bump_gives_no_significance_anywhere(tmp_pa
     assert result["global_significance"] is None and result["refusals"][0] in text
     cells = atlas.excess()
     assert cells[["local", "global"]].isna().all(axis=None) and "failed a check" in cells.attrs["reason"]
-    legend = figures.spectra(result["windows"], "mjj").axes[0].get_legend()
-    assert not any("sigma" in each.get_text() for each in legend.get_texts())
+    *_, scan = hunt_charts(stored_hunt(atlas.store))
+    assert "failed a check" in scan.reason and not scan.marks
 
 
 def test_a_column_of_a_file_is_hunted_as_a_score(tmp_path, run_cli):

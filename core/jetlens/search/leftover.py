@@ -5,26 +5,18 @@ the test leaves out the highest scores, and asks whether the rest look the same 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtr
 
-from jetlens.detectors.resonant.bump import among_many
-from jetlens.detectors.resonant.dependence import normal_scores, smooth_shapes
+from jetlens.search.bump import among_many
+from jetlens.search.dependence import normal_scores, smooth_shapes
+from jetlens.search.result import Leftover, defined
 
 LEFT_OUT = 0.3
 _MASS_DEGREE = 4
 _CELL_LEVELS = np.array([0, 0.003, 0.01, 0.03, *np.arange(1, 10) / 10, 0.97, 0.99, 0.997, 1])
 _LEAST_IN_CELL = 100
-
-
-@dataclass(frozen=True)
-class Leftover:
-    """The strongest dependence that is left. Its significance allows for the number of places searched."""
-
-    significance: float
-    subject: str
 
 
 def leftover(
@@ -50,7 +42,7 @@ def leftover(
         value, (pair, *_) = _strongest(_pair_pulls(normal, modes)[first, second])
         tests.append((value, f"the correlation of {names[first[pair]]} and {names[second[pair]]}"))
     value, subject = max(tests)
-    return Leftover(among_many(value, len(tests)), subject)
+    return Leftover(significance=defined(among_many(value, len(tests))), subject=subject)
 
 
 def _mass_modes(masses: np.ndarray, window: tuple[float, float]) -> np.ndarray:

@@ -1,17 +1,18 @@
 """Made-up samples of background alone, like the data, on which a whole hunt can be repeated."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
 
-from jetlens.detectors.resonant.dependence import has_ties, price_of_a_term
-from jetlens.detectors.resonant.drift import Drift, MassModes
-from jetlens.detectors.resonant.hunt import Hunt, Search, Window
 from jetlens.detectors.resonant.regions import LEAST_EVENTS
 from jetlens.errors import JetlensError
+from jetlens.search.dependence import has_ties, price_of_a_term
+from jetlens.search.drift import Drift, MassModes
+from jetlens.search.result import HuntResult, HuntWindow, Window
+from jetlens.search.settings import Plan
 
 _GRID = np.linspace(-1, 1, 2001)
 _MOST_DEGREE = 8
@@ -49,39 +50,32 @@ class Toys:
         return table, masses
 
 
-def toy_hunts(
-    found: Hunt,
-    features: pd.DataFrame,
-    masses: np.ndarray,
-    search: Callable[[pd.DataFrame, np.ndarray, list[Window]], Hunt],
-    count: int,
-    degree: int,
-    seed: int,
-) -> Iterator[Hunt]:
-    """What `search`, which gave `found` on these events, gives on each of `count` toys of them.
+def toy_samples(
+    found: HuntResult, features: pd.DataFrame, masses: np.ndarray, plan: Plan, count: int
+) -> Iterator[tuple[pd.DataFrame, np.ndarray, list[Window]]]:
+    """The features, masses and windows of `count` toys of the events that gave `found`.
 
     A toy leaves out any window that it fills too thinly, as a scan would.
     """
-    if not count:
-        return
-    span = min(each.edges[0] for each in found.searches), max(each.edges[-1] for each in found.searches)
+    span = min(each.edges[0] for each in found.windows), max(each.edges[-1] for each in found.windows)
     # As flexible as the hunt's own fit of the uncut spectrum, with a degree more for each further such range.
-    ranges = round((span[1] - span[0]) / np.ptp(found.searches[0].edges))
-    flexibility = min(degree + 1 + ranges, _MOST_DEGREE)
-    toys = Toys(features.to_numpy(np.float64), masses, span, found.best[0].window, flexibility)
-    for k in range(count):
-        rng = np.random.default_rng([seed, 2, k])
+    ranges = round((span[1] - span[0]) / np.ptp(found.windows[0].edges))
+    flexibility = min(plan.degree + 1 + ranges, _MOST_DEGREE)
+    toys = Toys(features.to_numpy(np.float64), masses, span, found.best.window, flexibility)
+    for number in range(count):
+        rng = np.random.default_rng([plan.seed, 2, number])
         for _ in range(_MOST_DRAWS):
             table, drawn = toys.draw(rng)
-            if windows := [each.window for each in found.searches if _is_filled(each, drawn)]:
+            windows = [each.window for each in found.windows if _is_filled(each, drawn)]
+            if windows:
                 break
         else:
             raise JetlensError("The sidebands are too empty for toys. Widen them, or leave out --toys.")
-        yield search(pd.DataFrame(table, columns=features.columns), drawn, windows)
+        yield pd.DataFrame(table, columns=features.columns), drawn, windows
 
 
-def _is_filled(search: Search, masses: np.ndarray) -> bool:
-    return np.histogram(masses, [search.edges[0], *search.window, search.edges[-1]])[0].min() >= LEAST_EVENTS
+def _is_filled(found: HuntWindow, masses: np.ndarray) -> bool:
+    return np.histogram(masses, [found.edges[0], *found.window, found.edges[-1]])[0].min() >= LEAST_EVENTS
 
 
 def toy_p_value(observed: float, toys: Sequence[float]) -> float:

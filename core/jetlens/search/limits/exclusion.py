@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from pyhf.exceptions import FailedMinimization
 
-from jetlens.evaluation import limits
-from jetlens.evaluation.limits import CURVES, Workspace
-from jetlens.studies.stored import Result
+from jetlens.search.limits import cls
+from jetlens.search.limits.cls import CURVES, Workspace
+from jetlens.stored_results import Result
 
 # Below this the asymptotic formulae fail.
 LEAST_BACKGROUND = 10
@@ -43,7 +43,7 @@ def likelihood(hunt: Result, cut: Result, degree: int, signal_uncertainty: float
     # Folds that share a fluctuation double the variance at most, as in the hunt's significance.
     expected = window_background(hunt, cut)
     shared = np.sqrt(expected + cut["error"] ** 2) / expected if cut["trained"] else 0.0
-    return limits.workspace(
+    return cls.workspace(
         np.array(cut["counts"]),
         background,
         np.maximum(excess, 0),
@@ -58,14 +58,15 @@ def likelihood(hunt: Result, cut: Result, degree: int, signal_uncertainty: float
 
 def exclusion(hunt: Result, efficiency: float, degree: int, signal_uncertainty: float) -> Exclusion:
     cut = min(hunt["cuts"], key=lambda each: abs(each["efficiency"] - efficiency))  # stored to six digits
-    if refusals := hunt["refusals"] or cut["refusals"]:
+    refusals, expected = hunt["refusals"] or cut["refusals"], window_background(hunt, cut)
+    if refusals:
         return Exclusion(hunt, cut, refusals)
-    if (expected := window_background(hunt, cut)) < LEAST_BACKGROUND:
+    if expected < LEAST_BACKGROUND:
         reason = f"The cut leaves only {expected:.1f} background events in the window. Try a looser one."
         return Exclusion(hunt, cut, [reason])
     workspace = likelihood(hunt, cut, degree, signal_uncertainty)
     try:
-        return Exclusion(hunt, cut, [], workspace, hunt["size"] * limits.upper_limits(workspace))
+        return Exclusion(hunt, cut, [], workspace, hunt["size"] * cls.upper_limits(workspace))
     except FailedMinimization:
         return Exclusion(hunt, cut, ["pyhf's fit does not converge. Try a lower degree or a looser cut."])
 

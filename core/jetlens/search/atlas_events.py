@@ -10,9 +10,9 @@ import pandas as pd
 
 from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.io.containers.base import folded
-from jetlens.io.dijets import FEATURES, MASS_NAMES, UNEQUAL_WEIGHTS, Events, dijet_features
 from jetlens.io.vocabulary import is_bookkeeping, is_label
 from jetlens.jets.observables import LABELS
+from jetlens.search.events import FEATURES, MASS_NAMES, UNEQUAL_WEIGHTS, Events, dijet_features
 from jetlens.search.stored import hunt_names
 from jetlens.store.columns import DISTORTION_PREFIX, SCORE_PREFIX
 from jetlens.store.store import Store
@@ -22,6 +22,7 @@ from jetlens.view.validation import one_of
 SCORED_JETS = ("either", "both", "heavier", "lighter")
 _KINEMATICS = ("pt", "eta", "phi", "mass")
 _SIDES = ("heavy", "light")
+_ROUNDING = 2e-3  # of the values in a compact atlas
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ class AtlasEvents:
         if mass is None or folded(mass) in MASS_NAMES:
             mass = next((name for name in store.observables if folded(name) in MASS_NAMES), None)
         else:
-            mass = store.find(mass, store.observables)
+            mass = store.find(mass, [*store.observables, *_own_coordinates(store)])
         pairs, lone = _pairs(store)
         if mass is None and not (len(pairs) and set(_KINEMATICS) <= set(store.observables)):
             raise JetlensError(
@@ -106,7 +107,14 @@ class AtlasEvents:
         if self.has_two_jets and {"mass", "tau21"} <= set(observables):
             return list(FEATURES)
         others = (name for name in observables if name not in (self.mass, HEAVIER))
-        return [name for name in others if not (is_bookkeeping(name) or name.startswith(DISTORTION_PREFIX))]
+        usual = [name for name in others if not (is_bookkeeping(name) or name.startswith(DISTORTION_PREFIX))]
+        # A table's columns that serve as a map are stored under the map's name, and some under their own too.
+        for name in _own_coordinates(self.store):
+            values = self._values(name)
+            known = (self._values(each) for each in (*usual, self.mass) if each in self.store.columns)
+            if not any(np.allclose(values, each, rtol=_ROUNDING, atol=0) for each in known):
+                usual.append(name)
+        return usual
 
     def scores(self, detector: str, jet: str = "either") -> np.ndarray:
         """A detector's score for each event. `jet` says which of two must pass a cut for the event to."""
@@ -131,6 +139,11 @@ class AtlasEvents:
             self.store.samples[code] for code in np.unique(self.store.sample_codes[self.rows[events.ids]])
         ]
 
+    def numbers_of(self, events: Events) -> np.ndarray:
+        """The atlas's own event number for each of these events, or else the row of its first jet."""
+        rows = self.rows[events.ids, 0]
+        return self.store.column("event")[rows] if "event" in self.store.columns else rows
+
     def for_jets(self, values: np.ndarray) -> np.ndarray:
         """A value for each event, or for each of its jets, as a column of the atlas. Other jets get NaN."""
         column = np.full(len(self.store), np.nan)
@@ -148,7 +161,7 @@ class AtlasEvents:
         """A column of the jets gives one feature for each of them, unless a suffix picks one."""
         store = self.store
         scores = (SCORE_PREFIX + each for each in store.detectors if each not in hunt_names(store))
-        known = [*store.observables, *scores]
+        known = [*store.observables, *scores, *_coordinates(store)]
         if name == self.mass or is_label(name):
             raise JetlensError(f"{name!r} is the resonant mass or a truth label, so it is no feature.")
         if self.has_two_jets and name not in known:
@@ -162,12 +175,23 @@ class AtlasEvents:
                     (name, (np.nan_to_num(values) if column == "tau21" else values)[:, _SIDES.index(side)])
                 ]
         name = store.find(name, known)
-        if _is_shared(values := self._values(name)):
+        values = self._values(name)
+        if _is_shared(values):
             return [(name, values[:, 0])]
         return [found for side in _SIDES for found in self._feature(f"{name}_{side}")]
 
     def _values(self, column: str) -> np.ndarray:
         return self.store.column(column)[self.rows].astype(float)
+
+
+def _coordinates(store: Store) -> list[str]:
+    return [name for info in store.embeddings.values() for name in info.columns if name in store.columns]
+
+
+def _own_coordinates(store: Store) -> list[str]:
+    """Those of the maps that the user brought, and that no model of the atlas made."""
+    made = {name for info in store.embeddings.values() if info.model for name in info.columns}
+    return [name for name in _coordinates(store) if name not in made]
 
 
 def _pairs(store: Store) -> tuple[np.ndarray, int]:
@@ -178,7 +202,8 @@ def _pairs(store: Store) -> tuple[np.ndarray, int]:
     sizes = np.bincount(events)
     first = (np.cumsum(sizes) - sizes)[sizes > 1]
     pairs = order[first[:, None] + [0, 1]]
-    if by := next((name for name in (HEAVIER, "mass") if name in store.observables), None):
+    by = next((name for name in (HEAVIER, "mass") if name in store.observables), None)
+    if by:
         values = store.column(by)[pairs]
         pairs = np.where((values[:, 0] < values[:, 1])[:, None], pairs[:, ::-1], pairs)
     return pairs, int(np.sum(sizes == 1))

@@ -5,17 +5,17 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from resonances import WINDOW, dijet_table, toy
+from resonances import WINDOW, dijet_table, hunt, toy
 from scipy.stats import ks_2samp, kstest
 
 from jetlens.detectors import CWoLa
-from jetlens.detectors.resonant.dependence import without_dependence
-from jetlens.detectors.resonant.hunt import hunt
-from jetlens.detectors.resonant.leftover import leftover
-from jetlens.detectors.resonant.toys import Toys, toy_hunts, toy_p_value
+from jetlens.search.dependence import without_dependence
+from jetlens.search.hunting import with_toys
+from jetlens.search.leftover import leftover
+from jetlens.search.settings import Plan
+from jetlens.search.toys import Toys, toy_p_value, toy_samples
 from jetlens.studies.resonant import sample
 from jetlens.studies.resonant.dependences import DEPENDENCES
-from jetlens.studies.resonant.hunts import with_signal
 
 X, M, _ = toy(30_000, 0, relevant=2)
 U, INSIDE = (M - 3.5) / 0.4, (WINDOW[0] <= M) & (WINDOW[1] >= M)
@@ -34,7 +34,7 @@ def test_a_feature_that_soars_at_the_end_of_a_sideband_is_mapped_or_refused(seed
     """A whole bin of the sideband then lies in the feature's far tail."""
     table, masses, _ = toy(2000, 0, seed, relevant=1)
     found = search(table + 1250 * np.maximum(masses[:, None] - 3.86, 0), masses, [WINDOW])
-    assert found.searches[0].moved.all()
+    assert found.best_window.dependence_removed
     assert found.refusals or found.global_significance < 3
 
 
@@ -92,21 +92,21 @@ def test_a_hunt_is_not_fooled_by_a_shift_and_still_finds_a_signal():
         table, masses, _ = toy(20_000, count, relevant=2)
         table += 2 * masses[:, None]
         found[count] = hunt(table, masses, CWoLa(n_folds=3), [WINDOW])
-        assert found[count].searches[0].moved.all()
+        assert found[count].best_window.dependence_removed == ("0", "1")
     assert found[0].global_significance < 2
     assert found[250].global_significance > 4
 
 
 @pytest.mark.slow
 def test_a_kink_that_moves_through_the_window_is_no_discovery():
-    events = DEPENDENCES["edge"].applied(with_signal(sample.load("dijets"), 0, 0))
-    assert hunt(events.features, events.masses, CWoLa(n_folds=3), [WINDOW]).best[1].significance < 3
+    events = DEPENDENCES["edge"].applied(sample.load("dijets").with_signal(0, 0))
+    assert hunt(events.features, events.masses, CWoLa(n_folds=3), [WINDOW]).best.significance < 3
 
 
 def test_a_score_that_prefers_the_middle_is_refused_as_it_is_and_mended_by_default():
     score = (X[:, 0] - 0.6 * U**2)[:, None]
     kept = hunt(score, M, None, [WINDOW], remove_dependence=False)
-    assert kept.best[1].significance > 5 and kept.global_significance is None
+    assert kept.best.significance > 5 and kept.global_significance is None
     assert "Try" in kept.refusals[0]
     assert hunt(score, M, None, [WINDOW]).global_significance < 2
 
@@ -133,7 +133,7 @@ def test_a_toy_leaves_out_the_windows_that_it_fills_too_thinly():
     masses = -np.log(np.linspace(1, 0, 2000, endpoint=False))
     table = pd.DataFrame(X[:2000, :1])
     found = search(table, masses, [(1.0, 2.0), (2.65, 3.45)])
-    lengths = {len(toy.searches) for toy in toy_hunts(found, table, masses, search, 12, 1, 0)}
+    lengths = {len(windows) for *_, windows in toy_samples(found, table, masses, Plan(), 12)}
     assert lengths == {1, 2}
 
 
@@ -144,8 +144,8 @@ def test_the_toys_p_values_of_two_hundred_backgrounds_are_uniform():
         table, masses, _ = toy(2000, 0, seed, relevant=1)
         table[:, 0] += 3 * masses
         found = search(table, masses, [(3.3, 3.5), (3.5, 3.7)])
-        (repeat,) = toy_hunts(found, pd.DataFrame(table), masses, search, 1, 1, seed)
-        pairs.append([each.best[1].significance for each in (found, repeat)])
+        found = with_toys(found, pd.DataFrame(table), masses, Plan(cuts=[0.1], seed=seed), 1)
+        pairs.append([found.best.significance, *found.toy_best])
     real, made_up = np.transpose(pairs)
     assert kstest([toy_p_value(each, made_up) for each in real], "uniform").statistic < 0.15  # 2% of the time
 
@@ -153,7 +153,16 @@ def test_the_toys_p_values_of_two_hundred_backgrounds_are_uniform():
 def test_the_command_writes_null_and_says_why(run_cli, tmp_path):
     table = dijet_table(10_000, 0)
     table.assign(m_light=table.m_light + 0.2 * table.mjj).to_parquet(tmp_path / "shifted.parquet")
-    command = ["hunt", tmp_path / "shifted.parquet", "--window", 3300, 3700, "--folds", 2, "--overwrite"]
+    command = [
+        "hunt",
+        tmp_path / "shifted.parquet",
+        "--signal-region",
+        3300,
+        3700,
+        "--folds",
+        2,
+        "--overwrite",
+    ]
     output = tmp_path / "hunt.json"
     assert "removed from m_light." in run_cli(*command, "-o", output)[1]
     assert json.loads(output.read_text())["global_significance"] < 2.5

@@ -1,20 +1,23 @@
 """Events for a resonance search: a resonant mass and features, from jets or from a table."""
 
+import hashlib
 import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import jetlens_pretrained as pretrained
+from jetlens.detectors.features import named
 from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.io.containers.base import folded, listing
 from jetlens.io.containers.opening import blaming, opened
-from jetlens.io.identity import event_codes, ids, labels
+from jetlens.io.identity import complete, event_codes, ids, labels
 from jetlens.io.layouts.recognition import CATHODE_SHAPES
 from jetlens.io.read import plan, read_chunk
 from jetlens.io.report import ReadReport
@@ -27,6 +30,7 @@ from jetlens.io.vocabulary import (
     find_name,
     is_bookkeeping,
     is_label,
+    is_score,
     is_weight,
 )
 from jetlens.jets.container import Jets
@@ -66,22 +70,78 @@ class Events:
             self, masses=self.masses[rows], features=features, labels=self.labels[rows], ids=self.ids[rows]
         )
 
+    def rows_with_signal(self, count: int, seed: int) -> np.ndarray:
+        """A mask of all but the events labelled as signal, and `count` of those, drawn at random."""
+        signal = np.flatnonzero(self.labels == 1)
+        if (self.labels < 0).all():
+            raise JetlensError(
+                "The events have no truth labels, so there is no signal to inject. Leave out --inject."
+            )
+        if count > len(signal):
+            raise JetlensError(
+                f"Cannot inject {count:,} signal events: only {len(signal):,} are labelled as signal."
+            )
+        keep = self.labels != 1
+        keep[np.random.default_rng(seed).choice(signal, count, replace=False)] = True
+        return keep
+
+    def with_signal(self, count: int, seed: int) -> "Events":
+        return self[self.rows_with_signal(count, seed)]
+
+    @property
+    def mass_title(self) -> str:
+        return f"{self.mass_name} [{self.unit}]" if self.unit else self.mass_name
+
     def to_pandas(self) -> pd.DataFrame:
         is_signal = pd.arrays.BooleanArray(self.labels == 1, self.labels < 0)
         masses = pd.DataFrame({self.mass_name: self.masses})
         return pd.concat([masses, self.features], axis=1).assign(is_signal=is_signal, event=self.ids)
 
 
-def read_events(paths: Paths, mass: str | None = None, features: Sequence[str] | None = None) -> Events:
-    """Events from files, folders or globs, or the shipped sample "dijets".
+def fingerprint(*columns: Any) -> str:
+    """A short hash of some columns of numbers, which changes if any value or the order of the rows does."""
+    return hashlib.sha256(np.column_stack(columns).tobytes()).hexdigest()[:16]
 
-    Files of jets or of raw events, and the LHC Olympics feature files, give `mjj` and `FEATURES` in GeV.
-    CATHODE arrays give the same in TeV. In any other table, `mass` names the resonant column (default `mjj`)
-    and the features are the other numeric columns, except truth labels, weights and event numbers.
-    """
-    names = [paths] if isinstance(paths, str | PathLike) else list(paths)
+
+def file_names(given: Any) -> list[str]:
+    """The paths that `given` names. There are none if it holds the events themselves."""
+    names = given if isinstance(given, list | tuple) else [given]
     if not names:
         raise JetlensError("The list of inputs is empty. Give at least one file.")
+    return [str(name) for name in names] if all(isinstance(name, str | PathLike) for name in names) else []
+
+
+def read_events(given: Any, mass: str | None = None, features: Sequence[str] | None = None) -> Events:
+    """Events from files, folders or globs, the shipped sample "dijets", `Jets` or a table.
+
+    Jets, raw events and the LHC Olympics feature files give `mjj` and `FEATURES` in GeV. CATHODE arrays give
+    the same in TeV. In any other table, `mass` names the resonant column (default `mjj`) and the features are
+    the other numeric columns, except truth labels, weights and event numbers.
+    """
+    names = file_names(given)
+    if names:
+        return _read_files(names, mass, features)
+    if isinstance(given, Jets):
+        table, unit, features = _from_memory(given), "GeV", features or FEATURES
+    else:
+        table, unit = named(given, "the table"), ""
+    if not isinstance(table, pd.DataFrame):
+        raise JetlensError(
+            f"Cannot search a {type(given).__name__}. Give an atlas, Jets, files, or named columns."
+        )
+    table = table.rename(columns=str).reset_index(drop=True)
+    if table.columns.has_duplicates:
+        name = table.columns[table.columns.duplicated()][0]
+        raise JetlensError(f"The table has two columns named {name!r}. Rename one.")
+    if mass is None:
+        mass = next((name for name in table if folded(name) in MASS_NAMES), "mjj")
+    try:
+        return _from_table(table, mass, features, unit)
+    except JetlensError as error:
+        raise JetlensError(f"The events: {error}") from None
+
+
+def _read_files(names: list[str], mass: str | None, features: Sequence[str] | None) -> Events:
     sources = [source for name in names for source in Source(_resolved(name)).files()]
     parts = [_read_file(source, mass, features) for source in sources]
     first = parts[0]
@@ -125,11 +185,11 @@ def _resolved(name: str | PathLike[str]) -> str:
 
 def _read_file(source: Source, mass: str | None, features: Sequence[str] | None) -> Events:
     with opened(source.path) as file:
-        named = file.find(mass) if mass else file.find(*MASS_NAMES)
+        column = file.find(mass) if mass else file.find(*MASS_NAMES)
         is_lhco, is_cathode = bool(file.find("pxj1")), file.shapes in CATHODE_SHAPES
         columns = listing(file.shapes)
     wants_dijets = mass is None or folded(mass) in MASS_NAMES
-    if named or not wants_dijets:
+    if column or not wants_dijets:
         table = read_table(source.path).reset_index(drop=True)
         unit = "GeV" if Path(source.path).parent == pretrained.SAMPLES else ""
     elif is_cathode:
@@ -138,9 +198,9 @@ def _read_file(source: Source, mass: str | None, features: Sequence[str] | None)
     elif is_lhco:
         table, unit = _from_lhco_features(source.path), "GeV"
     else:
-        table, unit = _from_jets(source, columns), "GeV"
+        table, unit, features = _from_jets(source, columns), "GeV", features or FEATURES
     with blaming(source.path):
-        return _from_table(table, named or ("mjj" if wants_dijets else str(mass)), features, unit)
+        return _from_table(table, column or ("mjj" if wants_dijets else str(mass)), features, unit)
 
 
 def _from_lhco_features(path: str) -> pd.DataFrame:
@@ -161,26 +221,43 @@ def _from_jets(source: Source, columns: str) -> pd.DataFrame:
         ) from None
     parts, report = [], ReadReport()
     for jets, chunk_report in map(read_chunk, chunks):
-        parts.append(_summarised(jets))
+        parts.append(_summarised(jets, jets.columns))
         report += chunk_report
-    table = stack_tables(parts)
-    codes, doubt = _events(table, source.path)
-    table = table.assign(_code=codes).sort_values(["_code", "pt"], ascending=[True, False])
+    for message in filter(None, (*report.warnings, report.summary())):
+        warnings.warn(message, JetlensWarning, stacklevel=2)
+    return _paired(stack_tables(parts), source.path)
+
+
+def _from_memory(jets: Jets) -> pd.DataFrame:
+    """Jets that were not read from a file may lack the standard columns."""
+    if "event" not in jets.columns:
+        raise JetlensError("The jets have no event numbers. Add them with jets.assign(event=...).")
+    columns = complete(jets.columns.reset_index(drop=True), Source("jets"))
+    return _paired(_summarised(jets, columns), "The jets")
+
+
+def _paired(jets: pd.DataFrame, name: str) -> pd.DataFrame:
+    """A row for each event, from its two hardest jets."""
+    codes, doubt = _events(jets, name)
+    table = jets.assign(_code=codes).sort_values(["_code", "pt"], ascending=[True, False])
     rank = table.groupby("_code").cumcount().to_numpy()
     second = np.flatnonzero(rank == 1)
     if not len(second):
-        raise JetlensError(
-            f"{source.path}: no event has two jets. Give whole events, or jets with event numbers."
-        )
+        raise JetlensError(f"{name}: no event has two jets. Give whole events, or jets with event numbers.")
     lone = np.count_nonzero(rank == 0) - len(second)
-    lone_note = f"{source.path}: left out {lone:,} events with one jet." if lone else ""
-    for message in filter(None, (*report.warnings, report.summary(), doubt, lone_note)):
+    lone_note = f"{name}: left out {lone:,} events with one jet." if lone else ""
+    for message in filter(None, (doubt, lone_note)):
         warnings.warn(message, JetlensWarning, stacklevel=2)
     values = table[list(_LHCO)].to_numpy()
+    events = dijet_features(values[second - 1], values[second])
+    if "mjj" in table:  # An experiment's own value has its energy corrections.
+        events["mjj"] = table["mjj"].to_numpy()[second]
+    for score in filter(is_score, table):
+        events[score] = np.fmax(table[score].to_numpy()[second - 1], table[score].to_numpy()[second])
     kept = table[["sample", "weight", "event"]].iloc[second].reset_index(drop=True)
     # Where jets are labelled one by one, an event is signal if either of its jets is.
     kept["is_signal"] = table["is_signal"].array[second - 1] | table["is_signal"].array[second]
-    events = pd.concat([dijet_features(values[second - 1], values[second]), kept], axis=1)
+    events = pd.concat([events, kept], axis=1)
     return events.sort_values(["event", "sample"], ignore_index=True).drop(columns="sample")
 
 
@@ -198,10 +275,11 @@ def _events(jets: pd.DataFrame, path: str) -> tuple[np.ndarray, str]:
     )
 
 
-def _summarised(jets: Jets) -> pd.DataFrame:
+def _summarised(jets: Jets, columns: pd.DataFrame) -> pd.DataFrame:
     pt, eta, phi, mass = kinematics(jets)[["pt", "eta", "phi", "mass"]].to_numpy().T
     values = [pt * np.cos(phi), pt * np.sin(phi), pt * np.sinh(eta), mass, *subjettiness(jets, n_max=2).T]
-    identity = jets.columns[["sample", "is_signal", "weight", "jet", *event_key(jets.columns)]]
+    carried = [name for name in columns if name == "mjj" or is_score(name)]
+    identity = columns[["sample", "is_signal", "weight", "jet", *event_key(columns), *carried]]
     return identity.assign(pt=pt, **dict(zip(_LHCO, values, strict=True)))
 
 
@@ -211,7 +289,8 @@ def _from_table(table: pd.DataFrame, mass: str, features: Sequence[str] | None, 
     numeric = [name for name in table if pd.api.types.is_numeric_dtype(table[name])]
     if features:
         chosen = list(dict.fromkeys(_column(table, name) for name in features))
-        if forbidden := [name for name in chosen if name in (mass, *truth)]:
+        forbidden = [name for name in chosen if name in (mass, *truth)]
+        if forbidden:
             raise JetlensError(
                 f"{listing(forbidden)} is the resonant mass or a truth label, so it is no feature."
             )
@@ -229,7 +308,8 @@ def _from_table(table: pd.DataFrame, mass: str, features: Sequence[str] | None, 
         raise JetlensError(f"it has no numeric feature besides {mass!r}. Add some.")
     if any(is_weight(name) and name not in chosen and table[name].nunique() > 1 for name in numeric):
         warnings.warn(UNEQUAL_WEIGHTS, JetlensWarning, stacklevel=2)
-    if not features and (flags := [name for name in chosen if set(table[name].unique()[:3]) == {0, 1}]):
+    flags = [] if features else [name for name in chosen if set(table[name].unique()[:3]) == {0, 1}]
+    if flags:
         message = (
             f"{listing(flags)} holds only 0 and 1. If that is a truth label, leave it out with --feature."
         )

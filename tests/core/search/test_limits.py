@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,9 @@ from resonances import WINDOW, dijet_table, toy
 from scipy.stats import norm
 
 import jetlens as jl
-from jetlens.studies.resonant import exclusion, injection
+from jetlens.atlas.limits import InjectionScan
+from jetlens.search.limits import exclusion, injection
+from jetlens.search.settings import Plan
 
 EVENTS, SHIFT = 40_000, 3.0
 
@@ -30,8 +33,8 @@ def scanned(events, folder, **options):
 @pytest.fixture
 def no_fits(monkeypatch):
     """For the tests that do not look at the limits."""
-    monkeypatch.setattr(exclusion.limits, "upper_limits", lambda _: np.ones(6))
-    monkeypatch.setattr("jetlens.studies.stored.save_figure", lambda *_: None)
+    monkeypatch.setattr(exclusion.cls, "upper_limits", lambda _: np.ones(6))
+    monkeypatch.setattr("jetlens.atlas.limits._draw", lambda _, path: path.touch())
 
 
 @pytest.mark.slow
@@ -87,13 +90,18 @@ def test_data_that_fail_the_hunts_checks_get_no_limit_and_no_scan(tmp_path):
 
 @pytest.mark.parametrize("true", [0, 350])
 def test_only_the_datas_own_excess_is_put_down_to_a_bend(monkeypatch, true):
-    monkeypatch.setattr("jetlens.detectors.resonant.hunt.bend_gain", lambda *_: 10.0)
+    monkeypatch.setattr("jetlens.search.windows.bend_gain", lambda *_: 10.0)
     X, m, signal_X, signal_m = fixed_score(true=true)
     job = injection.Injection(
-        pd.DataFrame(X), m, pd.DataFrame(signal_X), signal_m, None, WINDOW, (0.1,), None, 1, False, 0
+        pd.DataFrame(X),
+        m,
+        pd.DataFrame(signal_X),
+        signal_m,
+        WINDOW,
+        Plan(cuts=[0.1], remove_dependence=False),
     )
     found = injection.hunt_at(job, (360 - true, 0))
-    assert found["significance"] > 3 and found["refusals"] == []
+    assert found["significance"] > 3 and not found["refusals"]
     assert ["bends" in reason for reason in found["cuts"][0]["refusals"]] == [True] * bool(true)
 
 
@@ -134,6 +142,39 @@ def test_an_interrupted_scan_resumes_and_another_scan_is_kept_out(tmp_path, monk
     assert len(ran) == 7
 
 
+def test_a_second_scan_cannot_enter_a_running_scans_folder(tmp_path, no_fits):
+    refusals = []
+
+    def start_another(done, total):
+        with pytest.raises(jl.JetlensError, match="Another process") as refusal:
+            scanned(fixed_score(shift=1), tmp_path, overwrite=True)
+        refusals.append(refusal)
+
+    shared = scanned(fixed_score(), tmp_path, on_progress=start_another)
+    assert refusals
+    pd.testing.assert_frame_equal(shared.table, scanned(fixed_score(), tmp_path, overwrite=True).table)
+
+
+def test_a_hunt_that_was_copied_in_from_another_scan_is_refused(tmp_path, no_fits):
+    scanned(fixed_score(), tmp_path / "mine")
+    scanned(fixed_score(shift=1), tmp_path / "other")
+    (tmp_path / "other/hunts/30-0.json").replace(tmp_path / "mine/hunts/30-0.json")
+    with pytest.raises(jl.JetlensError, match="belongs to another scan"):
+        scanned(fixed_score(), tmp_path / "mine")
+
+
+def test_a_scan_records_what_repeats_it_and_opens_again(tmp_path, no_fits):
+    first = scanned(fixed_score(), tmp_path / "first", seed=3, cut=0.1)
+    opened = InjectionScan.open(tmp_path / "first")
+    again = jl.injection_scan(*fixed_score(), folder=tmp_path / "again", **opened.settings)
+    for each in (opened, again):
+        pd.testing.assert_frame_equal(each.table, first.table, rtol=1e-5)
+        assert (each.input_hash, each.signal_hash) == (first.input_hash, first.signal_hash)
+    other = scanned(fixed_score(shift=2), tmp_path / "other")
+    assert other.input_hash == first.input_hash and other.signal_hash != first.signal_hash
+    assert opened.version == version("jetlens") and not opened.is_older
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -143,7 +184,9 @@ def test_an_interrupted_scan_resumes_and_another_scan_is_kept_out(tmp_path, monk
         ({"sizes": [100, 5000]}, "only 3,000"),
         ({"cut": 1}, "between 0 and 1"),
         ({"cut": 1e-4}, "looser cut"),
-        ({"repeats": 0}, "at least 1 repeat"),
+        ({"repeats": 0}, "repeats must be a whole number from 1"),
+        ({"repeats": 10**18}, "repeats must be a whole number from 1"),
+        ({"sizes": range(1, 2000)}, "at most 100 sizes"),
         ({"signal_uncertainty": 20}, "such as 0.2"),
         ({"acceptance": 0.5}, "luminosity too"),
         ({"luminosity": -1}, "must be positive"),
@@ -182,14 +225,14 @@ def test_the_samples_of_an_atlas_are_named_and_a_cut_enters_the_cross_section(tm
     table = jet_table(3000, 400)
     table.loc[table.event >= 3300, "sample"] = "other"
     path, asked = atlas_of(table.reset_index(drop=True), tmp_path / "a").path, {}
-    command = ["limit", path, "--window", 3300, 3700, "-o", tmp_path / "scan"]
+    command = ["limit", path, "--signal-region", 3300, 3700, "-o", tmp_path / "scan"]
     assert "each with --sample" in run_cli(*command)[2]
 
     def record(X, m, signal_X, *_, acceptance, **__):
         asked.update(signal=len(signal_X), acceptance=acceptance)
         raise jl.JetlensError("That is all.")
 
-    monkeypatch.setattr("jetlens.studies.resonant.limits.injection_scan", record)
+    monkeypatch.setattr("jetlens.atlas.limits.injection_scan", record)
     options = ["--sample", "QCD", "--sample", "Wprime", "--luminosity", 100, "--acceptance", 0.5]
     run_cli(*command, *options, "--where", "mass<500")
     passing = (table.query("sample == 'Wprime'").groupby("event").mass.max() < 500).sum()

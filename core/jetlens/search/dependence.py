@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 from scipy.stats import chi2, chi2_contingency
 
-from jetlens.detectors.resonant.drift import DEGREE, Drift, MassModes
+from jetlens.search.drift import DEGREE, Drift, MassModes
 
 _TERMS = 10  # about this many independent ones are tried for each feature and mode
 _MOST_PAIR_STEPS = 40
@@ -97,9 +97,11 @@ class _Removal:
 
     def _flattened(self, values: np.ndarray) -> _Column:
         """Remove the drift in the feature's own units, where it is usually simple, or else in its ranks."""
-        if has_ties(values):
+        is_tied = has_ties(values)
+        drift = None if is_tied else Drift.fit(values, self.modes, self.price)
+        if is_tied:
             column = self._in_ranks(values, values)
-        elif drift := Drift.fit(values, self.modes, self.price):
+        elif drift:
             flat = drift.removed(values, self.modes.of_events)
             column = self._in_ranks(values, self._blurred(flat, drift.reach(flat)))
         else:

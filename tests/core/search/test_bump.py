@@ -5,7 +5,7 @@ import pyhf
 import pytest
 from scipy.stats import chi2, poisson
 
-from jetlens.detectors.resonant.bump import bend_gain, fit_bump
+from jetlens.search.bump import bend_gain, fit_bump
 
 CENTRES = np.arange(16.0)
 INSIDE = (CENTRES >= 4) & (CENTRES < 12)

@@ -6,7 +6,7 @@ from resonances import dijet_table
 from scipy.stats import ks_2samp
 
 from jetlens import JetlensError, JetlensWarning
-from jetlens.io.dijets import FEATURES, read_events
+from jetlens.search.events import FEATURES, read_events
 
 
 def test_raw_lhco_events_match_an_independent_clustering(public_data):

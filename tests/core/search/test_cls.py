@@ -5,8 +5,8 @@ from scipy.optimize import brentq, minimize
 from scipy.special import ndtr, ndtri, xlogy
 from scipy.stats import binom, poisson
 
-from jetlens.detectors.resonant.bump import fit_bump
-from jetlens.evaluation.limits import model_and_data, self_consistent, upper_limits, workspace
+from jetlens.search.bump import fit_bump
+from jetlens.search.limits.cls import model_and_data, self_consistent, upper_limits, workspace
 
 CENTRES = np.arange(16.0)
 INSIDE = (CENTRES >= 4) & (CENTRES < 12)
@@ -43,6 +43,11 @@ def test_the_limit_on_many_events_is_the_gaussian_one_with_every_error_in_quadra
     found = counting(10_000, 10_000, signal=300, control=0.5, window_error=0.01)
     np.testing.assert_allclose(found[1:], error * (ndtri(1 - 0.05 * ndtr(pulls)) + pulls), rtol=0.02)
     assert found[0] == pytest.approx(1.96 * error, rel=0.02)
+
+
+@pytest.mark.parametrize("observed", [100, 400])
+def test_a_limit_far_above_the_given_signal_is_not_capped(observed):
+    assert counting(observed, 100, signal=0.5)[0] == pytest.approx(exact_limit(observed, 100), rel=0.03)
 
 
 def test_an_uncertain_signal_weakens_the_limit_and_two_simulated_events_set_none():

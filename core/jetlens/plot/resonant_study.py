@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from jetlens.measures.excess import study as results
+from jetlens.measures.excess.study import COLOURS, TITLES
 from jetlens.plot.chart import Band, Chart, Curve, Dash, Dots, Mark, Outline, strokes
 from jetlens.plot.palette import GREY, LIGHT, OTHER, Theme
-from jetlens.studies.resonant import results
-from jetlens.studies.resonant.results import COLOURS, TITLES
-from jetlens.studies.stored import Result
+from jetlens.stored_results import Result
 
 _VARIANTS = {"plain": "", "shifted": ", log-shifted", "rotated": ", dependent noise"}
 

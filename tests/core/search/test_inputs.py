@@ -7,8 +7,8 @@ from brute_force import atlas_of
 from dijet_jets import dijet_atlas, jet_table
 
 from jetlens import JetlensError, JetlensWarning
-from jetlens.io.dijets import FEATURES
-from jetlens.studies.resonant.inputs import read_input
+from jetlens.search.events import FEATURES
+from jetlens.search.inputs import read_input
 
 
 @pytest.fixture(scope="module")
