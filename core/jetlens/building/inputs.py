@@ -1,5 +1,6 @@
 """From a build's inputs to its chunks, each with a key that a later run finds again."""
 
+import glob
 import hashlib
 import json
 import os
@@ -15,6 +16,7 @@ import pandas as pd
 
 from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.io import limits
+from jetlens.io.containers.parts import parts_of
 from jetlens.io.identity import complete, file_label, standardise
 from jetlens.io.read import Chunk, plan, read, read_chunk
 from jetlens.io.source import Source
@@ -36,11 +38,11 @@ class Input:
 
     @classmethod
     def of(cls, source: Source) -> "Input":
-        path = Path(source.path).absolute()
+        path = _absolute(Path(source.path))
         return cls(source_record(source), path, _state(path))
 
     def check_unchanged(self) -> None:
-        if self.path is not None and (not self.path.exists() or _state(self.path) != self.state):
+        if self.path is not None and (not parts_of(self.path) or _state(self.path) != self.state):
             raise JetlensError(
                 f"{self.record['path']} changed while it was being read. Wait until it is complete, "
                 "and run the same build again."
@@ -91,7 +93,8 @@ def plan_tasks(
             absolute = replace(each, path=str(found.path))
             identity = digest(absolute.to_json(), found.state)
             pieces = [((chunk.start, chunk.stop), replace(chunk, source=absolute)) for chunk in chunks]
-            found.record.update(format=chunks[0].format, bytes=Path(each.path).stat().st_size)
+            size = sum(file.stat().st_size for file in parts_of(Path(each.path)) or [Path(each.path)])
+            found.record.update(format=chunks[0].format, bytes=size)
         inputs.append(found)
         seen[identity] += 1
         if seen[identity] == 2:
@@ -109,13 +112,21 @@ def describe(records: Sequence[Mapping[str, Any]]) -> str:
     return f"{records[0]['path'] or 'The input'}{others}"
 
 
+def _absolute(path: Path) -> Path:
+    """The name of the working folder is no part of a glob, whatever marks it has."""
+    return path.absolute() if path.exists() else Path(glob.escape(str(Path.cwd()))) / path
+
+
 def _state(path: Path) -> str:
     """Changes when the file does, even if it is given back its old size and date.
 
     A program cannot set the status-change time. Some network file systems do not keep one, so the first and
-    last bytes count too.
+    last bytes count too, except in a data set, which may have thousands of parts.
     """
     try:
+        if path.is_dir() or not path.exists():
+            statuses = {str(file): file.stat() for file in parts_of(path)}
+            return digest({name: [s.st_size, s.st_mtime_ns, s.st_ctime_ns] for name, s in statuses.items()})
         with path.open("rb") as file:
             found, head = os.fstat(file.fileno()), file.read(_SAMPLED_BYTES)
             file.seek(max(found.st_size - _SAMPLED_BYTES, 0))

@@ -113,12 +113,12 @@ def _like(table: pa.Table, names: list[str]) -> pa.Table:
 def _plain_names(names: list[str], root: bool) -> list[str]:
     """ROOT reads marks such as / [ : in a branch's name as part of its type, and HDF5 reads / as a group.
 
-    >>> _plain_names(["m/pt", "m_pt"], root=True)
-    ['m_pt_', 'm_pt']
+    >>> _plain_names(["m/pt", "m_pt", "τ₂₁"], root=True)
+    ['m_pt_', 'm_pt', 'τ₂₁']
     """
     chosen: list[str] = []
     for name in names:
-        safe = re.sub(r"\W" if root else r"/|^\.$", "_", name, flags=re.ASCII)
+        safe = re.sub(r"[^\w\x80-\U0010ffff]|\s" if root else r"/|^\.$", "_", name)
         while safe != name and (safe in names or safe in chosen):
             safe += "_"
         chosen.append(safe)

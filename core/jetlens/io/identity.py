@@ -11,6 +11,7 @@ import pandas as pd
 
 from jetlens.arrays import as_floats
 from jetlens.errors import JetlensError, JetlensWarning
+from jetlens.io.containers import parts
 from jetlens.io.containers.base import listing
 from jetlens.io.source import Source
 from jetlens.io.vocabulary import (
@@ -18,9 +19,11 @@ from jetlens.io.vocabulary import (
     IS_BACKGROUND,
     POSSIBLE_CLASS_NAMES,
     USUAL_NAMES,
+    class_flags,
     conventional,
     event_key,
     find_name,
+    is_background_class,
     is_label,
     is_mask,
     is_score,
@@ -61,6 +64,8 @@ def standardise(
     standard = {key: _standard(table[name], key) for key, name in found.items()}
     if "is_signal" in keys and "is_signal" not in found and (name := find_label(free, table.__getitem__)):
         standard["is_signal"] = from_label(table[name], name)
+    elif "is_signal" in keys and "is_signal" not in found and (flags := class_flags(free)):
+        standard["is_signal"] = from_class_flags(table[flags])
     if "weight" in keys:
         used = table[found["weight"]] if "weight" in found else None
         others = [name for name in free if name not in found.values() and "weight" not in mapped]
@@ -182,7 +187,17 @@ def numbered(table: pd.DataFrame, entries: np.ndarray | None = None) -> pd.DataF
 
 
 def file_label(path: str) -> str:
+    """A file's name without its suffix. The parts of a Parquet data set go by their folder's."""
+    given = Path(path)
+    if parts.is_nameless(given):
+        return _without_suffix(parts.root(given))
+    if not given.is_file() and (found := parts.parts_of(given)):
+        return _without_suffix(given.absolute() if given.is_dir() else parts.root(found[0]))
     return Path(re.sub(r"\.(gz|bz2|xz|zst|zstd)$", "", path)).stem
+
+
+def _without_suffix(folder: Path) -> str:
+    return folder.stem if parts.is_parquet(folder) else folder.resolve().name or "data"
 
 
 def labels(values: pd.Series) -> Any:
@@ -220,6 +235,13 @@ def from_label(values: pd.Series, name: str) -> Any:
         return labels(values)
     label = numbers(values, name)
     return pd.arrays.BooleanArray(label > 0, ~(label >= 0))
+
+
+def from_class_flags(flags: pd.DataFrame) -> Any:
+    """is_signal from a column for each class. A jet of no class is unlabelled."""
+    is_set = np.column_stack([numbers(values, str(name)) > 0 for name, values in flags.items()])
+    is_background = is_set[:, [is_background_class(name) for name in flags]].any(axis=1)
+    return pd.arrays.BooleanArray(~is_background, ~is_set.any(axis=1))
 
 
 def truth(values: pd.Series) -> tuple[Any, list[str]]:

@@ -25,6 +25,7 @@ from jetlens.io.report import ReadReport
 from jetlens.io.source import Source
 from jetlens.jets.clustering import cluster
 from jetlens.jets.container import DEFAULT_RADIUS, Jets
+from jetlens.jets.fields import APPLIED_WEIGHT
 
 _log = logging.getLogger("jetlens")
 _CHUNK_VALUES = 12_000_000  # about 100 MB of padded input
@@ -161,6 +162,8 @@ def _chunks(file: Container, layout: Layout, source: Source, chunk_jets: int) ->
 def _read(layout: Layout, chunk: Chunk) -> tuple[Jets, ReadReport]:
     source = replace(chunk.source, units=layout.units or chunk.source.units)
     jets = layout.read(*(chunk.rows or (chunk.start, chunk.stop)))
+    if not source.fields:
+        jets.fields.pop(APPLIED_WEIGHT, None)
     left_out = Counter(layout.left_out)
     layout.left_out.clear()
     per_gev = 1000 if source.units == "MeV" else 1

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from jetlens.errors import JetlensError
+from jetlens.io.containers import parts
 
 ROLES = ("signal", "background", "unlabelled")
 _ROLE_SPELLINGS = {"data": "unlabelled", "unlabeled": "unlabelled"}
@@ -90,19 +90,40 @@ class Source:
         return asdict(self) | {"extra": None if self.extra is None else list(self.extra)}
 
     def files(self) -> list[Source]:
-        """One source for each file of a glob or folder, in order of name."""
+        """One source for each file of a glob or folder, but one for all the parts of a Parquet data set."""
         path = Path(self.path).expanduser()
-        found = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+        if path.is_file():
+            return [replace(self, path=str(path))]
+        found = parts.matches(path)
         if not found:
             raise JetlensError(f"{self.path}: no such file. Check the path.")
         files = [file for entry in found for file in (_data_files(entry) if entry.is_dir() else [entry])]
+        if any(map(parts.is_parquet, files)):
+            files = [file for file in files if not parts.is_hidden(file)]
         if not files:
             raise JetlensError(f"{self.path}: the folder holds no files of jets. Name the files themselves.")
-        return [replace(self, path=str(file)) for file in dict.fromkeys(files)]
+        return [replace(self, path=str(each)) for each in _data_sets(list(dict.fromkeys(files)), path)]
 
 
 def _data_files(folder: Path) -> list[Path]:
-    """A folder with Parquet files is a Parquet data set, whatever lies beside them."""
-    files = [file for file in sorted(folder.iterdir()) if file.is_file() and file.name[0] not in "._"]
-    parquet = [file for file in files if file.suffix.lower() in (".parquet", ".pq")]
-    return parquet or [file for file in files if _DATA_SUFFIXES.intersection(map(str.lower, file.suffixes))]
+    """A folder with Parquet files holds those, whatever lies beside them."""
+    if parquet := parts.in_folder(folder):
+        return parquet
+    files = [file for file in sorted(folder.iterdir()) if file.is_file() and not parts.is_hidden(file)]
+    return [file for file in files if _DATA_SUFFIXES.intersection(map(str.lower, file.suffixes))]
+
+
+def _data_sets(files: list[Path], given: Path) -> list[Path]:
+    """The files, with a folder or the glob in place of those that are its parts."""
+    by_root: dict[Path, list[Path]] = {}
+    for file in files:
+        by_root.setdefault(parts.root(file), []).append(file)
+    places: dict[Path, Path] = {}
+    for root, group in by_root.items():
+        if len(group) > 1 and parts.are_one_data_set(group):
+            if len(by_root) == 1:
+                return [given]
+            if parts.in_folder(root) == [file.absolute() for file in group]:
+                places |= dict.fromkeys(group, group[0].parents[len(parts.partition_folders(group[0]))])
+    chosen = list(dict.fromkeys(places.get(file, file) for file in files))
+    return [each for each in chosen if not parts.is_empty(each)] or chosen[:1]

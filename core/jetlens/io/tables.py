@@ -26,6 +26,9 @@ def read_table(
 ) -> pd.DataFrame:
     """A CSV, Parquet, NumPy, HDF5 or flat ROOT file as a DataFrame, whatever the file is called.
 
+    A folder or glob of Parquet parts is one table. `attrs["partitions"]` names the columns by which its
+    writer has grouped the rows, which are then no longer in the order that they were given in.
+
     `columns` are matched in any letter case, and come back spelt as they were asked for. Without them
     every column with one value a row is read, and `sample`, `is_signal`, `weight`, `event`, `jet` and the
     prefix `score_` are put in lower case. Columns without names are `column_0`, `column_1`, ...; those of
@@ -60,6 +63,7 @@ def read_table(
             raise JetlensError("the table has no rows. Copy or write it again.")
         table.index = _index([arrays[level] for level in file.index_levels], len(table), file.kind)
         _refuse_totals(table)
+        table.attrs["partitions"] = file.partition_keys
     doubts = list(file.doubts)
     if pickled := [name for name, why in file.unreadable.items() if why == PICKLED and columns is None]:
         doubts.append(

@@ -19,7 +19,7 @@ USUAL_NAMES = {
         *("weight", "weights", "event_weight", "genWeight", "mcEventWeight", "EventInfo_mcEventWeight"),
         *("nominal_weight", "weight_nominal", "weights_nominal", "weight_nom", "weight_central"),
         *("total_weight", "evt_weight", "mc_weight", "weight_mc", "weight_mc_NOSYS", "generator_weight"),
-        *("wgt", "event_wgt", "evt_wgt"),
+        *("wgt", "event_wgt", "evt_wgt", "EventInfo_mcEventWeights_0", "mcEventWeights_0"),
     ),
     "event": (
         *("event", "event_id", "event_number", "event_no", "evt", "event_num", "event_nr", "event_index"),
@@ -61,6 +61,7 @@ _TRUTH_WORDS = re.compile(r"(.*_)?(gen|true|aux|lhe)(_.*)?|gen(pt|eta|phi|mass|m
 _VARIATION_WORDS = re.compile(
     r"(.*_)?(\d*(up|down|dn)|mu_?[rf][\d_p]*|pdf\d*|scale|isr|fsr|var|variations?|syst?|systematics?|ps)(_.*)?"
 )
+_BACKGROUND_CLASS = re.compile(r"(is_?)?(qcd.*|(background|bkg|bg)(_.*)?)")
 _MASK_WORDS = re.compile(r"(.*_)?(mask|masks|masked|valid|invalid|padding)(_.*)?")
 
 
@@ -117,6 +118,21 @@ def event_key(names: Iterable[str]) -> list[str]:
         return []
     parts = [find_name(names, USUAL_NAMES["run"]), find_name(names, USUAL_NAMES["lumi"]), event]
     return [*filter(is_origin, names), *filter(None, parts), *(["input_event"] * ("input_event" in names))]
+
+
+def class_flags(names: Iterable[str]) -> list[str]:
+    """The columns that flag each jet's class, as JetClass has them, if one class is a background.
+
+    >>> class_flags(["pt", "label_QCD_bb", "label_H_bb"]), class_flags(["label_b", "label_c"])
+    (['label_QCD_bb', 'label_H_bb'], [])
+    """
+    flags = [name for name in names if name.startswith("label_")]
+    return flags if len(flags) > 1 and any(map(is_background_class, flags)) else []
+
+
+def is_background_class(name: str) -> bool:
+    """Whether a class is QCD of any flavour, or is called background."""
+    return bool(_BACKGROUND_CLASS.fullmatch(_words(name.removeprefix("label_"))))
 
 
 def is_origin(name: str) -> bool:

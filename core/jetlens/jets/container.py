@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from jetlens.compiled import compiled
 from jetlens.errors import JetlensError, JetlensWarning
-from jetlens.jets.fields import MOMENTUM_NAMES, as_field
+from jetlens.jets.fields import MOMENTUM_NAMES, SLOT, as_field, has_fixed_slots
 from jetlens.jets.stacking import stack_tables
 
 if TYPE_CHECKING:
@@ -99,6 +99,8 @@ class Jets:
             raise JetlensError(f"Expected shape (jets, particles, 3) of pt, eta, phi, got {padded.shape}.")
         present = padded[..., 0] != 0
         flat = _at(_checked(fields, present.shape), present)
+        if has_fixed_slots(present):
+            flat.setdefault(SLOT, np.nonzero(present)[1])
         return cls.from_flat(padded[present], present.sum(axis=1), columns, flat)
 
     @classmethod

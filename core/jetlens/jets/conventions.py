@@ -55,7 +55,7 @@ def from_delphes(
 ) -> dict[str, np.ndarray]:
     """The fields of `count` entries of a Delphes collection, from those of `DELPHES_LEAVES` that it has.
 
-    Delphes measures dz from the origin, so `vertex_z`, the z of each entry's primary vertex, is subtracted.
+    `vertex_z` is the z of each entry's primary vertex, seen from the point that DZ is measured from.
     Plain calorimeter towers mix all kinds of particle, and have no fields.
 
     >>> {name: values.tolist() for name, values in from_delphes("EFlowPhoton", {}, 1).items()}
@@ -82,7 +82,8 @@ def from_delphes(
 def from_cms(leaves: Arrays) -> dict[str, np.ndarray]:
     """The fields of CMS particle-flow candidates, from those of `CMS_LEAVES` that the file has.
 
-    CMS gives lengths in cm, and -1 where no track was kept. Its d0 is dxy, which has the opposite sign.
+    CMS gives lengths in cm, and -1 where no track was kept. Some productions mark only the errors in that
+    way. Its d0 is dxy, which has the opposite sign.
 
     >>> track = {"d0": np.array([0.5, -1]), "d0Err": np.array([0.25, -1])}
     >>> {name: values.tolist() for name, values in from_cms(track).items()}
@@ -94,7 +95,9 @@ def from_cms(leaves: Arrays) -> dict[str, np.ndarray]:
         forward = [ids == _CMS_FORWARD_HADRON, ids == _CMS_FORWARD_PHOTON]
         fields = from_pdg_ids(np.select(forward, [NEUTRAL_HADRON, PHOTON], ids), leaves.get("charge"))
     track = {name: leaves[leaf] for name, leaf in _CMS_TRACK.items() if leaf in leaves}
-    missing = np.all([values == _CMS_NO_TRACK for values in track.values()], axis=0)
+    errors = [values for name, values in track.items() if name.endswith("_error")]
+    no_track = np.all([values == _CMS_NO_TRACK for values in errors or track.values()], axis=0)
     for name, values in track.items():
+        missing = values < 0 if name.endswith("_error") else no_track & (values == _CMS_NO_TRACK)
         fields[name] = as_field(np.where(missing, 0, values * (-_MM_PER_CM if name == "d0" else _MM_PER_CM)))
     return fields

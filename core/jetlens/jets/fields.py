@@ -25,12 +25,15 @@ FIELDS = {
     "d0_error": ("mm", "uncertainty of d0"),
     "dz_error": ("mm", "uncertainty of dz"),
 }
+APPLIED_WEIGHT = "applied_weight"  # the PUPPI weight by which a reader has multiplied the momentum
+SLOT = "slot"  # the particle's place in an array whose places have a meaning, counted from 0
 # These are the columns of `Jets.particles` or follow from them, so no field may take their names.
 MOMENTUM_NAMES = ("pt", "eta", "phi", "mass", "px", "py", "pz", "energy")
 
 _QUARK_THIRDS = (0, -1, 2, -1, 2, -1, 2, -1, 2, 0)  # three times the charge, by a quark's digit
 _OTHER_THIRDS = {11: -3, 13: -3, 15: -3, 17: -3, 24: 3, 34: 3, 37: 3}
 _NUCLEI = 1_000_000_000
+_SLOT_SIGMAS = 3.9
 
 
 def from_pdg_ids(pdg_ids: ArrayLike, charge: ArrayLike | None = None) -> dict[str, np.ndarray]:
@@ -53,6 +56,20 @@ def from_pdg_ids(pdg_ids: ArrayLike, charge: ArrayLike | None = None) -> dict[st
     own_code = (size == PHOTON) | (size == ELECTRON) | (size == MUON)
     types = np.select([own_code, size > 100, np.isnan(size)], [size, hadron, np.nan], UNKNOWN)
     return {"charge": charges, "type": types.astype(np.float32)}
+
+
+def has_fixed_slots(present: np.ndarray) -> bool:
+    """Whether the places in a padded array have a meaning, as when each kind of object has its own.
+
+    `present` marks the slots in use, in the shape (jets, slots). Where padding comes last, a used slot never
+    follows an unused one. Where it is shuffled, that happens as often as the reverse.
+
+    >>> has_fixed_slots(np.array([[True, False, True]] * 20)), has_fixed_slots(np.tri(20, dtype=bool))
+    (True, False)
+    """
+    rises = (present[:, 1:] & ~present[:, :-1]).sum(axis=0)
+    falls = (present[:, :-1] & ~present[:, 1:]).sum(axis=0)
+    return bool((rises - falls > _SLOT_SIGMAS * np.sqrt(rises + falls)).any())
 
 
 def as_field(values: ArrayLike) -> np.ndarray:

@@ -79,6 +79,20 @@ def refuse_other_labels(store: Store, rest: pd.DataFrame, rows: np.ndarray) -> N
             )
 
 
+def refuse_regrouped(store: Store, partitions: pd.DataFrame, rows: np.ndarray) -> None:
+    """Partitions sort the rows by their key, so the order holds only if the atlas has it too."""
+    for name, values in partitions.items():
+        own = find_name(store.columns, (f"input_{name}", str(name)))
+        if own is not None:
+            theirs, ours = pd.factorize(values)[0][rows], pd.factorize(store.column(own))[0]
+            if np.array_equal(pd.factorize(theirs)[0], ours):
+                continue
+        raise JetlensError(
+            f"Its rows are grouped by the partition {name!r}, and the atlas's jets are not, so their order "
+            "is lost. Save the scores with the columns `event` and `jet`, or pass --on order."
+        )
+
+
 def _is_in_order(store: Store, index: pd.Index) -> bool:
     """Whether an unnamed index shows no sign that its rows have moved."""
     if index.equals(pd.RangeIndex(len(index))) or is_input_index(store.manifest, index):

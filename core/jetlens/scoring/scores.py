@@ -17,7 +17,14 @@ from jetlens.io.identity import file_label
 from jetlens.io.tables import read_table
 from jetlens.io.vocabulary import is_bookkeeping
 from jetlens.scoring.joining import match
-from jetlens.scoring.keys import ORDER, Keys, choose_keys, refuse_other_labels, refuse_unknown_ids
+from jetlens.scoring.keys import (
+    ORDER,
+    Keys,
+    choose_keys,
+    refuse_other_labels,
+    refuse_regrouped,
+    refuse_unknown_ids,
+)
 from jetlens.store.additions import add_columns, check_free
 from jetlens.store.columns import IDS, LABELS, SCORE_PREFIX, find, numbers
 from jetlens.store.rows import warn_if_unshuffled
@@ -58,19 +65,22 @@ def joined_scores(
     if per not in (None, "jet", "event"):
         raise JetlensError(f"Scores are per jet or per event, not per {per!r}.")
     from_file = isinstance(scores, str | os.PathLike)
-    table = _with_ids_from_index(read_table(scores, tree=tree) if from_file else _as_table(scores), on)
+    given = read_table(scores, tree=tree) if from_file else _as_table(scores)
+    partitions = given.attrs.get("partitions", []) if from_file else []
+    table = _with_ids_from_index(given, on)
     try:
         keys = choose_keys(store, table, on)
-        chosen = _score_columns(table, columns, keys)
+        chosen = _score_columns(table, columns, keys, partitions)
         order_assumed = on is None and not keys
         if order_assumed:
             refuse_unknown_ids(store, table.drop(columns=chosen))
-            for given in scores.values() if isinstance(scores, Mapping) else [scores]:
-                warn_if_unshuffled(store.manifest, given, "the scores")
+            for each in scores.values() if isinstance(scores, Mapping) else [scores]:
+                warn_if_unshuffled(store.manifest, each, "the scores")
         names = _names(chosen, name, file_label(os.fspath(scores)) if from_file else None)
         rows = match(store, table.reset_index(drop=True), keys, per, allow_missing)
         if order_assumed:
             refuse_other_labels(store, table.drop(columns=chosen), rows)
+            refuse_regrouped(store, table.filter(partitions), rows)
         sign = -1 if lower_is_anomalous else 1
         values = {
             names[column]: np.where(rows < 0, np.nan, sign * numbers(table[column])[rows])
@@ -132,7 +142,9 @@ def _with_ids_from_index(table: pd.DataFrame, on: Any) -> pd.DataFrame:
     return table
 
 
-def _score_columns(table: pd.DataFrame, columns: str | Sequence[str] | None, keys: Keys) -> list[str]:
+def _score_columns(
+    table: pd.DataFrame, columns: str | Sequence[str] | None, keys: Keys, partitions: Sequence[str]
+) -> list[str]:
     available = list(table.columns)
     if columns:
         return [
@@ -141,9 +153,11 @@ def _score_columns(table: pd.DataFrame, columns: str | Sequence[str] | None, key
         ]
     if marked := [name for name in available if name == "score" or name.startswith(SCORE_PREFIX)]:
         return marked
-    others = [name for name in available if name not in (*keys.values(), *LABELS, *IDS, "row")]
+    others = [name for name in available if name not in (*keys.values(), *LABELS, *IDS, *partitions, "row")]
     others = [name for name in others if not is_bookkeeping(name)] or others
     candidates = [name for name in others if is_numeric_dtype(table[name])] or others
+    # A folder named like a partition gives its files a constant column.
+    candidates = [name for name in candidates if table[name].nunique() > 1] or candidates
     if len(candidates) != 1:
         raise JetlensError(
             f"Name the column of scores with --column. The table has: {', '.join(available[:40])}."

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _ROWS_AT_ONCE = 131_072
 _JETS_AT_ONCE = 8_192
+_MOST_BINS = 100_000
 
 
 def export(
@@ -62,6 +63,12 @@ def export(
     )
 
 
+def _check_bins(bins: Any) -> None:
+    count = len(bins) - 1 if np.ndim(bins) else bins
+    if not isinstance(count, int | np.integer) or not 1 <= count <= _MOST_BINS:
+        raise JetlensError(f"bins must be a whole number from 1 to {_MOST_BINS:,}, or the edges of as many.")
+
+
 def histogram(
     atlas: Store,
     column: str,
@@ -72,6 +79,7 @@ def histogram(
 ) -> hist.Hist:
     import hist
 
+    _check_bins(bins)
     numeric = [name for name, entry in atlas.manifest.columns.items() if entry.role != "text"]
     column = find(column, [name for name in numeric if name != "sample"], str(atlas.path), "numeric column")
     values = atlas.column(column).astype(np.float64)
@@ -87,7 +95,9 @@ def histogram(
         else:
             axis = hist.axis.Variable(bins, **names)
     except (ValueError, TypeError) as error:
-        raise JetlensError("Give a number of bins and a range (low, high), or ascending edges.") from error
+        raise JetlensError(
+            "Give a number of bins and a range (low, high), or the bins' ascending edges."
+        ) from error
     chosen = atlas.row_numbers(rows)
     chosen = chosen[~np.isnan(values[chosen])]
     codes = atlas.sample_codes[chosen]

@@ -37,6 +37,7 @@ class Container:
         self.unreadable: dict[str, str] = {}  # arrays that exist but cannot be read, and why
         self.doubts: list[str] = []  # warnings for the user, found on opening or reading
         self.index_levels: list[str] = []  # a saved pandas index with no name: readable, but not in `shapes`
+        self.partition_keys: list[str] = []  # the columns by which a Parquet data set has grouped its rows
         self.provenance: str | bytes | None = None  # the note in a file that jetlens exported
         self._renamed: dict[str, str] = {}
         self._stored_names: dict[str, str] = {}

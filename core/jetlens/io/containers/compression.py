@@ -7,15 +7,17 @@ from typing import IO, cast
 
 import pyarrow as pa
 
-_CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
+_CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zXZ\x00": "xz"}
+
+
+def codec_of(path: Path) -> str | None:
+    with path.open("rb") as stream:
+        magic = stream.read(6)
+    return next((codec for start, codec in _CODECS.items() if magic.startswith(start)), None)
 
 
 def decompressed(path: Path) -> IO[bytes]:
-    with path.open("rb") as stream:
-        magic = stream.read(6)
-    if magic == b"\xfd7zXZ\x00":
+    codec = codec_of(path)
+    if codec == "xz":
         return cast(IO[bytes], lzma.open(path))
-    for start, codec in _CODECS.items():
-        if magic.startswith(start):
-            return io.BufferedReader(pa.input_stream(path, compression=codec))
-    return path.open("rb")
+    return path.open("rb") if codec is None else io.BufferedReader(pa.input_stream(path, compression=codec))

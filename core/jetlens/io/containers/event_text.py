@@ -115,7 +115,7 @@ class HepMC(EventText):
         event = pyhepmc.GenEvent()
         with (ReaderAscii if self.version == 3 else ReaderAsciiHepMC2)(stream) as reader:
             if not reader.read_event(event):
-                raise ValueError(f"event {entry + 1:,} does not parse")
+                raise EOFError(f"event {entry + 1:,} does not parse")
         particles = event.numpy.particles
         visible = (particles.status == 1) & ~np.isin(np.abs(particles.pid), _NEUTRINOS)
         momenta = np.column_stack([particles.px, particles.py, particles.pz, particles.e])[visible]

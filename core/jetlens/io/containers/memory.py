@@ -4,7 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import awkward as ak
+import pandas as pd
+import pyarrow as pa
 
+from jetlens.errors import JetlensError
 from jetlens.io.containers.base import Container, Shape
 
 
@@ -13,7 +16,7 @@ class InMemory(Container):
 
     def __init__(self, array: Any):
         super().__init__()
-        self.array = ak.Array(array)
+        self.array = _as_awkward(array)
         found = list(leaves(self.array.type.content))
         self.routes = {".".join(route) or "array": route for route, _ in found}
         shapes = {".".join(route) or "array": shape for route, shape in found}
@@ -24,6 +27,18 @@ class InMemory(Container):
 
     def _read(self, names: list[str], start: int, stop: int) -> dict[str, Any]:
         return {name: leaf(self.array[start:stop], self.routes[name]) for name in names}
+
+
+def _as_awkward(array: Any) -> ak.Array:
+    try:
+        if isinstance(array, pd.DataFrame):
+            array = pa.Table.from_pandas(array.rename(columns=str), preserve_index=False)
+        return ak.Array(array)
+    except (TypeError, ValueError, NotImplementedError) as error:
+        raise JetlensError(
+            f"a {type(array).__name__} of this form holds no arrays of particles. Give files, a DataFrame, "
+            "or an Awkward or NumPy array of numbers."
+        ) from error
 
 
 def leaves(

@@ -8,7 +8,12 @@ from jetlens.errors import JetlensError
 from jetlens.io import limits
 from jetlens.io.containers.base import Container, listing
 from jetlens.io.layouts.base import Layout, mapping
-from jetlens.io.layouts.generic import from_coordinates, usual_coordinates
+from jetlens.io.layouts.generic import (
+    coordinates_within,
+    from_coordinates,
+    mapped_coordinates,
+    usual_coordinates,
+)
 from jetlens.io.source import Source
 from jetlens.io.vocabulary import is_truth
 
@@ -19,23 +24,34 @@ _GLANCE_JETS = 100
 
 def top_tagging(file: Container, source: Source) -> Layout | None:
     """The R = 1 jets of the top-tagging set. Its weights flatten the pT spectrum for training."""
-    coordinates = next(usual_coordinates(file.find, ["fjet_clus_"]), None)
-    if coordinates is None:
+    own = next(usual_coordinates(file.find, ["fjet_clus_"]), None)
+    if own is None or not (coordinates := coordinates_within(file, source, "fjet_clus_", own)):
         return None
     given = mapping(source)
     if (taste := file.find("fjet_clus_taste")) and taste not in given.values():
         given.setdefault("taste", taste)
     training = file.find("training_weights", "weights")
-    ignored = ["EventInfo_mcEventWeights"]  # variations of the parton shower
     if training and training not in given.values():
         given.setdefault("training_weights", training)  # as an extra column, it is not taken for the weight
-    layout = from_coordinates(file, replace(source, columns=given), coordinates, ignored=ignored)
+    layout = from_coordinates(file, replace(source, columns=given), coordinates)
     if training and "weight" not in given:
         layout.warnings.append(
             f"The array {training} flattens the pT spectrum for training and is not physical, so it is not "
             f"applied. To use it as the weight, pass --columns weight={training}."
         )
     return _with_units(replace(layout, name="ATLAS top tagging", radius=1.0), source)
+
+
+def mapped_structured(file: Container, source: Source) -> Layout | None:
+    """The same tables, where the user names the coordinates."""
+    if not any(name.startswith("jets.") and not shape for name, shape in file.shapes.items()):
+        return None
+    coordinates = mapped_coordinates(file, source)
+    if not coordinates or not all(
+        "." in name and len(file.shape(name)) == 1 for name in coordinates.values()
+    ):
+        return None
+    return _with_units(from_coordinates(file, source, coordinates), source)
 
 
 def structured(file: Container, source: Source) -> Layout | None:

@@ -10,11 +10,12 @@ import pandas as pd
 from jetlens.io.containers.base import Container
 from jetlens.io.identity import file_label, numbers
 from jetlens.io.layouts.base import CARTESIAN, POLAR, Layout
-from jetlens.io.layouts.generic import from_coordinates, usual_coordinates
+from jetlens.io.layouts.generic import coordinates_within, from_coordinates, usual_coordinates
 from jetlens.io.layouts.particles import are_pdg_ids, to_jets
 from jetlens.io.layouts.per_jet import frame, number_within_events, per_jet_columns, unapplied, use_label
 from jetlens.io.layouts.per_particle import mapped_arrays
 from jetlens.io.source import Source
+from jetlens.io.vocabulary import is_background_class
 from jetlens.jets.container import Jets
 from jetlens.jets.conventions import from_cms
 
@@ -206,6 +207,8 @@ def jetclass(file: Container, source: Source) -> Layout | None:
     numbered = "jet_label" in file.shapes
     if any(file.shapes.get(name) != (None,) for name in coordinates.values()) or not (numbered or flags):
         return None
+    if not (coordinates := coordinates_within(file, source, "part_", coordinates)):
+        return None
     layout = from_coordinates(file, source, coordinates)
 
     def read(start: int, stop: int) -> Jets:
@@ -215,7 +218,9 @@ def jetclass(file: Container, source: Source) -> Layout | None:
             known = _two_classes(~qcd, "QCD", "signal")
         else:
             classes = np.array([name.removeprefix("label_") for name in flags])
-            known = _one_hot(np.column_stack(list(arrays.values())), classes, background=("QCD",))
+            known = _one_hot(
+                np.column_stack(list(arrays.values())), classes, tuple(filter(is_background_class, classes))
+            )
         columns = jets.columns.drop(columns=[] if numbered else flags, errors="ignore")
         columns = columns.assign(**{key: values for key, values in known.items() if key not in columns})
         return jets.with_columns(columns)

@@ -27,6 +27,7 @@ _USUAL_TARGETS = ("ParticleFlowCandidate", *_PARTICLE_FLOW, "Tower", "Track")
 _WHOLE_EVENTS = (("ParticleFlowCandidate",), _PARTICLE_FLOW, ("Tower",), ("Particle",))
 _NEUTRINOS = (12, 14, 16)
 _GLANCE_EVENTS = 50
+_LEADING_TRACKS = 5
 
 Values = dict[str, np.ndarray]
 
@@ -35,6 +36,8 @@ def delphes(file: Container, source: Source) -> Layout | None:
     collections = [
         name.removesuffix(".Constituents") for name in file.shapes if name.endswith(".Constituents")
     ]
+    # A vertex refers to its tracks or particles in the same way.
+    collections = [name for name in collections if not _is_vertex(file, name)]
     if not collections:
         return _whole_events(file, source)
     options = candidates(collections, source.collection)
@@ -69,6 +72,12 @@ def delphes(file: Container, source: Source) -> Layout | None:
         "Delphes", anchor, read, radius=named_radius(collection), stored_pt=stored_pt, notes=notes
     )
     return replace(layout, jets_per_entry=2, values_per_entry=2_000, warnings=warnings, left_out=left_out)
+
+
+def _is_vertex(file: Container, collection: str) -> bool:
+    return "vert" in collection.lower() or (
+        f"{collection}.Z" in file.shapes and f"{collection}.PT" not in file.shapes
+    )
 
 
 def _whole_events(file: Container, source: Source) -> Layout | None:
@@ -170,7 +179,7 @@ def _entries(
     names = {key: name for key, name in found.items() if name}
     names |= {key: name for key, name in mapped.items() if name.startswith(f"{target}.")}
     leaves = {leaf: name for leaf in DELPHES_LEAVES if fields and (name := file.find(f"{target}.{leaf}"))}
-    vertices = ["Vertex.Z"] if "DZ" in leaves and "Vertex.Z" in file.shapes else []
+    vertices = ["Vertex.Z"] if "DZ" in leaves and _dz_is_from_origin(file, leaves["DZ"], names["pt"]) else []
     arrays = file.read([*names.values(), *leaves.values(), *vertices], start, stop)
     values = {key: _flat(arrays[name])[rows] for key, name in names.items()}
     if not fields:
@@ -181,6 +190,23 @@ def _entries(
         vertex_z = np.repeat(primary, ak.to_numpy(ak.num(arrays[leaves["DZ"]])))[rows]
     own = {leaf: _flat(arrays[name])[rows] for leaf, name in leaves.items()}
     return from_delphes(target, own, len(rows), vertex_z) | values
+
+
+def _dz_is_from_origin(file: Container, dz_name: str, pt_name: str) -> bool:
+    """Whether the primary vertex's z is known, and is still to be subtracted from DZ.
+
+    Delphes measures DZ from the beam spot, which is the primary vertex if the card has a BeamSpotFilter, and
+    else the origin. The file does not say which, but an event's hardest tracks point to its vertex.
+    """
+    if "Vertex.Z" not in file.shapes:
+        return False
+    arrays = file.read([dz_name, pt_name, "Vertex.Z"], 0, _GLANCE_EVENTS)
+    is_track = arrays[dz_name] != 0
+    order = ak.argsort(arrays[pt_name][is_track], ascending=False)
+    dz = arrays[dz_name][is_track][order][:, :_LEADING_TRACKS]
+    vertex = ak.fill_none(ak.firsts(arrays["Vertex.Z"]), 0)
+    nearer = _flat(abs(dz) - abs(dz - vertex))
+    return bool(len(nearer) and np.median(nearer) > 0)
 
 
 def _merged(parts: list[Values], places: list[np.ndarray], count: int) -> Values:

@@ -1,7 +1,8 @@
 """Files with an array for each coordinate of the particles, found by the user's mapping or by usual names."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import awkward as ak
@@ -10,9 +11,10 @@ import numpy as np
 from jetlens.errors import JetlensError
 from jetlens.io.containers.base import Container, listing
 from jetlens.io.identity import numbers
+from jetlens.io.layouts import cms
 from jetlens.io.layouts.base import CARTESIAN, POLAR, Layout, column, index_within, mapping
 from jetlens.io.layouts.long_form import long_form
-from jetlens.io.layouts.particles import by_jet, to_jets
+from jetlens.io.layouts.particles import by_jet, filled_slots, to_jets
 from jetlens.io.layouts.per_jet import (
     frame,
     number_within_events,
@@ -21,26 +23,43 @@ from jetlens.io.layouts.per_jet import (
     use_label,
     use_stored_pt,
 )
-from jetlens.io.layouts.per_particle import mapped_arrays, unit_notes, usual_arrays
+from jetlens.io.layouts.per_particle import SELECTING, mapped_arrays, unit_notes, usual_arrays
 from jetlens.io.source import Source
 from jetlens.jets.container import Jets
+from jetlens.jets.fields import SLOT, has_fixed_slots
 
 _STEMS = ("part", "particle", "particles", "constituent", "constituents", "const", "pfcand", "pfcands", "pf")
 _PREFIXES = (*(stem + joint for stem in _STEMS for joint in "_./"), "")
+_SLOT_VALUES = 200_000
 _SUFFIXES = {"energy": ("energy", "e"), "mass": ("mass", "m")}
 _SYSTEMS = (POLAR, CARTESIAN, (*POLAR[:3], "energy"), (*CARTESIAN[:3], "mass"), POLAR[:3], CARTESIAN[:3])
 
 
 def mapped(file: Container, source: Source) -> Layout | None:
+    coordinates = mapped_coordinates(file, source)
+    return from_coordinates(file, source, coordinates) if coordinates else None
+
+
+def mapped_coordinates(file: Container, source: Source) -> dict[str, str]:
+    """The arrays that the user named for the particles' coordinates, if any."""
     given = {key: name for key, name in mapping(source).items() if key in POLAR + CARTESIAN}
     if not given:
-        return None
+        return {}
     if set(given) - {"mass", "energy"} not in ({"pt", "eta", "phi"}, {"px", "py", "pz"}):
         raise JetlensError(
             f"the column mapping gives {listing(given)}. Give pt, eta and phi, or px, py and pz; "
             "mass or energy may be added."
         )
-    return from_coordinates(file, source, {key: column(file, name) for key, name in given.items()})
+    return {key: column(file, name) for key, name in given.items()}
+
+
+def coordinates_within(file: Container, source: Source, prefix: str, own: dict[str, str]) -> dict[str, str]:
+    """A format's `own` coordinates, or the user's choice among its arrays, to which its conventions apply.
+
+    There are none if the user chose other arrays.
+    """
+    given = mapped_coordinates(file, source)
+    return (given or own) if all(name.startswith(prefix) for name in given.values()) else {}
 
 
 def usual_coordinates(
@@ -70,6 +89,9 @@ def bare_array(file: Container, source: Source) -> Layout | None:
     if len(cubes) != 1:
         return None
     name = cubes[0]
+    if _is_trigger_table(file, name) and file.shapes[name][1] == 4:
+        named = replace(source, columns={"class": f"{name}[3]", **(source.columns or {})})
+        return from_coordinates(file, named, {key: f"{name}[{i}]" for i, key in enumerate(POLAR[:3])})
     glance = ak.from_regular(ak.Array(file.glance(name)), axis=None)
     triples = ak.all(ak.num(glance, axis=2) == 3)
     # pT is never negative, as px or eta in first place would be. Padding such as -999 comes later in a jet.
@@ -83,12 +105,30 @@ def bare_array(file: Container, source: Source) -> Layout | None:
     return layout
 
 
+def _is_trigger_table(file: Container, name: str) -> bool:
+    """Whether this is the array of the ADC2021 events: missing pT, 4 electrons, 4 muons and 10 jets."""
+    return name == "Particles" and (file.shapes[name] == (19, 4) or "Particles_Classes" in file.shapes)
+
+
+def _has_slots(file: Container, anchor: str, particles: Mapping[str, str]) -> bool:
+    """Decided from the start of the file, so that every chunk of it is read alike."""
+    if len(file.shape(anchor)) != 1 or file.shape(anchor)[0] is None:
+        return False
+    if _is_trigger_table(file, anchor.partition("[")[0]):
+        return True
+    needed = {key: name for key, name in particles.items() if key in (*POLAR, *CARTESIAN, *SELECTING)}
+    if any(file.shape(name) != file.shape(anchor) for name in needed.values()):
+        return False
+    arrays = file.read(needed.values(), 0, 1 + _SLOT_VALUES // max(file.entry_size(anchor), 1))
+    return has_fixed_slots(filled_slots({key: arrays[name] for key, name in needed.items()}))
+
+
 def from_coordinates(
     file: Container,
     source: Source,
     coordinates: Mapping[str, str],
     axes: Mapping[str, str] | None = None,
-    ignored: Iterable[str] = (),
+    ignored: Sequence[str] = (),
 ) -> Layout:
     """The layout of a file with these arrays for the particles' coordinates.
 
@@ -112,18 +152,27 @@ def from_coordinates(
     # Lists beside those of an event's jets may be of anything, so only scores are taken unasked.
     scalars = [name for name, shape in file.shapes.items() if not shape]
     defaults = ["*"] if depth == 1 else [*scalars, "score_*"]
-    chosen = per_jet_columns(file, source, anchor, [*particles.values(), *ignored], defaults, depth - 1)
+    chosen_from = [*particles.values(), *ignored]
+    if cms.is_nanoaod(file) and cms.candidate_prefix(anchor):  # which has a column for each of 1,000 triggers
+        defaults, ignored = [*cms.EVENT_COLUMNS, "score_*"], cms.unused_arrays(file)
+    chosen = per_jet_columns(file, source, anchor, chosen_from, defaults, depth - 1)
     notes = use_label(file, anchor, chosen)
     if not file.particle_fields and not any(name.endswith("val") for name in usual.values()):
         notes += unit_notes(particles)
     holds_events = source.cluster and depth == 1
     stored_pt = use_stored_pt(file, anchor, chosen) if depth == 1 and not holds_events else None
 
+    has_slots = not holds_events and SLOT not in particles and _has_slots(file, anchor, particles)
+    if has_slots:
+        notes.append(f"Its particles lie in fixed slots, which are kept as the field {SLOT}.")
+
     def read(start: int, stop: int) -> Jets:
         arrays = file.read([*particles.values(), *chosen.values(), *(axes or {}).values()], start, stop)
         values = {key: arrays[name] for key, name in particles.items()}
         for key, name in (axes or {}).items():
             values[key] = values[key] + numbers(arrays[name], name)[:, None]
+        if has_slots:
+            values[SLOT] = np.tile(np.arange(file.shape(anchor)[0] or 0), (len(arrays[anchor]), 1))
         if depth == 2:
             values, counts = by_jet(values)
             columns = frame(arrays, chosen, start, counts)

@@ -64,7 +64,8 @@ def long_form(file: Container, source: Source, coordinates: Mapping[str, str]) -
     given = usual | {particle_key(key): name for key, name in mapped.items() if key not in USUAL_NAMES}
     given = {key: name for key, name in given.items() if name in varying or key in SELECTING}
     particles = {**coordinates, **wanted(given, source)}
-    asked = {*keys, "is_signal", "weight", "_label", "_is_background", *filter(is_score, chosen)}
+    flags = [key for key in chosen if key.startswith("_flag_")]
+    asked = {*flags, *keys, "is_signal", "weight", "_label", "_is_background", *filter(is_score, chosen)}
     chosen = {
         key: name
         for key, name in chosen.items()

@@ -10,10 +10,11 @@ import pandas as pd
 from jetlens.errors import JetlensError
 from jetlens.io.containers.base import listing
 from jetlens.io.identity import numbers
+from jetlens.io.layouts import cms
 from jetlens.io.layouts.base import CARTESIAN, POLAR
 from jetlens.jets.container import Jets
-from jetlens.jets.conventions import TYPE_FLAGS, from_flags
-from jetlens.jets.fields import FIELDS, TYPES, from_pdg_ids
+from jetlens.jets.conventions import TYPE_FLAGS, from_cms, from_flags
+from jetlens.jets.fields import APPLIED_WEIGHT, FIELDS, TYPES, UNKNOWN, from_pdg_ids
 
 _SCALED_BY_PUPPI = ("pt", "mass", *CARTESIAN)
 
@@ -25,9 +26,17 @@ def to_jets(values: Mapping[str, Any], columns: pd.DataFrame) -> Jets:
     return flat_to_jets(flat, counts, columns)
 
 
+def as_lists(array: Any) -> ak.Array:
+    """Lists of any length, of which a missing one is empty. `ak.fill_none` would make a union of types."""
+    array = ak.from_regular(array)
+    if not isinstance(array.type.content, ak.types.OptionType):
+        return array
+    return ak.unflatten(ak.flatten(array), ak.to_numpy(ak.fill_none(ak.num(array), 0)))
+
+
 def by_jet(values: Mapping[str, Any]) -> tuple[dict[str, Any], np.ndarray]:
     """Arrays of the shape (events, jets, particles) as (jets, particles), and the jets in each event."""
-    events = {key: ak.fill_none(ak.from_regular(array), [], axis=0) for key, array in values.items()}
+    events = {key: as_lists(array) for key, array in values.items()}
     counts = ak.to_numpy(ak.num(next(iter(events.values()))))
     return {key: ak.flatten(array) for key, array in events.items()}, counts
 
@@ -39,7 +48,7 @@ def flattened(values: Mapping[str, Any]) -> tuple[dict[str, np.ndarray], np.ndar
         if isinstance(array, np.ndarray):
             run, own_counts = array.ravel(), np.full(len(array), array.shape[1])
         else:
-            array = ak.fill_none(ak.from_regular(array), [], axis=0)
+            array = as_lists(array)
             run, own_counts = ak.to_numpy(ak.flatten(array)), ak.to_numpy(ak.num(array))
         if counts is not None and not np.array_equal(counts, own_counts):
             raise JetlensError(
@@ -61,14 +70,10 @@ def flat_to_jets(flat: Mapping[str, np.ndarray], counts: np.ndarray, columns: pd
     """Jets from arrays with a value for each particle, and the number of particles in each jet.
 
     The keys are the coordinates of either system, and optionally `valid` or `padding`, `puppi_weight`,
-    `pdgid` and JetClass's type flags. Any other key is a particle field.
+    `pdgid`, JetClass's type flags and `cms.KEYS`. Any other key is a particle field.
     """
-    flat = dict(flat)
-    present = (flat["px"] != 0) | (flat["py"] != 0) if "px" in flat else flat["pt"] != 0
-    if "valid" in flat:
-        present &= flat.pop("valid") > 0
-    if "padding" in flat:
-        present &= ~(flat.pop("padding") > 0)
+    present = _present(flat)
+    flat = {key: values for key, values in flat.items() if key not in ("valid", "padding")}
     if "puppi_weight" in flat:
         present &= flat["puppi_weight"] != 0
     if not present.all():
@@ -77,6 +82,7 @@ def flat_to_jets(flat: Mapping[str, np.ndarray], counts: np.ndarray, columns: pd
     if (weight := flat.pop("puppi_weight", None)) is not None:
         weight = np.where(weight > 0, weight, np.nan)
         flat |= {key: flat[key] * weight for key in _SCALED_BY_PUPPI if key in flat}
+        flat[APPLIED_WEIGHT] = weight
     fields = _fields({key: values for key, values in flat.items() if key not in POLAR + CARTESIAN})
 
     if "px" in flat and "energy" in flat:
@@ -93,6 +99,22 @@ def flat_to_jets(flat: Mapping[str, np.ndarray], counts: np.ndarray, columns: pd
     return Jets.from_flat(np.column_stack(polar), counts, columns, fields)
 
 
+def filled_slots(values: Mapping[str, Any]) -> np.ndarray:
+    """Which slots of padded arrays hold a particle, in the shape (jets, slots)."""
+    flat, counts = flattened(values)
+    _zero_other_padding(flat, counts)
+    return _present(flat).reshape(len(counts), counts.max(initial=0))
+
+
+def _present(flat: Mapping[str, np.ndarray]) -> np.ndarray:
+    present = (flat["px"] != 0) | (flat["py"] != 0) if "px" in flat else flat["pt"] != 0
+    if "valid" in flat:
+        present &= flat["valid"] > 0
+    if "padding" in flat:
+        present &= ~(flat["padding"] > 0)
+    return present
+
+
 def _fields(given: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """The standard fields, in their usual order, and then the others."""
     if "type" in given and not are_type_codes(given["type"]):
@@ -100,11 +122,14 @@ def _fields(given: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
             f"the particles' type holds other codes than {listing(map(str, TYPES))}. "
             "Map PDG ids as pdgid=NAME, and other codes under a name of your own."
         )
-    if flags := {key: given.pop(key) for key in TYPE_FLAGS if key in given}:
-        given.setdefault("type", from_flags(flags))
+    flags = {key: given.pop(key) for key in TYPE_FLAGS if key in given}
+    derived = from_cms({leaf: given.pop(key) for leaf, key in cms.KEYS.items() if key in given})
     if "pdgid" in given:
-        ids = given.pop("pdgid")
-        given = from_pdg_ids(ids, given.get("charge")) | given
+        derived |= from_pdg_ids(given.pop("pdgid"), given.get("charge", derived.get("charge")))
+    if flags:  # a file may flag only some types, such as the leptons, and leave the rest to the ids
+        flagged = from_flags(flags)
+        derived["type"] = np.where(flagged != UNKNOWN, flagged, derived.get("type", flagged))
+    given = derived | given
     return {name: given[name] for name in (*FIELDS, *given) if name in given}
 
 

@@ -15,13 +15,24 @@ from jetlens.errors import JetlensError
 from jetlens.io import limits
 from jetlens.io.containers.base import Container, listing
 from jetlens.io.containers.flat import flat
-from jetlens.io.identity import find_label, from_label, numbered, plain, unused_masks, unused_weights
+from jetlens.io.identity import (
+    find_label,
+    from_class_flags,
+    from_label,
+    numbered,
+    plain,
+    unused_masks,
+    unused_weights,
+)
 from jetlens.io.layouts.base import CARTESIAN, POLAR, column, index_within, mapping
+from jetlens.io.layouts.particles import as_lists
 from jetlens.io.source import Source
 from jetlens.io.vocabulary import (
     IS_BACKGROUND,
     RESERVED,
     USUAL_NAMES,
+    bare,
+    class_flags,
     event_key,
     find_name,
     is_mask,
@@ -33,6 +44,7 @@ from jetlens.io.vocabulary import (
 
 _STORED_PT = ("jet_pt", "jets.pt", "jet.pt", "jets/pt", "jet/pt", "fjet_pt", "fatjet_pt", "fj_pt", "pt")
 _MOST_JETS_PER_EVENT = 100
+_FLAG = "_flag_"
 
 
 def per_jet_columns(
@@ -67,6 +79,8 @@ def per_jet_columns(
             raise JetlensError(f"{name} does not hold one value a jet, so it cannot be {key!r}. {remedy}.")
     free = [name for name in fitting if name not in mapped.values()]
     chosen = standard_names(free, mapped) | mapped
+    if "weight" not in chosen and (nominal := _first_of_weights(file, anchor)):
+        chosen["weight"] = nominal
     chosen |= {name: name for name in free if is_origin(name) and name not in chosen}
     for key, spellings in (("_radius", ["jet_radius"]), ("_valid", ["valid", "is_valid"])):
         if found := find_name([name for name in free if not file.shapes[name]], spellings):
@@ -89,6 +103,14 @@ def per_jet_columns(
     return chosen
 
 
+def _first_of_weights(file: Container, anchor: str) -> str | None:
+    """ATLAS keeps a list of weights for each entry: the nominal one, and then its variations."""
+    for name, shape in file.shapes.items():
+        if bare(name).endswith("mceventweights") and len(shape) <= 1 and file.shares_entries(name, anchor):
+            return f"{name}[0]" if shape else name
+    return None
+
+
 def is_extra(name: str, source: Source) -> bool:
     """Whether the user wants a column that a layout would keep unasked."""
     return source.extra is None or any(_fits(name, pattern) for pattern in source.extra)
@@ -105,6 +127,7 @@ def use_label(file: Container, anchor: str, chosen: dict[str, str]) -> list[str]
     scalars = [name for name, shape in file.shapes.items() if not shape and file.shares_entries(name, anchor)]
     name = find_label(scalars, lambda name: pd.Series(plain(file.glance(name))))
     if name is None:
+        chosen |= {_FLAG + flag: flag for flag in class_flags(scalars)}
         return []
     if find_name([name], IS_BACKGROUND):
         chosen["_is_background"] = name
@@ -166,7 +189,7 @@ def frame(
     for key, name in chosen.items():
         values = arrays[name]
         if values.ndim > 1:
-            values = ak.fill_none(values, [], axis=0)
+            values = as_lists(values)
             if not np.array_equal(ak.to_numpy(ak.num(values)), jets_per_entry):
                 raise JetlensError(
                     f"{name} does not hold one value a jet. Name the columns to keep with --extra."
@@ -183,6 +206,9 @@ def labelled(columns: pd.DataFrame) -> pd.DataFrame:
     """The table with is_signal in place of the column that `use_label` chose."""
     for key in columns.columns.intersection(["_label", "_is_background"]):
         columns["is_signal"] = from_label(columns.pop(key), key.lstrip("_"))
+    if flags := [key for key in columns if key.startswith(_FLAG)]:
+        own = columns[flags].set_axis([key.removeprefix(_FLAG) for key in flags], axis=1)
+        columns = columns.drop(columns=flags).assign(is_signal=from_class_flags(own))
     return columns
 
 

@@ -29,19 +29,21 @@ def _event_text(file: Container, source: Source) -> Layout | None:
 
 _RECOGNISERS = (
     _event_text,
+    # These keep their labels, units and weights when the user chooses among their coordinates.
+    benchmarks.jetclass,
+    atlas_experiment.top_tagging,
+    atlas_experiment.mapped_structured,
     generic.mapped,
     delphes,
     nanoaod,
     case,
     omnilearned,
     benchmarks.lhco,
-    benchmarks.jetclass,
     benchmarks.aspen,
     benchmarks.jetnet,
     benchmarks.hls4ml,
     benchmarks.energyflow,
     benchmarks.top_tagging,
-    atlas_experiment.top_tagging,
     atlas_experiment.structured,
     generic.by_usual_names,
     generic.bare_array,
