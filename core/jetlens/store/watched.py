@@ -21,6 +21,7 @@ class WatchedFile:
         self.path = path
         self._found = found
         self._digest: int | None = None
+        self._refused: tuple[int, ...] = ()  # so that asking again does not read the file again
 
     def stamp(self, index: IndexFolder) -> tuple[int, ...]:
         """What the file held when it was opened. With the inode, an index from a copy is never trusted."""
@@ -41,9 +42,10 @@ class WatchedFile:
             now = self.path.stat()
             if _version(now) == _version(self._found):
                 return
-            if self._has_same_content(now):
+            if _version(now) != self._refused and self._has_same_content(now):
                 self._found = now
                 return
+            self._refused = _version(now)
         except (FileNotFoundError, NotADirectoryError):
             pass
         raise ChangedAtlasError.of(self.path)

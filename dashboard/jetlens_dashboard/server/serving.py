@@ -78,19 +78,19 @@ def run(sources: Sequence[str], rules: Rules, port: int, origins: Sequence[str],
     if rules.secret:
         console.print(f"Keep that link to yourself. If a page asks, give the password {rules.secret}")
     server.start()
-    with _shown(link) if show else nullcontext():
+    with _kept_private(link) if show and rules.secret else nullcontext(link) as address:
+        if show:  # on a thread, as some browsers return only once they are closed
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
         server.io_loop.start()
 
 
 @contextmanager
-def _shown(link: str) -> Iterator[None]:
-    """Open a browser on a private file that leads to the link, as any user can read a browser's arguments."""
+def _kept_private(link: str) -> Iterator[str]:
+    """The address of a private file that leads to the link, as any user can read a browser's arguments."""
     with tempfile.TemporaryDirectory(prefix="jetlens-") as folder:
         page = Path(folder, "open.html")
         address = html.escape(link)
         page.write_text(
             f'<meta http-equiv="refresh" content="0;url={address}"><a href="{address}">jetlens</a>'
         )
-        # Some browsers return only once they are closed.
-        threading.Thread(target=webbrowser.open, args=[page.as_uri()], daemon=True).start()
-        yield
+        yield page.as_uri()
