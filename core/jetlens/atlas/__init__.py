@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jetlens.atlas.additions import Additions
+from jetlens.atlas.hunting import Hunting
 from jetlens.atlas.tables import Tables
 from jetlens.store.additions import copying
 from jetlens.store.constituents import Precision
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from jetlens.plot.methods import Plots
 
 
-class Atlas(Tables, Additions):
+class Atlas(Tables, Additions, Hunting):
     """A folder of jets, with their labels, observables, places on the maps, scores and constituents.
 
     Make one with `jetlens.build` and open it with `Atlas.open`. Columns are read from disk each time they

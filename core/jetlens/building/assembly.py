@@ -16,6 +16,7 @@ from jetlens.errors import JetlensError
 from jetlens.io.read import no_jets
 from jetlens.io.report import ReadReport
 from jetlens.scoring import embeddings as maps
+from jetlens.scoring import suitability
 from jetlens.store import columns, constituents
 from jetlens.store.manifest import KindsEntry, Manifest, new_manifest
 from jetlens.store.parquet import ParquetRows, locate
@@ -39,6 +40,8 @@ def assemble(
     parts = [part for _, part in chunks]
     for number, part in chunks:
         records[number]["n_jets"] += part.report.kept
+    found = sum((Counter(part.tally) for part in parts), Counter()) if job.kinds else Counter()
+    report += _unsuitable(job, found)
     for note in report.notes:
         _log.info(note)
     outside = sum((Counter(part.outside) for part in parts), Counter())
@@ -50,6 +53,8 @@ def assemble(
     provenance.left_out, provenance.warnings = report.left_out, doubts
     manifest.constituents = constituents.describe([part.written for part in parts], job.precision)
     manifest.kinds = KindsEntry(catalogue=job.kinds, max_per_jet=None) if job.kinds else None
+    if manifest.kinds and (reason := suitability.why_kinds_are_unfit(found)):
+        manifest.kinds.unfit = reason
     _enter_embeddings(draft.folder, manifest, job, parts)
 
     schema = columns.common_schema(part.schema() for part in parts)
@@ -63,11 +68,36 @@ def assemble(
         name: {"origin": f"shipped detector {where}" if isinstance(where, str) else f"detector in {where}"}
         for name, where in job.detectors.items()
     }
+    for name, reason in _unfit_detectors(job, found).items():
+        origins[name]["unfit"] = reason
     finish_atlas(draft.folder, manifest, tables(), schema, origins)
     draft.take_from_chunks(
         {part.constituents.name: constituents.part_name(at) for at, part in enumerate(parts)}
     )
     return [*doubts, *filter(None, [report.summary()])]
+
+
+def _unfit_detectors(job: Job, found: suitability.Tally) -> dict[str, str]:
+    shipped = {name: where for name, where in job.detectors.items() if isinstance(where, str)}
+    reasons = {name: suitability.why_detector_is_unfit(where, found) for name, where in shipped.items()}
+    return {name: reason for name, reason in reasons.items() if reason}
+
+
+def _unsuitable(job: Job, found: suitability.Tally) -> ReadReport:
+    """What to say of kinds and detectors that do not suit the jets. Only the meaningless draw a warning."""
+    notes: list[str] = []
+    doubts: list[str] = []
+    if reason := suitability.why_kinds_are_unfit(found):
+        doubts.append(f"{reason} A breadth over them is not the standard one.")
+    unfit = _unfit_detectors(job, found)
+    for reason in dict.fromkeys(unfit.values()):
+        names = [name for name in unfit if unfit[name] == reason]
+        is_far = suitability.is_far_off(str(job.detectors[names[0]]), found)
+        (doubts if is_far else notes).append(
+            f"The scores of the shipped {', '.join(names)} are not the standard ones. {reason} "
+            "To train a detector on these jets, use `jetlens score --train`."
+        )
+    return ReadReport(notes=tuple(notes), warnings=tuple(doubts))
 
 
 def _enter_embeddings(folder: Path, manifest: Manifest, job: Job, parts: list[Part]) -> None:

@@ -54,7 +54,7 @@ def _build_from_jets(
                 _log.info(f"Resuming: {len(parts):,} of {len(tasks):,} chunks were already done.")
             on_progress(len(parts), len(tasks))
 
-            # Read, compute and write each chunk that is left, here or on Dask workers.
+            # Read, compute and write each chunk that is left, here or on workers.
             left = {task.key: task for task in tasks if task.key not in parts}
             samples: set[str] = set()
             finishing = run(_do_chunk, job, list(left.values()), settings.workers, settings.scheduler)

@@ -20,19 +20,24 @@ from jetlens.io.screening import usable
 from jetlens.jets.container import Jets
 from jetlens.jets.observables import observables
 from jetlens.kinds.catalogue import Kinds
+from jetlens.scoring.suitability import tally
 from jetlens.store import columns
 from jetlens.store.constituents import Written, write_constituents
 
 
 @dataclass(frozen=True)
 class Part:
-    """A finished chunk. `outside` counts, by observable, the jets far outside the embedders' training."""
+    """A finished chunk. `outside` counts, by observable, the jets far outside the embedders' training.
+
+    `tally` counts the jets for which the standard kinds or the shipped detectors were not made.
+    """
 
     stem: Path
     report: ReadReport
     outside: dict[str, int]
     samples: list[str]
     written: Written
+    tally: dict[str, int]
 
     @property
     def key(self) -> str:
@@ -60,7 +65,10 @@ class Part:
             return None
         stored = json.loads(stem.with_suffix(".json").read_bytes())
         report = ReadReport() + ReadReport(**stored["report"])
-        part = cls(stem, report, stored["outside"], stored["samples"], Written(**stored["written"]))
+        if "tally" not in stored:  # left by an earlier jetlens, so it is done again
+            return None
+        written = Written(**stored["written"])
+        part = cls(stem, report, stored["outside"], stored["samples"], written, stored["tally"])
         whole = part.constituents.is_file() and stem.with_suffix(".arrow").is_file()
         return part if whole or not part.report.kept else None
 
@@ -114,7 +122,7 @@ def write(job: Job, key: str, jets: Jets, computed: pd.DataFrame, report: ReadRe
         with replacing(stem.with_suffix(".arrow")) as path, pa.ipc.new_file(str(path), table.schema) as file:
             file.write_table(table)
         written = write_constituents(stem.with_suffix(".parquet"), jets, job.precision)
-    part = Part(stem, report, outside, _samples(jets), written)
+    part = Part(stem, report, outside, _samples(jets), written, dict(tally(jets)) if len(jets) else {})
     with replacing(stem.with_suffix(".json")) as path:
         path.write_text(json.dumps(asdict(part) | {"stem": key}))
     return part

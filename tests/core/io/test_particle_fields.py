@@ -95,9 +95,8 @@ def test_aspen_open_jets(tmp_path):
     aspen_file(tmp_path / "RunG.h5")
     jets = read(tmp_path / "RunG.h5")
     assert_allclose(jets.particles[:, 0], PT, rtol=1e-6)
-    assert_allclose(
-        np.array(list(jets.fields.values())).T[:2], [[0, 22, 0, 0, 0, 0], [-1, 11, -0.2, -5, 0.1, 0.3]], 1e-6
-    )
+    expected = [[0, 22, 0, 0, 0, 0, 0.5], [-1, 11, -0.2, -5, 0.1, 0.3, 0.5]]  # the last is the PUPPI weight
+    assert_allclose(np.array(list(jets.fields.values())).T[:2], expected, 1e-6)
     assert jets.columns.loc[3, ["run", "lumi", "event", "jet"]].tolist() == [280_001, 3, 2**40 + 1, 1]
     assert jets.columns["is_signal"].isna().all()
 

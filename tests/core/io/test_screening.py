@@ -9,10 +9,10 @@ from jet_files import POLAR, jagged, long_table, narrow_jets, padded
 from numpy.testing import assert_allclose
 
 from jetlens import JetlensWarning, Jets, observables, read
-from jetlens.io.dijets import read_events
 from jetlens.io.identity import event_codes
 from jetlens.io.read import plan, read_chunk
 from jetlens.io.source import Source
+from jetlens.search.events import read_events
 
 JETS = narrow_jets()
 REAL = np.arange(25) < JETS.counts[:, None]

@@ -71,15 +71,13 @@ def build(
     compact: Annotated[int | None, _option("Atlas", "Keep this many constituents, and round.", min=1)] = None,
     rounded: Annotated[bool, _option("Atlas", "Round, but keep every constituent.", "--rounded")] = False,
     description: Annotated[str, _option("Atlas", "Shown by info and in the dashboard.")] = "",
-    workers: Annotated[int, _option("Scale", "Local Dask workers.", min=1)] = 1,
+    workers: Annotated[int, _option("Scale", "Local worker processes.", min=1)] = 1,
     scheduler: Annotated[str | None, _option("Scale", "A Dask scheduler's address.")] = None,
     chunk_jets: Annotated[int, _option("Scale", "Jets per chunk. Default: 10,000.", min=1)] = 10_000,
 ) -> None:
     """Measure, embed and score jets, or take a table of your own coordinates, and store an atlas."""
-    from jetlens.atlas import build as build_atlas
-    from jetlens.embedding.geometry import Poincare
+    from jetlens.io.containers.parts import matches
     from jetlens.io.source import Source
-    from jetlens.store.summary import summary
 
     given: dict[str, Any] = {
         "sample": sample,
@@ -98,6 +96,14 @@ def build(
     shared = {name: value for name, value in given.items() if value is not None}
     shared |= {} if max_jets is None else {"max_jets": max_jets or None}
     sources = [Source(path, **shared | own) for path, own in map(_split_input, inputs)]
+    for source in sources:  # before the slow imports, so that a mistyped path is reported at once
+        if not matches(Path(source.path).expanduser()):
+            raise JetlensError(f"{source.path}: no such file. Check the path.")
+
+    from jetlens.atlas import build as build_atlas
+    from jetlens.embedding.geometry import Poincare
+    from jetlens.store.summary import summary
+
     embeddings = {
         name: tuple(where.split(",")) if "," in where and not Path(where).is_dir() else where
         for name, where in _named(embedding or ["euclidean", "poincare"], "--embedding").items()
