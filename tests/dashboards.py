@@ -1,7 +1,6 @@
 """Driving the dashboard in a real browser."""
 
 import os
-import re
 import shutil
 import time
 from contextlib import contextmanager
@@ -12,10 +11,10 @@ import numpy as np
 from servers import PATIENCE_SECONDS
 
 from jetlens.atlas import Atlas
+from jetlens.plot.palette import REGIONS
 from jetlens_dashboard.session.catalogue import AtlasDisplay
 from jetlens_dashboard.session.session import query_for
 from jetlens_dashboard.session.state import State, initial
-from jetlens_dashboard.ui.graphs import UNITS
 
 # A person holds a click, and pauses while drawing, for long enough that a frame arrives meanwhile.
 CLICK_MS, PAUSE_MS = 100, 350
@@ -81,8 +80,20 @@ _OVERLAPS = """all => {
     .filter(([, b]) => shared(a, b, "left", "right") && shared(a, b, "top", "bottom"))
     .map(([other]) => [name, other]))
 }"""
+_FIGURE = "([name, place]) => [...Bokeh.index.query(view => view.model.name === name && view.frame)][place]"
+_LIMITS = f"""(where) => {{
+  const {{x_range, y_range}} = ({_FIGURE})(where).model
+  return [x_range.start, x_range.end, y_range.start, y_range.end]
+}}"""
+_DATA = f"""([name, place, type]) => ({_FIGURE})([name, place]).model.renderers
+  .filter(({{glyph}}) => glyph.type === type).map(({{glyph, data_source}}) => {{
+    const plain = (item) => typeof item !== "object" ? item
+      : item.shape?.length > 1 ? item.reduce((sum, each) => sum + (each || 0), 0) : [...item]
+    const columns = data_source.columns().map(name => [name, [...data_source.get(name)].map(plain)])
+    return {{colour: glyph.line_color?.value, ...Object.fromEntries(columns)}}
+  }})"""
 TO_SCREEN = """([name, place, points]) => {
-  const view = [...Bokeh.index.query(view => view.model.name === name)][place]
+  const view = [...Bokeh.index.query(view => view.model.name === name && view.frame)][place]
   const {left, top} = view.el.getBoundingClientRect(), {x_scale, y_scale} = view.frame
   return points.map(([x, y]) => [left + x_scale.compute(x), top + y_scale.compute(y)])
 }"""
@@ -215,26 +226,39 @@ class Dashboard:
             field.press("Enter")
 
     def on_screen(self, points, plot="map", place=0):
-        if plot != "histogram":
-            return self.page.evaluate(TO_SCREEN, [plot, place, np.asarray(points, float).tolist()])
-        frame, (x0, x1, y0, y1) = self.graph(plot, place)
-        box = frame.bounding_box()
-        shares = (np.asarray(points, float) - (x0, y1)) / (x1 - x0, y0 - y1)
-        return ((box["x"], box["y"]) + shares * (box["width"], box["height"])).tolist()
+        return self.page.evaluate(TO_SCREEN, [plot, place, np.asarray(points, float).tolist()])
 
-    def graph(self, name, place=0):
-        """The frame of one of Explore's small plots, and its limits."""
-        frame = self.page.locator(f'.frame[data-name="{name}"]').nth(place)
-        return frame, list(map(float, frame.get_attribute("data-limits").split()))
+    def limits(self, plot, place=0):
+        """A plot's x0, x1, y0 and y1."""
+        return self.page.evaluate(_LIMITS, [plot, place])
 
-    def steps(self, label):
-        """The edges and heights of a line in the first histogram, and how finely a height is drawn."""
-        frame, (x0, x1, y0, y1) = self.graph("histogram")
-        path = frame.locator(f'path[data-label="{label}"]').get_attribute("d")
-        x, y = np.array(re.findall(r"(-?\d+) (-?\d+)", path), float).T / UNITS
-        edges = np.linspace(x0, x1, len(x) // 2 + 1)
-        np.testing.assert_allclose(x0 + x[::2] * (x1 - x0), edges[:-1], atol=(x1 - x0) / UNITS)
-        return edges, y1 - y[::2] * (y1 - y0), 0.501 * (y1 - y0) / UNITS
+    def lines(self, plot, place=0):
+        """The colour and the (n, 2) points of each line that the browser has in a plot."""
+        return [
+            (each["colour"], np.array([each["x"], each["y"]]).T) for each in self.data(plot, "Line", place)
+        ]
+
+    def data(self, plot, glyph, place=0):
+        """The columns that the browser holds for each glyph of one type. An image is given by its sum."""
+        return self.page.evaluate(_DATA, [plot, place, glyph])
+
+    def steps(self, colour=REGIONS[0]):
+        """The edges and heights of the line of this colour in the first histogram."""
+        points = next(points for each, points in self.lines("histogram") if each == colour)
+        return np.append(points[::2, 0], points[-1, 0]), points[::2, 1]
+
+    def tool(self, description, plot, place=0):
+        """A button in a plot's toolbar, which shows while the mouse is over the plot."""
+        figure = self.page.evaluate_handle(f"(where) => ({_FIGURE})(where).el", [plot, place]).as_element()
+        figure.hover()
+        return figure.wait_for_selector(f'[title^="{description}"]')
+
+    def tooltip(self, x, y, plot, place=0):
+        """What a plot says with the mouse at this point."""
+        self.page.mouse.move(*self.on_screen([(x, y)], plot, place)[0], steps=3)
+        shown = self.page.locator(".bk-Tooltip").locator("visible=true")
+        shown.first.wait_for()
+        return " ".join(" ".join(shown.locator(".bk-tooltip-content").all_inner_texts()).split())
 
     def unfold(self):
         """Open the sidebar's rarely used settings."""
@@ -272,6 +296,13 @@ class Dashboard:
     def state(self):
         """The state, as the address bar holds it."""
         return State.from_link(parse_qs(self.page.wait_for_function(_ADDRESS).json_value())["view"][0])
+
+    def wait(self, holds):
+        """Wait until `holds()`, for what the browser does with no frame from the server."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not holds():
+            assert time.monotonic() < deadline
+            self.page.wait_for_timeout(100)
 
     def until(self, holds):
         """Wait for a state of which `holds(state)` is true, where one gesture brings several frames."""

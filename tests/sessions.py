@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 from bokeh.events import SelectionGeometry, Tap
-from panel.pane import Bokeh
+from panel.pane import HoloViews
 
 from jetlens_dashboard.app import page_for
 from jetlens_dashboard.session.catalogue import AtlasDisplay
@@ -41,9 +41,27 @@ def press(session, label, action, value=""):
     block(session, label)._handle_msg({"action": action, "value": value})
 
 
+def figures(session, name):
+    """The Bokeh figures of this name. Each is rendered when it is first asked for, as that takes a while."""
+    found = []
+    for pane in session.page.select(HoloViews):
+        if pane.object is not None and pane.name == name:
+            if not pane._plots:
+                pane.get_root()
+            found += [plot.state for plot, _ in pane._plots.values()]
+    return found
+
+
+def drag(session, low, high, pixels=50):
+    """What the browser sends for a drag across the first histogram."""
+    plot = figures(session, "histogram")[0]
+    box = {"type": "rect", "x0": low, "x1": high, "sx0": 100, "sx1": 100 + pixels}
+    plot._trigger_event(SelectionGeometry(plot, box, final=True))
+
+
 def draw(session, points):
     """What the browser sends for a lasso through these points of the map, or for a tap on one."""
-    plot = next(pane.object for pane in session.page.select(Bokeh) if pane.object.name == "map")
+    (plot,) = figures(session, "map")
     x, y = np.transpose(points).tolist()
     if len(points) == 1:
         plot._trigger_event(Tap(plot, sx=200, sy=200, x=x[0], y=y[0]))

@@ -4,12 +4,31 @@
 are not here, because Panel documents those as the way to write one.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from bokeh.document import Document
 from numba.core import entrypoints
 from panel.io.resources import get_dist_path
+from panel.pane import HoloViews
+
+from jetlens.plot.elements import LOCK
+
+
+class HoloViewsPane(HoloViews):
+    """A pane that hands over each Bokeh figure that it makes. An error in a HoloViews hook is only logged."""
+
+    priority = False  # so that `pn.panel` never picks it in a user's notebook
+
+    def __init__(self, on_render: Callable[[Any], object], **params: Any) -> None:
+        super().__init__(backend="bokeh", linked_axes=False, **params)
+        self._on_render = on_render
+
+    def _render(self, doc: Document, comm: Any, root: Any) -> Any:
+        with LOCK:  # another thread may be drawing a figure for export
+            plot = super()._render(doc, comm, root)
+        self._on_render(plot.state)
+        return plot
 
 
 def send_without_delay(document: Document) -> None:

@@ -19,11 +19,10 @@ def test_a_tap_opens_a_jet_and_the_way_to_its_neighbour(dashboard, served):
     dashboard.open("toy")
     dashboard.tap(*atlas.points("euclidean")[-1])
     row = dashboard.state().row
-    picture = dashboard.block("jet-picture")
     assert f"row {row:,}" in dashboard.text("jet-title")
-    assert picture.locator("circle").count() == 16
+    assert [len(dots["x"]) for dots in dashboard.data("jet-picture", "Scatter")][:2] == [16, 2]
     dashboard.click("3", within="jet-title")
-    assert picture.locator(".cross path").count() == 3
+    assert len(dashboard.data("jet-picture", "Scatter")[1]["x"]) == 3
 
     rows, distances = atlas.neighbours(row)
     thumbnails = dashboard.block("jet-neighbours").locator("button")
@@ -31,8 +30,10 @@ def test_a_tap_opens_a_jet_and_the_way_to_its_neighbour(dashboard, served):
     assert thumbnails.last.bounding_box()["y"] < 900 - 40
     with dashboard.changing():
         thumbnails.nth(4).click()
-    assert f"EMD {distances[4]:.3g}" in dashboard.text("jet-picture")
-    assert sum(path.get_attribute("d").count("L") for path in picture.locator(".line").all()) >= 16
+    assert f"EMD {distances[4]:.3g}" in dashboard.text("jet-picture-key")
+    lines = [each["x"] for each in dashboard.data("jet-picture", "Line")]
+    lines += [x for each in dashboard.data("jet-picture", "MultiLine") for x in each["xs"]]
+    assert np.isfinite(np.concatenate(lines)).sum() >= 2 * 16
     dashboard.click("Open it")
     assert dashboard.state().row == rows[4]
 
@@ -43,9 +44,9 @@ def test_a_lasso_shows_its_average_and_typical_jets(dashboard, served):
         [[-1, -1], [1, -1], [1, 1], [-1, 1]]
     )
     dashboard.open("toy", panel="region")
-    whole = dashboard.block("average").locator("image").get_attribute("href")
+    whole = dashboard.data("average", "Image")
     dashboard.lasso(square)
-    assert dashboard.block("average").locator("image").get_attribute("href") != whole
+    assert dashboard.data("average", "Image") != whole
     assert "map distances are off by" in dashboard.text("within")
     with dashboard.changing():
         dashboard.block("typical").locator("button").first.click()

@@ -1,6 +1,7 @@
 """The Explore page through the real `panel serve dashboard`, with its numbers checked against the library."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 from dashboards import Dashboard
 
 import jetlens as jl
+from jetlens.plot.palette import GREY
 
 pytestmark = pytest.mark.slow
 
@@ -60,15 +62,6 @@ def drag_slider(dashboard, start, stop, steps):
     dashboard.settle()
 
 
-def plotted(dashboard, plot, glyph):
-    """The data that the browser holds for each glyph of a type in the first plot of this name."""
-    script = """([plot, glyph]) => [...Bokeh.index.query(view => view.model.name === plot)][0].model.renderers
-        .filter(renderer => renderer.glyph.type === glyph).map(({data_source: {data}}) => Object.fromEntries(
-        Object.entries(data).map(([name, column]) => [name, name === "image" ? column.length : Array.from(
-        column, item => typeof item === "object" ? Array.from(item) : item)])))"""
-    return dashboard.page.evaluate(script, [plot, glyph])
-
-
 def test_lasso_and_threshold_in_each_geometry(dashboard, served):
     atlas = served["synthetic"]
     dashboard.open("synthetic")
@@ -84,11 +77,11 @@ def test_lasso_and_threshold_in_each_geometry(dashboard, served):
         assert dashboard.text("summary").startswith(f"{inside.sum():,} of 20,000 jets selected")
         assert f"QCD {np.mean(atlas.column('sample')[inside] == 'QCD'):.0%}" in dashboard.text("summary")
 
-        outlines = str(plotted(dashboard, "map", "MultiLine"))
+        outlines = str(dashboard.data("map", "Line"))
         drag_slider(dashboard, 0.75, slide_to, steps=12)  # the button is still down
         efficiency = dashboard.state().efficiency
         assert np.log10(efficiency) == pytest.approx(4 * (slide_to - 1), abs=0.03)
-        assert str(plotted(dashboard, "map", "MultiLine")) != outlines
+        assert str(dashboard.data("map", "Line")) != outlines
         on_screen = iter(numbers_on_screen(dashboard))
         for detector in ("autoencoder", "mlp"):
             overall = numbers_from_library(atlas, embedding, detector, efficiency)
@@ -98,23 +91,21 @@ def test_lasso_and_threshold_in_each_geometry(dashboard, served):
             )
         dashboard.page.mouse.up()
 
-    (edges, heights, precision), mass = (
-        dashboard.steps("Region 1"),
-        atlas.column("mass")[inside].astype(float),
-    )
+    edges, heights = dashboard.steps()
+    mass = atlas.column("mass")[inside].astype(float)
     expected, _ = np.histogram(
         mass.clip(edges[0], edges[-1]), edges, weights=atlas.column("weight")[inside], density=True
     )
-    np.testing.assert_allclose(heights, expected, atol=precision)
+    np.testing.assert_allclose(heights, expected, rtol=1e-5, atol=1e-9)
 
 
 def test_the_first_screen_fits_and_explains_itself(dashboard, served):
     dashboard.page.set_viewport_size({"width": 1280, "height": 720})
     dashboard.open("jets" if "jets" in served else "synthetic")
-    plots = dashboard.page.locator(".bk-Figure, .graph")
+    plots = dashboard.page.locator(".bk-Figure")
     boxes = plots.evaluate_all("all => all.map(each => each.getBoundingClientRect().toJSON())")
     assert len(boxes) == 7
-    assert all(box["right"] <= 1280 and box["bottom"] <= 720 and box["height"] > 120 for box in boxes)
+    assert all(box["right"] <= 1280 and box["bottom"] <= 720 and box["height"] >= 120 for box in boxes)
     unexplained = dashboard.page.locator(":is(button, input, select)[data-action]:not([title])")
     assert unexplained.count() == 0
 
@@ -122,11 +113,11 @@ def test_the_first_screen_fits_and_explains_itself(dashboard, served):
 def test_zoom_brush_undo_link_and_downloads(dashboard, served, tmp_path):
     atlas = served["synthetic"]
     dashboard.open("synthetic")
-    before, _ = plotted(dashboard, "map", "ImageRGBA")
+    (before,) = dashboard.data("map", "ImageRGBA")
     dashboard.page.mouse.move(*dashboard.on_screen([(0.05, 0)])[0])
     with dashboard.changing():
         dashboard.page.mouse.wheel(0, -120)
-    after, _ = plotted(dashboard, "map", "ImageRGBA")
+    (after,) = dashboard.data("map", "ImageRGBA")
     assert after["dw"][0] < 0.9 * before["dw"][0]
     (x0, y0), (x1, y1) = dashboard.on_screen([(0, 0), (0.1, 0.1)])
     assert x1 - x0 == pytest.approx(y0 - y1, rel=0.01)
@@ -182,4 +173,34 @@ def test_markup_in_a_link_stays_text(dashboard):
     dashboard.lasso(LASSOS["euclidean"])
     dashboard.type("rename", attack)
     assert f"in {attack}" in dashboard.text("numbers")
+    x, y = dashboard.lines("ROC")[-1][1][30]
+    assert f"mlp in {attack}" in dashboard.tooltip(x, y, "ROC")
+    assert f"{attack}: " in dashboard.tooltip(155, 0.001, "histogram")
     assert dashboard.page.locator("img").count() == 0
+
+
+def test_every_chart_has_hover_values_and_zoom_and_can_be_enlarged(dashboard, served):
+    atlas = served["synthetic"]
+    dashboard.open("synthetic")
+    edges, _ = dashboard.steps(GREY)
+    mass, weights = atlas.column("mass").astype(float), atlas.column("weight")
+    density, _ = np.histogram(mass.clip(edges[0], edges[-1]), edges, weights=weights, density=True)
+    said = dashboard.tooltip(edges[10:12].mean(), density.max() / 2, "histogram")
+    assert said.startswith(f"Mass [GeV]: {edges[10]:g} to {edges[11]:g} all jets: {density[10]:.4g} ±")
+    tpr, fpr, *_ = numbers_from_library(atlas, "euclidean", "mlp", 0.1)
+    said = dashboard.tooltip(fpr, tpr, "ROC").partition("Detector: mlp")[2]
+    assert float(re.search(r"Signal efficiency: (\S+)", said)[1]) == pytest.approx(tpr, abs=0.002)
+
+    for name in ("ROC", "Area-adjusted ROC", "histogram"):
+        whole = dashboard.limits(name)
+        dashboard.page.mouse.move(*dashboard.on_screen([(np.mean(whole[:2]), np.mean(whole[2:]))], name)[0])
+        dashboard.page.mouse.wheel(0, -120)
+        dashboard.wait(lambda name=name, whole=whole: dashboard.limits(name)[0] > whole[0])
+        dashboard.tool("Undo the zoom", name).click()
+        dashboard.wait(lambda name=name, whole=whole: dashboard.limits(name) == whole)
+    for name in ("Area-adjusted ROC", "map"):
+        dashboard.tool("Enlarge", name).click()
+        dashboard.wait(lambda name=name: dashboard.frames()[name][0] > 1200)
+        dashboard.page.keyboard.press("Escape")
+        dashboard.wait(lambda name=name: dashboard.frames()[name][0] < 600)
+    assert not dashboard.state().brushes

@@ -62,12 +62,12 @@ def test_explore(tab, atlases, jets, tmp_path):
         expected = kept(some[some["is_signal"]]), kept(some[~some["is_signal"]]), auc(some)
         assert list(map(float, row[2:5])) == pytest.approx(expected, abs=0.00051)
 
-    edges, heights, precision = tab.steps("Region 1")
+    edges, heights = tab.steps()
     own, others = (
         np.histogram(some["mass"].astype(float).clip(*edges[[0, -1]]), edges, weights=some["weight"])[0]
         for some in (region, rest)
     )
-    np.testing.assert_allclose(heights, own, atol=precision)
+    np.testing.assert_allclose(heights, own, rtol=1e-5, atol=1e-6)
 
     tab.click("Differences")
     distances = {row[0]: float(row[2]) for row in tab.rows("differences")}

@@ -200,7 +200,7 @@ def test_names_full_of_markup_stay_text(tmp_path):
     assert all(MARKUP in shown(session, label) for label in ("numbers", "table", "about"))
     assert short(MARKUP, 28) in shown(session, "samples")
     assert short(MARKUP) in shown(session, "legend")
-    assert not any("<img" in each.markup for each in blocks(session))
+    assert not any("<img src=x" in each.markup for each in blocks(session))
 
 
 def test_a_notebook_gets_the_selection_back(atlas):

@@ -1,7 +1,6 @@
 import pandas as pd
 import pytest
-from panel.pane import Bokeh
-from sessions import block, open_session, press, shown
+from sessions import block, figures, open_session, press, shown
 from synthetic import from_table, synthetic_atlas, synthetic_jets, synthetic_table
 
 import jetlens as jl
@@ -27,7 +26,8 @@ def test_a_jet_its_scores_and_its_neighbours(atlas):
     session = open_session(atlas, panel="jet")
     assert "Tap the map" in shown(session, "jet-title")
     session.update(row=0)
-    assert block(session, "jet-picture").markup.count("<circle") == atlas.jets(0).counts[0]
+    (picture,) = figures(session, "jet-picture")
+    assert len(picture.renderers[0].data_source.data["x"]) == atlas.jets(0).counts[0]
     scores = atlas.column("score_mlp")
     above = (scores[atlas.labels == 0] >= scores[0]).mean()
     assert f"mlp {scores[0]:.3g} {above:.2%}" in shown(session, "jet-numbers")
@@ -35,15 +35,15 @@ def test_a_jet_its_scores_and_its_neighbours(atlas):
     rows, distances = atlas.neighbours(0)
     assert shown(session, "jet-neighbours").endswith(" ".join(f"{each:.3g}" for each in distances))
     press(session, "jet-neighbours", "compare", rows[2])
-    assert f"EMD {distances[2]:.3g}" in shown(session, "jet-picture")
+    assert f"EMD {distances[2]:.3g}" in shown(session, "jet-picture-key")
     for label in ("jet-title", "jet-numbers", "jet-neighbours"):
-        assert "<img" not in block(session, label).markup
+        assert "<img src=x" not in block(session, label).markup
 
     session.update(row=1)
-    assert "Transport" not in shown(session, "jet-picture")
+    assert "Transport" not in shown(session, "jet-picture-key")
     assert "mlp \N{EN DASH}" in shown(session, "jet-numbers")
     session.update(jet.Options, pair=(1, 10**6))
-    assert "Transport" not in shown(session, "jet-picture")
+    assert "Transport" not in shown(session, "jet-picture-key")
 
 
 def test_a_large_atlas_is_indexed_only_when_asked(atlas, monkeypatch):
@@ -58,7 +58,7 @@ def test_selections_of_many_one_and_none(atlas):
     mass = float(atlas.column("mass").max())
     session = open_session(atlas, panel="region")
     assert "Average of 80 jets" in shown(session, "average")
-    assert "<img" not in block(session, "typical").markup
+    assert "<img src=x" not in block(session, "typical").markup
     session.update(brushes=(q.Brush("mass", mass, None),))
     assert "off by \N{EN DASH}" in shown(session, "within")
     session.update(brushes=NOTHING)
@@ -70,7 +70,7 @@ def test_selections_of_many_one_and_none(atlas):
     assert "All pairs of 80" in shown(session, "distortion")
     for label in ("distortion", "plane", "between", "between-key"):
         assert HOSTILE in shown(session, label)
-        assert "<img" not in block(session, label).markup
+        assert "<img src=x" not in block(session, label).markup
 
 
 def test_an_atlas_without_constituents(tmp_path):
@@ -88,11 +88,11 @@ def test_digits_open_with_their_image(tmp_path):
         images[:12], pd.DataFrame(table[:12]), jl.Embedder.load("digits"), tmp_path / "a"
     )
     session = open_session(atlas, panel="jet", row=0)
-    plot = next(pane.object for pane in session.page.select(Bokeh) if pane.object.name == "map")
+    (plot,), (picture,) = figures(session, "map"), figures(session, "jet-picture")
     assert plot.xaxis[0].axis_label.text == "euclidean x [pixels]"
-    assert "data:image/png" in block(session, "jet-picture").markup
+    assert picture.renderers[0].data_source.data["image"][0].any()
     press(session, "jet-neighbours", "compare", 10)
-    assert "Transport plan: W₂" in shown(session, "jet-picture")
+    assert "Transport plan: W₂" in shown(session, "jet-picture-key")
     session.update(panel="region")
     assert "Average of 12 images" in shown(session, "average")
     session.update(page="embedding")

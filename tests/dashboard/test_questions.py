@@ -1,16 +1,14 @@
-"""The ready views and their answers, the hover card, and the small plots, against pandas."""
+"""The ready views and their answers, the hover card, and brushes, against pandas."""
 
 import re
 
 import brute_force
 import numpy as np
 import pytest
-from sessions import block, open_session, press, shown
+from sessions import block, drag, open_session, press, shown
 from synthetic import synthetic_table
 
 from jetlens import queries as q
-from jetlens.plot.chart import Chart, Curve
-from jetlens_dashboard.ui import graphs
 
 
 @pytest.fixture(scope="module")
@@ -114,35 +112,11 @@ def test_hovering_shows_the_nearest_jet_and_changes_nothing(atlas, table):
 def test_a_drag_across_a_histogram_is_a_brush_and_a_click_ends_it(atlas):
     session = open_session(atlas)
     low, high = q.column_range(session.index, "mass")
-    for dragged, expected in (("0.5 0.25", (0.25, 0.5)), ("0.5 1", (0.5, None))):
-        block(session, "histograms")._handle_msg({"action": "brush", "value": f"{dragged} mass"})
-        (brush,) = session.state.brushes
-        ends = [share and low + share * (high - low) for share in expected]
-        assert [brush.low, brush.high] == pytest.approx(ends, abs=0.5)
-    block(session, "histograms")._handle_msg({"action": "brush", "value": "0.3 0.3 mass"})
+    for dragged, expected in (((200, 100), (100, 200)), ((200, high), (200, None)), ((low, 50), (None, 50))):
+        drag(session, *dragged)
+        assert session.state.brushes == (q.Brush("mass", *expected),)
+    drag(session, 100, 104, pixels=2)  # a click that slips
     assert session.state.brushes == ()
-
-
-@pytest.mark.parametrize(
-    ("ylim", "log", "expected"),
-    [
-        ((0, 0.0075), False, "0 0.002 0.004 0.006"),
-        ((-1.1, 1.1), False, "-1 -0.5 0 0.5 1"),
-        ((0, 2.3e6), False, "0 5x10⁵ 10⁶ 1.5x10⁶ 2x10⁶"),
-        ((1000.01, 1000.06), False, "1000.01 1000.02 1000.03 1000.04 1000.05 1000.06"),
-        ((0.9, 5e4), True, "1 10 100 10³ 10⁴"),
-    ],
-)
-def test_a_point_lies_at_the_label_of_its_value(ylim, log, expected):
-    plain = str.maketrans("\N{MINUS SIGN}\N{MULTIPLICATION SIGN}", "-x")
-    last = {"0.006": 0.006, "1": 1, "2x10⁶": 2e6, "1000.06": 1000.06, "10⁴": 1e4}[expected.split()[-1]]
-    line = Curve(np.array([[0.25, last], [np.nan, np.nan], [0.5, last]]), "#000000", "<b>")
-    markup = str(graphs.graph(Chart([line], "<x>", "y", (0, 1), ylim, log_y=log), "plot"))
-    ticks = re.findall(r'y="([\d.-]+)%" class="up">([^<]+)', markup)
-    assert " ".join(text for _, text in ticks).translate(plain) == expected
-    heights = re.search(r'd="M1000 (-?\d+)M2000 (-?\d+)"', markup).groups()
-    assert [int(each) / 40 for each in heights] == pytest.approx([float(ticks[-1][0])] * 2, abs=0.07)
-    assert "<b>" not in markup and "<x>" not in markup
 
 
 def test_no_verdict_rests_on_a_few_jets_or_on_ties(table, tmp_path):

@@ -19,13 +19,17 @@ Span = tuple[float, float]
 Extent = tuple[float, float, float, float]  # x0, x1, y0, y1
 Dash = Literal["solid", "dashed", "dotted"]
 Marker = Literal["circle", "square", "up", "down", "cross"]
+Details = Mapping[str, Sequence[object] | np.ndarray]
 
 LONGEST_NAME = 32
 
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """A line through (n, 2) points, with a gap at each NaN. A mark with a label is in the legend."""
+    """A line through (n, 2) points, with a gap at each NaN. A mark with a label is in the legend.
+
+    `details` are columns to show, in place of x and y, for the point that is above or below the mouse.
+    """
 
     points: np.ndarray
     colour: str
@@ -33,6 +37,7 @@ class Curve:
     width: float = 1.8
     dash: Dash = "solid"
     alpha: float = 1
+    details: Details = field(default_factory=dict)
 
 
 class Outline(Curve):
@@ -66,7 +71,9 @@ class Dots:
     fill: str | None = None  # if not `colour`
     marker: Marker = "circle"
     alpha: float = 1
-    details: Mapping[str, Sequence[object] | np.ndarray] = field(default_factory=dict)
+    details: Details = field(default_factory=dict)
+    edges: Sequence[str] = ()  # a colour for each dot, if they differ
+    fills: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,9 @@
 Curves of all jets are solid. If some jets are selected, their curves are drawn too, dashed.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -10,12 +13,13 @@ from jetlens import queries as q
 from jetlens.measures.breadth import values as breadths
 from jetlens.measures.resolved import NO_DETECTOR
 from jetlens.plot import palette
-from jetlens.plot.chart import Band, Chart, Curve, Dash, Dots, Mark
+from jetlens.plot.chart import Band, Chart, Curve, Dash, Details, Dots, Mark
 from jetlens.plot.palette import GREY, LIGHT, Theme
-from jetlens.plot.titles import covered_jets, label, selection_name
+from jetlens.plot.titles import covered_jets, exact, label, selection_name
 from jetlens.view.view import Section
 
 UNIT = (-0.02, 1.02)
+ROC_AXES = ("Background efficiency", "Signal efficiency")
 AREA_AXES = ("Background cells covered", "Signal cells covered")
 
 
@@ -34,7 +38,7 @@ def selections(resolved: q.ResolvedView) -> list[q.Selection]:
 def roc_frame(resolved: q.ResolvedView) -> Chart:
     """The empty axes of the ordinary curve, which the view may want as a rejection."""
     if not resolved.view.section(CurveOptions).rejection:
-        return Chart([], "Background efficiency", "Signal efficiency", UNIT, UNIT, legend="bottom_right")
+        return Chart([], *ROC_AXES, UNIT, UNIT, legend="bottom_right")
     highest = max(q.counts(resolved.index, resolved.scope).total, 100) / 2
     return Chart([], "Signal efficiency", "Background rejection", UNIT, (0.9, highest), log_y=True)
 
@@ -83,36 +87,64 @@ def area_curves(resolved: q.ResolvedView, selection: q.Selection) -> list[Mark]:
     return marks
 
 
-def working_points(resolved: q.ResolvedView, theme: Theme) -> tuple[list[Mark], list[Mark]]:
-    """The dots on the ordinary and on the area-adjusted curves. Those of a selection are open."""
-    colours, ordinary, area = palette.detector_colours(resolved.store.detectors), [], []
-    for detector, cut in resolved.cuts().items():
-        for selection in selections(resolved):
-            at = q.working_point(resolved.index, detector, cut, selection, resolved.cells)
-            colour, fill = colours[detector], theme.surface if selection.is_region else None
-            ordinary.append(Dots(_on_axes(resolved, [at.fpr], [at.tpr]), colour, size=8, fill=fill))
-            area.append(Dots(np.array([[at.area_fpr, at.area_tpr]]), colour, size=8, fill=fill))
-    return [*ordinary], [*area]
+def working_points(resolved: q.ResolvedView, theme: Theme, by_area: bool) -> list[Mark]:
+    """The dots on the ordinary or on the area-adjusted curves. Those of a selection are open."""
+    colours, cuts = palette.detector_colours(resolved.store.detectors), resolved.cuts()
+    pairs = [(detector, selection) for detector in cuts for selection in selections(resolved)]
+    if not pairs:
+        return []
+    found = [q.working_point(resolved.index, name, cuts[name], jets, resolved.cells) for name, jets in pairs]
+    fpr, tpr = np.transpose([(at.area_fpr, at.area_tpr) if by_area else (at.fpr, at.tpr) for at in found])
+    x, y = AREA_AXES if by_area else ROC_AXES
+    details: Details = {
+        "Detector": [label(resolved.store, name) + _where(resolved, jets) for name, jets in pairs],
+        "Flat threshold" if resolved.index.flattening else "Threshold": [exact(at.threshold) for at in found],
+        x: fpr,
+        y: tpr,
+    }
+    edges = [colours[name] for name, _ in pairs]
+    fills = [theme.surface if jets.is_region else colours[name] for name, jets in pairs]
+    points = np.column_stack([fpr, tpr]) if by_area else _on_axes(resolved, fpr, tpr)
+    return [Dots(points, GREY, size=8, details=details, edges=edges, fills=fills)]
 
 
-def roc_chart(resolved: q.ResolvedView) -> Chart:
-    frame = roc_frame(resolved)
-    marks = [mark for each in selections(resolved) for mark in roc_curves(resolved, each)]
+def all_bands(resolved: q.ResolvedView) -> list[Mark]:
+    return [band for each in selections(resolved) for band in roc_bands(resolved, each)]
+
+
+def roc_chart(resolved: q.ResolvedView, theme: Theme = LIGHT, bands: list[Mark] | None = None) -> Chart:
+    """`bands` are slow, so a page makes `all_bands` on a thread, and passes those that it has."""
+    frame = roc_frame(resolved).but(theme=theme)
     reasons = [q.roc(resolved.index, name, resolved.selection).reason for name in resolved.detectors]
     title = "Rejection (AUC)" if frame.log_y else "ROC (AUC)"
-    chart = _chart(resolved, frame, title, marks, working_points(resolved, LIGHT)[0], reasons)
-    bands = [band for each in selections(resolved) for band in roc_bands(resolved, each)]
+    dots = working_points(resolved, theme, by_area=False)
+    chart = _chart(resolved, frame, title, _kept(resolved, roc_curves), dots, reasons)
+    bands = all_bands(resolved) if bands is None else bands
     return chart.but(marks=[*bands, *chart.marks], note=chart.note + " Bands: 95%." * bool(bands))
 
 
-def area_roc_chart(resolved: q.ResolvedView) -> Chart:
-    frame = Chart([], *AREA_AXES, UNIT, UNIT, legend="bottom_right")
-    marks = [mark for each in selections(resolved) for mark in area_curves(resolved, each)]
+def area_roc_chart(resolved: q.ResolvedView, theme: Theme = LIGHT) -> Chart:
+    frame = Chart([], *AREA_AXES, UNIT, UNIT, legend="bottom_right", theme=theme)
     index, cells = resolved.index, resolved.cells
     reasons = [q.area_roc(index, name, resolved.selection, cells).reason for name in resolved.detectors]
     title = f"Area-adjusted ROC (area AUC). {resolved.grid.describe()}, covered above {cells.min_count} jets"
-    chart = _chart(resolved, frame, title, marks, working_points(resolved, LIGHT)[1], reasons)
+    dots = working_points(resolved, theme, by_area=True)
+    chart = _chart(resolved, frame, title, _kept(resolved, area_curves), dots, reasons)
     return chart.but(note=f"{chart.note} {resolved.grid.note}")
+
+
+def _kept(resolved: q.ResolvedView, make: Callable[[q.ResolvedView, q.Selection], list[Mark]]) -> list[Mark]:
+    """A lasso leaves the curves of all jets as they were, and a move of the threshold leaves every curve."""
+    marks: list[Mark] = []
+    settings = (resolved.detectors, resolved.cells, resolved.view.section(CurveOptions).rejection)
+    for jets in selections(resolved):
+        key = (make.__name__, jets, _where(resolved, jets), *settings)
+        marks += resolved.index.answer(key, partial(make, resolved, jets))
+    return marks
+
+
+def _where(resolved: q.ResolvedView, selection: q.Selection) -> str:
+    return f" in {selection_name(resolved)}" if selection.is_region else ""
 
 
 def all_charts(resolved: q.ResolvedView) -> list[Chart]:
@@ -144,7 +176,7 @@ def _curve(
 ) -> Curve:
     """With no detector it is the curve of a random score."""
     dash: Dash = "dashed" if selection.is_region else "solid"
-    where = f" in {selection_name(resolved)}" if selection.is_region else ""
+    where = _where(resolved, selection)
     if detector is None:
         return Curve(points, GREY, f"random score{where} ({auc:.3f})", 1, dash)
     colour = palette.detector_colours(resolved.store.detectors)[detector]

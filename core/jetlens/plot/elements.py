@@ -13,7 +13,7 @@ from typing import Any
 import holoviews as hv
 import numpy as np
 
-from jetlens.plot import screen
+from jetlens.plot import hover, screen
 from jetlens.plot.chart import (
     Band,
     Bars,
@@ -40,6 +40,8 @@ _MANY_PIXELS = 200
 _FEW_GAPS = 16
 _LETTER = 6.2  # pixels that a letter of a title takes
 
+NOTHING = Outline(np.full((1, 2), np.nan), CLEAR)
+
 
 @cache
 def load(backend: str) -> None:
@@ -60,29 +62,42 @@ def overlay(chart: Chart, bare: bool = False) -> hv.Overlay:
         middle = np.sqrt(np.prod(chart.ylim)) if chart.log_y else np.mean(chart.ylim)
         text = textwrap.fill(chart.reason, 40)
         marks.append(Labels(np.array([[np.mean(chart.xlim), middle]]), [text], chart.theme.muted))
-    x, y = hv.Dimension("x", label=chart.x or "x"), hv.Dimension("y", label=chart.y or "y")
+    first, *others = marks or [NOTHING]
     with LOCK:
-        elements: list[hv.Element] = []
-        for mark in marks or [Outline(np.full((1, 2), np.nan), CLEAR)]:
-            element, *styles = _element(mark, x, y)
-            for backend, style in zip(("bokeh",) if bare else ("bokeh", "matplotlib"), styles, strict=False):
-                load(backend)
-                # An overlay takes the options of its first element, which outlast `overlay * other`.
-                frame = {} if elements else _frame(chart, backend, bare)
-                quiet = {"colorbar": False} if bare and "colorbar" in style else {}
-                element = element.opts(backend=backend, **(style | frame | quiet))
-            elements.append(element)
-        whole = hv.Overlay(elements).opts(backend="bokeh", **_whole(chart, "bokeh", bare))
+        # An overlay takes the options of its first element, which outlast `overlay * other`.
+        parts = [styled(first, chart, bare, framed=True), *(styled(mark, chart, bare) for mark in others)]
+        whole = hv.Overlay(parts).opts(backend="bokeh", **_whole(chart, "bokeh", bare))
         return whole if bare else whole.opts(backend="matplotlib", **_whole(chart, "matplotlib", bare))
 
 
-def for_page(chart: Chart, name: str, on_tap: Callable[[float, float], object] | None = None) -> hv.Overlay:
-    """A bare chart whose Bokeh figure has this `name`, and which reports where it is tapped."""
-    with LOCK:
-        whole = overlay(chart, bare=True).opts(backend="bokeh", backend_opts={"plot.name": name})
-        if on_tap:
-            hv.streams.SingleTap(source=whole).add_subscriber(lambda x, y: on_tap(x, y))
-        return whole
+def styled(mark: Mark, chart: Chart, bare: bool, framed: bool = False) -> hv.Element:
+    """The element of one of a chart's marks. Hold the `LOCK` while calling this."""
+    x, y = hv.Dimension("x", label=chart.x or "x"), hv.Dimension("y", label=chart.y or "y")
+    element, on_screen, on_paper = _element(mark, x, y)
+    if bare:
+        on_screen = on_screen | {"show_legend": False, "default_tools": []}
+        if "colorbar" in on_screen:
+            on_screen["colorbar"] = False
+        styles = {"bokeh": on_screen}
+    else:
+        hooks = [*on_screen.get("hooks", ()), partial(_answer_hover, mark, chart)]
+        styles = {"bokeh": on_screen | {"hooks": hooks}, "matplotlib": on_paper}
+    for backend, style in styles.items():
+        load(backend)
+        frame = _frame(chart, backend, bare) if framed else {}
+        hooks = [*style.get("hooks", ()), *frame.get("hooks", ())]
+        element = element.opts(backend=backend, **(style | frame | {"hooks": hooks}))
+    return element
+
+
+def is_path(mark: Outline) -> bool:
+    """A Path is split at every gap, which is slow for the thousands of strokes around a set of cells."""
+    return bool(np.isnan(mark.points[:, 1]).sum() <= _FEW_GAPS)
+
+
+def is_blank(mark: Image) -> bool:
+    """HoloViews warns when it looks for the range of values that are all undefined."""
+    return mark.scale is not None and bool(np.isnan(mark.values).all())
 
 
 def layout(charts: Sequence[Chart], columns: int = 3) -> hv.Overlay | hv.Layout:
@@ -133,7 +148,7 @@ def _frame(chart: Chart, backend: str, bare: bool) -> Options:
         return options | shape | {"fig_size": width / 3, "show_frame": True}
     options |= {"show_grid": True, "active_tools": []}
     if bare:
-        return options | {"responsive": True, "toolbar": None, "default_tools": []}
+        return options | {"responsive": True}
     if chart.equal:
         options |= {"data_aspect": 1, "active_tools": ["pan", "wheel_zoom"]}
     return options | {"frame_width": width, "frame_height": height}
@@ -144,17 +159,18 @@ def _whole(chart: Chart, backend: str, bare: bool) -> Options:
     if backend == "matplotlib":
         look = {"frameon": False, "handlelength": 1.6, "labelspacing": 0.35}
         return legend | {"hooks": [_dress_on_paper], "fontsize": {"legend": 10}, "legend_opts": look}
-    return legend | {"hooks": [partial(_dress_on_screen, chart, bare)], "shared_axes": False}
+    return legend | {"hooks": [partial(_dress_on_screen, chart)], "shared_axes": False}
 
 
-def _dress_on_screen(chart: Chart, bare: bool, plot: Any, _: Any) -> None:
+def _dress_on_screen(chart: Chart, plot: Any, _: Any) -> None:
     screen.dress(plot.state, chart.theme)
     plot.state.output_backend = "canvas"  # HoloViews asks for WebGL, which is unreliable without a GPU
     plot.state.grid.visible = not (chart.equal or chart.yticks)
-    if bare and not chart.xticks:  # a page's plots are narrow
-        plot.state.xaxis.ticker.desired_num_ticks = 4
-    if bare and chart.equal:
-        screen.keep_aspect(plot.state, chart.xlim, chart.ylim)
+
+
+def _answer_hover(mark: Mark, chart: Chart, plot: Any, _: Any) -> None:
+    if "glyph_renderer" in plot.handles:  # an overlay inherits the hooks of its first element
+        hover.attach(plot.state, plot.handles["glyph_renderer"], mark, chart)
 
 
 def _dress_on_paper(plot: Any, _: Any) -> None:
@@ -193,8 +209,7 @@ def _element(mark: Mark, x: hv.Dimension, y: hv.Dimension) -> tuple[hv.Element, 
         return element, both | {"line_alpha": 0}, both | {"linewidth": 0, "facecolor": mark.colour}
     assert isinstance(mark, Curve)
     points = mark.points if len(mark.points) else np.full((1, 2), np.nan)
-    # A Path is split at every gap, which is slow for the thousands of strokes around a set of cells.
-    if isinstance(mark, Outline) and np.isnan(points[:, 1]).sum() <= _FEW_GAPS:
+    if isinstance(mark, Outline) and is_path(mark):
         element = hv.Path([points], [x, y], label=mark.label)
     else:
         element = hv.Curve(points, x, y, group=type(mark).__name__, label=mark.label)
@@ -206,6 +221,7 @@ def _dots(mark: Dots, x: hv.Dimension, y: hv.Dimension, both: Options) -> tuple[
     columns, size = dict(mark.details), mark.size
     if isinstance(size, np.ndarray):
         columns["size"], size = size, hv.dim("size")
+    columns |= {name: list(each) for name, each in (("edge", mark.edges), ("fill", mark.fills)) if each}
     element = hv.Points((*mark.points.T, *columns.values()), [x, y], list(columns), label=mark.label)
     on_screen = {"size": size, "marker": screen.MARKERS[mark.marker], "line_width": 1.5}
     on_paper: Options = {"s": (_POINTS * size) ** 2, "marker": _PAPER_MARKERS[mark.marker], "linewidth": 1.1}
@@ -214,8 +230,11 @@ def _dots(mark: Dots, x: hv.Dimension, y: hv.Dimension, both: Options) -> tuple[
     if mark.fill:
         on_screen["fill_color"] = mark.fill
         on_paper |= {"color": mark.fill, "edgecolors": mark.colour}
-    if mark.details:
-        on_screen["hover_tooltips"] = list(mark.details)
+    if mark.edges:
+        on_screen["line_color"] = on_paper["edgecolors"] = hv.dim("edge")
+    if mark.fills:
+        on_screen["fill_color"] = on_paper["color"] = hv.dim("fill")
+        on_paper.setdefault("edgecolors", mark.colour)
     return element, both | on_screen, both | on_paper
 
 
@@ -231,7 +250,7 @@ def _coloured(mark: Image | Scale, x: hv.Dimension, y: hv.Dimension) -> tuple[hv
             crisp = {"interpolation": "bilinear"}
         rgba = values.view(np.uint8).reshape(*values.shape, 4)
         return hv.RGB(rgba, [x, y], list("RGBA"), bounds=(x0, y0, x1, y1)), {"show_legend": False}, crisp
-    if np.isnan(values).all():  # HoloViews warns when it looks for their range
+    if is_blank(mark):
         return _coloured(Image(np.zeros(values.shape, np.uint32), mark.extent), x, y)
     element = hv.Image(values, [x, y], "value", bounds=(x0, y0, x1, y1))
     return element, _scale(mark.scale), _scale(mark.scale) | crisp

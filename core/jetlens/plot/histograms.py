@@ -1,15 +1,18 @@
 """Weighted histograms: regions against the rest, and the sculpting of the background."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from jetlens import queries as q
 from jetlens.index.binning import JETS
+from jetlens.measures.resolved import NO_DETECTOR
 from jetlens.plot import palette
-from jetlens.plot.chart import Band, Bars, Chart, Curve, Dash, Mark, Outline, Span, guide, steps
-from jetlens.plot.curves import NO_DETECTOR
+from jetlens.plot.chart import Band, Bars, Chart, Curve, Dash, Details, Mark, Outline, Span, guide, steps
 from jetlens.plot.palette import GREY, LIGHT, Theme
 from jetlens.plot.titles import axis_title, covered_jets, label, noun, selection_name, value_title
 from jetlens.view.view import HistogramOptions
@@ -45,8 +48,27 @@ def stepped(series: Sequence[Series], x: str, y: str, log: bool = False) -> Char
         if dash == "solid":
             ends = np.fmax(values - errors, floor), np.fmax(values + errors, floor)
             marks.append(_error_bars(binned.edges, *ends, colour))
+    if series:
+        last = max(place for place, mark in enumerate(marks) if type(mark) is Curve)
+        marks[last] = replace(marks[last], details=_readings(series, x, y))  # type: ignore[call-arg]
     edges = series[0].binned.edges if series else np.array([0.0, 1.0])
     return Chart(marks, x, y, (edges[0], edges[-1]), (low, high), log_y=log)
+
+
+def _readings(series: Sequence[Series], x: str, y: str) -> Details:
+    """One tooltip gives a bin's limits and every histogram's height there, for both corners of its step."""
+    edges = series[-1].binned.edges
+    digits = max(4, 2 + math.ceil(math.log10(np.abs(edges).max() / np.diff(edges).min())))
+    readings = {x: [f"{low:.{digits}g} to {high:.{digits}g}" for low, high in pairwise(edges.tolist())]}
+    for place, each in enumerate(series):
+        if (each.label or len(series) == 1) and np.array_equal(each.binned.edges, edges):
+            heights = zip(each.binned.values.tolist(), each.binned.errors.tolist(), strict=True)
+            title = each.label or y
+            readings[f"{title} ({place + 1})" if title in readings else title] = [
+                "\N{EN DASH}" if math.isnan(value) else f"{value:.4g} ± {error:.2g}"
+                for value, error in heights
+            ]
+    return {title: [text for text in texts for _ in range(2)] for title, texts in readings.items()}
 
 
 def lacking(*titles: str) -> str:
@@ -97,7 +119,7 @@ def histogram_chart(resolved: q.ResolvedView, column: str, theme: Theme = LIGHT)
         note=" ".join([*notes, OVERFLOW]),
         reason=main.reason or (NO_WEIGHT if options.unit_area and main.region.total <= 0 else ""),
         size=(420, 300),
-        below=_ratio(main, chart, colour, selected) if options.ratio else None,
+        below=_ratio(main, chart.but(theme=theme), colour, selected) if options.ratio else None,
         theme=theme,
     )
 
@@ -120,7 +142,9 @@ def _ratio(histogram: q.Histogram, above: Chart, colour: str, selected: bool) ->
     ]
     top = 1.15 * float(np.max(ratio, initial=1.5, where=np.isfinite(ratio)))
     reason = "" if selected else "Select some jets to get a ratio."
-    return Chart(marks, above.x, "Ratio", above.xlim, (0, top), reason=reason, size=(420, 90))
+    return Chart(
+        marks, above.x, "Ratio", above.xlim, (0, top), reason=reason, size=(420, 90), theme=above.theme
+    )
 
 
 def sculpting_chart(resolved: q.ResolvedView, theme: Theme = LIGHT) -> Chart:

@@ -14,9 +14,10 @@ from jetlens.plot.titles import holds_images, noun
 from jetlens.store.store import Store
 
 FRAME = 360
-_LARGEST, _SMALLEST = 0.24 * FRAME, 4  # the diameter of a particle that carries the whole jet, and the least
+_LARGEST, _SMALLEST = 0.17 * FRAME, 4  # the diameter of a particle that carries the whole jet, and the least
+_THUMBNAIL = 96  # pixels
 _DECADES = 4
-_FLOW_WIDTHS = 8
+_FLOW_WIDTHS = 6
 _CHARGES: dict[int, tuple[Marker, str]] = {1: ("up", "positive"), -1: ("down", "negative"), 0: ("circle", "")}
 
 
@@ -88,10 +89,18 @@ def average_chart(store: Store, average: jet_images.Average, theme: Theme = LIGH
     return _square(store, [mark], reach, theme).but(title=f"{kind} of {average.count:,} {noun(store)}")
 
 
-def thumbnail(store: Store, one: np.ndarray, reach: float, colour: str) -> Chart:
-    """An aligned cloud or an image, in one colour and with no axes."""
-    marks, reach = ([_ink(one, colour)], SIDE / 2) if holds_images(store) else ([_cloud(one, colour)], reach)
-    return _square(store, list(marks), reach, LIGHT).but(x="", y="")
+def thumbnail(store: Store, one: np.ndarray, reach: float, colour: str) -> np.ndarray:
+    """An aligned cloud or an image as uint32 RGBA pixels, in one colour and with no axes."""
+    if holds_images(store):
+        return _ink(one, colour).values
+    weight, x, y = one[one[:, 0] > 0].T[:, :, None, None]
+    across = np.linspace(-reach, reach, _THUMBNAIL)
+    distances = np.hypot(across - x, across[:, None] - y) * _THUMBNAIL / (2 * reach)
+    radii = np.maximum(0.13 * _THUMBNAIL * np.sqrt(weight / weight.sum()), 1)
+    covered = np.clip(radii - distances + 0.5, 0, 1)
+    rgba = np.empty((_THUMBNAIL, _THUMBNAIL, 4), np.uint8)
+    rgba[..., :3], rgba[..., 3] = palette.rgb(colour), 255 * (1 - np.prod(1 - 0.6 * covered, axis=0))
+    return rgba.view(np.uint32)[..., 0]
 
 
 def _square(store: Store, marks: list[Mark], reach: float, theme: Theme) -> Chart:
@@ -110,7 +119,8 @@ def _sizes(weights: np.ndarray) -> np.ndarray:
 
 def _cloud(cloud: np.ndarray, colour: str) -> Dots:
     filled = cloud[cloud[:, 0] > 0]
-    return Dots(filled[:, 1:], colour, size=_sizes(filled[:, 0]), alpha=0.55)
+    details = {"Share": filled[:, 0], "x": filled[:, 1], "y": filled[:, 2]}
+    return Dots(filled[:, 1:], colour, size=_sizes(filled[:, 0]), alpha=0.55, details=details)
 
 
 def _ink(image: np.ndarray, colour: str) -> Image:

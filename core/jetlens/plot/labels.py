@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jetlens.plot.chart import Dots, Labels, Mark, Outline
+from jetlens.plot.chart import Dots, Labels, Mark, Outline, strokes
 from jetlens.plot.palette import Theme
-from jetlens.queries import Viewport
+from jetlens.view.settings import Viewport
 
 LETTER, HEIGHT = 6.8, 17  # pixels
 _TURNS = np.radians([0, 180, 45, 315, 135, 225, 90, 270, 22, 338, 158, 202])
@@ -29,7 +29,7 @@ def placed(names: Sequence[Name], frame: Viewport, theme: Theme) -> list[Mark]:
     names = [name for name in names if (np.abs((name.point - origin) / pixel - size / 2) < size / 2).all()]
     # The middle and the half-size of what must stay clear, starting with the dots.
     taken = [(*(name.point - origin) / pixel, 4, 4) for name in names if name.colour]
-    marks: list[Mark] = []
+    leaders, dotted = [], []
     texts: dict[tuple[float, ...], str] = {}
     for point, text, colour in names:
         at, half = (point - origin) / pixel, np.array([LETTER * len(text) + 8, HEIGHT]) / 2
@@ -43,8 +43,11 @@ def placed(names: Sequence[Name], frame: Viewport, theme: Theme) -> list[Mark]:
         taken.append((*free[0], *half))
         texts[tuple(origin + pixel * free[0])] = text
         if colour:
-            leader = origin + pixel * np.array([at, np.clip(at, free[0] - half, free[0] + half)])
-            marks.append(Outline(leader, theme.text, width=1, alpha=0.7))
-            marks.append(Dots(np.array([point]), theme.surface, size=8, fill=colour))
+            leaders.append(origin + pixel * np.array([at, np.clip(at, free[0] - half, free[0] + half)]))
+            dotted.append(colour)
+    marks: list[Mark] = []
+    if leaders:
+        marks.append(Outline(strokes(leaders), theme.text, width=1, alpha=0.7))
+        marks.append(Dots(np.array(leaders)[:, 0], theme.surface, size=8, fills=dotted))
     written = Labels(np.array(list(texts)), list(texts.values()), theme.text, theme.surface)
     return [*marks, written] if texts else []

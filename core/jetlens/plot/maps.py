@@ -1,5 +1,6 @@
 """The map. Each layer is a function of its own, so that a page can redraw only the layer that changed."""
 
+from collections.abc import Callable
 from itertools import islice
 
 import numpy as np
@@ -42,17 +43,7 @@ def map_chart(resolved: q.ResolvedView, size: tuple[int, int] | None = None) -> 
         shape = float(np.clip(shown.width / shown.height, 0.5, 2)) ** 0.5 if view.window else 1
         size = round(SIDE * shape), round(SIDE / shape)
     frame = viewport(resolved, size)
-    marks = [
-        *disk_grid(resolved, LIGHT),
-        *jets(resolved, frame, LIGHT),
-        *_sample_key(resolved),
-        *landmarks.mean_jets(resolved, frame, LIGHT),
-        *covered_cells(resolved, LIGHT),
-        *contours(resolved),
-        *regions(resolved, LIGHT),
-        *names(resolved, frame, LIGHT),
-        *tapped_jet(resolved, LIGHT),
-    ]
+    marks = [mark for layer in LAYERS.values() for mark in layer(resolved, frame, LIGHT)]
     notes = [f"Selected: {resolved.describe()}."] if resolved.selection.is_region else []
     if view.colour_by == "sample" and len(resolved.store.samples) > 1:
         notes.append(f"{BY_SAMPLE.capitalize()}.")
@@ -62,17 +53,15 @@ def map_chart(resolved: q.ResolvedView, size: tuple[int, int] | None = None) -> 
     notes += [f"{remark}." for remark in not_drawn(resolved)]
     if isinstance(disk := resolved.index.geometry, Poincare):
         notes.append(f"Grey rings are {ring_spacing(disk):g} apart.")
-    return Chart(
-        marks,
-        *map_axes(resolved.index),
-        (frame.x0, frame.x1),
-        (frame.y0, frame.y1),
-        covered_jets(resolved, resolved.scope),
-        " ".join(notes),
-        equal=True,
-        size=size,
-        legend="right",
-    )
+    title = covered_jets(resolved, resolved.scope)
+    marks = [*_sample_key(resolved), *marks]
+    return map_frame(resolved, frame, LIGHT).but(marks=marks, title=title, note=" ".join(notes), size=size)
+
+
+def map_frame(resolved: q.ResolvedView, frame: q.Viewport, theme: Theme) -> Chart:
+    """The map's empty axes."""
+    limits = (frame.x0, frame.x1), (frame.y0, frame.y1)
+    return Chart([], *map_axes(resolved.index), *limits, equal=True, legend="right", theme=theme)
 
 
 def sample_charts(resolved: q.ResolvedView, theme: Theme = LIGHT, side: int = 200) -> dict[str, Chart]:
@@ -164,7 +153,7 @@ def ring_spacing(disk: Poincare) -> float:
     return float(f"{0.75 / disk.scale:.1g}")
 
 
-def disk_grid(resolved: q.ResolvedView, theme: Theme) -> list[Mark]:
+def disk_grid(resolved: q.ResolvedView, _: q.Viewport, theme: Theme) -> list[Mark]:
     """The rim of the Poincaré disk, with spokes, and rings that are equally far apart in its geometry."""
     if not isinstance(disk := resolved.index.geometry, Poincare):
         return []
@@ -174,7 +163,7 @@ def disk_grid(resolved: q.ResolvedView, theme: Theme) -> list[Mark]:
     return [Outline(lines, theme.rule, width=1), Outline(RIM, theme.muted, width=1)]
 
 
-def covered_cells(resolved: q.ResolvedView, theme: Theme) -> list[Mark]:
+def covered_cells(resolved: q.ResolvedView, _: q.Viewport, theme: Theme) -> list[Mark]:
     """The outline of the cells that the view's detector covers. It is not filled, so it hides no jet."""
     view, index, detector = resolved.view, resolved.index, resolved.detector
     if detector is None or not {"cells", "background"} & set(view.layers):
@@ -212,7 +201,7 @@ def _sample_key(resolved: q.ResolvedView) -> list[Dots]:
     return [*key, swatch(LIGHT.surface, f"and {more} more")] if more else key
 
 
-def contours(resolved: q.ResolvedView) -> list[Mark]:
+def contours(resolved: q.ResolvedView, _: q.Viewport, theme: Theme) -> list[Mark]:
     """The smallest areas that hold 50% and 80% of each sample."""
     colours = palette.of_samples(resolved.store)
     return [
@@ -232,7 +221,7 @@ def names(resolved: q.ResolvedView, frame: q.Viewport, theme: Theme) -> list[Mar
     return [*lines, *labels.placed([*of_samples, *of_guide], frame, theme)]
 
 
-def regions(resolved: q.ResolvedView, theme: Theme) -> list[Mark]:
+def regions(resolved: q.ResolvedView, _: q.Viewport, theme: Theme) -> list[Mark]:
     """Every region's shapes on this map: solid around what it holds, and dashed around what it leaves out."""
     view, lines = resolved.view, []
     for region in view.regions:
@@ -256,7 +245,20 @@ def place(resolved: q.ResolvedView, row: int) -> np.ndarray:
     return to_view([[axis[index.places[row]] for axis in (index.x, index.y)]], resolved.view.centre)[0]
 
 
-def tapped_jet(resolved: q.ResolvedView, theme: Theme) -> list[Mark]:
+def tapped_jet(resolved: q.ResolvedView, _: q.Viewport, theme: Theme) -> list[Mark]:
     if (row := resolved.view.row) is None:
         return []
     return [Dots(place(resolved, row)[None], theme.text, f"row {row:,}", 13, palette.CLEAR)]
+
+
+# From the bottom up.
+LAYERS: dict[str, Callable[[q.ResolvedView, q.Viewport, Theme], list[Mark]]] = {
+    "disk": disk_grid,
+    "jets": jets,
+    "mean jets": landmarks.mean_jets,
+    "cells": covered_cells,
+    "contours": contours,
+    "regions": regions,
+    "names": names,
+    "tapped jet": tapped_jet,
+}

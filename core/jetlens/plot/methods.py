@@ -39,7 +39,12 @@ class Plots:
         self._store = store
 
     def map(
-        self, view: ViewSource = None, *, colour_by: str | None = None, **settings: Any
+        self,
+        view: ViewSource = None,
+        *,
+        colour_by: str | None = None,
+        size: tuple[int, int] | None = None,
+        **settings: Any,
     ) -> "hv.DynamicMap":
         """Every jet on the map, shaded by Datashader, and shaded again after each zoom in a live notebook.
 
@@ -52,7 +57,7 @@ class Plots:
         if colour_by not in (None, "sample", "density"):
             colour_by = f"column:{self._column(str(colour_by).removeprefix('column:'))}"
         resolved = self._resolve(view, settings | {"colour_by": colour_by})
-        whole = maps.map_chart(resolved)
+        whole = maps.map_chart(resolved, size)
 
         def zoomed(x_range: Span | None, y_range: Span | None) -> Chart:
             if x_range is None or y_range is None:

@@ -1,8 +1,19 @@
-"""The look of a Bokeh figure, whether HoloViews made it or the dashboard's Explore page did."""
+"""The look and the tools of the Bokeh figures that HoloViews makes."""
 
 from typing import Any
 
-from bokeh.models import BasicTickFormatter, ColorBar, DataRange1d, PlainText, Plot
+from bokeh.models import (
+    BasicTickFormatter,
+    BoxZoomTool,
+    ColorBar,
+    CustomAction,
+    CustomJS,
+    DataRange1d,
+    PlainText,
+    Plot,
+    ResetTool,
+    WheelZoomTool,
+)
 
 from jetlens.plot.chart import Span
 from jetlens.plot.palette import Theme
@@ -10,6 +21,35 @@ from jetlens.plot.palette import Theme
 FONT = "Roboto, Helvetica, Arial, sans-serif"
 MARKERS = {"circle": "circle", "square": "square", "up": "triangle", "down": "inverted_triangle"}
 MARKERS |= {"cross": "cross"}
+
+_ENLARGE = """
+const view = Bokeh.index.find_one(figure)
+const enlarge = (on) => {
+  view.el.toggleAttribute("enlarged", on)
+  view.invalidate_layout()
+}
+enlarge(!view.el.hasAttribute("enlarged"))
+view.closeOnEscape ??= ({key}) => key === "Escape" && view.el.hasAttribute("enlarged") && enlarge(false)
+addEventListener("keydown", view.closeOnEscape)
+"""
+_TOOLBAR = """
+:host { --button-color: transparent !important; }
+:host(.bk-inner) { background: var(--surface); }
+:host(.bk-inner) > * { --button-width: 22px; --button-height: 22px; }
+"""
+# Bokeh clears only half of a canvas's first row and column, which would keep some of the last theme's colour.
+_ON_A_PAGE = """
+.bk-Canvas { --outline-style: none; clip-path: inset(1px 0 0 1px); }
+:host([enlarged]) {
+  position: fixed !important; inset: 3% !important; width: 94% !important; height: 94% !important;
+  background: var(--surface); z-index: 1500;
+  box-shadow: 0 0 0 12px var(--surface), 0 0 0 100vmax #0009;
+}
+:host([enlarged])::after {
+  content: "Esc closes"; position: absolute; right: 0; bottom: 0;
+  font: 12px Roboto, Helvetica, Arial, sans-serif; color: var(--muted);
+}
+"""
 
 
 def plain(text: Any) -> Any:
@@ -55,6 +95,23 @@ def dress(plot: Plot, theme: Theme) -> None:
         legend.update(spacing=0, glyph_height=16, label_height=16, background_fill_alpha=0.7)
     for bar in plot.select(ColorBar):
         bar.update(title=plain(bar.title), title_text_font=FONT, title_text_font_style="normal", width=12)
+
+
+def fit_page(plot: Plot, name: str, narrow: bool) -> None:
+    """Give a plot on a page its tools, which show while the mouse is over it. The wheel scrolls the page."""
+    enlarge = CustomAction(
+        icon="fullscreen",
+        description="Enlarge, or go back",
+        callback=CustomJS(code=_ENLARGE, args={"figure": plot}, module=False),
+    )
+    drag = BoxZoomTool(description="Drag a box to zoom", dimensions="both")
+    wheel = WheelZoomTool(description="Scroll to zoom", speed=1 / 400)
+    plot.add_tools(drag, wheel, ResetTool(description="Undo the zoom"), enlarge)
+    plot.toolbar.update(autohide=True, active_drag=drag, active_scroll=None, stylesheets=[_TOOLBAR])
+    plot.update(name=name, toolbar_location="above", toolbar_inner=True, stylesheets=[_ON_A_PAGE])
+    plot.update(lod_threshold=None, min_border=6, min_border_right=10)
+    if narrow:
+        plot.xaxis.ticker.desired_num_ticks = 5
 
 
 def box(text: Any, colour: str) -> None:

@@ -1,143 +1,144 @@
-"""The jets of the map as pixels: the queries count them, and Datashader shades the counts.
+"""The jets of the map as pixels: the index counts them, and Datashader shades the counts."""
 
-The colours of overlapping samples are chosen here, because Datashader would blend them.
-"""
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import PIL.Image
+from scipy.ndimage import maximum_filter
 
-from jetlens import queries as q
-from jetlens.compiled import compiled
 from jetlens.index import lattice
-from jetlens.measures.maps.images import sample_densities, smoothed
+from jetlens.index.map_index import MapIndex
+from jetlens.measures.histograms import column_range
+from jetlens.measures.maps.images import column_mean, density, sample_layers, smoothed
 from jetlens.plot import palette
-from jetlens.plot.chart import Image, Mark, Scale
+from jetlens.plot.chart import Image, Mark, Scale, Span
 from jetlens.plot.palette import Theme
 from jetlens.plot.titles import noun, value_title
+from jetlens.view.selection import Selection
+from jetlens.view.settings import Viewport
 
 # With up to this many pixels filled, each is drawn as a dot of this radius.
 DOT_RADII = ((400, 3), (4_000, 2), (70_000, 1))
-_BLOCK = 4  # pixels; the colour of a crowd is chosen on this coarser grid
-_SHARPNESS = 10  # the power of its density with which a sample counts in that colour
+_BLOCK = 4  # pixels; a crowd is shaded on this coarser grid
+_SHARPNESS = 10  # the power of its density with which a sample counts in a crowd's colour
 _QUIET = 0.55  # the opacity of a background beside that of a signal
 _CROWD = 0.03, 0.16  # jets per pixel, between which single dots give way to a field
 
 
-def shade(
-    index: q.MapIndex, viewport: q.Viewport, shown: q.Selection, colour_by: str, theme: Theme
-) -> list[Mark]:
+def shade(index: MapIndex, viewport: Viewport, shown: Selection, colour_by: str, theme: Theme) -> list[Mark]:
     """The jets of `shown` in colour over the rest of its scope in faint grey, and any colour scale."""
     viewport, scales = lattice.snapped(index, viewport), []
     if colour_by == "sample":
-        image = _by_sample(index, viewport, shown)
+        image = _by_sample(index, viewport, shown, theme)
     elif colour_by == "density":
-        counts = q.density(index, viewport, shown)
+        counts = density(index, viewport, shown)
         span = (1, max(int(counts.max()), 2))
-        image = _spread(_colour(counts, counts > 0, cmap=list(theme.density), how="log", span=span))
+        image = _spread(_shaded(counts, counts > 0, span, cmap=list(theme.density), how="log"))
         scales = [Scale(theme.density, span, f"{noun(index.store).capitalize()} per pixel", log=True)]
     else:
         column = colour_by.removeprefix("column:")
-        _, mean = q.column_mean(index, viewport, column, shown)
-        low, high = q.column_range(index, column)
+        _, mean = column_mean(index, viewport, column, shown)
+        low, high = column_range(index, column)
         title = f"{'Unweighted mean' if index.is_weighted else 'Mean'} {value_title(index, column)}"
         scales = [Scale(theme.values, (low, high), title, clipped=True)]
-        image = _colour(mean, np.isfinite(mean), cmap=list(theme.values), how="linear", span=(low, high))
-        _spread(image)
+        image = _spread(_shaded(mean, np.isfinite(mean), (low, high), cmap=list(theme.values), how="linear"))
     if shown.is_region:
-        everyone = q.density(index, viewport, shown.scope)
-        faint = _colour(everyone, everyone > 0, cmap=theme.muted, how="log", min_alpha=30, alpha=70)
-        np.copyto(image, _spread(faint), where=image == 0)
+        everyone = density(index, viewport, shown.scope)
+        faint = _shaded(everyone, everyone > 0, cmap=theme.muted, how="log", min_alpha=30, alpha=70)
+        image = np.where(image != 0, image, _spread(faint))
     return [Image(image, (viewport.x0, viewport.x1, viewport.y0, viewport.y1)), *scales]
 
 
 def one_sample(counts: np.ndarray, colour: str, everyone: np.ndarray, theme: Theme) -> np.ndarray:
     """A small picture of one sample's jets, over all of them in faint grey."""
-    image = _colour(everyone, everyone > 0, cmap=theme.muted, how="log", min_alpha=22, alpha=34)
-    span = (1, max(int(counts.max()), 2))
-    own = _colour(counts, counts > 0, cmap=colour, how="log", span=span, min_alpha=110)
+    image = _shaded(everyone, everyone > 0, cmap=theme.muted, how="log", min_alpha=22, alpha=34)
+    own = _shaded(counts, counts > 0, (1, max(int(counts.max()), 2)), cmap=colour, how="log", min_alpha=110)
     return np.where(own != 0, own, image)
 
 
-def _by_sample(index: q.MapIndex, viewport: q.Viewport, shown: q.Selection) -> np.ndarray:
-    """Where jets are few, each has its sample's colour. A crowd has that of its commonest sample.
-
-    A mean of many colours would be brown. A grey background counts only where it outnumbers every signal.
-    """
-    colours, shape = palette.of_samples(index.store), (viewport.height, viewport.width)
-    coarse = (-(-shape[0] // _BLOCK), -(-shape[1] // _BLOCK))
-    dots, crowd, votes = np.zeros(shape, np.uint32), np.zeros(coarse, np.float32), np.zeros((*coarse, 5))
-    for code, counts in sample_densities(index, viewport, shown):
-        colour = colours[index.store.samples[code]]
-        rgb, is_quiet = palette.rgb(colour), colour in palette.BACKGROUNDS
-        opacity, own = _QUIET if is_quiet else 1, np.zeros(coarse, np.float32)
-        dot = np.array([*rgb, round(190 * opacity)], np.uint8).view(np.uint32)[0]
-        _add_sample(dots, own, counts, dot, is_quiet)
-        crowd += own
-        _vote(votes, smoothed(own, 2.2), np.array([*rgb, opacity, 1], float))
-    crowd = smoothed(crowd, 1.0)
+def _by_sample(index: MapIndex, viewport: Viewport, shown: Selection, theme: Theme) -> np.ndarray:
+    """Where jets are few, each is a dot in its sample's colour. Where they crowd, they are a smooth field."""
+    own = palette.of_samples(index.store)
+    colours = [own[name] for name in index.store.samples]
+    is_quiet = np.isin(colours, palette.BACKGROUNDS)
+    on_top, codes, blocks = sample_layers(index, viewport, shown, _BLOCK, below=is_quiet)
+    key = {code: colours[code] for code in codes}
+    dots = _shaded(on_top, on_top >= 0, color_key=key, alpha=190)
+    dots = _faded(dots, np.where(is_quiet, _QUIET, 1)[on_top])
+    crowd = smoothed(blocks.sum(axis=2), 1.0)
     if crowd.max() <= _CROWD[0]:
         return _spread(dots)
-    voted, share = votes[..., :4] / np.maximum(votes[..., 4:], 1e-300), np.interp(crowd, _CROWD, (0, 1))
-    # The opacity rises evenly with the rank of the density, which shows relief at every scale.
-    levels = np.quantile(crowd[crowd > _CROWD[0]], np.linspace(0, 1, 33))
-    alpha = share * voted[..., 3] * np.interp(crowd, levels, np.linspace(105, 250, 33))
-    channels = np.dstack([voted[..., :3], alpha]).round().astype(np.uint8)
-    # The dots fade as the field takes over.
-    single = _spread(dots, least=1).view(np.uint8).reshape(*shape, 4).copy()
-    single[..., 3] = single[..., 3] * (1 - _enlarged(share.astype(np.float32), shape))
-    below = PIL.Image.fromarray(
-        np.dstack([_enlarged(each, shape) for each in (channels[..., :3], channels[..., 3])])
-    )
-    image = np.array(PIL.Image.alpha_composite(below, PIL.Image.fromarray(single)))
+    paler = [palette.blend(theme.surface, colours[code], 101)[round(100 * _QUIET)] for code in codes]
+    field = _field(blocks, crowd, np.where(is_quiet[codes], paler, list(key.values())).tolist())
+    share = np.interp(crowd, _CROWD, (0, 1)).astype(np.float32)
+    below = _enlarged(_picture(_faded(field, share)), dots.shape)
+    above = _faded(_spread(dots, least=1), 1 - np.asarray(_enlarged(PIL.Image.fromarray(share), dots.shape)))
+    image = np.array(PIL.Image.alpha_composite(below, _picture(above)))
     return np.where(image[..., 3] > 0, image.view(np.uint32)[..., 0], np.uint32(0))
 
 
-@compiled()
-def _add_sample(dots: np.ndarray, means: np.ndarray, counts: np.ndarray, dot: np.uint32, below: bool) -> None:
-    """Draw a sample's dots, over the others or `below` them, and find its jets per pixel in each block."""
-    for row in range(counts.shape[0]):
-        for column in range(counts.shape[1]):
-            if counts[row, column]:
-                means[row // _BLOCK, column // _BLOCK] += counts[row, column] / _BLOCK**2
-                dots[row, column] = dots[row, column] if below and dots[row, column] else dot
+def _field(blocks: np.ndarray, crowd: np.ndarray, colours: Sequence[str]) -> np.ndarray:
+    """Datashader blends colours by count, which makes a mixed crowd brown.
+
+    So the commonest sample is given nearly all of a crowd's count. The opacity rises with the rank of that
+    count, which shows relief at every scale.
+    """
+    import datashader.transfer_functions as tf
+    import xarray as xr
+
+    crowded = crowd > _CROWD[0]
+    nearby = smoothed(blocks, (2.2, 2.2, 0))[crowded]
+    votes = (nearby / nearby.max(axis=1, keepdims=True)) ** _SHARPNESS
+    counts = crowd[crowded, None] * votes / votes.sum(axis=1, keepdims=True)
+    places = {"y": [0], "x": np.arange(len(counts)), "sample": np.arange(len(colours))}
+    row = xr.DataArray(counts[None], places, dims=list(places))
+    image = np.zeros(crowd.shape, np.uint32)
+    look = {"how": "eq_hist", "min_alpha": 105, "alpha": 250, "color_baseline": 0}
+    image[crowded] = tf.shade(row, color_key=list(colours), **look).data[0]
+    return image
 
 
-@compiled()
-def _vote(votes: np.ndarray, density: np.ndarray, look: np.ndarray) -> None:
-    for row in range(density.shape[0]):
-        for column in range(density.shape[1]):
-            if density[row, column] > 1e-6:
-                strength = np.float64(density[row, column]) ** _SHARPNESS
-                for channel, value in enumerate(look):
-                    votes[row, column, channel] += strength * value
-
-
-def _enlarged(coarse: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    box = (0, 0, shape[1] / _BLOCK, shape[0] / _BLOCK)
-    return np.asarray(PIL.Image.fromarray(coarse).resize(shape[::-1], PIL.Image.Resampling.BILINEAR, box))
-
-
-def _colour(values: np.ndarray, filled: np.ndarray, **options: object) -> np.ndarray:
-    """Only the filled pixels are shaded, as they are often a small part of the frame."""
-    import datashader.transfer_functions as tf  # takes a second, which the first page need not wait for
+def _shaded(values: np.ndarray, filled: np.ndarray, span: Span | None = None, **options: Any) -> np.ndarray:
+    """Only the filled pixels go to Datashader, as they are often a small part of the frame."""
+    import datashader.transfer_functions as tf
     import xarray as xr
 
     image = np.zeros(values.shape, np.uint32)
     if filled.any():
-        row = xr.DataArray(values[filled][None].astype(float), dims=("y", "x"))
-        image[filled] = tf.shade(row, **options).data[0]
+        row = values[filled].astype(float)
+        # Datashader's own `span` compiles a kernel in each process. Shading the two ends too does the same.
+        ends = row if span is None else np.append(row.clip(*span), span)
+        image[filled] = tf.shade(xr.DataArray(ends[None], dims=("y", "x")), **options).data[0, : len(row)]
     return image
 
 
 def _spread(image: np.ndarray, least: int = 0) -> np.ndarray:
-    """Grow pixels into dots where they are few. Datashader's own `spread` takes seconds to compile."""
-    filled = np.count_nonzero(image)
-    radius = next((radius for most, radius in DOT_RADII if filled <= most), least)
-    padded, (height, width) = np.pad(image, radius), image.shape
-    steps = range(-radius, radius + 1)
-    offsets = sorted((up * up + right * right, up, right) for up in steps for right in steps)
-    for distance, up, right in reversed(offsets):  # the nearest jet's colour goes on top
-        if radius and distance <= radius * radius + radius - 1:
-            shifted = padded[radius + up :, radius + right :][:height, :width]
-            np.copyto(image, shifted, where=shifted != 0)
-    return image
+    """Grow pixels into dots where they are few. Datashader's `spread` takes nine seconds to compile."""
+    filled = np.flatnonzero(image)
+    radius = next((radius for most, radius in DOT_RADII if len(filled) <= most), least)
+    if not radius:
+        return image
+    offsets = np.arange(-radius, radius + 1) ** 2
+    disc = offsets[:, None] + offsets < radius * (radius + 1)
+    numbers = np.zeros(image.shape, np.int32)
+    numbers.flat[filled] = np.arange(1, len(filled) + 1)
+    nearby = np.append(np.uint32(0), image.flat[filled])[maximum_filter(numbers, footprint=disc)]
+    return np.where(image != 0, image, nearby)
+
+
+def _faded(image: np.ndarray, opacity: np.ndarray) -> np.ndarray:
+    channels = image.view(np.uint8).reshape(*image.shape, 4).copy()
+    channels[..., 3] = channels[..., 3] * opacity
+    return channels.view(np.uint32)[..., 0]
+
+
+def _picture(image: np.ndarray) -> PIL.Image.Image:
+    return PIL.Image.fromarray(image.view(np.uint8).reshape(*image.shape, 4))
+
+
+def _enlarged(coarse: PIL.Image.Image, shape: tuple[int, ...]) -> PIL.Image.Image:
+    height, width = shape
+    return coarse.resize(
+        (width, height), PIL.Image.Resampling.BILINEAR, (0, 0, width / _BLOCK, height / _BLOCK)
+    )

@@ -1,5 +1,7 @@
 """What axes and jets are called on a plot."""
 
+import numpy as np
+
 from jetlens import queries as q
 from jetlens.embedding.geometry import Poincare
 from jetlens.jets.observables import LABELS
@@ -24,6 +26,16 @@ def label(store: Store, name: str, longest: int = LONGEST_NAME) -> str:
         (names for names in (store.detectors, store.samples, store.columns) if name in names), [name]
     )
     return short_names(tuple(peers), longest)[name]
+
+
+def exact(threshold: float) -> str:
+    """A threshold with every digit that it takes to cut at the same jets.
+
+    >>> exact(float(np.float32(0.999999))), exact(0.25)
+    ('0.999999', '0.25')
+    """
+    single = np.float32(threshold) if abs(threshold) < 1e38 else threshold
+    return str(single if float(single) == threshold else threshold).removesuffix(".0")
 
 
 def axis_title(store: Store, column: str) -> str:

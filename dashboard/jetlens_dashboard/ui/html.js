@@ -1,7 +1,7 @@
 // A frame may arrive at any moment, and must not disturb what a hand is doing. All blocks share this module.
 const MAX_FILE_BYTES = 8e6
 const REST_MS = 120
-const CONTROLS = "button, input:not([type=range]), label, [data-brush]"
+const CONTROLS = "button, input:not([type=range]), label"
 
 let held = null // while a control is pressed, the redraws that wait for its release
 let typing = null // the field whose text has not been sent yet
@@ -49,26 +49,7 @@ function showStoredValues(el) {
   }
 }
 
-// Show a drag across a graph, and send where it began and ended.
-function brush(frame, press, model) {
-  const { left, width } = frame.getBoundingClientRect()
-  const at = ({ clientX }) => Math.min(Math.max((clientX - left) / width, 0), 1)
-  const band = frame.appendChild(Object.assign(document.createElement("div"), { className: "dragged" }))
-  const stop = new AbortController()
-  const on = (type, listener) => addEventListener(type, listener, { signal: stop.signal })
-  const end = () => (stop.abort(), band.remove())
-  on("pointermove", (move) => {
-    band.style.left = `${100 * Math.min(at(press), at(move))}%`
-    band.style.width = `${100 * Math.abs(at(press) - at(move))}%`
-  })
-  on("pointercancel", end)
-  on("pointerup", (release) => {
-    end()
-    model.send_msg({ action: "brush", value: `${at(press)} ${at(release)} ${frame.dataset.brush}` })
-  })
-}
-
-// A plot reports each move of the mouse. The block that has its id sends only where the mouse rests.
+// A plot reports each move of the mouse. The block that has its name sends only where the mouse rests.
 const hovering = new Map()
 const hover = { model: null, timer: null, shown: false, pressed: false }
 function leave() {
@@ -105,10 +86,8 @@ export function render({ model, el }) {
     const same = ({ dataset }) => dataset.action === action && dataset.value === value
     Array.from((part ?? el).querySelectorAll("[data-action]")).find(same)?.focus({ preventScroll: true })
   }
-  el.addEventListener("pointerdown", (press) => {
-    const { target, button } = press
+  el.addEventListener("pointerdown", ({ target, button }) => {
     if (button === 0 && target.closest(CONTROLS) && !target.closest("select")) held ??= new Set()
-    if (button === 0 && target.closest("[data-brush]")) brush(target.closest("[data-brush]"), press, model)
   })
   el.addEventListener("click", ({ target, detail }) => {
     const button = target.closest("button[data-action]")

@@ -20,7 +20,7 @@ class Html(JSComponent):
     """
 
     markup = param.String(default="")
-    plot = param.String(default="", doc="The id of a plot whose resting mouse is sent as the action 'hover'.")
+    plot = param.String(default="", doc="A plot whose resting mouse is sent as the action 'hover'.")
 
     _esm = (HERE / "html.js").read_text(encoding="utf-8")
     _stylesheets: ClassVar = [(HERE / "html.css").read_text(encoding="utf-8")]

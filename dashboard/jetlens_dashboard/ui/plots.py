@@ -1,14 +1,20 @@
 """The library's charts on a page, as HoloViews objects, with their keys in HTML."""
 
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any
 
 import panel as pn
+from bokeh.events import Tap
+from bokeh.models import Plot as Figure
+from bokeh.models import WheelZoomTool
 from markupsafe import Markup
 
 from jetlens.plot.chart import Band, Chart, Curve, Dots, Scale, colour_bar
+from jetlens.plot.live import LivePlot, Place
 from jetlens.plot.palette import Theme, theme
 from jetlens.queries import ResolvedView
+from jetlens_dashboard.internals import HoloViewsPane
 from jetlens_dashboard.session.session import Input, Session
 from jetlens_dashboard.ui import html, waiting
 
@@ -16,27 +22,68 @@ _SHAPES = {"up": "\N{BLACK UP-POINTING TRIANGLE}", "down": "\N{BLACK DOWN-POINTI
 
 
 class Plot:
-    """A place for a chart, which it fills. `key` is a block for the chart's legend and note."""
+    """A place for a chart, which it fills. `key` is a block for the chart's legend and note.
+
+    Place `pane`, or else `shown`, which costs the browser less but takes no option except `min_height`.
+    """
 
     def __init__(
-        self, name: str, on_tap: Callable[[float, float], object] | None = None, **params: Any
+        self,
+        name: str,
+        on_tap: Callable[[float, float], object] | None = None,
+        *,
+        title: str = "",
+        prepare: Callable[[Figure], object] | None = None,
+        is_in_charge: bool = False,
+        **params: Any,
     ) -> None:
-        """Tests find the Bokeh figure by `name`, and the key by the label `name`-key."""
-        self.name, self._on_tap = name, on_tap
-        self.chart: Chart | None = None
-        self._shown = pn.pane.HoloViews(
-            backend="bokeh", linked_axes=False, sizing_mode="stretch_both", margin=0
+        """Tests find the figure by `name`, and the key by the label `name`-key. `live.Place` has the rest."""
+        self.name, self._on_tap, self._prepare, self._params = name, on_tap, prepare, params
+        self._place = Place(name, title, self._prepared, is_in_charge)
+        self._live: LivePlot | None = None
+        self.shown = HoloViewsPane(
+            self._rendered,
+            name=name,
+            sizing_mode="stretch_both",
+            min_height=params.get("min_height"),
+            margin=0,
         )
-        self.pane = pn.Column(self._shown, **({"sizing_mode": "stretch_both"} | params))
         self.key = html.Html(label=f"{name}-key")
 
-    def show(self, chart: Chart) -> None:
-        from jetlens.plot import elements  # HoloViews takes a second to import, and Explore does without it
+    @cached_property
+    def pane(self) -> pn.Column:
+        return pn.Column(self.shown, **({"sizing_mode": "stretch_both"} | self._params))
 
-        self.chart = chart
-        with elements.LOCK:
-            self._shown.object = elements.for_page(chart, self.name, self._on_tap)
+    @property
+    def chart(self) -> Chart | None:
+        return self._live.chart if self._live else None
+
+    @property
+    def figure(self) -> Figure | None:
+        """There is none until the page has been rendered."""
+        return self._live.figure if self._live else None
+
+    def show(self, chart: Chart) -> None:
+        if self._live and self._live.can_show(chart):
+            self._live.show(chart)
+        else:
+            self._live = LivePlot(chart, self._place)
+            self.shown.object = self._live.overlay
         self.key.show(key(chart))
+
+    def _rendered(self, figure: Figure) -> None:
+        if self._live:
+            self._live.take_over(figure)
+
+    def _prepared(self, figure: Figure) -> None:
+        if self._on_tap:
+            figure.on_event(Tap, self._tapped)
+        if self._prepare:
+            self._prepare(figure)
+
+    def _tapped(self, event: Tap) -> None:
+        if self._on_tap and event.x is not None and event.y is not None:
+            self._on_tap(event.x, event.y)
 
     def follow(self, session: Session, make: Callable[[ResolvedView, Theme], Chart], *inputs: Input) -> None:
         """Make the chart on a thread and show it, whenever the theme or one of `inputs` has changed."""
@@ -47,6 +94,12 @@ class Plot:
             lambda _, chart: self.show(chart),
             *("dark", *inputs),
         )
+
+
+def zoom_on_scroll(figure: Figure) -> None:
+    """For a plot on a page that does not scroll."""
+    figure.toolbar.active_scroll = wheel = figure.select_one(WheelZoomTool)
+    wheel.visible = False
 
 
 def key(chart: Chart) -> Markup:

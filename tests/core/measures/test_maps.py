@@ -1,10 +1,11 @@
 import brute_force
 import numpy as np
+import pandas as pd
 import pytest
 import shapely
 
 from jetlens import queries as q
-from jetlens.measures.maps.images import sample_densities
+from jetlens.measures.maps.images import sample_densities, sample_layers
 
 VIEWS = [
     ("euclidean", q.Viewport(-0.5, 0.5, -0.4, 0.4, 50, 40)),
@@ -16,7 +17,7 @@ VIEWS = [
 
 @pytest.mark.parametrize(("embedding", "view"), VIEWS)
 def test_images_match_numpy(awkward, table, selection, embedding, view):
-    index, columns = q.map_index(awkward, embedding), list(brute_force.MAPS[embedding])
+    index, columns = q.map_index(awkward.store, embedding), list(brute_force.MAPS[embedding])
     jets = table[brute_force.mask(table, selection)].dropna(subset=columns)
     points = jets[columns].to_numpy(float)
     x, y = (index.geometry.recentre(points, view.centre) if view.centre else points).T
@@ -39,7 +40,7 @@ def test_images_match_numpy(awkward, table, selection, embedding, view):
 
 @pytest.mark.parametrize(("embedding", "centre"), [("euclidean", None), ("poincare", (0.2, 0.1))])
 def test_contours_enclose_their_share_of_each_sample(awkward, table, embedding, centre):
-    index = q.map_index(awkward, embedding)
+    index = q.map_index(awkward.store, embedding)
     found = q.contours(index, q.Selection(samples_off=("data",)), centre)
     assert {contours.sample for contours in found} == set(awkward.samples) - {"data"}
     for contours in found:
@@ -55,7 +56,30 @@ def test_contours_enclose_their_share_of_each_sample(awkward, table, embedding, 
 
 @pytest.mark.parametrize(("embedding", "view"), VIEWS[::2])
 def test_the_image_of_the_coverage_agrees_with_its_polygons(awkward, embedding, view):
-    coverage = q.coverage(q.map_index(awkward, embedding), "autoencoder", cells=q.Cells(20))
+    coverage = q.coverage(q.map_index(awkward.store, embedding), "autoencoder", cells=q.Cells(20))
     area = shapely.union_all(shapely.polygons(coverage.polygons("signal")))
     expected = shapely.contains_xy(area, *view.pixel_centres().T)
     assert (coverage.image("signal", view).ravel() != expected).sum() <= 1 < 20 < expected.sum()
+
+
+@pytest.mark.slow  # Datashader compiles each reduction
+def test_the_counts_are_those_of_datashaders_own_aggregation(awkward, table):
+    import datashader as ds
+
+    index, view = q.map_index(awkward.store, "euclidean"), q.Viewport(-0.3, 0.4, -0.25, 0.2, 120, 80)
+    x, y = brute_force.MAPS["euclidean"]
+    jets = table[[x, y, "tau21"]].astype(float)
+    jets["sample"] = pd.Categorical(table["sample"], awkward.samples)
+    canvas = ds.Canvas(view.width, view.height, (view.x0, view.x1), (view.y0, view.y1))
+    by_sample = canvas.points(jets, x, y, ds.by("sample")).data
+    assert by_sample.sum() > 1000
+
+    np.testing.assert_array_equal(q.density(index, view), by_sample.sum(axis=2))
+    on_top, codes, blocks = sample_layers(index, view, q.Selection(), 4, np.zeros(len(awkward.samples), bool))
+    np.testing.assert_array_equal(
+        16 * blocks, by_sample.reshape(20, 4, 30, 4, -1).sum(axis=(1, 3))[..., codes]
+    )
+    np.testing.assert_array_equal(on_top >= 0, by_sample.any(axis=2))
+    assert np.take_along_axis(by_sample, on_top[..., None], 2)[on_top >= 0].all()
+    mean = canvas.points(jets, x, y, ds.mean("tau21")).data
+    np.testing.assert_allclose(q.column_mean(index, view, "tau21")[1], mean, rtol=1e-5)

@@ -139,6 +139,37 @@ def sample_densities(
         yield code, _image(_counted(index, viewport, subset, _blank(viewport)), viewport)
 
 
+def sample_layers(
+    index: MapIndex, viewport: Viewport, selection: Selection, block: int, below: np.ndarray
+) -> tuple[np.ndarray, list[int], np.ndarray]:
+    """What a map by sample is shaded from, in far less memory than an image of each sample.
+
+    Returns the code of a sample in each pixel, or -1; the codes of the samples in view; and for each of
+    those, along the last axis, its jets per pixel in squares of `block` pixels. A sample that is marked in
+    `below` has a pixel only if no other has it.
+    """
+    on_top = np.full((viewport.height, viewport.width), -1, np.int32)
+    coarse = (-(-viewport.height // block), -(-viewport.width // block))
+    codes, layers = [], []
+    for code, counts in sample_densities(index, viewport, selection):
+        codes.append(code)
+        layers.append(np.zeros(coarse, np.float32))
+        _add_sample(on_top, layers[-1], counts, code, bool(below[code]), block)
+    return on_top, codes, np.dstack(layers) if layers else np.zeros((*coarse, 0), np.float32)
+
+
+@compiled()
+def _add_sample(
+    on_top: np.ndarray, means: np.ndarray, counts: np.ndarray, code: int, is_below: bool, block: int
+) -> None:
+    for row in range(counts.shape[0]):
+        for column in range(counts.shape[1]):
+            if counts[row, column]:
+                means[row // block, column // block] += counts[row, column] / block**2
+                if not is_below or on_top[row, column] < 0:
+                    on_top[row, column] = code
+
+
 def column_mean(
     index: MapIndex, viewport: Viewport, column: str, selection: Selection = EVERYTHING
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -18,8 +18,8 @@ def build(session: Session) -> pn.Column:
     below = html.together(
         the_map.legend, overlay_key(session), selection_summary(session), layout="", min_height=108
     )
-    left = [the_map.tools.block, the_map.hover.block, the_map.plot, below]
-    right = [curves.plots, curves.numbers, tabs.menu, tabs.body]
+    left = [the_map.tools.block, the_map.hover.block, the_map.plot.shown, below]
+    right = [curves.layout, curves.numbers, tabs.menu, tabs.body]
     both = pn.Row(
         pn.Column(*left, sizing_mode="stretch_both", styles={"flex": "1 1 0", "min-width": "240px"}),
         pn.Column(

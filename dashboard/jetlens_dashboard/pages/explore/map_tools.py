@@ -41,12 +41,12 @@ class MapTools:
         session.watch(self._draw, *inputs, lambda _: (self.mode, self.recentring))
 
     def drawn(self, vertices: np.ndarray) -> None:
-        mode, self.mode = self.mode, "replace" if self.mode == "new" else self.mode
-
         def apply(state: State) -> State:
-            return regions.with_shape(
-                state, q.Shape.drawn(state.embedding, vertices, centre=state.centre), mode
-            )
+            shape = q.Shape.drawn(state.embedding, vertices, centre=state.centre)
+            after = regions.with_shape(state, shape, self.mode)
+            if self.mode == "new":  # only now, or the lasso after a refusal would replace a region
+                self.mode = "replace"
+            return after
 
         self.session.edit(apply)
 
@@ -61,7 +61,7 @@ class MapTools:
             self.recentring = False
             session.update(centre=centre.tolist(), window=None)
         else:
-            session.edit(lambda _: _with_jet_at(session.resolved, point, TAP_PIXELS * pixel))
+            session.edit(lambda _: _with_jet_at(session.resolved, point, pixel))
 
     def _set_mode(self, mode: str) -> None:
         self.mode = mode
@@ -137,10 +137,18 @@ class MapTools:
         return html.button(text, "unbrush", brush.column, tooltip="Remove this filter", on=True)
 
 
-def _with_jet_at(resolved: q.ResolvedView, point: tuple[float, float], reach: float) -> State:
-    """Jets in colour are drawn over the grey ones, so one within reach comes before a nearer grey one."""
+def jet_at(resolved: q.ResolvedView, point: tuple[float, ...], pixel: float) -> int | None:
+    """The jet that the mouse means, whether it rests or taps.
+
+    Jets in colour are drawn over the grey ones, so one within reach comes before a nearer grey one.
+    """
     state, index = resolved.view, resolved.index
     row = q.nearest(index, point, maps.coloured(state), state.centre)
-    if row is None or math.dist(maps.place(resolved, row), point) > reach:
-        row = q.nearest(index, point, state.scope, state.centre)
-    return state if row is None else state.but(row=row, panel="jet")
+    if row is None or math.dist(maps.place(resolved, row), point) > TAP_PIXELS * pixel:
+        return q.nearest(index, point, state.scope, state.centre)
+    return row
+
+
+def _with_jet_at(resolved: q.ResolvedView, point: tuple[float, float], pixel: float) -> State:
+    row = jet_at(resolved, point, pixel)
+    return resolved.view if row is None else resolved.view.but(row=row, panel="jet")

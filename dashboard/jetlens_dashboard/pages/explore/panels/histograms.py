@@ -4,20 +4,25 @@ import math
 import re
 
 import panel as pn
+from bokeh.events import SelectionGeometry, Tap
+from bokeh.models import BoxSelectTool, Plot
 
 from jetlens import queries as q
 from jetlens.measures.resolved import USUAL_HISTOGRAMS
 from jetlens.plot import palette
-from jetlens.plot.chart import Chart, Span
+from jetlens.plot.chart import Chart
 from jetlens.plot.histograms import OVERFLOW, histogram_chart, lacking
 from jetlens.view.view import HistogramOptions
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import MAX_HISTOGRAMS, State
-from jetlens_dashboard.ui import controls, graphs, html, plots
+from jetlens_dashboard.ui import controls, html, plots
 from jetlens_dashboard.ui.tabs import Tab
 
 NO_COLUMNS = "This atlas has no observables or scores to histogram."
 _MARGIN = 1 / 200  # of an axis
+_ALIGNED = 62  # pixels to the left of a histogram and of its ratio
+_SLIP = 6  # pixels that the mouse may move in a click
+_GRID = {"display": "grid", "grid-template-columns": "repeat(2, minmax(0, 1fr))", "overflow": "hidden auto"}
 SWITCHES = {
     "unit_area": ("Unit area", "Scale each histogram to an area of 1, to compare shapes"),
     "log": ("Log", "Use a logarithmic vertical axis"),
@@ -39,16 +44,69 @@ def _charts(resolved: q.ResolvedView) -> dict[str, Chart]:
     return {column: histogram_chart(resolved, column, theme) for column in resolved.histogram_columns}
 
 
+class Cell:
+    """One column's histogram, over its ratio if there is one. A drag across it is a brush."""
+
+    def __init__(self, session: Session, column: str, with_ratio: bool) -> None:
+        self.session, self.column = session, column
+        self.plot = plots.Plot("histogram", prepare=self._prepare)
+        self.ratio, self.layout = None, self.plot.shown
+        if with_ratio:
+            self.ratio = plots.Plot("ratio", prepare=self._align, sizing_mode="stretch_width", height=84)
+            self.layout = pn.Column(self.plot.shown, self.ratio.pane, sizing_mode="stretch_both")
+
+    def show(self, chart: Chart) -> None:
+        self.plot.show(chart.but(x="") if chart.below else chart)
+        if self.ratio and chart.below:
+            self.ratio.show(chart.below)
+
+    def _prepare(self, figure: Plot) -> None:
+        brush = BoxSelectTool(renderers=[], dimensions="width", description="Drag to keep a range")
+        figure.tools = [brush, *figure.tools]
+        figure.toolbar.active_drag = brush
+        figure.yaxis.ticker.desired_num_ticks = 4
+        figure.on_event(SelectionGeometry, self._dragged)
+        figure.on_event(Tap, lambda: self._keep(None))
+        plots.zoom_on_scroll(figure)
+        if self.ratio:
+            figure.min_border_left = _ALIGNED
+            figure.xaxis.major_label_text_font_size = "0px"
+
+    def _align(self, figure: Plot) -> None:
+        figure.min_border_left = _ALIGNED
+        figure.yaxis.ticker.desired_num_ticks = 2
+        if self.plot.figure is not None:
+            figure.x_range = self.plot.figure.x_range
+
+    def _dragged(self, event: SelectionGeometry) -> None:
+        """A brush to an end of the axis takes the overflow, as the end bin does."""
+        if not event.final or self.plot.chart is None:
+            return
+        box, (start, end) = event.geometry, self.plot.chart.xlim
+        low, high = sorted((box["x0"], box["x1"]))
+        pixels, margin = abs(box["sx1"] - box["sx0"]), _MARGIN * (end - start)
+        has_low, has_high = low > start + margin, high < end - margin
+        if pixels <= _SLIP or not (has_low or has_high):
+            self._keep(None)
+            return
+        digits = -math.floor(math.log10((high - low) / pixels))
+        ends = round(low, digits) if has_low else None, round(high, digits) if has_high else None
+        self._keep(q.Brush(self.column, *ends))
+
+    def _keep(self, brush: q.Brush | None) -> None:
+        others = [each for each in self.session.state.brushes if each.column != self.column]
+        self.session.update(brushes=[*others, brush] if brush else others)
+
+
 class Histograms:
     def __init__(self, session: Session) -> None:
         self.session = session
-        self.limits: dict[str, Span] = {}
+        self.cells: dict[tuple[str, bool, bool], Cell] = {}
         self.tools = html.Html(label="histogram-tools")
         self.tools.on("column", self._toggle_column)
         self.tools.on("switch", self._switch)
         self.key = html.Html(label="histogram-key", min_height=22)
-        self.grid = graphs.canvas("histograms", sizing_mode="stretch_both", styles={"min-height": "0"})
-        self.grid.on("brush", self._brush)
+        self.grid = pn.Row(sizing_mode="stretch_both", css_classes=["jl-histograms"])
         self.layout = pn.Column(
             html.together(self.tools, self.key, layout="padding-top:4px"),
             self.grid,
@@ -62,19 +120,6 @@ class Histograms:
     def _toggle_column(self, column: str) -> None:
         chosen = tuple(self.session.resolved.histogram_columns)
         self.session.update(HistogramOptions, columns=controls.toggled(chosen, column))
-
-    def _brush(self, dragged: str) -> None:
-        """A brush to an end of the axis takes the overflow, as the end bin does. A click removes one."""
-        *shares, column = dragged.split(" ", 2)
-        (start, end), (first, last) = self.limits.get(column, (0, 0)), sorted(map(float, shares))
-        brushes = [other for other in self.session.state.brushes if other.column != column]
-        if end > start and last - first > _MARGIN and (first > _MARGIN or last < 1 - _MARGIN):
-            digits = -math.floor(math.log10(_MARGIN * (end - start)))
-            low, high = (round(float(start + share * (end - start)), digits) for share in (first, last))
-            brushes.append(
-                q.Brush(column, low if first > _MARGIN else None, high if last < 1 - _MARGIN else None)
-            )
-        self.session.update(brushes=brushes)
 
     def _switch(self, name: str) -> None:
         self.session.update(
@@ -111,12 +156,21 @@ class Histograms:
             html.element("div", *chips, html.element("span", *switches, classes="group push"), classes="wrap")
         )
 
+    def _show(self, charts: dict[str, Chart], options: HistogramOptions) -> None:
+        """A histogram keeps its plot while others come and go."""
+        keys = [(column, options.log, options.ratio) for column in charts]
+        is_same = keys == list(self.cells)
+        self.cells = {key: self.cells.get(key) or Cell(self.session, key[0], options.ratio) for key in keys}
+        for cell, chart in zip(self.cells.values(), charts.values(), strict=True):
+            cell.show(chart)
+        if not is_same:
+            rows = {"grid-auto-rows": f"minmax({200 if options.ratio else 120}px, 1fr)", "min-height": "0"}
+            self.grid.param.update(objects=[cell.layout for cell in self.cells.values()], styles=_GRID | rows)
+
     def _draw(self, state: State) -> None:
         resolved = self.session.resolved
         charts = _charts(resolved)
-        self.limits = {column: chart.xlim for column, chart in charts.items()}
-        drawn = [graphs.graph(chart, "histogram", brush=column) for column, chart in charts.items()]
-        self.grid.show(graphs.grid(drawn, 170 if state.section(HistogramOptions).ratio else 100))
+        self._show(charts, state.section(HistogramOptions))
         if not charts:
             self.key.show(html.note("Add a histogram above." if self.session.display.columns else NO_COLUMNS))
             return

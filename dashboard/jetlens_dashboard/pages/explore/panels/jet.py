@@ -12,11 +12,12 @@ from jetlens import queries as q
 from jetlens.measures.distances import jet_images
 from jetlens.measures.distances.metric import MAX_HELD, metric_of
 from jetlens.plot import jets, palette
+from jetlens.plot.chart import Chart
 from jetlens.plot.titles import holds_images, value_title
 from jetlens.store.columns import IDS, SCORE_PREFIX
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import Section, State
-from jetlens_dashboard.ui import drawings, html, names
+from jetlens_dashboard.ui import drawings, html, names, plots
 from jetlens_dashboard.ui.tabs import Tab
 
 NEIGHBOURS = 10
@@ -50,7 +51,8 @@ class Inspector:
             "styles": {"flex": "1 1 0", "min-width": "0", "min-height": "0"},
         }
         self.title = html.Html(label="jet-title", margin=(5, 0, 2, 0))
-        self.picture = drawings.canvas("jet-picture", visible=self.atlas.has_constituents, **fill)
+        self.plot = plots.Plot("jet-picture", prepare=plots.zoom_on_scroll)
+        self.picture = pn.Column(self.plot.shown, self.plot.key, visible=False, **fill)
         self.numbers = drawings.canvas("jet-numbers", **fill)
         self.numbers.styles = self.numbers.styles | {"overflow": "auto", "flex": "1.1 1 0"}
         self.strip = drawings.canvas("jet-neighbours")
@@ -90,9 +92,9 @@ class Inspector:
     def _draw_jet(self, state: State) -> None:
         row, partner, axes = state.row, self._partner(state), state.section(Options).axes
 
-        def work() -> tuple[str, str]:
+        def work() -> tuple[str, Chart | None]:
             if row is None:
-                return html.note(f"Tap the map to open the nearest {self.noun} here."), ""
+                return html.note(f"Tap the map to open the nearest {self.noun} here."), None
             theme = palette.theme(state.dark)
             return (
                 self._alone(row, axes, theme) if partner is None else self._transported(row, partner, theme)
@@ -100,9 +102,12 @@ class Inspector:
 
         self.session.compute(work, self._show_jet)
 
-    def _show_jet(self, drawn: tuple[str, str]) -> None:
-        self.title.show(drawn[0])
-        self.picture.show(drawn[1])
+    def _show_jet(self, drawn: tuple[str, Chart | None]) -> None:
+        title, chart = drawn
+        self.title.show(title)
+        self.picture.visible = chart is not None
+        if chart is not None:
+            self.plot.show(chart)
 
     def _name(self, row: int, colour: str | None = None) -> Markup:
         sample = self.atlas.to_pandas(["sample"], [row])["sample"].iloc[0]
@@ -115,12 +120,12 @@ class Inspector:
             classes="clip",
         )
 
-    def _alone(self, row: int, axes: int, theme: palette.Theme) -> tuple[str, str]:
+    def _alone(self, row: int, axes: int, theme: palette.Theme) -> tuple[str, Chart | None]:
         if not self.atlas.has_constituents:
-            return html.element("div", self._name(row), classes="line"), ""
+            return html.element("div", self._name(row), classes="line"), None
         chart = jets.jet_chart(self.atlas.store, row, axes, theme)
         if self.is_image:
-            return html.element("div", self._name(row), classes="line"), drawings.figure(chart)
+            return html.element("div", self._name(row), classes="line"), chart
         choices = (
             html.button(
                 str(n or "none"), "axes", n, tooltip=f"Mark {n or 'no'} N-subjettiness axes", on=n == axes
@@ -130,9 +135,9 @@ class Inspector:
         tools = html.element("span", "axes", classes="note push") + html.element(
             "span", *choices, classes="group"
         )
-        return html.element("div", self._name(row), tools, classes="line"), drawings.figure(chart)
+        return html.element("div", self._name(row), tools, classes="line"), chart
 
-    def _transported(self, row: int, partner: int, theme: palette.Theme) -> tuple[str, str]:
+    def _transported(self, row: int, partner: int, theme: palette.Theme) -> tuple[str, Chart | None]:
         tools = html.element(
             "span",
             html.button("Open it", "open", partner, tooltip=f"Inspect row {partner:,}"),
@@ -140,7 +145,7 @@ class Inspector:
             classes="group push",
         )
         both = self._name(row, theme.accent), "to", self._name(partner, palette.OTHER)
-        picture = drawings.figure(jets.transport_chart(self.atlas.store, row, partner, theme))
+        picture = jets.transport_chart(self.atlas.store, row, partner, theme)
         return html.element("div", *both, tools, classes="line"), picture
 
     def _draw_numbers(self, state: State) -> None:
@@ -226,7 +231,7 @@ class Inspector:
         reach = 1.0 if self.is_image else jet_images.reach_of(near.inputs.reshape(-1, 3))
         buttons = (
             html.button(
-                drawings.svg(
+                drawings.thumbnail(
                     jets.thumbnail(self.atlas.store, one, reach, self.session.display.sample_colours[sample])
                 )
                 + f"{distance:.3g}",

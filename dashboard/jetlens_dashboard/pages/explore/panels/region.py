@@ -8,9 +8,10 @@ from jetlens.measures.distances import jet_images
 from jetlens.measures.distances.distortion import Pairs, all_pairs
 from jetlens.measures.distances.metric import affordable_count, is_truncated, metric_of
 from jetlens.plot import jets, palette
+from jetlens.plot.chart import Chart
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State
-from jetlens_dashboard.ui import drawings, html
+from jetlens_dashboard.ui import drawings, html, plots
 from jetlens_dashboard.ui.tabs import Tab
 
 SECONDS = 0.25
@@ -20,7 +21,13 @@ class RegionImages:
     def __init__(self, session: Session) -> None:
         self.session, self.noun = session, session.display.noun
         styles = {"flex": "1 1 0", "min-width": "0", "min-height": "0"}
-        self.average = drawings.canvas("average", sizing_mode="stretch_both", styles=styles)
+        self.heading, self.plot = (
+            html.Html(label="average"),
+            plots.Plot("average", prepare=plots.zoom_on_scroll),
+        )
+        self.average = pn.Column(
+            self.heading, self.plot.shown, self.plot.key, sizing_mode="stretch_both", styles=styles
+        )
         self.typical = drawings.canvas(
             "typical", sizing_mode="stretch_both", styles=styles | {"overflow": "auto"}
         )
@@ -37,10 +44,10 @@ class RegionImages:
     def _draw(self, state: State) -> None:
         resolved, index = self.session.resolved, self.session.index
 
-        def work() -> tuple[str, str, str]:
+        def work() -> tuple[str, Chart | None, str]:
             rows = q.rows(index, state.selection)
             if not len(rows):
-                return html.note(f"No {self.noun} are selected."), "", ""
+                return html.note(f"No {self.noun} are selected."), None, ""
             metric = metric_of(index.store, index.embedding)
             average, pairs = index.answer(
                 ("average", state.selection),
@@ -55,15 +62,20 @@ class RegionImages:
                 covered += f" The atlas keeps only their {index.store.truncation} hardest constituents."
             return (
                 self._within(pairs, index.embedding, metric.name) + html.note(covered),
-                drawings.figure(chart, html.heading(chart.title)),
+                chart,
                 self._gallery(pairs, average.reach),
             )
 
         self.session.compute(work, self._show)
 
-    def _show(self, parts: tuple[str, str, str]) -> None:
-        for block, part in zip((self.distortion, self.average, self.typical), parts, strict=True):
-            block.show(part)
+    def _show(self, parts: tuple[str, Chart | None, str]) -> None:
+        distortion, chart, gallery = parts
+        self.distortion.show(distortion)
+        self.typical.show(gallery)
+        self.average.visible = chart is not None
+        if chart is not None:
+            self.heading.show(html.heading(chart.title))
+            self.plot.show(chart)
 
     def _within(self, pairs: Pairs, embedding: str, metric: str) -> Markup:
         found, reason = pairs.distortion(embedding), f"It takes two different {self.noun}"
@@ -83,7 +95,7 @@ class RegionImages:
         samples = pairs.store.to_pandas(["sample"], typical.rows)["sample"]
         buttons = (
             html.button(
-                drawings.svg(
+                drawings.thumbnail(
                     jets.thumbnail(pairs.store, one, reach, self.session.display.sample_colours[sample])
                 )
                 + sample,
