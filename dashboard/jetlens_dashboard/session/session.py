@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 from jetlens import queries as q
 from jetlens.errors import JetlensError
 from jetlens.index.flat_scores import Flattening
-from jetlens.store.parquet import ChangedAtlasError
+from jetlens.store.folder import ChangedAtlasError
 from jetlens.view.view import DetectorOptions
 from jetlens_dashboard.session.bridge import Bridge
 from jetlens_dashboard.session.catalogue import AtlasDisplay
