@@ -22,7 +22,6 @@ DEFINED_AS = {
     "Breadth": "jetlens.evaluation.breadth.Breadth",
     "Card": "jetlens.cards.making.Card",
     "Explorer": "jetlens_dashboard.notebook.Explorer",
-    "InjectionScan": "jetlens.studies.resonant.limits.InjectionScan",
     "Roc": "jetlens.evaluation.roc.Roc",
 }
 # Docstrings list arguments as "name  meaning" or "name : meaning", and indent the lines that follow.

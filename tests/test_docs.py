@@ -20,7 +20,6 @@ from jetlens.evaluation.area import AreaRoc
 from jetlens.evaluation.breadth import Breadth
 from jetlens.evaluation.roc import Roc
 from jetlens.plot.methods import Plots
-from jetlens.studies.resonant.limits import InjectionScan
 from jetlens_dashboard.notebook import Explorer
 
 ROOT = Path(__file__).parents[1]
@@ -33,7 +32,7 @@ def public():
     packages = {"jl": jl, "jl.detectors": jl.detectors, "jetlens_dashboard": jetlens_dashboard}
     named = {f"{prefix}.{name}": getattr(of, name) for prefix, of in packages.items() for name in of.__all__}
     del named["jl.detectors"]
-    results = (AreaRoc, Breadth, Card, Explorer, InjectionScan, Roc)
+    results = (AreaRoc, Breadth, Card, Explorer, Roc)
     return named | {"atlas.plot": Plots} | {each.__name__: each for each in results}
 
 

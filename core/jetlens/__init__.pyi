@@ -1,6 +1,12 @@
 from . import detectors as detectors
 from .atlas import Atlas as Atlas
 from .atlas import build as build
+from .atlas.hunting import Hunt as Hunt
+from .atlas.hunting import hunt as hunt
+from .atlas.limits import InjectionScan as InjectionScan
+from .atlas.limits import injection_scan as injection_scan
+from .atlas.limits import limit as limit
+from .building.training import train as train
 from .cards.making import card as card
 from .detectors.density.estimator import BoostedDensity as BoostedDensity
 from .embedding.embedder import Embedder as Embedder
@@ -21,5 +27,4 @@ from .jets.container import Jets as Jets
 from .jets.observables import observables as observables
 from .jets.variations import vary as vary
 from .kinds.catalogue import Kinds as Kinds
-from .studies.resonant.limits import injection_scan as injection_scan
 from .view.view import View as View

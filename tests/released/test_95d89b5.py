@@ -65,3 +65,15 @@ def test_a_detector_gives_the_same_scores(stored, name):
 
 def test_a_stored_hunt_gives_the_same_excess(stored):
     assert_same(jl.Atlas.open(stored / "hunted.atlas").excess(hunt="bump", across=4), ANSWERS["excess"])
+
+
+def test_a_hunt_keeps_its_significance(stored):
+    written = json.loads((stored / "hunt.json").read_text())
+    assert jl.Hunt.open(stored / "hunt.json").global_significance == written["global_significance"]
+
+
+def test_a_limit_scan_keeps_its_limits(stored):
+    limits = jl.InjectionScan.open(stored / "scan").limits
+    assert limits.keys() >= ANSWERS["limits"].keys()
+    for name, value in ANSWERS["limits"].items():
+        assert limits[name] == pytest.approx(value, rel=1e-5), name

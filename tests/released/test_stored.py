@@ -98,10 +98,9 @@ def test_a_view_opens_whole_in_python_and_in_the_dashboard(stored):
 
 
 def test_a_hunt_opens_and_is_drawn(stored):
-    from jetlens.studies.resonant import figures
-    from jetlens.studies.stored import read
-
-    result = read(stored / "hunt.json")
-    assert result == json.loads((stored / "hunt.json").read_text())
-    assert result["best"]["window"] == result["windows"][0]["window"] == [3300, 3700]
-    assert figures.spectra(result["windows"], result["mass"]).axes
+    found, written = jl.Hunt.open(stored / "hunt.json"), json.loads((stored / "hunt.json").read_text())
+    assert found.global_significance == written["global_significance"] and found.best.window == (3300, 3700)
+    assert found.settings["folds"] == written["folds"]
+    for cut, kept in zip(found.best_window.cuts, written["windows"][0]["cuts"], strict=True):
+        assert (list(cut.counts), list(cut.background)) == (kept["counts"], kept["background"])
+    assert len(found.plot()) == 3
