@@ -24,6 +24,10 @@ class Atlas(Tables, Additions, Hunting):
 
     Make one with `jetlens.build` and open it with `Atlas.open`. Columns are read from disk each time they
     are asked for. Wherever a method takes `rows`, they are row numbers, a slice or a boolean mask.
+
+    >>> atlas = Atlas.open("toy")
+    >>> atlas.to_pandas(["mass", "tau21"], rows=[3, 7]).shape
+    (2, 2)
     """
 
     @property
@@ -34,7 +38,18 @@ class Atlas(Tables, Additions, Hunting):
         return Plots(self.store)
 
     def copy(self, path: str | PathLike[str], *, overwrite: bool = False) -> Atlas:
-        """Copy the atlas to a new folder and open the copy. A shipped atlas must be copied to add to it."""
+        """Copy the atlas. A shipped atlas must be copied before anything can be added to it.
+
+        path       The new folder.
+        overwrite  Whether to replace an atlas that is there.
+
+        Returns the copy, opened.
+
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     Atlas.open("toy").copy(f"{folder}/mine.atlas").name
+        'mine'
+        """
         folder = Path(path).expanduser().resolve()
         with copying(self.store, folder, overwrite):
             pass
@@ -61,17 +76,34 @@ def build(
 ) -> Atlas:
     """Measure, embed and score jets, and store them as an atlas. An interrupted build resumes when rerun.
 
-    inputs       Whatever `read` takes, `Jets`, or a list of them. `options` are those of `read`.
+    inputs       Whatever `read` takes, `Jets`, or a list of them.
+    output       The folder of the new atlas.
     embeddings   Shipped names or folders, or a mapping from a name to either or to an `Embedder`. A
                  mapping to column names, as in {"mine": ("x", "y")}, makes the inputs flat tables or
-                 DataFrames; `geometries` then says which maps are not Euclidean.
+                 DataFrames.
     detectors    Shipped names or folders, or a mapping from a name to anything that `Atlas.score` takes.
                  The default is the shipped set for jets, and none for tables.
-    workers      The number of local Dask workers. With one, the build runs in this process.
+    geometries   For a table's maps that are not Euclidean, their geometry by name.
+    workers      The number of local worker processes. With one, the build runs in this process.
     scheduler    A Dask scheduler's address, cluster or client, in place of `workers`.
+    chunk_jets   The number of jets that are read and worked on at a time.
     compact      Keep only this many constituents of each jet, and round what is stored.
     rounded      Round as `compact` does, but keep every constituent.
+    kind         What a row is: "jets", "events" (for two jets each) or "images".
+    description  A line that `jetlens info` and the dashboard show.
+    overwrite    Whether to replace an atlas that is there, once the new one is complete.
     on_progress  Called with the number of chunks done and their total.
+    options      The keywords of `read`, such as `sample` and `role`.
+
+    Returns the `Atlas`, opened. The build warns if the jets are too soft or too full of pileup for the
+    standard kinds and the shipped detectors, and marks those in the atlas as not standard.
+
+    >>> import tempfile
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"u": [0.1, 0.7], "v": [0.4, 0.2], "is_signal": [0, 1], "score_mine": [1, 9]})
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     build(table, f"{folder}/my.atlas", embeddings={"plane": ("u", "v")})
+    <Atlas 'my': 2 jets, maps ('plane',), detectors ('mine',)>
     """
     from jetlens.building.build import build
     from jetlens.building.settings import Settings, by_name

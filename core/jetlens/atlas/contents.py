@@ -29,7 +29,16 @@ class Contents:
 
     @classmethod
     def open(cls, path: str | PathLike[str]) -> Self:
-        """Open the atlas in a folder, or a shipped one by its name, such as "jets"."""
+        """Open an atlas. Only its manifest is read now.
+
+        path  The atlas's folder, or a shipped name: "jets", "probes", "dijets" or "toy".
+
+        Returns the `Atlas`.
+
+        >>> import jetlens as jl
+        >>> jl.Atlas.open("toy").name
+        'toy'
+        """
         return cls(Store.open(path))
 
     def __len__(self) -> int:
@@ -49,7 +58,16 @@ class Contents:
         return self.store.manifest.to_dict()
 
     def reload(self) -> None:
-        """Catch up with what another process, such as `jetlens score`, has done to the atlas."""
+        """Catch up with what another process, such as `jetlens score`, has done to the atlas.
+
+        Returns nothing. Afterwards this object shows the folder as it is now.
+
+        >>> import jetlens as jl
+        >>> atlas = jl.Atlas.open("toy")
+        >>> atlas.reload()
+        >>> atlas.has_changed
+        False
+        """
         self.store.reload()
 
     @property
@@ -118,44 +136,110 @@ class Contents:
         return self.store.labels
 
     def events(self, *, across_samples: bool = False) -> np.ndarray:
-        """For each jet, the number of its event, counted from 0. Use it to keep an event's jets together.
+        """Number the events, for example to keep an event's jets in one fold.
 
-        Events are told apart by their whole key: file, run, luminosity block and number. Two samples that use
-        the same ids are taken to hold different events, unless `across_samples` is set.
+        across_samples  Whether jets of different samples that have the same ids are of one event.
+
+        Returns an integer for each jet, counted from 0. Events are told apart by their whole key: file,
+        run, luminosity block and number.
+
+        >>> import jetlens as jl
+        >>> atlas = jl.Atlas.open("toy")
+        >>> events = atlas.events()
+        >>> len(events) == len(atlas), int(events.min())
+        (True, 0)
         """
         return self.store.events(across_samples=across_samples)
 
     def column(self, name: str) -> np.ndarray:
-        """One column as a NumPy array, with a value for each jet.
+        """Read one column.
 
-        `is_signal` is False for unlabelled jets as well as for background. `labels` tells the two apart.
+        name  One of `columns`, such as "mass" or "score_autoencoder".
+
+        Returns a NumPy array with a value for each jet. `is_signal` is False for unlabelled jets as well as
+        for background; `labels` tells the two apart.
+
+        >>> import jetlens as jl
+        >>> atlas = jl.Atlas.open("toy")
+        >>> atlas.column("mass").shape == (len(atlas),)
+        True
         """
         return self.store.column(name)
 
     def points(self, embedding: str) -> np.ndarray:
-        """The jets' coordinates in an embedding, with one row for each jet."""
+        """Read the jets' coordinates in an embedding.
+
+        embedding  One of `embeddings`, such as "euclidean".
+
+        Returns an array with a row for each jet, and a column for each dimension.
+
+        >>> import jetlens as jl
+        >>> atlas = jl.Atlas.open("toy")
+        >>> atlas.points(atlas.maps[0]).shape == (len(atlas), 2)
+        True
+        """
         return self.store.points(embedding)
 
     def to_pandas(self, columns: Sequence[str] | None = None, rows: Rows = None) -> pd.DataFrame:
-        """The atlas as a DataFrame, or some of its `columns` and `rows`. The index is the row number."""
+        """Read the atlas, or part of it, as a table.
+
+        columns  The names of the columns. Default: all of `columns`.
+        rows     Row numbers, a slice or a boolean mask. Default: all.
+
+        Returns a DataFrame whose index is the row number.
+
+        >>> import jetlens as jl
+        >>> atlas = jl.Atlas.open("toy")
+        >>> table = atlas.to_pandas(["mass", "tau21"], rows=[3, 7])
+        >>> table.index.tolist(), table.columns.tolist()
+        ([3, 7], ['mass', 'tau21'])
+        """
         return self.store.to_pandas(columns, rows)
 
     def jets(
         self, rows: Rows = None, columns: Sequence[str] | None = None, *, fields: Sequence[str] | None = None
     ) -> Jets:
-        """The jets in `rows` with their constituents, as `Jets`.
+        """Read jets with their constituents.
 
-        `columns` names the per-jet columns to attach, which are otherwise the labels and ids. `fields` names
-        the particle fields to read, which are otherwise all that the atlas has.
+        rows     Row numbers, a slice or a boolean mask. Default: all.
+        columns  The per-jet columns to attach. Default: the labels and ids.
+        fields   The particle fields to read. Default: all that the atlas has.
+
+        Returns the `Jets`, in the order of `rows`.
+
+        >>> import jetlens as jl
+        >>> atlas = jl.Atlas.open("toy")
+        >>> atlas.jets([3, 7], columns=["mass"], fields=[])
+        <Jets: 2 jets, columns ['mass']>
         """
         return self.store.jets(rows, columns, fields=fields)
 
     def embedder(self, embedding: str) -> Embedder:
-        """The model that gave an embedding's coordinates, to place more jets on the same map."""
+        """Load the model that made a map, to place more jets on it.
+
+        embedding  One of `embeddings`. A map that came as bare coordinates has no model.
+
+        Returns the `Embedder`.
+
+        >>> import jetlens as jl
+        >>> atlas = jl.Atlas.open("toy")
+        >>> atlas.embedder(atlas.maps[0]).embed(atlas.jets([3, 7])).shape
+        (2, 2)
+        """
         return self.store.embedder(embedding)
 
     def slices(self, size: int = 32_768) -> Iterator[slice]:
-        """Slices that cover all the rows, so that you can go through the jets a piece at a time."""
+        """Go through the jets a piece at a time, to bound the memory that they take.
+
+        size  The most jets in a piece.
+
+        Returns an iterator of slices that cover all the rows, in order.
+
+        >>> import jetlens as jl
+        >>> atlas = jl.Atlas.open("toy")
+        >>> next(atlas.slices(100))
+        slice(0, 100, None)
+        """
         return self.store.slices(size)
 
     def export(
@@ -168,10 +252,24 @@ class Contents:
         constituents: bool = False,
         overwrite: bool = False,
     ) -> None:
-        """Write rows to a .parquet, .csv, .root or .h5 file, with their ids and the atlas's provenance.
+        """Write jets to a file, with their ids and the atlas's provenance.
 
-        `provenance` holds notes of your own to record beside that. With `constituents` the file also holds
-        each jet's particles and their fields, for a detector that runs elsewhere or for `jetlens.read`.
+        path          A name that ends in .parquet, .csv, .root or .h5.
+        rows          Row numbers, a slice or a boolean mask. Default: all.
+        provenance    Notes of your own, to record beside the atlas's.
+        columns       The columns to write besides the ids. Default: all.
+        constituents  Whether to add each jet's particles, for `jetlens.read` or a detector elsewhere.
+        overwrite     Whether to replace a file that exists.
+
+        Returns nothing. The file appears only once it is complete.
+
+        >>> import tempfile
+        >>> import jetlens as jl
+        >>> atlas = jl.Atlas.open("toy")
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     atlas.export(f"{folder}/picked.parquet", rows=[3, 7], columns=["mass"])
+        ...     pd.read_parquet(f"{folder}/picked.parquet")["row"].tolist()
+        [3, 7]
         """
         exports.export(
             self.store, Path(path).expanduser(), rows, provenance, columns, overwrite, constituents
@@ -186,8 +284,20 @@ class Contents:
         *,
         weighted: bool = True,
     ) -> hist.Hist:
-        """The weighted histogram of a column as a `hist.Hist`, to fit or to draw yourself.
+        """Fill a histogram of a column for each sample, to fit or to draw yourself.
 
-        Its axes are "samples" and "value", and it has errors and overflow bins. A NaN falls in no bin.
+        column    The name of a numeric column.
+        bins      The number of equal bins, or their ascending edges.
+        range     The (low, high) that equal bins cover. Default: that of the whole atlas.
+        rows      Row numbers, a slice or a boolean mask. Default: all.
+        weighted  Whether each jet counts with its weight, or once.
+
+        Returns a `hist.Hist` with the axes "samples" and "value", errors and overflow bins. A NaN falls in
+        no bin.
+
+        >>> import jetlens as jl
+        >>> atlas = jl.Atlas.open("toy")
+        >>> atlas.histogram("mass", bins=20, rows=slice(100), weighted=False).sum().value
+        100.0
         """
         return exports.histogram(self.store, column, bins, range, rows, weighted)

@@ -48,20 +48,36 @@ class Chunk:
 
 
 def read(data: Any, **options: Any) -> Jets:
-    """Read jets from a file, a folder, a glob or a list of those, or from an Awkward or NumPy array.
+    """Read jets from files or from an array. The format is recognised by its content.
 
-    The format is recognised by content. The options are those of `Source`: sample, role, weight, units,
-    columns, collection, tree, extra, cluster, radius, max_jets, min_pt and fields.
+    data        A file, a folder, a glob or a list of those; or an Awkward array, a NumPy array or a
+                DataFrame. The parts in a Parquet folder are one data set.
 
-    `jets.columns` holds sample, is_signal, weight, event and jet, then run and lumi if the file has them, and
-    any extra columns. `jets.fields` holds what the file says of each particle besides its momentum. Jets that
-    cannot be used are left out, with a warning that counts them. Choices that were made for you are logged
-    to the logger "jetlens" at level INFO.
+    These keywords apply to every input:
+
+    sample      The sample name of all the jets. Default: the file's own, or else the file's name.
+    role        "signal", "background" or "unlabelled". Default: the file's own labels.
+    weight      A factor on the file's own weights.
+    units       "GeV" (the default) or "MeV".
+    columns     The file's names for coordinates, ids and fields, as in {"pt": "c_pt", "event": "evt"}.
+    collection  The jets of a Delphes or NanoAOD file. Default: the large-radius ones.
+    tree        The ROOT tree or HDF5 group, where there are several.
+    extra       Names or patterns of further per-jet columns to keep. Default: the format's own choice.
+    cluster     Whether the entries are whole events, to be clustered with anti-kT.
+    radius      The R of the jets. Default: the format's own, or else 0.8.
+    max_jets    How many leading jets of a whole event to keep: 2, or None for all.
+    min_pt      The least pT of those jets, in GeV. Default: 20.
+    fields      Whether to read the particles' charge, type and impact parameters. Default: True.
+
+    Returns `Jets`, whose `columns` are sample, is_signal, weight, event and jet, then run and lumi if the
+    file has them, and any extra columns. Jets that cannot be used are left out, with a warning that counts
+    them. Choices that were made for you are logged to the logger "jetlens" at level INFO.
 
     >>> import awkward as ak
     >>> particles = ak.Array([[{"pt": 300.0, "eta": 0.1, "phi": 2.0}, {"pt": 90.0, "eta": 0.3, "phi": 2.2}]])
-    >>> read(particles, sample="W", role="signal").columns.iloc[0].tolist()[:2]
-    ['W', np.True_]
+    >>> jets = read(particles, sample="W", role="signal")
+    >>> jets.counts.tolist(), jets.columns["sample"].tolist(), jets.columns["is_signal"].tolist()
+    ([2], ['W'], [True])
     """
     if _names_files(data):
         inputs = data if isinstance(data, list | tuple) else [data]
@@ -145,8 +161,6 @@ def _chunks(file: Container, layout: Layout, source: Source, chunk_jets: int) ->
             f"Clustered events with anti-kT R = {radius:g}, and kept {kept} above {source.min_pt:g} GeV."
         )
     if layout.cuts is not None:
-        if file.kind != "CSV":  # whose rows cannot be counted without reading them
-            file.entries(layout.anchor)
         return [
             Chunk(source, layout.name, start, stop, tuple(notes), (first_row, last_row))
             for (start, first_row), (stop, last_row) in itertools.pairwise(layout.cuts(chunk_jets))

@@ -132,7 +132,7 @@ def class_flags(names: Iterable[str]) -> list[str]:
 
 def is_background_class(name: str) -> bool:
     """Whether a class is QCD of any flavour, or is called background."""
-    return bool(_BACKGROUND_CLASS.fullmatch(_words(name.removeprefix("label_"))))
+    return bool(_BACKGROUND_CLASS.fullmatch(name.removeprefix("label_").lower()))
 
 
 def is_origin(name: str) -> bool:

@@ -71,9 +71,17 @@ class Jets:
         columns: pd.DataFrame | None = None,
         fields: Fields | None = None,
     ) -> Jets:
-        """Make jets from rows of pT, eta, phi and optionally mass, and the number of rows in each jet.
+        """Make jets from one long list of particles.
 
-        Each of `fields` has one value for each row. A row whose pT is 0 or masked is padding.
+        particles  Rows of pT [GeV], eta, phi and optionally mass. A row whose pT is 0 or masked is padding.
+        counts     The number of rows in each jet.
+        columns    A DataFrame with a row for each jet.
+        fields     Further values by name, such as charge, each with one value for each row.
+
+        Returns the `Jets`, with each jet's particles sorted by pT.
+
+        >>> Jets.from_flat([[10, 0.1, 0], [90, 0, 0], [50, 1, 2]], counts=[2, 1]).particles[:, 0].tolist()
+        [90.0, 10.0, 50.0]
         """
         given = _unmasked(particles)
         counts = np.asarray(counts, dtype=np.int64)
@@ -88,11 +96,18 @@ class Jets:
     def from_padded(
         cls, array: ArrayLike, columns: pd.DataFrame | None = None, fields: Fields | None = None
     ) -> Jets:
-        """Make jets from an array of the shape (jets, particles, 3), with pT [GeV], eta and phi.
+        """Make jets from an array in which every jet has the same number of slots.
 
-        The particles may come in any order, and one with a pT of 0 is padding. A fourth value is the
-        particle's mass. Each of `fields` has the shape (jets, particles), and `columns` has a row for each
-        jet.
+        array    The shape (jets, slots, 3), with pT [GeV], eta and phi, in any order of particles. A pT of
+                 0 is padding. A fourth value is the particle's mass.
+        columns  A DataFrame with a row for each jet.
+        fields   Further values by name, such as charge, each of the shape (jets, slots).
+
+        Returns the `Jets`, with each jet's particles sorted by pT. If the padding shows that the slots have
+        a fixed meaning, each particle's own is kept as the field `slot`.
+
+        >>> Jets.from_padded([[[90, 0, 0], [10, 0.1, 0]], [[50, 1, 2], [0, 0, 0]]]).counts.tolist()
+        [2, 1]
         """
         padded = _unmasked(array)
         if padded.ndim != 3 or padded.shape[2] not in (3, 4):
@@ -111,7 +126,18 @@ class Jets:
         columns: pd.DataFrame | None = None,
         fields: Fields | None = None,
     ) -> Jets:
-        """Make jets from rows of px, py, pz and E, and the number of rows in each jet."""
+        """Make jets from one long list of four-momenta.
+
+        momenta    Rows of px, py, pz and E, in GeV.
+        counts     The number of rows in each jet.
+        columns    A DataFrame with a row for each jet.
+        fields     Further values by name, such as charge, each with one value for each row.
+
+        Returns the `Jets`, with each jet's particles sorted by pT.
+
+        >>> Jets.from_momenta([[3, 0, 0, 5]], counts=[1]).constituents(0).tolist()
+        [[3.0, 0.0, 0.0, 4.0]]
+        """
         px, py, pz, energy = np.asarray(_unmasked(momenta, leading=2), dtype=np.float64).T
         pt = np.hypot(px, py)
         with np.errstate(all="ignore"):
@@ -121,7 +147,16 @@ class Jets:
 
     @classmethod
     def concatenate(cls, parts: Sequence[Jets]) -> Jets:
-        """The jets of all parts, in order. A field is NaN for the particles of a part that lacks it."""
+        """Put sets of jets end to end.
+
+        parts  The sets of `Jets`, in order.
+
+        Returns one `Jets`. A column or field is NaN for a part that lacks it.
+
+        >>> jets = Jets.from_flat([[90, 0, 0], [10, 0.1, 0], [50, 1, 2]], counts=[2, 1])
+        >>> Jets.concatenate([jets, jets[0]]).counts.tolist()
+        [2, 1, 2]
+        """
         if not parts:
             return cls(np.empty((0, 4)), np.zeros(1, np.int64))
         gaps = [np.broadcast_to(np.float32(np.nan), len(part.particles)) for part in parts]
@@ -151,7 +186,17 @@ class Jets:
         return self._leading(rows, self.counts[rows])
 
     def view(self, start: int, stop: int) -> Jets:
-        """The jets from `start` to `stop`. They share their particles' memory with these."""
+        """Take consecutive jets without copying their particles.
+
+        start  The first row.
+        stop   The row after the last.
+
+        Returns `Jets` that share their memory with these.
+
+        >>> jets = Jets.from_flat([[90, 0, 0], [10, 0.1, 0], [50, 1, 2]], counts=[2, 1])
+        >>> jets.view(1, 2).counts.tolist()
+        [1]
+        """
         rows, within = slice(start, stop), slice(self.offsets[start], self.offsets[stop])
         return Jets(
             self.particles[within],
@@ -163,7 +208,16 @@ class Jets:
         )
 
     def truncated(self, most: int | np.ndarray) -> Jets:
-        """The same jets with only their `most` hardest constituents: one number, or one for each jet."""
+        """Keep only the hardest constituents.
+
+        most  How many to keep: one number, or one for each jet.
+
+        Returns the shortened `Jets`.
+
+        >>> jets = Jets.from_flat([[90, 0, 0], [10, 0.1, 0], [50, 1, 2]], counts=[2, 1])
+        >>> jets.truncated(1).particles[:, 0].tolist()
+        [90.0, 50.0]
+        """
         return self._leading(np.arange(len(self)), np.minimum(self.counts, most))
 
     def _leading(self, rows: np.ndarray, counts: np.ndarray) -> Jets:
@@ -186,32 +240,95 @@ class Jets:
         return np.diff(_offsets(bad)[self.offsets]) == 0
 
     def constituents(self, row: int) -> np.ndarray:
-        """The particles of one jet, hardest first, as rows of pT, eta, phi and mass."""
+        """Look at the particles of one jet.
+
+        row  The jet's row. A negative one counts from the end.
+
+        Returns an array with a row of pT, eta, phi and mass for each particle, hardest first.
+
+        >>> jets = Jets.from_flat([[90, 0, 0], [10, 0.1, 0], [50, 1, 2]], counts=[2, 1])
+        >>> jets.constituents(-1).tolist()
+        [[50.0, 1.0, 2.0, 0.0]]
+        """
         row = range(len(self))[row]
         return self.particles[self.offsets[row] : self.offsets[row + 1]]
 
     def assign(self, **columns: Any) -> Jets:
-        """The same jets with these per-jet columns added or replaced."""
+        """Add or replace per-jet columns.
+
+        columns  By name, one value for all the jets, or one for each.
+
+        Returns new `Jets` with the same particles.
+
+        >>> jets = Jets.from_flat([[90, 0, 0], [10, 0.1, 0], [50, 1, 2]], counts=[2, 1])
+        >>> jets.assign(sample="QCD", weight=[0.5, 2]).columns["weight"].tolist()
+        [0.5, 2.0]
+        """
         return self.with_columns(self.columns.assign(**columns))
 
     def with_columns(self, columns: pd.DataFrame | None) -> Jets:
-        """The same jets with this table in place of their per-jet columns."""
+        """Replace all the per-jet columns.
+
+        columns  A DataFrame with a row for each jet, or None for no columns.
+
+        Returns new `Jets` with the same particles.
+
+        >>> jets = Jets.from_flat([[90, 0, 0], [10, 0.1, 0], [50, 1, 2]], counts=[2, 1])
+        >>> jets.with_columns(pd.DataFrame({"event": [7, 8]}))
+        <Jets: 2 jets, columns ['event']>
+        """
         return Jets(self.particles, self.offsets, columns, self.fields, self.radius, self.is_truncated)
 
     def with_fields(self, fields: Fields | None) -> Jets:
-        """The same jets with these particle fields in place of their own."""
+        """Replace all the particle fields.
+
+        fields  By name, a value for each row of `particles`; or None for no fields.
+
+        Returns new `Jets` with the same particles.
+
+        >>> jets = Jets.from_flat([[90, 0, 0], [10, 0.1, 0], [50, 1, 2]], counts=[2, 1])
+        >>> jets.with_fields({"charge": [1, 0, -1]}).fields["charge"].tolist()
+        [1.0, 0.0, -1.0]
+        """
         return Jets(self.particles, self.offsets, self.columns, fields, self.radius, self.is_truncated)
 
     def with_radius(self, radius: ArrayLike | None) -> Jets:
-        """The same jets, known to have been clustered with this radius."""
+        """Record the radius with which the jets were clustered, which normalises their taus.
+
+        radius  One R, or one for each jet; or None if it is unknown.
+
+        Returns new `Jets` with the same particles.
+
+        >>> jets = Jets.from_flat([[90, 0, 0], [10, 0.1, 0], [50, 1, 2]], counts=[2, 1])
+        >>> jets.with_radius(1.0).radius.tolist()
+        [1.0, 1.0]
+        """
         return Jets(self.particles, self.offsets, self.columns, self.fields, radius, self.is_truncated)
 
     def with_truncation(self, is_truncated: ArrayLike | None) -> Jets:
-        """The same jets, of which those marked are known to lack their softest constituents."""
+        """Record which jets are known to lack their softest constituents.
+
+        is_truncated  One boolean, or one for each jet; or None if all are whole.
+
+        Returns new `Jets` with the same particles.
+
+        >>> jets = Jets.from_flat([[90, 0, 0], [10, 0.1, 0], [50, 1, 2]], counts=[2, 1])
+        >>> jets.with_truncation([True, False]).is_truncated.tolist()
+        [True, False]
+        """
         return Jets(self.particles, self.offsets, self.columns, self.fields, self.radius, is_truncated)
 
     def warn_if_truncated(self, consequence: str, needed: int | None = None) -> None:
-        """Warn if some jets were cut short at fewer than the `needed` constituents. None stands for all."""
+        """Warn before a calculation that needs constituents which some of the jets have lost.
+
+        consequence  What follows for the result, as the end of a sentence that starts with "So".
+        needed       How many of the hardest constituents the calculation uses. None stands for all.
+
+        Returns nothing, and is silent if no jet is affected.
+
+        >>> jets = Jets.from_flat([[90, 0, 0], [10, 0.1, 0], [50, 1, 2]], counts=[2, 1])
+        >>> jets.with_truncation([True, False]).warn_if_truncated("the leading particle is wrong", needed=1)
+        """
         short = self.is_truncated if needed is None else self.is_truncated & (self.counts < needed)
         if short.any():
             message = (
@@ -221,11 +338,30 @@ class Jets:
             warnings.warn(message, JetlensWarning, stacklevel=3)
 
     def to_padded(self, width: int | None = None) -> np.ndarray:
-        """The pT, eta and phi of each jet's `width` hardest constituents, in an array padded with zeros."""
+        """Lay out the momenta as a network usually takes them.
+
+        width  The number of slots, which hold the hardest particles. Default: enough for every jet.
+
+        Returns an array of the shape (jets, width, 3), with pT, eta and phi, padded with zeros.
+
+        >>> jets = Jets.from_flat([[90, 0, 0], [10, 0.1, 0], [50, 1, 2]], counts=[2, 1])
+        >>> jets.to_padded(3)[..., 0].tolist()
+        [[90.0, 10.0, 0.0], [50.0, 0.0, 0.0]]
+        """
         return self.pad(self.particles[:, :3], width)
 
     def pad(self, values: np.ndarray, width: int | None = None) -> np.ndarray:
-        """Lay out a value for each particle, such as a field, as (jets, width), with zeros as padding."""
+        """Lay out any value of the particles, such as a field, as `to_padded` lays out their momenta.
+
+        values  An array with an entry for each row of `particles`.
+        width   The number of slots. Default: enough for every jet.
+
+        Returns an array of the shape (jets, width, ...), padded with zeros.
+
+        >>> jets = Jets.from_flat([[90, 0, 0], [10, 0.1, 0], [50, 1, 2]], counts=[2, 1])
+        >>> jets.pad(np.array([1, -1, 1])).tolist()
+        [[1, -1], [1, 0]]
+        """
         counts = self.counts
         width = int(counts.max(initial=0)) if width is None else width
         present = np.arange(width) < counts[:, None]
@@ -234,7 +370,14 @@ class Jets:
         return padded
 
     def to_awkward(self) -> ak.Array:
-        """The jets as an Awkward array, whose particles have pt, eta, phi, mass and the fields."""
+        """Convert the particles for use with Awkward Array, vector or FastJet.
+
+        Returns a list of records for each jet, with pt, eta, phi, mass and the fields.
+
+        >>> jets = Jets.from_flat([[90, 0, 0], [10, 0.1, 0], [50, 1, 2]], counts=[2, 1])
+        >>> jets.to_awkward()["pt"].tolist()
+        [[90.0, 10.0], [50.0]]
+        """
         import awkward as ak
 
         values = dict(zip(MOMENTUM_NAMES[:4], self.particles.T.copy(), strict=True)) | self.fields

@@ -30,11 +30,13 @@ LABELS = {name: label for name, (label, _) in OBSERVABLES.items()}
 
 
 def observables(jets: Jets, radius: float | None = None) -> pd.DataFrame:
-    """Measure jets. The table has their kinematics, soft-drop mass, shapes and N-subjettiness, or NaN.
+    """Measure the kinematics, soft-drop mass, shapes and N-subjettiness of jets.
 
-    tau1..tau4 use one-pass kT axes with beta = 1, and soft drop has z_cut = 0.1 and beta = 0, as in CMS
-    NanoAOD. The taus are normalised with R0 = `radius`. By default that is each jet's own radius, or 0.8 if
-    it is unknown.
+    jets    The `Jets` to measure.
+    radius  The R0 that normalises the taus. Default: each jet's own radius, or 0.8 if that is unknown.
+
+    Returns a DataFrame with a row for each jet, and NaN where a value is undefined. As in CMS NanoAOD,
+    tau_N = sum(pT dR) / (R0 sum(pT)) uses one-pass kT axes, and soft drop has z_cut = 0.1 and beta = 0.
 
     >>> jets = Jets.from_padded([[[300, 0, 0], [100, 0.4, 0]]])
     >>> observables(jets).loc[0, ["pt", "mass", "tau21", "tau32"]].round(2).tolist()

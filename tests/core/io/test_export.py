@@ -192,3 +192,18 @@ def test_histograms_carry_weights_errors_and_overflow(tmp_path):
             values, np.histogram(table["m"], edges, weights=table["weight"] ** power)[0]
         )
     assert atlas.histogram("mass", weighted=False).values().sum() == 500
+
+
+@pytest.mark.parametrize("suffix", ["root", "h5"])
+def test_names_in_any_script_are_kept(tmp_path, suffix):
+    jets = jl.Jets.from_padded([[[500, 0, 0], [300, 0.1, 0]]], fields={"заряд": [[1, -1]]})
+    names = {"τ₂₁": 0.25, "質量": 80.0, "द्रव्यमान": 3.0}
+    export_table(tmp_path / f"jets.{suffix}", [jets.assign(**names)], {})
+    again = jl.read(tmp_path / f"jets.{suffix}")
+    assert again.columns.loc[0, list(names)].to_dict() == names and again.fields["заряд"].tolist() == [1, -1]
+
+
+@pytest.mark.parametrize("bins", [0, -3, 10**9, 2.5, [3, 2, 1], [1]])
+def test_absurd_bins_are_refused(bins):
+    with pytest.raises(jl.JetlensError, match="bins"):
+        jl.Atlas.open("toy").histogram("mass", bins)

@@ -19,6 +19,7 @@ from jetlens.errors import JetlensError
 _DAMAGE = (EOFError, csv.Error, lzma.LZMAError, struct.error, zipfile.BadZipFile, zlib.error)
 # The libraries that decode files, and raise every kind of exception for a damaged one.
 _DECODERS = ("uproot", "h5py", "pyarrow", "pyhepmc", "zipfile", "pickletools", "json", "numpy.lib")
+_READ_NO_FILE = ("memory", "flat", "cells")
 # How HDF5 says that it lacks the plugin for a compression.
 _MISSING_FILTER = ("required filter", "can't open directory", "can't find plugin")
 
@@ -61,6 +62,7 @@ def _came_from_decoding(error: Exception) -> bool:
     """Whether the last thing that jetlens did was to ask a library for the content of a file."""
     modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
     own = [at for at, name in enumerate(modules) if name.startswith("jetlens.")]
-    if not own or not modules[own[-1]].startswith("jetlens.io.containers."):
+    package, _, module = modules[own[-1]].rpartition(".") if own else ("", "", "")
+    if package != __package__ or module in _READ_NO_FILE:
         return False
     return any(name.startswith(_DECODERS) for name in modules[own[-1] + 1 : own[-1] + 2])

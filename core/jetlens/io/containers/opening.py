@@ -39,10 +39,15 @@ def _open_parts(path: Path) -> Container:
     return Parquet(files)
 
 
+def _refuse_tar(head: bytes) -> None:
+    """HDF5 would take the archive's header for a user block, and read its first file alone."""
+    if head[257:263] in (b"ustar\0", b"ustar "):
+        raise JetlensError("it is a tar archive. Unpack it, and give the files that it holds.")
+
+
 def _refuse_packed(path: Path, head: bytes) -> None:
     """`head` is the start of the file's content, after any decompression."""
-    if head[257:262] == b"ustar":
-        raise JetlensError("it is a tar archive. Unpack it, and give the files that it holds.")
+    _refuse_tar(head)
     for start, kind in _BINARY.items():
         if head.startswith(start):
             raise JetlensError(
@@ -56,6 +61,7 @@ def _open(path: Path, tree: str | None, jets: bool, units: str) -> Container:
         return _open_parts(path)
     with path.open("rb") as stream:
         head = stream.read(4096)
+    _refuse_tar(head)
     if head.startswith(b"PAR1"):
         from jetlens.io.containers.parquet import Parquet
 

@@ -32,6 +32,8 @@ _ROWS_PER_JET = 100  # bounds a chunk of few but long entries, such as whole eve
 
 def long_form(file: Container, source: Source, coordinates: Mapping[str, str]) -> Layout:
     anchor = next(iter(coordinates.values()))
+    if file.kind != "CSV":  # whose rows cannot be counted without reading them
+        file.entries(anchor)
     chosen = per_jet_columns(file, source, anchor, coordinates.values())
     if "event" not in chosen and "jet" not in chosen:
         raise JetlensError(
