@@ -1,10 +1,11 @@
-"""Scoring an atlas with ParticleNet, against the bare network on tensors that are ready.
+"""Scoring probe jets with the published ParticleNet, against the bare network on tensors that are ready.
 
-    python tests/benchmarks/network.py [JETS] [REPEATS]
+    python tests/benchmarks/network.py WEIGHTS [JETS] [onnx]
 
-The network is weaver's ParticleNet at its published size, with 17 features of 128 particles. The bare loop
-only calls it, in the same batches. Scoring also reads the jets from disk, computes their features, hashes the
-weights and writes the scores. The two take turns, and each is credited with its fastest run.
+WEIGHTS is ParticleNet_kin.pt or ParticleNet_kinpid.pt. The jets are spread evenly over the probes. The bare
+loop only calls the network, on 128 particles in batches of 64. Scoring also reads the jets from disk,
+computes their features, hashes the weights, proves that the padding can be cut and writes the scores. With
+`onnx`, both run the network's ONNX export. The times are CPU times.
 """
 
 import sys
@@ -14,58 +15,62 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import torch
-from weaver.nn.model.ParticleNet import ParticleNet
 
 import jetlens as jl
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from particle_networks import jets_with_fields
+from published_networks import particlenet
 
-PARTICLES, BATCH = 128, 64
-FEATURES = """log_pt log_energy log_pt_rel log_energy_fraction delta_r charge is_charged_hadron
-    is_neutral_hadron is_photon is_electron is_muon tanh_d0 d0_error tanh_dz dz_error delta_eta delta_phi"""
-INPUTS = {"points": ["delta_eta", "delta_phi"], "features": FEATURES.split(), "mask": ["mask"]}
+BATCH = 64
 
 
 def seconds(work):
-    start = time.perf_counter()
+    start = time.process_time()
     result = work()
-    return time.perf_counter() - start, result
+    return time.process_time() - start, result
 
 
-def main(count=128, repeats=3):
-    torch.manual_seed(0)
-    blocks = [(16, (width,) * 3) for width in (64, 128, 256)]
-    module = ParticleNet(
-        17, 10, blocks, [(256, 0.1)], use_fusion=False, trim=False, for_inference=True
-    ).eval()
-    score = jl.detectors.Classes(against=0)
-    network = jl.detectors.Network(
-        module, INPUTS, PARTICLES, score=score, channels_first=True, batch_size=BATCH
-    )
+def exported(network, example, path):
+    """The network as an ONNX file, and a function that calls it bare."""
+    names = list(network.inputs)
+    axes = {name: {0: "jets", 2: "particles"} for name in names}
+    torch.onnx.export(network.model.module, example, path, input_names=names, dynamic_axes=axes, dynamo=False)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    session = onnxruntime.InferenceSession(path, options)
 
-    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
-        atlas = jl.build(jets_with_fields(count, particles=100), Path(folder) / "a", ["euclidean"], [])
+    def call(*batch):
+        return session.run(None, {name: each.numpy() for name, each in zip(names, batch, strict=True)})[0]
+
+    return jl.detectors.Network(path, network.inputs, 128, score=network.scores, channels_first=True), call
+
+
+def main(weights, count="400", kind="torch"):
+    network, probes = particlenet(weights), jl.Atlas.open("probes")
+    jets = probes.jets(np.linspace(0, len(probes) - 1, int(count)).astype(int), [])
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"), torch.no_grad():
+        atlas = jl.build(jets, Path(folder) / "a", ["euclidean"], [])
         arrays = network.arrays(atlas.jets(None, atlas.observables)).values()
         batches = list(zip(*(torch.tensor(each).float().split(BATCH) for each in arrays), strict=True))
+        call = network.model.module
+        if kind == "onnx":
+            network, call = exported(network, tuple(each[:2] for each in batches[0]), Path(folder) / "a.onnx")
+        call(*(each[:2] for each in batches[0]))
+        alone, bare = seconds(lambda: np.concatenate([np.asarray(call(*batch)) for batch in batches]))
+        scoring, _ = seconds(lambda: atlas.score(network, "net"))
+        difference = np.abs(atlas.column("score_net") - (1 - bare[:, 0])).max()
 
-        @torch.no_grad()
-        def bare():
-            return torch.cat([module(*batch) for batch in batches]).numpy()
-
-        def through_jetlens():
-            atlas.score(network, "net", overwrite=True, on_progress=lambda done, total: None)
-
-        runs = [(seconds(bare), seconds(through_jetlens)) for _ in range(repeats)]
-        np.testing.assert_allclose(atlas.column("score_net"), 1 - runs[0][0][1][:, 0], atol=1e-5)
-
-    alone, scoring = (min(run[side][0] for run in runs) for side in (0, 1))
-    weights = sum(each.numel() for each in module.parameters())
-    print(f"ParticleNet of {weights:,} weights, {count:,} jets, {torch.get_num_threads()} threads")
-    print(f"The bare network: {alone:.2f} s. Scoring the atlas: {scoring:.2f} s.")
-    print(f"Scoring takes {scoring / alone:.2f} times as long. The target is at most 1.2.")
+    filled = np.minimum(jets.counts, 128).mean()
+    print(
+        f"ParticleNet in {kind}, {len(jets):,} jets of {filled:.0f} particles on average"
+    )
+    print(
+        f"The bare network: {alone:.2f} s. Scoring: {scoring:.2f} s. Ratio: {scoring / alone:.2f}."
+    )
+    print(f"The largest difference between their scores is {difference:.1e}.")
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])

@@ -10,6 +10,7 @@ from .jet.registry import load as load
 from .jet.trees import IsolationForest as IsolationForest
 from .jet.trees import XGBoost as XGBoost
 from .jet.wide import Wide as Wide
+from .network.images import JetImage as JetImage
 from .network.network import Network as Network
 from .network.outputs import Classes as Classes
 from .network.outputs import Output as Output

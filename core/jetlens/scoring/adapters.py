@@ -64,7 +64,9 @@ def adapt(
 
 
 class Adapter:
-    """A function of a DataFrame of the jets' features."""
+    """A function of a DataFrame of the jets' features. It is given `piece` jets at a time."""
+
+    piece = 32_768
 
     def __init__(self, model: Any, features: list[str]):
         self.model, self.features = model, features
@@ -124,6 +126,8 @@ class FunctionOfJets(Adapter):
 
 class OwnDetector(FunctionOfJets):
     """A `JetDetector`, alone or as the last step of a pipeline."""
+
+    piece = 8192  # Some are slow, and progress is reported and kept by the piece.
 
     def origin(self) -> dict[str, Any]:
         return {"origin": f"jetlens {type(self.model).__name__}"}
@@ -209,7 +213,8 @@ def _fitted_on(model: Any) -> list[str] | None:
 
 
 def _estimator_features(atlas: Store, model: Any, train: bool) -> list[str]:
-    if not train and (names := _fitted_on(model)) is not None:
+    names = None if train else _fitted_on(model)
+    if names is not None:
         return names
     if not train and any(hasattr(each, "n_features_in_") for each in estimators.layers(model)):
         raise JetlensError("The estimator was fitted on an array. Name its columns, in order, in features=.")

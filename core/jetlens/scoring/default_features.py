@@ -19,7 +19,8 @@ def default_features(atlas: Store) -> list[str]:
     if atlas.has_constituents:
         return [name for name in atlas.observables if name in LABELS and name not in ("eta", "phi")]
     names, labels = [name for name in atlas.observables if not is_bookkeeping(name)], atlas.labels
-    if telling := [name for name in names if _gives_labels_away(atlas.column(name), labels)]:
+    telling = [name for name in names if _gives_labels_away(atlas.column(name), labels)]
+    if telling:
         message = (
             "Left out of the features, for giving the labels away or only counting the rows: "
             f"{', '.join(telling)}. Choose the features yourself with --features."

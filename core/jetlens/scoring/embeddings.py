@@ -45,7 +45,8 @@ class DistortionMeter:
         """None where no two jets differ."""
         clouds = model.preprocess(self._jets) if model else preprocess(self._jets)
         first, second = self._pairs
-        if (key := clouds.tobytes()) not in self._solved:
+        key = clouds.tobytes()
+        if key not in self._solved:
             self._solved[key] = emd_pairs(clouds, first, second)
         figures = summarise(geometry.distance(points[first], points[second]), self._solved[key])
         return figures | {"n_jets": len(clouds)} if np.isfinite(list(figures.values())).all() else None
@@ -112,7 +113,8 @@ def add_embedding(
             raise JetlensError(
                 f"Expected coordinates of shape ({len(store)}, 2 or more), got {points.shape}."
             )
-        if bad := np.count_nonzero(~np.isfinite(points).all(axis=1)):
+        bad = np.count_nonzero(~np.isfinite(points).all(axis=1))
+        if bad:
             raise JetlensError(
                 f"{bad:,} jets have non-finite coordinates in {name!r}. Every jet needs a place."
             )
@@ -151,7 +153,8 @@ def _embed(store: Store, model: Embedder, on_progress: Callable[[int, int], None
 
 def enter_embedding(manifest: Manifest, name: str, described: EmbeddingInfo) -> None:
     """List an embedding in the manifest, in place of any that had its name."""
-    if replaced := manifest.embeddings.get(name):
+    replaced = manifest.embeddings.get(name)
+    if replaced:
         # Its local distortion would pass for that of the new map.
         for column in (*replaced.columns, columns.DISTORTION_PREFIX + name):
             manifest.columns.pop(column, None)

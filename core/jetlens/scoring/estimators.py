@@ -43,7 +43,8 @@ def layers(model: Any) -> Iterator[Any]:
         inner = [each[-1] if isinstance(each, tuple) and each else each for each in inner]  # (name, model)
     inner = list(filter(is_estimator, inner))
     # A wrapper may hold a scaler beside its detector.
-    for each in sorted(inner, key=lambda each: not hasattr(each, "score_samples"))[:1]:
+    detectors = [each for each in inner if hasattr(each, "score_samples")]
+    for each in (detectors or inner)[:1]:
         yield from layers(each)
 
 

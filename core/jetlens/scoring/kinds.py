@@ -1,9 +1,13 @@
 """Giving the jets of an atlas their kinds, for an atlas that was built without them."""
 
+import warnings
+
 import numpy as np
 
-from jetlens.errors import JetlensError
+from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.kinds.catalogue import Kinds
+from jetlens.scoring import suitability
+from jetlens.scoring.pieces import sample_of
 from jetlens.store.additions import add_columns, check_free
 from jetlens.store.columns import KIND
 from jetlens.store.manifest import KindsEntry
@@ -22,4 +26,8 @@ def add_kinds(store: Store, overwrite: bool, on_progress: Progress) -> None:
         on_progress(rows.stop, len(store))
     store.warn_if_truncated("some jets get another kind than the whole jet would")
     record = KindsEntry(catalogue=catalogue.name, max_per_jet=store.truncation)
+    reason = suitability.why_kinds_are_unfit(suitability.tally(sample_of(store)))
+    if reason:
+        record.unfit = reason
+        warnings.warn(f"{reason} A breadth over them is not the standard one.", JetlensWarning, stacklevel=3)
     add_columns(store, {KIND: np.concatenate(pieces)}, overwrite, {}, record)

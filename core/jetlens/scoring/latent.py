@@ -47,6 +47,7 @@ class LatentVectors:
                 f"The latent vector has {self.dim} dimensions for some jets and {vectors.shape[1]} for "
                 "others. Pool it over the particles."
             )
+        vectors = vectors.astype(np.float32)
         self._file.seek(first_row * vectors[0].nbytes)
         self._file.write(vectors.tobytes())
 

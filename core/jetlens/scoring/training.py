@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from jetlens.errors import JetlensError, JetlensWarning
+from jetlens.evaluation.folds import MAX_FOLDS, background_or_unlabelled, deal_folds
 from jetlens.scoring.adapters import Adapter
 from jetlens.store.store import Store
 
-MAX_FOLDS = 100
 MIN_TRAINING_JETS = 10
 
 
@@ -33,10 +33,16 @@ def train_out_of_fold(
     if training.max_train < MIN_TRAINING_JETS:
         raise JetlensError(f"--max-train must be at least {MIN_TRAINING_JETS}, not {training.max_train}.")
     events = atlas.events(across_samples=True)
-    fold, labels = assign_folds(events, training.folds, training.seed), atlas.labels
+    n_events = len(pd.unique(events))
+    if not 2 <= training.folds <= min(n_events, MAX_FOLDS):
+        raise JetlensError(
+            f"Cannot make {training.folds} folds of {n_events:,} events. Use fewer, from 2 to {MAX_FOLDS}."
+        )
+    fold, labels = deal_folds(events, training.folds, training.seed), atlas.labels
     usable, trained_on = _training_jets(labels, adapter)
     weights = atlas.column("weight") if training.weighted else np.ones(len(atlas))
-    if negative := np.count_nonzero(usable & (weights < 0)):
+    negative = np.count_nonzero(usable & (weights < 0))
+    if negative:
         message = (
             f"{negative:,} of {usable.sum():,} training jets have a negative weight, which a detector cannot "
             "learn from. They are left out of the training, and are scored like the rest."
@@ -52,25 +58,10 @@ def train_out_of_fold(
     return fold, models, {"trained_on": trained_on, **asdict(training)}
 
 
-def assign_folds(events: np.ndarray, folds: int, seed: int) -> np.ndarray:
-    """Jets of the same event share a fold, so that no model scores a jet whose partner it has seen.
-
-    >>> fold = assign_folds(np.array([7, 7, 3, 3, 9, 9]), 3, 0)
-    >>> sorted(fold[::2].tolist()), bool((fold[::2] == fold[1::2]).all())
-    ([0, 1, 2], True)
-    """
-    codes, distinct = pd.factorize(events, use_na_sentinel=False)
-    if not 2 <= folds <= min(len(distinct), MAX_FOLDS):
-        raise JetlensError(
-            f"Cannot make {folds} folds of {len(distinct):,} events. Use fewer, from 2 to {MAX_FOLDS}."
-        )
-    return (np.random.default_rng(seed).permutation(len(distinct)) % folds).astype(np.int8)[codes]
-
-
 def _training_jets(labels: np.ndarray, adapter: Adapter) -> tuple[np.ndarray, str]:
     if adapter.supervised:
         return labels >= 0, "signal against background"
-    return (labels == 0, "background") if (labels == 0).any() else (labels < 0, "unlabelled jets")
+    return background_or_unlabelled(labels), "background" if (labels == 0).any() else "unlabelled jets"
 
 
 def _draw(

@@ -1,10 +1,11 @@
-"""Telling whether a detector would answer differently had a compact atlas kept every constituent."""
+"""Telling whether a detector would answer differently had a compact atlas kept all that it has lost."""
 
 import warnings
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from jetlens.detectors.network.masses import WHY_NO_MASSES, hangs_on_masses
 from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.jets.container import Jets
 from jetlens.store.store import Rows, Store
@@ -19,14 +20,28 @@ def read_jets(atlas: Store, rows: Rows, columns: Sequence[str]) -> Jets:
     return atlas.jets(rows, columns).with_truncation(None)
 
 
-def require_particles(atlas: Store, particles: int) -> None:
+def require_particles(atlas: Store, particles: int | None) -> None:
     """Refuse a network that reads further into the jets than the atlas has kept."""
     most, cut = _cut_short(atlas)
-    if len(cut) and particles > most:
+    if len(cut) and (particles is None or particles > most):
         raise JetlensError(
-            f"The network reads {particles} particles, but {_describe(atlas, most, cut)}. Build the atlas "
-            f"without --compact, or give particles={most} if the network can take that."
+            f"The network reads {particles or 'all'} particles, but {_describe(atlas, most, cut)}. Build "
+            f"the atlas without --compact, or give particles={most} if the network can take that."
         )
+
+
+def require_masses(atlas: Store, columns: Sequence[str], answer: Callable[[Jets], np.ndarray]) -> None:
+    """Refuse a function whose `answer` is made of the masses that a compact or rounded atlas has set to 0."""
+    rounding = atlas.manifest.constituents and atlas.manifest.constituents.rounding
+    if not (rounding and rounding.massless):
+        return
+
+    def as_table(jets: Jets) -> list[np.ndarray]:
+        return [answer(jets)[:, None]]
+
+    rows = np.unique(np.linspace(0, len(atlas) - 1, _PROBED_JETS).astype(int))
+    if hangs_on_masses(read_jets(atlas, rows, columns), as_table):
+        raise JetlensError(f"This detector's score is made of the particles' masses, and {WHY_NO_MASSES}.")
 
 
 def warn_if_it_matters(atlas: Store, columns: Sequence[str], answer: Callable[[Jets], np.ndarray]) -> None:

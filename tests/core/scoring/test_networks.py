@@ -3,7 +3,9 @@
 import hashlib
 import json
 import pickle
+import sys
 import tracemalloc
+import warnings
 
 import numpy as np
 import pytest
@@ -15,7 +17,7 @@ from synthetic import from_table, synthetic_table
 
 import jetlens as jl
 from jetlens.detectors import Classes, Network, Output
-from jetlens.scoring import detectors, networks
+from jetlens.scoring import networks, progress
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*far outside")
 
@@ -32,6 +34,7 @@ def built(tmp_path_factory):
 @pytest.fixture
 def atlas(built, tmp_path, monkeypatch):
     monkeypatch.setattr(networks, "PIECE", 130)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     return built.copy(tmp_path / "a")
 
 
@@ -59,7 +62,8 @@ def test_scores_are_those_of_the_bare_module(atlas, expected):
 
 
 def test_a_long_run_shows_a_bar(atlas, capsys, monkeypatch):
-    monkeypatch.setattr(detectors, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress, "_BAR_QUIET_SECONDS", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     atlas.score(Network(Tagger(), INPUTS, score=W))
     assert "Scoring: 100%" in capsys.readouterr().err
 
@@ -86,7 +90,7 @@ def test_memory_does_not_grow_with_the_atlas(tmp_path, monkeypatch):
     monkeypatch.setattr(networks, "PIECE", 512)
     network = Network(Formula(lambda x: x.sum((1, 2))), {"x": ["pt_fraction", "charge"]}, 64, batch_size=512)
     peaks = []
-    for n in (1000, 1000, 8000):
+    for n in (1024, 1024, 8000):
         maps = {"m": ("euclidean_x", "euclidean_y")}
         atlas = from_table(synthetic_table(n), tmp_path / str(len(peaks)), maps, None, jets_with_fields(n))
         tracemalloc.start()
@@ -142,6 +146,30 @@ def test_an_atlas_without_the_field_or_the_particles_says_how_to_get_them(tmp_pa
         atlas.score(Network(summed, {"x": ["pt_fraction"]}, 16), "affected")
 
 
+def test_a_function_of_the_jets_is_refused_the_masses_that_an_atlas_has_lost(atlas, tmp_path):
+    def heaviest(jets):
+        return jets.pad(jets.particles[:, 3]).max(axis=1)
+
+    rounded = jl.build(JETS, tmp_path / "b", ["euclidean"], [], rounded=True)
+    atlas.score(heaviest, features="jets")
+    with pytest.raises(jl.JetlensError, match="massless"):
+        rounded.score(heaviest, features="jets")
+    rounded.score(lambda jets: jl.observables(jets)["mass"].to_numpy(), "mass", features="jets")
+
+
+def test_an_image_autoencoder_runs_from_the_command_line(atlas, tmp_path, run_cli):
+    module, example = torch.nn.Conv2d(2, 2, 3, padding=1), torch.ones(4, 2, 8, 8)
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(module, (example,), tmp_path / "ae.onnx", dynamo=False)
+    image = "x=image(pixels=8,width=0.9,rotate=true,channels=charged+neutral)"
+    options = ["--input", image, "--channels-first", "--reconstruction", "mse"]
+    assert run_cli("score", atlas.path, "--onnx", tmp_path / "ae.onnx", *options)[0] == 0
+    inputs = {"x": jl.detectors.JetImage(8, 0.9, rotate=True, channels=["charged", "neutral"])}
+    x = torch.tensor(Network(module, inputs, channels_first=True).arrays(atlas.jets())["x"]).float()
+    expected = (module(x) - x).square().mean((1, 2, 3)).detach()
+    assert_allclose(jl.Atlas.open(atlas.path).column("score_ae"), expected, rtol=1e-4)
+
+
 def test_an_onnx_file_runs_from_the_command_line(atlas, expected, tmp_path, run_cli):
     path = export_onnx(Tagger(), tmp_path / "tagger.onnx")
     inputs = ["--input", "x=pt_fraction,charge", "--input", "mask=mask", "--particles", 24]
@@ -165,6 +193,8 @@ def test_an_onnx_file_runs_from_the_command_line(atlas, expected, tmp_path, run_
         ("--onnx absent.onnx --input x=pt", "There is no file"),
         ("--onnx text.onnx", "either --preprocess"),
         ("--onnx text.onnx --input pt", "NAME=FEATURE"),
+        ("--onnx text.onnx --input x=image(size=3)", "no option 'size'"),
+        ("--onnx text.onnx --input x=image(pixels=2.5)", "from 1 to 512 pixels"),
         ("--detector mass --class 1", "need --onnx"),
         ("", "either --detector"),
     ],
@@ -180,7 +210,7 @@ def test_the_command_line_refuses_in_one_line(atlas, arguments, message, tmp_pat
 
 
 @pytest.mark.slow
-def test_dask_workers_give_the_same_answers(atlas):
+def test_workers_give_the_same_answers(atlas):
     network = Network(Tagger(), INPUTS, score=lambda outputs: outputs[0][:, 1], latent=1)
     for name, workers in (("here", 1), ("there", 2)):
         atlas.score(network, name, workers=workers)

@@ -28,7 +28,7 @@ def score(
     ] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     lower_is_anomalous: Lower = False,
-    workers: Annotated[int, typer.Option(min=1, help="Local Dask workers.")] = 1,
+    workers: Annotated[int, typer.Option(min=1, help="Local worker processes.")] = 1,
     scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler's address.")] = None,
     output: CopyTo = None,
     overwrite: Overwrite = False,
@@ -36,11 +36,15 @@ def score(
     preprocess: net.Preprocess = None,
     padding: net.Padding = None,
     inputs: net.Inputs = None,
+    fill: net.Fill = None,
+    order: net.Order = None,
     particles: net.Particles = None,
     channels_first: net.ChannelsFirst = False,
     signal_classes: net.SignalClasses = None,
     against: net.Against = None,
     logits: net.Logits = None,
+    reconstruction: net.ReconstructionError = None,
+    class_names: net.ClassNames = None,
     score_output: net.ScoreOutput = None,
     latent: net.Latent = None,
     batch_size: net.BatchSize = None,
@@ -72,7 +76,10 @@ def score(
     added += [f"the map {each}" for each in opened.maps if opened.embeddings[each].columns[0] in new]
     console.print(f"Added {', '.join(added)} for {len(opened):,} jets to {output or atlas}.")
     origin = opened.store.manifest.detectors[first]
-    if used := origin.features:
-        console.print(f"Its features: {', '.join(used)}. --features chooses others.")
+    if origin.features:
+        console.print(f"Its features: {', '.join(origin.features)}. --features chooses others.")
+    if network and network.fill:
+        filled = ", ".join(f"{name} ({what})" for name, what in origin.to_dict()["filled"].items())
+        console.print(f"Filled in: {filled}.")
     if network and len(network.scores) == 1:
         console.print(f"The score is {origin.score}. --class and --against choose another.")

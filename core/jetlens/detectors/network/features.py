@@ -1,22 +1,44 @@
 """The features of particles and jets that a network can ask for by name."""
 
+import copy
 import difflib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from jetlens.arrays import as_scores
+from jetlens.arrays import as_floats, as_scores
+from jetlens.detectors.network import cmssw, jetclass
+from jetlens.detectors.network.derived import DERIVED, SUMMED_PT
+from jetlens.detectors.network.masses import WHY_NO_MASSES, lacks_masses
 from jetlens.errors import JetlensError
 from jetlens.jets.container import Jets
-from jetlens.jets.fields import CHARGED_HADRON, ELECTRON, FIELDS, MUON, NEUTRAL_HADRON, PHOTON
+from jetlens.jets.fields import APPLIED_WEIGHT, FIELDS, SLOT
 from jetlens.jets.kinematics import kinematics
 from jetlens.jets.observables import LABELS, observables
 
 JET_PREFIX = "jet_"
-SUMMED_PT = "jet_sum_pt"
+HOW_TO_FILL = (
+    "map each to a feature, a function or a constant, with fill={NAME: ...} or --fill NAME=FEATURE_OR_NUMBER"
+)
 _MOMENTUM = ("pt", "eta", "phi", "mass")
+_FORMULAS = DERIVED | jetclass.VARIABLES | cmssw.VARIABLES
+
+Filling = str | float | Callable[["Features"], Any]
+
+
+class MissingFeature(JetlensError):
+    """The jets lack the feature `lacking`, which may be what another feature is made of."""
+
+    lacking = ""
+
+    @classmethod
+    def of(cls, lacking: str, message: str) -> "MissingFeature":
+        error = cls(message)
+        error.lacking = lacking
+        return error
 
 
 class Features:
@@ -24,18 +46,30 @@ class Features:
 
     `features["pt"]` has shape (jets, particles), with the hardest particle first and zeros as padding.
     A name that begins with `jet_` has shape (jets, 1), so that the two kinds combine by broadcasting.
+    `particles`, `order` and `fill` are those of `Network`, and with None for `particles` all are kept.
 
     >>> features = Features(Jets.from_padded([[[10, 0, 0], [30, 0, 0]]]), 3)
     >>> features["pt_fraction"].tolist(), features["jet_pt"].tolist()
     ([[0.75, 0.25, 0.0]], [[40.0]])
     """
 
-    def __init__(self, jets: Jets, particles: int):
+    def __init__(
+        self, jets: Jets, particles: int | None, order: str = "pt", fill: Mapping[str, Filling] | None = None
+    ):
         """Observables among the jets' columns are used as they are. An atlas's count every constituent."""
-        self.jets, self.particles = jets, particles
         jets.warn_if_truncated("the network gets padding in place of their softer particles", particles)
-        self.mask = np.arange(particles) < jets.counts[:, None]
-        self._source = (jets.offsets[:-1, None] + np.arange(particles))[self.mask]
+        self.jets, self.fill = jets, dict(fill or {})
+        self.filled: set[str] = set()
+        owner = np.repeat(np.arange(len(jets)), jets.counts)
+        places = self._places(order, owner)
+        self.particles = particles or int(places.max(initial=0)) + 1
+        kept = np.flatnonzero(places < self.particles)
+        source = np.full((len(jets), self.particles), -1)
+        source[owner[kept], places[kept]] = kept
+        self.mask = source >= 0
+        self._source = source[self.mask]
+        if len(self._source) < len(kept):
+            raise JetlensError(f"Two particles of one jet have the same {SLOT}. Give each a slot of its own.")
         self._computed: dict[str, np.ndarray] = {}
 
     def __len__(self) -> int:
@@ -44,19 +78,32 @@ class Features:
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self._computed:
             with np.errstate(all="ignore"):
-                values = self._of_jets(name)[:, None] if self.is_per_jet(name) else self._of_particles(name)
+                if name in self.fill:
+                    values = self._filled_in(name)
+                else:
+                    values = (
+                        self._of_jets(name)[:, None] if self.is_per_jet(name) else self._of_particles(name)
+                    )
             values.flags.writeable = False  # Several inputs may share it.
             self._computed[name] = values
         return self._computed[name]
 
     def is_per_jet(self, name: str) -> bool:
-        return name.startswith(JET_PREFIX) and name not in self.jets.fields
+        of_particles = name in self.jets.fields or name.startswith(JET_PREFIX + cmssw.PREFIX)
+        return name.startswith(JET_PREFIX) and not of_particles
+
+    def has(self, field: str) -> bool:
+        return field in self.jets.fields or field in self.fill
 
     def padded(self, flat: np.ndarray) -> np.ndarray:
         """Lay out one value for each row of `jets.particles` as (jets, particles)."""
         values = np.zeros(self.mask.shape)
         values[self.mask] = flat[self._source]
         return values
+
+    def masses(self) -> np.ndarray:
+        """The particles' masses, or 0 where they are unknown. That is good enough for an energy."""
+        return self["mass"] if "mass" in self.fill else self.padded(self.jets.particles[:, 3])
 
     def summed(self, name: str) -> np.ndarray:
         """(jets, 1): the pt, eta, phi, mass or energy of the sum of all of a jet's constituents."""
@@ -75,16 +122,65 @@ class Features:
     def _observables(self) -> pd.DataFrame:
         return observables(self.jets)
 
+    def _places(self, order: str, owner: np.ndarray) -> np.ndarray:
+        """Where each row of `jets.particles` stands in its jet."""
+        ranks = np.arange(len(owner)) - self.jets.offsets[owner]
+        if order == "pt":
+            return ranks
+        whole = Features(self.jets.with_truncation(None), None, fill=self.fill)
+        values = np.broadcast_to(whole[order], whole.mask.shape)[whole.mask].astype(np.float64)
+        self.filled |= whole.filled
+        if not np.isfinite(values).all() or (order == SLOT and ((values < 0) | (values % 1 != 0)).any()):
+            raise JetlensError(
+                f"The particles are put in order by their {order}, which some of them lack. Score only jets "
+                'that have it, or pass order="pt" (--order pt) if the network takes the hardest first.'
+            )
+        if order == SLOT:
+            return values.astype(np.int64)
+        places = np.empty_like(ranks)
+        places[np.lexsort((-values, owner))] = ranks
+        return places
+
+    def _filled_in(self, name: str) -> np.ndarray:
+        self.filled.add(name)
+        given = self.fill[name]
+        # A filling may be made of the feature that it replaces, as one that fills its gaps is.
+        others = copy.copy(self)
+        others.fill = {key: value for key, value in self.fill.items() if key != name}
+        others._computed = {}
+        if isinstance(given, str):
+            values = others[given]
+        elif callable(given):
+            values = as_floats(given(others), f"What fills {name}")
+        else:
+            values = np.array(given)
+        values = values[:, None] if values.shape == (len(self),) else values
+        shape = (len(self), 1) if self.is_per_jet(name) else self.mask.shape
+        if values.shape not in ((), (len(self), 1), shape):
+            raise JetlensError(f"What fills {name} has the shape {values.shape}, and must have {shape}.")
+        values = np.broadcast_to(values, shape).astype(np.float64)
+        return values if self.is_per_jet(name) else np.where(self.mask, values, 0.0)
+
     def _of_particles(self, name: str) -> np.ndarray:
         if name in ("mask", "padding"):
             return self.mask == (name == "mask")
+        if name == "mass" and lacks_masses(self.jets):
+            raise MissingFeature.of(
+                name,
+                f"The network needs each particle's mass, and {WHY_NO_MASSES}, or pass fill={{'mass': 0}} "
+                "(--fill mass=0) if it was trained on massless ones.",
+            )
         if name in _MOMENTUM:
             return self.padded(self.jets.particles[:, _MOMENTUM.index(name)])
         if name in self.jets.fields:
             return self.padded(self.jets.fields[name])
-        if name in DERIVED:
-            return np.where(self.mask, DERIVED[name](self), 0.0)
-        raise self._unknown(name)
+        if name in _FORMULAS:
+            formula = _FORMULAS[name]
+            return np.where(self.mask, self[formula] if isinstance(formula, str) else formula(self), 0.0)
+        for prefix in ("part_", cmssw.PREFIX):
+            if name.startswith(prefix) and self.has(name.removeprefix(prefix)):
+                return self[name.removeprefix(prefix)]
+        raise MissingFeature.of(name, self._why_unknown(name))
 
     def _of_jets(self, name: str) -> np.ndarray:
         short = name.removeprefix(JET_PREFIX)
@@ -100,66 +196,23 @@ class Features:
             return as_scores(self.jets.columns[short], short).astype(np.float64)
         if short in LABELS:
             return self._observables[short].to_numpy(np.float64, copy=True)
-        raise self._unknown(name)
+        raise MissingFeature.of(name, self._why_unknown(name))
 
-    def _unknown(self, name: str) -> JetlensError:
+    def _why_unknown(self, name: str) -> str:
         fields = list(self.jets.fields)
-        if name in FIELDS:
-            return JetlensError(
+        if name in (*FIELDS, APPLIED_WEIGHT, SLOT):
+            return (
                 f"The network needs each particle's {name}, and these jets have "
                 f"{'only ' + ', '.join(fields) if fields else 'no particle fields'}. Build the atlas again "
-                "from files that hold it, keeping the particle fields, or leave it out of the inputs."
+                f"from files that hold it, keeping the particle fields, or {HOW_TO_FILL}."
             )
         of_jets = [*LABELS, "energy", "sum_pt", *map(str, self.jets.columns)]
         if name in of_jets:
-            return JetlensError(f"{name!r} belongs to the jet, not to a particle. Write {JET_PREFIX}{name}.")
+            return f"{name!r} belongs to the jet, not to a particle. Write {JET_PREFIX}{name}."
         of_particles = [*_MOMENTUM, *DERIVED, *fields, "mask", "padding"]
         known = [*of_particles, *(JET_PREFIX + each.removeprefix(JET_PREFIX) for each in of_jets)]
         guess = "".join(f" Did you mean {each}?" for each in difflib.get_close_matches(name, known, 1))
-        return JetlensError(
+        return (
             f"These jets have no feature or particle field {name!r}.{guess} Choose from "
-            f"{', '.join(of_particles)}, or {JET_PREFIX} and the name of a column."
+            f"{', '.join(of_particles)}, or {JET_PREFIX} and the name of a column. Or {HOW_TO_FILL}."
         )
-
-
-def wrapped(angle: np.ndarray) -> np.ndarray:
-    """The same angle, from -pi to pi."""
-    return (angle + np.pi) % (2 * np.pi) - np.pi
-
-
-def _is_type(code: int) -> Callable[[Features], np.ndarray]:
-    return lambda f: np.where(np.isnan(f["type"]), np.nan, f["type"] == code)
-
-
-def _significance(name: str) -> Callable[[Features], np.ndarray]:
-    # A neutral particle has no track, and so an error of zero.
-    return lambda f: np.where(f[f"{name}_error"] <= 0, 0.0, f[name] / f[f"{name}_error"])
-
-
-DERIVED: dict[str, Callable[[Features], np.ndarray]] = {
-    "px": lambda f: f["pt"] * np.cos(f["phi"]),
-    "py": lambda f: f["pt"] * np.sin(f["phi"]),
-    "pz": lambda f: f["pt"] * np.sinh(f["eta"]),
-    "energy": lambda f: np.hypot(f["pt"] * np.cosh(f["eta"]), f["mass"]),
-    "rapidity": lambda f: np.arcsinh(f["pz"] / np.hypot(f["pt"], f["mass"])),
-    "pt_fraction": lambda f: f["pt"] / f[SUMMED_PT],
-    "pt_rel": lambda f: f["pt"] / f.summed("pt"),
-    "energy_fraction": lambda f: f["energy"] / f.summed("energy"),
-    "log_pt": lambda f: np.log(f["pt"]),
-    "log_energy": lambda f: np.log(f["energy"]),
-    "log_pt_fraction": lambda f: np.log(f["pt_fraction"]),
-    "log_pt_rel": lambda f: np.log(f["pt_rel"]),
-    "log_energy_fraction": lambda f: np.log(f["energy_fraction"]),
-    "delta_eta": lambda f: f["eta"] - f.summed("eta"),
-    "delta_phi": lambda f: wrapped(f["phi"] - f.summed("phi")),
-    "delta_r": lambda f: np.hypot(f["delta_eta"], f["delta_phi"]),
-    "is_charged_hadron": _is_type(CHARGED_HADRON),
-    "is_neutral_hadron": _is_type(NEUTRAL_HADRON),
-    "is_photon": _is_type(PHOTON),
-    "is_electron": _is_type(ELECTRON),
-    "is_muon": _is_type(MUON),
-    "tanh_d0": lambda f: np.tanh(f["d0"]),
-    "tanh_dz": lambda f: np.tanh(f["dz"]),
-    "d0_significance": _significance("d0"),
-    "dz_significance": _significance("dz"),
-}

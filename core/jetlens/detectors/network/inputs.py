@@ -1,16 +1,39 @@
 """From the user's description of a network's arguments to the arrays that it is called with."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from jetlens.arrays import as_floats
-from jetlens.detectors.network.features import Features
+from jetlens.detectors.network.features import Features, Filling
 from jetlens.errors import JetlensError
 
+
+class WholeInput(ABC):
+    """An argument of a network that jetlens builds in one piece, such as an image."""
+
+    @property
+    def particle_axes(self) -> tuple[int, ...]:
+        """The axes of the array that run over the particles."""
+        return ()
+
+    @abstractmethod
+    def describe(self) -> Any:
+        """Its settings as plain data, for the manifest."""
+
+    @abstractmethod
+    def array(self, features: Features, channels_first: bool) -> np.ndarray:
+        """The argument, with the jets along its first axis."""
+
+    @abstractmethod
+    def readers(self) -> dict[str, Callable[[Features], Any]]:
+        """For each variable that it reads, a function that raises `MissingFeature` if the jets lack it."""
+
+
 Feature = str | Callable[[Features], Any]
-Input = Feature | Sequence[Feature]
+Input = Feature | Sequence[Feature] | WholeInput
 
 
 def checked_inputs(inputs: Any) -> dict[str, Input]:
@@ -19,17 +42,44 @@ def checked_inputs(inputs: Any) -> dict[str, Input]:
         raise JetlensError(f"Name each argument of the network and its features, as in {example}.")
     for argument, entry in inputs.items():
         features = entry if isinstance(entry, list | tuple) else [entry]
-        usable = all(isinstance(each, str) or callable(each) for each in features)
+        if any(isinstance(each, type) for each in features):
+            raise JetlensError(f"The input {argument!r} is a class. Give an instance, as in JetImage().")
+        named = all(isinstance(each, str) or callable(each) for each in features)
+        usable = named or isinstance(entry, WholeInput)
         if not (isinstance(argument, str) and features and usable):
             raise JetlensError(f"The input {argument!r} must list names or functions, as in {example}.")
     return dict(inputs)
+
+
+def checked_fill(fill: Any) -> dict[str, Filling]:
+    example = 'fill={"pfcand_quality": 5, "pfcand_normchi2": "chi2"}'
+    if not isinstance(fill, Mapping | None):
+        raise JetlensError(f"fill maps variables to features, functions or constants, as in {example}.")
+    checked: dict[str, Filling] = {}
+    for name, given in (fill or {}).items():
+        if isinstance(given, int | float | np.number) and np.isfinite(given):
+            checked[str(name)] = float(given)
+        elif isinstance(given, str) or callable(given):
+            checked[str(name)] = given
+        else:
+            raise JetlensError(
+                f"{name} cannot be filled with {given!r}. Give a feature's name, a function or a finite "
+                f"number, as in {example}."
+            )
+    return checked
+
+
+def described_filling(given: Filling) -> str:
+    if isinstance(given, str):
+        return f"feature {given}"
+    return described(given) if callable(given) else f"constant {given:g}"
 
 
 def described(entry: Input) -> Any:
     """An input as plain data, for the manifest."""
     if isinstance(entry, list | tuple):
         return [described(each) for each in entry]
-    if hasattr(entry, "describe"):
+    if isinstance(entry, WholeInput):
         return entry.describe()
     return entry if isinstance(entry, str) else f"function {getattr(entry, '__name__', type(entry).__name__)}"
 
@@ -43,11 +93,13 @@ def input_array(argument: str, entry: Input, features: Features, channels_first:
     if isinstance(entry, str):
         values = _finite(features[entry], entry, argument)
         return values[:, 0] if features.is_per_jet(entry) else values
+    if isinstance(entry, WholeInput):
+        return _finite(entry.array(features, channels_first), "a variable", argument)
     if callable(entry):
         return _finite(_whole_input(entry, features, argument), "the function's result", argument)
     columns = [_column(each, features, argument) for each in entry]
     if all(values.ndim == 1 for values in columns):
-        return np.stack(columns, axis=1)
+        return np.stack(columns, axis=1, dtype=np.float64)
     spread = [values if values.ndim == 2 else values[:, None] * features.mask for values in columns]
     return np.stack(spread, axis=1 if channels_first else 2, dtype=np.float64)
 

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import copy
-import hashlib
-import inspect
 import itertools
 import sys
 from collections.abc import Collection, Iterator, Mapping
@@ -13,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from jetlens.detectors.network.fingerprint import fingerprint
+from jetlens.detectors.network.session import Session, call_by_name, parameter_names
 from jetlens.errors import JetlensError
 
 if TYPE_CHECKING:
@@ -24,25 +24,25 @@ def is_torch_module(model: Any) -> bool:
     return "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module)
 
 
+def is_exported_program(model: Any) -> bool:
+    return "torch.export" in sys.modules and isinstance(model, sys.modules["torch.export"].ExportedProgram)
+
+
 class TorchModel:
     def __init__(self, module: torch.nn.Module):
         self.module = module
 
     @property
     def name(self) -> str:
-        return type(self.module).__name__
+        return getattr(self.module, "original_name", type(self.module).__name__)
 
     def describe(self) -> dict[str, str]:
-        """The hash covers the names, types, shapes and values of the weights and buffers, not the code."""
-        import torch
+        """The hash covers every number that the module holds, among its parameters or anywhere else."""
+        digest, is_whole = fingerprint(self.module)
+        return {"origin": f"torch module {self.name}"} | ({"sha256": digest} if is_whole else {})
 
-        digest = hashlib.sha256()
-        for name, value in self.module.state_dict().items():
-            if isinstance(value, torch.Tensor):
-                digest.update(f"{name} {value.dtype} {tuple(value.shape)}".encode())
-                plain = (value.dequantize() if value.is_quantized else value.to_dense()).detach().cpu()
-                digest.update(plain.contiguous().reshape(-1).view(torch.uint8).numpy().data)
-        return {"origin": f"torch module {self.name}", "sha256": digest.hexdigest()}
+    def identity(self) -> str:
+        return fingerprint(self.module, with_code=True, with_integers=False)[0]
 
     @contextmanager
     def running(self, device: str | None, layers: Collection[str]) -> Iterator[TorchSession]:
@@ -51,23 +51,30 @@ class TorchModel:
 
         module = _on_device(self.module, device)
         session, parts = TorchSession(module, device), dict(module.named_modules())
-        flags = [(part, part.training) for part in parts.values()]
+        for part in parts.values():
+            _refuse_fixed_dropout(part)
+        # A frozen module has no mode.
+        flags = [(part, part.training) for part in parts.values() if hasattr(part, "training")]
         # A forward pass may count its calls or update statistics, in evaluation mode too.
         buffers = [
             (part, name, buffer, buffer.detach().clone())
             for part in parts.values()
             for name, buffer in part.named_buffers(recurse=False)
         ]
-        hooks = [parts[name].register_forward_hook(session.noting(name)) for name in layers if name in parts]
+        readable = [
+            name for name in layers if name in parts and not isinstance(parts[name], torch.jit.ScriptModule)
+        ]
+        hooks = [parts[name].register_forward_hook(session.noting(name)) for name in readable]
+        was_training = getattr(module, "training", False)
         try:
-            module.eval()
+            _set_mode(module, False)
             with torch.no_grad():
                 yield session
         finally:
             for hook in hooks:
                 hook.remove()
             # A module's own train() may undo what its eval() did, such as merging low-rank weights.
-            module.train(flags[0][1])
+            _set_mode(module, was_training)
             for part, training in flags:
                 part.training = training
             for part, name, buffer, values in buffers:
@@ -76,18 +83,22 @@ class TorchModel:
                 setattr(part, name, buffer)
 
 
-class TorchSession:
-    batch_size = None
-
+class TorchSession(Session):
     def __init__(self, module: torch.nn.Module, device: str | None):
         import torch
 
-        tensors = _tensors(module)
+        super().__init__()
+        tensors = _tensors(module) or _constants(module)
         self.module = module
-        self.layers: dict[str, Any] = {}
         self._device = tensors[0].device if tensors else torch.device(device or "cpu")
         self._dtype = next((each.dtype for each in tensors if each.is_floating_point()), torch.float32)
-        self._parameters = _parameter_names(module)
+        self._names, self._takes_any_name = _parameter_names(module)
+        self._examples = _exported_inputs(module)
+        sizes = [each.shape[0] for each in self._examples if isinstance(each, torch.Tensor) and each.ndim]
+        # Without dynamic shapes, torch.export fixes the number of jets.
+        self.batch_size = next((size for size in sizes if isinstance(size, int)), None)
+        is_quantised = any("quantized" in type(part).__module__ for part in module.modules())
+        self.is_coarse = is_quantised or self._dtype.itemsize < 4 or self._device.type != "cpu"
 
     def noting(self, layer: str) -> Any:
         def note(module: Any, arguments: Any, output: Any) -> None:
@@ -106,16 +117,66 @@ class TorchSession:
 
     def __call__(self, inputs: Mapping[str, np.ndarray]) -> Any:
         tensors = {name: self.as_native(values) for name, values in inputs.items()}
-        names, by_keyword = self._parameters
-        if set(tensors) <= set(names) or (len(tensors) > 1 and by_keyword):
-            return self.module(**tensors)
-        # A lone input serves whatever its name, as a Sequential's argument has none that users know.
-        if len(tensors) == 1 or not names:
-            return self.module(*tensors.values())
+        if not self._examples or set(tensors) != set(self._names):
+            return call_by_name(self.module, tensors, self._names, self._takes_any_name)
+        # An exported module takes each argument only in the way that its example was given.
+        signature: Any = self.module._in_spec
+        positional = [tensors.pop(name) for name in self._names[: signature.child(0).num_children]]
+        return self.module(*positional, **tensors)
+
+
+def _is_script(module: torch.nn.Module) -> bool:
+    import torch
+
+    return isinstance(module, torch.jit.ScriptModule) and hasattr(module, "forward")
+
+
+def _exported_inputs(module: Any) -> list[Any]:
+    """Stand-ins for the arguments of a module from torch.export, with their shapes. Others have none."""
+    if not hasattr(module, "_in_spec") or not hasattr(module, "graph"):
+        return []
+    return [node.meta.get("val") for node in module.graph.find_nodes(op="placeholder")]
+
+
+def _set_mode(module: torch.nn.Module, training: bool) -> None:
+    """As `module.train`, which a module from torch.export refuses and a frozen one has no use for."""
+    if not hasattr(module, "training"):
+        return
+    try:
+        module.train(training)
+    except NotImplementedError:
+        module.training = training
+        for child in module.children():
+            _set_mode(child, training)
+
+
+def _refuse_fixed_dropout(module: Any) -> None:
+    """Tracing and exporting fix the mode that a module was in."""
+    if _is_script(module):
+        graph = module.graph
+        nodes = graph.findAllNodes("aten::dropout") + graph.findAllNodes("aten::feature_dropout")
+        settings = [[each.toIValue() for each in node.inputs()] for node in nodes]
+    elif _exported_inputs(module):
+        settings = [node.args for node in module.graph.nodes if "dropout" in str(node.target)]
+    else:
+        return
+    if any(len(each) == 3 and each[1] and each[2] is True for each in settings):
         raise JetlensError(
-            f"The inputs are named {', '.join(tensors)}, but the network's arguments are "
-            f"{', '.join(names)}. Name each input after its argument."
+            "The module was traced or exported in training mode, so its dropout would make every score "
+            "random. Call eval() on it, and trace or export it again."
         )
+
+
+def _constants(module: Any) -> list[torch.Tensor]:
+    """A frozen module's weights, which are no longer its parameters, with the largest first."""
+    import torch
+
+    if not _is_script(module):
+        return []
+    graph = module.graph
+    nodes = [node for node in graph.findAllNodes("prim::Constant") if node.hasAttribute("value")]
+    tensors = [node.t("value") for node in nodes if node.kindOf("value") == "t"]
+    return sorted((tensor for tensor in tensors if tensor.ndim), key=torch.numel, reverse=True)
 
 
 def _tensors(module: torch.nn.Module) -> list[torch.Tensor]:
@@ -140,12 +201,6 @@ def _on_device(module: torch.nn.Module, device: str | None) -> torch.nn.Module:
 
 
 def _parameter_names(module: Any) -> tuple[list[str], bool]:
-    """The names of the arguments of `forward`, and whether it takes any other name too."""
-    import torch
-
-    if isinstance(module, torch.jit.ScriptModule):
-        forward: Any = module.forward
-        return [argument.name for argument in forward.schema.arguments[1:]], False
-    parameters = inspect.signature(module.forward).parameters.values()
-    names = [each.name for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
-    return names, any(each.kind is each.VAR_KEYWORD for each in parameters)
+    if _is_script(module):
+        return [argument.name for argument in module.forward.schema.arguments[1:]], False
+    return parameter_names(module.forward)

@@ -1,22 +1,25 @@
-"""Feeding a model that weaver exported, by the rules of its `preprocess.json`.
+"""Feeding a model that weaver exported, or one of CMSSW's, by the rules of its `preprocess.json`.
 
 The file names each variable and gives its centre, scale and bounds. It does not say how a variable is
-computed, so names are looked up in the table of `jetclass.py`, and nothing in the file is ever evaluated.
+computed, so names are looked up in `jetclass.py` and `cmssw.py`, and nothing in the file is ever evaluated.
 """
 
+import fnmatch
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from jetlens.detectors.network.features import Features
-from jetlens.detectors.network.inputs import call
-from jetlens.detectors.network.jetclass import look_up
+from jetlens.detectors.network import cmssw
+from jetlens.detectors.network.derived import of_whole_jet
+from jetlens.detectors.network.features import HOW_TO_FILL, JET_PREFIX, Features, Filling, MissingFeature
+from jetlens.detectors.network.inputs import WholeInput, call, checked_fill
 from jetlens.detectors.network.onnx_model import OnnxModel, OnnxSession
 from jetlens.detectors.network.outputs import Classes
 from jetlens.errors import JetlensError, JetlensWarning
@@ -32,6 +35,7 @@ class _Scaling(BaseModel):
     lower_bound: float = -5
     upper_bound: float = 5
     pad: float = 0
+    replace_inf_value: float = 0
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         # These bounds mark a variable with no centre, which weaver then neither scales nor clips.
@@ -49,7 +53,8 @@ class _Group(BaseModel):
 
     @model_validator(mode="after")
     def _all_described(self) -> "_Group":
-        if missing := [name for name in self.var_names if name not in self.var_infos]:
+        missing = [name for name in self.var_names if name not in self.var_infos]
+        if missing:
             raise ValueError(f"var_infos lacks {missing[0]}")
         return self
 
@@ -61,36 +66,49 @@ class _Preprocessing(BaseModel):
     __pydantic_extra__: dict[str, _Group]
 
     input_names: Annotated[list[str], Field(min_length=1)]
-    output_names: list[str] | dict[str, str]
+    output_names: list[str] | dict[str, str] = []
 
 
 @dataclass(frozen=True)
-class WeaverInput:
+class WeaverInput(WholeInput):
     """One input, of shape (jets, variables, length). With `wrap`, a jet's particles repeat to fill it."""
 
     group: _Group
     wrap: bool
 
+    @property
+    def particle_axes(self) -> tuple[int, ...]:
+        return (2,) if (self.group.var_length or 1) > 1 else ()
+
     def describe(self) -> dict[str, Any]:
         return self.group.model_dump() | {"padding": "wrap" if self.wrap else "constant"}
 
-    def __call__(self, features: Features) -> np.ndarray:
-        variables = [self._variable(features, name) for name in self.group.var_names]
+    def readers(self) -> dict[str, Callable[[Features], Any]]:
+        return {name: partial(self._variable, name=name) for name in self.group.var_names}
+
+    def array(self, features: Features, channels_first: bool) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            variables = [self._variable(features, name) for name in self.group.var_names]
         if self.group.var_length is None and len(variables) == 1:
             return variables[0]
         return np.stack(variables, axis=1)
 
     def _variable(self, features: Features, name: str) -> np.ndarray:
-        values, per_jet = look_up(features, name)
+        values, per_jet = _look_up(features, name)
+        if name in features.fill and not self.particle_axes:
+            values, per_jet = values[:, :1], True
         present = np.ones((len(features), 1), bool) if per_jet else features.mask
         if (present.any(axis=1) & ~(present & ~np.isnan(values)).any(axis=1)).any():
-            raise JetlensError(
+            raise MissingFeature.of(
+                name,
                 f"The variable {name} is missing for some jets, whose files did not hold it. Build an atlas "
-                "of only the files that do."
+                f"of only the files that do, or {HOW_TO_FILL}.",
             )
         scaling = self.group.var_infos[name]
+        if name.startswith(cmssw.PREFIX):  # CMSSW replaces a gap before it scales, and weaver after.
+            values = np.where(np.isfinite(values), values, scaling.replace_inf_value)
         values = scaling.apply(values.astype(np.float64))
-        values = np.where(np.isnan(values), 0.0, values)  # As in training.
+        values = np.where(np.isnan(values), 0.0, values)
         if self.group.var_length is not None:
             return self.padded(values, present.sum(axis=1), scaling.pad)
         if not per_jet:
@@ -101,6 +119,29 @@ class WeaverInput:
         places, counts = np.arange(self.group.var_length or 1), counts[:, None]
         repeated = np.take_along_axis(values, places % np.maximum(counts, 1), axis=1)
         return np.where(counts > 0, repeated, 0.0) if self.wrap else np.where(places < counts, repeated, pad)
+
+
+def _look_up(features: Features, name: str) -> tuple[np.ndarray, bool]:
+    """A variable's values, and whether it belongs to the jet."""
+    if not features.has(name):
+        if name in ("jet_pt", "jet_eta", "jet_phi", "jet_energy"):
+            return of_whole_jet(features, name.removeprefix(JET_PREFIX)), True
+        if name in features.jets.columns:
+            return features[name if name.startswith(JET_PREFIX) else JET_PREFIX + name], True
+        if name == "jet_nparticles":
+            return features["jet_n_constituents"], True
+    # jetlens's own names, such as jet_tau21, may mean something else in a file that was written without it.
+    if features.has(name) or name.startswith(("part_", cmssw.PREFIX)):
+        try:
+            return features[name], features.is_per_jet(name)
+        except MissingFeature as error:
+            if error.lacking != name or features.has(name):
+                raise
+    raise MissingFeature.of(
+        name,
+        f"The model reads the variable {name!r}, which JetClass and CMSSW's particles do not define for "
+        f"these jets. Build the atlas with a particle field or a column of that name, or {HOW_TO_FILL}.",
+    )
 
 
 def weaver_settings(
@@ -116,11 +157,15 @@ def weaver_settings(
     with model.running() as session:
         file = _read(Path(preprocess).expanduser())
         groups = file.model_extra or {}
-        if missing := [name for name in session.declared if name not in groups]:
+        missing = [name for name in session.declared if name not in groups]
+        if missing:
             raise JetlensError(
                 f"{preprocess} does not describe the input {missing[0]!r} of {model.path.name}. Give the "
                 "file that was exported with this model."
             )
+        variables = [variable for name in session.declared for variable in groups[name].var_names]
+        if padding is None and any(cmssw.PREFIX in variable for variable in variables):
+            padding = "constant"  # CMSSW knows no other.
         # The export drops the inputs that a network ignores, such as a transformer's pf_points.
         inputs = {
             name: WeaverInput(groups[name], _wraps(name, groups[name], padding)) for name in session.declared
@@ -136,16 +181,34 @@ def weaver_settings(
                 )
                 warnings.warn(message, JetlensWarning, stacklevel=3)
     count = outputs.shape[-1] if outputs.ndim > 1 else 1
-    names = file.output_names if isinstance(file.output_names, list) else []
+    names = list(
+        options.get("class_names") or (file.output_names if isinstance(file.output_names, list) else [])
+    )
+    # A tagger that reads the momenta without their pileup weights has its particles in that order too.
+    is_unweighted = any(variable.endswith(cmssw.UNWEIGHTED) for variable in variables)
     settings = {
         "inputs": inputs,
         "particles": max(each.group.var_length or 1 for each in inputs.values()),
         "channels_first": True,
+        **options,
         "class_names": names,
+        "order": options.get("order") or ("unweighted_pt" if is_unweighted else "pt"),
+        "fill": _expanded(checked_fill(options.get("fill")), variables),
     }
+    if settings["order"] == "slot":
+        raise JetlensError("weaver pads at the end of a jet, and has no fixed slots. Choose another order.")
     if options.get("score") is None:
-        return {**settings, **options, "score": _default_score(file, names, count, logits)}
-    return {**settings, **options}
+        settings["score"] = _default_score(file, names, count, logits)
+    return settings
+
+
+def _expanded(fill: Mapping[str, Filling], variables: list[str]) -> dict[str, Filling]:
+    """A name such as `sv_*` stands for every variable that it matches and that has no entry of its own."""
+    expanded = {}
+    for pattern, given in fill.items():
+        for name in fnmatch.filter(variables, pattern) or [pattern]:
+            expanded[name] = fill.get(name, given)
+    return expanded
 
 
 def _read(path: Path) -> _Preprocessing:
@@ -163,7 +226,7 @@ def _read(path: Path) -> _Preprocessing:
 
 
 def _wraps(name: str, group: _Group, padding: str | None) -> bool:
-    if name.endswith("_mask") or "part_mask" in group.var_names:
+    if any(each.endswith("_mask") for each in (name, *group.var_names)):
         return False
     # A value to pad with is only ever chosen for constant padding.
     return padding == "wrap" or (padding is None and not any(each.pad for each in group.var_infos.values()))
@@ -177,7 +240,7 @@ def _probe(session: OnnxSession, inputs: Mapping[str, WeaverInput]) -> np.ndarra
         counts = np.full(count, max((group.var_length or 1) // 4, 1))
         for variable in group.var_names:
             values = random.uniform(0.1, 1, (count, group.var_length or 1))
-            if name.endswith("_mask") or variable == "part_mask":
+            if name.endswith("_mask") or variable.endswith("_mask"):
                 values[:] = 1
             values += 2 * ("energy" in variable)  # A particle's energy exceeds its momentum.
             variables.append(each.padded(values, counts, group.var_infos[variable].pad))

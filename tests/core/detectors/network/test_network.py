@@ -41,7 +41,7 @@ def test_derived_features_agree_with_the_vector_library():
         p = vector.array(dict(zip(("pt", "eta", "phi", "mass"), jet.particles.T, strict=True)))
         axis, f = p.sum(), jet.fields
         expected = {name: getattr(p, name) for name in ("pt", "eta", "phi", "mass", "px", "py", "pz")}
-        expected |= {"energy": p.E, "rapidity": p.rapidity, "charge": f["charge"]}
+        expected |= {"energy": p.E, "rapidity": p.rapidity, "unweighted_pt": p.pt, "charge": f["charge"]}
         expected |= {
             "pt_fraction": p.pt / p.pt.sum(),
             "pt_rel": p.pt / axis.pt,
@@ -103,7 +103,7 @@ def test_classes_ratios_and_a_latent_vector_come_from_one_pass():
     scores = {name: rule for name, (rule, _) in rules.items()}
     network = Network(module, INPUTS, 24, score=scores, latent=1, class_names=["QCD_b", "W", "top"])
     result = network.run(JETS)
-    assert len(calls) == 2  # 70 jets, in batches of 64
+    assert len(calls) == 4  # 70 jets in batches of 64, and two of them alone
     for name, (_, expected) in rules.items():
         assert_allclose(result.scores[name], expected, rtol=1e-4, atol=1e-6)
     assert_allclose(result.latent, latent, atol=1e-6)
