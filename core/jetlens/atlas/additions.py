@@ -38,7 +38,7 @@ class Additions(Contents):
         tree: str | None = None,
         overwrite: bool = False,
     ) -> tuple[str, ...]:
-        """Add scores that were computed elsewhere, and return the names of the new detectors.
+        """Add scores that were computed elsewhere.
 
         scores              An array, a Series, a DataFrame, a dictionary of arrays, or the path of a file.
         name                What to call the detector. By default it is named after its column or its file.
@@ -52,6 +52,15 @@ class Additions(Contents):
         allow_missing       Give NaN, which passes no cut, to the jets that the table lacks.
         tree                The ROOT tree or HDF5 group to read, if the file has several.
         overwrite           Replace a score of the same name.
+
+        Returns the names of the new detectors.
+
+        >>> import tempfile
+        >>> import jetlens as jl
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     atlas = jl.Atlas.open("toy").copy(f"{folder}/my.atlas")
+        ...     atlas.add_scores(atlas.column("tau21"), "prongs", lower_is_anomalous=True)
+        ('prongs',)
         """
         from jetlens.scoring.scores import add_scores
 
@@ -77,20 +86,34 @@ class Additions(Contents):
         overwrite: bool = False,
         on_progress: Progress | None = None,
     ) -> str:
-        """Score every jet with a shipped name, a folder, a `Network`, an estimator or a function.
+        """Run a detector over every jet, and add its scores. An interrupted run resumes when it is repeated.
 
-        It returns the name of the new score, or of the first if a network gives several.
+        detector            A shipped name, a folder, a `Network`, a scikit-learn estimator or a function. The
+                            scores of scikit-learn's outlier detectors and densities are negated for you.
+        name                What to call the score. By default it is named after the detector.
+        features            The columns that an estimator or function gets as a DataFrame, or "jets" for Jets.
+        train               Train a copy for each fold of events on the background of the other folds, so that
+                            no model scores a jet that it has seen. A classifier gets signal too.
+        folds               The number of those folds.
+        max_train           The most jets that each copy is trained on.
+        seed                The seed of the folds and of the training.
+        weighted            Follow the jets' weights in the training.
+        lower_is_anomalous  Negate the scores.
+        device              Where a `Network` runs, such as "cuda".
+        workers             The number of local worker processes. With one, the scoring runs in this process.
+        scheduler           A Dask scheduler's address, cluster or client, in place of `workers`.
+        overwrite           Replace a score of the same name.
+        on_progress         Called with the work done and its total. By default a long run shows a bar, or
+                            writes lines with the time left if its output goes to a log.
 
-        features     The columns that an estimator or function gets as a DataFrame, or "jets" for Jets.
-        train        Train a copy for each of `folds` folds of events, on at most `max_train` background jets
-                     of the other folds, so that no model scores a jet that it has seen. A classifier gets
-                     signal too. The training follows the jets' weights unless `weighted` is False.
-        device       Where a `Network` runs, such as "cuda".
-        workers      The number of local Dask workers. With one, the scoring runs in this process.
-        scheduler    A Dask scheduler's address, cluster or client, in place of `workers`.
-        on_progress  Called with the work done and its total. By default a long run shows a progress bar.
+        Returns the name of the new score, or of the first if a network gives several.
 
-        The scores of scikit-learn's outlier detectors and densities are negated for you.
+        >>> import tempfile
+        >>> import jetlens as jl
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     atlas = jl.Atlas.open("toy").copy(f"{folder}/my.atlas")
+        ...     atlas.score(lambda table: table["mass"] / table["pt"], "boost")
+        'boost'
         """
         from jetlens.scoring.detectors import score
         from jetlens.scoring.training import Training
@@ -119,10 +142,25 @@ class Additions(Contents):
         jet: str | None = None,
         overwrite: bool = False,
     ) -> str:
-        """Add a detector's score made flat in the jet mass, or in the columns `against`. Returns its name.
+        """Add a detector's score made flat in the jet mass, or in other columns.
 
-        It lies between 0 and 1, and a cut at 0.9 keeps 10% of the background at every mass. `where` and `jet`
-        choose the background that is fitted, as in `view`.
+        detector   The name of one of the atlas's scores.
+        against    The column or columns to be flat in. True stands for the same as `flat=True` in `view`.
+        name       What to call the new score. By default it is the detector's name followed by `_flat`.
+        where      Cuts that choose the background which is fitted, as in `view`.
+        jet        Which jets of two-jet events are fitted, as in `view`.
+        overwrite  Replace a score of the same name.
+
+        Returns the name of the new score. It lies between 0 and 1, and a cut at 0.9 keeps 10% of the
+        background at every mass.
+
+        >>> import tempfile
+        >>> import jetlens as jl
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     atlas = jl.Atlas.open("toy").copy(f"{folder}/my.atlas")
+        ...     name = atlas.add_scores(atlas.column("tau21"), "prongs")[0]
+        ...     atlas.decorrelate(name, against="pt")
+        'prongs_flat'
         """
         from jetlens.scoring.scores import store_scores
 
@@ -148,19 +186,63 @@ class Additions(Contents):
     ) -> None:
         """Add another map, from a trained embedder or from coordinates of your own.
 
-        `embedder` is an `Embedder`, a shipped name or a folder, and the atlas keeps a copy of it. It may also
-        be an array with a row of coordinates for each jet. Those are Euclidean unless you give a `geometry`.
+        name         What to call the map. Its columns are `<name>_x` and `<name>_y`.
+        embedder     An `Embedder`, a shipped name or a folder, of which the atlas keeps a copy. It may also
+                     be an array with a row of coordinates for each jet.
+        geometry     The geometry of such coordinates. By default they are Euclidean.
+        overwrite    Replace a map of the same name.
+        on_progress  Called with the number of jets done and their total.
+
+        Returns nothing. The map is then among `maps`.
+
+        >>> import tempfile
+        >>> import jetlens as jl
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     jets = jl.Atlas.open("probes").jets(range(20), columns=[])
+        ...     atlas = jl.build(jets, f"{folder}/my.atlas", ["euclidean"], detectors=[])
+        ...     atlas.add_embedding("shapes", atlas.to_pandas(["tau1", "tau2"]))
+        ...     atlas.maps
+        ('euclidean', 'shapes')
         """
         from jetlens.scoring.embeddings import add_embedding
 
         add_embedding(self.store, name, embedder, geometry, overwrite, on_progress)
 
     def add_columns(self, columns: Mapping[str, Any] | pd.DataFrame, *, overwrite: bool = False) -> None:
-        """Add observables of your own, as a DataFrame or a dictionary with a value for each jet."""
+        """Add observables of your own.
+
+        columns    A DataFrame or a dictionary, with a value for each jet in each column.
+        overwrite  Replace columns of the same names.
+
+        Returns nothing. The columns can then be cut on and drawn like any other.
+
+        >>> import tempfile
+        >>> import jetlens as jl
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     atlas = jl.Atlas.open("toy").copy(f"{folder}/my.atlas")
+        ...     atlas.add_columns({"boost": atlas.column("pt") / atlas.column("mass")})
+        ...     "boost" in atlas.observables
+        True
+        """
         add_columns(self.store, columns, overwrite, {})
 
     def add_kinds(self, *, overwrite: bool = False, on_progress: Progress = lambda done, total: None) -> None:
-        """Add the column `kind`, which breadth is measured over, to an atlas that was built without it."""
+        """Add the column `kind`, which breadth is measured over, to an atlas that was built without it.
+
+        overwrite    Assign the kinds again if the atlas has them.
+        on_progress  Called with the number of jets done and their total.
+
+        Returns nothing. It warns if the standard kinds do not suit the jets.
+
+        >>> import tempfile
+        >>> import jetlens as jl
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     jets = jl.Atlas.open("probes").jets(range(20), columns=[])
+        ...     atlas = jl.build(jets, f"{folder}/my.atlas", ["euclidean"], detectors=[])
+        ...     atlas.add_kinds(overwrite=True)
+        ...     atlas.column("kind").shape
+        (20,)
+        """
         from jetlens.scoring.kinds import add_kinds
 
         add_kinds(self.store, overwrite, on_progress)
@@ -174,9 +256,24 @@ class Additions(Contents):
         overwrite: bool = False,
         on_progress: Callable[[int], None] = lambda done: None,
     ) -> pd.DataFrame:
-        """Add, for each map, a column that says how badly each jet is placed on it, and return them.
+        """Add, for each map, a column that says how badly each jet is placed on it.
 
-        The column is the mean relative error of the jet's distances to the same few reference jets.
+        references   How many reference jets every jet is compared with. The column is the mean relative error
+                     of a jet's distances to them.
+        seed         The seed by which they are drawn.
+        threads      The number of threads that solve the exact EMDs.
+        overwrite    Replace the columns if they are there.
+        on_progress  Called with the number of jets that each step has finished.
+
+        Returns the new columns as a DataFrame.
+
+        >>> import tempfile
+        >>> import jetlens as jl
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     jets = jl.Atlas.open("probes").jets(range(20), columns=[])
+        ...     atlas = jl.build(jets, f"{folder}/my.atlas", ["euclidean"], detectors=[])
+        ...     list(atlas.add_distortion(references=4))
+        ['distortion_euclidean']
         """
         check_free(self.store, [DISTORTION_PREFIX + name for name in self.maps], overwrite)
         columns = local_distortion(self.store, references, seed, threads, on_progress)
