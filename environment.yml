@@ -6,6 +6,7 @@ dependencies:
   - python>=3.11
   - awkward>=2.8,<3
   - bokeh>=3.8,<4
+  - cloudpickle>=3,<4
   - colorcet>=3,<4
   - contourpy>=1.3,<2
   - datashader>=0.19,<1
