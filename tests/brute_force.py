@@ -100,7 +100,9 @@ def mask(table, selection):
 
 
 def efficiency(jets, passing):
-    return jets["weight"][passing].sum() / jets["weight"].sum()
+    """`passing` says of each jet whether it passes, or how much of it does."""
+    shares = passing.loc[jets.index] if isinstance(passing, pd.Series) else passing
+    return (jets["weight"] * shares).sum() / jets["weight"].sum()
 
 
 def cells_of(index, table, bins):
@@ -113,3 +115,37 @@ def covered(cells, min_count):
     """The set of cells that hold more than the minimum of these jets."""
     found, counts = np.unique(cells[cells >= 0], return_counts=True)
     return set(found[counts > min_count].tolist())
+
+
+def cut_at(scores, weights, efficiency):
+    """The threshold that keeps this share of the weight, and the share that passes of the jets on it."""
+    by_score = pd.Series(np.asarray(weights, float)).groupby(np.asarray(scores)).sum().iloc[::-1]
+    wanted, through = efficiency * np.sum(np.asarray(weights, float)), by_score.cumsum()
+    for score, kept in through.items():
+        if kept >= wanted * (1 - 1e-10):
+            return score, min(1, 1 - (kept - wanted) / by_score[score])
+    return by_score.index[-1], 1
+
+
+def passing(scores, threshold, tied_share):
+    """How much of each jet passes."""
+    return (scores > threshold) + tied_share * (scores == threshold)
+
+
+def chances(cells, passes, min_count):
+    """For each cell, the chance that more than the minimum of its jets pass, each with its own chance."""
+    found = {}
+    for cell, shares in passes[cells >= 0].groupby(cells[cells >= 0]):
+        counts = np.ones(1)
+        for share in shares[shares > 0]:
+            counts = np.convolve(counts, [1 - share, share])
+        found[cell] = counts[min_count + 1 :].sum()
+    return pd.Series(found, dtype=float)
+
+
+def kept_by(jets, combination):
+    """How much of each jet a row of `Atlas.combinations` keeps, with its cuts applied as written."""
+    missed = 1
+    for score, *cut in zip(*combination[["scores", "thresholds", "tied_shares"]], strict=True):
+        missed = missed * (1 - passing(jets[score], *cut))
+    return 1 - missed

@@ -2,7 +2,8 @@ import pandas as pd
 import pytest
 
 import jetlens as jl
-from jetlens import queries as q
+from jetlens.measures.area.blind_spots import uncovered
+from jetlens.measures.arguments import resolve_view
 
 pytestmark = pytest.mark.slow
 
@@ -11,25 +12,24 @@ pytestmark = pytest.mark.slow
 def test_the_page_shows_the_librarys_numbers_and_a_blind_spot_becomes_the_selection(
     dashboard, served, embedding
 ):
-    atlas, cut, cells = served["synthetic"], q.Cut("background_efficiency", 0.02), q.Cells(32)
-    index, every = q.map_index(atlas, embedding), dict.fromkeys(atlas.detectors, cut)
-    chosen = dict.fromkeys(("autoencoder", "mlp"), cut)
-    dashboard.open("synthetic", page="detectors", embedding=embedding, efficiency=cut.value, bins=cells.bins)
+    atlas = served["synthetic"]
+    dashboard.open("synthetic", page="detectors", embedding=embedding, efficiency=0.02, bins=32)
+    view = dashboard.state()
 
-    board = q.leaderboard(index, every, cells=cells)
+    board = atlas.leaderboard(view)
     for name, row in board.iterrows():
         line = dashboard.block("leaderboard").locator("tr", has_text=name).inner_text()
         for key in ("auc", "area_auc"):
             assert f"{row[key]:.3f}" + f"±{row[f'{key}_error']:.3f}".replace("±0", "±") in line
-    for name, row in q.sample_efficiencies(index, every).iterrows():
+    for name, row in atlas.efficiencies(view).iterrows():
         assert f"{name} {100 * row['QCD']:.1f} " in dashboard.text("efficiencies")
-    both = q.compare(index, chosen, cells=cells).overlap.loc["both"]
+    both = atlas.overlap(view).loc["both"]
     assert f"Both {both.cells:,.0f}" in dashboard.text("overlap")
-    best = q.combinations(index, every, cut.value, cells=cells).iloc[0]
-    expected = f"{' or '.join(best.detectors)} {best.fpr:.3f} {best.tpr:.3f} {best.area_tpr:.3f}"
+    best = atlas.combinations(view).iloc[0]
+    expected = f"{' or '.join(best.detectors)} {best.fpr:.3g} {best.tpr:.3f} {best.area_tpr:.3f}"
     assert expected in dashboard.text("combinations")
 
-    spot = q.blind_spots(index, chosen, cells=cells).spots[0]
+    spot = uncovered(resolve_view(atlas.store, view)).spots[0]
     assert f"{spot.share:.1%} {spot.signal_jets:,}" in dashboard.text("blind-spots")
     if embedding == "euclidean":
         with dashboard.page.expect_download() as download:
@@ -44,7 +44,7 @@ def test_the_page_shows_the_librarys_numbers_and_a_blind_spot_becomes_the_select
         dashboard.click("Select 1")
     state = dashboard.state()
     assert (state.page, state.region.name) == ("explore", "Blind spot 1")
-    selected = q.counts(index, q.Selection(spot.shapes)).selected
+    selected = len(atlas.selection(state, columns=[]))
     assert dashboard.page.get_by_text(f"{selected:,} of {len(atlas):,} jets selected").is_visible()
 
 

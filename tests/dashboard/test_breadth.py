@@ -9,10 +9,13 @@ from panel.pane import Bokeh
 from sessions import block, blocks, open_session, press, shown
 from synthetic import synthetic_atlas, synthetic_table
 
-from jetlens import queries as q
+from jetlens.index.members import rows
+from jetlens.measures.resolved import ResolvedView
+from jetlens.view.selection import Brush
+from jetlens.view.settings import Cut
 from jetlens.view.view import DetectorOptions, HistogramOptions
-from jetlens_dashboard.server.catalogue import AtlasDisplay
 from jetlens_dashboard.session import regions
+from jetlens_dashboard.session.catalogue import AtlasDisplay
 from jetlens_dashboard.session.snippet import python_for_view
 from jetlens_dashboard.session.state import initial
 from jetlens_dashboard.ui import plots
@@ -67,9 +70,34 @@ def test_an_atlas_without_kinds_offers_its_own_and_says_they_are_not_standard(at
 def test_a_score_that_ties_and_keeps_everything_is_not_called_broader(tmp_path):
     atlas = atlas_of(synthetic_table(1500).assign(score_constant=1.0), tmp_path / "a.atlas")
     session = open_session(atlas, page="detectors", kinds=("sample",), bins=8)
-    assert "at 100% background efficiency (no threshold gives 10%)" in shown(session, "kinds")
-    assert "No. autoencoder is ahead" in shown(session, "verdict")
-    assert "raw breadth cannot be compared" in shown(session, "verdict")
+    assert "Breadth 0.100" in shown(session, "kinds")
+    assert "No. autoencoder is ahead in flat breadth, raw breadth" in shown(session, "verdict")
+    assert "constant has many jets tied" in shown(session, "leaderboard")
+    assert sorted(atlas.detectors, key=shown(session, "leaderboard").index)[0] != "constant"
+
+
+def test_the_page_is_of_one_group_of_signal_and_shows_both_masses(tmp_path):
+    table = synthetic_table(3000, n_detectors=2).eval("softdrop_mass = mass * tau21").assign(kind=0)
+    table["sample"] = table["sample"].cat.rename_categories({"4p400": "photons"})
+    atlas = atlas_of(table, tmp_path / "a.atlas")
+    session = open_session(atlas, page="detectors", bins=8)
+    assert "Sculpts mass Sculpts groomed" in shown(session, "leaderboard")
+    assert "flat in mass and softdrop_mass" in shown(session, "combinations")
+    assert "flat_score_mlp ≥ 0." in block(session, "combinations").markup
+    assert "JSD" in shown(session, "second-sculpting-key")
+    for action, value, settings in (
+        ("group", "hadronic", {}),
+        ("group", "leptonic", {"group": "leptonic"}),
+        ("groups", "two=2p*; rest=3p170,photons", {"groups": {"two": "2p170"}}),
+    ):
+        press(session, "signal-group", action, value)
+        board = atlas.leaderboard(**settings)
+        assert f"mlp {board.at['mlp', 'flat_breadth']:.3f}" in shown(session, "leaderboard")
+        for label in (*BLOCKS[:1], *BLOCKS[2:], "efficiency-against-key"):
+            assert board.attrs["signal"] in shown(session, label), label
+    press(session, "signal-group", "groups", "mine=gone")
+    assert "no signal sample" in shown(session, "toast")
+    assert list(session.state.groups) == ["two", "rest"]
 
 
 def test_an_old_atlas_with_constituents_is_told_how_to_gain_kinds(tmp_path):
@@ -82,7 +110,7 @@ def test_an_old_atlas_with_constituents_is_told_how_to_gain_kinds(tmp_path):
     [
         {"hidden_samples": ("QCD",)},
         {"filters": ["mass > 1e9"], "flat": ("mass",)},
-        {"brushes": (q.Brush("mass", 1e9),)},
+        {"brushes": (Brush("mass", 1e9),)},
         {"efficiency": 0.0},
         {"detectors": ()},
     ],
@@ -129,14 +157,14 @@ def test_switching_to_flat_scores_leaves_no_view_stale(atlas, panel):
     if panel == "jet":
         assert f"mlp {flat[5]:.3g} " in shown(switched, "jet-numbers")
     if panel == "table":
-        assert f" {flat[q.rows(fresh.index, view.selection)[0]]:.4g} " in shown(switched, "table")
+        assert f" {flat[rows(fresh.index, view.selection)[0]]:.4g} " in shown(switched, "table")
 
 
 def test_a_threshold_given_as_a_score_keeps_its_efficiency(atlas):
-    session = open_session(atlas, threshold_as="score", score=1.0, brushes=[q.Brush("score_mlp", 2)])
+    session = open_session(atlas, threshold_as="score", score=1.0, brushes=[Brush("score_mlp", 2)])
     kept = session.resolved.efficiency("background_efficiency")
     press(session, "flat", "flat", 1)
-    assert session.state.cut == q.Cut("background_efficiency", float(f"{kept:.3g}"))
+    assert session.state.cut == Cut("background_efficiency", float(f"{kept:.3g}"))
     assert session.state.brushes == ()
 
 
@@ -144,13 +172,13 @@ def test_a_users_own_detector_is_shown_first_beside_the_reference(tmp_path):
     table = synthetic_table(500).assign(score_wide=1.0, score_mine=2.0)
     atlas = atlas_of(table, tmp_path / "a.atlas")
     for name in atlas.detectors[:-1]:
-        atlas.manifest["detectors"][name]["origin"] = f"shipped detector {name}"
-    first = q.ResolvedView(atlas, initial(AtlasDisplay(atlas, "a")))
+        atlas.store.manifest.detectors[name].origin = f"shipped detector {name}"
+    first = ResolvedView(atlas.store, initial(AtlasDisplay(atlas, "a")))
     assert (first.detector, first.pair) == ("mine", ("mine", "wide"))
 
 
 def test_the_pair_and_the_chosen_detectors_follow_each_other(atlas):
-    session = open_session(atlas, page="detectors", kinds=("topology",), bins=16, efficiency=0.001)
+    session = open_session(atlas, page="detectors", kinds=("topology",), bins=16, efficiency=0.01)
     press(session, "pair", "second", "xgboost")
     assert "missed by autoencoder, xgboost" in shown(session, "blind-spots")
     assert "xgboost (JSD" in shown(session, "sculpting-key")

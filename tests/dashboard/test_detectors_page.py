@@ -3,12 +3,14 @@ from brute_force import SELECTIONS, atlas_of
 from sessions import block, open_session, press, shown
 from synthetic import synthetic_table
 
-from jetlens import queries as q
+from jetlens.measures.area.coverage import coverage
+from jetlens.view.selection import Brush
 from jetlens.view.view import DetectorOptions as Options
 from jetlens_dashboard.session import regions
 
 MARKUP = "<img src=x>"
 BLOCKS = ("pair", "overlap", "leaderboard", "efficiencies", "combinations", "blind-spots", "sculpting-key")
+BLOCKS += ("signal-group", "efficiency-against-key")
 
 
 @pytest.fixture(scope="module")
@@ -20,15 +22,14 @@ def atlas(tmp_path_factory):
 
 def test_the_leaderboard_sorts_both_ways_and_follows_the_region(atlas):
     session = open_session(atlas, page="detectors", bins=24)
-    cuts = dict.fromkeys(atlas.detectors, session.state.cut)
-    best_first = list(q.leaderboard(session.index, cuts)["auc"].sort_values(ascending=False).index)
+    best_first = list(atlas.leaderboard()["max_sic"].sort_values(ascending=False).index)
     for expected in (best_first, best_first[::-1]):
-        press(session, "leaderboard", "sort", "auc")
+        press(session, "leaderboard", "sort", "max_sic")
         assert sorted(atlas.detectors, key=shown(session, "leaderboard").index) == expected
 
     session.replace(regions.with_region(session.state, SELECTIONS["lasso"].shapes))
     within, whole = (
-        q.leaderboard(session.index, cuts, s)["auc"]["mlp"] for s in (SELECTIONS["lasso"], q.Selection())
+        atlas.leaderboard(session.state, region=name)["auc"]["mlp"] for name in ("Region 1", None)
     )
     assert f"mlp {within:.3f}" in shown(session, "leaderboard")
     press(session, "leaderboard", "within", "map")
@@ -51,9 +52,10 @@ def test_names_stay_text_and_a_stale_pair_is_harmless(atlas):
     [
         ({"detectors": ()}, "blind-spots", "No detector is chosen."),
         ({"hidden_samples": ("QCD",)}, "leaderboard", "no background jets"),
-        ({"brushes": (q.Brush("mass", 1e9),)}, "overlap", "No jets are selected."),
+        ({"brushes": (Brush("mass", 1e9),)}, "overlap", "No jets are selected."),
         ({"efficiency": 1.0}, "blind-spots", "Every signal cell is covered."),
-        ({"efficiency": 0.0}, "sculpting-key", "must both pass and fail"),
+        ({"efficiency": 1.0}, "sculpting-key", "must both pass and fail"),
+        ({"efficiency": 0.001}, "overlap", "The tightest cut that this sample supports keeps 0.3"),
         ({"min_count": 100}, "leaderboard", "No cell holds more than 100"),
     ],
 )
@@ -66,7 +68,7 @@ def test_what_is_undefined_gets_a_plain_message(atlas, change, label, message):
 def test_atlases_without_labels_mass_or_scores(tmp_path):
     table = synthetic_table(2000, n_observables=0, n_detectors=1).drop(columns=["sample", "is_signal"])
     session = open_session(atlas_of(table, tmp_path / "a"), page="detectors", bins=8)
-    covered = q.coverage(session.index, "autoencoder", session.state.cut, cells=session.state.cells)
+    covered = coverage(session.index, "autoencoder", session.state.cut, cells=session.state.cells)
     assert f"autoencoder covers {covered.unlabelled.sum()} of" in shown(session, "overlap")
     assert "no jets labelled" in shown(session, "leaderboard")
     bare = open_session(atlas_of(table.drop(columns="score_autoencoder"), tmp_path / "b"), page="detectors")
@@ -74,7 +76,7 @@ def test_atlases_without_labels_mass_or_scores(tmp_path):
 
 
 def test_the_page_shows_the_tables_that_its_link_gives_a_notebook(atlas):
-    session = open_session(atlas, page="detectors", bins=16, brushes=[q.Brush("eta", 0)])
+    session = open_session(atlas, page="detectors", bins=16, brushes=[Brush("eta", 0)])
     press(session, "filters", "add", "Tau21 < 0.8")
     link = "http://localhost/?" + session.bridge.query
     board = atlas.leaderboard(link)

@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jetlens.compiled import compiled
-from jetlens.evaluation.area import keep_highest
+from jetlens.evaluation.area import count_ties, keep_highest
 from jetlens.evaluation.grids import Grid, grid_for
 from jetlens.evaluation.outliers import NAMED, describe_outliers, outlier_distances
 from jetlens.index.map_index import CLASSES, MapIndex
 from jetlens.index.members import resolve
+from jetlens.index.scores import has_ties
 from jetlens.index.tiles import CHUNK_JETS, Places, Subset, slices
 from jetlens.store.index_folder import Arrays
 from jetlens.view.selection import Selection
@@ -160,6 +161,22 @@ def deciding_scores(index: MapIndex, detector: str, selection: Selection, cells:
         return lookup.by_class(best[slot_rows, -1])
 
     return index.answer(("deciding", detector, selection, cells), compute)
+
+
+def deciding_ties(index: MapIndex, detector: str, selection: Selection, cells: Cells) -> np.ndarray:
+    """(class, cell, 2): how many jets lie above the deciding score, and how many exactly on it."""
+
+    def compute() -> np.ndarray:
+        lookup, scores = cell_index(index, cells), index.scores(detector)
+        ties = np.zeros((lookup.n_slots, 2), np.int64)
+        if not has_ties(index, detector):
+            return lookup.by_class(ties + np.array([cells.min_count, 1]))
+        deciding = np.append(deciding_scores(index, detector, selection, cells), scores.dtype.type(np.nan))
+        for places in resolve(index, selection).chunks():
+            count_ties(ties, deciding, lookup.slots(places), scores[places])
+        return lookup.by_class(ties)
+
+    return index.answer(("ties", detector, selection, cells), compute)
 
 
 @compiled()

@@ -15,6 +15,7 @@ from jetlens.store.store import Store
 from jetlens.view.settings import KindSource
 
 _GRID_COLUMNS = 12
+_NOT_STANDARD = "This is not the standard breadth, and cannot be compared with one."
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,11 @@ class AtlasKinds:
     pt: float | None = None
     note: str = ""
     reason: str = ""
+
+    @property
+    def is_standard(self) -> bool:
+        """Whether a breadth over these kinds can be compared with other people's."""
+        return self.catalogue is not None and _NOT_STANDARD not in self.note
 
     def number(self, kind: int | str) -> int:
         """A kind's number, given that or its label."""
@@ -74,19 +80,22 @@ def _standard(store: Store, record: KindsEntry) -> AtlasKinds:
     table = catalogue.table(pt)
     table["label"] = table["label"].str.replace(r" at a pT of .*", "", regex=True)
     sizes = catalogue.grid(np.zeros(len(catalogue)), pt).columns
-    cut = record.max_per_jet
+    notes = [f"{record.unfit} {_NOT_STANDARD}"] if record.unfit else []
+    if record.max_per_jet:
+        notes.append(
+            f"The kinds come from each jet's {record.max_per_jet} hardest constituents, so some are not "
+            "those of the whole jet."
+        )
     return AtlasKinds(
         store.column(KIND).astype(np.int16),
         table,
-        catalogue.name,
+        f"{catalogue.name}, not standard here" if record.unfit else catalogue.name,
         catalogue.shapes,
         tuple(f"{size:g}" for size in sizes),
         "Groomed mass over pT" if pt is None else f"Groomed mass [GeV] at a pT of {pt:g} GeV",
         catalogue,
         pt,
-        f"The kinds come from each jet's {cut} hardest constituents, so some are not those of the whole jet."
-        if cut
-        else "",
+        " ".join(notes),
     )
 
 
@@ -125,7 +134,8 @@ def _from_column(store: Store, column: str) -> AtlasKinds:
 
 def _binned(store: Store, source: KindSource) -> AtlasKinds:
     table = store.to_pandas(source.columns)
-    if text := [name for name in table if table[name].dtype.kind not in "fiu"]:
+    text = [name for name in table if table[name].dtype.kind not in "fiu"]
+    if text:
         raise JetlensError(f"The column {text[0]!r} does not hold numbers to bin. Name it alone, as kinds.")
     across, down = (Kinds.binned(table[[name]], source.bins).cat for name in source.columns)
     rows, columns = np.divmod(
@@ -146,6 +156,6 @@ def _binned(store: Store, source: KindSource) -> AtlasKinds:
 def _own(
     codes: np.ndarray, table: pd.DataFrame, name: str, rows: list[str], columns: list[str], title: str = ""
 ) -> AtlasKinds:
-    note = f"The kinds are {name}. This is not the standard breadth, and cannot be compared with one."
+    note = f"The kinds are {name}. {_NOT_STANDARD}"
     table = table.rename_axis("kind")
     return AtlasKinds(codes.astype(np.int16), table, name, tuple(rows), tuple(columns), title, note=note)

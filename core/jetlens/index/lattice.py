@@ -39,7 +39,8 @@ def add_pictures(index: MapIndex, viewport: Viewport, tiles: np.ndarray, counts:
     if len(index.store) >= MIN_JETS and viewport.centre is None and on_a_lattice:
         stored = pictures(index)
         for level, power in enumerate(stored["powers"].tolist()):
-            if 0 <= (shift := exponent - 1 - power) < 60:
+            shift = exponent - 1 - power
+            if 0 <= shift < 60:
                 boxes, offsets = stored["boxes"][level], stored["offsets"][level]
                 done = tiles & (boxes[:, 2] > 0)
                 frame = (*corner.astype(int).tolist(), viewport.width, viewport.height)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from jetlens.embedding.geometry import Poincare
 from jetlens.index.flat_scores import flattening_of, is_score
 from jetlens.index.kinds import kinds_of
-from jetlens.index.map_index import MapIndex, column_cache, map_index, map_points
+from jetlens.index.map_index import SIGNAL, UNLABELLED, MapIndex, column_cache, map_index, map_points
 from jetlens.index.tiles import Places, Subset, tile_totals
 from jetlens.store.index_folder import Arrays
 from jetlens.store.store import Store
@@ -40,7 +40,8 @@ def _resolve(index: MapIndex, selection: Selection) -> Subset:
         *earlier, brush = selection.brushes
         before = resolve(index, replace(selection, brushes=tuple(earlier)).with_flat(selection.flat))
         return between(before, scores.values(brush.column), brush.low, brush.high)
-    if kind := selection.kind:
+    kind = selection.kind
+    if kind:
         codes = index.raw.derived(kind.source, lambda: kinds_of(index.store, kind.source).codes[index.rows])
         return between(resolve(index, replace(selection, kind=None)), codes, kind.number, kind.number + 1)
     shapes, invert, samples = selection.shapes, selection.invert, index.store.samples
@@ -61,6 +62,8 @@ def _filtered(index: MapIndex, subset: Subset, condition: Filter) -> Subset:
     def compute() -> Arrays:
         flat = ((rows, condition.passes(values)) for rows, values in index.blocks(condition.column))
         passes = index.arranged(flat if index.flattening else condition.blocks(index.store))
+        if condition.signal_only:
+            passes[: index.class_starts[SIGNAL]] = passes[index.class_starts[UNLABELLED] :] = True
         return {"passes": passes, "per_tile": tile_totals(index.starts, lambda places: passes[places])}
 
     is_usual = condition in default_filters(index.store)
@@ -188,7 +191,8 @@ def mean(index: MapIndex, column: str, selection: Selection = EVERYTHING) -> flo
     values, subset = index.values(column), resolve(index, selection)
 
     def terms(places: Places) -> np.ndarray:
-        finite = np.isfinite(taken := values[places])
+        taken = values[places]
+        finite = np.isfinite(taken)
         return np.array([np.where(finite, taken, 0), finite])
 
     per_tile = index.kept(("mean", column), [column], lambda: {"sums": tile_totals(index.starts, terms)})[

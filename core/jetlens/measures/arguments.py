@@ -1,22 +1,23 @@
 """From what a user gives, a view, a file, a link or settings by name, to a view that fits the atlas."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from os import PathLike
 from typing import Any
 
 from jetlens.errors import JetlensError
-from jetlens.index.flat_scores import flat_name, jet_mass
+from jetlens.index.flat_scores import flat_name, jet_masses
 from jetlens.index.map_index import map_index, map_name
+from jetlens.kinds.groups import ALL
 from jetlens.measures.resolved import MAX_LISTED, ResolvedView
 from jetlens.store.columns import SCORE_PREFIX, find
 from jetlens.store.store import Store
 from jetlens.view.filters import Filter, default_filters, with_jet
+from jetlens.view.keywords import Names
 from jetlens.view.selection import Shape
 from jetlens.view.view import MAX_REGIONS, DetectorOptions, DifferenceOptions, View
 
 ViewSource = View | str | PathLike[str] | None
-Names = str | Sequence[str]
 
 _WORKING_POINTS = ("background_efficiency", "signal_efficiency", "efficiency", "threshold")
 
@@ -36,7 +37,7 @@ def default_view(store: Store, embedding: str | None = None) -> View:
 
 
 def resolve_view(store: Store, view: ViewSource = None, **settings: Any) -> ResolvedView:
-    """Apply a view, a saved file or a link to an atlas, changed by the settings that `Atlas.view` lists.
+    """Apply a view, a saved file or a link to an atlas, changed by the settings that `ViewSettings` lists.
 
     A name that the atlas lacks is refused. Leaving it out would give numbers for other jets.
     """
@@ -56,20 +57,38 @@ def resolve_view(store: Store, view: ViewSource = None, **settings: Any) -> Reso
     resolved = ResolvedView(store, _spelt_for(store, _changed(store, view, given)))
     if resolved.view.kinds and resolved.kinds.reason:
         raise JetlensError(resolved.kinds.reason)
-    if (kind := resolved.view.kind if kind is None else kind) is not None:
+    kind = resolved.view.kind if kind is None else kind
+    if kind is not None:
         resolved = ResolvedView(store, resolved.view.but(kind=resolved.kinds.number(kind)))
-    if reason := resolved.why_not_flat(resolved.detectors[:1]):
+    reason = why_no_group(resolved) or resolved.why_not_flat(resolved.detectors[:1])
+    if reason:
         raise JetlensError(reason)
     return resolved
+
+
+def why_no_group(resolved: ResolvedView) -> str:
+    """Why the atlas lacks the view's own groups of samples or the chosen one, or "" if it has them."""
+    try:
+        groups = resolved.groups
+    except JetlensError as error:
+        return str(error)
+    if resolved.view.group in (None, ALL, *groups):
+        return ""
+    return f"There is no group {resolved.view.group!r} of signal samples. Choose from: {', '.join(groups)}."
 
 
 def _changed(store: Store, view: View, settings: dict[str, Any]) -> View:
     """Turn the settings that users type into the view's own fields. Any field may be set by name too."""
     points, filtering, selecting = (
         {name: settings.pop(name) for name in names if name in settings}
-        for names in (_WORKING_POINTS, ("without", "where", "jet"), ("polygon", "region", "against"))
+        for names in (
+            _WORKING_POINTS,
+            ("without", "where", "signal_where", "jet"),
+            ("polygon", "region", "against"),
+        )
     )
-    if unknown := settings.keys() - View.model_fields.keys():
+    unknown = settings.keys() - View.model_fields.keys()
+    if unknown:
         raise JetlensError(f"There is no setting {min(unknown)!r}. The help of Atlas.view lists them.")
     if len(points) > 1:
         raise JetlensError("Give the working point once: as one of the efficiencies, or as a threshold.")
@@ -85,6 +104,8 @@ def _changed(store: Store, view: View, settings: dict[str, Any]) -> View:
             fields["detector"] = None
     if "flat" in settings:
         settings["flat"] = _flat_columns(store, settings["flat"])
+    if "groups" in settings:
+        settings["groups"], fields["group"] = _groups(settings["groups"]), None
     if "kinds" in settings:
         settings["kinds"] = _columns(store, settings["kinds"])
     if any(settings.get(name, getattr(view, name)) != getattr(view, name) for name in ("kinds", "kind_bins")):
@@ -95,11 +116,17 @@ def _changed(store: Store, view: View, settings: dict[str, Any]) -> View:
 
 
 def _filtered(
-    store: Store, view: View, without: Names = (), where: Names = (), jet: str | None = None
+    store: Store,
+    view: View,
+    without: Names = (),
+    where: Names = (),
+    signal_where: Names = (),
+    jet: str | None = None,
 ) -> View:
     usual, typed = default_filters(store), [typed_filter(store, view, text) for text in _names(where)]
+    typed += [replace(typed_filter(store, view, text), signal_only=True) for text in _names(signal_where)]
     # A filter that the atlas starts with gives way to one of the user's own on the same column.
-    columns = {each.column for each in typed}
+    columns = {each.column for each in typed if not each.signal_only}
     filters = tuple(each for each in view.filters if not (each in usual and each.column in columns))
     if jet is not None:
         chosen = with_jet(filters, jet)
@@ -122,7 +149,8 @@ def _selected(store: Store, view: View, settings: dict[str, Any]) -> View:
     if "region" in settings:
         name = settings["region"]
         view = view.but(active=None if name is None else names.index(find(name, names, "The view", "region")))
-    if settings.keys() & {"polygon", "region"} and (options := view.section(DetectorOptions)).whole_map:
+    options = view.section(DetectorOptions)
+    if settings.keys() & {"polygon", "region"} and options.whole_map:
         view = view.with_section(options.but(whole_map=False))
     if "against" in settings:
         others = [name for place, name in enumerate(names) if place != view.active]
@@ -137,7 +165,7 @@ def with_region(view: View, shapes: Iterable[Shape], name: str | None = None) ->
     if len(kept) == MAX_REGIONS:
         raise JetlensError(f"There is room for {MAX_REGIONS} regions. Delete one first.")
     taken = {region.name for region in kept}
-    free = next(each for n in range(1, MAX_REGIONS + 1) if (each := f"Region {n}") not in taken)
+    free = min({f"Region {n}" for n in range(1, MAX_REGIONS + 1)} - taken)
     colour = min(set(range(MAX_REGIONS)) - {region.colour for region in kept})
     region = {"name": name or free, "shapes": tuple(shapes), "colour": colour}
     return view.but(regions=[*kept, region], active=len(kept))
@@ -153,6 +181,12 @@ def _names(given: Names) -> list[str]:
     return list(map(str, names))
 
 
+def _groups(given: Mapping[str, Names]) -> dict[str, list[str]]:
+    if not isinstance(given, Mapping):
+        raise JetlensError("Give groups as a dictionary of names and samples, such as {'tops': ['3p*']}.")
+    return {str(name): _names(samples) for name, samples in given.items()}
+
+
 def _columns(store: Store, given: Names) -> tuple[str, ...]:
     """Several columns may be given as one text, such as "mass,pt"."""
     if isinstance(given, str) and given not in store.columns:
@@ -163,9 +197,9 @@ def _columns(store: Store, given: Names) -> tuple[str, ...]:
 def _flat_columns(store: Store, given: Names | bool) -> tuple[str, ...]:
     if not isinstance(given, bool):
         return _columns(store, given)
-    if given and jet_mass(store) is None:
+    if given and not jet_masses(store):
         raise JetlensError(f"{store.name} has no jet mass. Name the columns to make the scores flat in.")
-    return (str(jet_mass(store)),) if given else ()
+    return jet_masses(store) if given else ()
 
 
 def _spelt_for(store: Store, view: View) -> View:

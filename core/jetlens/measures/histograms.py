@@ -8,7 +8,10 @@ import pandas as pd
 from jetlens.index.binning import JETS, SQUARED_WEIGHT, WEIGHT, Binning, bin_codes, codes_of
 from jetlens.index.map_index import MapIndex, column_cache
 from jetlens.index.members import fraction, resolve
-from jetlens.measures.curves import NO_JETS, passing_jets, threshold, why_no_threshold
+from jetlens.index.tiles import Subset
+from jetlens.measures.curves import NO_JETS
+from jetlens.measures.resolved import ResolvedView
+from jetlens.measures.thresholds import passing_total, why_no_threshold, working_point_of
 from jetlens.store.index_folder import Arrays
 from jetlens.view.selection import EVERYTHING, Selection
 from jetlens.view.settings import Cut
@@ -38,7 +41,8 @@ class Binned:
 
     @property
     def jets(self) -> np.ndarray:
-        return self.sums[1:-2, JETS].astype(np.int64)
+        """Rounded up, where tied jets pass a cut in part."""
+        return np.ceil(self.sums[1:-2, JETS].round(6)).astype(np.int64)
 
     @property
     def underflow(self) -> float:
@@ -122,7 +126,8 @@ def _rows_for_range(index: MapIndex) -> list[np.ndarray]:
         ranks, seen, found = np.sort(rng.choice(n, min(n, _JETS_FOR_RANGE), replace=False)), 0, []
         for rows, labels in index.store.blocks("is_signal"):
             members = rows.start + np.flatnonzero(labels == label)
-            found.append(members[_within(ranks, slice(seen, seen := seen + len(members)))])
+            found.append(members[_within(ranks, slice(seen, seen + len(members)))])
+            seen += len(members)
         return np.concatenate(found)
 
     rng = np.random.default_rng(0)
@@ -138,7 +143,8 @@ def _edges(by_class: list[np.ndarray]) -> np.ndarray:
     """Equal bins of a round width. Whole numbers get a whole width, so that no bin holds more of them."""
     limits, whole = [], True
     for values in by_class:
-        if len(finite := values[np.isfinite(values)].astype(float).clip(-1e300, 1e300)):
+        finite = values[np.isfinite(values)].astype(float).clip(-1e300, 1e300)
+        if len(finite):
             limits += np.quantile(finite, [_TAIL, 1 - _TAIL], method="nearest").tolist()
             whole &= bool((finite == np.round(finite)).all())
     low, high = min(limits, default=0.0), max(limits, default=1.0)
@@ -159,9 +165,15 @@ def _edges(by_class: list[np.ndarray]) -> np.ndarray:
 def _sums(
     index: MapIndex, column: str, selection: Selection, passing: tuple[str, Cut] | None = None
 ) -> np.ndarray:
+    def total(jets: Subset) -> np.ndarray:
+        return column_binning(index, column).sums(index, jets).sum(axis=0)
+
     def compute() -> np.ndarray:
-        subset = passing_jets(index, *passing, selection) if passing else resolve(index, selection)
-        return column_binning(index, column).sums(index, subset).sum(axis=0)
+        jets = resolve(index, selection)
+        if passing is None:
+            return total(jets)
+        point = working_point_of(index, *passing, selection)
+        return passing_total(jets, index.scores(passing[0]), point, total)
 
     return index.answer(("histogram", column, selection, passing), compute)
 
@@ -170,7 +182,7 @@ def without(everything: np.ndarray, part: np.ndarray) -> np.ndarray:
     """The sums of `everything` less those of a `part` of it. A bin with no jets left is exactly empty."""
     rest = everything - part
     rest[:, SQUARED_WEIGHT] = rest[:, SQUARED_WEIGHT].clip(0)
-    return np.where(rest[:, [JETS]] > 0, rest, 0)
+    return np.where(rest[:, [JETS]] > 1e-9, rest, 0)
 
 
 def histogram(
@@ -181,10 +193,10 @@ def histogram(
     region = _sums(index, column, selection, passing)
     rest = without(_sums(index, column, selection.population, passing), region)
     reason = ""
-    if passing and np.isnan(threshold(index, *passing, selection)):
-        reason = why_no_threshold(passing[1])
-    elif not region[:, JETS].any():
-        reason = "No selected jets pass the threshold." if passing else NO_JETS
+    if not region[:, JETS].any():
+        reason = NO_JETS
+        if passing:
+            reason = why_no_threshold(index, *passing, selection) or "No selected jets pass the threshold."
     elif not region[:-1, JETS].any():
         reason = "None of these jets has a value."
     return Histogram(Binned(edges, region), Binned(edges, rest), reason)
@@ -216,8 +228,18 @@ def rank_observables(index: MapIndex, selection: Selection, against: Selection |
     return table
 
 
+def differences(resolved: ResolvedView) -> pd.DataFrame:
+    """The observables, ranked by how much the selection differs from the rest or from another region."""
+    other = resolved.view.selection_of(resolved.against) if resolved.against else None
+    table = rank_observables(resolved.index, resolved.selection, other)
+    table = resolved.described(table, resolved.selection, table.attrs["reason"])
+    table.attrs["against"] = resolved.describe(other) if other else resolved.describe_rest()
+    return table
+
+
 def _why_no_difference(index: MapIndex, selection: Selection, against: Selection | None) -> str:
-    if not (selected := len(resolve(index, selection))):
+    selected = len(resolve(index, selection))
+    if not selected:
         return NO_JETS
     if len(resolve(index, against or selection.population)) == (0 if against else selected):
         return "There are no other jets to compare with."

@@ -1,162 +1,154 @@
-"""The leaderboard: every detector's figures of merit, with their intervals."""
+"""The leaderboard: every detector's figures of merit with their intervals, and a random score's."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from jetlens.compiled import compiled
 from jetlens.evaluation.area import random_coverage
-from jetlens.evaluation.roc import MIN_BACKGROUND_JETS, Roc, running_sums
-from jetlens.index.binning import JETS, WEIGHT
-from jetlens.index.map_index import SIGNAL, UNLABELLED, MapIndex
-from jetlens.index.members import resolve
-from jetlens.index.tiles import Subset, slices
-from jetlens.measures.area.coverage import DEFAULT_CELLS, area_roc, working_point
-from jetlens.measures.comparison import Cuts
-from jetlens.measures.curves import labelled_in_bins, roc, score_binning, score_sums
-from jetlens.measures.resampling import half_thresholds, half_width, replicas
-from jetlens.store.index_folder import Arrays
-from jetlens.view.selection import EVERYTHING, Selection
-from jetlens.view.settings import Cells, Cut
+from jetlens.evaluation.roc import MIN_BACKGROUND_JETS
+from jetlens.measures.area.coverage import area_roc
+from jetlens.measures.bands import merit_errors
+from jetlens.measures.breadth.values import NO_MASS, breadth_of, kind_labels
+from jetlens.measures.curves import exact_merit
+from jetlens.measures.rates import rates_at
+from jetlens.measures.resampling import half_points, half_width, halves_of
+from jetlens.measures.resolved import ResolvedView
+from jetlens.measures.sculpting import sculpting_columns, sculpting_table
+from jetlens.measures.thresholds import why_no_thresholds
 
-_SLAB_JETS = 500_000
-# Past this many jets, sorting them would hold up a lasso.
-_SORTED_JETS = 200_000
-# The share of signal and background pairs that may lie in one bin of the drawn curve, for its area to do.
-_BINNED_PAIRS = 0.03
-
-COLUMNS = (
+COLUMNS = [
     *("auc", "auc_error", "area_auc", "area_auc_error", "area_auc_half", "area_auc_random"),
-    *("max_sic", "max_sic_error", "threshold", "fpr", "tpr", "area_fpr"),
-    *(
-        "area_tpr",
-        "area_tpr_error",
-        "area_tpr_half",
-        "area_tpr_random",
-        "background_efficiency",
-        "efficiency",
-        "unscored",
-        "reason",
-    ),
-)
+    *("max_sic", "max_sic_error", "threshold", "tied_share", "fpr", "tpr", "area_fpr"),
+    *("area_tpr", "area_tpr_error", "area_tpr_half", "area_tpr_random"),
+    *("background_efficiency", "efficiency", "unscored", "reason"),
+]
+BY_KIND = ["flat_breadth", "flat_breadth_error", "breadth", "breadth_error", "kinds", "breadth_reason"]
+_RANKED_BY = ("flat_breadth", "breadth", "auc")
+_THREADS = 4
 
 
-def leaderboard(
-    index: MapIndex, cuts: Cuts, selection: Selection = EVERYTHING, cells: Cells = DEFAULT_CELLS
-) -> pd.DataFrame:
-    """One row for each detector, with the rates at its cut.
+def leaderboard(resolved: ResolvedView) -> pd.DataFrame:
+    """A row for each listed detector, with the best first. `Atlas.leaderboard` says what the columns are."""
+    names = pd.Index(resolved.listed, name="detector")
+    table = pd.DataFrame([_figures(resolved, name) for name in names], names, COLUMNS)
+    if resolved.sculpted_columns:
+        sculpted = sculpting_table(resolved)
+        reasons = table.pop("reason")
+        table = table.join(sculpted.drop(columns=["column", "reason"]))
+        table["reason"] = reasons.where(reasons != "", sculpted["reason"])
+    if not resolved.kinds.reason:
+        # Making a score flat is the slow part, and NumPy lets threads share it.
+        with ThreadPoolExecutor(min(_THREADS, os.cpu_count() or 1)) as threads:
+            rows = list(threads.map(partial(_breadths, resolved), names))
+        table = table.join(pd.DataFrame(rows, names, BY_KIND))
+    # A breadth is no merit if it is bought with more background, as by a score that passes everything.
+    merits = _RANKED_BY if resolved.shares_a_background_efficiency else ("auc",)
+    ranked_by = [name for name in merits if name in table and table[name].notna().any()] or ["auc"]
+    table = table.sort_values(ranked_by, ascending=False, kind="stable")
 
-    `*_error` is the half-width of a 95% interval for a sample of this size. `*_half` is the mean over
-    samples of half the size, which shows how far the area measures are from settled. `area_auc_random`
-    and `area_tpr_random` are those of a random score that keeps as much of the
-    background. `fpr` is the background efficiency among the
-    selected jets, and `background_efficiency` is that in the whole scope, where the threshold was set.
-    `efficiency` is the share of all the selected jets that passes. `reason` explains any NaN.
-    """
-    rows = [_row(index, detector, cut, selection, cells) for detector, cut in cuts.items()]
-    return pd.DataFrame(rows, pd.Index(list(cuts), name="detector"), list(COLUMNS))
+    reason = ""
+    if table["threshold"].isna().all():
+        reason = why_no_thresholds(resolved.index, resolved.cuts(names), resolved.scope)
+    table = resolved.described(table, resolved.measured, reason, names, by_area=True)
+    table.attrs["note"] = " ".join(filter(None, [table.attrs["note"], *_unfit(resolved)]))
+    table.attrs |= kind_labels(resolved) | {"ranked_by": ranked_by[0]}
+    table.attrs["flat_in"] = resolved.flattening.against if resolved.flattening else ()
+    table.attrs["sculpting_in"] = sculpting_columns(resolved)
+    return table
 
 
-def _row(index: MapIndex, detector: str, cut: Cut, selection: Selection, cells: Cells) -> dict[str, object]:
-    point = working_point(index, detector, cut, selection, cells)
-    area, halves = area_roc(index, detector, selection, cells), replicas(index, detector, selection, cells)
-    exact_auc, max_sic = merit(index, detector, selection)
-    half_coverage = halves.area_tpr(half_thresholds(index, detector, cut, selection))
+def _unfit(resolved: ResolvedView) -> list[str]:
+    """A sentence for each reason that a build gave why shipped detectors do not suit these jets."""
+    names: dict[str, list[str]] = {}
+    for name in resolved.listed:
+        names.setdefault(resolved.store.manifest.detectors[name].unfit, []).append(name)
+    return [f"{', '.join(unfit)}: {reason}" for reason, unfit in names.items() if reason]
+
+
+def _figures(resolved: ResolvedView, detector: str) -> dict[str, Any]:
+    index, cut, jets, cells = resolved.index, resolved.cut(detector), resolved.measured, resolved.cells
+    rates, area = rates_at(index, detector, cut, jets, cells), area_roc(index, detector, jets, cells)
+    halves = halves_of(index, detector, jets, cells)
+    half_coverage = halves.area_tpr(half_points(index, detector, cut, resolved.scope))
+    auc, max_sic = exact_merit(index, detector, jets)
+    auc_error, max_sic_error = merit_errors(index, detector, jets)
     figures = {
-        "auc": exact_auc,
-        "auc_error": half_width(halves.auc),
+        "auc": auc,
+        "auc_error": auc_error,
         "area_auc": area.auc,
         "area_auc_error": half_width(halves.area_auc),
         "area_auc_half": halves.area_auc.mean(),
         "area_auc_random": area.baseline.auc,
         "max_sic": max_sic,
-        "max_sic_error": half_width(halves.max_sic),
+        "max_sic_error": max_sic_error,
         "area_tpr_error": half_width(half_coverage),
         "area_tpr_half": half_coverage.mean(),
     }
-    reason = point.reason if np.isnan([point.fpr, point.tpr, point.area_fpr, point.area_tpr]).any() else ""
+    reason = rates.reason if np.isnan([rates.fpr, rates.tpr, rates.area_fpr, rates.area_tpr]).any() else ""
     if not reason and np.isnan(max_sic):
         reason = f"The maximum SIC needs a cut that at least {MIN_BACKGROUND_JETS} background jets pass."
     elif not reason and np.isnan(list(figures.values())).any():
-        reason = "There are too few jets to split the sample in halves for an interval."
-    reached = working_point(index, detector, cut, selection.scope, cells).fpr
-    by_chance = random_coverage(area.signal_counts, cells.min_count, np.nan_to_num([reached]).clip(0, 1))
-    figures["area_tpr_random"] = np.nan if np.isnan(reached) else by_chance[0]
-    return vars(point) | figures | {"background_efficiency": reached, "reason": reason}
+        reason = "There are too few jets for an interval."
+    if resolved.why_not_flat([detector]):
+        figures = dict.fromkeys(figures, np.nan)
+    kept = rates_at(index, detector, cut, resolved.scope, cells).fpr
+    by_chance = random_coverage(area.signal_counts, cells.min_count, np.nan_to_num([kept]).clip(0, 1))
+    figures["area_tpr_random"] = np.nan if np.isnan(kept) else by_chance[0]
+    return vars(rates) | figures | {"background_efficiency": kept, "reason": reason}
 
 
-def merit(index: MapIndex, detector: str, selection: Selection) -> tuple[float, float]:
-    """The AUC and the maximum SIC, exact over every distinct score and not only those that `roc` draws."""
-    return index.answer(("merit", detector, selection), lambda: _merit(index, detector, selection))
+def _breadths(resolved: ResolvedView, detector: str) -> tuple[float, float, float, float, int, str]:
+    raw = breadth_of(resolved, detector, flat=False)
+    figures = raw.value, np.ptp(raw.interval) / 2, raw.n_kinds
+    if not resolved.flattening:
+        return np.nan, np.nan, *figures, raw.reason or NO_MASS
+    flat = breadth_of(resolved, detector, flat=True)
+    return flat.value, np.ptp(flat.interval) / 2, *figures, raw.reason or flat.reason
 
 
-def auc(index: MapIndex, detector: str, selection: Selection = EVERYTHING) -> float:
-    """The leaderboard's AUC, quickly enough to follow a lasso.
+def random_score(board: pd.DataFrame) -> dict[str, float]:
+    """What a random score would have in some of a leaderboard's columns. It is empty without labels.
 
-    The drawn curve has the thresholds of the whole atlas, which can be too coarse for a region. Its area is
-    used only for many jets that spread over those thresholds, where it is good to a few parts in 10,000.
+    Those at the working point are given only if most detectors keep about the same share of the background.
     """
-    curve, subset = roc(index, detector, selection), resolve(index, selection)
-    if curve.reason:
-        return np.nan
-    if len(subset) <= _SORTED_JETS:
-        return index.answer(("auc", detector, selection), lambda: _sorted_auc(index, detector, subset))
-    if np.diff(curve.fpr) @ np.diff(curve.tpr) < _BINNED_PAIRS or _has_few_scores(index, detector):
-        return curve.auc
-    return merit(index, detector, selection)[0]
+    if board["auc"].isna().all():
+        return {}
+    figures = {"auc": 0.5, "max_sic": 1.0, "area_auc": board["area_auc_random"].max()}
+    kept = board["background_efficiency"].dropna()
+    alike = kept.index[(kept - kept.median()).abs() <= 0.05 * kept.median()] if len(kept) else kept.index
+    if len(alike) > len(kept) / 2:
+        figures |= dict.fromkeys(["fpr", "tpr", "breadth", "flat_breadth"], kept.median())
+        # These depend on the detector only through the share that it keeps.
+        noises = {name: f"{name}_noise" for name in board.attrs["sculpting_in"]}
+        for name, column in {"area_tpr": "area_tpr_random", **noises}.items():
+            known = board.loc[alike, column].dropna()
+            figures |= {name: known.median()} if len(known) else {}
+    return figures
 
 
-def _sorted_auc(index: MapIndex, detector: str, subset: Subset) -> float:
-    scores, labelled = index.scores(detector), subset.within(index.tile_classes != UNLABELLED)
-    if len(scores) <= _SORTED_JETS:  # then one sorting serves every lasso
-        chosen = np.repeat(labelled.whole, np.diff(index.starts))
-        chosen[labelled.places] = True
-        order = index.derived(("falling", detector), lambda: np.argsort(-scores))
-        order = order.compress(chosen.take(order))
-    else:
-        order = (places := labelled.all_places())[np.argsort(-scores.take(places))]
-    return _area(scores.take(order), index.weights.take(order), order >= index.class_starts[SIGNAL])
+def remarks(board: pd.DataFrame, resolved: ResolvedView) -> list[str]:
+    """What a reader must know before trusting a leaderboard, as sentences."""
+    sentences = [board.attrs["reason"], *board["reason"], board.attrs["note"]]
+    if "breadth" in board:
+        sentences += [*board["breadth_reason"], board.attrs["breadth_note"]]
+        if not resolved.shares_a_background_efficiency:
+            sentences.append("These cuts keep different shares of the background, so do not rank by breadth.")
+    sentences += [resolved.unlisted, *resolved.cut_remarks(board.index)]
+    for name, unscored in board["unscored"].items():
+        if unscored and not resolved.why_not_flat([str(name)]):
+            sentences.append(f"{name} has no score for {unscored:,} jets, which never pass.")
+    return list(dict.fromkeys(filter(None, sentences)))
 
 
-@compiled(error_model="numpy")
-def _area(scores: np.ndarray, weights: np.ndarray, is_signal: np.ndarray) -> float:
-    """The trapezoids under a ROC curve. The highest score comes first, and the jets with none last."""
-    area = fp = tp = fp_before = tp_before = 0.0
-    for i, score in enumerate(scores):
-        tp += weights[i] * is_signal[i]
-        fp += weights[i] * (1 - is_signal[i])
-        if i + 1 == len(scores) or (scores[i + 1] != score and not np.isnan(score)):
-            area += (fp - fp_before) * (tp + tp_before) / 2
-            fp_before, tp_before = fp, tp
-    return area / (fp * tp)
+def __getattr__(name: str) -> object:  # OLD NAMES, until their last callers have moved
+    import importlib
 
-
-def _has_few_scores(index: MapIndex, detector: str) -> bool:
-    """Whether the drawn curve has a threshold at every distinct score."""
-
-    def compute() -> Arrays:
-        binning, scores = score_binning(index, detector), index.scores(detector)
-        lower_edges = np.concatenate([[np.nan], binning.edges, [np.nan]]).astype(scores.dtype)
-        parts = ((lower_edges[binning.codes[part]], scores[part]) for part in slices(len(scores)))
-        return {"few": np.array(all(np.array_equal(*pair, equal_nan=True) for pair in parts))}
-
-    return bool(index.kept(("few scores", detector), [index.score_column(detector)], compute)["few"])
-
-
-def _merit(index: MapIndex, detector: str, selection: Selection) -> tuple[float, float]:
-    """The scores are sorted a slab at a time, from the top, to bound the memory."""
-    if roc(index, detector, selection).reason:
-        return np.nan, np.nan
-    sums = score_sums(index, detector, selection)[:2]
-    totals = sums[..., WEIGHT].sum(axis=1)
-    slab_of_code = np.cumsum(sums[:, :-1, JETS].sum(axis=0)) // _SLAB_JETS
-    before, area, best = np.zeros((3, 1)), 0.0, np.nan
-    for slab in np.unique(slab_of_code)[::-1]:
-        low, high = np.flatnonzero(slab_of_code == slab)[[0, -1]].tolist()
-        scores, weight, signal = labelled_in_bins(index, detector, low, high + 1, selection)
-        amounts = (weight * ~signal / totals[0], weight * signal / totals[1], ~signal)
-        thresholds, passing = running_sums(scores, *amounts)
-        fpr, tpr, n = running = before + passing
-        area += np.trapezoid(tpr, fpr)
-        best = np.fmax(best, Roc(fpr=fpr, tpr=tpr, thresholds=thresholds, background_jets=n).max_sic())
-        before = running[:, -1:]
-    return float(area + np.trapezoid([before[1, 0], 1], [before[0, 0], 1])), float(best)
+    moved = {"auc": "measures.curves.auc"}
+    if name not in moved:
+        raise AttributeError(name)
+    module, new = moved[name].rsplit(".", 1)
+    return getattr(importlib.import_module(f"jetlens.{module}"), new)

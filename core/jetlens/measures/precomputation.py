@@ -7,10 +7,11 @@ from functools import partial
 from jetlens.index import lattice
 from jetlens.index.map_index import MapIndex, map_index
 from jetlens.index.members import counts
-from jetlens.measures.area.coverage import area_roc, working_point
-from jetlens.measures.curves import by_code, score_range
+from jetlens.index.scores import by_code, score_range
+from jetlens.measures.area.coverage import area_roc
+from jetlens.measures.curves import auc
 from jetlens.measures.histograms import column_binning, histogram
-from jetlens.measures.leaderboard import auc
+from jetlens.measures.rates import rates_at
 from jetlens.measures.resolved import ResolvedView
 from jetlens.store.columns import SCORE_PREFIX
 from jetlens.store.index_folder import Arrays
@@ -59,7 +60,7 @@ def _index_once(store: Store, embedding: str, columns: tuple[str, ...], thorough
 
     if thorough:
         compute()
-    index.kept(("done", columns), columns, compute)
+    index.kept(("indexed", columns), columns, compute)
 
 
 def _index_scores(index: MapIndex, detector: str) -> None:
@@ -79,5 +80,5 @@ def load_first_answers(resolved: ResolvedView) -> None:
         for column in resolved.histogram_columns:
             histogram(index, column, jets)
         for detector, cut in resolved.cuts().items():
-            working_point(index, detector, cut, jets)
+            rates_at(index, detector, cut, jets)
             auc(index, detector, jets)

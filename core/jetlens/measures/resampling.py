@@ -1,9 +1,10 @@
-"""Intervals from balanced half-samples.
+"""Intervals of the area measures, from balanced half-samples.
 
-A bootstrap repeats jets, and a repeated jet helps to cover a cell, so it does not suit the area
-measures. Here the events are dealt into 16 folds, and each row of a Hadamard matrix splits the folds into
-two halves. Half the difference between two such halves varies as the whole sample's value does.
-Whatever the smaller sample does to a measure, it does to both halves, so that cancels.
+A cell is covered or it is not, so no jet has a pull on an area, as it has on the other measures. A bootstrap
+would not do either, since it repeats jets and a repeated jet helps to cover a cell. Here the events are dealt
+into 16 folds, and each row of a Hadamard matrix splits the folds into two halves. Half the difference between
+two such halves varies as the whole sample's value does. Whatever the smaller sample does to a measure, it
+does to both halves, so that cancels.
 """
 
 from dataclasses import dataclass
@@ -13,24 +14,24 @@ import pandas as pd
 from scipy.linalg import hadamard
 from scipy.special import stdtrit
 
-from jetlens.compiled import compiled
-from jetlens.evaluation.area import area_curve, keep_highest
-from jetlens.evaluation.roc import MIN_BACKGROUND_JETS
-from jetlens.index.binning import JETS, SQUARED_WEIGHT, WEIGHT
+from jetlens.evaluation.area import area_curve, count_ties, keep_highest
+from jetlens.evaluation.folds import deal_folds
+from jetlens.evaluation.working_point import WorkingPoint
 from jetlens.index.cells import cell_index, reachable_rows
-from jetlens.index.map_index import CLASSES, SIGNAL, MapIndex
+from jetlens.index.map_index import SIGNAL, MapIndex
 from jetlens.index.members import fraction, resolve
 from jetlens.index.ordering import Blocks
+from jetlens.index.scores import has_ties, score_binning
 from jetlens.index.tiles import slices
 from jetlens.io.vocabulary import event_key
-from jetlens.measures.curves import CLASSES_OF_CUT, roc_of_sums, score_binning, threshold
+from jetlens.measures.area.coverage import chances_at
+from jetlens.measures.thresholds import CLASSES_OF_CUT, point_reaching, working_point_of
 from jetlens.store.index_folder import Arrays
 from jetlens.store.store import Store
 from jetlens.view.selection import Selection
-from jetlens.view.settings import Cells, Cut
+from jetlens.view.settings import CONFIDENCE, Cells, Cut
 
 FOLDS = 16
-CONFIDENCE = 0.95
 _NUMBERED_JETS = 2_000_000  # numbering the events takes over 100 bytes a jet
 # (half-sample, fold). The second 15 are the complements of the first.
 HALVES = np.concatenate([hadamard(FOLDS)[1:] > 0, hadamard(FOLDS)[1:] < 0])
@@ -48,12 +49,11 @@ def folds_of(index: MapIndex) -> np.ndarray:
     def compute() -> Arrays:
         if len(store) > _NUMBERED_JETS:
             return {"folds": index.arranged(_hashed_folds(store))}
-        events = store.events(across_samples=True)
-        folds = np.random.default_rng(0).integers(FOLDS, size=events.max() + 1, dtype=np.uint8)
-        return {"folds": index.arranged((part, folds[events[part]]) for part in slices(len(events)))}
+        folds = deal_folds(store.events(across_samples=True), FOLDS, 0).astype(np.uint8)
+        return {"folds": index.arranged((part, folds[part]) for part in slices(len(folds)))}
 
     store = index.store
-    return index.kept("folds", event_key(store.columns), compute)["folds"]
+    return index.kept("dealt folds", event_key(store.columns), compute)["folds"]
 
 
 def _hashed_folds(store: Store) -> Blocks:
@@ -68,83 +68,92 @@ def _hashed_folds(store: Store) -> Blocks:
         yield rows, (hashes % FOLDS).astype(np.uint8)
 
 
-def _half_sums(index: MapIndex, detector: str, selection: Selection) -> np.ndarray:
-    """(half-sample, class, score code, 3)."""
-
-    def per_fold() -> np.ndarray:
-        binning, subset, folds = score_binning(index, detector), resolve(index, selection), folds_of(index)
-        sums = np.zeros((len(CLASSES), FOLDS, binning.n_codes, 3))
-        for label, of_class in enumerate(sums):
-            for places in subset.within(index.tile_classes == label).chunks():
-                _add(of_class, folds[places], binning.codes[places], index.weights[places])
-        return sums
-
-    return np.tensordot(HALVES, index.answer(("fold sums", detector, selection), per_fold), (1, 1))
-
-
-@compiled()
-def _add(sums: np.ndarray, folds: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> None:
-    for i, weight in enumerate(weights):
-        sums[folds[i], codes[i], JETS] += 1
-        sums[folds[i], codes[i], WEIGHT] += weight
-        sums[folds[i], codes[i], SQUARED_WEIGHT] += weight * weight
-
-
 @dataclass(frozen=True, eq=False)
-class Replicas:
-    """One entry for each half-sample. `signal_scores` are the deciding scores of its signal cells."""
+class Halves:
+    """Each half-sample's area AUC, and the deciding scores of its signal cells with their ties."""
 
-    auc: np.ndarray
-    max_sic: np.ndarray
     area_auc: np.ndarray
-    signal_scores: list[np.ndarray]
+    deciding: list[np.ndarray]
+    ties: list[np.ndarray]
+    min_count: int
 
-    def area_tpr(self, thresholds: np.ndarray) -> np.ndarray:
-        pairs = zip(self.signal_scores, thresholds, strict=True)
-        rates = [fraction((scores >= cut).sum(), len(scores)) for scores, cut in pairs]
-        return np.where(np.isnan(thresholds), np.nan, rates)
+    def area_tpr(self, points: list[WorkingPoint]) -> np.ndarray:
+        """The coverage of each half-sample at its own working point."""
+        covered = [
+            np.nan if np.isnan(point.threshold) else chances_at(point, deciding, ties, self.min_count).sum()
+            for point, deciding, ties in zip(points, self.deciding, self.ties, strict=True)
+        ]
+        return fraction(covered, [len(deciding) for deciding in self.deciding])
 
 
-def replicas(index: MapIndex, detector: str, selection: Selection, cells: Cells) -> Replicas:
-    return index.answer(
-        ("replicas", detector, selection, cells), lambda: _replicas(index, detector, selection, cells)
-    )
+def halves_of(index: MapIndex, detector: str, selection: Selection, cells: Cells) -> Halves:
+    key = ("halves", detector, selection, cells)
+    return index.answer(key, lambda: _measure(index, detector, selection, cells))
 
 
-def _replicas(index: MapIndex, detector: str, selection: Selection, cells: Cells) -> Replicas:
+def _measure(index: MapIndex, detector: str, selection: Selection, cells: Cells) -> Halves:
+    """One pass keeps the highest scores of each cell in each fold, and those make up every half-sample."""
     lookup, scores, depth = cell_index(index, cells), index.scores(detector), cells.min_count + 1
-    slot_rows = reachable_rows(index, selection, cells)
+    subset, slot_rows = resolve(index, selection), reachable_rows(index, selection, cells)
     n_rows = int(slot_rows.max()) + 1
     folds, counts = folds_of(index), np.zeros(n_rows * FOLDS, np.int64)
     best = np.full((n_rows * FOLDS, depth), np.nan, scores.dtype)
-    for places in resolve(index, selection).chunks():
+    for places in subset.chunks():
         keys = slot_rows.take(lookup.slots(places)) * FOLDS + folds[places]
         np.add.at(counts, keys, 1)
         keep_highest(best, keys, scores[places])
 
-    area_auc, signal_scores = [], []
+    def ties_in(half: np.ndarray, deciding: np.ndarray) -> np.ndarray:
+        if not has_ties(index, detector):
+            return np.broadcast_to(np.array([cells.min_count, 1]), (lookup.n_slots, 2))
+        ties = np.zeros((lookup.n_slots, 2), np.int64)
+        for places in subset.chunks():
+            count_ties(
+                ties, deciding, lookup.slots(places), np.where(half[folds[places]], scores[places], np.nan)
+            )
+        return ties
+
+    area_auc, signal_scores, signal_ties = [], [], []
     owners = np.repeat(np.arange(n_rows, dtype=np.int32), FOLDS // 2 * depth)
     for half in HALVES:
         merged = np.full((n_rows, depth), np.nan, scores.dtype)
         keep_highest(merged, owners, best.reshape(n_rows, FOLDS, depth).compress(half, axis=1).ravel())
         jets = lookup.by_class((counts.reshape(n_rows, FOLDS) @ half)[slot_rows] * (slot_rows > 0))
-        deciding = lookup.by_class(merged[slot_rows, -1])
-        area_auc.append(area_curve(jets, deciding, lookup.grid, cells.min_count).auc)
+        by_slot = merged[slot_rows, -1]
+        deciding, ties = lookup.by_class(by_slot), lookup.by_class(ties_in(half, by_slot))
+        area_auc.append(area_curve(jets, deciding, lookup.grid, cells.min_count, ties).auc)
         signal_scores.append(deciding[SIGNAL][jets[SIGNAL] >= depth])
-
-    edges = score_binning(index, detector).edges
-    curves = [roc_of_sums(sums, edges) for sums in _half_sums(index, detector, selection)]
-    # Half the background reaches the same FPR with half as many jets.
-    max_sic = [curve.max_sic(MIN_BACKGROUND_JETS // 2) for curve in curves]
-    return Replicas(np.array([c.auc for c in curves]), np.array(max_sic), np.array(area_auc), signal_scores)
+        signal_ties.append(ties[SIGNAL][jets[SIGNAL] >= depth].astype(np.int32))
+    return Halves(np.array(area_auc), signal_scores, signal_ties, cells.min_count)
 
 
-def half_thresholds(index: MapIndex, detector: str, cut: Cut, selection: Selection) -> np.ndarray:
-    """The threshold that each half-sample would set for itself, interpolated between the stored ones."""
-    edges, whole = score_binning(index, detector).edges[::-1], threshold(index, detector, cut, selection)
-    if cut.kind == "score" or not np.isfinite(whole):
-        return np.full(len(HALVES), whole)
-    weights = _half_sums(index, detector, selection.scope)[:, CLASSES_OF_CUT[cut.kind], :, WEIGHT].sum(axis=1)
-    rates = fraction(np.cumsum(weights[:, -2:0:-1], axis=1), weights.sum(axis=1, keepdims=True))
-    finite = edges.astype(float).clip(-1e300, 1e300)
-    return np.array([np.interp(cut.value, np.maximum.accumulate(rate), finite) for rate in rates])
+def half_points(index: MapIndex, detector: str, cut: Cut, scope: Selection) -> list[WorkingPoint]:
+    """The working point that each half-sample would set for itself.
+
+    Within a bin of the score, a half is taken to be spread as the whole sample is.
+    """
+
+    def weight_by_fold() -> np.ndarray:
+        binning, folds, classes = score_binning(index, detector), folds_of(index), CLASSES_OF_CUT[cut.kind]
+        tiles = (index.tile_classes >= classes.start) & (index.tile_classes < classes.stop)
+        sums = np.zeros(FOLDS * binning.n_codes)
+        for places in resolve(index, scope).within(tiles).chunks():
+            keys = folds[places].astype(np.intp) * binning.n_codes + binning.codes[places]
+            sums += np.bincount(keys, index.weights[places], len(sums))
+        return sums.reshape(FOLDS, -1)
+
+    point = working_point_of(index, detector, cut, scope)
+    if cut.kind == "score" or np.isnan(point.threshold):
+        return [point] * len(HALVES)
+    by_fold = index.answer(("weight by fold", detector, cut.kind, scope), weight_by_fold)
+    weights = np.vstack([by_fold.sum(axis=0), HALVES @ by_fold])
+    passing = np.insert(np.cumsum(weights[:, -2::-1], axis=1), 0, 0, axis=1)
+    whole, *halves = np.maximum.accumulate(fraction(passing, weights.sum(axis=1, keepdims=True)), axis=1)
+    points = []
+    for rates in halves:
+        if np.isnan(rates).any():
+            points.append(WorkingPoint(np.nan))
+        else:
+            efficiency = float(np.interp(cut.value, rates, whole))
+            points.append(point_reaching(index, detector, cut.kind, efficiency, scope))
+    return points

@@ -6,14 +6,29 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
+from jetlens.errors import JetlensError
 from jetlens.evaluation.grids import Grid
+from jetlens.evaluation.working_point import WorkingPoint
 from jetlens.index.cells import grid_of
-from jetlens.index.flat_scores import Flattening, flat_scores, flattening_of, jet_mass
+from jetlens.index.flat_scores import Flattening, flattening_of, jet_masses
 from jetlens.index.kinds import AtlasKinds, kinds_of
 from jetlens.index.map_index import CLASSES, MapIndex, map_index
 from jetlens.index.members import resolve
-from jetlens.measures.curves import reached, roc, score_range, threshold
-from jetlens.measures.passing import sculpted_column
+from jetlens.index.scores import score_range
+from jetlens.kinds.groups import ALL, group_samples
+from jetlens.measures.curves import roc
+from jetlens.measures.thresholds import (
+    JETS_OF_CUT,
+    NO_DETECTOR,
+    point_reaching,
+    reached,
+    share_passing,
+    why_not_flat,
+    working_point_of,
+)
 from jetlens.store.columns import SCORE_PREFIX, find
 from jetlens.store.store import Store
 from jetlens.view.filters import Filter
@@ -23,8 +38,8 @@ from jetlens.view.view import DetectorOptions, DifferenceOptions, HistogramOptio
 
 # In an atlas with more detectors than this, the tables list only those that are chosen.
 MAX_LISTED = 16
-NO_DETECTOR = "No detector is chosen."
 USUAL_HISTOGRAMS = ("mass", "tau21", "tau32", "tau43")
+_TIED = 1.1  # one jet more than the fewest that a cut may rest on
 _NAMED = 3  # samples or detectors in one description
 
 
@@ -52,28 +67,52 @@ class ResolvedView:
 
     @cached_property
     def flattening(self) -> Flattening | None:
-        """What flat scores are flat in: the view's columns, or else the jet mass if there is one."""
-        if not (against := self.view.flat or tuple(filter(None, [jet_mass(self.store)]))):
-            return None
-        return flattening_of(self.store, against, self.scope)
+        """What flat scores are flat in: the view's columns, or else the jet masses that there are."""
+        against = self.view.flat or jet_masses(self.store)
+        return flattening_of(self.store, against, self.scope) if against else None
 
     def why_not_flat(self, detectors: Iterable[str]) -> str:
-        """Why one of these detectors has no flat score in a view that asks for one. It then passes no jet."""
-        if not (flattening := self.index.flattening):
-            return ""
-        return next(filter(None, (flat_scores(self.store, name, flattening)[1] for name in detectors)), "")
+        """Why one of these detectors has no flat score in a view that asks for one."""
+        return next(filter(None, (why_not_flat(self.index, name) for name in detectors)), "")
 
     @property
     def why_no_curves(self) -> str:
         """Why no detector has a ROC curve in the scope, if its labels or weights allow none."""
-        if not (some := self.detectors or self.listed):
-            return NO_DETECTOR
-        return roc(self.index.raw, some[0], self.scope).reason
+        some = self.detectors or self.listed
+        return roc(self.index.raw, some[0], self.scope).reason if some else NO_DETECTOR
 
     @property
     def kinds(self) -> AtlasKinds:
         """The kinds that breadth is measured over. If the atlas has none, their `reason` says so."""
         return kinds_of(self.store, self.view.kind_source)
+
+    @cached_property
+    def groups(self) -> dict[str, tuple[str, ...]]:
+        """The groups of signal samples, each of which has a breadth. If there are several, `all` is last."""
+        samples = self.index.signal_samples
+        groups = group_samples(samples, self.view.groups or None)
+        is_whole = len(groups) == 1 and len(*groups.values()) == len(samples)
+        return groups if is_whole or ALL in groups else groups | {ALL: samples}
+
+    @cached_property
+    def group(self) -> str:
+        """The group whose signal is measured: the view's, or else the first with a sample switched on."""
+        if self.view.group in self.groups:
+            return str(self.view.group)
+        off = set(self.view.hidden_samples)
+        shown = [name for name, samples in self.groups.items() if not off.issuperset(samples)]
+        return (shown or list(self.groups))[0]
+
+    @cached_property
+    def in_group(self) -> np.ndarray:
+        """For each sample of the atlas, whether it belongs to that group."""
+        return np.array([name in self.groups[self.group] for name in self.store.samples])
+
+    def describe_signal(self) -> str:
+        """The signal of that group in words, as in "the hadronic signal"."""
+        if self.group == ALL and not self.view.groups.get(ALL):
+            return "all the signal"
+        return f"the signal of the group {self.group}" if self.view.groups else f"the {self.group} signal"
 
     def spelt(self, detector: str) -> str:
         return find(detector, self.store.detectors, self.store.name, "detector")
@@ -149,6 +188,14 @@ class ResolvedView:
         wanted = (options.first, options.second, *self.detectors, *every)
         return tuple(name for name in dict.fromkeys(wanted) if name in every)[:2]
 
+    def pair_of(self, first: str | None, second: str | None) -> tuple[str, ...]:
+        """Two different detectors to compare. Those that are not named are the view's own `pair`."""
+        named = [self.spelt(name) for name in (first, second) if name is not None]
+        pair = tuple(dict.fromkeys([*named, *self.pair]))[:2]
+        if len(pair) < 2 or len(set(named)) < len(named):
+            raise JetlensError("A comparison needs two different detectors.")
+        return pair
+
     @property
     def compared_class(self) -> str:
         """Whether the pair is compared on signal, background or unlabelled jets."""
@@ -157,13 +204,21 @@ class ResolvedView:
 
     @property
     def sculpted(self) -> str | None:
-        """The column in which sculpting is measured, if the atlas has a mass."""
-        return self.view.sculpting or sculpted_column(self.store)
+        """The first of `sculpted_columns`, for where there is room for only one."""
+        return next(iter(self.sculpted_columns), None)
+
+    @property
+    def sculpted_columns(self) -> tuple[str, ...]:
+        """The view's column to measure sculpting in, or else every mass that a search could fit."""
+        if self.view.sculpting:
+            return (self.view.sculpting,)
+        return ("mjj",) * ("mjj" in self.store.observables) + jet_masses(self.store)
 
     @property
     def histogram_columns(self) -> list[str]:
         offered = [*self.store.observables, *(SCORE_PREFIX + name for name in self.store.detectors)]
-        if (columns := self.view.section(HistogramOptions).columns) is None:
+        columns = self.view.section(HistogramOptions).columns
+        if columns is None:
             return sorted(offered, key=lambda name: name not in USUAL_HISTOGRAMS)[: len(USUAL_HISTOGRAMS)]
         return [name for name in dict.fromkeys(columns) if name in offered]
 
@@ -183,6 +238,12 @@ class ResolvedView:
         kind: CutKind = "background_efficiency" if has_background else "efficiency"
         return Cut(kind, self.efficiency(kind))
 
+    @property
+    def shares_a_background_efficiency(self) -> bool:
+        """Whether the listed detectors are all held at one, so that what they keep can be compared."""
+        kind = self.view.threshold_as
+        return kind == "background_efficiency" or (kind == "score" and self.view.detector is not None)
+
     def cuts(self, detectors: Iterable[str] | None = None) -> dict[str, Cut]:
         """The working point of each of these detectors, by default the chosen ones."""
         return {name: self.cut(name) for name in (self.detectors if detectors is None else detectors)}
@@ -190,12 +251,20 @@ class ResolvedView:
     def threshold(self, detector: str) -> float:
         """A detector's working point as a finite score. If no jet passes, that is its highest score.
 
-        If the jets that the efficiency is of are switched off, it is taken as a share of those that are on.
+        It is the place for a slider, so it is given even where too few jets support the cut. If the jets that
+        the efficiency is of are switched off, it is taken as a share of those that are on.
         """
-        score = threshold(self.index, detector, cut := self.cut(detector), self.scope)
-        if math.isnan(score):
-            score = threshold(self.index, detector, Cut("efficiency", cut.value), self.scope)
+        cut = self.cut(detector)
+        score = working_point_of(self.index, detector, cut, self.scope).threshold
+        for kind in () if cut.kind == "score" else (cut.kind, "efficiency"):
+            if not math.isfinite(score):
+                score = point_reaching(self.index, detector, kind, cut.value, self.scope).threshold
         return next((x for x in (score, score_range(self.index, detector)[1]) if math.isfinite(x)), 0.0)
+
+    def fixed_cut(self, detector: str) -> Cut:
+        """A detector's working point as a cut that stays where it is, whichever samples are switched on."""
+        point = working_point_of(self.index, detector, self.cut(detector), self.scope)
+        return Cut("score", self.threshold(detector), point.tied_share)
 
     def efficiency(self, kind: str) -> float:
         """The efficiency of this kind that the detector on the map reaches, or else the one last given."""
@@ -208,10 +277,30 @@ class ResolvedView:
         return reached(self.index, self.detector, self.view.cut, self.scope, kind)
 
     def misses(self, detectors: Iterable[str]) -> dict[str, float]:
-        """The efficiency that each of these detectors has, where no threshold gives it the one asked for."""
+        """The efficiency that each of these detectors has, where too many jets have no score."""
         cuts = {name: cut for name, cut in self.cuts(detectors).items() if cut.kind != "score"}
         kept = {name: reached(self.index, name, cut, self.scope, cut.kind) for name, cut in cuts.items()}
         return {name: share for name, share in kept.items() if cuts[name].is_missed_by(share)}
+
+    def cut_remarks(self, detectors: Iterable[str]) -> list[str]:
+        """A sentence for each of these detectors whose threshold alone does not give its efficiency."""
+        remarks = []
+        for name, cut in self.cuts(detectors).items():
+            point = working_point_of(self.index, name, cut, self.scope)
+            if cut.kind == "score" or math.isnan(point.threshold):
+                continue
+            jets, kept = JETS_OF_CUT[cut.kind] or "jets", reached(self.index, name, cut, self.scope, cut.kind)
+            with_all_tied = share_passing(
+                self.index, name, WorkingPoint(point.threshold), self.scope, cut.kind
+            )
+            if cut.is_missed_by(kept):
+                remarks.append(f"{name} keeps only {percent(kept)} of the {jets}, as the rest have no score.")
+            elif with_all_tied > _TIED * cut.value:
+                remarks.append(
+                    f"{name} has many jets tied on its threshold, and {percent(point.tied_share)} of them "
+                    f"pass. With all of them it would keep {percent(with_all_tied)} of the {jets}."
+                )
+        return remarks
 
     @property
     def budget(self) -> float:
@@ -223,7 +312,8 @@ class ResolvedView:
         """Which jets these are, by default the selected ones, in words: "1,662 jets (Region 1)"."""
         selection = self.selection if selection is None else selection
         noun = "images" if self.store.manifest.kind == "images" else "jets"
-        if not (conditions := self.conditions(selection)):
+        conditions = self.conditions(selection)
+        if not conditions:
             return f"all {len(self.store):,} {noun}"
         return f"{len(resolve(self.index, selection)):,} {noun} ({', '.join(conditions)})"
 
@@ -238,7 +328,8 @@ class ResolvedView:
             region = self.view.region if drawn == self.selection else None
             name = region.name if region else next(named, "a region")
             parts.insert(0, f"{name}, inverted" if selection.invert else name)
-        if off := selection.samples_off:
+        off = selection.samples_off
+        if off:
             parts.append(f"without {', '.join(off) if len(off) <= _NAMED else f'{len(off)} samples'}")
         return parts
 
@@ -268,13 +359,35 @@ class ResolvedView:
     def describe_cut_of(self, detector: str) -> str:
         """One detector's working point in words, with the efficiency that it really has."""
         cut = self.cut(detector)
-        if (share := self.misses([detector]).get(detector)) is None:
+        share = self.misses([detector]).get(detector)
+        if share is None:
             return cut.describe() + self._flatness
         return f"{cut.describe(share)} (no threshold gives {percent(cut.value)}){self._flatness}"
 
     @property
     def _flatness(self) -> str:
         return f", {self.index.flattening.describe()}" if self.index.flattening else ""
+
+    def described(
+        self,
+        table: pd.DataFrame,
+        jets: Selection,
+        reason: str,
+        cutting: Iterable[str] = (),
+        by_area: bool = False,
+    ) -> pd.DataFrame:
+        """Give a table the `attrs` that all have, so that its numbers carry their own label.
+
+        `jets` says which jets it covers, `working_point` where the detectors in `cutting` cut, `reason` why
+        it is empty or lacks numbers, and `note` which jets lie too far out on the map to count in an area.
+        """
+        table.attrs = {
+            "jets": self.describe(jets),
+            "working_point": self.describe_cut(cutting),
+            "reason": reason,
+            "note": self.grid.note if by_area else "",
+        }
+        return table
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -288,5 +401,6 @@ class ResolvedView:
             "cells": self.cells.to_dict(),
             "flat_in": list(self.view.flat),
             "kinds": self.kinds.name,
+            "group": {self.group: list(self.groups[self.group])},
             "view": self.view.to_dict(),
         }

@@ -1,18 +1,25 @@
-"""Detectors side by side: the cells that they cover, score against score, and a grid of efficiencies."""
+"""Detectors side by side: the cells that they cover, score against score, and their efficiencies."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from jetlens import queries as q
 from jetlens.embedding.geometry import Poincare
-from jetlens.measures import tables
+from jetlens.measures.area.blind_spots import uncovered
+from jetlens.measures.area.coverage import cell_image, coverage
+from jetlens.measures.area.overlap import EfficiencyMap, efficiency_map
+from jetlens.measures.efficiencies import efficiency_against, efficiency_by_sample
+from jetlens.measures.resolved import ResolvedView
+from jetlens.measures.score_plane import score_plane
+from jetlens.measures.thresholds import NO_DETECTOR, threshold
 from jetlens.plot import maps, palette
-from jetlens.plot.chart import Chart, Image, Labels, Mark, Outline, Scale, guide, strokes, swatch
-from jetlens.plot.curves import NO_DETECTOR
+from jetlens.plot.chart import Chart, Curve, Dots, Image, Labels, Mark, Outline, Scale, guide, strokes, swatch
+from jetlens.plot.histograms import sculpting_chart
 from jetlens.plot.palette import LIGHT, Theme, blend
-from jetlens.plot.titles import covered_jets, label, map_axes
+from jetlens.plot.titles import covered_jets, label, map_axes, value_title
+from jetlens.store.columns import find
 from jetlens.view.view import DetectorOptions
 
 SPOTS = 4
@@ -21,22 +28,18 @@ _HUES, _STRENGTHS = 9, 16  # of the score plane: the share of a bin that is sign
 _MOST_COLUMNS = 60
 
 
-def outcome_colours(resolved: q.ResolvedView, theme: Theme) -> list[str]:
+def outcome_colours(resolved: ResolvedView, theme: Theme) -> list[str]:
     """The colours of the cells that neither of the pair covers, only the first, only the second, and both."""
     colours, greys = palette.detector_colours(resolved.store.detectors), blend(theme.surface, theme.muted, 8)
     return [greys[1], colours[resolved.pair[0]], colours[resolved.pair[-1]], greys[4]]
 
 
-def efficiency_maps(resolved: q.ResolvedView, detectors: tuple[str, ...]) -> list[q.EfficiencyMap]:
-    settings = (resolved.measured, resolved.cells, resolved.compared_class)
-    return [q.efficiency_map(resolved.index, name, resolved.cut(name), *settings) for name in detectors]
-
-
-def pair_chart(resolved: q.ResolvedView, theme: Theme = LIGHT) -> Chart:
+def pair_chart(resolved: ResolvedView, theme: Theme = LIGHT) -> Chart:
     """The view's pair of detectors on the map, cell by cell, with the blind spots numbered."""
-    if not (names := resolved.pair):
+    names = resolved.pair
+    if not names:
         return _empty(NO_DETECTOR, theme)
-    found, which = efficiency_maps(resolved, names), resolved.compared_class
+    found, which = [efficiency_map(resolved, name) for name in names], resolved.compared_class
     show, colours = resolved.view.section(DetectorOptions).show, outcome_colours(resolved, theme)
     first, second, key = label(resolved.store, names[0]), label(resolved.store, names[-1]), []
     if show == "coverage":
@@ -56,6 +59,7 @@ def pair_chart(resolved: q.ResolvedView, theme: Theme = LIGHT) -> Chart:
         scale = Scale(blend(colours[0], colours[1 + side], 2 * _STEPS), (0, 1), title)
     chart = _cells(resolved, found[0], np.asarray(values), scale, theme)
     return chart.but(
+        reason=found[0].reason or found[-1].reason,
         marks=[*chart.marks, *key, *_blind_spots(resolved, theme)],
         title=f"{which.capitalize()} cells at {resolved.describe_cut(names)}",
         note=f"{covered_jets(resolved, resolved.measured)}. {resolved.grid.describe()}.",
@@ -63,7 +67,7 @@ def pair_chart(resolved: q.ResolvedView, theme: Theme = LIGHT) -> Chart:
     )
 
 
-def coverage_charts(resolved: q.ResolvedView) -> list[Chart]:
+def coverage_charts(resolved: ResolvedView) -> list[Chart]:
     """For each listed detector, its efficiency in each cell and the edge of the area that it covers."""
     return [_coverage(resolved, name) for name in resolved.listed] or [_empty(NO_DETECTOR, LIGHT)]
 
@@ -72,20 +76,14 @@ def _empty(reason: str, theme: Theme) -> Chart:
     return Chart([], "", "", (0, 1), (0, 1), reason=reason, theme=theme)
 
 
-def _coverage(resolved: q.ResolvedView, detector: str) -> Chart:
-    (found,), which, cut = (
-        efficiency_maps(resolved, (detector,)),
-        resolved.compared_class,
-        resolved.cut(detector),
-    )
+def _coverage(resolved: ResolvedView, detector: str) -> Chart:
+    found, which, cut = efficiency_map(resolved, detector), resolved.compared_class, resolved.cut(detector)
     scale = Scale(palette.EFFICIENCY, (0, 1), f"{which.capitalize()} efficiency in the cell")
     chart = _cells(resolved, found, found.efficiency, scale, LIGHT)
-    edge = q.coverage(resolved.index, detector, cut, resolved.measured, resolved.cells).outline(which)
+    edge = coverage(resolved.index, detector, cut, resolved.measured, resolved.cells).outline(which)
     note = f"{covered_jets(resolved, resolved.measured)}. {resolved.grid.describe()}."
     if not found.reason:
-        note = (
-            f"Covers {found.covered.mean():.1%} of {len(found.cells):,} {which} cells (red outline). {note}"
-        )
+        note = f"Covers {found.chance.mean():.1%} of {len(found.cells):,} {which} cells (red outline). {note}"
     return chart.but(
         marks=[*chart.marks, Outline(edge, palette.REGIONS[0], width=1.1)],
         title=f"{label(resolved.store, detector)} at {resolved.describe_cut_of(detector)}",
@@ -95,13 +93,13 @@ def _coverage(resolved: q.ResolvedView, detector: str) -> Chart:
 
 
 def _cells(
-    resolved: q.ResolvedView, found: q.EfficiencyMap, values: np.ndarray, scale: Scale, theme: Theme
+    resolved: ResolvedView, found: EfficiencyMap, values: np.ndarray, scale: Scale, theme: Theme
 ) -> Chart:
     """One value for each cell, in a square frame around the cells, or around the map if some are selected."""
     index = resolved.index
     # Negative weights can take an efficiency past 0 or 1.
     scale = replace(scale, clipped=bool(((values < scale.span[0]) | (values > scale.span[1])).any()))
-    frame, image = q.cell_image(index, found.grid, found.cells, values)
+    frame, image = cell_image(index, found.grid, found.cells, values)
     marks: list[Mark] = [Image(image.astype(np.float32), maps.extent_of(frame), scale)]
     box = np.reshape(index.bounds, (2, 2))
     if isinstance(index.geometry, Poincare):
@@ -117,20 +115,20 @@ def _cells(
     )
 
 
-def _blind_spots(resolved: q.ResolvedView, theme: Theme) -> list[Mark]:
-    spots = tables.found_blind_spots(resolved, SPOTS).spots
+def _blind_spots(resolved: ResolvedView, theme: Theme) -> list[Mark]:
+    spots = uncovered(resolved, SPOTS).spots
     loops = (np.array([*shape.vertices, shape.vertices[0]]) for spot in spots for shape in spot.shapes)
     places, numbers = np.array([spot.position for spot in spots]), [str(n + 1) for n in range(len(spots))]
     edge = Outline(strokes(loops), theme.text, "Blind spots", width=1.5)
     return [edge, Labels(places, numbers, theme.surface, theme.text)] if spots else []
 
 
-def scores_chart(resolved: q.ResolvedView, theme: Theme = LIGHT) -> Chart:
+def scores_chart(resolved: ResolvedView, theme: Theme = LIGHT) -> Chart:
     """One score of the view's pair against the other, with their thresholds."""
     index, names, ranked = resolved.index, resolved.pair, resolved.view.section(DetectorOptions).ranked
     if len(names) < 2:
         return _empty("This needs two detectors.", theme)
-    plane = q.score_plane(index, names[0], names[1], resolved.measured, ranked)
+    plane = score_plane(index, names[0], names[1], resolved.measured, ranked)
     xlim, ylim = ((0.0, 100.0) if ranked else (edges[0], edges[-1]) for edges in plane.edges)
     jets = plane.jets.sum(axis=0)
     hue = np.round(plane.jets[1] / np.maximum(jets, 1) * (_HUES - 1)).astype(int)
@@ -143,7 +141,8 @@ def scores_chart(resolved: q.ResolvedView, theme: Theme = LIGHT) -> Chart:
     marks += [swatch(palette.SIGNAL, "Signal")] if index.has_signal else []
     marks.append(swatch(theme.muted, "Background" if index.has_background else "Unlabelled"))
     for axis, (name, cut) in enumerate(resolved.cuts(names).items()):
-        if np.isfinite(score := q.threshold(index, name, cut, resolved.scope)):
+        score = threshold(index, name, cut, resolved.scope)
+        if np.isfinite(score):
             at = 100 * plane.position(axis, score) if ranked else score
             ends = [(end, at) for end in xlim] if axis else [(at, end) for end in ylim]
             marks.append(guide(ends[0], ends[1], theme.text))
@@ -168,7 +167,8 @@ def grid_chart(efficiencies: pd.DataFrame, theme: Theme = LIGHT) -> Chart:
     marks.append(Outline(strokes(lines), theme.surface, width=1.5))
     dark, empty = values > 0.6, np.isnan(values)
     for chosen, colour in ((dark, LIGHT.surface), (~dark & ~empty, LIGHT.text), (empty, theme.muted)):
-        if texts := ["\N{EN DASH}" if np.isnan(value) else f"{100 * value:.1f}" for value in values[chosen]]:
+        texts = ["\N{EN DASH}" if np.isnan(value) else f"{100 * value:.1f}" for value in values[chosen]]
+        if texts:
             marks.append(Labels(np.argwhere(chosen)[:, ::-1].astype(float), texts, colour))
     left_out = efficiencies.shape[1] - across
     return Chart(marks, "", "", xlim, ylim, theme=theme).but(
@@ -179,10 +179,54 @@ def grid_chart(efficiencies: pd.DataFrame, theme: Theme = LIGHT) -> Chart:
     )
 
 
-def efficiencies_chart(resolved: q.ResolvedView) -> Chart:
+def efficiencies_chart(resolved: ResolvedView) -> Chart:
     """Each listed detector's efficiency for each sample."""
-    table = tables.efficiencies(resolved)
+    table = efficiency_by_sample(resolved)
     ordered = [name for name in palette.of_samples(resolved.store) if name in table]
     chart, jets = grid_chart(table[ordered]), covered_jets(resolved, resolved.measured)
     note = " ".join(filter(None, [chart.note, resolved.unlisted, table.attrs["reason"]]))
     return chart.but(title=f"Efficiency [%] at {table.attrs['working_point']}. {jets}", note=note)
+
+
+def against_chart(
+    resolved: ResolvedView,
+    column: str,
+    edges: int | Sequence[float] = 10,
+    which: str = "signal",
+    theme: Theme = LIGHT,
+) -> Chart:
+    """Each chosen detector's efficiency in bins of a column, with 95% intervals."""
+    table = efficiency_against(resolved, column, edges, which)
+    known, colours = table.dropna(subset="efficiency"), palette.detector_colours(resolved.store.detectors)
+    if known.empty:
+        return _empty(table.attrs["reason"], theme)
+    marks: list[Mark] = []
+    for name, bins in known.groupby("detector", sort=False):
+        points, colour = bins[["mean", "efficiency"]].to_numpy(float), colours[str(name)]
+        bars = np.stack([bins[["mean", end]].to_numpy(float) for end in ("low", "high")], axis=1)
+        details = {
+            "Bin": [f"{low:g} to {high:g}" for low, high in bins[["from", "to"]].to_numpy(float)],
+            "Jets": bins["jets"].to_numpy(int),
+        }
+        marks.append(Curve(points, colour, label(resolved.store, str(name)), 1.5))
+        marks += [Outline(strokes(bars), colour, width=1), Dots(points, colour, size=6, details=details)]
+    left, right = known["mean"].min(), known["mean"].max()
+    margin = 0.05 * (right - left) or 0.5
+    return Chart(
+        marks,
+        value_title(resolved.index, find(column, resolved.store.columns, resolved.store.name)),
+        f"{which.capitalize()} efficiency",
+        (left - margin, right + margin),
+        (0, 1.08 * known["high"].max()),
+        f"Efficiency at {table.attrs['working_point']}",
+        f"Of {table.attrs['jets']}. Bars: 95%. {table.attrs['reason']}".strip(),
+        size=(460, 340),
+        legend="right",
+        theme=theme,
+    )
+
+
+def sculpting_charts(resolved: ResolvedView, theme: Theme = LIGHT) -> list[Chart]:
+    """One for each mass that sculpting is measured in, or one that says that there is none."""
+    views = [resolved.view.but(sculpting=mass) for mass in resolved.sculpted_columns] or [resolved.view]
+    return [sculpting_chart(ResolvedView(resolved.store, view), theme) for view in views]

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from jetlens import queries as q
 from jetlens.index.kinds import AtlasKinds
-from jetlens.measures.breadth import tables as breadth_tables
-from jetlens.measures.breadth.tables import THIN_JETS
+from jetlens.measures.breadth.by_kind import THIN_JETS, difference_by_kind, efficiency_by_kind
+from jetlens.measures.breadth.values import breadth_curves, breadth_of
+from jetlens.measures.resolved import ResolvedView
 from jetlens.plot import palette
 from jetlens.plot.chart import Chart, Curve, Dots, Image, Labels, Mark, Outline, Scale
 from jetlens.plot.curves import UNIT
@@ -24,15 +24,15 @@ _DIFFERENCE = (*palette.blend("#b4530a", "#f7f7f5", 21), *palette.blend("#f7f7f5
 
 
 def kinds_chart(
-    resolved: q.ResolvedView, detector: str | None = None, minus: str | None = None, theme: Theme = LIGHT
+    resolved: ResolvedView, detector: str | None = None, minus: str | None = None, theme: Theme = LIGHT
 ) -> Chart:
     """One detector's efficiency in each kind, or how much higher it is than that of the detector `minus`."""
     kinds = resolved.kinds
     if minus is None:
-        table = breadth_tables.efficiency_by_kind(resolved, detector)
+        table = efficiency_by_kind(resolved, detector)
     else:
-        table = breadth_tables.difference_by_kind(resolved, detector or resolved.detector, minus)
-    note = f"{covered_jets(resolved, resolved.measured)}, at {table.attrs['working_point']}."
+        table = difference_by_kind(resolved, detector or resolved.detector, minus)
+    note = f"{_measured_jets(resolved)}, at {table.attrs['working_point']}."
     if table.attrs["reason"]:
         return Chart([], "", "", UNIT, UNIT, "Efficiency by kind", note, table.attrs["reason"], theme=theme)
     if minus is None:
@@ -115,16 +115,16 @@ def jet_picture(image: np.ndarray) -> np.ndarray:
     return colours[np.rint(brightness * (len(colours) - 1)).astype(int)]
 
 
-def breadth_chart(resolved: q.ResolvedView) -> Chart:
+def breadth_chart(resolved: ResolvedView) -> Chart:
     """Each chosen detector's breadth at every background efficiency, with its working point."""
     table, colours = (
-        breadth_tables.breadth_curves(resolved),
+        breadth_curves(resolved),
         palette.detector_colours(resolved.store.detectors),
     )
     marks: list[Mark] = []
     for name, curve in table.groupby("detector", sort=False):
-        found, colour = breadth_tables.breadth_of(resolved, str(name)), colours[str(name)]
-        entry = f"{label(resolved.store, str(name))} ({found.value:.3f})"
+        found, colour = breadth_of(resolved, str(name)), colours[str(name)]
+        entry = label(resolved.store, str(name)) + ("" if found.reason else f" ({found.value:.3f})")
         marks.append(Curve(curve[["fpr", "breadth"]].to_numpy(float), colour, entry, 2))
         marks.append(Dots(np.array([[found.background_efficiency, found.value]]), colour, size=8))
     if marks:
@@ -136,8 +136,7 @@ def breadth_chart(resolved: q.ResolvedView) -> Chart:
         UNIT,
         UNIT,
         "Breadth: the mean signal efficiency over kinds",
-        f"{covered_jets(resolved, resolved.measured)}. Dots: {table.attrs['working_point']}. "
-        + table.attrs["breadth_note"],
+        f"{_measured_jets(resolved)}. Dots: {table.attrs['working_point']}. " + table.attrs["breadth_note"],
         table.attrs["reason"],
         size=(400, 380),
         legend="right" if len(marks) > 12 else "bottom_right",
@@ -162,6 +161,10 @@ def cell_text(percent: float, thin: bool, signed: bool) -> str:
         return "\N{EN DASH}"
     text = f"{round(percent):+d}" if signed and round(percent) else f"{round(percent):d}"
     return f"({text})" if thin else text
+
+
+def _measured_jets(resolved: ResolvedView) -> str:
+    return f"{covered_jets(resolved, resolved.measured)}, for {resolved.describe_signal()}"
 
 
 def _framed(picture: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A selection of jets, described by what was drawn and switched. `select.py` finds the jets themselves."""
+"""A selection of jets, described by what was drawn and switched. `index.members` finds its jets."""
 
 from dataclasses import replace
 from typing import Annotated, Any, Self
@@ -35,7 +35,8 @@ class Shape(Value):
     ) -> Self:
         """The shape that a lasso draws, on a disk recentred on `centre` if there is one."""
         points = checked_vertices(vertices)
-        if centre := checked_centre(centre):
+        centre = checked_centre(centre)
+        if centre:
             # The isometry turns inside out a polygon that reaches far enough beyond the rim.
             points = from_view(_fine_path_in_disk(points), centre)
         return cls(embedding, tuple(map(tuple, points.tolist())), subtract)

@@ -10,6 +10,7 @@ from jetlens.embedding.geometry import Poincare
 from jetlens.view.validation import Number, Value, explained, validated, within
 
 MAX_PIXELS = 4096
+CONFIDENCE = 0.95  # of every interval in a table of an atlas
 
 
 def _inside_the_disk(point: tuple[float, float] | None) -> tuple[float, float] | None:
@@ -38,10 +39,14 @@ _CENTRE: TypeAdapter[Centre] = TypeAdapter(Centre)
 
 @validated
 class Cut(Value):
-    """A threshold. It is a score, or the share of the signal, the background or all jets that must pass."""
+    """A threshold. It is a score, or the share of the signal, the background or all jets that must pass.
+
+    For a score, `tied_share` is how much passes of the jets that have exactly that score.
+    """
 
     kind: CutKind = "background_efficiency"
     value: Number = 0.1
+    tied_share: Annotated[float, within(0.0, 1.0)] = 1.0
 
     @model_validator(mode="after")
     def _is_a_share(self) -> Self:
@@ -55,7 +60,7 @@ class Cut(Value):
         return f"{percent(self.value if reached is None else reached)} {self.kind.replace('_', ' ')}"
 
     def is_missed_by(self, reached: float) -> bool:
-        """Whether an efficiency is too far from this one to go by its name, as tied scores can make it."""
+        """Whether an efficiency is too far from this one to go by its name."""
         return abs(reached - self.value) > 0.05 * self.value
 
 

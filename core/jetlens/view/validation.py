@@ -25,7 +25,8 @@ def within(low: float, high: float) -> WrapValidator:
 
     def check(given: Any, read: Callable[[Any], float]) -> float:
         with suppress(ValidationError):
-            if low <= (value := read(given)) <= high:
+            value = read(given)
+            if low <= value <= high:
                 return value
         raise ValueError(f"give a {'whole ' * isinstance(low, int)}number from {low:g} to {high:g}")
 
@@ -53,7 +54,16 @@ class Model(BaseModel):
     model_config = ConfigDict(frozen=True, **_CONFIG)
 
     def but(self, **changes: object) -> Self:
-        """A copy with some fields changed. It is checked as a new value is."""
+        """Change some fields.
+
+        changes  The new values, by the names of their fields.
+
+        Returns a copy, which is checked as a new value is.
+
+        >>> import jetlens as jl
+        >>> jl.View().but(bins=16).bins
+        16
+        """
         with explained():
             return self.model_validate(dict(self) | changes)
 

@@ -1,6 +1,7 @@
 """A view: everything that the dashboard shows of an atlas, as one small value that can be saved."""
 
 import base64
+import inspect
 import json
 import re
 import zlib
@@ -15,6 +16,7 @@ from pydantic import ConfigDict, Field, JsonValue, ValidationError, field_valida
 from jetlens.errors import JetlensError
 from jetlens.evaluation.flat import MAX_VARIABLES
 from jetlens.files import refuse_existing, replacing
+from jetlens.kinds.groups import ALL
 from jetlens.view.filters import MAX_FILTERS, Filter, with_jet
 from jetlens.view.selection import Brush, OfKind, Selection, Shape
 from jetlens.view.settings import (
@@ -31,12 +33,13 @@ from jetlens.view.settings import (
 from jetlens.view.validation import Model, Number, explained, within
 
 FORMAT = "jetlens view"
-VERSION = 2
+VERSION = 3
 MAX_BYTES = 8_000_000
 MAX_REGIONS = 6
 MAX_SHAPES = 240
 MAX_NAME = 40
 MAX_HISTOGRAMS = 8
+MAX_GROUPS = 32
 
 Coordinate = Annotated[float, Field(ge=-1e15, le=1e15)]
 Layer = Literal["cells", "background", "contours", "labels", "images", "guide"]
@@ -60,6 +63,7 @@ class HistogramOptions(Section):
     log: bool = False
     ratio: bool = False
     passing: bool = False
+    sculpting: bool = Field(default=False, description="Show the background before and after the cut.")
 
 
 class DifferenceOptions(Section):
@@ -78,8 +82,9 @@ class DetectorOptions(Section):
     show: Literal["coverage", "first", "second", "difference"] = "coverage"
     which: Literal["signal", "background", "unlabelled"] = "signal"
     ranked: bool = True
-    sort: str = Field(default="flat_breadth", max_length=40, description="A column of the leaderboard.")
+    sort: str = Field(default="", max_length=40, description="A column of the leaderboard, if not the usual.")
     worst_first: bool = False
+    against: str = Field(default="", description="The column that the efficiency is drawn against.")
     whole_map: bool = Field(default=False, description="Compare on all jets, even if some are selected.")
 
 
@@ -113,8 +118,34 @@ WHOLE_DISK = Window(x=0, y=0, width=2.05, height=2.05)
 class View(Model):
     """What to look at in an atlas: the map, the jets, the regions, the detectors and their threshold.
 
-    A view holds settings and no jets, and it never changes. Make one with `Atlas.view`, or read one that
-    the dashboard saved with `View.open`. Every table and plot of an atlas takes it as its first argument.
+    A view holds settings and no jets, and it never changes. Make one with `Atlas.view`, which checks the
+    names against an atlas, or read one that the dashboard saved with `View.open`. Every table and plot of an
+    atlas takes it. Each of these arguments is also an attribute.
+
+    embedding                 The map. By default it is the atlas's first.
+    hidden_samples            The samples that are switched off.
+    filters                   Cuts such as "pt > 500", or "signal: truth_prongs == 3" for the signal alone.
+    regions, active           The named regions, and the position among them of the selected one.
+    brushes                   Ranges that were dragged across histograms.
+    detectors, detector       The chosen detectors, and the one whose cells the map shows.
+    only_chosen               Whether tables leave out the other detectors.
+    threshold_as              "background_efficiency", "signal_efficiency", "efficiency" or "score".
+    efficiency, score         The working point, as whichever of the two `threshold_as` asks for.
+    bins, min_count, extent   The cells in which area is counted.
+    sculpting                 The column that sculpting is measured in. By default it is each mass.
+    flat                      The columns that every score is made flat in.
+    kinds, kind_bins, kind    Kinds of your own, and the kind whose jets are selected.
+    groups, group             Your own groups of signal samples, and the group whose breadth is measured.
+    atlas, page, panel, dark  What the dashboard has open, and its theme.
+    window, centre            The part of the map on screen, and the point at the middle of the disk.
+    colour_by, layers, row    How the map is drawn, and the jet that was last tapped.
+    sections                  The settings of single pages.
+
+    Returns the view, or raises `JetlensError` for a value that no atlas could take.
+
+    >>> view = View(detectors=["mine"], filters=["pt > 500"], efficiency=0.01)
+    >>> view.cut.describe(), view.but(efficiency=0.1).cut.describe()
+    ('1% background efficiency', '10% background efficiency')
     """
 
     atlas: str = ""
@@ -157,6 +188,10 @@ class View(Model):
     kinds: KindColumns = Field(default=(), description="A column of kinds, or two observables to bin.")
     kind_bins: KindBins = 8
     kind: int | None = Field(default=None, ge=0, description="The kind whose jets are selected.")
+    groups: dict[str, tuple[str, ...]] = Field(
+        default={}, max_length=MAX_GROUPS, description="Groups of signal samples, if not the standard ones."
+    )
+    group: str | None = Field(default=None, description="The group whose breadth is measured.")
 
     sections: dict[str, dict[str, JsonValue]] = Field(default={})
 
@@ -183,7 +218,15 @@ class View(Model):
         return self.selection_of(self.region)
 
     def selection_of(self, region: Region | None) -> Selection:
-        """The jets of a region, or of the whole map, in the scope, under every brush and of the kind."""
+        """Describe the jets of one region, in the scope, under every brush and of the selected kind.
+
+        region  One of `regions`, or None for the whole map.
+
+        Returns a description, which holds no jets. `Atlas.selection` gives the jets themselves.
+
+        >>> View(filters=["pt > 500"]).selection_of(None).is_region
+        False
+        """
         shapes, invert = (region.shapes, region.inverted) if region else ((), False)
         kind = None if self.kind is None else OfKind(self.kind, self.kind_source)
         selection = replace(self.scope, shapes=shapes, invert=invert, brushes=self.brushes, kind=kind)
@@ -205,22 +248,43 @@ class View(Model):
         return Cells(self.bins, self.min_count, self.extent)
 
     def section(self, kind: type[SectionT]) -> SectionT:
-        """The settings of one page. If they are stale or broken it gets its defaults, and the rest holds."""
+        """Read the settings of one page of the dashboard.
+
+        kind  The class of those settings.
+
+        Returns them. If they are stale or broken they are the defaults, and the rest of the view holds.
+
+        >>> View().section(HistogramOptions).log
+        False
+        """
         try:
             return kind.model_validate(self.sections.get(kind.key, {}))
         except ValidationError:
             return kind()
 
     def with_section(self, section: Section) -> Self:
-        """A copy of the view with the settings of one page replaced."""
+        """Replace the settings of one page of the dashboard.
+
+        section  The new settings.
+
+        Returns a copy of the view.
+
+        >>> View().with_section(HistogramOptions(log=True)).sections
+        {'histograms': {'log': True}}
+        """
         stored = section.model_dump(mode="json", exclude_defaults=True)
         return self.but(sections=self.sections | {section.key: stored})
 
     @classmethod
     def open(cls, source: str | PathLike[str]) -> Self:
-        """Read a view from a file that was saved, or from a link copied from the browser's address bar.
+        """Read a view that the dashboard or `save` stored.
 
-        The link is only read. Nothing is fetched from the address that it names.
+        source  A file, or a link copied from the browser's address bar. Nothing is fetched from that address.
+
+        Returns the view.
+
+        >>> View.open("http://localhost:5006/?view=" + View(bins=16).to_link()).bins
+        16
         """
         text = str(source).strip()
         if re.search(r"(^|[?&])view=", text):
@@ -236,27 +300,60 @@ class View(Model):
             raise JetlensError(f"Cannot read the view {text[:200]}: {error.strerror}.") from None
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
-        """Write the view as a small JSON file, which the dashboard's Export tab opens."""
-        refuse_existing(path := Path(path).expanduser(), overwrite)
-        with replacing(path) as temporary:
+        """Write the view as a small JSON file, which the dashboard's Export tab opens.
+
+        path       The file.
+        overwrite  Replace it if it exists.
+
+        Returns nothing.
+
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     View(bins=16).save(f"{folder}/view.json")
+        ...     View.open(f"{folder}/view.json").bins
+        16
+        """
+        file = Path(path).expanduser()
+        refuse_existing(file, overwrite)
+        with replacing(file) as temporary:
             temporary.write_bytes(self.to_json())
 
     def to_dict(self) -> dict[str, Any]:
-        """The view as the dictionary that a saved file holds."""
+        """Returns the view as the dictionary that a saved file holds.
+
+        >>> View(bins=16).to_dict()["view"]["bins"]
+        16
+        """
         return {"format": FORMAT, "version": VERSION, "view": self.model_dump(mode="json")}
 
     def to_json(self) -> bytes:
-        """The view as the JSON text that `save` writes."""
+        """Returns the view as the JSON text that `save` writes.
+
+        >>> View().to_json()[:24]
+        b'{"format":"jetlens view"'
+        """
         return _compact_json(self.to_dict())
 
     def to_link(self) -> str:
-        """The text that follows `view=` in the dashboard's address."""
+        """Returns the text that follows `view=` in the dashboard's address.
+
+        >>> View(bins=16).to_link()[:2]
+        'eJ'
+        """
         stored = {"version": VERSION, "view": self.model_dump(mode="json", exclude_defaults=True)}
         return base64.urlsafe_b64encode(zlib.compress(_compact_json(stored))).decode().rstrip("=")
 
     @classmethod
     def from_link(cls, text: str) -> Self:
-        """Read a view from the text that `to_link` gives."""
+        """Read a view from the end of a link.
+
+        text  What `to_link` gives.
+
+        Returns the view.
+
+        >>> View.from_link(View(bins=16).to_link()).bins
+        16
+        """
         try:
             content = zlib.decompressobj().decompress(base64.urlsafe_b64decode(text + "=="), MAX_BYTES)
         except (ValueError, zlib.error):
@@ -265,7 +362,15 @@ class View(Model):
 
     @classmethod
     def from_json(cls, content: bytes) -> Self:
-        """Read a view from the JSON text that `to_json` gives."""
+        """Read a view from JSON text.
+
+        content  What `to_json` gives, in this release or an earlier one.
+
+        Returns the view.
+
+        >>> View.from_json(b'{"version": 1, "view": {"bins": 16}}').bins
+        16
+        """
         if len(content) > MAX_BYTES:
             raise JetlensError(f"This is not a jetlens view: those are at most {MAX_BYTES:,} bytes long.")
         try:
@@ -278,10 +383,18 @@ class View(Model):
             raise JetlensError(
                 f"This view has format {version}, newer than {VERSION}. Upgrade jetlens to open it."
             )
-        if version == 1 and (jet := fields.get("jet")):
-            fields["filters"] = with_jet((), jet)
+        if version == 1 and fields.get("jet"):
+            fields["filters"] = with_jet((), fields["jet"])
+        if version < 3:  # its breadths were of all the signal
+            fields["group"] = ALL
         with explained("This view is damaged. "):
             return cls.model_validate({name: fields[name] for name in cls.model_fields if name in fields})
+
+
+# help() and editors would otherwise open with the full type of every field.
+View.__signature__ = inspect.Signature(
+    [each.replace(annotation=each.empty) for each in inspect.signature(View).parameters.values()]
+)
 
 
 def _compact_json(stored: object) -> bytes:

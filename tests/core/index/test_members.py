@@ -10,10 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jetlens import JetlensError
-from jetlens import queries as q
 from jetlens.index.cache import Cache
+from jetlens.index.map_index import map_index
+from jetlens.index.members import counts, mask, mean, nearest, page, rows
+from jetlens.measures.area.coverage import area_roc
+from jetlens.measures.curves import roc
+from jetlens.measures.histograms import histogram
 from jetlens.view.polygon import Polygon
-from jetlens.view.selection import MAX_BRUSHES
+from jetlens.view.selection import MAX_BRUSHES, Brush, Selection, Shape
 
 LATTICE = [axis.ravel() for axis in np.meshgrid(np.arange(-12, 13) / 8, np.arange(-12, 13) / 8)]
 
@@ -47,21 +51,21 @@ def test_atlas_select_is_shapelys_mask(awkward, table):
 
 def test_mask_counts_and_composition(index, table, selection):
     expected, scope = brute_force.mask(table, selection), brute_force.mask(table, selection.scope)
-    np.testing.assert_array_equal(q.mask(index, selection), expected)
-    counts = q.counts(index, selection)
-    assert (counts.selected, counts.total) == (expected.sum(), scope.sum())
-    assert set(counts.samples.index) == set(table["sample"][scope])
-    for name, row in counts.samples.iterrows():
+    np.testing.assert_array_equal(mask(index, selection), expected)
+    found = counts(index, selection)
+    assert (found.selected, found.total) == (expected.sum(), scope.sum())
+    assert set(found.samples.index) == set(table["sample"][scope])
+    for name, row in found.samples.iterrows():
         of_sample = table[scope & (table["sample"] == name)]
         assert row.jets == expected[of_sample.index].sum()
         assert row.efficiency == pytest.approx(brute_force.efficiency(of_sample, expected[of_sample.index]))
-    assert counts.samples["share"].sum() == pytest.approx(1)
-    assert q.mean(index, "tau21", selection) == pytest.approx(table["tau21"][expected].astype(float).mean())
+    assert found.samples["share"].sum() == pytest.approx(1)
+    assert mean(index, "tau21", selection) == pytest.approx(table["tau21"][expected].astype(float).mean())
 
 
 def test_a_selection_survives_json(selection):
     stored = json.loads(json.dumps(selection.to_dict()))
-    assert q.Selection.from_dict(stored) == selection
+    assert Selection.from_dict(stored) == selection
 
 
 @pytest.mark.parametrize(
@@ -76,21 +80,21 @@ def test_a_selection_survives_json(selection):
     ],
 )
 def test_tiny_and_off_map_shapes_select_nothing(index, vertices):
-    selection = q.Selection(shapes=(q.Shape(index.embedding, vertices),))
-    counts = q.counts(index, selection)
-    assert counts.selected == 0
-    assert counts.samples["share"].isna().all()
-    assert q.nearest(index, (0, 0), selection) is None
-    assert q.page(index, selection).empty
-    for result in (q.roc(index, "mlp", selection), q.area_roc(index, "mlp", selection)):
+    selection = Selection(shapes=(Shape(index.embedding, vertices),))
+    found = counts(index, selection)
+    assert found.selected == 0
+    assert found.samples["share"].isna().all()
+    assert nearest(index, (0, 0), selection) is None
+    assert page(index, selection).empty
+    for result in (roc(index, "mlp", selection), area_roc(index, "mlp", selection)):
         assert result.reason == "No jets are selected."
         assert np.isnan(result.auc)
 
 
 def test_a_huge_shape_selects_every_jet_on_the_map(plane, table):
-    shape = q.Shape("euclidean", [(-1e30, -1e30), (1e30, -1e30), (0, 1e30)])
+    shape = Shape("euclidean", [(-1e30, -1e30), (1e30, -1e30), (0, 1e30)])
     assert plane.n_unplaced == table["euclidean_y"].isna().sum() > 0
-    assert q.counts(plane, q.Selection(shapes=(shape,))).selected == len(table) - plane.n_unplaced
+    assert counts(plane, Selection(shapes=(shape,))).selected == len(table) - plane.n_unplaced
 
 
 @pytest.mark.parametrize(
@@ -119,42 +123,42 @@ def test_a_huge_shape_selects_every_jet_on_the_map(plane, table):
 )
 def test_a_broken_or_stale_selection_is_refused(awkward, stored):
     with pytest.raises(JetlensError):
-        q.mask(q.map_index(awkward.store), q.Selection.from_dict(stored))
+        mask(map_index(awkward.store), Selection.from_dict(stored))
 
 
 def test_the_longest_selection_resolves(plane, table):
-    brushes = tuple(q.Brush("mass", low) for low in range(MAX_BRUSHES))
-    assert q.counts(plane, q.Selection(brushes=brushes)).selected == (table["mass"] >= brushes[-1].low).sum()
+    brushes = tuple(Brush("mass", low) for low in range(MAX_BRUSHES))
+    assert counts(plane, Selection(brushes=brushes)).selected == (table["mass"] >= brushes[-1].low).sum()
 
 
 @pytest.mark.parametrize("reach", [0.4, 30])
 def test_a_box_on_the_recentred_disk_selects_what_it_surrounds(awkward, table, reach):
-    index, centre = q.map_index(awkward.store, "poincare"), (0.4, -0.2)
+    index, centre = map_index(awkward.store, "poincare"), (0.4, -0.2)
     box = [(-0.3, -0.3), (reach, -0.3), (reach, reach), (-0.3, reach)]
     shown = index.geometry.recentre(table[["poincare_x", "poincare_y"]], centre)
     expected = ((shown > -0.3) & (shown < reach)).all(axis=1)
-    found = q.mask(index, q.Selection(shapes=(q.Shape.drawn("poincare", box, centre=centre),)))
+    found = mask(index, Selection(shapes=(Shape.drawn("poincare", box, centre=centre),)))
     assert (found != expected).sum() <= 3 < 1000 < expected.sum()
 
 
 def test_pages_follow_the_atlas_order(plane, table, selection):
-    rows = np.flatnonzero(brute_force.mask(table, selection))
-    np.testing.assert_array_equal(q.rows(plane, selection), rows)
-    for start in (0, 50, len(rows) - 3):
-        page = q.page(plane, selection, start, 10, ["mass"])
-        assert page["mass"].to_dict() == table["mass"][rows[start : start + 10]].to_dict()
+    chosen = np.flatnonzero(brute_force.mask(table, selection))
+    np.testing.assert_array_equal(rows(plane, selection), chosen)
+    for start in (0, 50, len(chosen) - 3):
+        shown = page(plane, selection, start, 10, ["mass"])
+        assert shown["mass"].to_dict() == table["mass"][chosen[start : start + 10]].to_dict()
 
 
 def test_nearest_is_nearest_by_the_maps_distance(index, table, selection):
     points = table[list(brute_force.MAPS[index.embedding])][brute_force.mask(table, selection)].dropna()
     for tap in np.random.default_rng(0).uniform(-0.6, 0.6, (5, 2)):
-        assert q.nearest(index, tap, selection) == points.index[index.geometry.distance(points, tap).argmin()]
+        assert nearest(index, tap, selection) == points.index[index.geometry.distance(points, tap).argmin()]
 
 
 def test_threads_get_their_own_answers(plane, table):
-    selections = [q.Selection(shapes=(brute_force.blob("euclidean", i % 5 / 30, 0, 0.1),)) for i in range(20)]
+    selections = [Selection(shapes=(brute_force.blob("euclidean", i % 5 / 30, 0, 0.1),)) for i in range(20)]
     with ThreadPoolExecutor(10) as pool:
-        found = list(pool.map(lambda s: q.histogram(plane, "pt", s).region.total, selections))
+        found = list(pool.map(lambda s: histogram(plane, "pt", s).region.total, selections))
     assert found == pytest.approx([table["weight"][brute_force.mask(table, s)].sum() for s in selections])
 
 

@@ -8,11 +8,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from synthetic import synthetic_table
 
 import jetlens as jl
-from jetlens import queries as q
-from jetlens.measures import tables
-from jetlens.measures.breadth import tables as breadth_tables
-from jetlens.measures.breadth import values as breadths
+from jetlens.measures import drawn
+from jetlens.measures.arguments import resolve_view
+from jetlens.measures.downloads import file_table
 from jetlens.store.additions import add_columns
+from jetlens.store.manifest import KindsEntry
 
 LASSO = brute_force.LASSO.vertices
 
@@ -43,7 +43,7 @@ def bare(jets, tmp_path_factory):
 @pytest.fixture(scope="module")
 def atlas(bare, jets, tmp_path_factory):
     made = bare.copy(tmp_path_factory.mktemp("kinds") / "a")
-    add_columns(made, {"kind": jets["kind"].to_numpy()}, False, {}, {"catalogue": "kinds-1"})
+    add_columns(made.store, {"kind": jets["kind"].to_numpy()}, False, {}, KindsEntry(catalogue="kinds-1"))
     return made
 
 
@@ -135,9 +135,7 @@ def test_the_broadest_combination_joins_what_complements_and_is_measured_apart(a
     table = atlas.combinations(maximise="flat_breadth")
     assert set(table["detectors"][0]) >= {"low", "high"}
     best = atlas.combinations(maximise="breadth", detectors=["low", "high"]).iloc[0]
-    passes = np.any(
-        [jets[f"score_{d}"] >= t for d, t in zip(best.detectors, best.thresholds, strict=True)], 0
-    )
+    passes = brute_force.kept_by(jets, best)
     background = ~jets["is_signal"]
     assert np.average(passes[background], weights=jets["weight"][background]) == pytest.approx(0.1, abs=0.015)
     assert best.breadth == pytest.approx(11 / 12, abs=0.09)
@@ -172,9 +170,9 @@ def test_kinds_of_ones_own_say_that_they_are_not_standard(bare, jets, kinds, run
     assert_array_equal(
         bare.selection(kinds=kinds, kind_bins=4, kind=label).index, np.flatnonzero(own == label)
     )
-    resolved = q.resolve_view(bare, kinds=kinds)
+    resolved = resolve_view(bare.store, kinds=kinds)
     for name in ("leaderboard", "efficiency_by_kind", "breadth_curves", "broadest_combinations"):
-        assert tables.for_files(resolved, name)["catalogue"].str.startswith("not standard").all()
+        assert file_table(resolved, name)["catalogue"].str.startswith("not standard").all()
     status, printed, _ = run_cli("roc", bare.path, "--kinds", kinds, "--compare", "low", "high")
     assert status == 0
     assert "not the standard breadth" in printed
@@ -186,28 +184,23 @@ def test_what_is_undefined_says_why(atlas, bare):
     for wrong, message in (({}, "has no kinds"), ({"kinds": "tau21"}, "To bin observables, name two")):
         with pytest.raises(jl.JetlensError, match=message):
             bare.efficiency_by_kind(**wrong)
-    few = atlas.leaderboard(where="event < 120")
+    few = atlas.leaderboard(where="event < 120", background_efficiency=0.5)
     assert few["flat_breadth"].isna().all()
     assert few["breadth"].notna().all()
     assert few["breadth_reason"].str.contains("at least 100 background").all()
     with pytest.raises(jl.JetlensError, match="cannot be made flat"):
         atlas.view(flat=True, where="event < 120")
     for settings in ({"where": "is_signal == 0"}, {"without": "QCD"}, {"where": "pt < 0"}):
-        resolved = q.resolve_view(atlas, **settings)
-        assert tables.leaderboard(resolved)["breadth_reason"].str.len().all()
-        for name in (
-            "efficiency_by_kind",
-            "difference_by_kind",
-            "blind_kinds",
-            "paired_differences",
-            "roc_bands",
-        ):
-            assert getattr(breadth_tables, name)(resolved).attrs["reason"]
-        assert tables.combinations(resolved, "breadth").attrs["reason"]
+        view = atlas.view(**settings)
+        assert atlas.leaderboard(view)["breadth_reason"].str.len().all()
+        for name in ("efficiency_by_kind", "blind_kinds", "breadth_curves", "compare", "roc_bands"):
+            assert getattr(atlas, name)(view=view).attrs["reason"]
+        assert atlas.efficiency_by_kind("low", "high", view).attrs["reason"]
+        assert atlas.combinations(view, maximise="breadth").attrs["reason"]
 
 
 def test_a_large_atlas_is_sampled_and_says_so(atlas, monkeypatch):
-    monkeypatch.setattr(breadths, "MAX_JETS", 2_000)
+    monkeypatch.setattr(drawn, "MAX_JETS", 2_000)
     board, whole = jl.Atlas.open(atlas.path).leaderboard(detectors="low"), 0.5
     assert "a random" in board.attrs["breadth_note"]
     assert board.loc["low", ["breadth", "flat_breadth"]].tolist() == pytest.approx([whole] * 2, abs=0.07)

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 import jetlens as jl
-from jetlens import queries as q
 from jetlens.errors import JetlensWarning
-from jetlens.measures.breadth.tables import efficiency_by_kind
+from jetlens.measures.arguments import resolve_view
+from jetlens.measures.breadth.by_kind import efficiency_by_kind
 
 
 def test_a_gap_in_a_column_of_kinds_is_no_kind(tmp_path):
@@ -20,7 +20,7 @@ def test_a_gap_in_a_column_of_kinds_is_no_kind(tmp_path):
     )
     atlas = jl.build(table, tmp_path / "gaps.atlas", embeddings={"map": ("x", "y")})
     with pytest.warns(JetlensWarning, match="10 signal jets have no kind"):
-        found = efficiency_by_kind(q.resolve_view(atlas, kinds="topology"), "mine")
+        found = efficiency_by_kind(resolve_view(atlas.store, kinds="topology"), "mine")
     assert found["label"].tolist() == ["W", "top"]
     assert found.attrs["breadth"] == pytest.approx(0.5)
-    assert len(q.resolve_view(atlas, kinds="sample").kinds.table) == 2
+    assert len(resolve_view(atlas.store, kinds="sample").kinds.table) == 2

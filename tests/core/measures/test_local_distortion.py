@@ -27,7 +27,7 @@ def ruler(tmp_path):
 
 
 def test_local_distortion_finds_the_misplaced_jet_in_any_unit(ruler):
-    values = local_distortion(ruler, references=41)["distortion_mine"]
+    values = local_distortion(ruler.store, references=41)["distortion_mine"]
     assert values[0] == pytest.approx(np.mean(370 / 700 / (GAPS[1:] - GAPS[0])), rel=1e-3)
     assert values[-1:].item() == pytest.approx(370 / 700 / 0.6 / 40, rel=1e-2)
 
@@ -47,7 +47,7 @@ def test_the_command_stores_what_brute_force_gives(tmp_path, run_cli):
         np.testing.assert_allclose(
             atlas.column(f"distortion_{name}"), np.nanmean(abs(ratio - 1), axis=1), 1e-5
         )
-        assert survey(atlas, np.arange(len(atlas)))["maps"][name]["mean_ratio"] == pytest.approx(
+        assert survey(atlas.store, np.arange(len(atlas)))["maps"][name]["mean_ratio"] == pytest.approx(
             np.nanmean(ratio)
         )
     assert "--overwrite" in run_cli("distortion", atlas.path)[2]
@@ -64,31 +64,31 @@ def test_a_replaced_map_loses_its_local_distortion(ruler):
 
 
 def test_distortion_within_a_region(ruler):
-    assert survey(ruler, np.arange(1, 41))["maps"]["mine"]["mean_relative_error"] < 1e-4
-    assert survey(ruler, np.arange(5))["maps"]["mine"]["mean_relative_error"] > 1
+    assert survey(ruler.store, np.arange(1, 41))["maps"]["mine"]["mean_relative_error"] < 1e-4
+    assert survey(ruler.store, np.arange(5))["maps"]["mine"]["mean_relative_error"] > 1
     for few in (0, 1):
-        assert np.isnan(survey(ruler, np.arange(few))["maps"]["mine"]["mean_relative_error"])
-    assert sum(class_distances(ruler, np.arange(41))["counts"]["a"]["b"]) == 14 * 27
-    assert class_distances(ruler, np.arange(0))["counts"] == {}
+        assert np.isnan(survey(ruler.store, np.arange(few))["maps"]["mine"]["mean_relative_error"])
+    assert sum(class_distances(ruler.store, np.arange(41))["counts"]["a"]["b"]) == 14 * 27
+    assert class_distances(ruler.store, np.arange(0))["counts"] == {}
 
 
 def test_a_jet_image_is_centred_across_the_seam_of_phi(ruler):
-    jet = jet_images.jet_image(ruler, 20)
+    jet = jet_images.jet_image(ruler.store, 20)
     np.testing.assert_allclose(np.sort(jet.particles, axis=0), [[100, 0, -0.2], [100, 0, 0.2]], atol=0.03)
     np.testing.assert_allclose(np.sort(jet.axes[2], axis=0), np.sort(jet.particles[:, 1:], axis=0), atol=1e-6)
     assert len(jet.axes[4]) == 2
 
 
 def test_transport_average_and_typical(ruler):
-    plan = jet_images.transport(ruler, 0, 40)
+    plan = jet_images.transport(ruler.store, 0, 40)
     assert plan.distance == pytest.approx(0.3, abs=1e-6)
     moves = np.linalg.norm(plan.source[:, None, 1:] - plan.target[:, 1:], axis=2)
     assert (plan.flow * moves).sum() == pytest.approx(plan.distance)
 
-    average = jet_images.average(ruler, np.arange(41))
+    average = jet_images.average(ruler.store, np.arange(41))
     assert (average.reach, average.count) == (0.4, 41)
     assert average.image[:, jet_images.IMAGE_BINS // 2].sum() == pytest.approx(1)
-    assert jet_images.typical(all_pairs(metric_of(ruler), np.arange(41), 100), 1).rows.tolist() == [20]
+    assert jet_images.typical(all_pairs(metric_of(ruler.store), np.arange(41), 100), 1).rows.tolist() == [20]
 
 
 def test_the_table_of_distortion_covers_the_selection(ruler):

@@ -49,7 +49,7 @@ def test_from_disk_with_or_without_stored_coordinates(tmp_path, monkeypatch, emb
     jets = jl.Atlas.open("jets").jets(slice(None, None, 60)).with_truncation(None)
     atlas = jl.build(jets, tmp_path / "a", embeddings, ())
     assert len(atlas) > 20 * neighbours.SIEVED_FROM_DISK
-    assert neighbours.stored_embedding(atlas) == ("euclidean16" if len(embeddings) > 1 else None)
+    assert neighbours.stored_embedding(atlas.store) == ("euclidean16" if len(embeddings) > 1 else None)
     assert recall(atlas, range(0, len(atlas), 300)) >= 0.95
 
 
@@ -88,4 +88,4 @@ def test_an_atlas_with_too_few_constituents_for_the_emd_says_so(tmp_path):
     for ask in (lambda: atlas.neighbours(0), lambda: atlas.add_distortion(4)):
         with pytest.warns(jl.JetlensWarning, match="keeps only the 8 hardest"):
             ask()
-    assert jet_images.jet_image(atlas, 0).is_truncated
+    assert jet_images.jet_image(atlas.store, 0).is_truncated

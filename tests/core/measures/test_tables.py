@@ -8,10 +8,20 @@ from numpy.testing import assert_array_equal
 from synthetic import synthetic_table
 
 import jetlens as jl
-from jetlens import queries as q
-from jetlens.measures import resampling, tables
-from jetlens.measures.arguments import with_region
+from jetlens.index.map_index import map_index
+from jetlens.index.members import mask
+from jetlens.measures import resampling
+from jetlens.measures.area.blind_spots import uncovered
+from jetlens.measures.area.coverage import area_roc, coverage
+from jetlens.measures.arguments import resolve_view, with_region
+from jetlens.measures.histograms import histogram
+from jetlens.measures.maps.contours import contours
+from jetlens.measures.rates import rates_at
+from jetlens.measures.score_plane import score_plane
+from jetlens.measures.sculpting import sculpting
 from jetlens.view.filters import typed_mask
+from jetlens.view.selection import Brush, Selection
+from jetlens.view.settings import Cut
 from jetlens.view.view import DetectorOptions
 
 LASSO = brute_force.LASSO
@@ -36,22 +46,25 @@ def atlas(jets, tmp_path_factory):
 @pytest.fixture(scope="module")
 def brushed(atlas):
     """A region, a brush and a filter at once."""
-    view = atlas.view(polygon=LASSO.vertices, brushes=[q.Brush("eta", 0.5)], where="tau21 < 0.8", bins=16)
+    view = atlas.view(polygon=LASSO.vertices, brushes=[Brush("eta", 0.5)], where="tau21 < 0.8", bins=16)
     return view.but(detectors=["tenths"])
 
 
 def test_the_leaderboard_is_what_the_functions_of_arrays_give(atlas, jets):
     board = atlas.leaderboard(background_efficiency=0.05)
-    assert (board.index.name, tuple(board.index)) == ("detector", atlas.detectors)
+    assert (board.index.name, set(board.index)) == ("detector", set(atlas.detectors))
+    assert board["auc"].is_monotonic_decreasing
     assert board.attrs["jets"] == "all 20,000 jets"
-    assert board.attrs["working_point"].startswith("5% background efficiency, but flag keeps 13.3%, tenths")
+    assert board.attrs["working_point"] == "5% background efficiency"
     for name, row in board.iterrows():
         arrays = jets[f"score_{name}"], jets["is_signal"]
         curve, area = jl.roc(*arrays), jl.area_roc(jets[PLANE], *arrays)
         assert [row.auc, row.area_auc] == pytest.approx([curve.auc, area.auc])
-        assert (row.fpr, row.tpr) == pytest.approx(curve.at(row.threshold))
-        assert (row.area_fpr, row.area_tpr) == pytest.approx(area.at(row.threshold))
-    assert board.at["mlp", "fpr"] == pytest.approx(0.05, abs=2e-4)
+        point = curve.working_point(background_efficiency=0.05)
+        assert (row.threshold, row.tied_share) == pytest.approx((point.threshold, point.tied_share))
+        assert (row.fpr, row.tpr) == pytest.approx(curve.at(point))
+        assert (row.area_fpr, row.area_tpr) == pytest.approx(area.at(point))
+    assert board["fpr"].tolist() == pytest.approx([0.05] * 4)
     assert list(atlas.leaderboard(detectors="MLP", threshold=0.5)["threshold"].items()) == [("mlp", 0.5)]
 
 
@@ -67,14 +80,14 @@ def test_a_saved_view_gives_the_same_table_and_says_which_jets(atlas, jets, brus
 
 def test_a_filter_moves_the_threshold_and_a_region_does_not(atlas, jets, brushed):
     board, background = atlas.leaderboard(brushed), jets.query("tau21 < 0.8 and not is_signal")
-    threshold = board.at["mlp", "threshold"]
-    assert (background["score_mlp"] >= threshold).mean() == board.at["mlp", "background_efficiency"]
-    assert board.at["mlp", "background_efficiency"] == pytest.approx(0.1, abs=3e-4)
+    passing = brute_force.passing(jets["score_mlp"], *board.loc["mlp", ["threshold", "tied_share"]])
+    assert passing[background.index].mean() == pytest.approx(0.1)
+    assert board.at["mlp", "background_efficiency"] == pytest.approx(0.1)
     inside = jets[brute_force.mask(jets, brushed.selection)]
-    assert board.at["mlp", "fpr"] == (inside.query("not is_signal")["score_mlp"] >= threshold).mean()
-    expected = (inside["score_mlp"] >= threshold).groupby(inside["sample"], observed=True).mean()
+    assert board.at["mlp", "fpr"] == pytest.approx(passing[inside.query("not is_signal").index].mean())
+    expected = passing[inside.index].groupby(inside["sample"], observed=True).mean()
     assert atlas.efficiencies(brushed).loc["mlp"].to_dict() == pytest.approx(expected.to_dict())
-    grid = q.resolve_view(atlas, brushed).grid
+    grid = resolve_view(atlas.store, brushed).grid
     area = jl.area_roc(inside[PLANE], inside["score_mlp"], inside["is_signal"], bins=16, extent=grid.extent)
     assert board.at["mlp", "area_auc_random"] == pytest.approx(area.baseline.auc)
     whole = atlas.leaderboard(brushed.with_section(DetectorOptions(whole_map=True)))
@@ -84,7 +97,7 @@ def test_a_filter_moves_the_threshold_and_a_region_does_not(atlas, jets, brushed
 def test_a_brush_cuts_the_rest_too(atlas, jets, brushed):
     assert atlas.differences(brushed).at["eta", "distance"] < 0.1
     rest = jets.query("tau21 < 0.8 and eta >= 0.5").drop(atlas.selection(brushed).index)
-    found = q.histogram(q.map_index(atlas), "mass", brushed.selection)
+    found = histogram(map_index(atlas.store), "mass", brushed.selection)
     assert found.rest.total == len(rest)
     # With no region, the rest is what the brush leaves out.
     assert atlas.differences(brushed, region=None).at["eta", "distance"] > 0.95
@@ -98,8 +111,8 @@ def test_differences_against_another_region(atlas):
 
 
 def test_a_blind_spot_holds_the_jets_that_it_lists(atlas, jets):
-    view = atlas.view(brushes=[q.Brush("eta", 0.5)], where="tau21 < 0.8", bins=16, detectors="mlp")
-    spot = tables.found_blind_spots(q.resolve_view(atlas, view)).spots[0]
+    view = atlas.view(brushes=[Brush("eta", 0.5)], where="tau21 < 0.8", bins=16, detectors="mlp")
+    spot = uncovered(resolve_view(atlas.store, view)).spots[0]
     opened = jets[brute_force.mask(jets, with_region(view, spot.shapes).selection)]
     assert atlas.blind_spots(view).at[1, "signal_jets"] == opened["is_signal"].sum() > 0
 
@@ -110,19 +123,10 @@ def test_the_leaderboard_and_the_combinations_agree(atlas, jets, brushed, point)
     columns = ["fpr", "tpr", "area_tpr", "background_efficiency"]
     inside = jets[brute_force.mask(jets, brushed.selection)]
     for _, row in found.iterrows():
-        kept = sum(inside[f"score_{d}"] >= t for d, t in zip(row.detectors, row.thresholds, strict=True)) > 0
+        kept = brute_force.kept_by(inside, row)
         assert [row.fpr, row.tpr] == pytest.approx(kept.groupby(inside["is_signal"]).mean().tolist())
         if len(row.detectors) == 1:
             assert row[columns].tolist() == board.loc[row.detectors[0], columns].tolist()
-
-
-def test_tied_scores_show_the_efficiency_that_they_reach(atlas, jets):
-    resolved = q.resolve_view(atlas, background_efficiency=0.01)
-    board, reached = tables.leaderboard(resolved), jets.query("not is_signal")["score_flag"].mean()
-    assert board.at["flag", "background_efficiency"] == pytest.approx(reached)
-    assert f"flag keeps {100 * reached:.3g}% of the background" in tables.remarks(board, resolved)[0]
-    found = tables.combinations(resolved)
-    assert set(found["detectors"][~found["within_budget"]]) == {("flag",), ("tenths",)}
 
 
 def test_a_score_holds_the_other_detectors_at_its_efficiency(atlas):
@@ -150,15 +154,13 @@ def test_a_cut_at_a_stored_float32_value_agrees_with_pandas(atlas, value, number
         expected = getattr(
             stored, {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}[comparison]
         )(value)
-        assert_array_equal(typed_mask(atlas, [], [cut]), expected)
+        assert_array_equal(typed_mask(atlas.store, [], [cut]), expected)
         assert_array_equal(atlas.selection(where=cut, columns=[]).index, np.flatnonzero(expected))
-    index, passes = q.map_index(atlas), stored >= value
-    assert_array_equal(q.mask(index, q.Selection(brushes=(q.Brush(stored.name, number(value)),))), passes)
-    assert_array_equal(
-        q.mask(index, q.Selection(brushes=(q.Brush(stored.name, None, number(value)),))), ~passes
-    )
-    assert q.working_point(index, "tenths", q.Cut("score", number(value))).passing == passes.sum()
-    binned = q.histogram(index, stored.name).region.folded()
+    index, passes = map_index(atlas.store), stored >= value
+    assert_array_equal(mask(index, Selection(brushes=(Brush(stored.name, number(value)),))), passes)
+    assert_array_equal(mask(index, Selection(brushes=(Brush(stored.name, None, number(value)),))), ~passes)
+    assert rates_at(index, "tenths", Cut("score", number(value))).passing == passes.sum()
+    binned = histogram(index, stored.name).region.folded()
     assert binned.jets[binned.edges[:-1] >= value].sum() == passes.sum()
 
 
@@ -192,24 +194,24 @@ def test_a_far_outlier_is_named_and_does_not_stretch_the_grid(jets, tmp_path):
 def test_the_jets_of_an_event_share_a_fold(jets, tmp_path):
     rows = np.arange(3200)
     atlas = brute_force.atlas_of(jets[:3200].assign(run=rows // 800, event=rows % 400), tmp_path / "a")
-    index = q.map_index(atlas)
+    index = map_index(atlas.store)
     folds = resampling.folds_of(index)[np.argsort(index.rows)].reshape(4, 2, 400)
     assert (folds[:, 0] == folds[:, 1]).all()
     assert (folds[0] == folds[1]).mean() < 0.15  # the same number in another run is another event
 
 
 def test_what_queries_share_cannot_be_changed(atlas, brushed):
-    index, jets = q.map_index(atlas), brushed.selection
+    index, jets = map_index(atlas.store), brushed.selection
     shared = [
         *(value for value in vars(index).values() if isinstance(value, np.ndarray)),
         index.scores("mlp"),
-        q.area_roc(index, "mlp", jets).tpr,
-        q.histogram(index, "mass", jets).region.sums,
-        q.histogram(index, "mass", jets).edges,
-        q.coverage(index, "mlp").cells,
-        q.score_plane(index, "mlp", "flag").jets,
-        q.sculpting(index, "mlp", q.Cut()).passing.sums,
-        q.contours(index)[0].lines[0.5][0],
+        area_roc(index, "mlp", jets).tpr,
+        histogram(index, "mass", jets).region.sums,
+        histogram(index, "mass", jets).edges,
+        coverage(index, "mlp").cells,
+        score_plane(index, "mlp", "flag").jets,
+        sculpting(index, "mlp", Cut()).passing.sums,
+        contours(index)[0].lines[0.5][0],
     ]
     assert not any(array.flags.writeable for array in shared)
     for name in TABLES.split():

@@ -1,7 +1,9 @@
 """A view as a link and as a file."""
 
 import base64
+import inspect
 import json
+import re
 import subprocess
 import sys
 import zlib
@@ -10,12 +12,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jetlens import JetlensError, View
-from jetlens import queries as q
+from jetlens import Atlas, JetlensError, View
 from jetlens.measures.arguments import with_region
+from jetlens.view.keywords import ViewSettings
+from jetlens.view.selection import Brush, Shape
 from jetlens.view.view import MAX_BYTES, Section
 
-TRIANGLE = q.Shape("euclidean", ((0, 0), (0.1, 0), (1 / 3, 0.2)))
+TRIANGLE = Shape("euclidean", ((0, 0), (0.1, 0), (1 / 3, 0.2)))
 
 
 class Options(Section):
@@ -24,7 +27,7 @@ class Options(Section):
 
 
 def test_links_and_files_keep_the_whole_state():
-    state = View(brushes=[q.Brush("mass", None, 80.5)], centre=(0.1, 0.2), hidden_samples=["<b>τ</b>"], row=3)
+    state = View(brushes=[Brush("mass", None, 80.5)], centre=(0.1, 0.2), hidden_samples=["<b>τ</b>"], row=3)
     state = with_region(state, [TRIANGLE]).with_section(Options(noise=16))
     assert View.from_link(state.to_link()) == state
     assert View.from_json(state.to_json()) == state
@@ -38,7 +41,7 @@ def test_a_broken_section_gives_its_defaults():
 @pytest.mark.parametrize(
     ("stored", "message"),
     [
-        ({"version": 3, "view": {}}, "newer than 2. Upgrade"),
+        ({"version": 4, "view": {}}, "newer than 3. Upgrade"),
         ({"version": "1", "view": {}}, "not a jetlens view"),
         ([1], "not a jetlens view"),
         ({"version": 1, "view": {"efficiency": 7}}, "efficiency: give a number from 0 to 1"),
@@ -98,7 +101,27 @@ def test_what_is_no_view_is_refused(source, message):
     ("jet", "cuts"), [("heavier", ["is_heavier==1"]), ("lighter", ["is_heavier!=1"]), (None, [])]
 )
 def test_the_first_formats_jet_becomes_a_filter(jet, cuts):
-    assert View.from_json(json.dumps({"version": 1, "view": {"jet": jet}}).encode()) == View(filters=cuts)
+    opened = View.from_json(json.dumps({"version": 1, "view": {"jet": jet}}).encode())
+    assert opened == View(filters=cuts, group="all")
+
+
+def test_a_view_from_before_the_groups_keeps_its_breadth_of_all_the_signal():
+    old = {"filters": [{"column": "pt", "comparison": ">", "value": 5}], "flat": ["mass"]}
+    opened = View.from_json(json.dumps({"version": 2, "view": old}).encode())
+    assert opened == View(filters=["pt > 5"], flat=["mass"], group="all")
+    new = View(filters=["signal: truth_prongs == 3"], groups={"b": ["2p"], "a": ["3p*"]})
+    assert View.from_link(new.to_link()) == new
+    assert list(View.from_json(new.to_json()).groups) == ["b", "a"]
+
+
+def test_help_shows_every_setting_and_no_types():
+    for name in ("leaderboard", "compare", "efficiency_against", "view", "selection"):
+        method = getattr(Atlas, name)
+        for setting in ViewSettings.__annotations__:
+            assert setting in inspect.signature(method).parameters
+            assert re.search(rf"^  {setting}  ", method.__doc__, re.MULTILINE)
+    assert ":" not in str(inspect.signature(View)) + str(inspect.signature(Atlas.leaderboard))
+    assert all(re.search(rf"\b{name}\b", View.__doc__) for name in View.model_fields)
 
 
 def test_a_view_opens_without_the_dashboard():

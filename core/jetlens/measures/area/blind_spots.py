@@ -3,16 +3,17 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from jetlens.evaluation.grids import Grid
 from jetlens.index.cells import cell_counts, cell_index
-from jetlens.index.map_index import SIGNAL, MapIndex
+from jetlens.index.map_index import SIGNAL
 from jetlens.index.members import resolve, sample_totals
-from jetlens.measures.area.coverage import DEFAULT_CELLS, coverage
+from jetlens.measures.area.coverage import cell_chances
 from jetlens.measures.area.patches import patch_numbers, patch_shapes
-from jetlens.measures.comparison import Cuts, why_no_thresholds
-from jetlens.view.selection import EVERYTHING, Selection, Shape
-from jetlens.view.settings import Cells
+from jetlens.measures.resolved import ResolvedView
+from jetlens.measures.thresholds import why_no_thresholds
+from jetlens.view.selection import Shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ class BlindSpot:
 
 
 @dataclass(frozen=True, eq=False)
-class BlindSpots:
+class Uncovered:
     """The largest `spots`, and how many of the signal's cells no detector covers in all."""
 
     grid: Grid
@@ -46,25 +47,21 @@ class BlindSpots:
     reason: str
 
 
-def blind_spots(
-    index: MapIndex,
-    cuts: Cuts,
-    selection: Selection = EVERYTHING,
-    cells: Cells = DEFAULT_CELLS,
-    limit: int = 5,
-) -> BlindSpots:
+def uncovered(resolved: ResolvedView, limit: int = 5) -> Uncovered:
     """Cells are connected when they share a side. Spots rank by area, then by their signal jets."""
+    index, cuts, selection, cells = resolved.index, resolved.cuts(), resolved.measured, resolved.cells
     lookup, jets = cell_index(index, cells), cell_counts(index, selection, cells)[SIGNAL]
     blind = jets > cells.min_count
     signal_cells = int(blind.sum())
     if not signal_cells:
-        return BlindSpots(lookup.grid, [], 0, 0, f"No cell holds more than {cells.min_count} signal jets.")
-    if reason := why_no_thresholds(index, cuts, selection):
-        return BlindSpots(lookup.grid, [], 0, signal_cells, reason)
-    for detector, cut in cuts.items():
-        blind &= ~coverage(index, detector, cut, selection, cells).signal
+        return Uncovered(lookup.grid, [], 0, 0, f"No cell holds more than {cells.min_count} signal jets.")
+    reason = why_no_thresholds(index, cuts, selection)
+    if reason:
+        return Uncovered(lookup.grid, [], 0, signal_cells, reason)
+    missed = [1 - cell_chances(index, name, cut, selection, cells)[SIGNAL] for name, cut in cuts.items()]
+    blind &= np.prod(missed, axis=0) > 0.5
     if not blind.any():
-        return BlindSpots(lookup.grid, [], 0, signal_cells, "Every signal cell is covered.")
+        return Uncovered(lookup.grid, [], 0, signal_cells, "Every signal cell is covered.")
 
     members, jets = lookup.cells[blind], jets[blind]
     labels = patch_numbers(lookup.grid, members)
@@ -79,4 +76,28 @@ def blind_spots(
         heart = np.average(middles, axis=0, weights=jets[labels == label])
         x, y = middles[np.hypot(*(middles - heart).T).argmin()].tolist()
         spots.append(BlindSpot(own, len(own) / signal_cells, shapes, samples, (x, y)))
-    return BlindSpots(lookup.grid, spots, len(members), signal_cells, "")
+    return Uncovered(lookup.grid, spots, len(members), signal_cells, "")
+
+
+def blind_spots(resolved: ResolvedView, limit: int = 5) -> pd.DataFrame:
+    """A row for each of the largest spots."""
+    found = uncovered(resolved, limit)
+    rows = [
+        (len(spot.cells), spot.share, spot.signal_jets, next(iter(spot.samples), ""), *spot.position)
+        for spot in found.spots
+    ]
+    columns = ["cells", "share", "signal_jets", "main_sample", "x", "y"]
+    table = pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="spot"), columns)
+    table = resolved.described(table, resolved.measured, found.reason, resolved.detectors, by_area=True)
+    table.attrs |= {"uncovered_cells": found.uncovered_cells, "signal_cells": found.signal_cells}
+    return table
+
+
+def __getattr__(name: str) -> object:  # OLD NAMES, until their last callers have moved
+    import importlib
+
+    moved = {"BlindSpots": "measures.area.blind_spots.Uncovered"}
+    if name not in moved:
+        raise AttributeError(name)
+    module, new = moved[name].rsplit(".", 1)
+    return getattr(importlib.import_module(f"jetlens.{module}"), new)

@@ -1,19 +1,20 @@
-"""The part of the map that a detector covers: its area-adjusted ROC curve and its working point."""
+"""The part of the map that a detector covers: its area-adjusted ROC curve, and its cells at one cut."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtrc
 
 from jetlens.evaluation.area import AreaRoc, area_curve
 from jetlens.evaluation.grids import BoxGrid, Grid
-from jetlens.evaluation.roc import significance_improvement
-from jetlens.index.binning import JETS, WEIGHT
-from jetlens.index.cells import cell_counts, cell_index, deciding_scores
+from jetlens.evaluation.working_point import WorkingPoint
+from jetlens.index.cells import cell_counts, cell_index, deciding_scores, deciding_ties
 from jetlens.index.map_index import CLASSES, MapIndex
-from jetlens.index.members import fraction, resolve
-from jetlens.measures.curves import NO_JETS, passing_sums, roc, score_sums, threshold, why_no_threshold
+from jetlens.index.members import resolve
+from jetlens.measures.curves import NO_JETS, roc
+from jetlens.measures.resolved import ResolvedView
+from jetlens.measures.thresholds import NO_DETECTOR, working_point_of
 from jetlens.view.selection import EVERYTHING, Selection
 from jetlens.view.settings import Cells, Centre, Cut, Viewport, to_view
 from jetlens.view.validation import one_of
@@ -31,69 +32,33 @@ def area_roc(
     def compute() -> AreaRoc:
         counts = cell_counts(index, selection, cells)
         deciding = deciding_scores(index, detector, selection, cells)
-        curve = area_curve(counts, deciding, cell_index(index, cells).grid, cells.min_count)
+        ties = deciding_ties(index, detector, selection, cells)
+        curve = area_curve(counts, deciding, cell_index(index, cells).grid, cells.min_count, ties)
         return curve if len(resolve(index, selection)) else replace(curve, reason=NO_JETS)
 
     return index.answer(("area roc", detector, selection, cells), compute)
 
 
-@dataclass(frozen=True)
-class WorkingPoint:
-    """What one threshold keeps of the selected jets.
-
-    `fpr` and `tpr` are the shares of the background and the signal that pass, and `area_fpr` and `area_tpr`
-    the shares of their area that stay covered. `efficiency`, `passing` and `unscored` (the jets with no
-    score) count jets of every label. `reason` says why any of these is NaN.
-    """
-
-    threshold: float
-    fpr: float
-    tpr: float
-    sic: float
-    area_fpr: float
-    area_tpr: float
-    efficiency: float
-    passing: int
-    unscored: int
-    reason: str
+def cell_chances(index: MapIndex, detector: str, cut: Cut, selection: Selection, cells: Cells) -> np.ndarray:
+    """The chance that each class (rows) covers each cell (columns). It is 0 or 1 but for tied jets."""
+    deciding = deciding_scores(index, detector, selection, cells)
+    ties = deciding_ties(index, detector, selection, cells)
+    return chances_at(working_point_of(index, detector, cut, selection), deciding, ties, cells.min_count)
 
 
-def working_point(
-    index: MapIndex,
-    detector: str,
-    cut: Cut = DEFAULT_CUT,
-    selection: Selection = EVERYTHING,
-    cells: Cells = DEFAULT_CELLS,
-) -> WorkingPoint:
-    """Set a detector's threshold on the selection's scope, and measure what it keeps of the selection."""
-    key = ("working point", detector, cut, selection, cells)
-    return index.answer(key, lambda: _working_point(index, detector, cut, selection, cells))
+def chances_at(point: WorkingPoint, deciding: np.ndarray, ties: np.ndarray, min_count: int) -> np.ndarray:
+    """The same from the cells' deciding scores, and the jets that lie above and on those."""
+    chances, on_the_cut = (deciding > point.threshold).astype(float), deciding == point.threshold
+    above, tied = ties[on_the_cut].T
+    chances[on_the_cut] = chance_to_cover(above, tied, point.tied_share, min_count)
+    return chances
 
 
-def _working_point(
-    index: MapIndex, detector: str, cut: Cut, selection: Selection, cells: Cells
-) -> WorkingPoint:
-    score, sums = threshold(index, detector, cut, selection), score_sums(index, detector, selection)
-    unscored = int(sums[:, -1, JETS].sum())
-    if np.isnan(score):
-        return WorkingPoint(
-            score, score, score, score, score, score, score, 0, unscored, why_no_threshold(cut)
-        )
-    passing = passing_sums(index, detector, score, selection)
-    fpr, tpr, _ = fraction(passing[:, WEIGHT], sums[..., WEIGHT].sum(axis=1)).tolist()
-    area = area_roc(index, detector, selection, cells)
-    reason = roc(index, detector, selection).reason or area.reason
-    return WorkingPoint(
-        score,
-        fpr,
-        tpr,
-        float(significance_improvement(fpr, tpr)),
-        *area.at(score),
-        efficiency=float(fraction(passing[:, WEIGHT].sum(), sums[..., WEIGHT].sum())),
-        passing=int(passing[:, JETS].sum()),
-        unscored=unscored,
-        reason=reason or ("" if fpr > 0 else "No background passes, so the SIC has no value."),
-    )
+def chance_to_cover(
+    sure: np.ndarray, tied: np.ndarray, share: float | np.ndarray, min_count: int
+) -> np.ndarray:
+    """For cells in which some jets are `sure` to pass, and each `tied` one passes with the chance `share`."""
+    return bdtrc(np.clip(min_count - sure, -1, tied), tied, share)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +66,8 @@ class Coverage:
     """The part of the map that a detector covers at one threshold.
 
     `cells` are the cells that hold any jet. For each of them, `background`, `signal` and `unlabelled` say
-    whether more than the minimum count of such jets pass in it.
+    whether more than the minimum count of such jets pass in it. Where that hangs on which of the tied jets
+    pass, a cell is covered if it is at least as likely as not.
     """
 
     grid: Grid
@@ -171,27 +137,37 @@ def coverage(
 ) -> Coverage:
     """The cells in which enough of the selected jets pass a detector's cut."""
     lookup = cell_index(index, cells)
-    covered = deciding_scores(index, detector, selection, cells) >= threshold(index, detector, cut, selection)
-    background, signal, unlabelled = covered
+    background, signal, unlabelled = cell_chances(index, detector, cut, selection, cells) >= 0.5
     return Coverage(lookup.grid, lookup.cells, background, signal, unlabelled, index)
 
 
-def curves_table(
-    index: MapIndex, detectors: Sequence[str], selection: Selection = EVERYTHING, cells: Cells = DEFAULT_CELLS
-) -> pd.DataFrame:
-    """Every point of both curves of each detector, and of the random score's area-adjusted curve."""
-    parts = []
-    for detector in detectors:
-        curves = {
-            "roc": roc(index, detector, selection),
-            "area_roc": area_roc(index, detector, selection, cells),
-        }
-        parts += [(detector, kind, curve.thresholds, curve.fpr, curve.tpr) for kind, curve in curves.items()]
-    if detectors:
-        baseline = area_roc(index, detectors[0], selection, cells).baseline
+def curve_points(resolved: ResolvedView, jets: Selection) -> pd.DataFrame:
+    """Every point of both curves of each chosen detector, and of the random score's area-adjusted curve."""
+    index, parts, reason = resolved.index, [], NO_DETECTOR
+    for name in resolved.detectors:
+        ordinary, by_area = roc(index, name, jets), area_roc(index, name, jets, resolved.cells)
+        parts.append((name, "roc", ordinary.thresholds, ordinary.fpr, ordinary.tpr))
+        parts.append((name, "area_roc", by_area.thresholds, by_area.fpr, by_area.tpr))
+    if parts:
+        random, reason = by_area.baseline, ordinary.reason
         parts.append(
-            ("random score", "area_baseline", np.full_like(baseline.fpr, np.nan), baseline.fpr, baseline.tpr)
+            ("random score", "area_baseline", np.full_like(random.fpr, np.nan), random.fpr, random.tpr)
         )
     columns = ["detector", "curve", "threshold", "fpr", "tpr"]
     tables = [pd.DataFrame(dict(zip(columns, part, strict=True))) for part in parts]
-    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
+    table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
+    return resolved.described(table, jets, reason, by_area=True)
+
+
+def __getattr__(name: str) -> object:  # OLD NAMES, until their last callers have moved
+    import importlib
+
+    moved = {
+        "WorkingPoint": "measures.rates.Rates",
+        "working_point": "measures.rates.rates_at",
+        "curves_table": "measures.area.coverage.curve_points",
+    }
+    if name not in moved:
+        raise AttributeError(name)
+    module, new = moved[name].rsplit(".", 1)
+    return getattr(importlib.import_module(f"jetlens.{module}"), new)

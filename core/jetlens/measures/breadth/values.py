@@ -1,103 +1,94 @@
-"""Breadth, paired differences and ROC bands for a selection, all with errors that go by event."""
+"""A detector's breadth over one group of the selected signal, at its working point and at every other."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from jetlens.evaluation import paired
 from jetlens.evaluation.breadth import Breadth, SignalKinds
-from jetlens.evaluation.pulls import Labelled
 from jetlens.evaluation.roc import Roc
-from jetlens.index.flat_scores import events_of, flat_scores
-from jetlens.index.kinds import kinds_of
-from jetlens.index.map_index import BACKGROUND, SIGNAL, MapIndex
-from jetlens.index.members import resolve
-from jetlens.measures.curves import reached, threshold
-from jetlens.measures.resampling import CONFIDENCE
-from jetlens.view.selection import Selection
-from jetlens.view.settings import Cut, KindSource
+from jetlens.index.map_index import MapIndex
+from jetlens.measures.drawn import Drawn, drawn, drawn_scores
+from jetlens.measures.resolved import ResolvedView
+from jetlens.measures.thresholds import (
+    NO_DETECTOR,
+    reached,
+    why_no_threshold,
+    why_not_flat,
+    working_point_of,
+)
+from jetlens.view.settings import CONFIDENCE, Cut
 
-# Of a class with more jets than this, a fixed random share of the events is used.
-MAX_JETS = 500_000
-
-
-@dataclass(frozen=True, eq=False)
-class Drawn:
-    """The selected signal and the background that it is measured against, as rows of the atlas."""
-
-    rows: np.ndarray
-    jets: Labelled
-    note: str
+NO_MASS = "The atlas has no jet mass to make the scores flat in."
 
 
-def drawn(index: MapIndex, signal: Selection, background: Selection) -> Drawn:
-    def compute() -> Drawn:
-        events, parts, notes = events_of(index.store), [], []
-        for name, label, selection in (("background", BACKGROUND, background), ("signal", SIGNAL, signal)):
-            rows = resolve(index, selection).within(index.tile_classes == label).take(index.rows)
-            if len(rows) > MAX_JETS:
-                lots = np.random.default_rng(0).random(events.max() + 1, np.float32)
-                kept = rows[lots[events[rows]] < MAX_JETS / len(rows)]
-                notes.append(f"a random {len(kept):,} of the {len(rows):,} {name} jets")
-                rows = kept
-            parts.append(rows)
-        rows = np.sort(np.concatenate(parts))
-        weights = index.store.column("weight")[rows].astype(float)
-        jets = Labelled(index.store.labels[rows] == 1, weights, pd.factorize(events[rows])[0])
-        note = f"Breadths, paired differences and bands use {' and '.join(notes)}." if notes else ""
-        return Drawn(rows, jets, note)
+def breadth_of(resolved: ResolvedView, detector: str, flat: bool | None = None) -> Breadth:
+    """One detector's breadth: raw, flat, or by default as the view has its scores. The atlas must have kinds.
 
-    return index.raw.derived(("drawn", signal, background), compute)
+    Raw and flat scores are not on one scale, so the other of the two cuts at the same background efficiency.
+    The curve is thinned for drawing. Do not change the table, which is shared.
+    """
+    index, cut = resolved.index, resolved.cut(detector)
+    rate, reason = background_rate(resolved, detector)
+    if flat is not None and flat != bool(resolved.view.flat):
+        index, cut = scored(resolved, flat), Cut(value=rate)
 
+    def compute() -> Breadth:
+        jets = drawn(index, resolved.measured, resolved.scope)
+        kinds = SignalKinds(kind_numbers(resolved, jets), jets.jets, group_members(resolved, jets))
+        is_given = cut.kind != "background_efficiency"
+        point = working_point_of(index, detector, cut, resolved.scope) if is_given else None
+        found = kinds.measure(drawn_scores(index, detector, jets), rate, CONFIDENCE, point)[0]
+        table = found.table.set_axis(found.table.index.astype(int))
+        why = reason or why_not_flat(index, detector) or why_no_signal(resolved, jets) or found.reason
+        if why:
+            table = table.assign(efficiency=np.nan, low=np.nan, high=np.nan)
+            found = replace(found, value=np.nan, error=np.nan, interval=(np.nan, np.nan))
+        return replace(found, table=table, curve=_thinned(found.curve), reason=why)
 
-def drawn_scores(index: MapIndex, detector: str, jets: Drawn) -> tuple[np.ndarray, str]:
-    """The scores of these jets, flat if the index is, and why they are NaN if they cannot be made flat."""
-    if index.flattening is None:
-        return index.read(index.score_column(detector))[jets.rows], ""
-    if jets.note:
-        return flat_scores(index.store, detector, index.flattening, jets.rows)
-    scores, reason = flat_scores(index.store, detector, index.flattening)
-    return scores[jets.rows], reason
+    kinds_and_group = resolved.view.kind_source, resolved.describe_signal(), resolved.groups[resolved.group]
+    return index.answer(("breadth", detector, cut, reason, resolved.measured, kinds_and_group), compute)
 
 
-def kind_numbers(index: MapIndex, source: KindSource, rows: np.ndarray) -> np.ndarray:
+def scored(resolved: ResolvedView, flat: bool) -> MapIndex:
+    """The view's index with flat scores or with raw ones, whichever way its own switch stands."""
+    return resolved.index.made_flat(resolved.flattening if flat else None)
+
+
+def background_rate(resolved: ResolvedView, detector: str) -> tuple[float, str]:
+    """The share of the background that a detector's cut asks for or keeps, and why it has none if so."""
+    index, cut = resolved.index, resolved.cut(detector)
+    if cut.kind == "background_efficiency":
+        return cut.value, ""
+    kept = reached(index, detector, cut, resolved.scope, "background_efficiency")
+    return float(np.nan_to_num(kept).clip(0, 1)), why_no_threshold(index, detector, cut, resolved.scope)
+
+
+def kind_numbers(resolved: ResolvedView, jets: Drawn) -> np.ndarray:
     """As floats, with NaN for a jet that has no kind."""
-    codes = kinds_of(index.store, source).codes[rows]
+    codes = resolved.kinds.codes[jets.rows]
     return np.where(codes < 0, np.nan, codes)
 
 
-def background_efficiency(index: MapIndex, detector: str, cut: Cut, scope: Selection) -> float:
-    """The share of the background that a cut asks for or, if it is given another way, that it keeps."""
-    if cut.kind == "background_efficiency":
-        return cut.value
-    return float(np.nan_to_num(reached(index, detector, cut, scope, "background_efficiency")).clip(0, 1))
+def group_members(resolved: ResolvedView, jets: Drawn) -> np.ndarray:
+    """Which of these jets are signal of the view's group."""
+    return jets.jets.signal & resolved.in_group[resolved.store.sample_codes[jets.rows]]
 
 
-def breadth(index: MapIndex, detector: str, cut: Cut, selection: Selection, source: KindSource) -> Breadth:
-    """The breadth over the selected signal, with the threshold set on the scope. The atlas must have kinds.
-
-    Its curve is thinned for drawing. Do not change its table, which is shared.
-    """
-
-    def compute() -> Breadth:
-        jets = drawn(index, selection, selection.scope)
-        scores, reason = drawn_scores(index, detector, jets)
-        rate = background_efficiency(index, detector, cut, selection.scope)
-        score = None if cut.kind == "background_efficiency" else threshold(index, detector, cut, selection)
-        kinds = SignalKinds(kind_numbers(index, source, jets.rows), jets.jets)
-        found = kinds.measure(scores, rate, CONFIDENCE, score)[0]
-        table = found.table.set_axis(found.table.index.astype(int))
-        if reason := reason or found.reason:
-            table = table.assign(efficiency=np.nan, low=np.nan, high=np.nan)
-            found = replace(found, value=np.nan, error=np.nan, interval=(np.nan, np.nan))
-        return replace(found, table=table, curve=_thinned(found.curve), reason=reason)
-
-    return index.answer(("breadth", detector, cut, selection, source), compute)
+def why_no_signal(resolved: ResolvedView, jets: Drawn) -> str:
+    """A reason if other signal is selected, but none of the view's group."""
+    if group_members(resolved, jets).any() or not jets.jets.signal.any():
+        return ""
+    return f"None of {resolved.describe_signal()} is selected."
 
 
 def _thinned(curve: Roc) -> Roc:
-    keep = curve.thinning()
+    """From the tightest cut that the background supports, with the start of the step in which that lies."""
+    supported = curve.fpr >= curve.tightest_efficiency
+    first = max(int(supported.argmax()) - 1, 0) if supported.any() else len(supported) - 1
+    keep = np.union1d(curve.thinning(), [first, min(first + 1, len(supported) - 1)])
+    keep = keep[keep >= first]
     return replace(
         curve,
         fpr=curve.fpr[keep],
@@ -107,49 +98,47 @@ def _thinned(curve: Roc) -> Roc:
     )
 
 
-def compare(
-    index: MapIndex, pair: tuple[str, ...], rate: float, selection: Selection, source: KindSource | None
+def breadth_curves(resolved: ResolvedView) -> pd.DataFrame:
+    """Each chosen detector's breadth against the background efficiency, from the tightest supported cut."""
+    columns, reasons, parts = ["detector", "threshold", "fpr", "breadth"], [resolved.kinds.reason], []
+    for name in () if resolved.kinds.reason else resolved.detectors:
+        found = breadth_of(resolved, name)
+        curve = found.curve
+        if curve.reason or np.isnan(found.tightest_efficiency):
+            reasons.append(found.reason)
+            continue
+        points = pd.DataFrame(np.column_stack([curve.thresholds, curve.fpr, curve.tpr]), columns=columns[1:])
+        if curve.fpr[0] < found.tightest_efficiency:
+            start = np.interp(found.tightest_efficiency, curve.fpr[:2], curve.tpr[:2])
+            points.loc[0] = np.array([curve.thresholds[1], found.tightest_efficiency, start], float)
+        parts.append(points.assign(detector=name)[columns])
+    if not parts:
+        return with_kinds(resolved, pd.DataFrame(columns=columns), next(filter(None, reasons), NO_DETECTOR))
+    return with_kinds(resolved, pd.concat(parts, ignore_index=True), "", resolved.detectors)
+
+
+def with_kinds(
+    resolved: ResolvedView, table: pd.DataFrame, reason: str, cutting: Iterable[str] = ()
 ) -> pd.DataFrame:
-    """`jetlens.compare` for two detectors on the selected signal, against the background of the scope."""
-
-    def compute() -> pd.DataFrame:
-        jets = drawn(index, selection, selection.scope)
-        first, second = (drawn_scores(index, name, jets)[0] for name in pair)
-        return paired.compare(
-            first,
-            second,
-            jets.jets.signal,
-            jets.jets.weights,
-            kinds=kind_numbers(index, source, jets.rows) if source else None,
-            events=jets.jets.events,
-            background_efficiency=rate,
-            confidence=CONFIDENCE,
-        )
-
-    return index.answer(("paired", pair, rate, selection, source), compute).copy()
+    """Give a table that goes by kind its usual `attrs`, and those of `kind_labels`."""
+    table = resolved.described(table, resolved.measured, reason, cutting)
+    table.attrs |= kind_labels(resolved)
+    return table
 
 
-def difference_errors(
-    index: MapIndex, cuts: dict[str, Cut], selection: Selection, source: KindSource
-) -> pd.Series:
-    """For each kind, the standard error of the difference between two detectors' efficiencies."""
-    jets = drawn(index, selection, selection.scope)
-    kinds = SignalKinds(kind_numbers(index, source, jets.rows), jets.jets)
-    first, second = (
-        drawn_scores(index, name, jets)[0] >= breadth(index, name, cut, selection, source).threshold
-        for name, cut in cuts.items()
-    )
-    return pd.Series(kinds.errors_by_kind(first.astype(float) - second), kinds.labels.astype(int))
+def kind_labels(resolved: ResolvedView) -> dict[str, str]:
+    """The names of the `kinds` and of the `group`, its `signal` in words, and what a reader must be told."""
+    kinds = resolved.kinds
+    note = kinds.reason or f"{kinds.note} {drawn(resolved.index.raw, resolved.measured, resolved.scope).note}"
+    signal = resolved.describe_signal()
+    return {"kinds": kinds.name, "group": resolved.group, "signal": signal, "breadth_note": note.strip()}
 
 
-def roc_band(index: MapIndex, detector: str, selection: Selection) -> pd.DataFrame:
-    """`jetlens.roc_band` for the selected jets, which must hold both signal and background."""
+def __getattr__(name: str) -> object:  # OLD NAMES, until their last callers have moved
+    import importlib
 
-    def compute() -> pd.DataFrame:
-        jets = drawn(index, selection, selection)
-        scores, known = drawn_scores(index, detector, jets)[0], jets.jets
-        return paired.roc_band(
-            scores, known.signal, known.weights, events=known.events, confidence=CONFIDENCE
-        )
-
-    return index.answer(("band", detector, selection), compute).copy()
+    moved = {"roc_band": "measures.bands.roc_band"}
+    if name not in moved:
+        raise AttributeError(name)
+    module, new = moved[name].rsplit(".", 1)
+    return getattr(importlib.import_module(f"jetlens.{module}"), new)

@@ -11,6 +11,7 @@ from scipy.spatial.distance import squareform
 from jetlens.embedding.distortion import SAME
 from jetlens.embedding.profile import best_scale, between_classes, profile
 from jetlens.errors import JetlensError
+from jetlens.index import members
 from jetlens.measures.distances.metric import (
     Metric,
     affordable_count,
@@ -19,6 +20,7 @@ from jetlens.measures.distances.metric import (
     metric_of,
     warn_if_truncated,
 )
+from jetlens.measures.resolved import ResolvedView
 from jetlens.store.columns import DISTORTION_PREFIX
 from jetlens.store.store import Store
 
@@ -120,6 +122,17 @@ def survey(store: Store, rows: np.ndarray, seconds: float = 1.0) -> dict[str, An
     }
     maps = {name: solved[metric].distortion(name) for name, metric in metrics.items()}
     return {"rows": len(next(iter(solved.values())).rows), "maps": maps}
+
+
+def distortion_table(resolved: ResolvedView) -> pd.DataFrame:
+    """How well each embedding keeps the exact distances between the selected jets."""
+    rows = members.rows(resolved.index, resolved.selection)
+    found: dict[str, Any] = survey(resolved.store, rows) if len(rows) > 1 else {"rows": 0, "maps": {}}
+    columns = ["mean_relative_error", "mean_ratio", "sigma_distortion"]
+    figures = [[each[name] for name in columns] for each in found["maps"].values()]
+    table = pd.DataFrame(figures, pd.Index(list(found["maps"]), name="embedding"), columns)
+    reason = "" if figures else "Distortion needs a selection of two jets or more."
+    return resolved.described(table.assign(compared=found["rows"]), resolved.selection, reason)
 
 
 def class_distances(store: Store, rows: np.ndarray, seconds: float = 1.0) -> dict[str, Any]:

@@ -66,7 +66,8 @@ def stored_embedding(store: Store) -> str | None:
 def _coordinates(metric: Metric) -> np.ndarray:
     """(dim, rows), so that a search runs along memory."""
     store = metric.store
-    if name := stored_embedding(store):
+    name = stored_embedding(store)
+    if name:
         return np.array([store.column(axis).astype(np.float32) for axis in store.embeddings[name].columns])
     place = sliced if isinstance(metric, ImageMetric) else Embedder.load(EMBEDDER).embed_clouds
     parts = [place(metric.inputs(rows)).T.astype(np.float32, order="C") for rows in chunks(store)]

@@ -5,7 +5,7 @@ import math
 import pandas as pd
 
 from jetlens import queries as q
-from jetlens.measures import tables
+from jetlens.measures.combinations.ranking import combinations
 from jetlens.view.settings import percent
 from jetlens.view.view import DetectorOptions as Options
 from jetlens_dashboard.pages.detectors import options
@@ -18,7 +18,8 @@ _GOALS = {
     "breadth": ("Raw breadth", "Find the set with the greatest breadth"),
     "area": ("Coverage", "Find the set that covers the most signal area on the map"),
 }
-_HALVES = "Sets are chosen on half of the events, and measured on the other half. "
+_TOO_FEW = "Too few jets pass."
+_HALVES = "Sets are chosen on half of the events, and measured on the other half."
 
 
 class Combinations:
@@ -30,10 +31,10 @@ class Combinations:
         options.follow(
             session,
             [self.block],
-            lambda resolved: tables.combinations(resolved, _goal(resolved)),
+            lambda resolved: combinations(resolved, _goal(resolved)),
             self._show,
             *(lambda _: session.resolved.listed, lambda state: state.section(Options).maximise),
-            *("cells", "kind_source"),
+            *("cells", *options.KINDS),
         )
 
     def _show(self, resolved: q.ResolvedView, table: pd.DataFrame) -> None:
@@ -48,23 +49,32 @@ class Combinations:
         header = ["Keep a jet that passes", "Bkg. eff.", "Signal eff.", _GOALS[goal][0]]
         rows = [self._row(row) for _, row in table.iloc[places].iterrows()]
         remark = f"that keep up to {percent(resolved.budget)} of all background between them"
+        notes = [f"On {table.attrs['jets']}" + ("." if goal == "area" else f", for {table.attrs['signal']}.")]
+        if table.attrs["flat_in"]:
+            notes.append(f"The cuts are on scores made flat in {' and '.join(table.attrs['flat_in'])}.")
+        notes += ["" if goal == "area" else _HALVES, table.attrs["reason"], resolved.unlisted]
         self.block.show(
             options.title("Best combinations", options.aside(remark), switch),
             html.element("div", html.table(header, rows), classes="combinations"),
-            html.note(f"On {table.attrs['jets']}. ", "" if goal == "area" else _HALVES, resolved.unlisted),
+            html.note(" ".join(filter(None, notes))),
         )
 
     def _row(self, row: pd.Series) -> list[str]:
-        cuts = zip(row["detectors"], row["thresholds"], strict=True)
-        tooltip = " or ".join(f"{name} ≥ {threshold:.6g}" for name, threshold in cuts)
+        tooltip = " or ".join(map(_cut, row["scores"], row["thresholds"], row["tied_shares"]))
         members = html.join((names.detector(self.session, name) for name in row["detectors"]), " or ")
         members += "" if row.get("within_budget", True) else html.element("small", " (keeps more)")
         merit = row["breadth" if "breadth" in row else "area_tpr"]
         return [
             html.element("span", members, title=tooltip),
-            *(html.number(row[name], ".3f") for name in ("fpr", "tpr")),
-            options.with_error(merit, row.get("breadth_error", math.nan), ".3f", "There are too few jets."),
+            *(html.number(row[name], form, _TOO_FEW) for name, form in (("fpr", ".3g"), ("tpr", ".3f"))),
+            options.with_error(merit, row.get("breadth_error", math.nan), ".3f", _TOO_FEW),
         ]
+
+
+def _cut(score: str, threshold: float, tied_share: float) -> str:
+    """With every digit, as a rounded threshold could fall on the other side of many tied jets."""
+    on_it = f" ({percent(tied_share)} of the jets on it)" if tied_share < 1 else ""
+    return f"{score} ≥ {threshold!r}{on_it}"
 
 
 def _goals(resolved: q.ResolvedView) -> list[str]:

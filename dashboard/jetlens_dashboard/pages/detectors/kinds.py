@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from jetlens import queries as q
 from jetlens.kinds.catalogue import Kinds
-from jetlens.measures.breadth import tables as breadth_tables
+from jetlens.measures.breadth.by_kind import THIN_JETS, blind_kinds, difference_by_kind, efficiency_by_kind
 from jetlens.plot import kinds as kind_plots
 from jetlens.plot.titles import label
 from jetlens.view.view import DetectorOptions as Options
@@ -34,14 +34,14 @@ class Grid:
             lambda _: _detectors(session.resolved),
             lambda _: session.resolved.pair,
             "kind",
-            "kind_source",
+            *options.KINDS,
         )
         options.follow(session, [self.block], _by_kind, self._show, *inputs)
 
     def _show(self, resolved: q.ResolvedView, table: pd.DataFrame) -> None:
         self.block.min_height = None
-        if reason := table.attrs["reason"]:
-            self.block.show(options.title(_TITLE), html.note(html.with_code(reason)))
+        if table.attrs["reason"]:
+            self.block.show(options.title(_TITLE), html.note(html.with_code(table.attrs["reason"])))
             return
         kinds, shown = resolved.kinds, [label(resolved.store, name) for name in _detectors(resolved)]
         cells = {
@@ -55,7 +55,7 @@ class Grid:
         )
         header = ["", *(html.element("span", name, title=name) for name in kinds.column_names)]
         scale = kind_plots.cell_scale("difference" in table)
-        key = kind_plots.CELL_KEY if (table["jets"] < breadth_tables.THIN_JETS).any() else ""
+        key = kind_plots.CELL_KEY if (table["jets"] < THIN_JETS).any() else ""
         classes = "kinds scroll" + (" own" if kinds.catalogue is None else "")
         self.block.show(
             options.title(_TITLE, self._switch(resolved)),
@@ -64,7 +64,7 @@ class Grid:
             html.element("div", html.table(header, rows), classes=classes),
             plots.scale_bar(replace(scale, title=f"{' minus '.join(shown)} [%]") if shown[1:] else scale),
             html.note(f"On {table.attrs['jets']}. ", key, " Click a kind to see its jets."),
-            html.element("div", kinds.note, classes="caveat") if kinds.catalogue is None else "",
+            html.element("div", kinds.note, classes="caveat") if not kinds.is_standard else "",
         )
 
     def _switch(self, resolved: q.ResolvedView) -> Markup:
@@ -94,7 +94,7 @@ class Grid:
         self.session.bridge.download("kinds.pdf", content)
 
 
-def blind_kinds(session: Session) -> html.Html:
+def missed_kinds(session: Session) -> html.Html:
     block = _clickable(session, "blind-kinds", "Blind spots")
 
     def show(resolved: q.ResolvedView, table: pd.DataFrame) -> None:
@@ -103,7 +103,8 @@ def blind_kinds(session: Session) -> html.Html:
         elif table.empty:
             block.show(options.title("Blind spots"), html.note(table.attrs["reason"]))
         else:
-            summary = f"the kinds most surely missed by {names.listed(session, resolved.detectors)}"
+            chosen = names.listed(session, resolved.detectors)
+            summary = f"of {table.attrs['signal']}, most surely missed by {chosen}"
             rows = [line(kind, row) for kind, row in table.iterrows()]
             block.show(
                 options.title("Blind spots", options.aside(summary)),
@@ -119,7 +120,7 @@ def blind_kinds(session: Session) -> html.Html:
             html.element("span", f"{row['efficiency']:.1%}", title=tooltip),
         ]
 
-    options.follow(session, [block], breadth_tables.blind_kinds, show, "detectors", "kind_source")
+    options.follow(session, [block], blind_kinds, show, "detectors", *options.KINDS)
     return block
 
 
@@ -137,7 +138,7 @@ def _detectors(resolved: q.ResolvedView) -> tuple[str, ...]:
 
 def _by_kind(resolved: q.ResolvedView) -> pd.DataFrame:
     shown = _detectors(resolved)
-    make = breadth_tables.difference_by_kind if shown[1:] else breadth_tables.efficiency_by_kind
+    make = difference_by_kind if shown[1:] else efficiency_by_kind
     return make(resolved, *shown)
 
 
@@ -147,10 +148,10 @@ def _headline(resolved: q.ResolvedView, table: pd.DataFrame) -> Markup:
         first, second = (label(resolved.store, name) for name in shown)
         ahead, behind = (table["low"] > 0).sum(), (table["high"] < 0).sum()
         text = f"{first} is surely ahead in {ahead} kinds and {second} in {behind}"
-        return html.join([text, f", at {found['working_point']}."])
+        return html.join([text, f", for {found['signal']} at {found['working_point']}."])
     low, high = found["interval"]
     breadth = html.element("b", options.with_error(found["breadth"], (high - low) / 2, ".3f", "undefined"))
-    text = f" over {found['filled']} kinds, at {resolved.describe_cut_of(shown[0])}."
+    text = f" over {found['filled']} kinds, for {found['signal']} at {resolved.describe_cut_of(shown[0])}."
     return html.join(["Breadth ", breadth, text])
 
 

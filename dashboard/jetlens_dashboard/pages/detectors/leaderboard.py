@@ -8,7 +8,8 @@ import pandas as pd
 
 from jetlens import queries as q
 from jetlens.io.export import export_table
-from jetlens.measures import downloads, tables
+from jetlens.measures.downloads import leaderboard_download
+from jetlens.measures.leaderboard import leaderboard, random_score, remarks
 from jetlens.plot.comparison import coverage_charts
 from jetlens.view.view import DetectorOptions as Options
 from jetlens_dashboard.pages.detectors import options
@@ -16,9 +17,9 @@ from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State
 from jetlens_dashboard.ui import controls, html, names
 
-_LOWER_IS_BETTER = ("fpr", "sculpting")
-_USUAL_SORTS = ("flat_breadth", "breadth", "area_auc")
-_BY_KIND = ("flat_breadth", "breadth", "kinds")
+_OF_ALL_CUTS = ("auc", "max_sic", "area_auc")
+_BY_KIND = ("flat_breadth", "breadth")
+_AT_THE_CUT = (*_BY_KIND, "tpr", "area_tpr")
 # column: (title, format, tooltip)
 _COLUMNS = {
     "flat_breadth": (
@@ -27,7 +28,6 @@ _COLUMNS = {
         "The breadth once the score is made flat, so that a mass cut earns nothing",
     ),
     "breadth": ("Raw breadth", ".3f", "The mean signal efficiency over the kinds that hold signal"),
-    "kinds": ("Kinds", ".0f", "How many kinds hold signal"),
     "auc": ("AUC", ".3f", "The area under the ROC curve"),
     "max_sic": ("Max SIC", ".2f", "The highest TPR / √FPR among cuts that 25 background jets pass"),
     "fpr": ("Bkg. eff.", ".3g", "The weighted share of this background that passes at the working point"),
@@ -35,12 +35,9 @@ _COLUMNS = {
     "efficiency": ("Passing", ".3g", "The weighted share of these jets that passes at the working point"),
     "area_auc": ("Area AUC", ".3f", "The area under the area-adjusted ROC curve"),
     "area_tpr": ("Coverage", ".3f", "The share of the signal's area that is covered at the working point"),
-    "sculpting": (
-        "Sculpting",
-        ".3f",
-        "Jensen-Shannon divergence of passing and failing background; 0 is none",
-    ),
 }
+_MASSES = {"softdrop_mass": "groomed"}
+_SCULPTING = "Sculpting: the Jensen-Shannon divergence in {} of passing and failing background; 0 is none"
 
 
 class Leaderboard:
@@ -59,8 +56,8 @@ class Leaderboard:
         self.block.on("download", self._download)
         self._sorted = ""
         self._result: tuple[q.ResolvedView, pd.DataFrame] | None = None
-        inputs = (lambda _: session.resolved.listed, "cells", "sculpting", "kind_source")
-        options.follow(session, [self.block], tables.leaderboard, self._show, *inputs)
+        inputs = (lambda _: session.resolved.listed, "cells", "sculpting", *options.KINDS)
+        options.follow(session, [self.block], leaderboard, self._show, *inputs)
         session.watch(lambda _: self._draw(), Options, "detectors", "region", "brushes")
 
     def _show(self, resolved: q.ResolvedView, table: pd.DataFrame) -> None:
@@ -81,9 +78,10 @@ class Leaderboard:
                 from jetlens.plot import export
 
                 return "coverage.pdf", export.content(coverage_charts(resolved), "pdf")
-            table = downloads.leaderboard(resolved)
+            table = leaderboard_download(resolved)
             with tempfile.TemporaryDirectory() as folder:
-                export_table(path := Path(folder, "leaderboard.csv"), [table], {})
+                path = Path(folder, "leaderboard.csv")
+                export_table(path, [table], {})
                 return path.name, path.read_bytes()
 
         self.session.compute(work, self._send)
@@ -96,25 +94,36 @@ class Leaderboard:
             return
         (resolved, table), state = self._result, self.session.state
         chosen, columns = state.section(Options), _columns(resolved, table)
-        merit = table[columns].astype(float) * [-1 if name in _LOWER_IS_BETTER else 1 for name in columns]
+        signs = [-1 if _lower_is_better(name) else 1 for name in columns]
+        merit = table[list(columns)].astype(float) * signs
         defined = (
-            name for name in (chosen.sort, *_USUAL_SORTS) if name in merit and merit[name].notna().any()
+            name
+            for name in (chosen.sort, table.attrs["ranked_by"])
+            if name in merit and merit[name].notna().any()
         )
-        sort = self._sorted = next(defined, columns[0])
+        sort = self._sorted = next(defined, next(iter(columns)))
         order = merit[sort].sort_values(ascending=chosen.worst_first, kind="stable").index
-        best = ((merit == merit.max()) & (len(table) > 1)).assign(fpr=False, efficiency=False, kinds=False)
-        header = ["Detector", *(self._heading(name, name == sort, chosen.worst_first) for name in columns)]
-        rows = [
-            [self._name(name), *(_cell(table.loc[name], column, best.at[name, column]) for column in columns)]
-            for name in order
-        ]
-        if table["auc"].notna().any():
-            random = tables.random_score(table)
-            cells = (_baseline(random[c], c, f"{c}_error" in table) if c in random else "" for c in columns)
+        # What a cut keeps is a merit only among cuts that keep as much background.
+        ranked = [*_OF_ALL_CUTS, *(_AT_THE_CUT if resolved.shares_a_background_efficiency else ())]
+        best = (merit == merit.max()) & merit.columns.isin(ranked) & (len(table) > 1)
+        header = ["Detector", *(_heading(*entry, sort, chosen.worst_first) for entry in columns.items())]
+        rows = []
+        for name in order:
+            cells = [_cell(table.loc[name], key, columns[key][1], best.at[name, key]) for key in columns]
+            rows.append([self._name(name), *cells])
+        random = random_score(table)
+        if random:
+            cells = [
+                _baseline(random[key], form, f"{key}_error" in table) if key in random else ""
+                for key, (_, form, _) in columns.items()
+            ]
             rows.append([html.element("span", cell, classes="baseline") for cell in ("Random score", *cells)])
-        notes = [f"On {table.attrs['jets']}.", *tables.remarks(table, resolved)]
-        if "breadth" in table and (flat_in := table.attrs["flat_in"]):
-            notes.insert(1, f"Flat breadth is flat in {' and '.join(flat_in)}.")
+        notes = [f"On {table.attrs['jets']}."]
+        if "breadth" in table:
+            flat_in = " and ".join(table.attrs["flat_in"])
+            notes.append(f"Breadths are for {table.attrs['signal']}, over {table['kinds'].max()} kinds.")
+            notes += [f"Flat breadth is flat in {flat_in}."] if flat_in else []
+        notes += remarks(table, resolved)
         self.block.show(
             self._title(state, table.attrs["working_point"]),
             html.element("div", html.table(header, rows), classes="board scroll"),
@@ -137,12 +146,6 @@ class Leaderboard:
         )
         return options.title("Leaderboard", *beside, html.element("span", *files, classes="group push"))
 
-    @staticmethod
-    def _heading(column: str, on: bool, worst_first: bool) -> str:
-        title, _, tooltip = _COLUMNS[column]
-        arrow = " " + "↓↑"[worst_first != (column in _LOWER_IS_BETTER)] if on else ""
-        return html.button(title + arrow, "sort", column, tooltip=f"{tooltip}. Click to sort.", on=on)
-
     def _name(self, detector: str) -> str:
         on, tooltip = detector in self.session.state.detectors, f"Choose {detector}, or leave it out"
         return html.button(
@@ -155,40 +158,47 @@ class Leaderboard:
         )
 
 
-def _columns(resolved: q.ResolvedView, table: pd.DataFrame) -> list[str]:
+def _columns(resolved: q.ResolvedView, table: pd.DataFrame) -> dict[str, tuple[str, str, str]]:
     """The background efficiency is left out where it is the one that was asked for.
 
     The share of all jets that passes is shown only where they lack signal or background.
     """
     cut = resolved.view.cut
-    as_asked = (
-        cut.kind == "background_efficiency" and ((table["fpr"] - cut.value).abs() < cut.value / 100).all()
-    )
+    misses = (table["fpr"] - cut.value).abs() >= cut.value / 100
+    as_asked = cut.kind == "background_efficiency" and not misses.any()
     left_out = {"fpr": as_asked, "efficiency": table["auc"].notna().any() or table["efficiency"].isna().all()}
-    return [name for name in _COLUMNS if name in table and not left_out.get(name)]
+    columns = {name: shown for name, shown in _COLUMNS.items() if name in table and not left_out.get(name)}
+    for name, mass in table.attrs["sculpting_in"].items():
+        columns[name] = f"Sculpts {_MASSES.get(mass, mass)}", ".3f", _SCULPTING.format(mass)
+    return columns
 
 
-def _baseline(value: float, column: str, has_errors: bool) -> str:
+def _lower_is_better(column: str) -> bool:
+    return column == "fpr" or column.startswith("sculpting")
+
+
+def _heading(column: str, shown: tuple[str, str, str], sort: str, worst_first: bool) -> str:
+    title, _, tooltip = shown
+    arrow = " " + "↓↑"[worst_first != _lower_is_better(column)] if column == sort else ""
+    return html.button(title + arrow, "sort", column, tooltip=f"{tooltip}. Click to sort.", on=column == sort)
+
+
+def _baseline(value: float, form: str, has_errors: bool) -> str:
     """It leaves room for an interval, so that it stands under the numbers that it is compared with."""
-    form = _COLUMNS[column][1]
     room = html.element("small", f"±{0:{form}}".replace("±0", "±"), classes="unseen") if has_errors else ""
     return html.number(value, form, "There are too few jets.") + room
 
 
-def _cell(row: pd.Series, column: str, best: bool) -> str:
+def _cell(row: pd.Series, column: str, form: str, best: bool) -> str:
     reason = row["breadth_reason" if column in _BY_KIND else "reason"]
-    number = options.with_error(
-        row[column],
-        row.get(f"{column}_error", math.nan),
-        _COLUMNS[column][1],
-        reason or "Background must both pass and fail the cut.",
-    )
-    remarks = {
+    number = options.with_error(row[column], row.get(f"{column}_error", math.nan), form, reason)
+    tooltips = {
         "area_auc": f"With half the jets: {row['area_auc_half']:.3f}",
         "area_tpr": f"With half the jets: {row['area_tpr_half']:.3f}. A random score that keeps as much "
         f"background: {row['area_tpr_random']:.3f}",
         "fpr": f"Among all jets, where the threshold is set: {row['background_efficiency']:.3g}",
-        "sculpting": f"A random cut would give {row.get('sculpting_noise', math.nan):.3f}",
     }
-    tooltip = None if math.isnan(row[column]) else remarks.get(column)
+    if f"{column}_noise" in row:
+        tooltips[column] = f"A random cut would give {row[f'{column}_noise']:.3f}"
+    tooltip = None if math.isnan(row[column]) else tooltips.get(column)
     return html.element("span", number, classes="best" if best else None, title=tooltip)

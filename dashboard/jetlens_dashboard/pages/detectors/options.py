@@ -16,6 +16,10 @@ T = TypeVar("T")
 
 MEASURING = "Measuring\N{HORIZONTAL ELLIPSIS}"
 
+# What the numbers that go by kind depend on, beyond `inputs`.
+GROUP = ("group", "groups")
+KINDS = ("kind_source", *GROUP)
+
 _STYLE = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
 
 

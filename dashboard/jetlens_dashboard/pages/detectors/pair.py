@@ -6,8 +6,7 @@ import pandas as pd
 import panel as pn
 
 from jetlens import queries as q
-from jetlens.measures.breadth import tables as breadth_tables
-from jetlens.measures.verdict import verdict
+from jetlens.measures.paired import paired_differences, verdict
 from jetlens.plot import curves
 from jetlens.plot.chart import Band, Chart, Curve
 from jetlens.plot.palette import Theme
@@ -67,9 +66,7 @@ class Verdict:
         self.block = options.block("verdict", waiting, styles={"flex": "6 1 0"})
         plot, inputs = plots.Plot("pair-roc"), (lambda _: session.resolved.pair,)
         if len(session.atlas.detectors) > 1:
-            options.follow(
-                session, [self.block], breadth_tables.paired_differences, self._show, *inputs, "kind_source"
-            )
+            options.follow(session, [self.block], paired_differences, self._show, *inputs, *options.KINDS)
         else:
             advice = "This needs a second detector. Add one with `jetlens score` or `jetlens add-scores`."
             self.block.show(options.title("Which is better?"), html.note(html.with_code(advice)))
@@ -78,7 +75,7 @@ class Verdict:
         curve = pn.Column(plot.pane, plot.key, sizing_mode="stretch_width", height=250, styles=styles)
         self.layout = pn.Row(self.block, curve, sizing_mode="stretch_width", styles={"gap": "12px"})
 
-    def _show(self, _: q.ResolvedView, table: pd.DataFrame) -> None:
+    def _show(self, resolved: q.ResolvedView, table: pd.DataFrame) -> None:
         pair = table.attrs["detectors"]
         question = "Is {} better than {}?".format(*(label(self.session.atlas.store, name) for name in pair))
         title = html.element("div", html.element("b", question), classes="question")
@@ -87,11 +84,16 @@ class Verdict:
             return
         header = [names.detector(self.session, name, 12) for name in pair]
         rows = [_row(name, table.loc[name], pair) for name in _MEASURES if name in table.index]
+        notes = [_PAIRED, f"On {table.attrs['jets']}, at {table.attrs['working_point']}."]
+        notes += [f"Breadths are for {table.attrs['signal']}."] if "breadth" in table.index else []
+        notes += (
+            ["Breadths and the SIC are against all the background."] if resolved.measured.is_region else []
+        )
         self.block.show(
             title,
             html.element("div", verdict(table), classes="answer"),
             html.element("div", html.table(["", *header, "Difference"], rows), classes="paired"),
-            html.note(_PAIRED, f" On {table.attrs['jets']}, at {table.attrs['working_point']}."),
+            html.note(" ".join(notes)),
         )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from jetlens import queries as q
 from jetlens.index.map_index import CLASSES
+from jetlens.measures.area.overlap import efficiency_map, overlap
 from jetlens.plot import comparison, palette
 from jetlens.plot.chart import Chart, colour_bar
 from jetlens.plot.titles import label
@@ -62,20 +63,19 @@ def _measure(resolved: q.ResolvedView) -> tuple[Chart, str]:
     theme = palette.theme(resolved.view.dark)
     jets = f"On {resolved.describe(resolved.measured)}, at {resolved.describe_cut(resolved.pair)}."
     weights = " Shares of jets are by weight." * resolved.index.is_weighted
-    return comparison.pair_chart(resolved, theme), _overlap(resolved, theme) + html.note(jets, weights)
+    chart = comparison.pair_chart(resolved, theme)
+    return chart, "" if chart.reason else _overlap(resolved, theme) + html.note(jets, weights)
 
 
 def _overlap(resolved: q.ResolvedView, theme: palette.Theme) -> str:
     """How many cells and jets each of the pair has to itself."""
     pair, which = resolved.pair, resolved.compared_class
     if len(pair) == 1:
-        covered = comparison.efficiency_maps(resolved, pair)[0].covered
-        return html.note(f"{pair[0]} covers {covered.sum():,} of {len(covered):,} {which} cells.")
-    found = q.compare(resolved.index, resolved.cuts(pair), resolved.measured, resolved.cells, which)
-    titles, cells = (
-        ["Neither", *(f"Only {label(resolved.store, name, names.LONGEST)}" for name in pair), "Both"],
-        len(found.first.cells),
-    )
+        chance = efficiency_map(resolved, pair[0]).chance
+        return html.note(f"{pair[0]} covers {chance.sum():,.0f} of {len(chance):,} {which} cells.")
+    table = overlap(resolved)
+    alone = (f"Only {label(resolved.store, name, names.LONGEST)}" for name in pair)
+    titles, cells = ["Neither", *alone, "Both"], table["cells"].sum()
     colours = comparison.outcome_colours(resolved, theme)
     rows = [
         [
@@ -84,9 +84,9 @@ def _overlap(resolved: q.ResolvedView, theme: palette.Theme) -> str:
             f"{row.jets:,}"
             + html.element("small", html.number(row.share, ".0%", "No weight"), classes="share"),
         ]
-        for place, row in enumerate(found.overlap.itertuples())
+        for place, row in enumerate(table.itertuples())
     ]
-    shared = html.number(found.jaccard, ".0%", "Neither picks a jet")
+    shared = html.number(table.attrs["shared"], ".0%", "Neither picks a jet")
     header = [
         html.element(
             "span", "Overlap ", shared, title="Of the jets that either picks, the share that both do"

@@ -1,0 +1,142 @@
+"""How much a detector's cut changes the shape of the background's mass spectrum."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import jensenshannon
+
+from jetlens.errors import JetlensError
+from jetlens.evaluation.folds import background_or_unlabelled
+from jetlens.evaluation.roc import running_sums
+from jetlens.index.binning import JETS, SQUARED_WEIGHT, WEIGHT
+from jetlens.index.map_index import BACKGROUND, UNLABELLED, MapIndex
+from jetlens.index.members import between, resolve
+from jetlens.index.scores import sums_from
+from jetlens.index.tiles import Subset
+from jetlens.measures.histograms import Binned, column_binning, without
+from jetlens.measures.resolved import ResolvedView
+from jetlens.measures.thresholds import (
+    NO_DETECTOR,
+    passing_total,
+    why_little_background,
+    why_no_threshold,
+    working_point_of,
+)
+from jetlens.view.selection import EVERYTHING, Selection
+from jetlens.view.settings import Cut
+
+
+@dataclass(frozen=True, eq=False)
+class Sculpting:
+    """A column's spectrum in the background that passes and that fails a cut.
+
+    `divergence` is the Jensen-Shannon divergence between the two, in bits: 0 for the same shape and 1
+    for no overlap. `noise` is what a random cut that keeps as many jets would give, to leading order.
+    """
+
+    passing: Binned
+    failing: Binned
+    divergence: float
+    noise: float
+    reason: str
+
+    @property
+    def before(self) -> Binned:
+        """The spectrum with no cut."""
+        return Binned(self.passing.edges, self.passing.sums + self.failing.sums)
+
+
+def sculpting(
+    index: MapIndex, detector: str, cut: Cut, selection: Selection = EVERYTHING, column: str = "mass"
+) -> Sculpting:
+    """In an atlas with no labelled background, the unlabelled jets stand in for it."""
+    key = ("sculpting", detector, cut, selection, column)
+    return index.answer(key, lambda: _measure(index, detector, cut, selection, column))
+
+
+def _measure(index: MapIndex, detector: str, cut: Cut, selection: Selection, column: str) -> Sculpting:
+    binning, background = column_binning(index, column), _background(index, selection)
+    point = working_point_of(index, detector, cut, selection)
+
+    def spectrum(jets: Subset) -> np.ndarray:
+        return binning.sums(index, jets).sum(axis=0)
+
+    passing = passing_total(background, index.scores(detector), point, spectrum)
+    failing = without(spectrum(background), passing)
+    spectra = Binned(binning.edges, passing), Binned(binning.edges, failing)
+    reason = why_no_threshold(index, detector, cut, selection)
+    reason = reason or why_little_background(index, detector, cut, selection.scope)
+    if not (reason or all(side.total > 0 for side in spectra)):
+        reason = "Background must both pass and fail the cut, with a positive weight on each side."
+    if reason:
+        return Sculpting(*spectra, np.nan, np.nan, reason)
+
+    # Negative weights can leave a bin below zero, where no divergence is defined.
+    with np.errstate(invalid="ignore"):
+        distance = jensenshannon(passing[:-1, WEIGHT].clip(0), failing[:-1, WEIGHT].clip(0), base=2)
+    filled = np.count_nonzero((passing + failing)[:-1, JETS])
+    variance = sum(side.sums[:-1, SQUARED_WEIGHT].sum() / side.total**2 for side in spectra)
+    noise = min(1.0, (filled - 1) * variance / (8 * np.log(2)))
+    # Tied jets in proportion lack the noise of tossing a coin for each. It is added, or a constant score
+    # would sculpt less than a random one.
+    tied = sums_from(index, detector, point.threshold, selection)[1][[BACKGROUND, UNLABELLED], WEIGHT]
+    tosses = point.tied_share * (1 - point.tied_share) * tied[0 if index.has_background else 1]
+    of_noise = np.clip(tosses * sum(1 / side.total for side in spectra), 0, 1)
+    return Sculpting(
+        *spectra, float(min(1, np.nan_to_num(distance) ** 2 + of_noise * noise)), float(noise), ""
+    )
+
+
+def _background(index: MapIndex, selection: Selection) -> Subset:
+    return resolve(index, selection).within(background_or_unlabelled(index.tile_classes))
+
+
+def sculpting_columns(resolved: ResolvedView) -> dict[str, str]:
+    """What a table calls the sculpting in each of the view's masses. The first is plain `sculpting`."""
+    masses = resolved.sculpted_columns
+    return {"sculpting" if mass == masses[0] else f"sculpting_{mass}": mass for mass in masses}
+
+
+def sculpting_table(resolved: ResolvedView) -> pd.DataFrame:
+    """A row for each listed detector, with its sculpting in each mass and the noise of that."""
+    if not resolved.sculpted_columns:
+        raise JetlensError(f"{resolved.store.name} has no mass. Name the column to measure sculpting in.")
+    cuts, jets, columns = resolved.cuts(resolved.listed), resolved.measured, sculpting_columns(resolved)
+    table, reasons = pd.DataFrame(index=pd.Index(list(cuts), name="detector")), dict.fromkeys(cuts, "")
+    for title, mass in columns.items():
+        found = {name: sculpting(resolved.index, name, cut, jets, mass) for name, cut in cuts.items()}
+        table[title] = [each.divergence for each in found.values()]
+        table[f"{title}_noise"] = [each.noise for each in found.values()]
+        reasons = {name: reasons[name] or each.reason for name, each in found.items()}
+    table = table.assign(column=resolved.sculpted, reason=list(reasons.values()))
+    table = resolved.described(table, jets, "" if cuts else NO_DETECTOR, cuts)
+    table.attrs["sculpting_in"] = columns
+    return table
+
+
+def overlap_with_a_cut(
+    index: MapIndex, detector: str, cut: Cut, selection: Selection, column: str
+) -> tuple[float, float, bool]:
+    """How much of the background that passes a detector would also pass a plain cut that keeps as much.
+
+    Returns that share, the share of the background that either keeps, and whether the plain cut keeps the
+    high values of the column or, if that fits better, the low ones. Jets with no value are left out.
+    """
+    spectra = sculpting(index, detector, cut, selection, column)
+    passing, before = (each.sums[:-1, WEIGHT] for each in (spectra.passing, spectra.before))
+    kept, point = passing.sum(), working_point_of(index, detector, cut, selection)
+    background, binning = _background(index, selection), column_binning(index, column)
+
+    def overlap(sign: int) -> float:
+        """Whole bins are taken from one end, and then single jets of the bin in which the plain cut ends."""
+        order = np.arange(len(before))[::-sign]
+        last = int(np.argmax(np.append(np.cumsum(before[order])[:-1] >= kept, True)))
+        places = between(background, binning.codes, order[last], order[last] + 1).all_places()
+        weights, passes = index.weights[places], point.passing(index.scores(detector)[places])
+        _, (taken, shared) = running_sums(sign * index.values(column)[places], weights, weights * passes)
+        rest = kept - before[order[:last]].sum()
+        return float(passing[order[:last]].sum() + np.interp(rest, np.maximum.accumulate(taken), shared))
+
+    high, low = index.answer(("overlap", detector, cut, selection, column), lambda: (overlap(1), overlap(-1)))
+    return float(np.clip(max(high, low) / kept, 0, 1)), float(kept / before.sum()), high >= low
