@@ -27,4 +27,5 @@ from .jets.container import Jets as Jets
 from .jets.observables import observables as observables
 from .jets.variations import vary as vary
 from .kinds.catalogue import Kinds as Kinds
+from .view.keywords import ViewSettings as ViewSettings
 from .view.view import View as View
