@@ -9,7 +9,7 @@ from jetlens import Atlas
 from jetlens.measures.arguments import resolve_view
 from jetlens.measures.excess import study as results
 from jetlens.plot.chart import Dots
-from jetlens.plot.spectrum import spectrum_chart
+from jetlens.plot.resonance.spectrum import spectrum_chart
 from jetlens.stored_results import shipped
 from jetlens.view.filters import with_jet
 from jetlens.view.selection import Shape

@@ -66,7 +66,7 @@ class Hunt(HuntResult):
         'Layout'
         """
         from jetlens.plot import elements
-        from jetlens.plot.hunt import hunt_charts
+        from jetlens.plot.resonance.hunt import hunt_charts
 
         return elements.layout(hunt_charts(self))
 

@@ -58,7 +58,7 @@ class InjectionScan(Limits):
 
         Returns the Matplotlib figure that the folder holds as `limits.pdf`.
         """
-        from jetlens.plot.limits import scan_figure
+        from jetlens.plot.resonance.limits import scan_figure
 
         if self.table.empty:
             raise JetlensError(f"There is no scan to draw. {self.reasons['observed']}")

@@ -10,7 +10,7 @@ from jetlens import JetlensError
 from jetlens.measures.arguments import resolve_view
 from jetlens.measures.excess.contrasts import resolve_contrast
 from jetlens.plot.chart import Band, Dots
-from jetlens.plot.excess import column_chart, excess_kinds_chart, kind_at
+from jetlens.plot.resonance.excess import column_chart, excess_kinds_chart, kind_at
 
 LUMP = 0.1, 0.1
 

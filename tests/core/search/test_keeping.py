@@ -10,7 +10,7 @@ from resonances import dijet_table
 from scipy.stats import binom
 
 from jetlens import Atlas, JetlensError
-from jetlens.plot.hunt import hunt_charts
+from jetlens.plot.resonance.hunt import hunt_charts
 from jetlens.search.stored import stored_hunt
 
 WINDOW = ("--signal-region", 3300, 3700)

@@ -6,7 +6,7 @@ from scipy.stats import norm
 
 from jetlens.measures.excess import study as results
 from jetlens.measures.excess.study import COLOURS, TITLES
-from jetlens.plot import resonant_study as charts
+from jetlens.plot.resonance import study as charts
 from jetlens.studies.resonant.plan import PARTS
 from jetlens.studies.stored import Result
 

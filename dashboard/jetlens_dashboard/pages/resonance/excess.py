@@ -8,8 +8,8 @@ from markupsafe import Markup
 
 from jetlens.measures.excess import tables as excess
 from jetlens.measures.excess.contrasts import ExcessOptions as Options
-from jetlens.plot import excess as charts
 from jetlens.plot.chart import Chart, colour_bar
+from jetlens.plot.resonance import excess as charts
 from jetlens_dashboard.pages.resonance import parts
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State

@@ -8,9 +8,9 @@ from markupsafe import Markup
 from jetlens.measures.excess import tables as excess
 from jetlens.measures.excess.contrasts import REFUSED, chosen_test
 from jetlens.measures.excess.contrasts import ExcessOptions as Options
-from jetlens.plot import hunt as charts
 from jetlens.plot.palette import theme
-from jetlens.plot.spectrum import amount
+from jetlens.plot.resonance import hunt as charts
+from jetlens.plot.resonance.spectrum import amount
 from jetlens.queries import ResolvedView
 from jetlens.search.result import HuntCut, HuntResult, HuntWindow, features_table, local_significance
 from jetlens.search.stored import hunt_names

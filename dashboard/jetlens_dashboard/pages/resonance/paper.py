@@ -7,7 +7,7 @@ import panel as pn
 from jetlens.measures.excess.study import detector_name
 from jetlens.plot.chart import Chart
 from jetlens.plot.palette import Theme
-from jetlens.plot.spectrum import spectrum_chart
+from jetlens.plot.resonance.spectrum import spectrum_chart
 from jetlens.queries import ResolvedView
 from jetlens.stored_results import shipped
 from jetlens_dashboard.pages.resonance import study

@@ -11,7 +11,7 @@ from jetlens.errors import JetlensError
 from jetlens.measures.excess.contrasts import ExcessOptions
 from jetlens.plot.chart import Chart
 from jetlens.plot.palette import Theme, theme
-from jetlens.plot.spectrum import amount
+from jetlens.plot.resonance.spectrum import amount
 from jetlens.queries import ResolvedView
 from jetlens_dashboard.session.session import Input, Session
 from jetlens_dashboard.ui import html, plots, waiting

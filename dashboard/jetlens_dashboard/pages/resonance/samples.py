@@ -8,8 +8,8 @@ from jetlens.measures.excess import tables as excess
 from jetlens.measures.excess.contrasts import ExcessOptions as Options
 from jetlens.measures.excess.contrasts import chosen_samples
 from jetlens.plot.chart import Chart
-from jetlens.plot.excess import column_chart
 from jetlens.plot.palette import Theme
+from jetlens.plot.resonance.excess import column_chart
 from jetlens.queries import ResolvedView
 from jetlens_dashboard.pages.resonance import parts
 from jetlens_dashboard.pages.resonance.study import titled

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from jetlens.measures.excess import study as results
 from jetlens.measures.excess.study import COLOURS, TITLES
-from jetlens.plot import resonant_study as charts
+from jetlens.plot.resonance import study as charts
 from jetlens.stored_results import Result
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import Section, State

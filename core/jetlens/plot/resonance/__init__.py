@@ -1,0 +1,1 @@
+"""The plots of a search: its spectra, its excess, its limits, and the shipped study."""

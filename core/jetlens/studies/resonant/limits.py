@@ -1,3 +1,0 @@
-from jetlens.atlas.limits import InjectionScan, injection_scan
-
-__all__ = ["InjectionScan", "injection_scan"]
