@@ -18,7 +18,7 @@ from jetlens.errors import JetlensError
 # Only bytes that break their format raise these. The containers raise EOFError for what they find themselves.
 _DAMAGE = (EOFError, csv.Error, lzma.LZMAError, struct.error, zipfile.BadZipFile, zlib.error)
 # The libraries that decode files, and raise every kind of exception for a damaged one.
-_DECODERS = ("uproot", "h5py", "pyarrow", "pyhepmc", "zipfile", "pickletools", "json", "numpy.lib")
+_DECODERS = ("uproot", "h5py", "pyarrow", "awkward", "pyhepmc", "zipfile", "pickletools", "json", "numpy.lib")
 _READ_NO_FILE = ("memory", "flat", "cells")
 # How HDF5 says that it lacks the plugin for a compression.
 _MISSING_FILTER = ("required filter", "can't open directory", "can't find plugin")

@@ -70,6 +70,8 @@ class HepMC(EventText):
         super().__init__(path, (*_MOMENTA, "pdgid"))
         self.convert_units = convert_units
         self.header = head.replace(b"\r", b"").partition(b"\nE ")[0]
+        if b"START_EVENT_LISTING" not in self.header:
+            raise EOFError("its header lacks the line START_EVENT_LISTING")
         self.version = 3 if b"Asciiv3" in self.header else 2
         self.kind = f"HepMC {self.version}"
         # Version 3 names the weights once, above the events, and version 2 in each event.
@@ -93,12 +95,15 @@ class HepMC(EventText):
     def _check(self, text: bytes, which: str) -> None:
         """Compare the lines of an event with the numbers of them that it announces."""
         first = text.partition(b"\n")[0].split()
-        if self.version == 3:
-            whole = int(first[2]) == text.count(b"\nP ") and 0 <= int(first[1]) <= text.count(b"\n")
-        else:
-            vertices = [line.split() for line in re.findall(rb"\nV [^\n]*", text)]
-            particles = sum(int(vertex[7]) + int(vertex[8]) for vertex in vertices)
-            whole = int(first[7]) == len(vertices) and particles == text.count(b"\nP ")
+        try:
+            if self.version == 3:
+                whole = int(first[2]) == text.count(b"\nP ") and 0 <= int(first[1]) <= text.count(b"\n")
+            else:
+                vertices = [line.split() for line in re.findall(rb"\nV [^\n]*", text)]
+                particles = sum(int(vertex[7]) + int(vertex[8]) for vertex in vertices)
+                whole = int(first[7]) == len(vertices) and particles == text.count(b"\nP ")
+        except (IndexError, ValueError) as error:
+            raise EOFError(f"{which} has a broken line") from error
         if not whole:
             raise EOFError(f"{which} lacks some of its particles")
 

@@ -81,7 +81,10 @@ class NumpyFile(Container):
                 step = max(1, _BATCH_BYTES // max(row_bytes, 1))
                 for first in range(0, shape[0], step):
                     rows = min(step, shape[0] - first)
-                    yield np.frombuffer(stream.read(rows * row_bytes), dtype).reshape(rows, *shape[1:])
+                    content = stream.read(rows * row_bytes)
+                    if len(content) != rows * row_bytes:
+                        raise EOFError(f"{member} is shorter than its header says")
+                    yield np.frombuffer(content, dtype).reshape(rows, *shape[1:])
 
         batches = batches_between(self.path, member, begin, start, stop)
         return np.concatenate([np.empty((0, *shape[1:]), dtype), *batches]).astype(native, copy=False)

@@ -36,13 +36,18 @@ class _Part:
     def ranges(self) -> dict[str, range]:
         """pandas keeps an index of evenly spaced numbers in the metadata alone."""
         found = {}
-        for index in (self.schema.pandas_metadata or {}).get("index_columns", []):
-            if isinstance(index, dict):
-                name = f"{_UNNAMED}0__" if index["name"] is None else str(index["name"])
-                numbers = range(index["start"], index["stop"], index["step"])
-                if name not in self.schema.names and len(numbers) == len(self):
-                    found[name] = numbers
-        return found
+        try:
+            for index in (self.schema.pandas_metadata or {}).get("index_columns", []):
+                if isinstance(index, dict):
+                    name = f"{_UNNAMED}0__" if index["name"] is None else str(index["name"])
+                    found[name] = range(index["start"], index["stop"], index["step"])
+        except (KeyError, TypeError) as error:
+            raise EOFError("pandas' note on its index is broken") from error
+        return {
+            name: each
+            for name, each in found.items()
+            if name not in self.schema.names and len(each) == len(self)
+        }
 
     def read(self, columns: list[str], start: int, stop: int) -> dict[str, pa.ChunkedArray]:
         ranges = self.ranges()
