@@ -11,7 +11,6 @@ import pyarrow.parquet as pq
 
 from jetlens.errors import JetlensError
 from jetlens.files import replacing
-from jetlens.store.folder import ChangedAtlasError as ChangedAtlasError
 from jetlens.store.watched import WatchedFile
 
 ROW_GROUP = 16_384
