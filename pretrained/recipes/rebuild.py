@@ -1,7 +1,8 @@
-"""Rebuild the shipped jet embedders, detectors and the atlases `jets` and `probes`.
+"""Rebuild the shipped jet embedders, detectors and the atlases `jets`, `probes` and `probes-500`.
 
-    python pretrained/recipes/rebuild.py WORK_FOLDER [samples] [embedders] [detectors] [atlas] [probes]
+    python pretrained/recipes/rebuild.py WORK_FOLDER [STAGE...]
 
+The stages are samples, embedders, detectors, broad, atlas, probes and bias, and all run if none is named.
 The recipes lie beside this file. The simulated jets stay in WORK_FOLDER, and an interrupted
 simulation or training resumes.
 """
@@ -14,8 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
+import probe_sets
 
 import jetlens as jl
 import jetlens_pretrained as shipped
@@ -23,17 +23,12 @@ from jetlens.detectors.jet import registry
 from jetlens.simulate.acceptance import MatchedJets, Probes
 from jetlens.simulate.campaign import simulate
 from jetlens.simulate.delphes import Delphes
-from jetlens.store.folder import MAIN_TABLE
-from jetlens.store.parquet import FLOAT32_BITS, rounded, write_columns
 
 RECIPES = Path(__file__).resolve().parent
 EMBEDDERS = ("euclidean", "poincare", "euclidean16")
 DEMO = "Pythia 8 and Delphes jets of 1.0 to 1.45 TeV: QCD, and 2, 3 and 4 prongs of 25 to 400 GeV."
-PROBES = (
-    "The standard probes, version 1. Pythia 8 and Delphes jets of 1.0 to 1.45 TeV: QCD, 2 to 6 prongs of any "
-    "mass, prongs of gluons, heavy flavour, taus, leptons and photons, and dark showers."
-)
-STEPS = {"d0": 2**-8, "dz": 2**-6, "d0_error": 2**-10, "dz_error": 2**-10}  # in mm
+BROAD = ("emd_radiation", "wide")
+VARIED_SHARE = 0.2
 
 
 def recipe(name: str) -> dict[str, Any]:
@@ -44,8 +39,24 @@ def samples() -> None:
     for name, settings in recipe("samples").items():
         detector = Delphes.locate(impact_parameters=False)
         simulate(MatchedJets(), folder=Path(name), delphes=detector, workers=2, **settings)
-    for name, settings in recipe("probes").items():
-        simulate(Probes(), folder=Path(name), delphes=Delphes.locate(), workers=2, **settings)
+    plan = recipe("probes")
+    for name, entry in (plan["training"] | plan["atlases"] | plan["checks"]).items():
+        probe_sample(name, entry, plan["families"])
+
+
+def probe_sample(name: str, entry: dict[str, Any], families: dict[str, int]) -> None:
+    acceptance = Probes(tuple(entry["pt"]), entry["radius"], entry.get("vincia", False))
+    sizes = {"QCD": entry["qcd"]} | {each: round(size * entry["signal"]) for each, size in families.items()}
+    simulate(
+        acceptance,
+        {process.name: sizes[process.name] for process in acceptance.processes},
+        Path(name),
+        seed=entry["seed"],
+        delphes=Delphes.locate(),
+        multiparton=entry.get("multiparton", False),
+        shard_size=4000,
+        workers=2,
+    )
 
 
 def embedders() -> None:
@@ -56,14 +67,29 @@ def embedders() -> None:
 
 def detectors() -> None:
     for name, entry in recipe("detectors").items():
-        detector(name, **entry)
+        if name not in BROAD:
+            detector(name, jl.read([f"training/{sample}-*.parquet" for sample in sorted(entry["samples"])]))
 
 
-def detector(name: str, description: str, samples: list[str], folder: str = "training") -> None:
-    jets = jl.read([f"{folder}/{sample}-*.parquet" for sample in sorted(samples)])
-    trained = registry.untrained(name).fit(jets, jets.columns["is_signal"].to_numpy(bool))
+def broad() -> None:
+    """Some of the jets are varied, so that these two do not lean on one detector's soft particles."""
+    jets = jl.Jets.concatenate([jl.read(folder) for folder in recipe("probes")["training"]])
+    random = np.random.default_rng(0)
+    amounts = random.random((3, len(jets))) * (random.random(len(jets)) < VARIED_SHARE)
+    jets = jl.vary(
+        jets, lost_tracks=0.1 * amounts[0], angular_smearing=0.01 * amounts[1], pileup=5 * amounts[2]
+    )
+    jets = jets[jets.counts > 0]
+    detector("emd_radiation", jets[~jets.columns["is_signal"].to_numpy(bool)])
+    detector("wide", jets)
+
+
+def detector(name: str, jets: jl.Jets) -> None:
+    entry = recipe("detectors")[name]
+    model = registry.untrained(name).set_params(**entry.get("settings", {}))
+    model.fit(jets, jets.columns["is_signal"].to_numpy(bool))
     trained_on = jets.columns["sample"].astype(str).value_counts().to_dict()
-    trained.save(shipped.DETECTORS / name, overwrite=True, description=description, samples=trained_on)
+    model.save(shipped.DETECTORS / name, overwrite=True, description=entry["description"], samples=trained_on)
 
 
 def atlas() -> None:
@@ -83,33 +109,17 @@ def atlas() -> None:
 
 
 def probes() -> None:
-    jets = jl.read([f"probes/{process.name}-*.parquet" for process in Probes().processes])
-    # At a build's own precision, the impact parameters would take half of the atlas.
-    coarse = {name: rounded(np.rint(jets.fields[name] / step) * step + 0, 3) for name, step in STEPS.items()}
-    built = jl.build(
-        jets.with_fields(jets.fields | coarse),
-        "probes.atlas",
-        embeddings=EMBEDDERS,
-        detectors=list(registry.CLASSES),
-        rounded=True,
-        description=PROBES,
-        overwrite=True,
-    )
-    built.add_kinds(overwrite=True)  # of the rounded constituents, so that anyone can work them out again
-    built.copy(shipped.ATLASES / "probes", overwrite=True)
-    shrink(shipped.ATLASES / "probes" / MAIN_TABLE)
+    for name, entry in recipe("probes")["atlases"].items():
+        probe_sets.ship(name, entry["pt"], entry["drawn"], entry["seed"])
 
 
-def shrink(path: Path) -> None:
-    """Store the scores as float32 and the truth to three digits. A build keeps both as they are given."""
-    table = pq.read_table(path).drop_columns("row")
-    floats = [each.name for each in table.schema if pa.types.is_floating(each.type) and each.name != "weight"]
-    bits = {name: 10 if name.startswith("truth_") else FLOAT32_BITS for name in floats}
-    write_columns(path, [table], table.schema, bits)
+def bias() -> None:
+    for name, entry in recipe("probes")["atlases"].items():
+        print(f"{name}: all the QCD / the draws", probe_sets.bias(name, entry["drawn"]).to_string(), sep="\n")
 
 
 def main(folder: str, *chosen: str) -> None:
-    stages = {stage.__name__: stage for stage in (samples, embedders, detectors, atlas, probes)}
+    stages = {stage.__name__: stage for stage in (samples, embedders, detectors, broad, atlas, probes, bias)}
     Path(folder).mkdir(parents=True, exist_ok=True)
     # An atlas records its inputs as they were typed, so they are named from inside the folder.
     with contextlib.chdir(folder):

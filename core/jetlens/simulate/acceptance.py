@@ -4,6 +4,7 @@ An acceptance sorts its units (jets, or events) into bins, and a sample takes a 
 """
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from jetlens.simulate.processes import (
     JET_CLASSES,
     OTHER_DIJET_SIGNALS,
     PT_RANGE,
+    VINCIA,
     Process,
     flat_qcd,
 )
@@ -89,11 +91,19 @@ class MatchedJets(Acceptance):
 
 
 class Probes(MatchedJets):
-    """QCD and the probe families, matched in the same way, in any range of pT and with any radius."""
+    """QCD and the probe families, matched in the same way, in any range of pT and with any radius.
+
+    With `vincia` they are showered by Pythia's antenna shower, which has no dark sector.
+    """
 
     name = "probes"
 
-    def __init__(self, pt_range: tuple[float, float] = PT_RANGE, radius: float = MatchedJets.radius):
+    def __init__(
+        self,
+        pt_range: tuple[float, float] = PT_RANGE,
+        radius: float = MatchedJets.radius,
+        vincia: bool = False,
+    ):
         low, high = pt_range
         if not (_PT_LIMITS[0] <= low and high <= _PT_LIMITS[1] and 1.1 <= high / low <= 3):
             raise JetlensError(
@@ -105,12 +115,17 @@ class Probes(MatchedJets):
                 f"The probes' radius must be from {_RADIUS_LIMITS[0]} to {_RADIUS_LIMITS[1]}, not {radius:g}."
             )
         self.processes = (flat_qcd(pt_range), *FAMILIES)
+        if vincia:
+            visible = [each for each in self.processes if not each.is_dark]
+            self.processes = tuple(replace(each, settings=(*each.settings, *VINCIA)) for each in visible)
+        self._vincia = vincia
         self.pt_edges = np.linspace(low, high, len(self.shares) + 1)
         self.radius = radius
 
     @property
     def settings(self) -> dict[str, object]:
-        return super().settings | {"pt": self.pt_edges[[0, -1]].tolist(), "radius": self.radius}
+        own = {"pt": self.pt_edges[[0, -1]].tolist(), "radius": self.radius, "vincia": self._vincia or None}
+        return super().settings | own
 
     def generator(self, process: Process, seed: int, multiparton: bool) -> Generator | ProbeGenerator:
         if isinstance(process, Family):

@@ -16,6 +16,7 @@ from jetlens.simulate.pythia import pythia_module
 from jetlens.simulate.shard import MAX_SHARDS, Shard
 
 MANIFEST = "simulation.json"
+_DARK_SHOWERS = 2  # the version of their physics
 
 
 def simulate(
@@ -53,7 +54,7 @@ def simulate(
         "multiparton": multiparton,
         "shard_size": shard_size,
     }
-    _claim(folder, settings)
+    _claim(folder, settings, [process.name for process in acceptance.processes if process.is_dark])
 
     pending = [shard for shard in shards if not shard.is_done(folder)]
     on_progress(sum(processes.values()) - sum(shard.size for shard in pending))
@@ -70,7 +71,7 @@ def simulate(
     return [shard.path(folder) for shard in shards]
 
 
-def _claim(folder: Path, settings: dict[str, Any]) -> None:
+def _claim(folder: Path, settings: dict[str, Any], dark_samples: list[str]) -> None:
     """Record the settings, and refuse to mix shards made with others."""
     manifest = folder / MANIFEST
     if manifest.exists():
@@ -80,9 +81,14 @@ def _claim(folder: Path, settings: dict[str, Any]) -> None:
             raise JetlensError(
                 f"{folder} was simulated with {', '.join(changed)}. Keep to that, or use another folder."
             )
-        return
-    if folder.exists() and any(folder.iterdir()):
+        wrong = [name for name in dark_samples if any(folder.glob(f"{name}-*.parquet"))]
+        if wrong and earlier.get("dark_showers") != _DARK_SHOWERS:
+            raise JetlensError(
+                f"An older jetlens simulated {', '.join(wrong)} in {folder} with QCD's fragmentation, which "
+                "is wrong for a dark sector. Delete those shards and run again, or use another folder."
+            )
+    elif folder.exists() and any(folder.iterdir()):
         raise JetlensError(f"{folder} holds other files. Simulate into a new or empty folder.")
     folder.mkdir(parents=True, exist_ok=True)
     with replacing(manifest) as temporary:
-        temporary.write_text(json.dumps(settings, indent=2) + "\n")
+        temporary.write_text(json.dumps(settings | {"dark_showers": _DARK_SHOWERS}, indent=2) + "\n")

@@ -22,6 +22,10 @@ class Family(Process):
     cascades: tuple[Particle, ...] = ()
     dark: Callable[[np.random.Generator], DarkSector] | None = field(default=None, repr=False)
 
+    @property
+    def is_dark(self) -> bool:
+        return self.dark is not None
+
 
 def log_uniform(low: float, high: float, random: np.random.Generator) -> float:
     return float(np.exp(random.uniform(np.log(low), np.log(high))))

@@ -87,7 +87,8 @@ class ProbeGenerator:
         with tempfile.TemporaryDirectory(prefix="jetlens-probes-") as folder:
             path = Path(folder) / "cascades.lhe"
             les_houches.write(path, events)
-            settings = ("Beams:frameType = 4", f"Beams:LHEF = {path}", *(sector.settings if sector else ()))
+            beams = ("Beams:frameType = 4", f"Beams:LHEF = {path}")
+            settings = (*beams, *self._family.settings, *(sector.settings if sector else ()))
             seed = int(self._random.integers(1, MAX_SEED))
             pythia = start_pythia(self._family.name, settings, seed, self._multiparton)
             return pythia.nextBatch(len(events)).prt

@@ -11,6 +11,8 @@ _MOST_BIAS = 10.0  # Pythia's limit
 PT_RANGE = (1000.0, 1450.0)
 """The pT of the jets of the shipped atlases, in GeV."""
 
+VINCIA = ("PartonShowers:model = 2",)
+
 
 @dataclass(frozen=True)
 class EarlyCut:
@@ -37,6 +39,10 @@ class Process:
     is_signal: bool = True
     parent_id: int = 0
     early_cut: EarlyCut | None = None
+
+    @property
+    def is_dark(self) -> bool:
+        return any(setting.startswith("HiddenValley:") for setting in self.settings)
 
 
 def _narrow(particle: int, mass: float) -> tuple[str, ...]:

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -105,3 +107,24 @@ def test_no_dark_particle_is_seen():
     """Pythia leaves the second of two dark strings unfragmented if the first gives only leptons."""
     batch = Probes().generator(find("dark_leptons", FAMILIES), 1, multiparton=False).next_batch(30)
     assert len(batch.events) > 20 and np.abs(batch.visible.pdg_id).max() < 10_000
+
+
+def test_a_folder_with_older_dark_showers_is_not_added_to(run_cli, tmp_path):
+    options = ("simulate", "probes", "-o", tmp_path, "--no-delphes", "--sample", "2p=2")
+    assert run_cli(*options)[0] == 0
+    record = json.loads((tmp_path / "simulation.json").read_text())
+    del record["dark_showers"], record["vincia"]
+    (tmp_path / "simulation.json").write_text(json.dumps(record))
+    (tmp_path / "semivisible-00000.parquet").touch()
+    assert "simulated semivisible" in " ".join(run_cli(*options)[2].split())
+    (tmp_path / "semivisible-00000.parquet").unlink()
+    assert run_cli(*options)[0] == 0
+
+
+@pytest.mark.slow
+def test_vincia_showers_the_same_cascades_differently():
+    usual, other = (Probes(vincia=each) for each in (False, True))
+    first, second = (each.generator(each.processes[3], 1, False).next_batch(10) for each in (usual, other))
+    np.testing.assert_allclose(second.prongs.origin_mass, first.prongs.origin_mass, rtol=1e-6)
+    assert len(second.visible.event) != len(first.visible.event)
+    assert "semivisible" not in [process.name for process in other.processes]

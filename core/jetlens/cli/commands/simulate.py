@@ -70,6 +70,9 @@ def probes(
     delphes: Annotated[
         bool, typer.Option(help="Pass the events through Delphes, or keep the generated particles.")
     ] = True,
+    vincia: Annotated[
+        bool, typer.Option("--vincia", help="Use Pythia's other parton shower, which has no dark sector.")
+    ] = False,
     card: Card = None,
     mpi: Multiparton = False,
     shard_size: ShardSize = 5000,
@@ -81,7 +84,7 @@ def probes(
     """
     from jetlens.simulate.acceptance import Probes
 
-    acceptance = Probes(pt, radius)
+    acceptance = Probes(pt, radius, vincia)
     sizes = _sizes(acceptance, sample, count) | ({} if sample else {"QCD": 6 * count})
     _run(acceptance, sizes, output, seed, delphes, card, mpi, shard_size, workers)
 

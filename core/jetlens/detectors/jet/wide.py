@@ -25,7 +25,6 @@ _BATCH = 256
 _SCORED_AT_ONCE = 8192
 _MASS_BINS, _GROOMED_BINS = 20, 4
 _MOST_WEIGHT = 8.0  # in units of the mean, so that a few rare jets cannot steer the training
-_BACKGROUND_WEIGHT = 3.0  # of the signal's total, so that the training minds the tight cuts most
 
 
 class Wide(JetDetector):
@@ -151,14 +150,14 @@ def _rows(
 def _balanced(jets: Jets, table: np.ndarray, is_signal: np.ndarray) -> np.ndarray:
     """Weights that give every kind of signal the same total, and the background the signal's masses."""
     kinds, weights = Kinds.load().assign(jets[is_signal]), np.ones(len(jets))
-    weights[is_signal] = _capped(1 / np.bincount(kinds)[kinds], len(jets))
+    weights[is_signal] = len(jets) * _shares(1 / np.bincount(kinds)[kinds])
     cells = _bins(table[:, _MASS], _MASS_BINS) * _GROOMED_BINS
     for cell in np.unique(cells):
         cells[cells == cell] += _bins(table[cells == cell, _GROOMED], _GROOMED_BINS)
     signal = np.bincount(cells, weights * is_signal)
     background = np.bincount(cells, ~is_signal)
     ratios = (signal + 1) / (background + 1)
-    weights[~is_signal] = _capped(ratios[cells[~is_signal]], _BACKGROUND_WEIGHT * len(jets))
+    weights[~is_signal] = len(jets) * _shares(ratios[cells[~is_signal]])
     return weights
 
 
@@ -166,6 +165,7 @@ def _bins(values: np.ndarray, count: int) -> np.ndarray:
     return np.digitize(values, np.quantile(values, np.linspace(0, 1, count + 1)[1:-1]))
 
 
-def _capped(weights: np.ndarray, total: float) -> np.ndarray:
+def _shares(weights: np.ndarray) -> np.ndarray:
+    """The weights, capped and then scaled to add up to 1."""
     capped = np.minimum(weights, _MOST_WEIGHT * weights.mean())
-    return capped * total / capped.sum()
+    return capped / capped.sum()
