@@ -1,37 +1,68 @@
 """Scores whose background efficiency is flat in the mass, or in any other variables, at every threshold.
 
-A jet's flat score is its quantile among background jets like it. That is found in three steps. The score
-and the variables are put on a normal scale, so that their units and tails do not matter. The background's
-trend and spread are divided out. What dependence remains is removed by the distribution of the residual
-around each knot of a grid. Every step is linear between the knots, so there are no bin edges.
+A jet's flat score is its quantile among background jets like it. The score and the variables are put on a
+normal scale, the background's trend and spread are divided out, and what dependence remains is removed from
+the whole distribution, band by band. The result is then checked, on jets that had no part in their own fit.
 """
 
-import itertools
-from functools import reduce
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import sparse
-from scipy.sparse.linalg import splu
-from scipy.special import ndtr, ndtri
+from scipy.ndimage import maximum_filter1d
+from scipy.special import log_ndtr, ndtr
 
 from jetlens.arrays import aligned, as_booleans, as_floats, as_groups, as_scores, as_weights
 from jetlens.errors import JetlensError
+from jetlens.evaluation.flat_steps import Hazards, Placed, Spread, Trend, real_share
+from jetlens.evaluation.flatness import SLICES, Unevenness, find_unevenness, slices_of
+from jetlens.evaluation.folds import deal_folds
+from jetlens.evaluation.knots import Axes
+from jetlens.evaluation.scales import NormalScale
 
 MAX_VARIABLES = 4
 MIN_BACKGROUND = 100
-# The outermost knots leave this many background jets beyond them.
-_BEYOND = 20
-# How many jets it takes to bend the trend or the spread at a knot.
-_STIFFNESS = 30.0
-# A score that scatters less than this at fixed variables, in standard deviations, is a function of them.
-_LEAST_SCATTER = 0.02
-# The residuals, in standard deviations, at which each knot tabulates its distribution.
-_LEVELS = np.linspace(-6, 6, 121)
-# Each knot has this many imaginary jets from the whole background, which carry its tail on past its own.
-_BORROWED = 3.0
+MAX_FOLDS = 20
+# Of more background than this, a random part is fitted.
+_MOST_FITTED = 2_000_000
+# A jet is fitted once for every fold but its own. By default there are only as many folds as this allows.
+_FITTED_COPIES = 300_000
+_NEIGHBOURS = 40_000
+_CHUNK = 1 << 18
+# Where the result is not flat, only this much of the score is kept, and then less. The rest is noise.
+_KEPT = np.array([1.0, 0.95, 0.7, 0.0])
+_MENDS = 8
+# A mend that turns more of the background's variance than this into noise would hide the score.
+_MOST_NOISE = 0.25
+
+
+class FlatScores(np.ndarray):
+    """An array that knows the variables that it is flat in, `flat_in`, so that errors can include the fit.
+
+    A selection of its jets knows them too. Whatever is computed from it does not.
+    """
+
+    flat_in: np.ndarray | None = None
+
+    def __getitem__(self, key: Any) -> Any:
+        part = self.view(np.ndarray)[key]
+        if self.flat_in is None or np.ndim(part) != 1 or isinstance(key, tuple):
+            return part
+        return _knowing(part, self.flat_in[key])
+
+    def __array_wrap__(self, array: np.ndarray, context: Any = None, return_scalar: bool = False) -> Any:
+        return array[()] if return_scalar else array
+
+    def __repr__(self) -> str:
+        return repr(self.view(np.ndarray))
+
+
+def _knowing(scores: np.ndarray, variables: np.ndarray) -> FlatScores:
+    known = scores.view(FlatScores)
+    known.flat_in = variables
+    return known
 
 
 def decorrelate(
@@ -41,19 +72,24 @@ def decorrelate(
     weights: ArrayLike | None = None,
     *,
     events: Any = None,
-    folds: int = 5,
+    folds: int | None = None,
     random_state: int | None = 0,
 ) -> np.ndarray:
     """Scores on which any cut keeps the same share of the background at every value of `against`.
 
-    `against` is one variable, such as the mass, or a table with a column for each of up to four. The result
-    lies between 0 and 1, and `result >= 0.9` keeps 10% of the background's weight. Among jets with the same
-    variables the order of the scores is kept.
+    scores         One for each jet.
+    against        One variable, such as the mass, or a table with a column for each of up to four.
+    is_background  True for the jets that are fitted.
+    weights        One for each jet. It is the weighted efficiency that is made flat.
+    events         An id for each jet, which keeps the jets of an event in one fold.
+    folds          Each jet is transformed by a fit to the background of the other folds. Default: five, and
+                   as few as two for a large background.
+    random_state   The seed of the folds, and of the order in which tied scores are put.
 
-    The jets are dealt into `folds`, and each is transformed by a fit to the background of the other folds.
-    Give `events`, an id for each jet, to keep the jets of an event together. A jet whose score or variable
-    is NaN gets NaN. Tied scores are put in random order, since no cut on them could be flat, and a score
-    that is only a function of `against` becomes a random one.
+    Returns a score from 0 to 1 for each jet, so that `result >= 0.9` keeps 10% of the background, or NaN if
+    its score or a variable is NaN. A constant score becomes a random one, and so does a mere function of
+    `against`. The result is checked. In any range where the score follows the variables more sharply than
+    the fit can, noise is mixed into it. If that does not make it flat, a `JetlensError` says so.
 
     >>> rng = np.random.default_rng(1)
     >>> mass = rng.exponential(100, 20_000)
@@ -61,49 +97,188 @@ def decorrelate(
     >>> [round(float(np.mean(flat[part] >= 0.9)), 1) for part in (mass < 30, mass > 200)]
     [0.1, 0.1]
     """
-    scores, against, is_background, weights, events = aligned(
-        scores=scores, against=against, is_background=is_background, weights=weights, events=events
+    fit = FlatFit(
+        scores, against, is_background, weights, events=events, folds=folds, random_state=random_state
     )
-    values = as_scores(scores).astype(float)
-    n = len(values)
-    variables, weight = as_variables(against, n, "against"), as_weights(weights, n).astype(float)
-    known = np.isfinite(variables).all(axis=1)
-    background = as_booleans(is_background, "is_background", n) & known & (weight != 0)
-    groups = np.arange(n) if events is None else as_groups(events, "events", n)
-    if not isinstance(folds, int | np.integer) or folds < 2:
-        raise JetlensError(f"folds must be a whole number of at least 2, not {folds!r}.")
-    n_events = len(pd.unique(groups[background & ~np.isnan(values)]))
-    if n_events < max(MIN_BACKGROUND, folds):
-        raise JetlensError(
-            f"Decorrelation needs at least {max(MIN_BACKGROUND, folds)} background events with a score and "
-            f"a value for every variable, and there are {n_events}."
+    return fit.scores
+
+
+@dataclass(frozen=True, eq=False)
+class _Lots:
+    """What chance has dealt to each jet: a fold, a uniform draw that orders ties, and normal noise."""
+
+    fold: np.ndarray
+    draws: np.ndarray
+    noise: np.ndarray
+
+    @classmethod
+    def drawn(cls, events: np.ndarray | int, folds: int, rng: np.random.Generator) -> "_Lots":
+        fold = deal_folds(events, folds, rng)
+        return cls(fold, rng.random(len(fold)), rng.standard_normal(len(fold), np.float32))
+
+    def __getitem__(self, rows: np.ndarray) -> "_Lots":
+        return _Lots(self.fold[rows], self.draws[rows], self.noise[rows])
+
+
+class FlatFit:
+    """The fit behind `decorrelate`, which takes the same arguments. It can be applied to other jets.
+
+    `scores` are the flat scores of the jets that were given. `blurred` is the share of the score's variance
+    that had to be replaced by noise to mend it. It is 0 for most scores.
+    """
+
+    def __init__(
+        self,
+        scores: ArrayLike,
+        against: ArrayLike,
+        is_background: ArrayLike,
+        weights: ArrayLike | None = None,
+        *,
+        events: Any = None,
+        folds: int | None = None,
+        random_state: int | None = 0,
+    ):
+        scores, against, is_background, weights, events = aligned(
+            scores=scores, against=against, is_background=is_background, weights=weights, events=events
         )
+        values = as_scores(scores)
+        n = len(values)
+        variables, weight = as_variables(against, n, "against"), as_weights(weights, n).astype(float)
+        known = np.isfinite(variables).all(axis=1)
+        background = as_booleans(is_background, "is_background", n) & known & (weight != 0)
+        groups = np.arange(n) if events is None else as_groups(events, "events", n)
+        if folds is None:
+            folds = int(np.clip(1 + _FITTED_COPIES // max(background.sum(), 1), 2, 5))
+        if not isinstance(folds, int | np.integer) or not 2 <= folds <= MAX_FOLDS:
+            raise JetlensError(
+                f"folds must be a whole number, at least 2 and at most {MAX_FOLDS}, not {folds!r}."
+            )
+        n_events = np.count_nonzero(np.bincount(groups[background & ~np.isnan(values)]))
+        if n_events < MIN_BACKGROUND:
+            raise JetlensError(
+                f"Decorrelation needs at least {MIN_BACKGROUND} background events with a score and a value "
+                f"for every variable, and there are {n_events}."
+            )
 
-    # Entropy of its own, lest a user's scores or sample come from the same stream of random numbers.
-    rng = np.random.default_rng(np.random.SeedSequence(random_state, spawn_key=(0xF1A7,)))
-    fold_of = (rng.permutation(groups.max() + 1) % folds)[groups][known]
-    background, weight = background[known], weight[known]
-    # Background with no score fails every cut, which the efficiency has to allow for.
-    ranked = np.where(np.isnan(values), -np.inf, values)[known]
-    score = _normal_scale(ranked, ranked[background], rng.random(len(ranked)))
-    position = np.column_stack([_normal_scale(each, each[background]) for each in variables[known].T])
-    noise, flat = rng.standard_normal(len(score)), np.empty(len(score))
-    for fold in range(folds):
-        held = fold_of == fold
-        fitted = background & ~held
-        if not weight[fitted].sum() > 0:
+        # Entropy of its own, lest a user's scores or sample come from the same stream of random numbers.
+        rng = np.random.default_rng(np.random.SeedSequence(random_state, spawn_key=(0xF1A7,)))
+        self._folds, self._lots = int(folds), _Lots.drawn(n if events is None else groups, folds, rng)
+        self._seed_of_others = int(rng.integers(2**62))
+        fitted = np.flatnonzero(background)
+        if len(fitted) > _MOST_FITTED:
+            fitted = np.sort(rng.choice(fitted, _MOST_FITTED, replace=False))
+        by_fold = np.bincount(self._lots.fold[fitted], weight[fitted], folds)
+        if not (by_fold.sum() - by_fold > 0).all():
             raise JetlensError("The background jets' weights do not add up to more than zero in every fold.")
-        rows = np.concatenate([np.flatnonzero(fitted), np.flatnonzero(held)])
-        flat[held] = _flatten(score[rows], position[rows], noise[rows], weight[fitted])
 
-    # The noise of the fits widens the tails a little. One last step, the same for all jets, takes that out.
-    rows = np.concatenate([np.flatnonzero(background), np.arange(len(flat))])
-    above = _share_above(
-        _normal_scale(flat, flat[background])[rows], np.zeros((len(rows), 1)), weight[background]
-    )
-    result = np.full(n, np.nan)
-    result[known] = 1 - above[-len(flat) :]
-    return np.where(np.isnan(values), np.nan, result)
+        flat = np.full(n, np.nan)
+        relative = weight[fitted] / np.abs(weight[fitted]).mean()
+        flat[fitted] = self._fit(
+            values[fitted], variables[fitted], relative, groups[fitted], self._lots[fitted]
+        )
+        known[fitted] = False
+        self._fill(flat, np.flatnonzero(known), values, variables, self._lots)
+        flat[np.isnan(values)] = np.nan
+        self.scores = _knowing(flat, variables)
+
+    def apply(self, scores: ArrayLike, against: ArrayLike, rows: np.ndarray | None = None) -> np.ndarray:
+        """The flat scores of other jets.
+
+        If they are changed copies of the jets that were given, `rows` says of which. Each then keeps its fold
+        and its lot among ties, so that an unchanged jet gets the same score again.
+        """
+        scores, against = aligned(scores=scores, against=against)
+        values = as_scores(scores)
+        variables, flat = as_variables(against, len(values), "against"), np.full(len(values), np.nan)
+        if rows is None:
+            lots = _Lots.drawn(len(values), self._folds, np.random.default_rng(self._seed_of_others))
+        else:
+            lots = self._lots[rows]
+        known = np.isfinite(variables).all(axis=1) & ~np.isnan(values)
+        self._fill(flat, np.flatnonzero(known), values, variables, lots)
+        return flat
+
+    def _fit(
+        self, scores: np.ndarray, variables: np.ndarray, weights: np.ndarray, events: np.ndarray, lots: _Lots
+    ) -> np.ndarray:
+        # Background with no score fails every cut, which the efficiency has to allow for.
+        scores, sizes = np.where(np.isnan(scores), -np.inf, scores), np.abs(weights)
+        self._axes = Axes.fit(variables)
+        jets = Placed(self._axes.grids(variables), lots.fold, self._folds)
+        self._scale = NormalScale.fit(scores, sizes, spread_ties=True)
+        normal = self._scale(scores, lots.draws)
+        self._trend = Trend.fit(jets, normal, sizes, self._axes.knots)
+        rows, copies = jets.for_fitting()
+        self._spread = Spread.fit(copies, normal[rows] - self._trend(copies), sizes[rows])
+        some = np.flatnonzero(lots.draws <= _NEIGHBOURS / len(normal))
+        # Copies of a jet would pass for a lack of scatter.
+        for values in (normal, events):
+            some = some[np.unique(_originals(values[some], variables[some]), return_index=True)[1]]
+        self._real = real_share(jets[some], normal[some] - self._trend(jets[some]), self._spread(jets[some]))
+        # A jump is mended where it is. A hard edge, such as the groomed mass's at the mass, runs all along.
+        for everywhere in (0, 1):
+            self._mends = np.zeros((len(jets.grids), SLICES), np.intp)
+            self._mends[0] = everywhere
+            for _ in range(_MENDS):
+                self.blurred = float(np.average(1 - self._unmended(jets) ** 2, weights=sizes))
+                if self.blurred > _MOST_NOISE:
+                    break
+                self._fit_shape(copies, normal[rows], lots.noise[rows], weights[rows])
+                surprise = self._surprise(jets, normal, lots.noise)
+                # The noise of the fits widens the tails. A last step, the same for all jets, undoes that.
+                self._last_scale = NormalScale.fit(surprise, weights)
+                flat = _quantile(self._last_scale(surprise))
+                uneven = find_unevenness(flat, jets.grids, weights, weights**2)
+                if uneven:
+                    # Or is it only that copies of a jet pass and fail together?
+                    alike = (_originals(each, variables) for each in (normal, events))
+                    squares = sizes * np.max([np.bincount(each, sizes)[each] for each in alike], axis=0)
+                    uneven = find_unevenness(flat, jets.grids, weights, squares)
+                if uneven is None:
+                    return flat
+                self._mends[uneven.grid] += np.digitize(maximum_filter1d(uneven.gaps, 3), [1e-9, 0.5, 0.9])
+                reason = _why_not_flat(uneven, len(jets.grids))
+        raise JetlensError(reason)
+
+    def _unmended(self, jets: Placed) -> np.ndarray:
+        """How much of each jet's score the mends keep."""
+        mends = np.zeros(len(jets.fold), np.intp)
+        for grid, of_slices in zip(jets.grids, self._mends, strict=True):
+            if of_slices.any():
+                mends += of_slices[slices_of(grid)]
+        return _KEPT.take(mends, mode="clip")
+
+    def _fit_shape(self, copies: Placed, normal: np.ndarray, noise: np.ndarray, weights: np.ndarray) -> None:
+        standard = self._standard(copies, normal, noise)
+        self._standard_scale = NormalScale.fit(standard, weights)
+        surprise, self._hazards = _as_surprise(self._standard_scale(standard)), []
+        for grid in range(len(copies.grids)):
+            self._hazards.append(Hazards.fit(copies, grid, surprise, weights))
+            if grid < len(copies.grids) - 1:
+                surprise = self._hazards[-1](copies, surprise)
+
+    def _standard(self, jets: Placed, normal: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """The residuals in units of their spread, with noise in place of whatever cannot be trusted."""
+        spread, real = self._spread(jets), jets.grids[0].read(self._real, np.zeros(len(normal)))
+        kept = real * self._unmended(jets) / np.sqrt(1 + (self._trend.guessed(jets) / spread) ** 2)
+        kept[kept > 1 - 1e-9] = 1
+        return kept * (normal - self._trend(jets)) / spread + np.sqrt(1 - kept**2) * noise
+
+    def _surprise(self, jets: Placed, normal: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        surprise = _as_surprise(self._standard_scale(self._standard(jets, normal, noise)))
+        for hazards in self._hazards:
+            surprise = hazards(jets, surprise)
+        return surprise
+
+    def _fill(
+        self, flat: np.ndarray, rows: np.ndarray, scores: np.ndarray, variables: np.ndarray, lots: _Lots
+    ) -> None:
+        rows = rows[~np.isnan(scores[rows])]
+        for start in range(0, len(rows), _CHUNK):
+            part = rows[start : start + _CHUNK]
+            jets = Placed(self._axes.grids(variables[part]), lots.fold[part], self._folds)
+            surprise = self._surprise(jets, self._scale(scores[part], lots.draws[part]), lots.noise[part])
+            flat[part] = _quantile(self._last_scale(surprise))
 
 
 def as_variables(against: Any, n: int, name: str) -> np.ndarray:
@@ -117,115 +292,33 @@ def as_variables(against: Any, n: int, name: str) -> np.ndarray:
     return variables
 
 
-def _flatten(score: np.ndarray, position: np.ndarray, noise: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Fit the first jets, one for each weight, and return the others' flat scores on a normal scale."""
-    n = len(weights)
-    residual = _residual(score, position, noise, n)
-    # Knots that are even on the normal scale serve the tails. Each variable then gets knots of its own that
-    # are even in quantile, and so closer where most of the jets are.
-    for variables in [position, *(6 * ndtr(position.T[:, :, None]) - 3)]:
-        residual = -ndtri(_share_above(_normal_scale(residual, residual[:n]), variables, weights))
-    return residual[n:]
+def _originals(values: np.ndarray, variables: np.ndarray) -> np.ndarray:
+    """A number for each jet, which those with the same value and variables share."""
+    table = pd.DataFrame(variables).assign(value=values)
+    return pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
 
 
-def _normal_scale(values: np.ndarray, sample: np.ndarray, draws: np.ndarray | None = None) -> np.ndarray:
-    """A rising function of the values that makes the sample normal. Uniform `draws` spread out its ties."""
-    # This tames infinities, and changes no order.
-    values, sample = np.arcsinh(values).clip(-1e3, 1e3), np.arcsinh(sample).clip(-1e3, 1e3)
-    distinct, counts = np.unique(sample, return_counts=True)
-    last = np.cumsum(counts, dtype=float)
-    first = last - counts + 1
-    right = np.searchsorted(distinct, values).clip(0, len(distinct) - 1)
-    left = np.maximum(right - 1, 0)
-    gap = distinct[right] - distinct[left]
-    along = ((values - distinct[left]) / np.where(gap > 0, gap, np.inf)).clip(0, 1)
-    ranks = np.where(values < distinct[0], 1, last[left] + along * (first[right] - last[left]))
-    tied = first[right] + (0.5 if draws is None else draws) * (counts[right] - 1)
-    ranks = np.where(values == distinct[right], tied, np.where(values > distinct[-1], last[-1], ranks))
-    normal = ndtri(ranks / (len(sample) + 1))
-    # Past the sample's ends the scale goes on ever more slowly, so that no order is lost.
-    reach = min(_BEYOND, len(distinct) - 1)
-    for sign, end, inner in ((1, distinct[-1], distinct[-1 - reach]), (-1, distinct[0], distinct[reach])):
-        past = sign * (values - end) > 0
-        normal[past] += sign * np.log1p(np.abs(values[past] - end) / max(abs(end - inner), 1e-300))
+def _creeping(normal: np.ndarray) -> np.ndarray:
+    """Far out, the scale only creeps on, which keeps the order of quantiles within double precision."""
+    far = np.flatnonzero(np.abs(normal) > 5)
+    normal[far] = np.sign(normal[far]) * (6.5 - 1.5 / (1 + (np.abs(normal[far]) - 5) / 1.5))
     return normal
 
 
-class _Knots:
-    """A grid over the variables, as fine as `count` jets allow."""
-
-    def __init__(self, count: float, n_variables: int, fineness: float = 1):
-        self.n_variables = n_variables
-        self.side = int(
-            np.clip(fineness * count ** (1 / (n_variables + 2)), 3, min(256, 4096 ** (1 / n_variables)))
-        )
-        self.reach = -ndtri(min(_BEYOND / count, 0.1))
-
-    def shares(self, position: np.ndarray, extend: bool = False) -> sparse.csr_array:
-        """(jets, knots): what each knot counts for a jet. Past the grid, hold its edge or `extend` it."""
-        steps = (position + self.reach) / (2 * self.reach) * (self.side - 1)
-        cell = np.floor(steps).clip(0, self.side - 2).astype(np.intp)
-        along = steps - cell if extend else (steps - cell).clip(0, 1)
-        corners = np.array(list(itertools.product([0, 1], repeat=self.n_variables)))
-        shares = np.where(corners, along[:, None], 1 - along[:, None]).prod(axis=2)
-        knots = (cell[:, None] + corners) @ self.side ** np.arange(self.n_variables)
-        starts = np.arange(len(position) + 1) * len(corners)
-        shape = len(position), self.side**self.n_variables
-        return sparse.csr_array((shares.ravel(), knots.ravel(), starts), shape)
-
-    def smooth(self, shares: sparse.csr_array, values: np.ndarray) -> np.ndarray:
-        """The least-squares fit to the values of the first jets, for all jets. Bends are penalised."""
-        bends = sparse.csr_array(np.diff(np.eye(self.side), 2, axis=0))
-        penalty = reduce(sparse.kronsum, [bends.T @ bends] * self.n_variables)
-        fitted = shares[: len(values)]
-        normal = fitted.T @ fitted + _STIFFNESS * penalty + 1e-6 * sparse.eye_array(shares.shape[1])
-        return shares @ splu(sparse.csc_array(normal)).solve(fitted.T @ values)
+def _as_surprise(normal: np.ndarray) -> np.ndarray:
+    return -log_ndtr(-_creeping(normal))
 
 
-def _residual(score: np.ndarray, position: np.ndarray, noise: np.ndarray, n: int) -> np.ndarray:
-    """The score's distance from the trend of the first n jets, in units of their spread."""
-    # A mean needs fewer jets than a whole distribution, so it can have twice the knots.
-    knots = _Knots(n, position.shape[1], 2 ** (1 / position.shape[1]))
-    residual = score - knots.smooth(knots.shares(position, extend=True), score[:n])
-    shares = knots.shares(position)
-
-    def typical(distances: np.ndarray) -> np.ndarray:
-        return np.exp(knots.smooth(shares, np.log(distances + distances.mean() / 10 + 1e-9)))
-
-    spread = scatter = typical(np.abs(residual[:n]))
-    # All that is left of a mere function of the variables is the ripples of the fit, which are not flat.
-    # Neighbours then have the same residual, and noise takes its place.
-    for variable in position[:n].T:
-        order, steps = np.lexsort([noise[:n], variable]), np.empty(n)
-        steps[order] = np.abs(np.diff(residual[order], prepend=residual[order[1]]))
-        scatter = np.minimum(scatter, typical(steps))
-    real = np.minimum(scatter / _LEAST_SCATTER, 1) ** 2
-    return real * residual / spread + np.sqrt(1 - real**2) * noise
+def _quantile(normal: np.ndarray) -> np.ndarray:
+    return ndtr(_creeping(normal))
 
 
-def _share_above(residual: np.ndarray, position: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """For each jet, the share of the weight near its position that has a higher residual."""
-    n = len(weights)
-    count = max(weights.sum() ** 2 / np.square(weights).sum(), n / 10)
-    shares = _Knots(count, position.shape[1]).shares(position)
-    steps = (residual - _LEVELS[0]) / (_LEVELS[1] - _LEVELS[0])
-    level = np.floor(steps).clip(0, len(_LEVELS) - 2).astype(np.intp)
-    at_level = sparse.csr_array((weights, level[:n], np.arange(n + 1)), (n, len(_LEVELS)))
-    fitted = shares[:n].T
-    above = np.cumsum((fitted @ at_level).toarray()[:, ::-1], axis=1)[:, ::-1]
-    above = np.minimum.accumulate(above.clip(0), axis=1)
-
-    # The table is built from the chance to outlast each level, which is where the borrowed jets enter.
-    typical = np.square(weights).mean() / np.abs(weights).mean()
-    jet = (fitted @ np.square(weights) + typical**2 / 1e6) / (fitted @ np.abs(weights) + typical / 1e6)
-    borrowed, normal = _BORROWED * jet[:, None], ndtr(-_LEVELS)
-    outlast = (above[:, 1:] + borrowed * normal[1:] / normal[:-1]) / (above[:, :-1] + borrowed)
-    table = np.cumprod(np.column_stack([np.full(len(above), normal[0]), outlast]), axis=1)
-
-    knots, parts = shares.indices.reshape(len(level), -1), shares.data.reshape(len(level), -1)
-    start, end = ((parts * table[knots, level[:, None] + side]).sum(axis=1) for side in (0, 1))
-    along = steps - level
-    share = start + along.clip(0, 1) * (end - start)
-    # Past the last levels the share only creeps on, which keeps the order within double precision.
-    share = np.where(along < 0, 1 - (1 - start) / (1 - np.minimum(along, 0)), share / np.maximum(along, 1))
-    return share.clip(1e-300, 1 - 1e-16)
+def _why_not_flat(uneven: Unevenness, n_grids: int) -> str:
+    variable = (
+        "the variable" if n_grids == 1 else f"variable {uneven.grid}" if uneven.grid else "the variables"
+    )
+    return (
+        f"The score follows {variable} too sharply to be made flat: a cut that should keep "
+        f"{100 * uneven.efficiency:g}% of the background keeps {100 * uneven.kept:.2g}% in one range. Use "
+        "fewer variables, or leave out the range in which the score jumps."
+    )

@@ -7,6 +7,7 @@ detectors on the same jets can be subtracted, which gives the error of their dif
 """
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,19 @@ from scipy.special import ndtri
 from jetlens.arrays import as_booleans, as_groups, as_weights
 from jetlens.errors import JetlensError
 from jetlens.evaluation.curve import rate
-from jetlens.evaluation.flat import as_variables
+from jetlens.evaluation.flat import FlatScores, as_variables
+from jetlens.evaluation.knots import Axes, Grid, smooth_ratio
 from jetlens.evaluation.roc import Roc
 from jetlens.evaluation.working_point import WorkingPoint
 
 # A curve's slope is taken between this many standard errors below and above the working point.
 _SLOPE_REACH = 2.0
+# The jets that count as near a cut lie between the cuts that keep this many times more and fewer.
+_NEAR = 3.0
+# A flat cut also errs by the detail that its fit smooths away, the more so the fewer jets pass. That raises
+# the background's variance by a factor of a + b / (effective jets that pass). The two were set on the made-up
+# jets of `studies/known_truth.py`, and `jetlens study breadth` checks them there and on simulated jets.
+_SMOOTHED_AWAY = (1.25, 35.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +58,7 @@ class Labelled:
 
     def scored_by(self, scores: Any, flat_in: Any) -> "Labelled":
         """The same jets for a user's scores, which are flat if `decorrelate` or `flat_in` says so."""
-        variables = getattr(scores, "flat_in", None) if flat_in is None else flat_in
+        variables = scores.flat_in if flat_in is None and isinstance(scores, FlatScores) else flat_in
         return (
             self
             if variables is None
@@ -100,7 +108,48 @@ class Labelled:
             return np.zeros(len(scores))
         # Negative weights can take the FPR backwards.
         low, high = np.interp(ends, np.maximum.accumulate(curve.fpr), curve.tpr)
+        if self.flat_in is not None:
+            always, with_few = _SMOOTHED_AWAY
+            passing = max(
+                self.effective_count(self.shares(~self.signal) * cut.passing(scores)) * reached**2, 1
+            )
+            pulls *= self._leverage(scores, curve, reached, shares) * np.sqrt(always + with_few / passing)
         return -pulls * (high - low) / (ends[1] - ends[0])
+
+    def _leverage(self, scores: np.ndarray, curve: Roc, efficiency: float, shares: np.ndarray) -> np.ndarray:
+        """How much more than the average each background jet matters to a flat cut.
+
+        Such a cut has its own threshold at each place in the variables, which only the background nearby
+        sets. So a jet matters as the signal near the cut there, divided by the background there.
+        """
+        rows, grid = self._places
+        odds = efficiency / max(1 - efficiency, 1e-12) * np.array([1 / _NEAR, _NEAR])
+        tight, loose = (curve.working_point(background_efficiency=each) for each in odds / (1 + odds))
+        passing = loose.passing(scores[rows])
+        near = np.abs(shares[rows]) * (passing - tight.passing(scores[rows]))
+        background, leverage = np.abs(self.shares(~self.signal)[rows]), np.ones(len(scores))
+        if not (near.sum() > 0 and background @ passing > 0):
+            return leverage
+        # The fit has as much detail as the jets that pass can give it, and they may be lighter than the rest.
+        of_passing = (
+            background**2 * passing / (background @ passing * min(efficiency, 1 - efficiency + 1e-12))
+        )
+        amounts = np.array([near / near.sum(), background / background.sum(), of_passing])
+        nowhere = np.zeros(len(rows), np.int32)
+        observed, expected, squared = grid.sums(amounts, nowhere, 1)[:, None]
+        local = grid.read(smooth_ratio(observed, expected, squared, doubt=1.0), nowhere)
+        leverage[rows] = local / (amounts[1] @ local)
+        return leverage
+
+    @cached_property
+    def _places(self) -> tuple[np.ndarray, Grid]:
+        """The jets that have all the variables, and where they lie among them."""
+        assert self.flat_in is not None
+        rows = np.flatnonzero(np.isfinite(self.flat_in).all(axis=1))
+        variables, background = self.flat_in[rows], ~self.signal[rows]
+        if not background.any():
+            raise JetlensError("No background jet has a value for every variable of flat_in.")
+        return rows, Axes.fit(variables[background]).grids(variables)[0]
 
 
 def standard_errors(confidence: float) -> float:

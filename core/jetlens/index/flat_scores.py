@@ -16,6 +16,7 @@ from jetlens.view.filters import Filter, default_filters
 from jetlens.view.selection import Selection
 
 _BYTES, _BYTES_PER_JET = 64e6, 48
+_FIT = 2  # raise it when `decorrelate` changes, so that the scores kept in an index are fitted again
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,8 @@ class Flattening:
 def flattening_of(store: Store, against: tuple[str, ...], jets: Selection) -> Flattening:
     """Flat for the background in the scope of these jets. A filter on a flat score comes after the fit."""
     off = tuple(name for name in jets.samples_off if name in background_samples(store))
-    before = (each for each in jets.filters if not (jets.flat and is_score(store, each.column)))
+    of_background = (each for each in jets.filters if not each.signal_only)
+    before = (each for each in of_background if not (jets.flat and is_score(store, each.column)))
     return Flattening(against, off, tuple(before))
 
 
@@ -80,21 +82,20 @@ def background_samples(store: Store) -> frozenset[str]:
     return _cache(store).get("samples", compute)
 
 
-def flat_scores(
-    store: Store, detector: str, flattening: Flattening, rows: np.ndarray | None = None
-) -> tuple[np.ndarray, str]:
-    """The flat scores of all jets, or of some `rows` fitted alone, and why they are NaN if they all are."""
+def flat_scores(store: Store, detector: str, flattening: Flattening) -> tuple[np.ndarray, str]:
+    """The flat scores of all jets, and why they are NaN if they all are."""
 
     def compute() -> tuple[np.ndarray, str]:
-        taken = slice(None) if rows is None else rows
         fitted = background_or_unlabelled(store.labels)
         fitted &= ~np.isin(store.sample_codes, [store.samples.index(name) for name in flattening.samples_off])
         for each in flattening.filters:
             fitted &= each.mask(store)
-        scores, weights = (store.column(name)[taken] for name in (SCORE_PREFIX + detector, "weight"))
-        against = np.column_stack([store.column(name)[taken] for name in flattening.against])
+        scores, weights = store.column(SCORE_PREFIX + detector), store.column("weight")
         try:
-            return decorrelate(scores, against, fitted[taken], weights, events=events_of(store)[taken]), ""
+            flat = decorrelate(
+                scores, flat_variables(store, flattening), fitted, weights, events=events_of(store)
+            )
+            return np.asarray(flat), ""
         except JetlensError as error:
             return np.full(len(scores), np.nan), f"{detector} cannot be made {flattening.describe()}. {error}"
 
@@ -111,13 +112,12 @@ def flat_scores(
             *event_key(store.columns),
         ]
         stamp = store.stamp([*columns, *(each.column for each in flattening.filters)])
-        found, _ = store.index_folder.kept(("flat", detector, flattening), stamp, as_arrays)
+        found, _ = store.index_folder.kept(("flat", detector, flattening), (_FIT, stamp), as_arrays)
         return found["scores"], found["reason"].tobytes().decode()
 
     # The usual fit is kept with the index. Others would pile up as filters are tried.
-    is_usual = rows is None and flattening == Flattening(jet_masses(store), (), default_filters(store))
-    key = (detector, flattening, rows is None or hash(rows.tobytes()))
-    return _cache(store).get(key, from_disk if is_usual else compute)
+    is_usual = flattening == Flattening(jet_masses(store), (), default_filters(store))
+    return _cache(store).get((detector, flattening), from_disk if is_usual else compute)
 
 
 def _cache(store: Store) -> Cache:

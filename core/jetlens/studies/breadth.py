@@ -9,19 +9,29 @@ import pandas as pd
 from jetlens.errors import JetlensError
 from jetlens.evaluation.breadth import Breadth, breadth
 from jetlens.evaluation.flat import decorrelate
+from jetlens.evaluation.folds import deal_folds
 from jetlens.evaluation.roc import roc
+from jetlens.index.flat_scores import jet_masses
 from jetlens.jets.container import Jets
 from jetlens.kinds.catalogue import Kinds
+from jetlens.kinds.groups import group_samples
 from jetlens.store.store import Store
-from jetlens.studies.stored import Result
+from jetlens.stored_results import Result
+from jetlens.studies import known_truth
 
 RANDOM = "random score"
 PARTS = 16
 FLAT_AT = (0.1, 0.01, 0.001)
+HEADLINE = 0.01
 TRUNCATIONS = (64, 32, 16)
 _MASS_BINS = 10
-_MOST_JETS = 30_000
+_MOST_JETS = 5_000
 _MOST_SIGNALS = 20
+# For the known truth: the background jets, whether they are weighted, and the efficiencies that they support.
+_MADE_UP = ((3_000, False, FLAT_AT[:2]), (25_000, False, FLAT_AT), (25_000, True, FLAT_AT))
+_MADE_UP_SIGNAL = 10_000
+# These say where a jet went, and not what it is like.
+_DIRECTIONS = ("eta", "phi")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +42,10 @@ class Sample:
     signal: np.ndarray
     weights: np.ndarray
     events: np.ndarray
-    mass: np.ndarray
+    masses: np.ndarray
     names: np.ndarray
     scores: pd.DataFrame
+    observables: pd.DataFrame
 
     @classmethod
     def of(cls, atlas: Store, seed: int = 0) -> Self:
@@ -50,10 +61,17 @@ class Sample:
         # A stream of its own, or it would repeat the draws of a sample that was made with the same seed.
         scores[RANDOM] = np.random.default_rng([seed, 1]).random(len(atlas))
         names = np.array(atlas.samples)[atlas.sample_codes]
-        weights, mass = atlas.column("weight"), atlas.column("mass")
-        return cls(kinds, labels == 1, weights, atlas.events(), mass, names, pd.DataFrame(scores))[
-            np.flatnonzero(labels >= 0)
-        ]
+        masses = np.column_stack([atlas.column(name) for name in jet_masses(atlas)])
+        observables = atlas.to_pandas(
+            [
+                name
+                for name in atlas.observables
+                if name not in _DIRECTIONS and not name.startswith(("truth_", "distortion_"))
+            ]
+        )
+        weights, events = atlas.column("weight"), atlas.events()
+        every = cls(kinds, labels == 1, weights, events, masses, names, pd.DataFrame(scores), observables)
+        return every[np.flatnonzero(labels >= 0)]
 
     def __getitem__(self, rows: np.ndarray) -> Self:
         return type(self)(*(getattr(self, each.name).take(rows, axis=0) for each in fields(self)))
@@ -62,20 +80,30 @@ class Sample:
         return self.scores[detector].to_numpy()
 
     def flat(self, scores: np.ndarray) -> np.ndarray:
-        return decorrelate(scores, self.mass, ~self.signal, self.weights, events=self.events)
+        return decorrelate(scores, self.masses, ~self.signal, self.weights, events=self.events)
 
-    def breadth(self, scores: np.ndarray) -> Breadth:
-        return breadth(self.kinds, scores, self.signal, self.weights, events=self.events)
+    def breadth(self, scores: np.ndarray, efficiency: float = 0.1) -> Breadth:
+        return breadth(self.kinds, scores, self.signal, self.weights, efficiency, events=self.events)
+
+    def first_group(self) -> tuple[str, Self]:
+        """The name of the group of signals that gives the headline, and its jets with the background."""
+        name, samples = next(iter(group_samples(pd.unique(self.names[self.signal])).items()))
+        return name, self[np.flatnonzero(~self.signal | np.isin(self.names, samples))]
 
     def parts(self, rng: np.random.Generator) -> list[Self]:
         """The events, dealt at random into sixteenths."""
-        codes, distinct = pd.factorize(self.events)
-        part_of = rng.permutation(len(distinct))[codes] % PARTS
+        part_of = deal_folds(self.events, PARTS, rng)
         return [self[np.flatnonzero(part_of == part)] for part in range(PARTS)]
 
 
-def measure(atlas: Store, whole: Store | None = None, deals: int = 4, seed: int = 0) -> Result:
-    """All the study's tables as plain data. `whole` is an atlas whose jets have all their constituents."""
+def measure(
+    atlas: Store, whole: Store | None = None, deals: int = 2, repeats: int = 60, seed: int = 0
+) -> Result:
+    """All the study's tables as plain data.
+
+    `whole` is an atlas whose jets have all their constituents, on which kinds and plain cuts are tried.
+    `repeats` is the number of made-up samples of each sort.
+    """
     sample, rng = Sample.of(atlas, seed), np.random.default_rng([seed, 2])
     parts = [part for _ in range(deals) for part in sample.parts(rng)]
     detectors = {name: _detector(sample, parts, name) for name in sample.scores}
@@ -92,6 +120,8 @@ def measure(atlas: Store, whole: Store | None = None, deals: int = 4, seed: int 
         "n_parts": len(parts),
         "detectors": detectors,
         "blinded": {"detector": blinded, "costs": rejection_costs(sample, blinded)},
+        "cuts": {"atlas": shaken.name, **plain_cuts(Sample.of(shaken, seed))},
+        "known_truth": {"repeats": repeats, "rows": made_up_coverage(repeats, seed)},
         "moved": {
             "atlas": shaken.name,
             "n_jets": len(rows),
@@ -102,45 +132,69 @@ def measure(atlas: Store, whole: Store | None = None, deals: int = 4, seed: int 
 
 def _detector(sample: Sample, parts: list[Sample], name: str) -> Result:
     raw, flat = sample.raw(name), sample.flat(sample.raw(name))
-    return {
-        "raw": against_parts(sample.breadth(raw), [part.breadth(part.raw(name)) for part in parts]),
-        "flat": against_parts(
-            sample.breadth(flat), [part.breadth(part.flat(part.raw(name))) for part in parts]
-        ),
-        "flatness": [flatness(sample, flat, efficiency) for efficiency in FLAT_AT],
+    flat_parts = [(part, part.flat(part.raw(name))) for part in parts]
+    found: Result = {
+        "raw": against_parts(sample.breadth(raw), [part.breadth(part.raw(name)) for part in parts])
     }
+    for key, efficiency in (("flat", 0.1), ("tight", HEADLINE)):
+        small = [part.breadth(scores, efficiency) for part, scores in flat_parts]
+        found[key] = against_parts(sample.breadth(flat, efficiency), small)
+    return found | {"flatness": [flatness(sample, flat, efficiency) for efficiency in FLAT_AT]}
+
+
+def plain_cuts(sample: Sample) -> Result:
+    """The headline breadth of each detector, and of a cut on each observable in either direction."""
+    group, jets = sample.first_group()
+
+    def headline(scores: np.ndarray) -> Result:
+        found = jets.breadth(jets.flat(scores), HEADLINE)
+        return {"value": found.value, "error": found.error}
+
+    observables = {}
+    for name in jets.observables.select_dtypes("number"):
+        values = jets.observables[name].to_numpy(float)
+        observables[name] = {"high": headline(values), "low": headline(-values)}
+    detectors = {name: headline(jets.raw(name)) for name in jets.scores}
+    return {"group": group, "observables": observables, "detectors": detectors}
+
+
+def made_up_coverage(repeats: int, seed: int) -> list[Result]:
+    rng, rows = np.random.default_rng([seed, 3]), []
+    for n_background, weighted, efficiencies in _MADE_UP:
+        found = known_truth.coverage(rng, repeats, n_background, _MADE_UP_SIGNAL, weighted, efficiencies)
+        rows += [{"background_jets": n_background, "weighted": weighted, **row} for row in found]
+    return rows
 
 
 def against_parts(whole: Breadth, parts: list[Breadth]) -> Result:
     """The whole sample's breadth, the mean over its parts, and how often their intervals hold the whole's."""
-    values, (low, high) = np.array([part.value for part in parts]), np.array([p.interval for p in parts]).T
+    values, errors, low, high = np.array([(part.value, part.error, *part.interval) for part in parts]).T
+    quoted = ~np.isnan(values)
     # The whole holds each part, which brings the two closer than independent samples would be.
     target = values + (whole.value - values) / np.sqrt(1 - 1 / PARTS)
+    covered = (low <= target) & (target <= high)
+    small = pd.DataFrame({"small_mean": values, "small_error": errors, "coverage": covered})[quoted]
     return {
         "value": whole.value,
         "error": whole.error,
         "n_kinds": whole.n_kinds,
-        "small_mean": values.mean(),
-        "small_spread": values.std(ddof=1),
-        "small_error": np.mean([part.error for part in parts]),
-        "small_kinds": np.mean([part.n_kinds for part in parts]),
-        "coverage": np.mean((low <= target) & (target <= high)),
+        "small_spread": small["small_mean"].std(),
+        **small.mean().to_dict(),
     }
 
 
 def flatness(sample: Sample, scores: np.ndarray, efficiency: float) -> Result:
-    """The background efficiency of one cut in tenths of the mass distribution, and its χ² for each."""
-    curve = roc(scores, sample.signal, sample.weights)
-    background = ~sample.signal & np.isfinite(sample.mass)
-    passes = scores[background] >= curve.threshold(background_efficiency=efficiency)
-    weights, bins = (
-        sample.weights[background],
-        pd.qcut(sample.mass[background], _MASS_BINS, False, duplicates="drop"),
-    )
-    totals = np.bincount(bins, weights)
-    kept = np.bincount(bins, weights * passes) / totals
-    variance = efficiency * (1 - efficiency) * np.bincount(bins, weights**2) / totals**2
-    return {"efficiency": efficiency, "by_mass": kept, "chi2": np.mean((kept - efficiency) ** 2 / variance)}
+    """The χ² of one cut's background efficiency in tenths of a mass, for the mass in which it is worst."""
+    cut = roc(scores, sample.signal, sample.weights).working_point(background_efficiency=efficiency)
+    background = ~sample.signal & np.isfinite(sample.masses).all(axis=1)
+    passes, weights, chi2 = cut.passing(scores[background]), sample.weights[background], []
+    for mass in sample.masses[background].T:
+        bins = pd.qcut(mass, _MASS_BINS, False, duplicates="drop")
+        totals = np.bincount(bins, weights)
+        kept = np.bincount(bins, weights * passes) / totals
+        variance = efficiency * (1 - efficiency) * np.bincount(bins, weights**2) / totals**2
+        chi2.append(np.mean((kept - efficiency) ** 2 / variance))
+    return {"efficiency": efficiency, "chi2": max(chi2)}
 
 
 def rejection_costs(sample: Sample, detector: str) -> dict[str, Result]:
@@ -150,7 +204,9 @@ def rejection_costs(sample: Sample, detector: str) -> dict[str, Result]:
     for name in pd.unique(sample.names[sample.signal])[:_MOST_SIGNALS]:
         chosen = sample.signal & (sample.names == name)
         costs[str(name)] = {
-            "efficiency": np.average(scores[chosen] >= whole.threshold, weights=sample.weights[chosen]),
+            "efficiency": np.average(
+                whole.working_point.passing(scores[chosen]), weights=sample.weights[chosen]
+            ),
             "cost": whole.value - sample.breadth(np.where(chosen, np.nan, scores)).value,
         }
     return costs

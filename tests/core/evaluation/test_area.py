@@ -6,6 +6,7 @@ from scipy.stats import binom
 from jetlens import JetlensError, Poincare, area_roc
 from jetlens.evaluation.area import random_coverage
 from jetlens.evaluation.grids import BoxGrid, DiskGrid
+from jetlens.evaluation.working_point import WorkingPoint
 
 
 def jets(n, dim, seed=0):
@@ -112,3 +113,24 @@ def test_too_few_jets_give_a_reason_and_no_number():
 def test_bad_settings_are_refused(options):
     with pytest.raises(JetlensError):
         area_roc(*jets(40, 2), **options)
+
+
+def test_a_constant_score_gives_the_baseline():
+    rng = np.random.default_rng(0)
+    signal = np.arange(4000) < 1000
+    curve = area_roc(
+        rng.normal(size=(4000, 2)) * np.where(signal, 0.3, 1)[:, None], np.ones(4000), signal, 16
+    )
+    assert curve.auc == pytest.approx(curve.baseline.auc)
+    assert abs(curve.auc - 0.5) > 0.03
+
+
+def test_tied_jets_cover_what_breaking_the_ties_at_random_does_on_average():
+    rng = np.random.default_rng(1)
+    points, signal = rng.normal(size=(3000, 2)), np.arange(3000) < 1000
+    scores = rng.normal(signal * points[:, 0]).round()
+    broken = [area_roc(points, scores + rng.random(3000), signal, 12) for _ in range(150)]
+    curve = area_roc(points, scores, signal, 12)
+    expected = np.mean([each.at(1.7) for each in broken], axis=0)
+    np.testing.assert_allclose(curve.at(WorkingPoint(1, 0.3)), expected, atol=0.01)
+    assert curve.auc == pytest.approx(np.mean([each.auc for each in broken]), abs=0.01)

@@ -16,12 +16,17 @@ def sample(rng, n_background=2000, sizes=(400, 100, 30, 10, 5), shifts=(2.5, 0.5
 
 
 def by_hand(kinds, scores, signal, weights, efficiency=0.1):
-    threshold = jl.roc(scores, signal, weights).threshold(background_efficiency=efficiency)
+    for threshold in np.unique(scores[~signal & ~np.isnan(scores)])[::-1]:
+        above, tied = (weights[~signal & each].sum() for each in (scores > threshold, scores == threshold))
+        share = (efficiency * weights[~signal].sum() - above) / tied
+        if share <= 1:
+            break
+    passing = (scores > threshold) + min(share, 1) * (scores == threshold)
     groups = [signal & (kinds == kind) for kind in np.unique(kinds[signal])]
-    return np.array([np.average(scores[each] >= threshold, weights=weights[each]) for each in groups])
+    return np.array([np.average(passing[each], weights=weights[each]) for each in groups])
 
 
-@pytest.mark.parametrize("efficiency", [0, 0.01, 0.1, 0.5, 1])
+@pytest.mark.parametrize("efficiency", [0.03, 0.1, 0.5, 1])
 @pytest.mark.parametrize("digits", [0, 8])
 def test_it_is_the_mean_weighted_efficiency_over_kinds(efficiency, digits):
     rng = np.random.default_rng(0)
@@ -32,7 +37,7 @@ def test_it_is_the_mean_weighted_efficiency_over_kinds(efficiency, digits):
     expected = by_hand(kinds, scores, signal, weights, efficiency)
     np.testing.assert_allclose(found.table["efficiency"], expected, atol=1e-12)
     assert found.value == pytest.approx(expected.mean())
-    assert found.curve.at(found.threshold) == pytest.approx((found.background_efficiency, found.value))
+    assert found.curve.at(found.working_point) == pytest.approx((found.background_efficiency, found.value))
     assert (found.n_kinds, found.n_unscored) == (5, np.isnan(scores).sum())
     assert found.table["jets"].tolist() == [400, 100, 30, 10, 5]
     assert found.interval[0] <= found.value <= found.interval[1]
@@ -46,10 +51,38 @@ def test_a_kinds_cross_section_does_not_matter():
     assert (scaled.value, *scaled.interval) == pytest.approx((plain.value, *plain.interval))
 
 
-def test_tied_scores_pass_together_and_the_result_says_what_it_kept():
+@pytest.mark.parametrize("constant", [0, np.inf, -np.inf])
+def test_a_constant_score_gets_what_a_random_one_does(constant):
     kinds, scores, signal, _ = sample(np.random.default_rng(2))
-    found = jl.breadth(kinds, np.zeros_like(scores), signal)
-    assert (found.value, found.background_efficiency) == pytest.approx((1, 1))
+    found = jl.breadth(kinds, np.full_like(scores, constant), signal, background_efficiency=0.04)
+    assert (found.value, found.background_efficiency, found.gain) == pytest.approx((0.04, 0.04, 0.2))
+    assert found.n_gaining == 0
+
+
+def test_the_gain_in_significance_and_the_kinds_that_double_it():
+    kinds = [None] * 1000 + ["a"] * 10 + ["b"] * 10 + ["c"] * 10
+    scores = [*range(1000), *[999] * 3, *[0] * 7, *[999] * 1, *[0] * 9, *[999] * 8, 0, 0]
+    found = jl.breadth(kinds, scores, np.arange(1030) >= 1000, background_efficiency=0.01)
+    assert (found.gain, found.n_gaining) == (pytest.approx(4), 2)
+
+
+@pytest.mark.parametrize("digits", [0, 8])
+@pytest.mark.parametrize("spread", [0, 1])
+def test_too_tight_a_cut_gives_no_number_and_names_one_that_does(spread, digits):
+    rng = np.random.default_rng(7)
+    kinds, scores, signal, _ = sample(rng)
+    jets = kinds, scores.round(digits), signal, rng.lognormal(0, spread, len(kinds))
+    found = jl.breadth(*jets, 0.002)
+    assert np.isnan([found.value, found.gain, *found.interval, *found.table["efficiency"]]).all()
+    named = float(found.reason.split()[-1].rstrip("%.")) / 100
+    assert named == 0.005 if spread == 0 else named > 0.007
+    assert jl.breadth(*jets, named).value > 0
+    assert "Too few background jets" in jl.breadth(*jets, 0.85 * named).reason
+
+
+def test_a_small_sample_supports_a_loose_cut():
+    kinds, scores, signal, _ = sample(np.random.default_rng(8), 60, (30, 30), (1, 2))
+    assert jl.breadth(kinds, scores, signal, background_efficiency=0.3).value > 0.5
 
 
 def test_kinds_may_be_any_labels_in_any_container():
@@ -90,10 +123,10 @@ def test_an_undefined_breadth_is_nan_with_its_reason(signal, cause):
 
 
 def test_negative_weights_subtract_and_cannot_take_a_kind_out_of_range():
-    kinds = [0] * 10 + ["ok"] * 3 + ["wild"] * 2 + ["cancels"] * 2
-    scores = [*range(10), 9, 9, 0, 9, 0, 9, 0]
-    weights = [1] * 10 + [2, -1, 3] + [1, -0.99] + [1, -1]
-    found = jl.breadth([str(kind) for kind in kinds], scores, [False] * 10 + [True] * 7, weights)
+    kinds = [0] * 100 + ["ok"] * 3 + ["wild"] * 2 + ["cancels"] * 2
+    scores = [*range(100), 99, 99, 0, 99, 0, 99, 0]
+    weights = [1] * 100 + [2, -1, 3] + [1, -0.99] + [1, -1]
+    found = jl.breadth([str(kind) for kind in kinds], scores, [False] * 100 + [True] * 7, weights)
     assert found.table["efficiency"].dropna().to_dict() == pytest.approx({"ok": 0.25, "wild": 1})
     assert (found.value, found.n_kinds) == (pytest.approx(0.625), 2)
     assert found.curve.at(found.threshold)[1] == pytest.approx(0.625)

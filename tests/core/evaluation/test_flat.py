@@ -5,6 +5,9 @@ from scipy.special import expit, ndtr
 from scipy.stats import spearmanr
 
 import jetlens as jl
+from jetlens.evaluation.flat import FlatFit
+from jetlens.evaluation.folds import deal_folds
+from jetlens.studies.known_truth import MadeUp, coverage
 
 N = 40_000
 EVERY = np.ones(N, bool)
@@ -126,6 +129,111 @@ def test_a_variable_with_few_values_or_one(jets):
     assert spearmanr(jl.decorrelate(jets["noise"], np.ones(N), EVERY), jets["noise"])[0] > 0.999
 
 
+@pytest.fixture(scope="module")
+def groomed():
+    """The groomed mass is at most the plain one, and often equal to it. The signal is the more so."""
+    return MadeUp.draw(np.random.default_rng(0), 20_000, 9000, weighted=False)
+
+
+def test_a_hard_edge_is_mended(groomed):
+    mass, softdrop = groomed.masses[~groomed.signal].T
+    flat = jl.decorrelate(softdrop, mass, np.ones(len(mass), bool))
+    assert max(worst_pull(flat, pd.qcut(mass, 40, labels=False), cut) for cut in (0.5, 0.1, 0.01)) < 4
+    assert spearmanr(flat, softdrop / mass)[0] > 0.7
+
+
+def test_a_jump_is_mended_where_it_is_and_nowhere_else(jets):
+    inside = jets["mass"].between(80, 100).to_numpy()
+    fit = FlatFit(2.0 * inside + jets["noise"], jets["mass"], EVERY)
+    assert max(worst_pull(fit.scores, pd.qcut(jets["mass"], 200, labels=False), e) for e in (0.5, 0.1)) < 4.5
+    far = ~jets["mass"].between(65, 125).to_numpy()
+    assert 0 < fit.blurred < 0.2
+    assert spearmanr(fit.scores[far], jets["noise"][far])[0] > 0.97
+
+
+def test_a_score_that_cannot_be_made_flat_is_refused(jets):
+    stripes = np.floor(jets["mass"].rank(pct=True) * 70) % 2
+    with pytest.raises(jl.JetlensError, match="too sharply to be made flat"):
+        jl.decorrelate(1.5 * stripes + jets["noise"], jets["mass"], EVERY)
+
+
+@pytest.mark.parametrize(
+    "cut",
+    [lambda m, g: g, lambda m, g: g / m, lambda m, g: m - g, lambda m, g: -np.abs(g - 170)],
+    ids=["groomed mass", "ratio", "difference", "window"],
+)
+def test_a_cut_on_the_masses_is_as_narrow_as_a_random_score(groomed, cut):
+    flat = jl.decorrelate(cut(*groomed.masses.T), groomed.masses, ~groomed.signal)
+    for efficiency in (0.1, 0.01):
+        found = jl.breadth(groomed.kinds, flat, groomed.signal, background_efficiency=efficiency)
+        assert found.value == pytest.approx(efficiency, abs=3 * found.error)
+
+
+def test_a_weighted_background_is_flat_in_the_far_tail():
+    rng = np.random.default_rng(1)
+    drawn, fresh = MadeUp.draw(rng, 25_000, 0, weighted=True), MadeUp.draw(rng, 200_000, 0, weighted=False)
+    flat = FlatFit(drawn.scores, drawn.masses, ~drawn.signal, drawn.weights).apply(fresh.scores, fresh.masses)
+    for variable in fresh.masses.T:
+        quarters = pd.qcut(variable, 4, labels=False)
+        for efficiency, tolerance in ((0.1, 0.15), (0.01, 0.25), (0.001, 0.6)):
+            kept = np.bincount(quarters, flat >= 1 - efficiency) / np.bincount(quarters)
+            np.testing.assert_allclose(kept, efficiency, rtol=tolerance)
+
+
+@pytest.mark.parametrize("heavy", [400, 700, 3000])
+def test_signal_gains_nothing_by_being_heavier_than_the_background(heavy):
+    rng, kept = np.random.default_rng(2), []
+    signal = np.arange(5000) >= 3000
+    for _ in range(4):
+        mass = np.where(signal, heavy * rng.lognormal(0, 0.1, 5000), rng.lognormal(4.5, 0.55, 5000))
+        flat = jl.decorrelate(mass + 40 * rng.normal(size=5000), mass, ~signal)[signal]
+        kept.append([np.mean(flat >= 0.9), np.mean(flat >= 0.99)])
+    assert (np.mean(kept, axis=0) < [0.16, 0.025]).all()
+
+
+def test_copies_of_jets_are_not_taken_for_unevenness(jets):
+    copied = pd.concat([jets[:3000]] * 6)
+    fit = FlatFit(copied["noise"].to_numpy(), copied["mass"].to_numpy(), np.ones(18_000, bool))
+    assert fit.blurred == 0
+    assert spearmanr(fit.scores, copied["noise"])[0] > 0.97
+
+
+def test_a_fit_can_be_applied_to_other_jets(jets):
+    scores, mass = jets["noise"][:3000].round(1), jets["mass"][:3000]
+    fit, rows = FlatFit(scores, mass, jets["coin"][:3000] < 0.7), np.arange(0, 3000, 7)
+    np.testing.assert_array_equal(fit.apply(scores[rows], mass[rows], rows), fit.scores[rows])
+    others = fit.apply(jets["noise"][3000:].round(1), jets["mass"][3000:])
+    assert np.mean(others >= 0.9) == pytest.approx(0.1, abs=0.02)
+
+
+def test_the_error_of_a_flat_breadth_includes_the_fit_unasked(groomed):
+    flat, rows = (
+        jl.decorrelate(groomed.scores, groomed.masses, ~groomed.signal),
+        np.arange(1, len(groomed.kinds)),
+    )
+    labels, plain = (groomed.kinds[rows], groomed.signal[rows]), np.array(flat)[rows]
+    unasked, bare = (jl.breadth(labels[0], scores, labels[1]) for scores in (flat[rows], plain))
+    asked = jl.breadth(labels[0], plain, labels[1], flat_in=groomed.masses[rows])
+    assert unasked.error == asked.error > 1.1 * bare.error
+    assert type(flat >= 0.9) is np.ndarray
+    assert isinstance(flat.mean(), float)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_intervals_of_flat_breadths_hold_a_known_truth(weighted):
+    rows = coverage(np.random.default_rng(3), 60, 20_000, 12_000, weighted)
+    assert np.mean([row["covered_68"] for row in rows]) == pytest.approx(0.68, abs=0.12)
+    assert min(row["covered_95"] for row in rows) > 0.8
+
+
+def test_folds_keep_events_together_and_are_even():
+    events = np.random.default_rng(0).integers(1000, size=5000)
+    fold = pd.Series(deal_folds(events, 4, 0)).groupby(events)
+    assert (fold.nunique() == 1).all()
+    assert np.ptp(np.bincount(fold.first())) <= 1
+
+
 def test_a_pandas_index_is_followed(jets):
     few = jets[:500].assign(background=True)
     expected = jl.decorrelate(few["noise"], few["mass"], few["background"])
@@ -143,6 +251,7 @@ def test_a_pandas_index_is_followed(jets):
         ({"events": np.zeros(500)}, "there are 1"),
         ({"weights": -np.ones(500)}, "more than zero"),
         ({"folds": 1}, "at least 2"),
+        ({"folds": 10**9}, "at most"),
     ],
 )
 def test_bad_input_is_refused(changes, message):

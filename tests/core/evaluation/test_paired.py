@@ -19,7 +19,7 @@ def test_the_values_are_those_of_the_other_functions():
     table = jl.compare(first, second, signal, weights, kinds=kinds, background_efficiency=0.2)
     for name, scores in (("first", first), ("second", second)):
         curve = jl.roc(scores, signal, weights)
-        fpr, tpr = curve.at(curve.threshold(background_efficiency=0.2))
+        fpr, tpr = curve.at(curve.working_point(background_efficiency=0.2))
         wide = jl.breadth(kinds, scores, signal, weights, 0.2).value
         auc = roc_auc_score(signal, scores, sample_weight=weights)
         assert table[name].tolist() == pytest.approx([auc, tpr, tpr / fpr**0.5, curve.max_sic(), wide])
@@ -91,21 +91,38 @@ def test_the_band_of_tied_scores_is_as_wide_as_a_bootstrap(levels):
     np.testing.assert_allclose((band["high"] - band["low"]) / 2, np.std(heights, axis=0), rtol=0.2)
 
 
-def test_the_errors_at_a_cut_that_ties_hold_in_place_are_those_of_a_bootstrap():
+def test_the_errors_at_a_cut_among_ties_are_those_of_a_bootstrap():
     rng = np.random.default_rng(8)
     (scores, _), signal = tied_scores(rng, 2)
-    scores = scores * (signal | (rng.random(len(scores)) < 0.2))  # few background jets pass
-    table = jl.compare(scores, np.ones(len(scores)), signal, background_efficiency=0.01)
+    table = jl.compare(scores, np.ones(len(scores)), signal)
     rows = rng.integers(len(scores), size=(1000, len(scores)))
     tpr, fpr = (np.average(scores[rows], axis=1, weights=among[rows]) for among in (signal, ~signal))
-    errors = table.loc[["signal_efficiency", "sic"], "error"]
-    np.testing.assert_allclose(errors, [tpr.std(), (tpr / fpr**0.5).std()], rtol=0.1)
+    error = (tpr * 0.1 / fpr).std()
+    np.testing.assert_allclose(
+        table.loc[["signal_efficiency", "sic"], "error"], [error, error / 0.1**0.5], 0.1
+    )
+
+
+def test_a_constant_score_wins_nothing():
+    (scores, _), signal = two_detectors(np.random.default_rng(9))
+    table = jl.compare(np.zeros(3000), scores, signal, kinds=np.arange(3000) % 2)
+    assert table["first"].tolist() == pytest.approx([0.5, 0.1, 0.1**0.5, 1, 0.1])
+    assert (table["high"] < 0).all()
+
+
+def test_nothing_is_quoted_where_too_few_jets_pass():
+    both, signal = two_detectors(np.random.default_rng(9))
+    table = jl.compare(*both, signal, kinds=np.arange(3000) % 2, background_efficiency=0.001)
+    band = jl.roc_band(both[0], signal, fpr=[0.001, 0.1])
+    assert table.dropna(how="all").index.tolist() == ["auc", "max_sic"]
+    assert band["tpr"].isna().tolist() == [True, False]
+    assert all(each.attrs["reason"].endswith("keeps 0.5%.") for each in (table, band))
 
 
 def test_the_default_band_lies_along_the_curve():
     (scores, _), signal = two_detectors(np.random.default_rng(6))
     band, curve = jl.roc_band(scores, signal), jl.roc(scores, signal)
-    assert set(zip(band["fpr"], band["tpr"], strict=True)) <= set(zip(curve.fpr, curve.tpr, strict=True))
+    np.testing.assert_allclose(band["tpr"], np.interp(band["fpr"] - 1e-12, curve.fpr, curve.tpr), atol=1e-6)
     assert band["fpr"].iloc[[0, -1]].tolist() == pytest.approx([10 / 2000, 1])
     assert ((band["low"] <= band["tpr"]) & (band["tpr"] <= band["high"])).all()
 

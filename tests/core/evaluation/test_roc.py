@@ -88,3 +88,17 @@ def test_no_jets_give_a_reason():
 def test_bad_arrays_are_refused(arguments):
     with pytest.raises(JetlensError):
         roc(*arguments)
+
+
+def test_background_jets_are_counted_by_effective_weight(jets):
+    scores, signal, weights = jets
+    curve = roc(scores, signal, weights)
+    passing = [weights[~signal & (scores >= cut)] for cut in curve.thresholds[30::50]]
+    np.testing.assert_allclose(curve.background_jets[30::50], [w.sum() ** 2 / (w @ w) for w in passing], 1e-5)
+
+
+def test_one_heavy_jet_takes_the_support_from_the_cuts_around_it():
+    weights = np.where(np.arange(2000) == 1980, 40, 1)
+    curve = roc([*range(2000), 0], [False] * 2000 + [True], [*weights, 1])
+    # Beside it, n jets of weight 1 count as (n + 40)² / (n + 1600), which is 10 for n = 90.
+    assert curve.tightest_efficiency == pytest.approx(130 / 2039)

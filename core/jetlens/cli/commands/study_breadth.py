@@ -1,5 +1,6 @@
 """`jetlens study breadth` and `jetlens study left-out`."""
 
+import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,20 +17,25 @@ def breadth(
     atlas: AtlasName = "jets",
     whole: Annotated[
         str | None,
-        typer.Option(help="An atlas with all its constituents, on which to test the kinds. Default: ATLAS."),
+        typer.Option(
+            help="An atlas of whole jets, on which to try the kinds and plain cuts. Default: ATLAS."
+        ),
     ] = None,
-    deals: Annotated[int, typer.Option(min=1, help="How often to deal the events into sixteenths.")] = 4,
-    seed: Annotated[int, typer.Option(min=0, help="For the random score and the deals.")] = 0,
+    deals: Annotated[
+        int, typer.Option(min=1, max=100, help="How often to deal the events into sixteenths.")
+    ] = 2,
+    repeats: Annotated[int, typer.Option(min=5, max=10_000, help="Made-up samples of each sort.")] = 60,
+    seed: Annotated[int, typer.Option(min=0, help="For everything that is drawn at random.")] = 0,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="A folder for breadth.json.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Every detector's breadth, raw and flat in mass, and the checks that the number can be trusted."""
+    """Every detector's breadth, raw and flat, and the checks that the number can be trusted."""
     from jetlens.store.store import Store
     from jetlens.studies import breadth, stored
 
     if output:
         refuse_existing(output / "breadth.json", overwrite)
-    results = breadth.measure(Store.open(atlas), Store.open(whole) if whole else None, deals, seed)
+    results = breadth.measure(Store.open(atlas), Store.open(whole) if whole else None, deals, repeats, seed)
     console.print("\n\n".join(tables(results)))
     if output:
         stored.write(output / "breadth.json", results)
@@ -70,12 +76,11 @@ def left_out(
 def tables(results: dict[str, Any]) -> list[str]:
     """The study's tables in Markdown."""
     ranked = sorted(results["detectors"].items(), key=lambda item: -item[1]["flat"]["value"])
-    scores, blinded = ("raw", "flat"), results["blinded"]
+    blinded = results["blinded"]
     return [
-        _markdown(
-            ["Detector", "Breadth", "Mean at 1/16", "Covered", "Flat in mass", "Mean at 1/16", "Covered"],
-            ([name, *(cell for score in scores for cell in _cells(found[score]))] for name, found in ranked),
-        ),
+        _known_truth(results["known_truth"]),
+        _parts(ranked, results["n_parts"]),
+        *_plain_cuts(results["cuts"]),
         _markdown(
             [f"Signal that {blinded['detector']} is made to reject", *blinded["costs"]],
             [
@@ -87,7 +92,7 @@ def tables(results: dict[str, Any]) -> list[str]:
             ],
         ),
         _markdown(
-            ["Background efficiency of the flat scores", "χ² for each tenth of the mass distribution"],
+            ["Background efficiency of the flat scores", "χ² for each tenth of a mass"],
             (
                 [f"{100 * cuts[0]['efficiency']:g}%", _range([cut["chi2"] for cut in cuts])]
                 for cuts in zip(*(found["flatness"] for _, found in ranked), strict=True)
@@ -100,12 +105,66 @@ def tables(results: dict[str, Any]) -> list[str]:
     ]
 
 
-def _cells(found: dict[str, float]) -> list[str]:
-    return [
-        f"{found['value']:.3f} ± {found['error']:.3f}",
-        f"{found['small_mean']:.3f}",
-        f"{found['coverage']:.0%}",
+def _known_truth(found: dict[str, Any]) -> str:
+    header = ["Background jets", "Efficiency", "Truth", f"Mean of {found['repeats']}", "Scatter", "Error"]
+    rows = [
+        [
+            f"{row['background_jets']:,}{', weighted' * row['weighted']}",
+            f"{100 * row['efficiency']:g}%",
+            *(f"{row[key]:.3f}" for key in ("truth", "mean", "scatter", "error")),
+            *(f"{row[key]:.0%}" for key in ("covered_68", "covered_95")),
+        ]
+        for row in found["rows"]
     ]
+    return _markdown([*header, "68% intervals cover", "95% intervals cover"], rows)
+
+
+def _parts(ranked: list[tuple[str, dict[str, Any]]], n_parts: int) -> str:
+    titles = {"raw": "Raw, 10%", "flat": "Flat, 10%", "tight": "Flat, 1%"}
+    header, last = ["Detector"], [f"All, {n_parts} parts each"]
+    for key, title in titles.items():
+        header += [title, "Mean at 1/16", "Covered"]
+        last += [
+            "",
+            "",
+            _shown(sum(_number(found[key]["coverage"]) for _, found in ranked) / len(ranked), ".0%"),
+        ]
+    rows = [[name, *(cell for key in titles for cell in _cells(found[key]))] for name, found in ranked]
+    return _markdown(header, [*rows, last])
+
+
+def _plain_cuts(found: dict[str, Any]) -> list[str]:
+    title = f"Flat breadth at 1% on {found['atlas']}, {found['group']} signals"
+    observables = sorted(
+        found["observables"].items(),
+        key=lambda item: -max(_number(each["value"]) for each in item[1].values()),
+    )
+    detectors = sorted(found["detectors"].items(), key=lambda item: -_number(item[1]["value"]))
+    return [
+        _markdown(
+            [title, "High values pass", "Low values pass"],
+            ([name, _with_error(cuts["high"]), _with_error(cuts["low"])] for name, cuts in observables),
+        ),
+        _markdown(["Detector", title], ([name, _with_error(each)] for name, each in detectors)),
+    ]
+
+
+def _cells(found: dict[str, float]) -> list[str]:
+    return [_with_error(found), _shown(found["small_mean"], ".3f"), _shown(found["coverage"], ".0%")]
+
+
+def _with_error(found: dict[str, float]) -> str:
+    return _shown(found["value"], ".3f", f" ± {_number(found['error']):.3f}")
+
+
+def _shown(value: float | None, form: str, after: str = "") -> str:
+    """A dash where too few jets pass to quote a number."""
+    return "-" if math.isnan(_number(value)) else f"{value:{form}}{after}"
+
+
+def _number(value: float | None) -> float:
+    """JSON keeps a NaN as null."""
+    return math.nan if value is None else value
 
 
 def _range(values: Sequence[float]) -> str:
