@@ -28,9 +28,17 @@ from brute_force import blob
 from synthetic import large_synthetic_atlas
 
 from jetlens import Atlas
-from jetlens import queries as q
 from jetlens.index import lattice
+from jetlens.index.map_index import map_index
+from jetlens.index.members import counts
+from jetlens.measures.area.coverage import coverage
+from jetlens.measures.histograms import histogram
+from jetlens.measures.maps.images import column_mean, density
+from jetlens.measures.precomputation import precompute
+from jetlens.measures.rates import rates_at
 from jetlens.store.index_folder import remove_index
+from jetlens.view.selection import Brush, Selection
+from jetlens.view.settings import Cut, Viewport
 
 REPEATS = 15
 HISTOGRAMS = ("mass", "tau21", "tau32", "tau43")
@@ -81,48 +89,49 @@ def seconds(work):
 
 
 def interactions(atlas, rng):
-    plane = q.map_index(atlas)
+    plane = map_index(atlas.store)
 
     def on_lasso(detectors, passing=None):
-        selection = q.Selection(shapes=(lasso(rng),))
-        q.counts(plane, selection)
+        selection = Selection(shapes=(lasso(rng),))
+        counts(plane, selection)
         for column in HISTOGRAMS:
-            q.histogram(plane, column, selection, passing)
+            histogram(plane, column, selection, passing)
         for detector in detectors:
-            q.working_point(plane, detector, q.Cut(), selection)
+            rates_at(plane, detector, Cut(), selection)
 
     def on_threshold(detectors, histograms=()):
-        cut = q.Cut("background_efficiency", float(np.exp(rng.uniform(np.log(1e-3), np.log(0.5)))))
+        cut = Cut("background_efficiency", float(np.exp(rng.uniform(np.log(1e-3), np.log(0.5)))))
         for detector in detectors:
-            q.working_point(plane, detector, cut)
-        q.coverage(plane, detectors[0], cut).outline()
+            rates_at(plane, detector, cut)
+        coverage(plane, detectors[0], cut).outline()
         for column in histograms:
-            q.histogram(plane, column, passing=(detectors[0], cut))
+            histogram(plane, column, passing=(detectors[0], cut))
 
     def on_brush():
-        selection = q.Selection(brushes=(q.Brush("mass", low := rng.uniform(0, 250), low + 60),))
+        low = rng.uniform(0, 250)
+        selection = Selection(brushes=(Brush("mass", low, low + 60),))
         for column in HISTOGRAMS:
-            q.histogram(plane, column, selection)
+            histogram(plane, column, selection)
 
     def view():
         half = rng.uniform(0.02, 0.5)
-        return lattice.snapped(plane, q.Viewport(-half, half, -half, half, 600, 600))
+        return lattice.snapped(plane, Viewport(-half, half, -half, half, 600, 600))
 
     return {
         "lasso, 2 detectors": lambda: on_lasso(atlas.detectors[:2]),
         "threshold, 2 detectors": lambda: on_threshold(atlas.detectors[:2]),
         "threshold, 2 detectors, passing histograms": lambda: on_threshold(atlas.detectors[:2], HISTOGRAMS),
         "brush": on_brush,
-        "zoom, density": lambda: q.density(plane, view()),
-        "zoom, mean score": lambda: q.column_mean(plane, view(), "score_mlp"),
+        "zoom, density": lambda: density(plane, view()),
+        "zoom, mean score": lambda: column_mean(plane, view(), "score_mlp"),
     }
 
 
 def build_index(path):
     remove_index(path)
     atlas = Atlas.open(path)
-    results = {"building the index": time_and_peak(lambda: q.precompute(atlas))}
-    size = sum(file.stat().st_size for file in atlas.index_folder.files())
+    results = {"building the index": time_and_peak(lambda: precompute(atlas.store))}
+    size = sum(file.stat().st_size for file in atlas.store.index_folder.files())
     return results | {"index of both maps, MB": f"{size / 1e6:,.0f}"}
 
 
@@ -138,17 +147,18 @@ def measure(path):
 def against_duckdb(path, repeats=3):
     """A lasso's four histograms. DuckDB reads the same Parquet file, and tests the polygon in SQL."""
     atlas, rng, ours, theirs = Atlas.open(path), np.random.default_rng(1), [], []
-    index, table = q.map_index(atlas), duckdb.connect()
+    index, table = map_index(atlas.store), duckdb.connect()
     table.execute("SET enable_progress_bar = false")
     table.read_parquet(str(path / "jets.parquet")).create_view("jets")
-    edges = {column: q.histogram(index, column).edges.astype(np.float32).tolist() for column in HISTOGRAMS}
+    edges = {column: histogram(index, column).edges.astype(np.float32).tolist() for column in HISTOGRAMS}
     for _ in range(repeats + 1):
-        selection, found = q.Selection(shapes=(shape := lasso(rng),)), {}
-        ours.append(seconds(lambda s=selection: [q.histogram(index, column, s) for column in HISTOGRAMS]))
+        shape = lasso(rng)
+        selection, found = Selection(shapes=(shape,)), {}
+        ours.append(seconds(lambda s=selection: [histogram(index, column, s) for column in HISTOGRAMS]))
         query = histograms_in_sql(shape.vertices, edges)
         theirs.append(seconds(lambda sql=query, into=found: into.update(row=table.sql(sql).fetchall()[0])))
         for column, bins in zip(HISTOGRAMS, found["row"], strict=True):
-            jets = q.histogram(index, column, selection).region.jets
+            jets = histogram(index, column, selection).region.jets
             # Its bins are found by division, so a jet within rounding of an edge may fall on the other side.
             assert np.allclose([bins.get(place, 0) for place in range(len(jets))], jets, rtol=1e-3, atol=2)
     ours, theirs = 1000 * np.median(ours[1:]), 1000 * np.median(theirs[1:])
@@ -211,7 +221,8 @@ def main():
         for n in options.sizes:
             path, results = large_synthetic_atlas(options.folder, n, options.weighted), {}
             for step in steps:
-                results |= (found := fresh.submit(step, path).result())
+                found = fresh.submit(step, path).result()
+                results |= found
                 print(f"{n:,} jets: {found}", file=sys.stderr, flush=True)
             columns[f"{n:,} jets"] = results
             if n == PEER_SIZE:
