@@ -16,7 +16,15 @@ from jetlens_dashboard.ui.reload import reload_offer
 
 
 class Explorer:
-    """The dashboard inside a notebook. Its attributes always describe what is selected in it."""
+    """The dashboard inside a notebook, as `explore` returns it.
+
+    Its attributes always describe what is selected in it.
+
+    >>> from jetlens_dashboard import explore
+    >>> explorer = explore("toy")
+    >>> explorer.view.embedding, explorer.regions
+    ('euclidean', {})
+    """
 
     def __init__(self, atlas: Atlas, height: int) -> None:
         # It opens the atlas for itself, so that a score added in another cell changes nothing under it.
@@ -55,10 +63,17 @@ class Explorer:
 
 
 def explore(atlas: Atlas | str | PathLike[str] = DEMO, height: int = 800) -> Explorer:
-    """Show the dashboard in a notebook, for an `Atlas`, a folder or the name of a shipped atlas.
+    """Show the dashboard in a notebook. Make the result the last value of a cell, and draw a lasso in it.
 
-    Make the result the last value of a cell, and draw a lasso in it. Its `selection` then holds those jets as
-    a DataFrame. `height` is in pixels.
+    atlas   An `Atlas`, a folder or the name of a shipped atlas. By default it is the demo.
+    height  The explorer's height in pixels.
+
+    Returns an `Explorer`, whose `selection` holds the selected jets as a DataFrame.
+
+    >>> from jetlens_dashboard import explore
+    >>> explorer = explore("toy")
+    >>> len(explorer.selection)  # with no lasso yet, every jet
+    28000
     """
     pn.extension(inline=True)
     return Explorer(atlas if isinstance(atlas, Atlas) else Atlas.open(atlas), height)

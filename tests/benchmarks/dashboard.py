@@ -1,11 +1,12 @@
 """The dashboard's speed and memory, through `panel serve` and a real browser.
 
-    python tests/benchmarks/dashboard.py
+    python tests/benchmarks/dashboard.py [--short]
     python tests/benchmarks/dashboard.py --folder FOLDER [--sizes 10000 10000000 100000000] [--cold]
 
-The first times the demo and a bare Panel page in turn. The second times atlases of 20 observables and 6
-detectors, which are made and indexed in FOLDER, and reused; it needs Linux. Times run on the browser's clock,
-from the mouse event until every plot has been painted with the answer. No lasso or threshold is used twice.
+The first times the demo and a bare Panel page in turn, and `--short` does so in under three minutes. The
+second times atlases of 20 observables and 6 detectors, which are made and indexed in FOLDER, and reused; it
+needs Linux. Times run on the browser's clock, from the mouse event until every plot has been painted with
+the answer. No lasso or threshold is used twice, and a first paint counts only if the map's canvas shows jets.
 """
 
 import argparse
@@ -26,7 +27,7 @@ from servers import Socket, free_port, running, serve
 from synthetic import large_synthetic_atlas
 
 from jetlens import Atlas
-from jetlens import queries as q
+from jetlens.measures.precomputation import precompute
 
 QUICK_CLEAN_UP = ("--check-unused-sessions", "500", "--unused-session-lifetime", "3000")
 
@@ -42,6 +43,14 @@ const stop = () => {
 }
 new MutationObserver(stop).observe(document, {subtree: true, attributeFilter: ["data-jetlens-frame"]})
 """
+# The share of the map's frame that is neither black, grey nor white.
+COLOURED = """() => {
+  const [{canvas_view, frame: {bbox}}] = Bokeh.index.query(view => view.model.name === "map")
+  const {data} = canvas_view.primary.ctx.getImageData(bbox.left, bbox.top, bbox.width, bbox.height)
+  let coloured = 0
+  for (let at = 0; at < data.length; at += 4) coloured += Math.abs(data[at] - data[at + 2]) > 30
+  return (4 * coloured) / data.length
+}"""
 
 
 def random_lasso(rng):
@@ -56,6 +65,8 @@ def since(tab, event):
 
 
 def time_lasso(tab, rng, _):
+    # On a slow machine, the bare page would take the start of a lasso for a long press.
+    tab.page.evaluate("Bokeh.require('core/ui_gestures').UIGestures.press_threshold = 60000")
     tab.hold(tab.on_screen(random_lasso(rng)))
     tab.page.wait_for_timeout(50)
     with tab.changing():
@@ -103,6 +114,7 @@ def open_tab(browser, server):
 
 def first_paint(tab, after=None):
     """In ms, from the request for the page or else from a moment of `time.time()`."""
+    assert tab.page.evaluate(COLOURED) > 0.1, "the map has not been drawn"
     painted, origin = tab.page.evaluate("[watch.painted, performance.timeOrigin]")
     return painted if after is None else origin + painted - 1000 * after
 
@@ -117,29 +129,35 @@ def bare_page():
 
 
 def against_the_bare_page(browser, rounds, repeats):
-    """Each round starts both servers anew. A first round, which is not counted, fills the caches."""
+    """Each round starts both servers anew. A first visit, which is not counted, fills the caches."""
     rng, times = np.random.default_rng(0), {"bare": defaultdict(list), "demo": defaultdict(list)}
-    for counted in [False] + [True] * rounds:
+    with serve() as server:
+        open_tab(browser, server).close()
+    for _ in range(rounds):
         for name, start in {"bare": bare_page, "demo": serve}.items():
-            found, started = times[name] if counted else defaultdict(list), time.time()
+            found, started = times[name], time.time()
             with start() as server:
                 tab = open_tab(browser, server)
                 found["start"].append(first_paint(tab, started))
-                for _ in range(2 * counted):
+                for _ in range(3):
                     tab.close()
-                    found["first paint"].append(first_paint(tab := open_tab(browser, server)))
-                for action in ("lasso", "threshold") if name == "demo" else ("lasso",):
-                    found[action] += [ACTIONS[action](tab, rng, n) for n in range(repeats // rounds + 1)][1:]
+                    tab = open_tab(browser, server)
+                    found["first paint"].append(first_paint(tab))
+                for action in ACTIONS if name == "demo" else ("lasso",):
+                    first, *later = (ACTIONS[action](tab, rng, n) for n in range(repeats // rounds + 1))
+                    found[action] += later
+                    if action == "lasso":  # it adds the selection's lines to every chart
+                        found["first lasso"].append(first)
                 tab.close()
-    times["bare"]["threshold"] = times["bare"]["lasso"]
     for measure, ours in times["demo"].items():
-        ours, theirs = spread(ours), spread(times["bare"][measure])
+        ours, theirs = spread(ours), spread(times["bare"][measure] or times["bare"]["lasso"])
         print(f"{measure}: {ours} ms; bare page {theirs} ms; ratio {ours['median'] / theirs['median']:.2f}")
+    print(f"Load average: {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
 
 
 def measure(browser, atlas, repeats, cold):
     rng, result, starts = np.random.default_rng(0), {}, []
-    q.precompute(Atlas.open(atlas))
+    precompute(Atlas.open(atlas).store)
     for is_last in (False, False, False, True):
         if cold and not starts:
             forget_pages(atlas)
@@ -217,7 +235,10 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--repeats", type=int, default=20)
     parser.add_argument("--sessions", type=int, default=0, help="how many to open and close, watching memory")
+    parser.add_argument("--short", action="store_true", help="two rounds, and ten of each action")
     arguments = parser.parse_args()
+    if arguments.short:
+        arguments.rounds, arguments.repeats = 2, 10
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Panel's modules come compiled, and so should ours
     with chromium() as browser:
         if arguments.folder is None:

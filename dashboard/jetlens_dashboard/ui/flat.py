@@ -1,7 +1,7 @@
 """The switch that makes every score flat in mass, and the notice that says when it is on."""
 
 from jetlens import queries as q
-from jetlens.index.flat_scores import is_score, jet_mass
+from jetlens.index.flat_scores import is_score, jet_masses
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State, threshold_kinds
 from jetlens_dashboard.ui import controls, html
@@ -13,15 +13,17 @@ def flat_switch(session: Session) -> html.Html:
     """Buttons for the jet mass and pT. An atlas with no mass gets a list of its observables."""
     block, observables = html.Html(label="flat"), session.atlas.observables
     choices: dict[tuple[str, ...], tuple[str, str]] = {(): ("Raw", "Use the scores as they are stored")}
-    if mass := jet_mass(session.atlas.store):
-        choices[mass,] = ("Flat in mass", _FLAT.format("jet mass"))
+    masses = jet_masses(session.atlas.store)
+    if masses:
+        named = "plain and groomed jet mass" if len(masses) > 1 else "jet mass"
+        choices[masses] = ("Flat in mass", _FLAT.format(named))
         if "pt" in observables:
-            choices[mass, "pt"] = ("Mass and pT", _FLAT.format("jet mass and pT"))
+            choices[*masses, "pt"] = ("Mass and pT", _FLAT.format(f"{named}, and pT"))
     block.on("flat", lambda place: _make_flat(session, list(choices)[int(place)]))
     block.on("column", lambda column: _make_flat(session, (column,) if column else ()))
 
     def draw(state: State) -> None:
-        if mass:
+        if masses:
             buttons = (
                 html.button(title, "flat", place, tooltip=tooltip, on=columns == state.flat)
                 for place, (columns, (title, tooltip)) in enumerate(choices.items())
