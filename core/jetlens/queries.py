@@ -37,6 +37,8 @@ from jetlens.measures.maps.images import column_mean, density
 from jetlens.measures.passing import Sculpting, sample_efficiencies, sculpted_column, sculpting
 from jetlens.measures.precomputation import precompute
 from jetlens.measures.resolved import ResolvedView
+from jetlens.measures.tables import selected_jets
+from jetlens.stored_results import shipped as shipped_result
 from jetlens.view.filters import Filter
 from jetlens.view.selection import Brush, Selection, Shape
 from jetlens.view.settings import Cells, Cut, Viewport
@@ -97,6 +99,8 @@ __all__ = [
     "score_range",
     "sculpted_column",
     "sculpting",
+    "selected_jets",
+    "shipped_result",
     "threshold",
     "working_point",
 ]  # fmt: skip

@@ -10,9 +10,10 @@ from jetlens import queries as q
 from jetlens.atlas import Atlas
 from jetlens_dashboard.app import page_for
 from jetlens_dashboard.session.catalogue import DEMO, AtlasDisplay, Catalogue
+from jetlens_dashboard.session.kernel import KernelWatch
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State, initial
-from jetlens_dashboard.ui.reload import reload_offer
+from jetlens_dashboard.ui.reload import carried_over, reload_offer
 
 
 class Explorer:
@@ -30,14 +31,32 @@ class Explorer:
         # It opens the atlas for itself, so that a score added in another cell changes nothing under it.
         self._catalogue = Catalogue([str(atlas.path)])
         self._page = pn.Column(sizing_mode="stretch_width", height=height)
+        self._watch, self._is_shown = KernelWatch(self._shown), False
         display = self._catalogue[atlas.name]
         self._open(display, initial(display))
 
     def _open(self, display: AtlasDisplay, state: State) -> None:
         self._session = Session(display, state, owns_page=False)
         offer = reload_offer(self._session, self._catalogue, self._open)
-        self._page.objects = [page_for(self._session, notices=[offer])]
+        self._page.objects = [self._watch, page_for(self._session, notices=[offer])]
         self._session.after_draw = lambda: pn.io.push_notebook(self._page)
+
+    def _shown(self) -> None:
+        """After a tab is reloaded it shows the page as it first was, so it is sent as it now is."""
+        was_shown, self._is_shown = self._is_shown, True
+        if was_shown:
+            self._open(self._session.display, self._session.state)
+
+    def reload(self) -> None:
+        """Read the atlas again, after it has changed on disk, and keep the view.
+
+        Returns nothing. The explorer's own button, "Atlas changed: reload", does the same.
+
+        >>> from jetlens_dashboard import explore
+        >>> explore("toy").reload()
+        """
+        display = self._catalogue.latest(self._session.display.name)
+        self._open(display, carried_over(self._session, display))
 
     @property
     def view(self) -> q.View:
@@ -47,18 +66,22 @@ class Explorer:
     @property
     def selection(self) -> pd.DataFrame:
         """The selected jets, indexed by their rows in the atlas. With no region, all that are shown."""
-        return self._table(self._session.state.selection)
+        return self._table(self._session.state)
 
     @property
     def regions(self) -> dict[str, pd.DataFrame]:
         """The jets of every named region."""
         state = self._session.state
-        return {region.name: self._table(state.selection_of(region)) for region in state.regions}
+        return {
+            region.name: self._table(state.but(active=place)) for place, region in enumerate(state.regions)
+        }
 
-    def _table(self, selection: q.Selection) -> pd.DataFrame:
-        return self._session.atlas.to_pandas(rows=q.rows(self._session.index, selection))
+    def _table(self, state: State) -> pd.DataFrame:
+        """Flat scores stand beside the stored ones, as in `Atlas.selection`."""
+        return q.selected_jets(q.ResolvedView(self._session.atlas.store, state), None)
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
+        self._is_shown = False
         return self._page._repr_mimebundle_(include, exclude)
 
 

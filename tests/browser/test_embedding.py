@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from jetlens.studies import stored
+from jetlens.stored_results import shipped
 
 pytestmark = pytest.mark.slow
 
@@ -61,7 +61,7 @@ def test_the_embedding_page(dashboard):
     assert [dashboard.page.evaluate(PLOTTED, name) for name in ("ratios", "plane", "between")] == [1, 1, 4]
 
     choose(dashboard, "embedding-source", "distortion: extrapolation")
-    plane = stored.shipped("embedding/distortion")["sets"]["extrapolation"]["maps"]["euclidean"]
+    plane = shipped("embedding/distortion")["sets"]["extrapolation"]["maps"]["euclidean"]
     assert f"euclidean {plane['mean_relative_error']:.1%} {plane['floor']:.1%}" in dashboard.text(
         "distortion"
     )

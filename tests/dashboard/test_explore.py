@@ -1,16 +1,20 @@
 """The Explore page with no browser."""
 
+import re
+
+import brute_force
 import numpy as np
 import pandas as pd
 import pytest
-from sessions import block, blocks, draw, open_session, press, shown
-from synthetic import from_table, synthetic_atlas
+from sessions import block, blocks, draw, figures, open_session, press, shown
+from synthetic import from_table, synthetic_atlas, synthetic_table
 
 from jetlens import queries as q
 from jetlens.plot.chart import short
 from jetlens.plot.palette import LIGHT
 from jetlens.plot.shading import shade
 from jetlens_dashboard import explore
+from jetlens_dashboard.session.catalogue import Catalogue
 from jetlens_dashboard.session.state import Region
 
 LEFT = [(-0.3, -0.2), (0.05, -0.2), (0.05, 0.2), (-0.3, 0.2)]
@@ -85,6 +89,47 @@ def test_the_working_point_stays_when_the_detector_on_the_map_is_hidden(session)
     assert (session.state.detector, session.state.score) == ("mlp", before)
 
 
+def test_a_score_is_never_applied_to_another_detector(session, atlas):
+    press(session, "threshold", "value", "0.05")
+    press(session, "threshold", "kind", "score")
+    press(session, "detectors", "none")
+    press(session, "detectors", "toggle", "mlp")
+    background = atlas.column("score_mlp")[atlas.labels == 0]
+    assert session.state.threshold_as == "score"
+    assert np.mean(background >= session.state.score) == pytest.approx(0.05, abs=0.001)
+
+
+def test_a_threshold_is_written_with_the_digits_that_cut_there(tmp_path):
+    scores = np.repeat(np.float32([0.5, 0.999999, 1]), [80, 10, 10])
+    atlas = from_table(table(100, score_s=scores), tmp_path / "a.atlas", {"map": ("a", "b")})
+    session = open_session(atlas, efficiency=0.195)
+    assert " 0.999999 " in shown(session, "numbers")
+    press(session, "threshold", "kind", "score")
+    assert 'value="0.999999"' in block(session, "threshold").markup
+
+
+def test_the_newest_of_many_detectors_is_near_the_top_of_the_list(tmp_path):
+    frame = table(50, **{f"score_d{number}": np.arange(50.0) for number in range(20)})
+    session = open_session(from_table(frame, tmp_path / "a.atlas", {"map": ("a", "b")}))
+    assert re.findall(r"\bd\d+", shown(session, "detectors"))[2] == "d19"
+
+
+def test_a_refused_region_leaves_the_mode_and_the_other_regions_alone(atlas):
+    regions = [Region(name=name, shapes=[q.Shape("euclidean", LEFT)]) for name in "ABCDEF"]
+    session = open_session(atlas, regions=regions, active=5)
+    press(session, "map-tools", "mode", "new")
+    draw(session, TOP)
+    draw(session, TOP)
+    assert list(session.state.regions) == regions and "Not changed" in shown(session, "toast")
+
+
+def test_atlases_of_one_name_keep_their_links_in_any_order(tmp_path):
+    paths = [str(synthetic_atlas(tmp_path / run / "a.atlas", 20).path) for run in ("old", "new")]
+    for catalogue in (Catalogue(paths), Catalogue(paths[::-1])):
+        found = {name: str(catalogue[name].atlas.path) for name in catalogue.names}
+        assert found == {"a (old/a.atlas)": paths[0], "a (new/a.atlas)": paths[1]}
+
+
 def test_the_share_that_passes_is_weighted_both_ways(tmp_path):
     frame = table(100, score_s=np.arange(100.0), weight=np.repeat([1.0, 3.0], 50))
     session = open_session(from_table(frame, tmp_path / "a.atlas", {"map": ("a", "b")}), efficiency=0.3)
@@ -102,6 +147,7 @@ def test_a_lasso_on_the_recentred_disk_picks_the_jets_under_it(session, atlas):
     draw(session, [(-0.2, -0.2), (0.2, -0.2), (0.2, 0.2), (-0.2, 0.2)])
     moved = atlas.embeddings["poincare"].geometry.recentre(atlas.points("poincare"), (0.5, 0.1))
     assert selected(session) == (np.abs(moved) < 0.2).all(axis=1).sum() > 100
+    assert "recentred on (0.5, 0.1)" in figures(session, "map")[0].xaxis[0].axis_label.text
 
 
 def test_ranking_table_and_histogram_options(session, atlas):
@@ -211,6 +257,26 @@ def test_a_notebook_gets_the_selection_back(atlas):
     expected = atlas.to_pandas(rows=atlas.select(LEFT))
     pd.testing.assert_frame_equal(explorer.selection, expected)
     pd.testing.assert_frame_equal(explorer.regions["Region 1"], expected)
+
+
+def test_a_notebook_gets_flat_scores_and_can_reload(tmp_path):
+    atlas = synthetic_atlas(tmp_path / "a.atlas", 4000)
+    explorer = explore(atlas)
+    explorer._session.update(flat=["mass"])
+    pd.testing.assert_frame_equal(explorer.selection, atlas.selection(explorer.view))
+    assert "flat_score_mlp" in explorer.selection
+    atlas.add_scores(np.arange(4000.0), "mine")
+    explorer.reload()
+    assert "flat_score_mine" in explorer.selection and explorer.view.detector == "mine"
+
+
+def test_the_switch_flattens_in_both_masses(tmp_path):
+    frame = synthetic_table(4000, n_detectors=2)
+    frame["softdrop_mass"] = frame["mass"] * np.random.default_rng(0).random(4000)
+    session = open_session(brute_force.atlas_of(frame, tmp_path / "a"))
+    press(session, "flat", "flat", 1)
+    assert session.state.flat == ("mass", "softdrop_mass")
+    assert "flat in mass and softdrop_mass" in shown(session, "flat-notice")
 
 
 def test_a_notebook_goes_on_drawing_after_a_view_fails(session, atlas):

@@ -47,7 +47,7 @@ def session(atlas):
 def test_the_python_makes_the_same_selection(atlas, selection, tmp_path):
     (tmp_path / "again.py").write_text(python_for(atlas, selection))
     rows = runpy.run_path(tmp_path / "again.py")["selection"].index
-    assert rows.tolist() == q.rows(q.map_index(atlas), selection).tolist() != []
+    assert rows.tolist() == q.rows(q.map_index(atlas.store), selection).tolist() != []
 
 
 def test_the_python_keeps_the_jets_on_the_edge_of_a_brush(tmp_path):
@@ -56,7 +56,7 @@ def test_the_python_keeps_the_jets_on_the_edge_of_a_brush(tmp_path):
     selection = q.Selection(brushes=(q.Brush("v", 0.7, 0.9),))
     (tmp_path / "again.py").write_text(python_for(atlas, selection))
     rows = runpy.run_path(tmp_path / "again.py")["selection"].index
-    assert rows.tolist() == q.rows(q.map_index(atlas), selection).tolist() == [0, 1]
+    assert rows.tolist() == q.rows(q.map_index(atlas.store), selection).tolist() == [0, 1]
 
 
 def test_tables(session, atlas):
@@ -75,6 +75,23 @@ def test_tables(session, atlas):
 def test_figures(session, name, start):
     press(session, "export", "file", name)
     assert session.files[f"it_s-{name}"].startswith(start)
+
+
+def test_a_second_download_is_not_dropped(atlas):
+    session, files, jobs = open_session(atlas, panel="export"), {}, []
+    session.bridge.download, session._in_background = files.__setitem__, jobs.append
+    for name in ("selection.csv", "curves.csv", "curves.csv"):
+        press(session, "export", "file", name)
+    assert "Preparing" in shown(session, "export")
+    for job in jobs:
+        job()
+    assert (len(jobs), sorted(files)) == (2, ["it_s-curves.csv", "it_s-selection.csv"])
+
+
+def test_the_colour_bar_of_a_thin_map_can_be_read(atlas):
+    (bar,) = atlas.plot.figure(atlas.plot.map(colour_by="density", size=(200, 200))).axes[0].child_axes
+    low, high = bar.get_ylim()
+    assert high < 10 and sum(low <= tick <= high for tick in bar.get_yticks()) >= 2
 
 
 def chart(session, what):

@@ -1,14 +1,16 @@
 """The ready views and their answers, the hover card, and brushes, against pandas."""
 
 import re
+import runpy
 
 import brute_force
 import numpy as np
 import pytest
-from sessions import block, drag, open_session, press, shown
+from sessions import block, drag, draw, figures, open_session, press, shown
 from synthetic import synthetic_table
 
 from jetlens import queries as q
+from jetlens_dashboard.session.snippet import python_for_view
 
 
 @pytest.fixture(scope="module")
@@ -70,11 +72,48 @@ def test_a_mass_cut_is_called_one_and_a_random_score_is_not(atlas, table, detect
         overlap = kept(session, heaviest, detector)
     assert percentages(session)[0] == pytest.approx(overlap, abs=1.5 if detector == "noise" else 0.51)
     assert side in shown(session, "question") and ("Largely" in shown(session, "question")) == (overlap > 55)
-    assert session.state.colour_by == "column:mass" and session.resolved.passing
+    assert session.state.colour_by == "column:mass"
 
 
-def test_what_is_missed_is_asked_of_the_second_detector(atlas, table):
-    session = open_session(atlas, detectors=["autoencoder", "mlp"], detector="autoencoder")
+def test_the_histogram_beside_that_answer_is_the_background_before_and_after(atlas, table):
+    session = open_session(atlas, detectors=["mlp"], detector="mlp")
+    press(session, "question", "ask", "mass")
+    assert shown(session, "histogram-key").startswith("passing mlp background, no cut")
+    drawn = [each.data_source.data for each in figures(session, "histogram")[0].renderers]
+    before, after = (each for each in drawn if "y" in each and np.isfinite(each["y"]).all())
+    edges, jets = np.unique(before["x"]), table[~table["is_signal"]]
+    for line, some in ((before, jets), (after, jets[jets["score_mlp"] >= session.resolved.threshold("mlp")])):
+        mass = some["mass"].astype(float).clip(edges[0], edges[-1])
+        expected, _ = np.histogram(mass, edges, weights=some["weight"], density=True)
+        np.testing.assert_allclose(line["y"][::2], expected, atol=0.002 * expected.max() + 1e-4)
+    press(session, "histogram-tools", "switch", "passing")
+    assert shown(session, "histogram-key").startswith("jets that pass")
+
+
+def test_scores_that_cannot_be_made_flat_give_dashes_and_the_reason(atlas, tmp_path):
+    for cut in ({}, {"threshold_as": "score", "score": 0.5}, {"threshold_as": "signal_efficiency"}):
+        session = open_session(atlas, flat=["mass"], hidden_samples=["QCD"], panel="export", **cut)
+        press(session, "question", "ask", "misses")
+        assert "keeps" not in shown(session, "question") and "background" in shown(session, "question")
+        assert "%" not in shown(session, "sample-maps") and "0.000" not in shown(session, "numbers")
+    (tmp_path / "again.py").write_text(python_for_view(atlas, session.resolved))
+    rows = runpy.run_path(tmp_path / "again.py")["selection"].index
+    assert rows.tolist() == np.flatnonzero(atlas.column("sample") != "QCD").tolist()
+
+
+def test_the_card_names_the_grey_jet_that_a_tap_opens(atlas, table):
+    session = open_session(atlas, brushes=[q.Brush("mass", 300, None)])
+    row = table["euclidean_x"].idxmin()
+    x, y = table.loc[row, ["euclidean_x", "euclidean_y"]].astype(float)
+    block(session, "hover")._handle_msg({"action": "hover", "value": f"{x} {y}"})
+    draw(session, [(x, y)])
+    assert table["mass"][row] < 300 and session.state.row == row
+    assert f"row {row:,} " in shown(session, "hover")
+
+
+def test_every_question_is_asked_of_the_detector_that_was_chosen(atlas, table):
+    session = open_session(atlas, detectors=["autoencoder", "mlp", "noise"], detector="autoencoder")
+    press(session, "detectors", "map", "mlp")
     assert "What does mlp miss?" in shown(session, "question")
     press(session, "question", "ask", "misses")
     shares = {name: kept(session, jets, "mlp") for name, jets in table.groupby("sample", observed=True)}
@@ -82,7 +121,7 @@ def test_what_is_missed_is_asked_of_the_second_detector(atlas, table):
     assert f"mlp keeps least of these: {shares[least]:.0f}% of {least}," in shown(session, "question")
     assert all(f"{name} {share:.0f}%" in shown(session, "sample-maps") for name, share in shares.items())
     press(session, "question", "ask", "selects")
-    assert (session.state.detector, session.state.panel) == ("autoencoder", "histograms")
+    assert (session.state.detector, session.state.panel) == ("mlp", "histograms")
 
 
 def test_an_answer_says_which_jets_it_is_of_or_why_there_is_none(atlas):

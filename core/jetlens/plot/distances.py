@@ -11,7 +11,7 @@ import numpy as np
 
 from jetlens.embedding.profile import RATIO_EDGES, density, edges
 from jetlens.plot import palette
-from jetlens.plot.chart import Band, Chart, Curve, Image, Mark, Scale, guide, short, short_names, steps
+from jetlens.plot.chart import Band, Chart, Curve, Dots, Image, Mark, Scale, guide, short, short_names, steps
 from jetlens.plot.palette import LIGHT, Theme
 
 Profiles = Mapping[str, Mapping[str, Any]]
@@ -74,6 +74,22 @@ def between_chart(
     return _densities(counts, classes["reach"], colours, f"{metric} to {short(sample)}", theme).but(
         legend="right"
     )
+
+
+def layout_charts(
+    result: Mapping[str, Any], own: Mapping[str, str] | None = None, theme: Theme = LIGHT
+) -> list[Chart]:
+    """The same jets as each method lays them out, in an atlas's `own` colours if it has these samples."""
+    colours, samples = sample_colours(result["samples"], own), np.array(result["samples"])
+    charts = []
+    for name, layout in result["layouts"].items():
+        points = np.transpose(layout)
+        (x, y), half = (points.max(axis=0) + points.min(axis=0)) / 2, 0.53 * np.ptp(points, axis=0).max()
+        dots = [Dots(points[samples == each], colour, short(each), 2) for each, colour in colours.items()]
+        title = f"{name}: error {result['methods'][name]['mean_relative_error']:.1%}"
+        chart = Chart(dots, "", "", (x - half, x + half), (y - half, y + half), title, theme=theme)
+        charts.append(chart.but(equal=True, size=(280, 280)))
+    return charts
 
 
 def _densities(

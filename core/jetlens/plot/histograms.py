@@ -18,6 +18,7 @@ from jetlens.plot.titles import axis_title, covered_jets, label, noun, selection
 from jetlens.view.view import HistogramOptions
 
 OVERFLOW = "End bins hold the overflow."
+NO_RATIO = "Select some jets to get a ratio."
 NEGATIVE_ON_LOG = "Bins of negative weight are off the log axis."
 NO_WEIGHT = "These jets' weights do not add up to more than zero, so they have no shape."
 _LOG_DECADES = 6
@@ -83,6 +84,8 @@ def histogram_chart(resolved: q.ResolvedView, column: str, theme: Theme = LIGHT)
     """A column in every region and in the rest, or in all jets, as the view's histogram options have it."""
     view, index, passing = resolved.view, resolved.index, resolved.passing
     options = view.section(HistogramOptions)
+    if options.sculpting and resolved.detector:
+        return _before_and_after(resolved, resolved.detector, column, theme)
     main = q.histogram(index, column, resolved.selection, passing).folded()
     colour = palette.REGIONS[view.region.colour] if view.region else theme.accent
     series = [
@@ -94,11 +97,13 @@ def histogram_chart(resolved: q.ResolvedView, column: str, theme: Theme = LIGHT)
         for region in view.regions
         if region is not view.region
     ]
-    if selected := resolved.selection.is_region:
+    selected = resolved.selection.is_region
+    everyone = f"{noun(resolved.store)} that pass" if passing else f"all {noun(resolved.store)}"
+    if selected:
         own = Series(main.region, colour, selection_name(resolved))
         series = [Series(main.rest, GREY, "the rest", filled=True), *series, own]
     else:
-        series.insert(0, Series(main.region, GREY, f"all {noun(resolved.store)}", filled=True))
+        series.insert(0, Series(main.region, GREY, everyone, filled=True))
     if options.unit_area:
         series = [each._replace(binned=each.binned.unit_area()) for each in series]
     y = "Density" if options.unit_area else "Weighted count"
@@ -119,8 +124,37 @@ def histogram_chart(resolved: q.ResolvedView, column: str, theme: Theme = LIGHT)
         note=" ".join([*notes, OVERFLOW]),
         reason=main.reason or (NO_WEIGHT if options.unit_area and main.region.total <= 0 else ""),
         size=(420, 300),
-        below=_ratio(main, chart.but(theme=theme), colour, selected) if options.ratio else None,
+        below=_ratio(main, chart.but(theme=theme), colour, "" if selected else NO_RATIO)
+        if options.ratio
+        else None,
         theme=theme,
+    )
+
+
+def _before_and_after(resolved: q.ResolvedView, detector: str, column: str, theme: Theme) -> Chart:
+    """The selected background that passes a detector, against all of it. No signal is in either."""
+    index, options = resolved.index, resolved.view.section(HistogramOptions)
+    found = q.sculpting(index, detector, resolved.cut(detector), resolved.selection, column)
+    before, after = found.before.folded(), found.passing.folded()
+    name, colour = (
+        label(resolved.store, detector),
+        palette.detector_colours(resolved.store.detectors)[detector],
+    )
+    jets = "background" if index.has_background else f"unlabelled {noun(resolved.store)}"
+    series = [Series(before, GREY, f"{jets}, no cut", filled=True), Series(after, colour, f"passing {name}")]
+    if options.unit_area:
+        series = [each._replace(binned=each.binned.unit_area()) for each in series]
+    y = "Density" if options.unit_area else "Weighted count"
+    chart = stepped(series, value_title(index, column), y, options.log).but(theme=theme)
+    notes = [f"Only the {jets}, before and after {name} at {resolved.describe_cut_of(detector)}."]
+    notes += [lacking(chart.x)] if before.sums[-1, JETS] else []
+    return chart.but(
+        marks=[*_brush(resolved.view, column, chart, theme), *chart.marks],
+        title=covered_jets(resolved),
+        note=" ".join([*notes, OVERFLOW]),
+        reason=found.reason,
+        size=(420, 300),
+        below=_ratio(q.Histogram(after, before, ""), chart, colour, found.reason) if options.ratio else None,
     )
 
 
@@ -133,7 +167,7 @@ def _brush(view: q.View, column: str, chart: Chart, theme: Theme) -> list[Mark]:
     return [Band(np.where(np.isnan(ends), chart.xlim, ends), bottom, top, theme.accent, alpha=0.1)]
 
 
-def _ratio(histogram: q.Histogram, above: Chart, colour: str, selected: bool) -> Chart:
+def _ratio(histogram: q.Histogram, above: Chart, colour: str, reason: str) -> Chart:
     (ratio, error), edges = histogram.ratio(), histogram.edges
     marks = [
         guide((edges[0], 1), (edges[-1], 1)),
@@ -141,7 +175,6 @@ def _ratio(histogram: q.Histogram, above: Chart, colour: str, selected: bool) ->
         _error_bars(edges, ratio - error, ratio + error, colour),
     ]
     top = 1.15 * float(np.max(ratio, initial=1.5, where=np.isfinite(ratio)))
-    reason = "" if selected else "Select some jets to get a ratio."
     return Chart(
         marks, above.x, "Ratio", above.xlim, (0, top), reason=reason, size=(420, 90), theme=above.theme
     )

@@ -61,7 +61,9 @@ def map_chart(resolved: q.ResolvedView, size: tuple[int, int] | None = None) -> 
 def map_frame(resolved: q.ResolvedView, frame: q.Viewport, theme: Theme) -> Chart:
     """The map's empty axes."""
     limits = (frame.x0, frame.x1), (frame.y0, frame.y1)
-    return Chart([], *map_axes(resolved.index), *limits, equal=True, legend="right", theme=theme)
+    return Chart(
+        [], *map_axes(resolved.index, frame.centre), *limits, equal=True, legend="right", theme=theme
+    )
 
 
 def sample_charts(resolved: q.ResolvedView, theme: Theme = LIGHT, side: int = 200) -> dict[str, Chart]:
@@ -78,13 +80,18 @@ def sample_charts(resolved: q.ResolvedView, theme: Theme = LIGHT, side: int = 20
         name = resolved.store.samples[code]
         image = Image(one_sample(counts, colours[name], everyone, theme), extent_of(pixels))
         limits, title = ((frame.x0, frame.x1), (frame.y0, frame.y1)), label(resolved.store, name)
-        charts[name] = Chart([image], *map_axes(index), *limits, title, equal=True, size=(side, side))
+        charts[name] = Chart(
+            [image], *map_axes(index, frame.centre), *limits, title, equal=True, size=(side, side)
+        )
     return {name: charts[name] for name in colours if name in charts}
 
 
 def why_no_cells(resolved: q.ResolvedView) -> str:
     """Why the detector on the map has no threshold to cover cells at, if it has none."""
-    return why_no_thresholds(resolved.index, resolved.cuts(filter(None, [resolved.detector])), resolved.scope)
+    on_map = [resolved.detector] if resolved.detector else []
+    return resolved.why_not_flat(on_map) or why_no_thresholds(
+        resolved.index, resolved.cuts(on_map), resolved.scope
+    )
 
 
 def not_drawn(resolved: q.ResolvedView) -> list[str]:

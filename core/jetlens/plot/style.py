@@ -63,7 +63,11 @@ def colour_bar(axes: Axes, coloured: ScalarMappable, title: str, place: int = 0)
     bar = axes.figure.colorbar(coloured, cax=axes.inset_axes((1.04 + 0.25 * place, 0, 0.045, 1)))
     bar.set_label(title, fontsize=11)
     if bar.ax.get_yscale() == "log":
+        low, high = bar.ax.get_ylim()
         bar.ax.yaxis.set(major_formatter=FuncFormatter(_power_of_ten), minor_formatter=NullFormatter())
+        if high < 100 * low:  # there may be only one power of ten
+            plain = FuncFormatter(lambda value, _: f"{value:g}")
+            bar.ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter=plain)
 
 
 def _power_of_ten(value: float, _: int) -> str:

@@ -54,11 +54,12 @@ def value_title(index: q.MapIndex, column: str) -> str:
     return axis_title(index.store, column) + (", flat" if is_flat else "")
 
 
-def map_axes(index: q.MapIndex) -> tuple[str, str]:
-    """Coordinates that came without a model have no known unit."""
+def map_axes(index: q.MapIndex, centre: tuple[float, float] | None = None) -> tuple[str, str]:
+    """Coordinates that came without a model have no known unit. A `centre` moves the stored ones."""
     unit = ""
     if isinstance(index.geometry, Poincare):
-        unit = " [disk radius]"
+        unit = f", recentred on ({centre[0]:.3g}, {centre[1]:.3g})" if centre else ""
+        unit += " [disk radius]"
     elif index.store.embeddings[index.embedding].model:
         unit = " [pixels]" if holds_images(index.store) else " [EMD]"
     return f"{short(index.embedding)} x{unit}", f"{short(index.embedding)} y{unit}"

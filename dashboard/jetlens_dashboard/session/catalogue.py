@@ -1,6 +1,7 @@
 """The atlases that a server offers: named when it starts, shared by all sessions, never written."""
 
 import gc
+import os
 from collections.abc import Iterable
 from functools import cache, cached_property
 
@@ -54,13 +55,11 @@ class Catalogue:
     """The atlases by name, each as it was when last opened. The first is the default."""
 
     def __init__(self, sources: Iterable[str]) -> None:
-        self._displays: dict[str, AtlasDisplay] = {}
-        for source in dict.fromkeys(sources):
-            atlas = Atlas.open(source)
-            name, number = atlas.name, 1
-            while name in self._displays:
-                name = f"{atlas.name} ({(number := number + 1)})"
-            self._displays[name] = AtlasDisplay(atlas, name)
+        atlases = {atlas.path: atlas for atlas in map(Atlas.open, sources)}
+        names = _names(list(atlases.values()))
+        self._displays = {
+            name: AtlasDisplay(atlas, name) for name, atlas in zip(names, atlases.values(), strict=True)
+        }
         self.names = list(self._displays)
 
     def __getitem__(self, name: str) -> AtlasDisplay:
@@ -73,6 +72,18 @@ class Catalogue:
             self._displays[name] = display = AtlasDisplay(Atlas.open(display.atlas.path), name)
             gc.unfreeze()  # the server froze the atlases that it started with, which would never be freed
         return display
+
+
+def _names(atlases: list[Atlas]) -> list[str]:
+    """Links hold these names, so atlases of one name are told apart by their paths, never by their order."""
+    names = []
+    for atlas in atlases:
+        namesakes = [other.path for other in atlases if other.name == atlas.name]
+        if len(namesakes) == 1:
+            names.append(atlas.name)
+        else:
+            names.append(f"{atlas.name} ({atlas.path.relative_to(os.path.commonpath(namesakes)).as_posix()})")
+    return names
 
 
 @cache

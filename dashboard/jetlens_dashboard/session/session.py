@@ -18,7 +18,7 @@ from jetlens_dashboard.session.bridge import Bridge
 from jetlens_dashboard.session.catalogue import AtlasDisplay
 from jetlens_dashboard.session.frames import Frames
 from jetlens_dashboard.session.history import History
-from jetlens_dashboard.session.state import Section, State, adapted, inspecting
+from jetlens_dashboard.session.state import Section, State, adapted, inspecting, threshold_kinds
 
 T = TypeVar("T")
 Input = str | type[Section] | Callable[[State], object]
@@ -109,9 +109,14 @@ class Session:
                 side for side in ("first", "second") if getattr(pair, side) not in ("", *after.detectors)
             ]:
                 after = after.with_section(pair.but(**dict.fromkeys(gone, "")))
-            if state.threshold_as == "score" and after.detector and after.detector != state.detector:
-                return after.but(score=self.resolved.threshold(after.detector))
-            return after
+            if state.threshold_as != "score" or after.detector == state.detector:
+                return after
+            # A score means nothing to another detector. While none is chosen, its efficiency is kept.
+            kind = threshold_kinds(self.index)[0]
+            if after.detector is None:
+                return after.but(efficiency=self.resolved.efficiency(kind))
+            before = state if state.detector else state.but(threshold_as=kind)
+            return after.but(score=q.ResolvedView(self.atlas.store, before).threshold(after.detector))
 
         self.edit(chosen)
 

@@ -7,8 +7,13 @@ from jetlens import queries as q
 from jetlens.atlas import Atlas
 
 
-def python_for_view(atlas: Atlas, view: q.View) -> str:
+def python_for_view(atlas: Atlas, resolved: q.ResolvedView) -> str:
     """Kinds and flat scores need not be columns of the atlas, so a view with either goes by its link."""
+    view = resolved.view
+    if resolved.why_not_flat(resolved.detectors or atlas.detectors[:1]):  # the library refuses such a view
+        if not q.counts(resolved.index, resolved.selection).selected:
+            return f"import jetlens as jl\n\n{_opening(atlas)}\nselection = atlas.to_pandas().iloc[:0]\n"
+        view = view.but(flat=())
     if view.kind is None and not view.flat:
         return python_for(atlas, view.selection)
     return f"import jetlens as jl\n\n{_opening(atlas)}\nselection = atlas.selection({view.to_link()!r})\n"

@@ -3,6 +3,7 @@
 import math
 
 import jetlens_pretrained as pretrained
+from jetlens import Atlas
 from jetlens import queries as q
 from jetlens.embedding.geometry import Poincare
 from jetlens.index.kinds import kinds_of
@@ -32,6 +33,7 @@ __all__ = [
     "adapted",
     "initial",
     "inspecting",
+    "own_detectors",
     "threshold_kinds",
 ]
 
@@ -41,6 +43,12 @@ REFERENCE = "wide"
 MAX_CENTRE_RADIUS = 0.9999
 
 
+def own_detectors(atlas: Atlas) -> list[str]:
+    """Those that did not ship with jetlens, in the order in which they were added."""
+    entries = atlas.store.manifest.detectors
+    return [name for name in atlas.detectors if not entries[name].origin.startswith("shipped detector")]
+
+
 def initial(display: AtlasDisplay) -> State:
     """The first screen. It has two detectors switched on, as more would crowd the curves.
 
@@ -48,8 +56,7 @@ def initial(display: AtlasDisplay) -> State:
     If the newest score is that of a hunt, the page is the one that shows the hunt.
     """
     atlas, shipped = display.atlas, pretrained.names(pretrained.DETECTORS)
-    origins = {name: atlas.store.manifest.detectors[name].origin for name in atlas.detectors}
-    own = [name for name, origin in origins.items() if not origin.startswith("shipped detector")]
+    own = own_detectors(atlas)
     usual = sorted(atlas.detectors, key=lambda name: name not in PAPER_DETECTORS)
     own.sort(key=lambda name: (name in shipped, usual.index(name)))
     reference = [REFERENCE] if own and REFERENCE in usual else []

@@ -36,7 +36,7 @@ def reload_offer(session: Session, catalogue: Catalogue, reopen: Reopen) -> html
         if display is None:
             session.notify("The atlas cannot be read just now. If it is being written, try again afterwards.")
         else:
-            reopen(display, _carried_over(session, display))
+            reopen(display, carried_over(session, display))
 
     def start(_: str) -> None:
         session.compute(read, show)
@@ -55,7 +55,7 @@ def reload_offer(session: Session, catalogue: Catalogue, reopen: Reopen) -> html
     return block
 
 
-def _carried_over(session: Session, display: AtlasDisplay) -> State:
+def carried_over(session: Session, display: AtlasDisplay) -> State:
     """A new score is what the reload was for, so it is switched on."""
     state = session.state
     added = [name for name in display.atlas.detectors if name not in session.atlas.detectors]

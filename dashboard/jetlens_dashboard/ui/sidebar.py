@@ -8,7 +8,7 @@ from jetlens.measures.arguments import typed_filter
 from jetlens.measures.maps.landmarks import has_guide
 from jetlens.view.filters import JETS_OF_AN_EVENT, default_filters, with_jet
 from jetlens_dashboard.session.session import Session
-from jetlens_dashboard.session.state import State, initial
+from jetlens_dashboard.session.state import State, own_detectors
 from jetlens_dashboard.ui import controls, html, names
 from jetlens_dashboard.ui.flat import flat_switch
 from jetlens_dashboard.ui.threshold import Threshold
@@ -159,9 +159,10 @@ def _colours(session: Session) -> html.Html:
 
 
 def _detectors(session: Session) -> html.Html:
-    """Those of the first screen head the list, where a user's own is in view however long it is."""
-    block, every, first = html.Html(label="detectors"), session.atlas.detectors, initial(session.display)
-    order = dict.fromkeys(filter(None, [first.detector, *first.detectors, *every]))
+    """Those that the page opens with head the list, and then a user's own, the newest first."""
+    block, every, first = html.Html(label="detectors"), session.atlas.detectors, session.state
+    own = reversed(own_detectors(session.atlas))
+    order = dict.fromkeys(filter(None, [first.detector, *first.detectors, *own, *every]))
 
     def toggle(name: str) -> None:
         session.choose_detectors(detectors=controls.toggled(session.state.detectors, name))

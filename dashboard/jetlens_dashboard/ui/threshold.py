@@ -4,6 +4,7 @@ import math
 
 from jetlens import queries as q
 from jetlens.errors import JetlensError
+from jetlens.plot.titles import exact
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State, threshold_kinds
 from jetlens_dashboard.ui import controls, html
@@ -88,8 +89,10 @@ class Threshold:
         if state.threshold_as == "score":
             name = f"{state.detector or ''} score"
             tooltip = "Type a score, or drag the slider. The other detectors are held at the same efficiency."
-        text = f"{state.cut.value:.5g}"
-        field = html.field(text, "value", tooltip=tooltip, width="6em")
+        text = exact(state.score) if state.threshold_as == "score" else f"{state.cut.value:.6g}"
+        if state.threshold_as == "score" and state.detector is None:
+            text = ""
+        field = html.field(text, "value", tooltip=tooltip, width=f"{max(len(text) + 3, 10)}ch")
         slider = html.element(
             "input",
             type="range",

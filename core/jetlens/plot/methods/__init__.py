@@ -100,17 +100,19 @@ class Plots(DetectorPlots, JetPlots):
         log: bool | None = None,
         ratio: bool | None = None,
         passing: bool | None = None,
+        before_and_after: bool | None = None,
         **settings: Any,
     ) -> "hv.Overlay | hv.Layout":
         """A weighted histogram of a column, for all jets or for each region against the rest.
 
-        column     An observable, or a score as `score_NAME`.
-        unit_area  False keeps the weighted counts. By default each shape has an area of 1.
-        log        Use a logarithmic vertical axis.
-        ratio      Add a panel with the ratio of the shapes.
-        passing    Count only the jets that pass the cut of `detector`.
-        view       A `View`, a saved view's file or a link from the dashboard.
-        settings   Any that `Atlas.view` lists, such as `polygon`.
+        column            An observable, or a score as `score_NAME`.
+        unit_area         False keeps the weighted counts. By default each shape has an area of 1.
+        log               Use a logarithmic vertical axis.
+        ratio             Add a panel with the ratio of the shapes.
+        passing           Count only the jets that pass the cut of the view's detector.
+        before_and_after  Show the background alone, before and after that cut.
+        view              A `View`, a saved view's file or a link from the dashboard.
+        settings          Any that `Atlas.view` lists, such as `polygon`.
 
         Returns a HoloViews `Overlay`, or a `Layout` if it has a ratio.
 
@@ -119,6 +121,7 @@ class Plots(DetectorPlots, JetPlots):
         >>> plot = atlas.plot.histogram("mass", log=True, where="tau21 < 0.5")
         """
         options = {"unit_area": unit_area, "log": log, "ratio": ratio, "passing": passing}
+        options["sculpting"] = before_and_after
         resolved = self._resolve(view, settings, HistogramOptions, **options)
         return shown(histograms.histogram_chart(resolved, self._column(column)))
 

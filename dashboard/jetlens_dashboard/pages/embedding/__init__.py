@@ -10,7 +10,6 @@ from jetlens import queries as q
 from jetlens.measures.distances.distortion import MAX_CLASSES, class_distances, survey
 from jetlens.measures.distances.metric import metric_of
 from jetlens.store.columns import DISTORTION_PREFIX
-from jetlens.studies import stored
 from jetlens_dashboard.pages.embedding.comparison import comparison
 from jetlens_dashboard.pages.embedding.measurement import Measured, Plots, table
 from jetlens_dashboard.session.session import Session
@@ -34,7 +33,7 @@ def shipped() -> dict[str, tuple[str, Measured]]:
     """Every set of every shipped study, with its title."""
     found = {}
     for study in STUDIES:
-        result = stored.shipped(f"embedding/{study}")
+        result = q.shipped_result(f"embedding/{study}")
         for name, measured in result["sets"].items():
             shown = Measured(
                 result["metric"], measured["rows"], measured["draws"], measured["maps"], result["classes"]

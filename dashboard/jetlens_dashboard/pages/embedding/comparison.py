@@ -2,9 +2,9 @@
 
 import panel as pn
 
+from jetlens import queries as q
 from jetlens.plot import palette
-from jetlens.studies import stored
-from jetlens.studies.embedding.figures import layout_charts
+from jetlens.plot.distances import layout_charts
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State
 from jetlens_dashboard.ui import html, plots
@@ -20,7 +20,7 @@ HEADER = (
 
 
 def comparison(session: Session) -> pn.viewable.Viewable:
-    found = stored.shipped("embedding/comparison")
+    found = q.shipped_result("embedding/comparison")
     rows = (
         [
             name,

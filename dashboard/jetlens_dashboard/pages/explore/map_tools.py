@@ -101,7 +101,9 @@ class MapTools:
     def _kind(self, state: State) -> list[str]:
         if state.kind is None:
             return []
-        text = f"Kind: {self.session.resolved.kinds.table['label'][state.kind]} \N{MULTIPLICATION SIGN}"
+        kinds = self.session.resolved.kinds
+        scaled = "" if kinds.pt is None else f" at pT {kinds.pt:g} GeV"
+        text = f"Kind: {kinds.table['label'][state.kind]}{scaled} \N{MULTIPLICATION SIGN}"
         return [html.button(text, "unkind", tooltip="Show every kind again", on=True)]
 
     def _regions(self, state: State) -> list[str]:

@@ -148,21 +148,18 @@ def questions(session: Session) -> html.Html:
     def asked(state: State) -> str:
         return name if (name := state.section(Asked).name) in offered else next(iter(offered))
 
-    def subject(state: State, name: str) -> str | None:
-        """The open question is about the detector on the map. What is missed is asked of a second one."""
-        chosen = sorted(state.detectors or usual.detectors, key=lambda each: each != usual.detector)
-        if state.detector and (name == asked(state) or {name, asked(state)} == {"selects", "mass"}):
-            return state.detector
-        return chosen[:2][-(name == "misses")] if chosen else None
+    def subject(state: State) -> str | None:
+        """Every question is about the detector on the map."""
+        return state.detector or usual.detector
 
     def ask(name: str) -> None:
         if offered[name].needs_a_cut:
-            detector = subject(session.state, name)
+            detector = subject(session.state)
             session.choose_detectors(detectors=[*session.state.detectors, detector], detector=detector)
         changes = offered[name].changes(session.resolved)
 
         def changed(state: State) -> State:
-            histograms = state.section(HistogramOptions).but(passing=name == "mass")
+            histograms = state.section(HistogramOptions).but(passing=False, sculpting=name == "mass")
             return state.but(**changes).with_section(Asked(name=name)).with_section(histograms)
 
         session.edit(changed)
@@ -185,9 +182,7 @@ def questions(session: Session) -> html.Html:
     def draw(state: State) -> None:
         buttons = (
             html.button(
-                each.title.format(
-                    detector=label(session.atlas.store, subject(state, name) or "", names.LONGEST)
-                ),
+                each.title.format(detector=label(session.atlas.store, subject(state) or "", names.LONGEST)),
                 "ask",
                 name,
                 tooltip="Show the view that answers this",

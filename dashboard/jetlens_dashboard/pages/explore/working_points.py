@@ -7,7 +7,7 @@ from markupsafe import Markup
 from jetlens import queries as q
 from jetlens.measures import tables
 from jetlens.plot import curves
-from jetlens.plot.titles import selection_name
+from jetlens.plot.titles import exact, selection_name
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.ui import html, names
 
@@ -53,7 +53,7 @@ def _row(session: Session, detector: str, jets: q.Selection) -> tuple[list[str],
     has_threshold = not math.isnan(point.threshold)
     passing = f"{point.passing:,} pass" if has_threshold else reason
     tooltip = passing + (f"; {point.unscored:,} have no score" if point.unscored else "")
-    threshold = html.number(point.threshold, ".4g", reason)
+    threshold: str = exact(point.threshold) if has_threshold else html.number(None, reason=reason)
     if has_threshold and (jets.is_region or not math.isfinite(point.threshold)):
         threshold = html.note(passing)
     if jets.is_region:

@@ -3,6 +3,7 @@
 import re
 import tempfile
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from jetlens import queries as q
@@ -73,23 +74,29 @@ class Export:
         self.session = session
         self.stem = re.sub(r"[^\w.-]+", "_", session.display.name)
         self.block = block = html.Html(label="export", margin=(8, 0))
+        # Each file is a job of its own, so that one need not wait for another.
+        names = (f"{what}.{suffix}" for what, (_, formats) in FILES.items() for suffix in formats)
+        self._deliveries = {name: partial(self._deliver, name) for name in names}
         block.on("file", self._start)
         block.on("save", lambda _: session.bridge.download(f"{self.stem}-view.json", session.state.to_json()))
         block.on("load", lambda text: session.edit(lambda state: self._loaded(state, text)))
         block.on("copy", self._copy)
-        session.watch(self._draw, "selection", "region", "flat", lambda _: session.computing(self._deliver))
+        session.watch(self._draw, "selection", "region", "flat", self._is_busy)
 
     def _start(self, name: str) -> None:
         what, _, suffix = name.partition(".")
-        if what in FILES and suffix in FILES[what][1] and not self.session.computing(self._deliver):
-            resolved = self.session.resolved
-            self.session.compute(
-                lambda: (f"{self.stem}-{name}", content(resolved, what, suffix)), self._deliver
-            )
+        if what not in FILES or suffix not in FILES[what][1]:
+            return
+        resolved, deliver = self.session.resolved, self._deliveries[name]
+        if not self.session.computing(deliver):  # a double click asks for one file
+            self.session.compute(lambda: content(resolved, what, suffix), deliver)
             self.session.frames.request()
 
-    def _deliver(self, file: tuple[str, bytes]) -> None:
-        self.session.bridge.download(*file)
+    def _deliver(self, name: str, file: bytes) -> None:
+        self.session.bridge.download(f"{self.stem}-{name}", file)
+
+    def _is_busy(self, _: State) -> bool:
+        return any(map(self.session.computing, self._deliveries.values()))
 
     def _loaded(self, present: State, text: str) -> State:
         saved = State.from_json(text.encode(errors="replace"))
@@ -101,20 +108,19 @@ class Export:
         return state.but(dark=present.dark)
 
     def _copy(self, _: str) -> None:
-        self.session.bridge.copy(python_for_view(self.session.atlas, self.session.state))
+        self.session.bridge.copy(python_for_view(self.session.atlas, self.session.resolved))
         self.session.notify("The Python is on the clipboard, if the browser allows it.")
 
     def _draw(self, state: State) -> None:
         session, lines = self.session, []
         labelled = session.index.has_signal and session.index.has_background
-        busy = "idle" if session.computing(self._deliver) else ""
         for what, (title, formats) in FILES.items():
             if what in ("curves", "roc") and not (session.atlas.detectors and labelled):
                 continue
             if what == "selection":
                 title += f": {session.resolved.describe()}"
             buttons = (
-                html.button(name, "file", f"{what}.{suffix}", tooltip=f"Download as {name}", classes=busy)
+                html.button(name, "file", f"{what}.{suffix}", tooltip=f"Download as {name}")
                 for suffix, name in formats.items()
             )
             lines.append(_line(title, buttons))
@@ -126,8 +132,8 @@ class Export:
             _line("This view", [save, load]),
             _line("Python that makes the selection", [copy]),
             html.note(FLAT_SCORES) if state.flat else "",
-            html.note("Preparing the download\N{HORIZONTAL ELLIPSIS}") if busy else "",
-            html.element("pre", python_for_view(session.atlas, state)),
+            html.note("Preparing the download\N{HORIZONTAL ELLIPSIS}") if self._is_busy(state) else "",
+            html.element("pre", python_for_view(session.atlas, session.resolved)),
         )
 
 

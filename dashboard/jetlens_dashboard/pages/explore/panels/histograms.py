@@ -28,7 +28,12 @@ SWITCHES = {
     "log": ("Log", "Use a logarithmic vertical axis"),
     "ratio": ("Ratio", "Add the ratio of the selection's shape to that of the rest"),
     "passing": ("Passing", "Count only the jets that pass the threshold of the detector on the map"),
+    "sculpting": (
+        "Sculpting",
+        "Show the background alone, before and after the cut of the detector on the map",
+    ),
 }
+_OF_A_CUT = ("passing", "sculpting")  # one at a time
 
 
 def show_column(session: Session, column: str) -> None:
@@ -115,16 +120,21 @@ class Histograms:
         )
         session.watch(self._draw_options, HistogramOptions)
         inputs = (HistogramOptions, "selection", "regions", "dark", "flat")
-        session.watch(self._draw, *inputs, lambda _: session.resolved.passing, ahead=_charts)
+        session.watch(self._draw, *inputs, self._cut, ahead=_charts)
+
+    def _cut(self, state: State) -> object:
+        options, resolved = state.section(HistogramOptions), self.session.resolved
+        is_used = (options.passing or options.sculpting) and resolved.detector
+        return (resolved.detector, resolved.cut(str(resolved.detector))) if is_used else None
 
     def _toggle_column(self, column: str) -> None:
         chosen = tuple(self.session.resolved.histogram_columns)
         self.session.update(HistogramOptions, columns=controls.toggled(chosen, column))
 
     def _switch(self, name: str) -> None:
-        self.session.update(
-            HistogramOptions, **{name: not getattr(self.session.state.section(HistogramOptions), name)}
-        )
+        is_on = getattr(self.session.state.section(HistogramOptions), name)
+        others = dict.fromkeys(_OF_A_CUT if name in _OF_A_CUT else (), False)
+        self.session.update(HistogramOptions, **(others | {name: not is_on}))
 
     def _draw_options(self, state: State) -> None:
         session, display = self.session, self.session.display
@@ -150,7 +160,7 @@ class Histograms:
         switches = (
             html.button(title, "switch", name, tooltip=tooltip, on=getattr(options, name))
             for name, (title, tooltip) in SWITCHES.items()
-            if name != "passing" or session.atlas.detectors
+            if name not in _OF_A_CUT or session.atlas.detectors
         )
         self.tools.show(
             html.element("div", *chips, html.element("span", *switches, classes="group push"), classes="wrap")
@@ -184,7 +194,9 @@ class Histograms:
         said += [lacking(*with_gaps)] if with_gaps else []
         warnings = " ".join(part for part in dict.fromkeys(said) if part and part != OVERFLOW)
         remark = f"{OVERFLOW} Drag across a plot to filter."
-        if resolved.selection.is_region:
+        if state.section(HistogramOptions).sculpting and resolved.detector:
+            remark = f"Of {resolved.describe()}. {OVERFLOW}"
+        elif resolved.selection.is_region:
             remark = f"Against {resolved.describe_rest()}. {OVERFLOW}"
         entries = plots.legend(reversed(next(iter(charts.values())).key))
         text = html.element("span", remark, classes="clip push", title=remark)

@@ -256,7 +256,8 @@ def _kind(resolved: q.ResolvedView, row: int) -> Markup:
         return Markup()
     tooltip = f"Select the jets of this kind. {kinds.note}".strip()
     label = html.button(kinds.table["label"][kind], "kind", kind, tooltip=tooltip, classes="link")
-    return html.element("div", "Kind:", label, classes="kind")
+    scaled = "" if kinds.pt is None else html.note(f"Its groomed mass is scaled to a pT of {kinds.pt:g} GeV.")
+    return html.element("div", "Kind:", label, classes="kind") + scaled
 
 
 def _fact(title: str, value: object) -> Markup:
