@@ -173,7 +173,8 @@ def test_markup_in_a_link_stays_text(dashboard):
     dashboard.lasso(LASSOS["euclidean"])
     dashboard.type("rename", attack)
     assert f"in {attack}" in dashboard.text("numbers")
-    x, y = dashboard.lines("ROC")[-1][1][30]
+    _, points = dashboard.lines("ROC")[-1]
+    x, y = points[np.abs(points[:, 0] - 0.25).argmin()]
     assert f"mlp in {attack}" in dashboard.tooltip(x, y, "ROC")
     assert f"{attack}: " in dashboard.tooltip(155, 0.001, "histogram")
     assert dashboard.page.locator("img").count() == 0
