@@ -1,106 +1,84 @@
-"""Every number that the dashboard shows, worked out from a store and a view.
+"""The dashboard's face of the library: all that it calls, besides the public names and the plots.
 
-Start at `view.py`, which says what to look at, `resolved.py`, which applies that to an atlas, and
-`tables.py`, which answers with DataFrames. The other modules do the counting. They take a `MapIndex`, which
-holds an atlas's jets in an order that makes a lasso fast, and a `Selection`. Their results are exact, are
-cached with the atlas, and are read-only.
+It holds no code, and nothing in the library imports it. A page takes a `ResolvedView`, which is a view
+applied to an atlas, and asks one of the measures here. Their results are cached with the atlas, and are
+read-only.
 """
 
-from jetlens.index.map_index import MapIndex, map_index
-from jetlens.index.members import Counts, counts, mask, mean, nearest, page, rows
-from jetlens.measures.area.blind_spots import BlindSpot, BlindSpots, blind_spots
-from jetlens.measures.area.coverage import (
-    Coverage,
-    WorkingPoint,
-    area_roc,
-    cell_image,
-    coverage,
-    curves_table,
-    working_point,
+# ruff: noqa: F401
+from jetlens.evaluation.area import random_coverage
+from jetlens.index.binning import JETS
+from jetlens.index.cache import Cache
+from jetlens.index.flat_scores import Flattening, is_score, jet_mass, jet_masses
+from jetlens.index.kinds import kinds_of
+from jetlens.index.map_index import CLASSES, MapIndex, map_index
+from jetlens.index.members import Counts, counts, mean, nearest, page, rows
+from jetlens.index.scores import score_range
+from jetlens.io.export import export_table
+from jetlens.kinds.groups import parse_groups
+from jetlens.measures.area.blind_spots import BlindSpot, Uncovered, uncovered
+from jetlens.measures.area.coverage import area_roc, coverage
+from jetlens.measures.area.overlap import efficiency_map, overlap
+from jetlens.measures.arguments import default_view, resolve_view, typed_filter, why_no_group, with_region
+from jetlens.measures.breadth.by_kind import THIN_JETS, blind_kinds, difference_by_kind, efficiency_by_kind
+from jetlens.measures.combinations.ranking import combinations
+from jetlens.measures.curves import auc, roc
+from jetlens.measures.distances.distortion import MAX_CLASSES, Pairs, all_pairs, class_distances, survey
+from jetlens.measures.distances.jet_images import MAX_AXES, average, reach_of, typical
+from jetlens.measures.distances.metric import MAX_HELD, JetMetric, affordable_count, is_truncated, metric_of
+from jetlens.measures.downloads import curves as curves_download
+from jetlens.measures.downloads import leaderboard_download, need_curves, provenance, write_selection
+from jetlens.measures.efficiencies import efficiency_by_sample, sample_efficiencies
+from jetlens.measures.excess import study as resonant_study
+from jetlens.measures.excess.contrasts import REFUSED, ExcessOptions, chosen_samples, chosen_test, shows
+from jetlens.measures.excess.tables import (
+    EVIDENCE,
+    Counted,
+    ExcessMap,
+    differing_columns,
+    excess_by_kind,
+    excess_map,
+    kind_view,
+    of_jet,
+    patch_view,
 )
-from jetlens.measures.arguments import resolve_view
-from jetlens.measures.combinations.by_area import combinations
-from jetlens.measures.comparison import (
-    OUTCOMES,
-    Comparison,
-    EfficiencyMap,
-    ScorePlane,
-    compare,
-    efficiency_map,
-    score_plane,
-)
-from jetlens.measures.curves import roc, score_range, threshold
-from jetlens.measures.histograms import Binned, Histogram, column_range, histogram, rank_observables
-from jetlens.measures.leaderboard import auc, leaderboard
-from jetlens.measures.maps.contours import SampleContours, contours
-from jetlens.measures.maps.images import column_mean, density
-from jetlens.measures.passing import Sculpting, sample_efficiencies, sculpted_column, sculpting
-from jetlens.measures.precomputation import precompute
-from jetlens.measures.resolved import ResolvedView
-from jetlens.measures.tables import selected_jets
-from jetlens.stored_results import shipped as shipped_result
-from jetlens.view.filters import Filter
+from jetlens.measures.histograms import differences
+from jetlens.measures.leaderboard import leaderboard, random_score, remarks
+from jetlens.measures.maps.landmarks import has_guide
+from jetlens.measures.paired import paired_differences, verdict
+from jetlens.measures.precomputation import load_first_answers, precompute
+from jetlens.measures.rates import rates_at
+from jetlens.measures.resolved import USUAL_HISTOGRAMS, ResolvedView
+from jetlens.measures.sculpting import overlap_with_a_cut, sculpting
+from jetlens.measures.selected import selected_jets, typical_row
+from jetlens.search.result import HuntCut, HuntResult, HuntWindow, features_table, local_significance
+from jetlens.search.stored import NO_HUNT, hunt_names
+from jetlens.store.columns import DISTORTION_PREFIX, IDS, KIND, SCORE_PREFIX
+from jetlens.store.folder import ChangedAtlasError, is_shipped
+from jetlens.store.location import check_atlas
+from jetlens.store.store import find_atlas
+from jetlens.stored_results import Result, shipped
+from jetlens.view.filters import JETS_OF_AN_EVENT, Filter, default_filters, with_jet
 from jetlens.view.selection import Brush, Selection, Shape
-from jetlens.view.settings import Cells, Cut, Viewport
-from jetlens.view.view import View
+from jetlens.view.settings import Cells, Cut, Viewport, percent, rough_percent
+from jetlens.view.view import (
+    MAX_HISTOGRAMS,
+    MAX_NAME,
+    MAX_SHAPES,
+    DetectorOptions,
+    DifferenceOptions,
+    HistogramOptions,
+    Region,
+    Section,
+    View,
+    Window,
+)
 
-__all__ = [
-    "OUTCOMES",
-    "Binned",
-    "BlindSpot",
-    "BlindSpots",
-    "Brush",
-    "Cells",
-    "Comparison",
-    "Counts",
-    "Coverage",
-    "Cut",
-    "EfficiencyMap",
-    "Filter",
-    "Histogram",
-    "MapIndex",
-    "ResolvedView",
-    "SampleContours",
-    "ScorePlane",
-    "Sculpting",
-    "Selection",
-    "Shape",
-    "View",
-    "Viewport",
-    "WorkingPoint",
-    "area_roc",
-    "auc",
-    "blind_spots",
-    "cell_image",
-    "column_mean",
-    "column_range",
-    "combinations",
-    "compare",
-    "contours",
-    "counts",
-    "coverage",
-    "curves_table",
-    "density",
-    "efficiency_map",
-    "histogram",
-    "leaderboard",
-    "map_index",
-    "mask",
-    "mean",
-    "nearest",
-    "page",
-    "precompute",
-    "rank_observables",
-    "resolve_view",
-    "roc",
-    "rows",
-    "sample_efficiencies",
-    "score_plane",
-    "score_range",
-    "sculpted_column",
-    "sculpting",
-    "selected_jets",
-    "shipped_result",
-    "threshold",
-    "working_point",
-]  # fmt: skip
+# isort: split
+# Until their last callers have moved.
+from jetlens.index.members import mask
+from jetlens.measures.area.coverage import working_point
+from jetlens.measures.curves import threshold
+from jetlens.measures.histograms import column_range, histogram
+from jetlens.measures.maps.contours import contours
+from jetlens.measures.maps.images import column_mean, density

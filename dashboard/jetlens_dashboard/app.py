@@ -10,8 +10,8 @@ from urllib.parse import urlencode
 import numpy as np
 import panel as pn
 
+from jetlens import JetlensError
 from jetlens import queries as q
-from jetlens.errors import JetlensError
 from jetlens.plot import maps, palette
 from jetlens_dashboard import internals, pages
 from jetlens_dashboard.session.catalogue import AtlasDisplay, Catalogue, open_catalogue

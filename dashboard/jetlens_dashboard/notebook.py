@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 import panel as pn
 
+from jetlens import Atlas
 from jetlens import queries as q
-from jetlens.atlas import Atlas
 from jetlens_dashboard.app import page_for
 from jetlens_dashboard.session.catalogue import DEMO, AtlasDisplay, Catalogue
 from jetlens_dashboard.session.kernel import KernelWatch

@@ -39,6 +39,7 @@ def session(atlas):
         q.Selection(),
         q.Selection((PLANE, HOLE), samples_off=("QCD",)),
         q.Selection(filters=tuple(map(q.Filter.parse, ("mass>90", "n_constituents!=30", "is_signal=1")))),
+        q.Selection(filters=tuple(map(q.Filter.parse, ("signal: mass>200", "signal: n_constituents!=30")))),
         q.Selection(
             (HOLE, PLANE), invert=True, brushes=(q.Brush("mass", 90.1, None), q.Brush("tau21", None, 0.45))
         ),

@@ -5,9 +5,10 @@ import pytest
 from jetlens import queries as q
 from jetlens.errors import JetlensError
 from jetlens.plot import palette
+from jetlens.view.view import MAX_REGIONS
 from jetlens_dashboard.session import regions
 from jetlens_dashboard.session.history import History
-from jetlens_dashboard.session.state import MAX_REGIONS, State
+from jetlens_dashboard.session.state import State
 
 TRIANGLE = q.Shape("euclidean", ((0, 0), (0.1, 0), (1 / 3, 0.2)))
 

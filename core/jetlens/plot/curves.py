@@ -9,13 +9,18 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jetlens import queries as q
-from jetlens.measures.breadth import values as breadths
-from jetlens.measures.resolved import NO_DETECTOR
+from jetlens.index.members import counts
+from jetlens.measures.area.coverage import area_roc
+from jetlens.measures.bands import roc_band
+from jetlens.measures.curves import auc, roc
+from jetlens.measures.rates import rates_at
+from jetlens.measures.resolved import ResolvedView
+from jetlens.measures.thresholds import NO_DETECTOR
 from jetlens.plot import palette
 from jetlens.plot.chart import Band, Chart, Curve, Dash, Details, Dots, Mark
 from jetlens.plot.palette import GREY, LIGHT, Theme
 from jetlens.plot.titles import covered_jets, exact, label, selection_name
+from jetlens.view.selection import Selection
 from jetlens.view.view import Section
 
 UNIT = (-0.02, 1.02)
@@ -30,41 +35,42 @@ class CurveOptions(Section):
     bands: bool = False
 
 
-def selections(resolved: q.ResolvedView) -> list[q.Selection]:
+def selections(resolved: ResolvedView) -> list[Selection]:
     """The jets that get curves: all of them, and the selection if there is one."""
     return [resolved.scope, resolved.selection] if resolved.selection.is_region else [resolved.scope]
 
 
-def roc_frame(resolved: q.ResolvedView) -> Chart:
+def roc_frame(resolved: ResolvedView) -> Chart:
     """The empty axes of the ordinary curve, which the view may want as a rejection."""
     if not resolved.view.section(CurveOptions).rejection:
         return Chart([], *ROC_AXES, UNIT, UNIT, legend="bottom_right")
-    highest = max(q.counts(resolved.index, resolved.scope).total, 100) / 2
+    highest = max(counts(resolved.index, resolved.scope).total, 100) / 2
     return Chart([], "Signal efficiency", "Background rejection", UNIT, (0.9, highest), log_y=True)
 
 
-def roc_curves(resolved: q.ResolvedView, selection: q.Selection) -> list[Mark]:
+def roc_curves(resolved: ResolvedView, selection: Selection) -> list[Mark]:
     marks: list[Mark] = []
     for detector in resolved.detectors:
-        if not (roc := q.roc(resolved.index, detector, selection)).reason:
-            auc = q.auc(resolved.index, detector, selection)
-            marks.append(_curve(resolved, selection, detector, _on_axes(resolved, roc.fpr, roc.tpr), auc))
+        found = roc(resolved.index, detector, selection)
+        if not found.reason:
+            area = auc(resolved.index, detector, selection)
+            marks.append(
+                _curve(resolved, selection, detector, _on_axes(resolved, found.fpr, found.tpr), area)
+            )
     if marks and not selection.is_region:
         diagonal = np.geomspace(1e-7, 1, 120)
         marks.append(_curve(resolved, selection, None, _on_axes(resolved, diagonal, diagonal), 0.5))
     return marks
 
 
-def roc_bands(resolved: q.ResolvedView, selection: q.Selection) -> list[Mark]:
+def roc_bands(resolved: ResolvedView, selection: Selection) -> list[Mark]:
     """The 95% interval around each curve, if the view asks for them."""
     colours, options = palette.detector_colours(resolved.store.detectors), resolved.view.section(CurveOptions)
     marks: list[Mark] = []
     for detector in resolved.detectors if options.bands else ():
-        if q.roc(resolved.index, detector, selection).reason:
+        if roc(resolved.index, detector, selection).reason:
             continue
-        fpr, low, high = breadths.roc_band(resolved.index, detector, selection)[
-            ["fpr", "low", "high"]
-        ].T.to_numpy()
+        fpr, low, high = roc_band(resolved.index, detector, selection)[["fpr", "low", "high"]].T.to_numpy()
         if not options.rejection:
             marks.append(Band(fpr, low, high, colours[detector]))
         elif (passing := fpr > 0).sum() > 1:
@@ -75,11 +81,12 @@ def roc_bands(resolved: q.ResolvedView, selection: q.Selection) -> list[Mark]:
     return marks
 
 
-def area_curves(resolved: q.ResolvedView, selection: q.Selection) -> list[Mark]:
+def area_curves(resolved: ResolvedView, selection: Selection) -> list[Mark]:
     """A random score's curve depends on how the jets fill the cells, so each selection has its own."""
     marks: list[Mark] = []
     for detector in resolved.detectors:
-        if not (area := q.area_roc(resolved.index, detector, selection, resolved.cells)).reason:
+        area = area_roc(resolved.index, detector, selection, resolved.cells)
+        if not area.reason:
             marks.append(_curve(resolved, selection, detector, np.column_stack(area.thinned()), area.auc))
     if marks:
         random = area.baseline
@@ -87,13 +94,13 @@ def area_curves(resolved: q.ResolvedView, selection: q.Selection) -> list[Mark]:
     return marks
 
 
-def working_points(resolved: q.ResolvedView, theme: Theme, by_area: bool) -> list[Mark]:
+def working_points(resolved: ResolvedView, theme: Theme, by_area: bool) -> list[Mark]:
     """The dots on the ordinary or on the area-adjusted curves. Those of a selection are open."""
     colours, cuts = palette.detector_colours(resolved.store.detectors), resolved.cuts()
     pairs = [(detector, selection) for detector in cuts for selection in selections(resolved)]
     if not pairs:
         return []
-    found = [q.working_point(resolved.index, name, cuts[name], jets, resolved.cells) for name, jets in pairs]
+    found = [rates_at(resolved.index, name, cuts[name], jets, resolved.cells) for name, jets in pairs]
     fpr, tpr = np.transpose([(at.area_fpr, at.area_tpr) if by_area else (at.fpr, at.tpr) for at in found])
     x, y = AREA_AXES if by_area else ROC_AXES
     details: Details = {
@@ -108,14 +115,14 @@ def working_points(resolved: q.ResolvedView, theme: Theme, by_area: bool) -> lis
     return [Dots(points, GREY, size=8, details=details, edges=edges, fills=fills)]
 
 
-def all_bands(resolved: q.ResolvedView) -> list[Mark]:
+def all_bands(resolved: ResolvedView) -> list[Mark]:
     return [band for each in selections(resolved) for band in roc_bands(resolved, each)]
 
 
-def roc_chart(resolved: q.ResolvedView, theme: Theme = LIGHT, bands: list[Mark] | None = None) -> Chart:
+def roc_chart(resolved: ResolvedView, theme: Theme = LIGHT, bands: list[Mark] | None = None) -> Chart:
     """`bands` are slow, so a page makes `all_bands` on a thread, and passes those that it has."""
     frame = roc_frame(resolved).but(theme=theme)
-    reasons = [q.roc(resolved.index, name, resolved.selection).reason for name in resolved.detectors]
+    reasons = [roc(resolved.index, name, resolved.selection).reason for name in resolved.detectors]
     title = "Rejection (AUC)" if frame.log_y else "ROC (AUC)"
     dots = working_points(resolved, theme, by_area=False)
     chart = _chart(resolved, frame, title, _kept(resolved, roc_curves), dots, reasons)
@@ -123,17 +130,17 @@ def roc_chart(resolved: q.ResolvedView, theme: Theme = LIGHT, bands: list[Mark] 
     return chart.but(marks=[*bands, *chart.marks], note=chart.note + " Bands: 95%." * bool(bands))
 
 
-def area_roc_chart(resolved: q.ResolvedView, theme: Theme = LIGHT) -> Chart:
+def area_roc_chart(resolved: ResolvedView, theme: Theme = LIGHT) -> Chart:
     frame = Chart([], *AREA_AXES, UNIT, UNIT, legend="bottom_right", theme=theme)
     index, cells = resolved.index, resolved.cells
-    reasons = [q.area_roc(index, name, resolved.selection, cells).reason for name in resolved.detectors]
+    reasons = [area_roc(index, name, resolved.selection, cells).reason for name in resolved.detectors]
     title = f"Area-adjusted ROC (area AUC). {resolved.grid.describe()}, covered above {cells.min_count} jets"
     dots = working_points(resolved, theme, by_area=True)
     chart = _chart(resolved, frame, title, _kept(resolved, area_curves), dots, reasons)
     return chart.but(note=f"{chart.note} {resolved.grid.note}")
 
 
-def _kept(resolved: q.ResolvedView, make: Callable[[q.ResolvedView, q.Selection], list[Mark]]) -> list[Mark]:
+def _kept(resolved: ResolvedView, make: Callable[[ResolvedView, Selection], list[Mark]]) -> list[Mark]:
     """A lasso leaves the curves of all jets as they were, and a move of the threshold leaves every curve."""
     marks: list[Mark] = []
     settings = (resolved.detectors, resolved.cells, resolved.view.section(CurveOptions).rejection)
@@ -143,18 +150,18 @@ def _kept(resolved: q.ResolvedView, make: Callable[[q.ResolvedView, q.Selection]
     return marks
 
 
-def _where(resolved: q.ResolvedView, selection: q.Selection) -> str:
+def _where(resolved: ResolvedView, selection: Selection) -> str:
     return f" in {selection_name(resolved)}" if selection.is_region else ""
 
 
-def all_charts(resolved: q.ResolvedView) -> list[Chart]:
+def all_charts(resolved: ResolvedView) -> list[Chart]:
     """The ordinary curve both ways round, and the area-adjusted one."""
     ways = (resolved.view.with_section(CurveOptions(rejection=each, bands=True)) for each in (False, True))
-    return [*(roc_chart(q.ResolvedView(resolved.store, view)) for view in ways), area_roc_chart(resolved)]
+    return [*(roc_chart(ResolvedView(resolved.store, view)) for view in ways), area_roc_chart(resolved)]
 
 
 def _chart(
-    resolved: q.ResolvedView, frame: Chart, title: str, curves: list[Mark], dots: list[Mark], why: list[str]
+    resolved: ResolvedView, frame: Chart, title: str, curves: list[Mark], dots: list[Mark], why: list[str]
 ) -> Chart:
     reason = next(filter(None, why), "") if why else NO_DETECTOR
     note = f"{covered_jets(resolved, resolved.scope)}. Dots: {resolved.describe_cut(resolved.detectors)}."
@@ -172,18 +179,18 @@ def _chart(
 
 
 def _curve(
-    resolved: q.ResolvedView, selection: q.Selection, detector: str | None, points: np.ndarray, auc: float
+    resolved: ResolvedView, selection: Selection, detector: str | None, points: np.ndarray, area: float
 ) -> Curve:
     """With no detector it is the curve of a random score."""
     dash: Dash = "dashed" if selection.is_region else "solid"
     where = _where(resolved, selection)
     if detector is None:
-        return Curve(points, GREY, f"random score{where} ({auc:.3f})", 1, dash)
+        return Curve(points, GREY, f"random score{where} ({area:.3f})", 1, dash)
     colour = palette.detector_colours(resolved.store.detectors)[detector]
-    return Curve(points, colour, f"{label(resolved.store, detector)}{where} ({auc:.3f})", 2, dash)
+    return Curve(points, colour, f"{label(resolved.store, detector)}{where} ({area:.3f})", 2, dash)
 
 
-def _on_axes(resolved: q.ResolvedView, fpr: ArrayLike, tpr: ArrayLike) -> np.ndarray:
+def _on_axes(resolved: ResolvedView, fpr: ArrayLike, tpr: ArrayLike) -> np.ndarray:
     if not resolved.view.section(CurveOptions).rejection:
         return np.column_stack([fpr, tpr])
     return np.column_stack([tpr, 1 / np.where(np.greater(fpr, 0), fpr, np.nan)])

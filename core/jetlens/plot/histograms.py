@@ -8,14 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jetlens import queries as q
 from jetlens.index.binning import JETS
-from jetlens.measures.resolved import NO_DETECTOR
+from jetlens.measures.histograms import Binned, Histogram, histogram
+from jetlens.measures.resolved import ResolvedView
+from jetlens.measures.sculpting import sculpting
+from jetlens.measures.thresholds import NO_DETECTOR
 from jetlens.plot import palette
 from jetlens.plot.chart import Band, Bars, Chart, Curve, Dash, Details, Mark, Outline, Span, guide, steps
 from jetlens.plot.palette import GREY, LIGHT, Theme
 from jetlens.plot.titles import axis_title, covered_jets, label, noun, selection_name, value_title
-from jetlens.view.view import HistogramOptions
+from jetlens.view.view import HistogramOptions, View
 
 OVERFLOW = "End bins hold the overflow."
 NO_RATIO = "Select some jets to get a ratio."
@@ -27,7 +29,7 @@ _LOG_DECADES = 6
 class Series(NamedTuple):
     """One histogram on a chart. A filled one is what the others are compared with."""
 
-    binned: q.Binned
+    binned: Binned
     colour: str
     label: str = ""
     filled: bool = False
@@ -80,17 +82,17 @@ def lacking(*titles: str) -> str:
     return f"Some have no {' or '.join(titles)}."
 
 
-def histogram_chart(resolved: q.ResolvedView, column: str, theme: Theme = LIGHT) -> Chart:
+def histogram_chart(resolved: ResolvedView, column: str, theme: Theme = LIGHT) -> Chart:
     """A column in every region and in the rest, or in all jets, as the view's histogram options have it."""
     view, index, passing = resolved.view, resolved.index, resolved.passing
     options = view.section(HistogramOptions)
     if options.sculpting and resolved.detector:
         return _before_and_after(resolved, resolved.detector, column, theme)
-    main = q.histogram(index, column, resolved.selection, passing).folded()
+    main = histogram(index, column, resolved.selection, passing).folded()
     colour = palette.REGIONS[view.region.colour] if view.region else theme.accent
     series = [
         Series(
-            q.histogram(index, column, view.selection_of(region), passing).folded().region,
+            histogram(index, column, view.selection_of(region), passing).folded().region,
             palette.REGIONS[region.colour],
             region.name,
         )
@@ -131,10 +133,10 @@ def histogram_chart(resolved: q.ResolvedView, column: str, theme: Theme = LIGHT)
     )
 
 
-def _before_and_after(resolved: q.ResolvedView, detector: str, column: str, theme: Theme) -> Chart:
+def _before_and_after(resolved: ResolvedView, detector: str, column: str, theme: Theme) -> Chart:
     """The selected background that passes a detector, against all of it. No signal is in either."""
     index, options = resolved.index, resolved.view.section(HistogramOptions)
-    found = q.sculpting(index, detector, resolved.cut(detector), resolved.selection, column)
+    found = sculpting(index, detector, resolved.cut(detector), resolved.selection, column)
     before, after = found.before.folded(), found.passing.folded()
     name, colour = (
         label(resolved.store, detector),
@@ -154,11 +156,11 @@ def _before_and_after(resolved: q.ResolvedView, detector: str, column: str, them
         note=" ".join([*notes, OVERFLOW]),
         reason=found.reason,
         size=(420, 300),
-        below=_ratio(q.Histogram(after, before, ""), chart, colour, found.reason) if options.ratio else None,
+        below=_ratio(Histogram(after, before, ""), chart, colour, found.reason) if options.ratio else None,
     )
 
 
-def _brush(view: q.View, column: str, chart: Chart, theme: Theme) -> list[Mark]:
+def _brush(view: View, column: str, chart: Chart, theme: Theme) -> list[Mark]:
     """The range of this column that the view keeps."""
     if (brush := next((each for each in view.brushes if each.column == column), None)) is None:
         return []
@@ -167,8 +169,8 @@ def _brush(view: q.View, column: str, chart: Chart, theme: Theme) -> list[Mark]:
     return [Band(np.where(np.isnan(ends), chart.xlim, ends), bottom, top, theme.accent, alpha=0.1)]
 
 
-def _ratio(histogram: q.Histogram, above: Chart, colour: str, reason: str) -> Chart:
-    (ratio, error), edges = histogram.ratio(), histogram.edges
+def _ratio(both: Histogram, above: Chart, colour: str, reason: str) -> Chart:
+    (ratio, error), edges = both.ratio(), both.edges
     marks = [
         guide((edges[0], 1), (edges[-1], 1)),
         Curve(steps(edges, ratio), colour, width=1.5),
@@ -180,14 +182,14 @@ def _ratio(histogram: q.Histogram, above: Chart, colour: str, reason: str) -> Ch
     )
 
 
-def sculpting_chart(resolved: q.ResolvedView, theme: Theme = LIGHT) -> Chart:
+def sculpting_chart(resolved: ResolvedView, theme: Theme = LIGHT) -> Chart:
     """The shape of the background that passes each detector, against the shape of all of it."""
     if (column := resolved.sculpted) is None:
         reason = "This atlas has no column named mass, softdrop_mass or mjj."
         return stepped([], "", "Density").but(reason=reason, theme=theme)
     colours = palette.detector_colours(resolved.store.detectors)
     tried = {
-        name: q.sculpting(resolved.index, name, cut, resolved.measured, column)
+        name: sculpting(resolved.index, name, cut, resolved.measured, column)
         for name, cut in resolved.cuts().items()
     }
     found = {name: each for name, each in tried.items() if not each.reason}
@@ -219,7 +221,7 @@ def _error_bars(edges: np.ndarray, low: np.ndarray, high: np.ndarray, colour: st
     return Outline(points, colour, width=1, alpha=0.8)
 
 
-def _limits(histograms: Sequence[q.Binned], log: bool) -> Span:
+def _limits(histograms: Sequence[Binned], log: bool) -> Span:
     values = np.concatenate([[], *(each.values for each in histograms)])
     positive = values[values > 0]
     if not len(positive) and (log or not (values < 0).any()):

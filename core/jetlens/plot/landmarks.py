@@ -5,18 +5,19 @@ from dataclasses import replace
 import numpy as np
 import PIL.Image
 
-from jetlens import queries as q
 from jetlens.measures.maps import landmarks
+from jetlens.measures.resolved import ResolvedView
 from jetlens.plot import palette
 from jetlens.plot.chart import Image, Mark, Outline, strokes
 from jetlens.plot.labels import Name
 from jetlens.plot.palette import Theme
 from jetlens.plot.titles import axis_title
+from jetlens.view.settings import Viewport
 
 CELL, SIDE = 68, 46  # pixels between the images, and across one
 
 
-def mean_jets(resolved: q.ResolvedView, frame: q.Viewport, theme: Theme) -> list[Mark]:
+def mean_jets(resolved: ResolvedView, frame: Viewport, theme: Theme) -> list[Mark]:
     """The mean of the jets around each image. All images have one scale in angle, and each its own in pT."""
     if "images" not in resolved.view.layers or not resolved.store.has_constituents:
         return []
@@ -34,7 +35,7 @@ def mean_jets(resolved: q.ResolvedView, frame: q.Viewport, theme: Theme) -> list
     return [Image(np.array(canvas).view(np.uint32)[..., 0], (frame.x0, frame.x1, frame.y0, frame.y1))]
 
 
-def guide(resolved: q.ResolvedView, theme: Theme) -> tuple[list[Mark], list[Name]]:
+def guide(resolved: ResolvedView, theme: Theme) -> tuple[list[Mark], list[Name]]:
     """The lines, and the names that belong to them and to the places with the clearest prongs."""
     if "guide" not in resolved.view.layers:
         return [], []

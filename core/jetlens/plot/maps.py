@@ -5,11 +5,13 @@ from itertools import islice
 
 import numpy as np
 
-from jetlens import queries as q
 from jetlens.embedding.geometry import Poincare
 from jetlens.index import lattice
-from jetlens.measures.comparison import why_no_thresholds
-from jetlens.measures.maps.images import sample_densities
+from jetlens.measures.area.coverage import coverage
+from jetlens.measures.maps.contours import SampleContours, contours
+from jetlens.measures.maps.images import density, sample_densities
+from jetlens.measures.resolved import ResolvedView
+from jetlens.measures.thresholds import why_no_thresholds
 from jetlens.plot import labels, landmarks, palette
 from jetlens.plot.chart import (
     Chart,
@@ -24,8 +26,9 @@ from jetlens.plot.chart import (
 from jetlens.plot.palette import LIGHT, Theme
 from jetlens.plot.shading import one_sample, shade
 from jetlens.plot.titles import covered_jets, label, map_axes, noun
-from jetlens.view.settings import to_view
-from jetlens.view.view import WHOLE_DISK, Window
+from jetlens.view.selection import Selection
+from jetlens.view.settings import Viewport, to_view
+from jetlens.view.view import WHOLE_DISK, View, Window
 
 SIDE = 500
 MAX_PIXELS = 2000
@@ -36,7 +39,7 @@ _ANGLES = np.linspace(0, 2 * np.pi, 241)
 RIM = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 
 
-def map_chart(resolved: q.ResolvedView, size: tuple[int, int] | None = None) -> Chart:
+def map_chart(resolved: ResolvedView, size: tuple[int, int] | None = None) -> Chart:
     """The map with every layer that the view has switched on, as the Explore page draws it."""
     view, shown = resolved.view, window(resolved)
     if size is None:  # a zoomed window has the shape of the frame that it was seen in
@@ -58,7 +61,7 @@ def map_chart(resolved: q.ResolvedView, size: tuple[int, int] | None = None) -> 
     return map_frame(resolved, frame, LIGHT).but(marks=marks, title=title, note=" ".join(notes), size=size)
 
 
-def map_frame(resolved: q.ResolvedView, frame: q.Viewport, theme: Theme) -> Chart:
+def map_frame(resolved: ResolvedView, frame: Viewport, theme: Theme) -> Chart:
     """The map's empty axes."""
     limits = (frame.x0, frame.x1), (frame.y0, frame.y1)
     return Chart(
@@ -66,7 +69,7 @@ def map_frame(resolved: q.ResolvedView, frame: q.Viewport, theme: Theme) -> Char
     )
 
 
-def sample_charts(resolved: q.ResolvedView, theme: Theme = LIGHT, side: int = 200) -> dict[str, Chart]:
+def sample_charts(resolved: ResolvedView, theme: Theme = LIGHT, side: int = 200) -> dict[str, Chart]:
     """A small map of each sample that is shown, all of the same window."""
     index, shown, colours = (
         resolved.index,
@@ -75,7 +78,7 @@ def sample_charts(resolved: q.ResolvedView, theme: Theme = LIGHT, side: int = 20
     )
     frame = viewport(resolved, (side, side))
     pixels = lattice.snapped(index, frame)
-    everyone, charts = q.density(index, pixels, resolved.scope), {}
+    everyone, charts = density(index, pixels, resolved.scope), {}
     for code, counts in islice(sample_densities(index, pixels, shown), MAX_NAMED_SAMPLES):
         name = resolved.store.samples[code]
         image = Image(one_sample(counts, colours[name], everyone, theme), extent_of(pixels))
@@ -86,15 +89,13 @@ def sample_charts(resolved: q.ResolvedView, theme: Theme = LIGHT, side: int = 20
     return {name: charts[name] for name in colours if name in charts}
 
 
-def why_no_cells(resolved: q.ResolvedView) -> str:
+def why_no_cells(resolved: ResolvedView) -> str:
     """Why the detector on the map has no threshold to cover cells at, if it has none."""
     on_map = [resolved.detector] if resolved.detector else []
-    return resolved.why_not_flat(on_map) or why_no_thresholds(
-        resolved.index, resolved.cuts(on_map), resolved.scope
-    )
+    return why_no_thresholds(resolved.index, resolved.cuts(on_map), resolved.scope)
 
 
-def not_drawn(resolved: q.ResolvedView) -> list[str]:
+def not_drawn(resolved: ResolvedView) -> list[str]:
     """What the view holds and this map cannot show."""
     view, remarks = resolved.view, []
     if unplaced := resolved.index.n_unplaced:
@@ -110,7 +111,7 @@ def not_drawn(resolved: q.ResolvedView) -> list[str]:
     return remarks
 
 
-def window(resolved: q.ResolvedView) -> Window:
+def window(resolved: ResolvedView) -> Window:
     """The part of the map in view: where it was zoomed to, or else all of it."""
     if resolved.view.window:
         return resolved.view.window
@@ -126,31 +127,31 @@ def window_of(x0: float, x1: float, y0: float, y1: float) -> Window:
     return Window(x=(x0 + x1) / 2, y=(y0 + y1) / 2, width=abs(x1 - x0), height=abs(y1 - y0))
 
 
-def viewport(resolved: q.ResolvedView, size: tuple[int, int]) -> q.Viewport:
+def viewport(resolved: ResolvedView, size: tuple[int, int]) -> Viewport:
     """The window, widened to fill a frame of this many pixels at equal aspect."""
     shown, (width, height) = window(resolved), size
     pixel = max(shown.width / width, shown.height / height)
     dx, dy = pixel * width / 2, pixel * height / 2
     pixels = min(width, MAX_PIXELS), min(height, MAX_PIXELS)
-    return q.Viewport(shown.x - dx, shown.x + dx, shown.y - dy, shown.y + dy, *pixels, resolved.view.centre)
+    return Viewport(shown.x - dx, shown.x + dx, shown.y - dy, shown.y + dy, *pixels, resolved.view.centre)
 
 
-def pixel_size(frame: q.Viewport) -> float:
+def pixel_size(frame: Viewport) -> float:
     return (frame.x1 - frame.x0) / frame.width
 
 
-def extent_of(frame: q.Viewport) -> Extent:
+def extent_of(frame: Viewport) -> Extent:
     return frame.x0, frame.x1, frame.y0, frame.y1
 
 
-def coloured(view: q.View) -> q.Selection:
+def coloured(view: View) -> Selection:
     """The jets in colour. A region from another map has no outline here, so its jets stand for it."""
     if view.region and any(shape.embedding != view.embedding for shape in view.region.shapes):
         return view.selection
     return view.selection_of(None)
 
 
-def jets(resolved: q.ResolvedView, frame: q.Viewport, theme: Theme) -> list[Mark]:
+def jets(resolved: ResolvedView, frame: Viewport, theme: Theme) -> list[Mark]:
     index, picture = resolved.index, (frame, coloured(resolved.view), resolved.view.colour_by, theme)
     return index.answer(("shaded", *picture), lambda: shade(index, *picture))
 
@@ -160,7 +161,7 @@ def ring_spacing(disk: Poincare) -> float:
     return float(f"{0.75 / disk.scale:.1g}")
 
 
-def disk_grid(resolved: q.ResolvedView, _: q.Viewport, theme: Theme) -> list[Mark]:
+def disk_grid(resolved: ResolvedView, _: Viewport, theme: Theme) -> list[Mark]:
     """The rim of the Poincaré disk, with spokes, and rings that are equally far apart in its geometry."""
     if not isinstance(disk := resolved.index.geometry, Poincare):
         return []
@@ -170,21 +171,21 @@ def disk_grid(resolved: q.ResolvedView, _: q.Viewport, theme: Theme) -> list[Mar
     return [Outline(lines, theme.rule, width=1), Outline(RIM, theme.muted, width=1)]
 
 
-def covered_cells(resolved: q.ResolvedView, _: q.Viewport, theme: Theme) -> list[Mark]:
+def covered_cells(resolved: ResolvedView, _: Viewport, theme: Theme) -> list[Mark]:
     """The outline of the cells that the view's detector covers. It is not filled, so it hides no jet."""
     view, index, detector = resolved.view, resolved.index, resolved.detector
     if detector is None or not {"cells", "background"} & set(view.layers):
         return []
     colour = palette.detector_colours(resolved.store.detectors)[detector]
-    coverage = q.coverage(index, detector, resolved.cut(detector), resolved.scope, resolved.cells)
+    covered = coverage(index, detector, resolved.cut(detector), resolved.scope, resolved.cells)
     both_classes, name = index.has_signal and index.has_background, label(resolved.store, detector)
     marks: list[Mark] = []
     if both_classes and "background" in view.layers:
-        edge = coverage.outline("background", view.centre)
+        edge = covered.outline("background", view.centre)
         marks.append(Outline(edge, theme.text, f"{name} covers background", width=1, alpha=0.7))
     if "cells" in view.layers:
         which, covers = ("signal", "covers signal") if both_classes else ("any", "covers")
-        edge = coverage.outline(which, view.centre)
+        edge = covered.outline(which, view.centre)
         # The map's colours may hold the outline's own.
         marks += [
             Outline(edge, theme.surface, width=3.2, alpha=0.75),
@@ -193,14 +194,14 @@ def covered_cells(resolved: q.ResolvedView, _: q.Viewport, theme: Theme) -> list
     return marks
 
 
-def _samples(resolved: q.ResolvedView, layer: str) -> list[q.SampleContours]:
+def _samples(resolved: ResolvedView, layer: str) -> list[SampleContours]:
     view = resolved.view
     if layer not in view.layers or len(resolved.store.samples) - len(view.hidden_samples) > MAX_NAMED_SAMPLES:
         return []
-    return q.contours(resolved.index, resolved.scope, view.centre)
+    return contours(resolved.index, resolved.scope, view.centre)
 
 
-def _sample_key(resolved: q.ResolvedView) -> list[Dots]:
+def _sample_key(resolved: ResolvedView) -> list[Dots]:
     view, colours = resolved.view, palette.of_samples(resolved.store)
     names = [name for name in colours if name not in view.hidden_samples and view.colour_by == "sample"]
     key = [swatch(colours[name], label(resolved.store, name)) for name in names[:MAX_NAMED_SAMPLES]]
@@ -208,7 +209,7 @@ def _sample_key(resolved: q.ResolvedView) -> list[Dots]:
     return [*key, swatch(LIGHT.surface, f"and {more} more")] if more else key
 
 
-def contours(resolved: q.ResolvedView, _: q.Viewport, theme: Theme) -> list[Mark]:
+def sample_contours(resolved: ResolvedView, _: Viewport, theme: Theme) -> list[Mark]:
     """The smallest areas that hold 50% and 80% of each sample."""
     colours = palette.of_samples(resolved.store)
     return [
@@ -218,7 +219,7 @@ def contours(resolved: q.ResolvedView, _: q.Viewport, theme: Theme) -> list[Mark
     ]
 
 
-def names(resolved: q.ResolvedView, frame: q.Viewport, theme: Theme) -> list[Mark]:
+def names(resolved: ResolvedView, frame: Viewport, theme: Theme) -> list[Mark]:
     """The guide and its names, and each sample's where it is densest, unless those would hide a kind."""
     colours, (lines, of_guide) = palette.of_samples(resolved.store), landmarks.guide(resolved, theme)
     of_samples = [
@@ -228,7 +229,7 @@ def names(resolved: q.ResolvedView, frame: q.Viewport, theme: Theme) -> list[Mar
     return [*lines, *labels.placed([*of_samples, *of_guide], frame, theme)]
 
 
-def regions(resolved: q.ResolvedView, _: q.Viewport, theme: Theme) -> list[Mark]:
+def regions(resolved: ResolvedView, _: Viewport, theme: Theme) -> list[Mark]:
     """Every region's shapes on this map: solid around what it holds, and dashed around what it leaves out."""
     view, lines = resolved.view, []
     for region in view.regions:
@@ -246,25 +247,25 @@ def regions(resolved: q.ResolvedView, _: q.Viewport, theme: Theme) -> list[Mark]
     return [halo, *lines] if lines else []
 
 
-def place(resolved: q.ResolvedView, row: int) -> np.ndarray:
+def place(resolved: ResolvedView, row: int) -> np.ndarray:
     """Where a jet is drawn."""
     index = resolved.index
     return to_view([[axis[index.places[row]] for axis in (index.x, index.y)]], resolved.view.centre)[0]
 
 
-def tapped_jet(resolved: q.ResolvedView, _: q.Viewport, theme: Theme) -> list[Mark]:
+def tapped_jet(resolved: ResolvedView, _: Viewport, theme: Theme) -> list[Mark]:
     if (row := resolved.view.row) is None:
         return []
     return [Dots(place(resolved, row)[None], theme.text, f"row {row:,}", 13, palette.CLEAR)]
 
 
 # From the bottom up.
-LAYERS: dict[str, Callable[[q.ResolvedView, q.Viewport, Theme], list[Mark]]] = {
+LAYERS: dict[str, Callable[[ResolvedView, Viewport, Theme], list[Mark]]] = {
     "disk": disk_grid,
     "jets": jets,
     "mean jets": landmarks.mean_jets,
     "cells": covered_cells,
-    "contours": contours,
+    "contours": sample_contours,
     "regions": regions,
     "names": names,
     "tapped jet": tapped_jet,

@@ -13,7 +13,7 @@ from itertools import chain, cycle
 
 import numpy as np
 
-from jetlens import queries as q
+from jetlens.index.map_index import map_index
 from jetlens.store.store import Store
 
 SAMPLES = ("#3f90da", "#f28e0e", "#a05fd3", "#12a58b", "#d1402a", "#b9ac40", "#a96b59", "#62c5d0", "#e377c2")
@@ -85,7 +85,7 @@ def theme(dark: bool) -> Theme:
 
 def of_samples(store: Store) -> dict[str, str]:
     """The colour of each of an atlas's samples, in the order in which they are listed."""
-    signals = q.map_index(store).signal_samples if store.maps else ()
+    signals = map_index(store).signal_samples if store.maps else ()
     return sample_colours(store.samples, [name for name in store.samples if name not in signals])
 
 

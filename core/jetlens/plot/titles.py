@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from jetlens import queries as q
 from jetlens.embedding.geometry import Poincare
+from jetlens.index.map_index import MapIndex
 from jetlens.jets.observables import LABELS
+from jetlens.measures.resolved import ResolvedView
 from jetlens.plot.chart import LONGEST_NAME, short, short_names
 from jetlens.store.columns import DISTORTION_PREFIX, SCORE_PREFIX
 from jetlens.store.store import Store
+from jetlens.view.selection import Selection
 
 
 def holds_images(store: Store) -> bool:
@@ -48,13 +50,13 @@ def axis_title(store: Store, column: str) -> str:
     return LABELS.get(column, label(store, column))
 
 
-def value_title(index: q.MapIndex, column: str) -> str:
+def value_title(index: MapIndex, column: str) -> str:
     """The title of a column as the index reads it, which says so if a score was made flat."""
     is_flat = index.flattening and column.startswith(SCORE_PREFIX)
     return axis_title(index.store, column) + (", flat" if is_flat else "")
 
 
-def map_axes(index: q.MapIndex, centre: tuple[float, float] | None = None) -> tuple[str, str]:
+def map_axes(index: MapIndex, centre: tuple[float, float] | None = None) -> tuple[str, str]:
     """Coordinates that came without a model have no known unit. A `centre` moves the stored ones."""
     unit = ""
     if isinstance(index.geometry, Poincare):
@@ -65,10 +67,10 @@ def map_axes(index: q.MapIndex, centre: tuple[float, float] | None = None) -> tu
     return f"{short(index.embedding)} x{unit}", f"{short(index.embedding)} y{unit}"
 
 
-def covered_jets(resolved: q.ResolvedView, selection: q.Selection | None = None) -> str:
+def covered_jets(resolved: ResolvedView, selection: Selection | None = None) -> str:
     """The atlas and the jets of it that a plot is of, by default the selected ones."""
     return f"{short(resolved.store.name)}: {resolved.describe(selection)}"
 
 
-def selection_name(resolved: q.ResolvedView) -> str:
+def selection_name(resolved: ResolvedView) -> str:
     return resolved.view.region.name if resolved.view.region else "the selection"

@@ -6,10 +6,9 @@ from collections.abc import Iterable
 from functools import cache, cached_property
 
 import jetlens_pretrained as pretrained
-from jetlens.atlas import Atlas
-from jetlens.errors import JetlensError
+from jetlens import Atlas, JetlensError
+from jetlens import queries as q
 from jetlens.plot import palette, titles
-from jetlens.store.columns import SCORE_PREFIX
 
 DEMO = "jets"
 
@@ -22,7 +21,7 @@ class AtlasDisplay:
             raise JetlensError(f"{atlas.path} has no two-dimensional map to show. Build it with one.")
         self.atlas, self.name = atlas, name
         self.detector_colours = palette.detector_colours(atlas.detectors)
-        self.columns = (*atlas.observables, *(SCORE_PREFIX + detector for detector in atlas.detectors))
+        self.columns = (*atlas.observables, *(q.SCORE_PREFIX + detector for detector in atlas.detectors))
         roles = {name: atlas.store.manifest.columns[name].role for name in atlas.columns}
         self.numeric_columns = tuple(
             name for name, role in roles.items() if role != "text" and name != "sample"

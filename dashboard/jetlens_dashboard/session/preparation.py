@@ -6,10 +6,8 @@ import threading
 import time
 from contextlib import suppress
 
+from jetlens import JetlensError
 from jetlens import queries as q
-from jetlens.errors import JetlensError
-from jetlens.index.cache import Cache
-from jetlens.measures.precomputation import load_first_answers
 from jetlens.plot import maps, palette
 from jetlens_dashboard.session.catalogue import AtlasDisplay
 from jetlens_dashboard.session.state import initial
@@ -37,7 +35,7 @@ class Preparation:
             q.precompute(self.atlas.store, lambda done, total: setattr(self, "steps", (done, total + 1)))
             first = q.ResolvedView(self.atlas.store, initial(self.display))
             with suppress(JetlensError):  # a page that meets the same error shows it
-                load_first_answers(first)
+                q.load_first_answers(first)
                 maps.jets(first, maps.viewport(first, (64, 64)), palette.LIGHT)
         except JetlensError as error:
             self.problem = str(error).replace(str(self.atlas.path), self.atlas.name)
@@ -50,6 +48,6 @@ class Preparation:
 
 def preparation_of(display: AtlasDisplay) -> Preparation:
     """It starts when it is first asked for."""
-    return display.atlas.store.cache.setdefault("preparations", Cache(math.inf)).get(
+    return display.atlas.store.cache.setdefault("preparations", q.Cache(math.inf)).get(
         None, lambda: Preparation(display)
     )

@@ -2,17 +2,14 @@
 
 from collections.abc import Iterable
 
+from jetlens import JetlensError
 from jetlens import queries as q
-from jetlens.errors import JetlensError
-from jetlens.measures.arguments import with_region
-from jetlens.measures.breadth.tables import typical_row
-from jetlens.view.view import MAX_NAME, MAX_SHAPES, DifferenceOptions
 from jetlens_dashboard.session.state import State, inspecting
 
 
 def with_blind_spot(resolved: q.ResolvedView, shapes: Iterable[q.Shape], number: int) -> State:
     """Explore a blind spot. Only the brushes that it was found under stay, so it holds the jets it listed."""
-    state = with_region(resolved.view, shapes, f"Blind spot {number}")
+    state = q.with_region(resolved.view, shapes, f"Blind spot {number}")
     return state.but(page="explore", brushes=resolved.measured.brushes, kind=None)
 
 
@@ -21,7 +18,7 @@ def with_kind(resolved: q.ResolvedView, kind: int) -> State:
     view, jets = resolved.view, resolved.measured
     state = view.but(kind=kind, brushes=jets.brushes, active=view.active if jets.shapes else None)
     resolved = q.ResolvedView(resolved.store, state.but(page="explore", panel="jet", row=None))
-    row = typical_row(resolved)
+    row = q.typical_row(resolved)
     return resolved.view if row is None else inspecting(resolved, row)
 
 
@@ -29,13 +26,13 @@ def with_shape(state: State, shape: q.Shape, mode: str) -> State:
     """Apply a lasso or box to the selected region. `mode` is replace, add, subtract or new."""
     region = state.region
     if region is None and mode == "subtract":
-        return edited(with_region(state, [shape]), inverted=True)
+        return edited(q.with_region(state, [shape]), inverted=True)
     if region is None or mode == "new":
-        return with_region(state, [shape])
+        return q.with_region(state, [shape])
     if mode == "replace":
         return edited(state, shapes=[shape], inverted=False)
-    if len(region.shapes) == MAX_SHAPES:
-        raise JetlensError(f"A region has room for {MAX_SHAPES} shapes. Start another.")
+    if len(region.shapes) == q.MAX_SHAPES:
+        raise JetlensError(f"A region has room for {q.MAX_SHAPES} shapes. Start another.")
     # Inverting comes last, so adding to an inverted region takes away from its shapes.
     subtract = (mode == "subtract") != region.inverted
     return edited(state, shapes=[*region.shapes, q.Shape(shape.embedding, shape.vertices, subtract)])
@@ -48,8 +45,8 @@ def edited(state: State, **changes: object) -> State:
 
 
 def renamed(state: State, name: str) -> State:
-    if not 1 <= len(name) <= MAX_NAME:
-        raise JetlensError(f"Give the region a name of 1 to {MAX_NAME} characters.")
+    if not 1 <= len(name) <= q.MAX_NAME:
+        raise JetlensError(f"Give the region a name of 1 to {q.MAX_NAME} characters.")
     if any(region.name == name for place, region in enumerate(state.regions) if place != state.active):
         raise JetlensError(f"Another region is called {name}. Choose another name.")
     return edited(_compared_as(state, name), name=name)
@@ -63,7 +60,7 @@ def without_selected(state: State) -> State:
 
 def _compared_as(state: State, name: str) -> State:
     """The Differences tab knows the region that it compares with by name."""
-    options = state.section(DifferenceOptions)
+    options = state.section(q.DifferenceOptions)
     if state.region is None or state.region.name != options.against:
         return state
     return state.with_section(options.but(against=name))

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -9,11 +10,8 @@ from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
+from jetlens import JetlensError
 from jetlens import queries as q
-from jetlens.errors import JetlensError
-from jetlens.index.flat_scores import Flattening
-from jetlens.store.folder import ChangedAtlasError
-from jetlens.view.view import DetectorOptions
 from jetlens_dashboard.session.bridge import Bridge
 from jetlens_dashboard.session.catalogue import AtlasDisplay
 from jetlens_dashboard.session.frames import Frames
@@ -23,7 +21,7 @@ from jetlens_dashboard.session.state import Section, State, adapted, inspecting,
 T = TypeVar("T")
 Input = str | type[Section] | Callable[[State], object]
 Ahead = Callable[[q.ResolvedView], object]
-Fit = tuple[Flattening, tuple[str, ...]]
+Fit = tuple[q.Flattening, tuple[str, ...]]
 
 # Tornado refuses request headers past 64 kB, and Bokeh repeats the address inside one of them.
 MAX_LINK = 24_000
@@ -75,6 +73,7 @@ class Session:
         self._finished: list[Callable[[], object]] = []
         self._inputs: tuple[State, dict[Input, object]] = (self.state, {})
         self._aside: object = None
+        self._failures: deque[tuple[State, str]] = deque(maxlen=8)
         self._fit_asked: Fit | None = None
         self._fit_done: Fit | None = None
 
@@ -104,7 +103,7 @@ class Session:
 
         def chosen(state: State) -> State:
             after = adapted(state.but(**changes), self.display)
-            pair = after.section(DetectorOptions)
+            pair = after.section(q.DetectorOptions)
             if gone := [
                 side for side in ("first", "second") if getattr(pair, side) not in ("", *after.detectors)
             ]:
@@ -126,6 +125,7 @@ class Session:
 
     def edit(self, change: Callable[[State], State]) -> None:
         """Go to `change(state)`, or say why that is not possible."""
+        self._failures.clear()
         try:
             self.replace(change(self.state))
         except JetlensError as error:
@@ -314,11 +314,15 @@ class Session:
         try:
             yield
         except Exception as error:
-            self._report(error)
+            # Saying so takes a frame, in which the same may fail again.
+            failure = (self.state, repr(error))
+            if failure not in self._failures or not self.frames.served:
+                self._failures.append(failure)
+                self._report(error)
 
     def _explained(self, error: JetlensError) -> str:
         """The library's messages name files, which mean nothing to a browser on another machine."""
-        if isinstance(error, ChangedAtlasError):
+        if isinstance(error, q.ChangedAtlasError):
             self.is_outdated = True
             return "The atlas has changed on disk. Parts of this page stay as they are until you reload it."
         return str(error).replace(str(self.atlas.path), self.display.name)

@@ -3,8 +3,8 @@
 import textwrap
 
 import jetlens_pretrained as pretrained
+from jetlens import Atlas
 from jetlens import queries as q
-from jetlens.atlas import Atlas
 
 
 def python_for_view(atlas: Atlas, resolved: q.ResolvedView) -> str:
@@ -47,8 +47,10 @@ def python_for(atlas: Atlas, selection: q.Selection) -> str:
         lines.append(f"mask &= ~np.isin(atlas.column('sample'), {list(selection.samples_off)!r})")
     for each in selection.filters:
         values = "atlas.labels" if each.column == "is_signal" else f"atlas.column({each.column!r})"
-        lines.append(f"mask &= {values} {each.comparison} {each.value!r}")
-        lines += [f"mask &= ~np.isnan({values})"] if each.comparison == "!=" else []
+        passes = f"{values} {each.comparison} {each.value!r}"
+        if each.comparison == "!=":
+            passes = f"({passes}) & ~np.isnan({values})"
+        lines.append(f"mask &= (atlas.labels != 1) | ({passes})" if each.signal_only else f"mask &= {passes}")
     return "\n".join([*lines, "selection = atlas.to_pandas(rows=mask)", ""])
 
 

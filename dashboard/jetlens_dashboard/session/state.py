@@ -3,29 +3,14 @@
 import math
 
 import jetlens_pretrained as pretrained
-from jetlens import Atlas
+from jetlens import Atlas, Poincare
+from jetlens import View as State
 from jetlens import queries as q
-from jetlens.embedding.geometry import Poincare
-from jetlens.index.kinds import kinds_of
-from jetlens.measures.arguments import default_view
 from jetlens.plot import maps
-from jetlens.search.stored import hunt_names
-from jetlens.view.view import (
-    MAX_HISTOGRAMS,
-    MAX_REGIONS,
-    WHOLE_DISK,
-    DetectorOptions,
-    Region,
-    Section,
-    Window,
-)
-from jetlens.view.view import View as State
+from jetlens.queries import Region, Section, Window
 from jetlens_dashboard.session.catalogue import AtlasDisplay
 
 __all__ = [
-    "MAX_HISTOGRAMS",
-    "MAX_REGIONS",
-    "WHOLE_DISK",
     "Region",
     "Section",
     "State",
@@ -62,12 +47,12 @@ def initial(display: AtlasDisplay) -> State:
     reference = [REFERENCE] if own and REFERENCE in usual else []
     detectors = list(dict.fromkeys([*own, *reference, *usual]))[:2]
     state = adapted(
-        default_view(atlas.store).but(detectors=detectors, detector=next(iter(detectors), None)), display
+        q.default_view(atlas.store).but(detectors=detectors, detector=next(iter(detectors), None)), display
     )
-    if atlas.detectors and atlas.detectors[-1] in hunt_names(atlas.store):
+    if atlas.detectors and atlas.detectors[-1] in q.hunt_names(atlas.store):
         state = state.but(page="resonance")
     is_first = state.detectors == tuple(detectors)
-    return state if is_first else state.with_section(DetectorOptions(first=detectors[0]))
+    return state if is_first else state.with_section(q.DetectorOptions(first=detectors[0]))
 
 
 def adapted(state: State, display: AtlasDisplay) -> State:
@@ -83,9 +68,9 @@ def adapted(state: State, display: AtlasDisplay) -> State:
     colourings = ("sample", "density", *(f"column:{column}" for column in display.columns))
     same_kinds = set(state.kinds) <= set(atlas.columns)
     n_kinds = (
-        len(kinds_of(atlas.store, state.kind_source).table) if same_kinds and state.kind is not None else 0
+        len(q.kinds_of(atlas.store, state.kind_source).table) if same_kinds and state.kind is not None else 0
     )
-    return state.but(
+    state = state.but(
         atlas=display.name,
         embedding=embedding,
         window=state.window if same_map else None,
@@ -106,6 +91,10 @@ def adapted(state: State, display: AtlasDisplay) -> State:
         kinds=state.kinds if same_kinds else (),
         kind=state.kind if state.kind in range(n_kinds) else None,
     )
+    for lacking in ({"groups": {}}, {"group": None}):
+        if q.why_no_group(q.ResolvedView(atlas.store, state)):
+            state = state.but(**lacking)
+    return state
 
 
 def inspecting(resolved: q.ResolvedView, row: int) -> State:

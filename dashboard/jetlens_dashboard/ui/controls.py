@@ -5,7 +5,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from jetlens.errors import JetlensError
+from jetlens import JetlensError
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import Section, State
 from jetlens_dashboard.ui.html import Html, button, element

@@ -1,7 +1,6 @@
 """The switch that makes every score flat in mass, and the notice that says when it is on."""
 
 from jetlens import queries as q
-from jetlens.index.flat_scores import is_score, jet_masses
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State, threshold_kinds
 from jetlens_dashboard.ui import controls, html
@@ -13,7 +12,7 @@ def flat_switch(session: Session) -> html.Html:
     """Buttons for the jet mass and pT. An atlas with no mass gets a list of its observables."""
     block, observables = html.Html(label="flat"), session.atlas.observables
     choices: dict[tuple[str, ...], tuple[str, str]] = {(): ("Raw", "Use the scores as they are stored")}
-    masses = jet_masses(session.atlas.store)
+    masses = q.jet_masses(session.atlas.store)
     if masses:
         named = "plain and groomed jet mass" if len(masses) > 1 else "jet mass"
         choices[masses] = ("Flat in mass", _FLAT.format(named))
@@ -69,7 +68,7 @@ def _make_flat(session: Session, columns: tuple[str, ...]) -> None:
             kind = threshold_kinds(session.index)[0]
             state = state.but(threshold_as=kind, efficiency=float(f"{session.resolved.efficiency(kind):.3g}"))
         cuts: list[q.Brush | q.Filter] = [*state.brushes, *state.filters]
-        if gone := [each for each in cuts if is_score(session.atlas.store, each.column)]:
+        if gone := [each for each in cuts if q.is_score(session.atlas.store, each.column)]:
             named = ", ".join(map(session.resolved.describe_range, gone))
             session.notify(f"The scores are on another scale now, so this no longer applies: {named}.")
         brushes, filters = (

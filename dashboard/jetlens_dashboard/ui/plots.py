@@ -10,10 +10,10 @@ from bokeh.models import Plot as Figure
 from bokeh.models import WheelZoomTool
 from markupsafe import Markup
 
+from jetlens import queries as q
 from jetlens.plot.chart import Band, Chart, Curve, Dots, Scale, colour_bar
 from jetlens.plot.live import LivePlot, Place
 from jetlens.plot.palette import Theme, theme
-from jetlens.queries import ResolvedView
 from jetlens_dashboard.internals import HoloViewsPane
 from jetlens_dashboard.session.session import Input, Session
 from jetlens_dashboard.ui import html, waiting
@@ -85,7 +85,9 @@ class Plot:
         if self._on_tap and event.x is not None and event.y is not None:
             self._on_tap(event.x, event.y)
 
-    def follow(self, session: Session, make: Callable[[ResolvedView, Theme], Chart], *inputs: Input) -> None:
+    def follow(
+        self, session: Session, make: Callable[[q.ResolvedView, Theme], Chart], *inputs: Input
+    ) -> None:
         """Make the chart on a thread and show it, whenever the theme or one of `inputs` has changed."""
         waiting.follow(
             session,

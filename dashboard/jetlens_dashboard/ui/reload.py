@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from jetlens.errors import JetlensError
+from jetlens import JetlensError
 from jetlens_dashboard.session.catalogue import AtlasDisplay, Catalogue
 from jetlens_dashboard.session.preparation import preparation_of
 from jetlens_dashboard.session.session import Session

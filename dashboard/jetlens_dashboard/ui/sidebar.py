@@ -2,11 +2,8 @@
 
 from collections.abc import Callable, Collection
 
+from jetlens import Poincare
 from jetlens import queries as q
-from jetlens.embedding.geometry import Poincare
-from jetlens.measures.arguments import typed_filter
-from jetlens.measures.maps.landmarks import has_guide
-from jetlens.view.filters import JETS_OF_AN_EVENT, default_filters, with_jet
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State, own_detectors
 from jetlens_dashboard.ui import controls, html, names
@@ -56,13 +53,13 @@ def sidebar(session: Session, used: Callable[[State], Collection[str]]) -> html.
 def _filters(session: Session) -> html.Html:
     """Cuts that are typed, with buttons for the usual ones in an atlas of two-jet events."""
     block, atlas = html.Html(label="filters"), session.atlas
-    usual = JETS_OF_AN_EVENT if default_filters(atlas.store) else {}
+    usual = q.JETS_OF_AN_EVENT if q.default_filters(atlas.store) else {}
 
     def add(text: str) -> None:
         def filtered(state: State) -> State:
             # Without flat scores, which would be fitted here and now, or the kinds, which may be unusable.
-            typed = typed_filter(atlas.store, state, text)
-            where = f"{typed.column} {typed.comparison} {typed.value!r}"
+            typed = q.typed_filter(atlas.store, state, text)
+            where = f"{'signal: ' * typed.signal_only}{typed.column} {typed.comparison} {typed.value!r}"
             after = q.resolve_view(atlas.store, state.but(flat=(), kinds=(), kind=None), where=where)
             next(typed.blocks(atlas.store))  # refuses a column of text while nothing has changed yet
             return state.but(filters=after.view.filters)
@@ -90,7 +87,10 @@ def _filters(session: Session) -> html.Html:
             )
             for text in map(session.resolved.describe_range, typed)
         )
-        tooltip = "Keep only the jets that pass a cut, such as pt > 500. Thresholds are set on those."
+        tooltip = (
+            "Keep only the jets that pass a cut, such as pt > 500. Thresholds are set on those. "
+            "Start with signal: to cut the signal alone."
+        )
         field = html.element(
             "input", placeholder="column > value", title=tooltip, data_action="add", style="width:10em"
         )
@@ -102,7 +102,7 @@ def _filters(session: Session) -> html.Html:
 
     block.on("add", add)
     block.on("remove", remove)
-    block.on("jet", lambda jet: session.edit(lambda state: state.but(filters=with_jet(state.filters, jet))))
+    block.on("jet", lambda jet: session.edit(lambda state: state.but(filters=q.with_jet(state.filters, jet))))
     session.watch(draw, "scope")
     return block
 
@@ -142,7 +142,7 @@ def _colours(session: Session) -> html.Html:
             "cells": atlas.detectors,
             "background": atlas.detectors and index.has_signal and index.has_background,
             "images": atlas.has_constituents,
-            "guide": has_guide(index),
+            "guide": q.has_guide(index),
         }
         layers = (
             html.button(title, "layer", layer, tooltip=tooltip, on=layer in state.layers)

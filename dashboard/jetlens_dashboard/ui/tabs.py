@@ -9,7 +9,7 @@ from types import ModuleType
 import panel as pn
 from panel.viewable import Viewable
 
-from jetlens.atlas import Atlas
+from jetlens import Atlas
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State
 from jetlens_dashboard.ui.html import Html, button, element

@@ -2,8 +2,8 @@
 
 import math
 
+from jetlens import JetlensError
 from jetlens import queries as q
-from jetlens.errors import JetlensError
 from jetlens.plot.titles import exact
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State, threshold_kinds

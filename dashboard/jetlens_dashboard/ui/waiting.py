@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from panel.viewable import Viewable
 
-from jetlens.queries import ResolvedView
+from jetlens import queries as q
 from jetlens_dashboard.session.session import Input, Session
 
 T = TypeVar("T")
@@ -18,8 +18,8 @@ _FRESH = {"opacity": "1", "transition": "none"}
 def follow(
     session: Session,
     parts: Sequence[Viewable],
-    make: Callable[[ResolvedView], T],
-    show: Callable[[ResolvedView, T], object],
+    make: Callable[[q.ResolvedView], T],
+    show: Callable[[q.ResolvedView, T], object],
     *inputs: Input,
 ) -> None:
     """Ask the library whenever one of `inputs` has changed, and `show` its answer in these parts."""
@@ -28,7 +28,7 @@ def follow(
         for part in parts:
             part.styles = part.styles | look
 
-    def deliver(answer: tuple[ResolvedView, T]) -> None:
+    def deliver(answer: tuple[q.ResolvedView, T]) -> None:
         show(*answer)
         fade(_FRESH)
 

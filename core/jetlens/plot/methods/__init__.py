@@ -2,19 +2,20 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
-from jetlens import queries as q
 from jetlens.errors import JetlensError
 from jetlens.files import refuse_existing, replacing
 from jetlens.measures.arguments import ViewSource
 from jetlens.measures.excess.contrasts import resolve_contrast
+from jetlens.measures.resolved import ResolvedView
 from jetlens.plot import comparison, curves, excess, histograms, hunt, kinds, maps
 from jetlens.plot.chart import Chart, Span
 from jetlens.plot.methods.base import shown
 from jetlens.plot.methods.detectors import DetectorPlots
 from jetlens.plot.methods.of_jets import JetPlots
 from jetlens.search.stored import stored_hunt
+from jetlens.view.keywords import ViewSettings, shows_settings
 from jetlens.view.validation import one_of
 from jetlens.view.view import HistogramOptions
 
@@ -35,13 +36,14 @@ class Plots(DetectorPlots, JetPlots):
     2
     """
 
+    @shows_settings
     def map(
         self,
         view: ViewSource = None,
         *,
         colour_by: str | None = None,
         size: tuple[int, int] | None = None,
-        **settings: Any,
+        **settings: Unpack[ViewSettings],
     ) -> "hv.DynamicMap":
         """Every jet on the map, shaded by Datashader.
 
@@ -51,7 +53,7 @@ class Plots(DetectorPlots, JetPlots):
                    that `detector` covers), "contours", "labels", "images" (mean jets) and "guide" (mass
                    over pT, and prongs).
         view       A `View`, a saved view's file or a link from the dashboard.
-        settings   Any that `Atlas.view` lists, such as `embedding`.
+        settings   Changes to the view, such as `embedding`.
 
         Returns a HoloViews `DynamicMap`, which a live notebook shades again after each zoom.
 
@@ -63,22 +65,23 @@ class Plots(DetectorPlots, JetPlots):
 
         if colour_by not in (None, "sample", "density"):
             colour_by = f"column:{self._column(str(colour_by).removeprefix('column:'))}"
-        resolved = self._resolve(view, settings | {"colour_by": colour_by})
+        resolved = self._resolve(view, {**settings, "colour_by": colour_by})
         whole = maps.map_chart(resolved, size)
 
         def zoomed(x_range: Span | None, y_range: Span | None) -> Chart:
             if x_range is None or y_range is None:
                 return whole
             view = resolved.view.but(window=maps.window_of(*x_range, *y_range))
-            return maps.map_chart(q.ResolvedView(self._store, view), whole.size)
+            return maps.map_chart(ResolvedView(self._store, view), whole.size)
 
         return elements.following_zoom(zoomed)
 
-    def samples(self, view: ViewSource = None, **settings: Any) -> "hv.Overlay | hv.Layout":
+    @shows_settings
+    def samples(self, view: ViewSource = None, **settings: Unpack[ViewSettings]) -> "hv.Overlay | hv.Layout":
         """A small map of each sample, over all the jets in grey. There is room for 24.
 
         view      A `View`, a saved view's file or a link from the dashboard.
-        settings  Any that `Atlas.view` lists, such as `without`.
+        settings  Changes to the view, such as `without`.
 
         Returns a HoloViews `Layout`, or an `Overlay` if there is one sample.
 
@@ -91,6 +94,7 @@ class Plots(DetectorPlots, JetPlots):
             raise JetlensError("No sample has jets in this part of the map. Remove a filter, or zoom out.")
         return shown(*charts.values())
 
+    @shows_settings
     def histogram(
         self,
         column: str,
@@ -101,7 +105,7 @@ class Plots(DetectorPlots, JetPlots):
         ratio: bool | None = None,
         passing: bool | None = None,
         before_and_after: bool | None = None,
-        **settings: Any,
+        **settings: Unpack[ViewSettings],
     ) -> "hv.Overlay | hv.Layout":
         """A weighted histogram of a column, for all jets or for each region against the rest.
 
@@ -112,7 +116,7 @@ class Plots(DetectorPlots, JetPlots):
         passing           Count only the jets that pass the cut of the view's detector.
         before_and_after  Show the background alone, before and after that cut.
         view              A `View`, a saved view's file or a link from the dashboard.
-        settings          Any that `Atlas.view` lists, such as `polygon`.
+        settings          Changes to the view, such as `polygon`.
 
         Returns a HoloViews `Overlay`, or a `Layout` if it has a ratio.
 
@@ -201,18 +205,3 @@ class Plots(DetectorPlots, JetPlots):
         content = style.render(export.figure(plot), file_format)
         with replacing(path) as temporary:
             temporary.write_bytes(content)
-
-
-def comparison_figures(resolved: q.ResolvedView) -> dict[str, list[Chart]]:
-    """The charts of each figure that `jetlens roc` writes, but for those that need labels it lacks."""
-    figures = {
-        "map": [maps.map_chart(resolved)],
-        "coverage": comparison.coverage_charts(resolved),
-        "efficiencies": [comparison.efficiencies_chart(resolved)],
-    }
-    if not resolved.why_no_curves:
-        figures = {"curves": curves.all_charts(resolved)} | figures
-    if not (resolved.kinds.reason or resolved.why_no_curves):
-        figures["kinds"] = [kinds.kinds_chart(resolved, name) for name in resolved.listed]
-        figures["breadth"] = [kinds.breadth_chart(resolved)]
-    return figures | ({"sculpting": [histograms.sculpting_chart(resolved)]} if resolved.sculpted else {})

@@ -1,17 +1,19 @@
 """The methods of `atlas.plot` that show jets and the distances between them."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
-from jetlens import queries as q
 from jetlens.errors import JetlensError
+from jetlens.index.members import rows
 from jetlens.measures.arguments import ViewSource
 from jetlens.measures.distances import distortion as map_errors
 from jetlens.measures.distances import jet_images
 from jetlens.measures.distances.metric import metric_of
+from jetlens.measures.resolved import ResolvedView
 from jetlens.plot import distances, jets, palette
 from jetlens.plot.methods.base import PlotsOfStore, shown
 from jetlens.plot.titles import covered_jets
 from jetlens.store.columns import find
+from jetlens.view.keywords import ViewSettings, shows_settings
 from jetlens.view.validation import one_of
 
 if TYPE_CHECKING:
@@ -48,11 +50,12 @@ class JetPlots(PlotsOfStore):
         """
         return shown(jets.transport_chart(self._store, row, other))
 
-    def mean_jet(self, view: ViewSource = None, **settings: Any) -> "hv.Overlay":
+    @shows_settings
+    def mean_jet(self, view: ViewSource = None, **settings: Unpack[ViewSettings]) -> "hv.Overlay":
         """The average image of the selected jets, or of a few thousand of them.
 
         view      A `View`, a saved view's file or a link from the dashboard.
-        settings  Any that `Atlas.view` lists, such as `polygon`.
+        settings  Changes to the view, such as `polygon`.
 
         Returns a HoloViews `Overlay`.
 
@@ -64,11 +67,12 @@ class JetPlots(PlotsOfStore):
         average = jet_images.average(self._store, _rows(resolved, 1))
         return shown(jets.average_chart(self._store, average).but(note=covered_jets(resolved)))
 
-    def distortion(self, view: ViewSource = None, **settings: Any) -> "hv.Layout":
+    @shows_settings
+    def distortion(self, view: ViewSource = None, **settings: Unpack[ViewSettings]) -> "hv.Layout":
         """How far distances on the maps are from the exact EMD, among a few hundred of the selected jets.
 
         view      A `View`, a saved view's file or a link from the dashboard.
-        settings  Any that `Atlas.view` lists, such as `polygon`.
+        settings  Changes to the view, such as `polygon`.
 
         Returns a HoloViews `Layout` of the ratio of the two distances, its trend, and one against the
         other.
@@ -87,12 +91,15 @@ class JetPlots(PlotsOfStore):
             distances.plane_chart(found["maps"], resolved.index.embedding, metric),
         )
 
-    def distances(self, sample: str, view: ViewSource = None, **settings: Any) -> "hv.Overlay":
+    @shows_settings
+    def distances(
+        self, sample: str, view: ViewSource = None, **settings: Unpack[ViewSettings]
+    ) -> "hv.Overlay":
         """The exact EMD from the selected jets of each of the largest samples to those of one.
 
         sample    The sample that distances are taken to.
         view      A `View`, a saved view's file or a link from the dashboard.
-        settings  Any that `Atlas.view` lists, such as `polygon`.
+        settings  Changes to the view, such as `polygon`.
 
         Returns a HoloViews `Overlay`.
 
@@ -107,7 +114,8 @@ class JetPlots(PlotsOfStore):
         return shown(chart.but(title=covered_jets(resolved)))
 
 
-def _rows(resolved: q.ResolvedView, fewest: int) -> Any:
-    if len(rows := q.rows(resolved.index, resolved.selection)) < fewest:
+def _rows(resolved: ResolvedView, fewest: int) -> Any:
+    selected = rows(resolved.index, resolved.selection)
+    if len(selected) < fewest:
         raise JetlensError(f"This plot needs at least {fewest}, but the view selects {resolved.describe()}.")
-    return rows
+    return selected

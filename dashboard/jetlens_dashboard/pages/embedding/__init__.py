@@ -7,9 +7,6 @@ import panel as pn
 from markupsafe import Markup
 
 from jetlens import queries as q
-from jetlens.measures.distances.distortion import MAX_CLASSES, class_distances, survey
-from jetlens.measures.distances.metric import metric_of
-from jetlens.store.columns import DISTORTION_PREFIX
 from jetlens_dashboard.pages.embedding.comparison import comparison
 from jetlens_dashboard.pages.embedding.measurement import Measured, Plots, table
 from jetlens_dashboard.session.session import Session
@@ -33,7 +30,7 @@ def shipped() -> dict[str, tuple[str, Measured]]:
     """Every set of every shipped study, with its title."""
     found = {}
     for study in STUDIES:
-        result = q.shipped_result(f"embedding/{study}")
+        result = q.shipped(f"embedding/{study}")
         for name, measured in result["sets"].items():
             shown = Measured(
                 result["metric"], measured["rows"], measured["draws"], measured["maps"], result["classes"]
@@ -53,7 +50,7 @@ class Page:
         self.menu.on("source", lambda source: session.update(Options, source=source))
         self.menu.on(
             "local",
-            lambda name: session.update(page="explore", colour_by=f"column:{DISTORTION_PREFIX}{name}"),
+            lambda name: session.update(page="explore", colour_by=f"column:{q.DISTORTION_PREFIX}{name}"),
         )
         self.table = html.Html(label="distortion", min_height=84, styles={"max-width": "860px"})
         self.plots = Plots(session, lambda **changes: session.update(Options, **changes))
@@ -79,7 +76,7 @@ class Page:
         self.menu.show(html.element("div", *parts, classes="line"))
 
     def _local_hint(self, state: State) -> Markup:
-        if DISTORTION_PREFIX + state.embedding in self.session.atlas.observables:
+        if q.DISTORTION_PREFIX + state.embedding in self.session.atlas.observables:
             tooltip = "See where on the map distances can be trusted"
             return html.button(
                 "Colour the map by local distortion",
@@ -99,9 +96,9 @@ class Page:
 
         def here() -> Measured:
             rows = q.rows(index, state.selection)
-            found = survey(atlas.store, rows)
-            classes = class_distances(atlas.store, rows)
-            return Measured(metric_of(atlas.store).name, found["rows"], 1, found["maps"], classes)
+            found = q.survey(atlas.store, rows)
+            classes = q.class_distances(atlas.store, rows)
+            return Measured(q.metric_of(atlas.store).name, found["rows"], 1, found["maps"], classes)
 
         def work() -> Measured:
             if source != HERE:
@@ -110,8 +107,8 @@ class Page:
             note += ", without their weights." if index.is_weighted else "."
             if resolved.selection.is_region:
                 note += " Explore measures them against jets from the whole atlas instead."
-            if (samples := (q.counts(index, state.selection).samples["jets"] > 0).sum()) > MAX_CLASSES:
-                note += f" The last plot has the {MAX_CLASSES} largest of their {samples} samples."
+            if (samples := (q.counts(index, state.selection).samples["jets"] > 0).sum()) > q.MAX_CLASSES:
+                note += f" The last plot has the {q.MAX_CLASSES} largest of their {samples} samples."
             return replace(index.answer(("survey", state.selection), here), note=note)
 
         self.measured = None

@@ -20,7 +20,7 @@ HEADER = (
 
 
 def comparison(session: Session) -> pn.viewable.Viewable:
-    found = q.shipped_result("embedding/comparison")
+    found = q.shipped("embedding/comparison")
     rows = (
         [
             name,

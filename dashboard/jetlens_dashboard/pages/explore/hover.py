@@ -7,8 +7,6 @@ from bokeh.events import MouseLeave, MouseMove
 from bokeh.models import CustomJS, Plot
 
 from jetlens import queries as q
-from jetlens.measures.distances.jet_images import reach_of
-from jetlens.measures.distances.metric import JetMetric, metric_of
 from jetlens.plot import jets, maps
 from jetlens.plot.titles import value_title
 from jetlens_dashboard.pages.explore.map_tools import jet_at
@@ -52,9 +50,9 @@ class Hover:
         ]
         picture = ""
         if resolved.store.has_constituents:
-            metric = metric_of(resolved.store, index.embedding)
+            metric = q.metric_of(resolved.store, index.embedding)
             one, colour = metric.one(row), self.session.display.sample_colours[jet["sample"]]
-            reach = max(reach_of(one), 0.4) if isinstance(metric, JetMetric) else 0
+            reach = max(q.reach_of(one), 0.4) if isinstance(metric, q.JetMetric) else 0
             picture = drawings.thumbnail(jets.thumbnail(resolved.store, one, reach, colour))
         title = html.element("b", names.sample(self.session, jet["sample"])) + f" row {row:,}"
         away_from_the_mouse = "card right" if point[0] < maps.window(resolved).x else "card"

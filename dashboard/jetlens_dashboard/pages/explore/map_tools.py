@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from jetlens import Poincare
 from jetlens import queries as q
-from jetlens.embedding.geometry import Poincare
 from jetlens.plot import maps, palette
 from jetlens_dashboard.session import regions
 from jetlens_dashboard.session.session import Session

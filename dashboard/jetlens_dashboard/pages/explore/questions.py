@@ -11,15 +11,8 @@ import numpy as np
 from markupsafe import Markup
 
 from jetlens import queries as q
-from jetlens.evaluation.area import random_coverage
-from jetlens.index.binning import JETS
-from jetlens.index.flat_scores import jet_mass
-from jetlens.measures.maps import landmarks
-from jetlens.measures.passing import overlap_with_a_cut
 from jetlens.plot import maps
 from jetlens.plot.titles import label, noun
-from jetlens.view.settings import rough_percent
-from jetlens.view.view import HistogramOptions
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import Section, State, initial
 from jetlens_dashboard.ui import html, names
@@ -46,35 +39,38 @@ class Question:
 
 def _selects(resolved: q.ResolvedView, name: str) -> tuple[str, str]:
     index, detector, jets = resolved.index, str(resolved.detector), noun(resolved.store)
-    point = q.working_point(index, detector, resolved.cut(detector), resolved.scope, resolved.cells)
+    point = q.rates_at(index, detector, resolved.cut(detector), resolved.scope, resolved.cells)
     if math.isnan(point.tpr + point.fpr):
         return f"{name} keeps {point.passing:,} {jets}.", "The outline is around the cells where they lie."
-    tpr, fpr = map(rough_percent, (point.tpr, point.fpr))
+    tpr, fpr = map(q.rough_percent, (point.tpr, point.fpr))
     keeps = f"{name} keeps {tpr} of the signal and {fpr} of the background."
     signal = q.area_roc(index, detector, resolved.scope, resolved.cells).signal_counts
     if len(signal) < _FEWEST_CELLS:
         return keeps, 'Too few cells hold signal to tell the area that it covers; see "How area is counted".'
-    by_chance = random_coverage(signal, resolved.cells.min_count, np.clip([point.fpr], 0, 1))[0]
-    area, chance = map(rough_percent, (point.area_tpr, by_chance))
+    by_chance = q.random_coverage(signal, resolved.cells.min_count, np.clip([point.fpr], 0, 1))[0]
+    area, chance = map(q.rough_percent, (point.area_tpr, by_chance))
     return keeps, f"It covers {area} of the signal's area; a random {fpr} of the {jets} covers {chance}."
 
 
 def _is_a_mass_cut(resolved: q.ResolvedView, name: str) -> tuple[str, str]:
-    detector, mass = str(resolved.detector), str(jet_mass(resolved.store))
+    detector, mass = str(resolved.detector), str(q.jet_mass(resolved.store))
     asked = (resolved.index, detector, resolved.cut(detector), resolved.scope, mass)
     spectra = q.sculpting(*asked)
-    passing, massless = spectra.passing.sums[:, JETS].sum(), spectra.passing.sums[-1, JETS]
+    passing, massless = spectra.passing.sums[:, q.JETS].sum(), spectra.passing.sums[-1, q.JETS]
     if massless > _NEGLIGIBLE * passing:
-        return "", f"There is no telling, as {rough_percent(massless / passing)} of what passes has no mass."
+        return (
+            "",
+            f"There is no telling, as {q.rough_percent(massless / passing)} of what passes has no mass.",
+        )
     if spectra.reason or passing < _FEWEST_JETS:
         return "", spectra.reason or f"Fewer than {_FEWEST_JETS} pass, too few to tell. Loosen the threshold."
-    overlap, by_chance, is_high = overlap_with_a_cut(*asked)
+    overlap, by_chance, is_high = q.overlap_with_a_cut(*asked)
     verdict = "Largely: " if overlap - by_chance > _LARGELY * (1 - by_chance) else ""
     jets = "background" if resolved.index.has_background else noun(resolved.store)
     return (
-        f"{verdict}{rough_percent(overlap)} of the {jets} that {name} keeps is among the "
-        f"{'heaviest' if is_high else 'lightest'} {rough_percent(by_chance)}.",
-        f"A mass cut would give 100%, and a random score {rough_percent(by_chance)}.",
+        f"{verdict}{q.rough_percent(overlap)} of the {jets} that {name} keeps is among the "
+        f"{'heaviest' if is_high else 'lightest'} {q.rough_percent(by_chance)}.",
+        f"A mass cut would give 100%, and a random score {q.rough_percent(by_chance)}.",
     )
 
 
@@ -85,16 +81,16 @@ def _misses(resolved: q.ResolvedView, name: str) -> tuple[str, str]:
     if len(kept) < 2:
         return "", "It takes two signal samples that are switched on and have some weight, to compare them."
     if math.isclose(kept.iloc[0], kept.iloc[-1], abs_tol=1e-9):
-        return f"{name} keeps {rough_percent(kept.iloc[0])} of every signal.", ""
+        return f"{name} keeps {q.rough_percent(kept.iloc[0])} of every signal.", ""
     least, best = (
         ", ".join(
-            f"{rough_percent(share)} of {label(resolved.store, sample, names.LONGEST)}"
+            f"{q.rough_percent(share)} of {label(resolved.store, sample, names.LONGEST)}"
             for sample, share in part
         )
         for part in (kept[: min(3, len(kept) - 1)].items(), kept[-1:].items())
     )
-    chance = q.working_point(index, detector, resolved.cut(detector), resolved.scope, resolved.cells).fpr
-    beside = "" if math.isnan(chance) else f" A random score would keep {rough_percent(chance)} of each."
+    chance = q.rates_at(index, detector, resolved.cut(detector), resolved.scope, resolved.cells).fpr
+    beside = "" if math.isnan(chance) else f" A random score would keep {q.rough_percent(chance)} of each."
     return f"{name} keeps least of these: {least}.", f"At best it keeps {best}.{beside}"
 
 
@@ -120,9 +116,9 @@ QUESTIONS = {
     "selects": Question("What does {detector} select?", _plain, _selects, lambda r: r.store.detectors),
     "mass": Question(
         "Is {detector} a mass cut?",
-        lambda r: _plain(r, colour_by=f"column:{jet_mass(r.store)}", layers=("cells",)),
+        lambda r: _plain(r, colour_by=f"column:{q.jet_mass(r.store)}", layers=("cells",)),
         _is_a_mass_cut,
-        lambda r: r.store.detectors and jet_mass(r.store),
+        lambda r: r.store.detectors and q.jet_mass(r.store),
     ),
     "misses": Question(
         "What does {detector} miss?",
@@ -134,7 +130,7 @@ QUESTIONS = {
         "What do the places mean?",
         lambda r: _plain(r, layers=("images", "guide")),
         _means,
-        lambda r: r.store.has_constituents or landmarks.has_guide(r.index) or not r.store.detectors,
+        lambda r: r.store.has_constituents or q.has_guide(r.index) or not r.store.detectors,
         needs_a_cut=False,
     ),
 }
@@ -159,7 +155,7 @@ def questions(session: Session) -> html.Html:
         changes = offered[name].changes(session.resolved)
 
         def changed(state: State) -> State:
-            histograms = state.section(HistogramOptions).but(passing=False, sculpting=name == "mass")
+            histograms = state.section(q.HistogramOptions).but(passing=False, sculpting=name == "mass")
             return state.but(**changes).with_section(Asked(name=name)).with_section(histograms)
 
         session.edit(changed)

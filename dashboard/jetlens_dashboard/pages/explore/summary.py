@@ -4,10 +4,9 @@ import math
 
 from markupsafe import Markup
 
+from jetlens import Poincare
 from jetlens import queries as q
-from jetlens.embedding.geometry import Poincare
 from jetlens.plot import maps
-from jetlens.store.columns import DISTORTION_PREFIX
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State
 from jetlens_dashboard.ui import html, names
@@ -76,7 +75,7 @@ def _share(share: float) -> str:
 
 
 def _distortion(session: Session, state: State) -> str:
-    column, noun = DISTORTION_PREFIX + state.embedding, session.display.noun
+    column, noun = q.DISTORTION_PREFIX + state.embedding, session.display.noun
     if column not in session.atlas.observables:
         return ""
     mean = html.number(q.mean(session.index, column, state.selection), ".1%", "Nothing is selected")

@@ -5,7 +5,6 @@ import math
 from markupsafe import Markup
 
 from jetlens import queries as q
-from jetlens.measures import tables
 from jetlens.plot import curves
 from jetlens.plot.titles import exact, selection_name
 from jetlens_dashboard.session.session import Session
@@ -37,13 +36,13 @@ def working_points(session: Session) -> Markup:
     header = ["", *(html.element("span", title, title=tooltip) for title, tooltip in COLUMNS.items())]
     table = html.element("div", html.table(header, (cells for cells, _ in found)), classes="points")
     reasons = [reason for _, reason in found if reason]
-    return table + _foot(resolved, [*reasons[:1], *tables.missed_cuts(resolved, resolved.detectors)])
+    return table + _foot(resolved, [*reasons[:1], *resolved.cut_remarks(resolved.detectors)])
 
 
 def _row(session: Session, detector: str, jets: q.Selection) -> tuple[list[str], str]:
     """The cells of one row, and why any of them is a dash."""
     resolved, index = session.resolved, session.index
-    point = q.working_point(index, detector, resolved.cut(detector), jets, resolved.cells)
+    point = q.rates_at(index, detector, resolved.cut(detector), jets, resolved.cells)
     area = q.area_roc(index, detector, jets, resolved.cells)
     reason = point.reason or q.roc(index, detector, jets).reason or area.reason
     auc = q.auc(index, detector, jets)

@@ -3,9 +3,7 @@
 import pandas as pd
 
 from jetlens import queries as q
-from jetlens.measures import tables
 from jetlens.plot import palette
-from jetlens.view.view import DifferenceOptions
 from jetlens_dashboard.pages.explore.panels.histograms import show_column
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.ui import controls, html, waiting
@@ -20,7 +18,7 @@ COLUMNS = {
 
 def build(session: Session) -> html.Html:
     block = html.Html(label="differences", margin=(6, 0))
-    block.on("against", lambda name: session.update(DifferenceOptions, against=name))
+    block.on("against", lambda name: session.update(q.DifferenceOptions, against=name))
     block.on("column", lambda column: show_column(session, column))
 
     def show(resolved: q.ResolvedView, ranking: pd.DataFrame) -> None:
@@ -63,9 +61,7 @@ def build(session: Session) -> html.Html:
         covered = html.note(f"{ranking.attrs['jets']}. Against {ranking.attrs['against']}.", cut_short)
         block.show(header, covered, html.table(["", "", *titles], rows))
 
-    waiting.follow(
-        session, [block], tables.differences, show, "selection", "regions", "flat", DifferenceOptions
-    )
+    waiting.follow(session, [block], q.differences, show, "selection", "regions", "flat", q.DifferenceOptions)
     return block
 
 

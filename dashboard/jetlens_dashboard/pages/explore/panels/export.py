@@ -6,10 +6,8 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
+from jetlens import JetlensError
 from jetlens import queries as q
-from jetlens.errors import JetlensError
-from jetlens.io.export import export_table
-from jetlens.measures import downloads
 from jetlens.plot import curves, histograms, maps
 from jetlens.plot.chart import Chart
 from jetlens_dashboard.session.session import Session
@@ -43,9 +41,9 @@ def content(resolved: q.ResolvedView, what: str, suffix: str) -> bytes:
         path = Path(folder, f"table.{suffix}")
         if what == "selection":
             _refuse_too_many(resolved)
-            downloads.write_selection(resolved, path)
+            q.write_selection(resolved, path)
         else:
-            export_table(path, [downloads.curves(resolved)], downloads.provenance(resolved))
+            q.export_table(path, [q.curves_download(resolved)], q.provenance(resolved))
         return path.read_bytes()
 
 
@@ -54,7 +52,7 @@ def charts(resolved: q.ResolvedView, what: str) -> list[Chart]:
     if what == "map":
         return [maps.map_chart(resolved)]
     if what == "roc":
-        downloads.need_curves(resolved)
+        q.need_curves(resolved)
         return curves.all_charts(resolved)
     if not (columns := resolved.histogram_columns):
         raise JetlensError("There are no histograms. Add one in the Histograms tab.")

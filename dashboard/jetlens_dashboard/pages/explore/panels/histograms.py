@@ -8,13 +8,11 @@ from bokeh.events import SelectionGeometry, Tap
 from bokeh.models import BoxSelectTool, Plot
 
 from jetlens import queries as q
-from jetlens.measures.resolved import USUAL_HISTOGRAMS
 from jetlens.plot import palette
 from jetlens.plot.chart import Chart
 from jetlens.plot.histograms import OVERFLOW, histogram_chart, lacking
-from jetlens.view.view import HistogramOptions
 from jetlens_dashboard.session.session import Session
-from jetlens_dashboard.session.state import MAX_HISTOGRAMS, State
+from jetlens_dashboard.session.state import State
 from jetlens_dashboard.ui import controls, html, plots
 from jetlens_dashboard.ui.tabs import Tab
 
@@ -39,8 +37,8 @@ _OF_A_CUT = ("passing", "sculpting")  # one at a time
 def show_column(session: Session, column: str) -> None:
     """Put a column's histogram first, and open this panel."""
     others = [other for other in session.resolved.histogram_columns if other != column]
-    kept = len(USUAL_HISTOGRAMS) if len(others) <= len(USUAL_HISTOGRAMS) else MAX_HISTOGRAMS
-    options = session.state.section(HistogramOptions).but(columns=[column, *others][:kept])
+    kept = len(q.USUAL_HISTOGRAMS) if len(others) <= len(q.USUAL_HISTOGRAMS) else q.MAX_HISTOGRAMS
+    options = session.state.section(q.HistogramOptions).but(columns=[column, *others][:kept])
     session.replace(session.state.with_section(options).but(panel=TAB.name))
 
 
@@ -118,27 +116,27 @@ class Histograms:
             sizing_mode="stretch_both",
             styles={"min-height": "0"},
         )
-        session.watch(self._draw_options, HistogramOptions)
-        inputs = (HistogramOptions, "selection", "regions", "dark", "flat")
+        session.watch(self._draw_options, q.HistogramOptions)
+        inputs = (q.HistogramOptions, "selection", "regions", "dark", "flat")
         session.watch(self._draw, *inputs, self._cut, ahead=_charts)
 
     def _cut(self, state: State) -> object:
-        options, resolved = state.section(HistogramOptions), self.session.resolved
+        options, resolved = state.section(q.HistogramOptions), self.session.resolved
         is_used = (options.passing or options.sculpting) and resolved.detector
         return (resolved.detector, resolved.cut(str(resolved.detector))) if is_used else None
 
     def _toggle_column(self, column: str) -> None:
         chosen = tuple(self.session.resolved.histogram_columns)
-        self.session.update(HistogramOptions, columns=controls.toggled(chosen, column))
+        self.session.update(q.HistogramOptions, columns=controls.toggled(chosen, column))
 
     def _switch(self, name: str) -> None:
-        is_on = getattr(self.session.state.section(HistogramOptions), name)
+        is_on = getattr(self.session.state.section(q.HistogramOptions), name)
         others = dict.fromkeys(_OF_A_CUT if name in _OF_A_CUT else (), False)
-        self.session.update(HistogramOptions, **(others | {name: not is_on}))
+        self.session.update(q.HistogramOptions, **(others | {name: not is_on}))
 
     def _draw_options(self, state: State) -> None:
         session, display = self.session, self.session.display
-        options, columns = state.section(HistogramOptions), session.resolved.histogram_columns
+        options, columns = state.section(q.HistogramOptions), session.resolved.histogram_columns
         chips = [
             html.button(
                 f"{display.title(column)} \N{MULTIPLICATION SIGN}",
@@ -148,7 +146,7 @@ class Histograms:
             )
             for column in columns
         ]
-        if len(columns) < min(MAX_HISTOGRAMS, len(display.columns)):
+        if len(columns) < min(q.MAX_HISTOGRAMS, len(display.columns)):
             others = {"": "Add"} | {
                 column: display.title(column) for column in display.columns if column not in columns
             }
@@ -166,7 +164,7 @@ class Histograms:
             html.element("div", *chips, html.element("span", *switches, classes="group push"), classes="wrap")
         )
 
-    def _show(self, charts: dict[str, Chart], options: HistogramOptions) -> None:
+    def _show(self, charts: dict[str, Chart], options: q.HistogramOptions) -> None:
         """A histogram keeps its plot while others come and go."""
         keys = [(column, options.log, options.ratio) for column in charts]
         is_same = keys == list(self.cells)
@@ -180,7 +178,7 @@ class Histograms:
     def _draw(self, state: State) -> None:
         resolved = self.session.resolved
         charts = _charts(resolved)
-        self._show(charts, state.section(HistogramOptions))
+        self._show(charts, state.section(q.HistogramOptions))
         if not charts:
             self.key.show(html.note("Add a histogram above." if self.session.display.columns else NO_COLUMNS))
             return
@@ -194,7 +192,7 @@ class Histograms:
         said += [lacking(*with_gaps)] if with_gaps else []
         warnings = " ".join(part for part in dict.fromkeys(said) if part and part != OVERFLOW)
         remark = f"{OVERFLOW} Drag across a plot to filter."
-        if state.section(HistogramOptions).sculpting and resolved.detector:
+        if state.section(q.HistogramOptions).sculpting and resolved.detector:
             remark = f"Of {resolved.describe()}. {OVERFLOW}"
         elif resolved.selection.is_region:
             remark = f"Against {resolved.describe_rest()}. {OVERFLOW}"

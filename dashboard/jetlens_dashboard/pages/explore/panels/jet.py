@@ -9,12 +9,9 @@ from markupsafe import Markup
 from pydantic import Field
 
 from jetlens import queries as q
-from jetlens.measures.distances import jet_images
-from jetlens.measures.distances.metric import MAX_HELD, metric_of
 from jetlens.plot import jets, palette
 from jetlens.plot.chart import Chart
 from jetlens.plot.titles import holds_images, value_title
-from jetlens.store.columns import IDS, SCORE_PREFIX
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import Section, State
 from jetlens_dashboard.ui import drawings, html, names, plots
@@ -25,7 +22,7 @@ NEIGHBOURS = 10
 
 class Options(Section):
     key = "jet"
-    axes: int = Field(2, ge=0, le=jet_images.MAX_AXES)
+    axes: int = Field(2, ge=0, le=q.MAX_AXES)
     pair: tuple[int, int] | None = Field(None, description="A row, and the one that it is transported to.")
 
 
@@ -43,7 +40,7 @@ class Inspector:
         self.is_image = holds_images(self.atlas.store)
         self.noun = session.display.noun.removesuffix("s")
         # Indexing a large atlas takes minutes and much memory, so a stray tap does not start it.
-        self.searching = len(self.atlas) <= MAX_HELD
+        self.searching = len(self.atlas) <= q.MAX_HELD
         self.found: tuple[int, Neighbours] | None = None
 
         fill = {
@@ -130,7 +127,7 @@ class Inspector:
             html.button(
                 str(n or "none"), "axes", n, tooltip=f"Mark {n or 'no'} N-subjettiness axes", on=n == axes
             )
-            for n in range(jet_images.MAX_AXES + 1)
+            for n in range(q.MAX_AXES + 1)
         )
         tools = html.element("span", "axes", classes="note push") + html.element(
             "span", *choices, classes="group"
@@ -154,14 +151,14 @@ class Inspector:
         columns = [
             *self.atlas.observables,
             "weight",
-            *(n for n in IDS if n in self.atlas.columns),
+            *(n for n in q.IDS if n in self.atlas.columns),
         ]
 
         def work() -> str:
             if state.row is None:
                 return ""
             rows = [state.row] if partner is None else [state.row, partner]
-            values = index.to_pandas([*columns, *(SCORE_PREFIX + name for name in detectors)], rows)
+            values = index.to_pandas([*columns, *(q.SCORE_PREFIX + name for name in detectors)], rows)
             if partner is not None:
                 lines = ([value_title(index, name), *map(html.stored, values[name])] for name in values)
                 table = html.table(["row", *(f"{row:,}" for row in rows)], lines)
@@ -179,9 +176,9 @@ class Inspector:
         """A score means little alone, so it stands beside how much would pass a cut there."""
 
         def line(name: str) -> list[str]:
-            score, share = float(values[SCORE_PREFIX + name]), np.nan
+            score, share = float(values[q.SCORE_PREFIX + name]), np.nan
             if np.isfinite(score):
-                point = q.working_point(index, name, q.Cut("score", score), state.scope, state.cells)
+                point = q.rates_at(index, name, q.Cut("score", score), state.scope, state.cells)
                 share = point.fpr if index.has_background else point.efficiency
             above = html.number(
                 share, ".2%", "It has no score, or there are no jets with weight to compare with"
@@ -218,7 +215,9 @@ class Inspector:
     def _neighbours(self, row: int) -> Neighbours:
         rows, distances = self.atlas.neighbours(row, NEIGHBOURS)
         samples = self.atlas.to_pandas(["sample"], rows)["sample"].tolist()
-        return Neighbours(rows, distances, samples, metric_of(self.atlas.store).inputs(np.append(rows, row)))
+        return Neighbours(
+            rows, distances, samples, q.metric_of(self.atlas.store).inputs(np.append(rows, row))
+        )
 
     def _keep(self, found: tuple[int, Neighbours]) -> None:
         self.found = found
@@ -227,8 +226,8 @@ class Inspector:
     def _draw_strip(self, state: State) -> None:
         if self.found is None or self.found[0] != state.row:
             return
-        near, metric = self.found[1], metric_of(self.atlas.store).name
-        reach = 1.0 if self.is_image else jet_images.reach_of(near.inputs.reshape(-1, 3))
+        near, metric = self.found[1], q.metric_of(self.atlas.store).name
+        reach = 1.0 if self.is_image else q.reach_of(near.inputs.reshape(-1, 3))
         buttons = (
             html.button(
                 drawings.thumbnail(

@@ -4,9 +4,6 @@ import panel as pn
 from markupsafe import Markup
 
 from jetlens import queries as q
-from jetlens.measures.distances import jet_images
-from jetlens.measures.distances.distortion import Pairs, all_pairs
-from jetlens.measures.distances.metric import affordable_count, is_truncated, metric_of
 from jetlens.plot import jets, palette
 from jetlens.plot.chart import Chart
 from jetlens_dashboard.session.session import Session
@@ -48,17 +45,17 @@ class RegionImages:
             rows = q.rows(index, state.selection)
             if not len(rows):
                 return html.note(f"No {self.noun} are selected."), None, ""
-            metric = metric_of(index.store, index.embedding)
+            metric = q.metric_of(index.store, index.embedding)
             average, pairs = index.answer(
                 ("average", state.selection),
                 lambda: (
-                    jet_images.average(index.store, rows),
-                    all_pairs(metric, rows, affordable_count(metric, SECONDS)),
+                    q.average(index.store, rows),
+                    q.all_pairs(metric, rows, q.affordable_count(metric, SECONDS)),
                 ),
             )
             chart = jets.average_chart(index.store, average, palette.theme(state.dark))
             covered = f"On {resolved.describe()}."
-            if is_truncated(metric):
+            if q.is_truncated(metric):
                 covered += f" The atlas keeps only their {index.store.truncation} hardest constituents."
             return (
                 self._within(pairs, index.embedding, metric.name) + html.note(covered),
@@ -77,7 +74,7 @@ class RegionImages:
             self.heading.show(html.heading(chart.title))
             self.plot.show(chart)
 
-    def _within(self, pairs: Pairs, embedding: str, metric: str) -> Markup:
+    def _within(self, pairs: q.Pairs, embedding: str, metric: str) -> Markup:
         found, reason = pairs.distortion(embedding), f"It takes two different {self.noun}"
         return html.element(
             "div",
@@ -90,8 +87,8 @@ class RegionImages:
             "Two dimensions keep short distances worst, so a small region has a large error.",
         )
 
-    def _gallery(self, pairs: Pairs, reach: float) -> Markup:
-        typical, metric = jet_images.typical(pairs), metric_of(pairs.store)
+    def _gallery(self, pairs: q.Pairs, reach: float) -> Markup:
+        typical, metric = q.typical(pairs), q.metric_of(pairs.store)
         samples = pairs.store.to_pandas(["sample"], typical.rows)["sample"]
         buttons = (
             html.button(

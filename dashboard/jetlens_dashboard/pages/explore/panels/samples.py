@@ -7,7 +7,6 @@ from markupsafe import Markup
 from jetlens import queries as q
 from jetlens.plot import maps, palette
 from jetlens.plot.chart import Image
-from jetlens.view.settings import rough_percent
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.ui import drawings, html, names, waiting
 from jetlens_dashboard.ui.tabs import Tab
@@ -51,7 +50,7 @@ def build(session: Session) -> html.Html:
 
 
 def _share(share: float) -> str:
-    return "" if math.isnan(share) else html.element("b", rough_percent(share))
+    return "" if math.isnan(share) else html.element("b", q.rough_percent(share))
 
 
 TAB = Tab(
