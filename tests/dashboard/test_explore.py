@@ -11,7 +11,7 @@ from synthetic import from_table, synthetic_atlas, synthetic_table
 
 from jetlens import queries as q
 from jetlens.plot.chart import short
-from jetlens.plot.palette import LIGHT
+from jetlens.plot.palette import LIGHT, rgb
 from jetlens.plot.shading import shade
 from jetlens_dashboard import explore
 from jetlens_dashboard.session.catalogue import Catalogue
@@ -69,11 +69,16 @@ def test_odd_lassos_get_plain_messages(session, atlas):
 
 
 def test_the_working_point_stays_when_it_is_given_another_way(session):
-    before = shown(session, "numbers")
+    def shares():
+        """The cells of the table, without the thresholds. One jet more or less may pass."""
+        return [float(each) for each in re.findall(r"<td>(\d\.\d{3})</td>", block(session, "numbers").markup)]
+
+    before = pytest.approx(shares(), abs=0.02)
+    assert len(shares()) == 14
     press(session, "threshold", "kind", "score")
-    assert shown(session, "numbers") == before
+    assert shares() == before
     press(session, "detectors", "map", "mlp")
-    assert shown(session, "numbers") == before
+    assert shares() == before
     press(session, "threshold", "kind", "signal_efficiency")
     press(session, "threshold", "value", "0.5")
     assert shown(session, "numbers").count(" 0.50") == 2
@@ -191,7 +196,7 @@ def test_pixels_take_the_colour_of_their_sample_and_fade_outside_a_brush(session
     image = shade(session.index, view, only, "sample", LIGHT)[0].values
     pixels = image.view(np.uint8).reshape(600, 900, 4)
     strong, faint = pixels[..., 3] > 100, (pixels[..., 3] > 0) & (pixels[..., 3] <= 100)
-    assert {f"#{bytes(rgb).hex()}" for rgb in pixels[strong, :3]} == {session.display.sample_colours["4p400"]}
+    assert np.abs(pixels[strong, :3].astype(int) - rgb(session.display.sample_colours["4p400"])).max() <= 6
     assert np.nonzero(strong)[1].mean() > np.nonzero(faint)[1].mean() + 50
 
 

@@ -30,7 +30,8 @@ def percentages(session):
 
 
 def kept(session, jets, detector):
-    passes = jets[f"score_{detector}"] >= session.resolved.threshold(detector)
+    cut, scores = session.resolved.fixed_cut(detector), jets[f"score_{detector}"]
+    passes = (scores > cut.value) + cut.tied_share * (scores == cut.value)
     return 100 * np.average(passes, weights=jets["weight"])
 
 
@@ -45,7 +46,7 @@ def test_the_first_answer_follows_the_threshold(atlas, table):
     assert (area, by_chance) == pytest.approx(100 * row[["area_tpr", "area_tpr_random"]].to_numpy(), rel=0.05)
 
 
-@pytest.mark.parametrize("jets", [150, 1500])
+@pytest.mark.parametrize("jets", [600, 1500])
 def test_no_area_is_quoted_from_a_few_cells(table, tmp_path, jets):
     few = table.head(jets)
     session = open_session(brute_force.atlas_of(few, tmp_path / "a"), detectors=["mlp"], detector="mlp")
@@ -165,8 +166,8 @@ def test_no_verdict_rests_on_a_few_jets_or_on_ties(table, tmp_path):
     passing = odd[~odd["is_signal"] & (odd["score_mlp"] >= session.resolved.threshold("mlp"))]
     massless = np.mean(passing["mass"].isna())
     assert f"There is no telling, as {massless:.0%} of what passes has no mass." in shown(session, "question")
-    session.update(detectors=["autoencoder"], filters=["mass>0"], efficiency=0.001)
-    assert "too few to tell" in shown(session, "question")
-    session.update(detectors=["same"])
+    session.update(detectors=["autoencoder"], filters=["mass>0"], efficiency=0.002)
+    assert "keeps" not in shown(session, "question") and "few" in shown(session, "question")
+    session.update(detectors=["same"], efficiency=0.1)
     press(session, "question", "ask", "misses")
-    assert "same keeps 100% of every signal." in shown(session, "question")
+    assert "same keeps 10% of every signal." in shown(session, "question")

@@ -106,7 +106,7 @@ def _shaded(values: np.ndarray, filled: np.ndarray, span: Span | None = None, **
 
     image = np.zeros(values.shape, np.uint32)
     if filled.any():
-        row = values[filled].astype(float)
+        row = values[filled] if "color_key" in options else values[filled].astype(float)
         # Datashader's own `span` compiles a kernel in each process. Shading the two ends too does the same.
         ends = row if span is None else np.append(row.clip(*span), span)
         image[filled] = tf.shade(xr.DataArray(ends[None], dims=("y", "x")), **options).data[0, : len(row)]

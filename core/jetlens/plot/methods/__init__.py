@@ -9,11 +9,12 @@ from jetlens.files import refuse_existing, replacing
 from jetlens.measures.arguments import ViewSource
 from jetlens.measures.excess.contrasts import resolve_contrast
 from jetlens.measures.resolved import ResolvedView
-from jetlens.plot import comparison, curves, excess, histograms, hunt, kinds, maps
+from jetlens.plot import histograms, maps
 from jetlens.plot.chart import Chart, Span
 from jetlens.plot.methods.base import shown
 from jetlens.plot.methods.detectors import DetectorPlots
 from jetlens.plot.methods.of_jets import JetPlots
+from jetlens.plot.resonance import excess, hunt
 from jetlens.search.stored import stored_hunt
 from jetlens.view.keywords import ViewSettings, shows_settings
 from jetlens.view.validation import one_of

@@ -8,7 +8,7 @@ from jetlens.measures.arguments import ViewSource
 from jetlens.measures.resolved import ResolvedView
 from jetlens.plot import comparison, curves, kinds
 from jetlens.plot.methods.base import PlotsOfStore, shown
-from jetlens.plot.spectrum import spectrum_chart
+from jetlens.plot.resonance.spectrum import spectrum_chart
 from jetlens.view.keywords import ViewSettings, shows_settings
 from jetlens.view.view import DetectorOptions
 
@@ -235,7 +235,7 @@ class DetectorPlots(PlotsOfStore):
 
         >>> import jetlens as jl
         >>> atlas = jl.Atlas.open("toy")
-        >>> plot = atlas.plot.spectrum(detectors="autoencoder")
+        >>> plot = atlas.plot.resonance.spectrum(detectors="autoencoder")
         """
         resolved = self._resolve(view, settings)
         return shown(spectrum_chart(resolved, self._column(column or resolved.sculpted or "mjj")))
