@@ -1,6 +1,6 @@
-"""Try to fool the card's distance between backgrounds, and time a card: `python tests/benchmarks/card.py`.
+"""The checks of the card in docs/validation-card.md: `python tests/benchmarks/card.py`.
 
-Give `distance` or `time` to run only that part.
+Give `cuts`, `quick`, `seeds`, `distance` or `time` to run only that part.
 """
 
 import subprocess
@@ -12,33 +12,83 @@ from pathlib import Path
 import numpy as np
 
 import jetlens as jl
-from jetlens.cards.background import background_distance
+from jetlens.cards.background import COMPARED, background_distance
 from jetlens.cards.own_background import Background
+from jetlens.cards.probes import shipped_sets
+from jetlens.cards.wording import figure
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
+
+
+def table(head, rows):
+    print("|", " | ".join(head), "|\n" + "|---" * len(head) + "|")
+    for row in rows:
+        print("|", " | ".join(row), "|", flush=True)
+
+
+def cuts():
+    """The best cut on one observable, on each set of probes."""
+    rows = []
+    for probes in shipped_sets():
+        card = jl.card("wide", probes=probes, variations=False)
+        for group, best in card.results["references"]["best_cut"].items():
+            found = (card.breadth(group, 0.01, detector=each) for each in ("best_cut", "wide"))
+            rows.append([f"`{probes}`", group, best["name"], *map(figure, found)])
+    table(["Probes", "Group", "Best cut", "Its breadth", "`wide`"], rows)
+
+
+def quick():
+    """Every stored score, on the fixed part and on the whole."""
+    rows, pulls, widths = [], [], []
+    for name in jl.Atlas.open("probes").detectors:
+        cards = [jl.card(name, quick=each, variations=False) for each in (True, False)]
+        for group in cards[0].results["groups"]:
+            for rate in (0.1, 0.01):
+                part, whole = (card.breadth(group, rate) for card in cards)
+                pulls.append(part.interval[0] <= whole.value <= part.interval[1])
+                widths.append(part.error / whole.error)
+        rows.append([f"`{name}`", *(figure(card.breadth("hadronic", 0.01)) for card in cards)])
+    table(["Detector", "Quick", "Whole"], rows)
+    print(f"{sum(pulls)} of {len(pulls)} quick intervals hold the whole set's value.")
+    print(f"They are {np.nanmedian(widths):.1f} times as wide in the median.")
+
+
+def seeds():
+    """Ten isolation forests that differ only in their seed, one against one and five against five."""
+    from sklearn.ensemble import IsolationForest
+
+    demo, probes = jl.Atlas.open("jets"), jl.Atlas.open("probes")
+    training = demo.to_pandas(COMPARED, np.flatnonzero(demo.labels == 0)).fillna(0)
+    jets = probes.to_pandas(COMPARED).fillna(0)
+    scores = [-IsolationForest(random_state=seed).fit(training).score_samples(jets) for seed in range(10)]
+    both = jl.card({"first": scores[:5], "second": scores[5:]}, background_efficiency=0.1)
+    values = [value for name in ("first", "second") for value in both.breadth(detector=name).trainings]
+    ends = {"best": scores[np.argmax(values)], "worst": scores[np.argmin(values)]}
+    for card in (jl.card(ends, background_efficiency=0.1), both):
+        print(card.results["comparisons"][0]["verdict"])
 
 
 def distances():
     """One half of the probes' QCD is changed, and compared with the other half as it is."""
     probes = jl.Atlas.open("probes")
     rows = np.random.default_rng(0).permutation(np.flatnonzero(probes.labels == 0))
-    ours, theirs = (probes.jets(np.sort(half), (), fields=()) for half in np.array_split(rows, 2))
+    ours, theirs = (probes.jets(np.sort(half), ["weight"], fields=()) for half in np.array_split(rows, 2))
     padded = theirs.to_padded()
     pt = padded[..., :1]
 
     def with_pt(changed):
-        return jl.Jets.from_padded(np.concatenate([changed, padded[..., 1:3]], axis=2))
+        return jl.Jets.from_padded(np.concatenate([changed, padded[..., 1:3]], axis=2), theirs.columns)
 
     cases = {
         "The same simulation": with_pt(pt),
-        "Only 300 jets of it": with_pt(pt)[:300],
+        "Only 1,000 jets of it": with_pt(pt)[np.random.default_rng(1).permutation(len(pt))[:1000]],
         "Only its jets above 1150 GeV": with_pt(pt)[pt.sum(axis=(1, 2)) > 1150],
         "Every pT raised by 2%": with_pt(1.02 * pt),
         "Every pT halved": with_pt(pt / 2),
         "Particles under 1 GeV dropped": with_pt(pt * (pt >= 1)),
         "Particles under 3 GeV dropped": with_pt(pt * (pt >= 3)),
     }
-    reference = Background.of(jl.Jets.from_padded(ours.to_padded()[..., :3])).table
+    reference = Background.of(jl.Jets.from_padded(ours.to_padded()[..., :3], ours.columns)).table
     print("| Background | AUC | At equal pT | Differs most | Verdict |\n|---|---|---|---|---|")
     for name, jets in cases.items():
         found = background_distance(Background.of(jets).table, reference)
@@ -60,5 +110,6 @@ def timing():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("distance", "time"):
-        {"distance": distances, "time": timing}[part]()
+    parts = {"cuts": cuts, "quick": quick, "seeds": seeds, "distance": distances, "time": timing}
+    for part in sys.argv[1:] or parts:
+        parts[part]()

@@ -5,15 +5,18 @@ seen. Its AUC is 0.5 if they are alike and 1 if they have nothing in common. A d
 is common and easy to mend, so the AUC is found a second time with both weighted to one spectrum.
 """
 
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
 
+from jetlens.cards.wording import ALIKE
 from jetlens.errors import JetlensError
+from jetlens.evaluation.folds import deal_folds
 from jetlens.evaluation.paired import compare
-from jetlens.plot.card_text import ALIKE
+from jetlens.evaluation.working_point import effective_jets
 
 COMPARED = (
     "pt",
@@ -28,6 +31,8 @@ COMPARED = (
 )
 MIN_JETS, MAX_JETS = 200, 10_000
 _FOLDS, _PT_BINS = 3, 40
+# AUCs that differ by less are level, however small their errors.
+_LEVEL = 0.01
 # Each verdict holds for an AUC below its number.
 _VERDICTS = ((0.6, "is close to"), (0.75, "differs clearly from"), (np.inf, "is far from"))
 
@@ -65,16 +70,34 @@ def background_distance(theirs: pd.DataFrame, ours: pd.DataFrame) -> dict[str, A
             separation = _separation(both.drop(columns="pt"), is_theirs, matched)
             found["auc_at_equal_pt"], found["auc_at_equal_pt_error"] = separation
     shifts = {name: _shift(both[name].to_numpy(), is_theirs, weights) for name in columns}
-    return found | {"observables": dict(sorted(shifts.items(), key=lambda item: -item[1]["distance"]))}
+    distances = pd.Series({name: shift["distance"] for name, shift in shifts.items()})
+    order = distances.sort_values(ascending=False, kind="stable").index
+    return found | {"observables": {name: shifts[name] for name in order}}
+
+
+def nearest(distances: dict[str, dict[str, Any]]) -> str:
+    """The set that is hardest to tell from the user's. Of those that are level, the closest in pT.
+
+    Jets that lie far from every set have an AUC of 1 against each, and only the pT says which is nearer.
+    """
+    best = min(distances.values(), key=itemgetter("auc"))
+    gaps = {}
+    for name, found in distances.items():
+        margin = max(_LEVEL, 2 * np.hypot(found["auc_error"], best["auc_error"]))
+        if found["auc"] <= best["auc"] + margin:
+            pt = found["observables"].get("pt")
+            ratio = pt["your_median"] / pt["probes_median"] if pt else 0
+            gaps[name] = abs(np.log(ratio)) if ratio > 0 else found["auc"]
+    return min(gaps, key=gaps.__getitem__)
 
 
 def _effective(weights: np.ndarray) -> float:
-    return float(weights.sum() ** 2 / np.square(weights).sum()) if weights.sum() > 0 else 0.0
+    return float(effective_jets(weights.sum(), np.square(weights).sum()))
 
 
 def _separation(features: pd.DataFrame, is_theirs: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     # A jet that both samples hold must fall in one fold, or its twin would teach the wrong answer.
-    folds = pd.util.hash_pandas_object(features, index=False).to_numpy() % _FOLDS
+    folds = deal_folds(pd.util.hash_pandas_object(features, index=False).to_numpy(), _FOLDS, 0)
     # scikit-learn is slow to bin weighted jets, so they come to it as percentiles.
     values, scores = np.ceil(100 * features.rank(pct=True).to_numpy()), np.empty(len(features))
     for fold in range(_FOLDS):

@@ -1,194 +1,178 @@
-"""Every number on a card, for one score in an atlas."""
+"""The breadth of one score, or of several trainings as one, in every group and at every working point."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
-from jetlens import queries as q
-from jetlens.errors import JetlensError
-from jetlens.evaluation.breadth import Breadth, SignalKinds
-from jetlens.evaluation.flat import decorrelate
-from jetlens.evaluation.pulls import efficiency_interval, standard_errors
-from jetlens.index.flat_scores import jet_mass
-from jetlens.measures.breadth import values as breadths
-from jetlens.measures.breadth.tables import THIN_JETS
-from jetlens.measures.resampling import CONFIDENCE
-from jetlens.store.store import Store
+from jetlens.cards import trainings
+from jetlens.cards.probes import Probes
+from jetlens.cards.results import (
+    VERSIONS,
+    CardBreadth,
+    Curve,
+    Estimate,
+    Kind,
+    Point,
+    Result,
+    Version,
+)
+from jetlens.evaluation.breadth import USEFUL_GAIN, Breadth
+from jetlens.evaluation.pulls import efficiency_interval
+from jetlens.evaluation.roc import Roc, roc_of, significance_improvement
+from jetlens.evaluation.working_point import WorkingPoint
+from jetlens.measures.breadth.by_kind import THIN_JETS
+from jetlens.view.settings import CONFIDENCE
 
-REFERENCE = "wide"
-VERSIONS = ("flat", "raw")
 _WORST = 5
-# Sculpting is strongest in the tail of heavy jets, so the bins are finer there.
-_MASS_QUANTILES = (*np.linspace(0, 0.8, 9), 0.85, 0.9, 0.94, 0.97, 0.99, 1)
+_CURVE_RATES = np.geomspace(1e-5, 1, 41)
+
+
+class Score:
+    """One training's raw or flat score, sorted once."""
+
+    def __init__(self, probes: Probes, values: np.ndarray, version: Version):
+        self.probes, self.values = probes, values
+        self._jets = probes.flat_jets if version == "flat" else probes.jets
+        self._order = np.argsort(-values)
+        self._curves: dict[str, Roc] = {}
+
+    @cached_property
+    def roc(self) -> Roc:
+        return roc_of(self.values, self._jets.signal, self._jets.weights, self._order)
+
+    def cut(self, rate: float) -> WorkingPoint:
+        return self.roc.working_point(background_efficiency=rate)
+
+    def curve(self, group: str) -> Roc:
+        if group not in self._curves:
+            self._curves[group] = self.probes.signal_kinds[group].curve(self.values, self._order)
+        return self._curves[group]
+
+    def value(self, group: str, rate: float) -> float:
+        """The breadth alone, which is far quicker than with its error."""
+        curve = self.curve(group)
+        if curve.why_not_at(rate):
+            return np.nan
+        return curve.at(curve.working_point(background_efficiency=rate))[1]
+
+    def breadth(self, group: str, rate: float) -> tuple[Breadth, np.ndarray]:
+        kinds = self.probes.signal_kinds[group].of(self._jets)
+        return kinds.measure(self.values, rate, CONFIDENCE, curve=self.curve(group))
 
 
 @dataclass(frozen=True, eq=False)
-class _Measured:
-    scores: np.ndarray
-    breadth: Breadth
-    pulls: np.ndarray
+class Measured:
+    """A detector or a reference, with a raw and a flat score for each of its trainings."""
+
+    name: str
+    probes: Probes
+    scores: dict[Version, list[Score]]
+
+    @classmethod
+    def of(
+        cls, name: str, probes: Probes, raw: Sequence[np.ndarray], flat: Sequence[np.ndarray]
+    ) -> "Measured":
+        given: dict[Version, Sequence[np.ndarray]] = {"flat": flat, "raw": raw}
+        return cls(name, probes, {key: [Score(probes, each, key) for each in given[key]] for key in VERSIONS})
 
     @property
-    def passes(self) -> np.ndarray:
-        return self.scores >= self.breadth.threshold
+    def trainings(self) -> int:
+        return len(self.scores["flat"])
 
+    def why_not_at(self, rate: float) -> str:
+        """Why its flat breadth cannot be quoted there, going by the training that supports the least."""
+        curves = [score.roc for score in self.scores["flat"]]
+        return curves[int(np.argmax([each.tightest_efficiency for each in curves]))].why_not_at(rate)
 
-def has_reference(atlas: Store) -> bool:
-    """A user's own score of that name is not the reference."""
-    origin = atlas.manifest.detectors.get(REFERENCE)
-    if origin is None or origin.negated or origin.folds:
-        return False
-    return origin.origin in (f"shipped detector {REFERENCE}", "jetlens Wide")
+    def passing(self, version: Version, rate: float) -> np.ndarray:
+        """(trainings, jets): how much of each jet passes. It is NaN if too few jets support the cut."""
+        rows = [
+            np.full(len(score.values), np.nan)
+            if score.roc.why_not_at(rate)
+            else score.cut(rate).passing(score.values)
+            for score in self.scores[version]
+        ]
+        return np.array(rows)
 
+    def result(self, group: str, rates: Sequence[float], kinds_at: float | None = None) -> Result:
+        """With the efficiency in each kind at the working point `kinds_at`, if that is given."""
+        points, kinds = [], []
+        for rate in rates:
+            found = {key: [score.breadth(group, rate) for score in self.scores[key]] for key in VERSIONS}
+            pooled = {str(key): self._pooled(found[key], rate) for key in VERSIONS}
+            points.append(Point(background_efficiency=rate, **pooled))
+            if rate == kinds_at:
+                kinds = self._by_kind({key: [each for each, _ in found[key]] for key in VERSIONS})
+        curves = {key: self._curve(key, group) for key in VERSIONS}
+        return Result(name=self.name, points=points, curves=curves, kinds=kinds, worst_kinds=_worst(kinds))
 
-def measure(resolved: q.ResolvedView, detector: str, flat_in: tuple[str, ...]) -> dict[str, Any]:
-    """The results as plain values, with NaN for what is undefined. The view's scores must be raw."""
-    store, rate, mass = resolved.store, resolved.view.efficiency, str(jet_mass(resolved.store))
-    index, flat = resolved.index, q.resolve_view(resolved.store, resolved.view, flat=flat_in).index
-    indexes = {"raw": index, "flat": flat}
-    drawn = breadths.drawn(index, resolved.scope, resolved.scope)
-    jets, masses = drawn.jets, store.column(mass)[drawn.rows].astype(float)
-    kinds = SignalKinds(breadths.kind_numbers(index, resolved.view.kind_source, drawn.rows), jets)
+    def minus(self, other: "Measured", group: str, rate: float) -> Estimate:
+        """The difference in flat breadth, paired jet by jet."""
+        values, pulls = [], []
+        for side in (self, other):
+            found = [score.breadth(group, rate) for score in side.scores["flat"]]
+            values.append([each.value for each, _ in found])
+            pulls.append(np.mean([each for _, each in found], axis=0))
+        return trainings.difference(values[0], values[1], self.probes.flat_jets.error(pulls[0] - pulls[1]))
 
-    def measured(scores: np.ndarray, reason: str = "") -> _Measured:
-        result = _Measured(scores, *kinds.measure(scores, rate, CONFIDENCE))
-        if reason := reason or result.breadth.reason:
-            raise JetlensError(f"No card can be made on {store.name}. {reason}")
-        return result
-
-    def of_detector(name: str) -> dict[str, _Measured]:
-        return {key: measured(*breadths.drawn_scores(each, name, drawn)) for key, each in indexes.items()}
-
-    found = {"detector": of_detector(detector)}
-    if has_reference(store):
-        found["reference"] = of_detector(REFERENCE)
-    against = np.column_stack([store.column(name)[drawn.rows] for name in flat_in])
-    flat_mass = decorrelate(masses, against, ~jets.signal, jets.weights, events=jets.events)
-    found["mass_cut"] = {"raw": measured(masses), "flat": measured(flat_mass)}
-    # A random score is flat already. Its entropy is its own, lest a user's score come from the same seed.
-    random = np.random.default_rng(0xCA2D).random(len(masses))
-    found["random_score"] = dict.fromkeys(VERSIONS, measured(random))
-
-    own, differences = found["detector"], {}
-    fair = [version for version in VERSIONS if _is_comparable(own[version].breadth, rate)]
-    for version in fair if "reference" in found else ():
-        first, second = own[version], found["reference"][version]
-        difference, error = first.breadth.value - second.breadth.value, jets.error(first.pulls - second.pulls)
-        differences[version] = {"value": difference, "error": error, "interval": _around(difference, error)}
-    by_kind = _by_kind(resolved, found)
-    return {
-        "background_efficiency": rate,
-        "confidence": CONFIDENCE,
-        "flat_in": list(flat_in),
-        "breadth": {
-            name: {key: _summary(each[key].breadth, rate) for key in VERSIONS} for name, each in found.items()
-        },
-        "minus_reference": differences,
-        "kinds": by_kind,
-        "worst_kinds": _worst(by_kind, fair or list(VERSIONS)),
-        "samples": _by_sample(store, drawn, own),
-        "sculpting": {"column": mass} | _sculpting(resolved, indexes, detector, drawn, masses, own),
-        "notes": [note for note in (resolved.kinds.note, drawn.note, *_remarks(own["raw"], rate)) if note],
-    }
-
-
-def _around(value: float, error: float) -> list[float]:
-    reach = standard_errors(CONFIDENCE) * error
-    return [value - reach, value + reach]
-
-
-def _is_comparable(breadth: Breadth, rate: float) -> bool:
-    """Tied or missing scores can leave no threshold near the background efficiency that was asked for."""
-    return bool(abs(breadth.background_efficiency - rate) <= 0.05 * rate)
-
-
-def _summary(breadth: Breadth, rate: float) -> dict[str, Any]:
-    fpr, tpr = breadth.curve.thinned(120)
-    return {
-        "value": breadth.value,
-        "error": breadth.error,
-        "interval": list(breadth.interval),
-        "kinds": breadth.n_kinds,
-        "threshold": breadth.threshold,
-        "background_efficiency": breadth.background_efficiency,
-        "comparable": _is_comparable(breadth, rate),
-        "curve": {"background_efficiency": fpr.tolist(), "breadth": tpr.tolist()},
-    }
-
-
-def _by_kind(resolved: q.ResolvedView, found: dict[str, dict[str, _Measured]]) -> list[dict[str, Any]]:
-    def column(who: str, version: str, name: str) -> pd.Series:
-        table = found[who][version].breadth.table
-        return table[name].set_axis(table.index.astype(int))
-
-    table = resolved.kinds.table[["label", "row", "column"]].copy()
-    table["jets"] = column("detector", "raw", "jets").reindex(table.index, fill_value=0)
-    table["thin"] = table["jets"].between(1, THIN_JETS - 1)
-    for version in VERSIONS:
-        for name, suffix in (("efficiency", ""), ("low", "_low"), ("high", "_high")):
-            table[version + suffix] = column("detector", version, name)
-    if "reference" in found:
-        table["reference_flat"] = column("reference", "flat", "efficiency")
-    return table.reset_index().to_dict("records")  # type: ignore[return-value]
-
-
-def _worst(by_kind: list[dict[str, Any]], versions: list[str]) -> list[dict[str, Any]]:
-    """Those that are most surely missed both raw and flat, and of each shape only the worst."""
-    filled = (kind for kind in by_kind if not np.isnan(kind["raw"]))
-    worst: dict[int, dict[str, Any]] = {}
-    for kind in sorted(filled, key=lambda kind: max(kind[f"{each}_high"] for each in versions)):
-        worst.setdefault(kind["row"], kind)
-    return list(worst.values())[:_WORST]
-
-
-def _by_sample(store: Store, drawn: breadths.Drawn, own: dict[str, _Measured]) -> list[dict[str, Any]]:
-    codes, rows = store.sample_codes[drawn.rows], []
-    for code in np.unique(codes[drawn.jets.signal]):
-        among = drawn.jets.signal & (codes == code)
-        shares = {version: float(drawn.jets.shares(among) @ own[version].passes) for version in VERSIONS}
-        rows.append({"sample": store.samples[code], "jets": int(among.sum()), **shares})
-    return rows
-
-
-def _sculpting(
-    resolved: q.ResolvedView,
-    indexes: dict[str, q.MapIndex],
-    detector: str,
-    drawn: breadths.Drawn,
-    mass: np.ndarray,
-    own: dict[str, _Measured],
-) -> dict[str, Any]:
-    """The background efficiency in bins of mass, and the divergence that the leaderboard gives."""
-    jets, background = drawn.jets, ~drawn.jets.signal & np.isfinite(mass)
-    edges = np.unique(np.quantile(mass[background], _MASS_QUANTILES))
-    bins = np.searchsorted(edges[1:-1], mass, side="right")
-    parts = [part for number in range(len(edges) - 1) if (part := background & (bins == number)).any()]
-    found: dict[str, Any] = {"mass": [float(np.median(mass[part])) for part in parts]}
-    for version, index in indexes.items():
-        passes, rows = own[version].passes, []
-        for part in parts:
-            value, error = float(jets.shares(part) @ passes), jets.error(jets.mean_pulls(passes, part))
-            count = jets.effective_count(jets.shares(part))
-            rows.append((value, *efficiency_interval(value, error, count, CONFIDENCE)))
-        whole = q.sculpting(index, detector, resolved.view.cut, resolved.scope, str(jet_mass(resolved.store)))
-        found[version] = pd.DataFrame(rows, columns=["efficiency", "low", "high"]).to_dict("list") | {
-            "divergence": whole.divergence,
-            "divergence_of_a_random_cut": whole.noise,
-        }
-    return found
-
-
-def _remarks(raw: _Measured, rate: float) -> list[str]:
-    reached, unscored, remarks = raw.breadth.background_efficiency, raw.breadth.n_unscored, []
-    if not _is_comparable(raw.breadth, rate):
-        remarks.append(
-            f"No threshold keeps {100 * rate:.3g}% of the background. The raw score is measured at "
-            f"{100 * reached:.3g}%, so its breadth cannot be compared with the others."
+    def _pooled(self, found: list[tuple[Breadth, np.ndarray]], rate: float) -> CardBreadth:
+        breadths = [each for each, _ in found]
+        first = breadths[0]
+        reason = next((each.reason for each in breadths if each.reason), "")
+        if reason:
+            return CardBreadth(background_efficiency=rate, kinds=first.n_kinds, reason=reason)
+        values = [each.value for each in breadths]
+        error, interval = first.error, first.interval
+        if len(set(values)) > 1:
+            error = self.probes.jets.error(np.mean([pulls for _, pulls in found], axis=0))
+            interval = efficiency_interval(float(np.mean(values)), error, len(self.probes.rows), CONFIDENCE)
+        mean = trainings.mean_efficiency(values, error, interval)
+        reached = float(np.mean([each.background_efficiency for each in breadths]))
+        by_kind = np.mean([each.table["efficiency"] for each in breadths], axis=0)
+        return CardBreadth(
+            **mean.model_dump(),
+            background_efficiency=reached,
+            gain=float(significance_improvement(reached, mean.value)),
+            kinds=first.n_kinds,
+            kinds_gaining=int(np.count_nonzero(significance_improvement(reached, by_kind) > USEFUL_GAIN)),
+            threshold=first.threshold,
+            trainings=values,
+            spread=trainings.spread(values),
         )
-    if unscored:
-        remarks.append(f"{unscored:,} jets have no score, and never pass.")
-    if raw.breadth.n_unassigned:
-        remarks.append(f"{raw.breadth.n_unassigned:,} signal jets have no kind, and are left out.")
-    return remarks
+
+    def _curve(self, version: Version, group: str) -> Curve:
+        curves = [score.curve(group) for score in self.scores[version]]
+        tightest = np.max([each.tightest_efficiency for each in curves])
+        loosest = min(each.fpr[-1] for each in curves)
+        rates = _CURVE_RATES[np.searchsorted(_CURVE_RATES, tightest) :]
+        rates = rates[rates <= loosest + 1e-9]
+        # Negative weights can take the background efficiency backwards.
+        values = np.mean([np.interp(rates, np.maximum.accumulate(each.fpr), each.tpr) for each in curves], 0)
+        return Curve(background_efficiency=rates.tolist(), breadth=values.tolist())
+
+    def _by_kind(self, found: dict[Version, list[Breadth]]) -> list[Kind]:
+        table = self.probes.kinds.table[["label", "row", "column"]].copy()
+
+        def stacked(version: Version, name: str) -> np.ndarray:
+            return np.array([each.table[name].reindex(table.index) for each in found[version]], float)
+
+        table["jets"] = np.nan_to_num(stacked("flat", "jets")[0]).astype(int)
+        table["thin"] = table["jets"].between(1, THIN_JETS - 1)
+        for version in VERSIONS:
+            values = stacked(version, "efficiency")
+            low, high = (stacked(version, end).mean(axis=0) for end in ("low", "high"))
+            table[version] = values.mean(axis=0)
+            table[f"{version}_low"], table[f"{version}_high"] = trainings.widened(values, low, high)
+        return [Kind.model_validate(each) for each in table.reset_index().to_dict("records")]
+
+
+def _worst(kinds: list[Kind]) -> list[Kind]:
+    """Those that are most surely missed both raw and flat, and of each shape only the worst."""
+    filled = [kind for kind in kinds if not np.isnan(kind.flat)]
+    tops = [np.fmax(kind.flat_high, kind.raw_high) for kind in filled]
+    worst: dict[int, Kind] = {}
+    for place in np.argsort(tops, kind="stable"):
+        worst.setdefault(filled[place].row, filled[place])
+    return list(worst.values())[:_WORST]

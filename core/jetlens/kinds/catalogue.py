@@ -98,7 +98,15 @@ class Kinds:
 
     @classmethod
     def load(cls, name_or_folder: str | Path = STANDARD) -> Self:
-        """A shipped catalogue by its name, or the one in a folder."""
+        """Read a catalogue.
+
+        name_or_folder  The name of a shipped one, or a folder. Default: the standard catalogue.
+
+        Returns the `Kinds`.
+
+        >>> Kinds.load()
+        <Kinds kinds-1: 75 kinds of 11 shapes>
+        """
         folder = stored_model.locate(name_or_folder, jetlens_pretrained.KINDS)
         with stored_model.opening(folder, _MODEL_KIND) as card:
             return cls(Catalogue.model_validate(card["catalogue"]), load_file(folder / stored_model.WEIGHTS))
@@ -125,14 +133,28 @@ class Kinds:
         return f"<Kinds {self.name}: {len(self)} kinds of {len(self.shapes)} shapes>"
 
     def assign(self, jets: Jets) -> np.ndarray:
-        """Each jet's kind, as an integer. Only the pT, eta and phi of the constituents are used."""
+        """Sort jets into kinds.
+
+        jets  Any `Jets`. Only the pT, eta and phi of the constituents are used.
+
+        Returns each jet's kind, as an integer.
+
+        >>> Kinds.load().assign(Jets.from_padded([[[1000, 0, 0]]])).tolist()
+        [0]
+        """
         return self._sort(self.measure(jets))
 
     def measure(self, jets: Jets) -> pd.DataFrame:
-        """What decides each jet's kind.
+        """Measure what decides each jet's kind.
 
-        That is its number of `prongs`, its `size`, the pT share of its `softest` prong, and the share that
-        lies in a `halo` away from all the prongs.
+        jets  Any `Jets`.
+
+        Returns a row for each jet, with its number of `prongs`, its `size`, the pT share of its `softest`
+        prong, and the share that lies in a `halo` away from all the prongs.
+
+        >>> jet = Jets.from_padded([[[750, 0, 0], [250, 0.3, 0]]])
+        >>> Kinds.load().measure(jet).loc[0, ["prongs", "softest"]].round(2).tolist()
+        [2.0, 0.25]
         """
         if not isinstance(jets, Jets):
             raise JetlensError(
@@ -142,7 +164,8 @@ class Kinds:
         return measure_prongs(jets, self._catalogue.rules)
 
     def _sort(self, measured: pd.DataFrame) -> np.ndarray:
-        if unusable := measured["size"].isna().sum():
+        unusable = measured["size"].isna().sum()
+        if unusable:
             raise JetlensError(
                 f"{unusable} jets have no constituents, a negative pT or a non-finite value. "
                 "Pass jets[(jets.counts > 0) & jets.finite]."
@@ -156,7 +179,16 @@ class Kinds:
         return (self._starts[rows] + columns - self._first[rows]).astype(np.int16)
 
     def label(self, kind: int, pt: float | None = None) -> str:
-        """The kind in words. Its size is given as a mass if you give the jets' typical pT in GeV."""
+        """Put a kind into words.
+
+        kind  Its number.
+        pt    The jets' typical pT in GeV. With it the size is given as a mass.
+
+        Returns its shape and size.
+
+        >>> Kinds.load().label(0, pt=1200)
+        'one prong, about 15 GeV or less at a pT of 1200 GeV'
+        """
         kind = self._checked(kind)
         row, column = self._rows[kind], self._columns[kind]
         beyond = " or less" if column == self._first[row] else " or more" if column == self._last[row] else ""
@@ -165,9 +197,15 @@ class Kinds:
         return f"{self.shapes[row]}, about {self._masses(pt)[column]:g} GeV{beyond} at a pT of {pt:.0f} GeV"
 
     def table(self, pt: float | None = None) -> pd.DataFrame:
-        """A row for each kind: its `row` and `column` on the grid, `shape`, `mass_over_pt` and `label`.
+        """List the kinds.
 
-        With a pT in GeV there is also the `mass`. For `image_reach`, see `image`.
+        pt  The jets' typical pT in GeV. With it there is a column `mass` too.
+
+        Returns a row for each kind, with its `row` and `column` on the grid, `shape`, `mass_over_pt` and
+        `label`. For `image_reach`, see `image`.
+
+        >>> Kinds.load().table(pt=1200).loc[0, ["shape", "label"]].tolist()
+        ['one prong', 'one prong, about 15 GeV or less at a pT of 1200 GeV']
         """
         table = {
             "row": self._rows,
@@ -181,10 +219,15 @@ class Kinds:
         return pd.DataFrame(table).rename_axis("kind")
 
     def grid(self, values: Any, pt: float | None = None) -> pd.DataFrame:
-        """Lay out a value for each kind as shapes by sizes, with NaN where there is none.
+        """Lay out a value for each kind as shapes by sizes.
 
-        `values` is a Series indexed by kind, such as `breadth(...).table["efficiency"]`, or has one entry for
-        every kind. The columns are m/pT, or masses if a pT is given.
+        values  A Series indexed by kind, such as `breadth(...).table["efficiency"]`, or one for every kind.
+        pt      The jets' typical pT in GeV. With it the columns are masses, and without it m/pT.
+
+        Returns the grid, with NaN where there is no kind or no value.
+
+        >>> Kinds.load().grid(pd.Series({1: 0.5}), pt=1200).loc["one prong"].dropna().to_dict()
+        {21.0: 0.5}
         """
         cells = np.full((len(self.shapes), len(self.sizes)), np.nan)
         kinds = [
@@ -199,21 +242,42 @@ class Kinds:
         return pd.DataFrame(cells, pd.Index(self.shapes, name="shape"), columns)
 
     def image(self, kind: int) -> np.ndarray:
-        """The mean share of a jet's pT in each pixel of a square image, whose first row is its bottom.
+        """The mean jet of a kind, centred and turned as for the maps.
 
-        The jets are centred and turned as for the maps. The kind's `image_reach` in `table()` is the angle
-        from the image's centre to its sides.
+        kind  Its number.
+
+        Returns the mean share of the pT in each pixel of a square image, whose first row is its bottom. The
+        kind's `image_reach` in `table()` is the angle from the image's centre to its sides.
+
+        >>> Kinds.load().image(0).shape
+        (32, 32)
         """
         return self._pictures["images"][self._checked(kind)].astype(float)
 
     def shape_image(self, row: int) -> np.ndarray:
-        """The mean image of one of `shapes`, over all its sizes."""
+        """The mean jet of a shape, over all its sizes.
+
+        row  The shape's place in `shapes`.
+
+        Returns an image as `image` does.
+
+        >>> Kinds.load().shape_image(2).shape
+        (32, 32)
+        """
         if not isinstance(row, int | np.integer) or not 0 <= row < len(self.shapes):
             raise JetlensError(f"The rows of {self.name} are 0 to {len(self.shapes) - 1}, not {row!r}.")
         return self._pictures["images"][self._rows == row].astype(float).mean(axis=0)
 
     def examples(self, kind: int) -> Jets:
-        """A few simulated jets that are typical of the kind."""
+        """A few simulated jets that are typical of a kind.
+
+        kind  Its number.
+
+        Returns them as `Jets`.
+
+        >>> len(Kinds.load().examples(20))
+        6
+        """
         kind, each = self._checked(kind), self._pictures["counts"].shape[1]
         return self._examples[kind * each : (kind + 1) * each]
 
@@ -221,10 +285,12 @@ class Kinds:
     def binned(observables: Any, bins: Any = 8) -> pd.Series:
         """Kinds of your own for jets with no constituents: the cells of a grid in a table's columns.
 
-        `bins` is a number, a list of edges, or a dictionary of either by column. A number makes bins of equal
-        width between the 1st and 99th percentiles, and the outermost take what lies beyond. A jet with a
-        missing value, or outside the edges that you give, has no kind. A breadth over such kinds cannot be
-        compared with the standard one.
+        observables  A DataFrame, a dictionary of columns, or an array with a row for each jet.
+        bins         A number, a list of edges, or a dictionary of either by column. A number makes bins of
+                     equal width between the 1st and 99th percentiles. The outermost take what lies beyond.
+
+        Returns each jet's cell as a label. A jet with a missing value, or outside the edges that you give,
+        has none. A breadth over such kinds cannot be compared with the standard one.
 
         >>> table = {"mass": [80, 90, 170], "tau21": [0.2, 0.7, 0.3]}
         >>> Kinds.binned(table, {"mass": [50, 100, 200], "tau21": [0, 0.5, 1]}).tolist()[:2]
