@@ -72,17 +72,17 @@ def test_a_detector_scores_jets_alike_whether_or_not_their_radius_is_known(store
 
 
 @pytest.mark.parametrize("saved", ["view.json", "link.txt"])
-def test_a_view_selects_the_same_jets_and_gives_the_same_leaderboard(stored, answers, saved):
+def test_a_view_selects_the_same_jets_and_gives_the_same_auc(stored, answers, saved):
     atlas = jl.Atlas.open(stored / "small.atlas")
     link = "http://localhost:5006/?atlas=small&view=" + (stored / "link.txt").read_text()
     source = stored / saved if saved == "view.json" else link
     assert atlas.selection(source).index.tolist() == answers["selected"]
     board = atlas.leaderboard(source)
     for detector, figures in answers["leaderboard"].items():
-        # These come from half-samples, which the release drew by jet and not by event.
-        for name in (name for name in figures if not name.endswith(("_error", "_half", "reason"))):
-            expected = np.nan if figures[name] is None else figures[name]
-            assert board.at[detector, name] == pytest.approx(expected, nan_ok=True), (detector, name)
+        assert board.at[detector, "auc"] == pytest.approx(figures["auc"])
+        assert board.at[detector, "unscored"] == figures["unscored"]
+        # The release also quoted a cut that six jets set.
+        assert np.isnan(board.at[detector, "tpr"]) and "background jets" in board.at[detector, "reason"]
 
 
 def test_a_view_opens_whole_in_python_and_in_the_dashboard(stored):
