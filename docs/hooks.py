@@ -20,7 +20,6 @@ DEFINED_AS = {
     "jetlens_dashboard.explore": "jetlens_dashboard.notebook.explore",
     "AreaRoc": "jetlens.evaluation.area.AreaRoc",
     "Breadth": "jetlens.evaluation.breadth.Breadth",
-    "Card": "jetlens.cards.making.Card",
     "Explorer": "jetlens_dashboard.notebook.Explorer",
     "Roc": "jetlens.evaluation.roc.Roc",
 }

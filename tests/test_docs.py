@@ -15,7 +15,6 @@ from nbclient import NotebookClient
 
 import jetlens as jl
 import jetlens_dashboard
-from jetlens.cards.making import Card
 from jetlens.evaluation.area import AreaRoc
 from jetlens.evaluation.breadth import Breadth
 from jetlens.evaluation.roc import Roc
@@ -32,7 +31,7 @@ def public():
     packages = {"jl": jl, "jl.detectors": jl.detectors, "jetlens_dashboard": jetlens_dashboard}
     named = {f"{prefix}.{name}": getattr(of, name) for prefix, of in packages.items() for name in of.__all__}
     del named["jl.detectors"]
-    results = (AreaRoc, Breadth, Card, Explorer, Roc)
+    results = (AreaRoc, Breadth, Explorer, Roc)
     return named | {"atlas.plot": Plots} | {each.__name__: each for each in results}
 
 

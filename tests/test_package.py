@@ -23,12 +23,12 @@ ROOT = Path(__file__).parents[1]
 
 def test_the_public_names_stay():
     """Add to these lists. Never take from them: programs depend on each name."""
-    library = """Atlas BoostedDensity Embedder Euclidean Hunt InjectionScan JetlensError JetlensWarning Jets
-        Kinds Poincare View ViewSettings area_roc breadth build card compare decorrelate detectors emd
-        emd_matrix hunt injection_scan limit observables read roc roc_band train vary"""
+    library = """Atlas BoostedDensity Card Embedder Euclidean Hunt InjectionScan JetlensError JetlensWarning
+        Jets Kinds Poincare View ViewSettings area_roc breadth build card compare decorrelate detectors
+        emd emd_matrix hunt injection_scan limit observables read roc roc_band train vary"""
     detectors = """ANODE Autoencoder CATHODE CWoLa Classes Idealised IsolationForest JetDetector JetFeatures
-        JetImage MLP MassCut NeighbourEMD NeighbourRadiation Network NeuralCWoLa Output Rarity Reconstruction
-        Supervised TreeANODE Wide XGBoost load"""
+        JetImage MLP MassCut NeighbourEMD NeighbourRadiation Network NeuralCWoLa Output Rarity
+        Reconstruction Supervised TreeANODE Wide XGBoost load"""
     for package, names in ((jl, library), (jl.detectors, detectors)):
         assert sorted(package.__all__) == names.split()
         assert all(getattr(package, name) for name in package.__all__)

@@ -7,6 +7,7 @@ from .atlas.limits import InjectionScan as InjectionScan
 from .atlas.limits import injection_scan as injection_scan
 from .atlas.limits import limit as limit
 from .building.training import train as train
+from .cards.card import Card as Card
 from .cards.making import card as card
 from .detectors.density.estimator import BoostedDensity as BoostedDensity
 from .embedding.embedder import Embedder as Embedder
