@@ -17,8 +17,8 @@ from playwright.sync_api import expect
 from servers import JUPYTER_TOKEN, PATIENCE_SECONDS, Socket, free_port, jetlens_serve, running
 from synthetic import synthetic_atlas
 
-from jetlens import queries as q
 from jetlens.atlas import Atlas
+from jetlens.view.selection import Shape
 from jetlens.view.view import Region
 from jetlens_dashboard.session.catalogue import AtlasDisplay
 from jetlens_dashboard.session.session import MAX_LINK, query_for
@@ -47,7 +47,7 @@ def long_view(group_server):
     rng, angles = np.random.default_rng(0), np.linspace(0, 2 * np.pi, 400, endpoint=False)
     circle = np.column_stack([np.cos(angles), np.sin(angles)])
     shapes = [
-        q.Shape.drawn("euclidean", (circle * rng.uniform(0.1, 0.11, (400, 1))).round(6)) for _ in range(6)
+        Shape.drawn("euclidean", (circle * rng.uniform(0.1, 0.11, (400, 1))).round(6)) for _ in range(6)
     ]
     view = initial(AtlasDisplay(Atlas.open(group_server.sources[0]), "steady"))
     view = view.but(regions=[Region(name="Long", shapes=shapes)], active=0, efficiency=0.02)

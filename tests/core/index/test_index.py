@@ -9,14 +9,20 @@ import pytest
 from synthetic import synthetic_atlas, synthetic_table
 
 import jetlens as jl
-from jetlens import queries as q
 from jetlens.index import lattice, ordering, tiles
-from jetlens.measures import curves, resampling
-from jetlens.measures import leaderboard as leaderboards
+from jetlens.index.map_index import map_index
+from jetlens.index.members import mask
+from jetlens.measures import curves, resampling, thresholds
+from jetlens.measures.histograms import histogram
+from jetlens.measures.maps.images import density
+from jetlens.measures.precomputation import precompute
+from jetlens.measures.rates import rates_at
 from jetlens.store import index_folder
 from jetlens.store.store import Store
+from jetlens.view.selection import Selection
+from jetlens.view.settings import Cut, Viewport
 
-LASSO = q.Selection(shapes=(brute_force.LASSO,))
+LASSO = Selection(shapes=(brute_force.LASSO,))
 
 
 @pytest.fixture
@@ -26,16 +32,16 @@ def path(tmp_path, monkeypatch):
 
 
 def answers(path, detector="mlp"):
-    index = q.map_index(Store.open(path))
-    point = q.working_point(index, detector, q.Cut(), LASSO)
-    return q.histogram(index, "mass", LASSO).region.values.tolist(), point
+    index = map_index(Store.open(path))
+    point = rates_at(index, detector, Cut(), LASSO)
+    return histogram(index, "mass", LASSO).region.values.tolist(), point
 
 
 def check(path, detector="mlp"):
     """Against the Parquet files themselves."""
     atlas, (heights, point) = jl.Atlas.open(path), answers(path, detector)
     jets = atlas.to_pandas()[atlas.select(brute_force.LASSO.vertices)]
-    edges = q.histogram(q.map_index(atlas.store), "mass").edges
+    edges = histogram(map_index(atlas.store), "mass").edges
     assert heights == pytest.approx(np.histogram(jets["mass"], edges, weights=jets["weight"])[0])
     assert point.passing == (jets[f"score_{detector}"] >= point.threshold).sum() > 0
 
@@ -46,14 +52,14 @@ def files(folder):
 
 def test_a_second_process_reads_no_column(path, monkeypatch):
     steps = []
-    q.precompute(Store.open(path), lambda *step: steps.append(step))
+    precompute(Store.open(path), lambda *step: steps.append(step))
     assert steps == [(done, 10) for done in range(11)]
     check(path)
     first, written = answers(path), files(path)
     monkeypatch.setattr(Store, "blocks", None)
-    q.precompute(Store.open(path))
+    precompute(Store.open(path))
     assert (answers(path), files(path)) == (first, written)
-    assert not q.map_index(Store.open(path)).x.flags.writeable
+    assert not map_index(Store.open(path)).x.flags.writeable
 
 
 def flip_a_bit(content):
@@ -141,7 +147,7 @@ def test_the_memory_of_a_build_does_not_grow_with_the_atlas(tmp_path, monkeypatc
     for n in (300_001, 300_000, 1_200_000):  # the first loads the kernels
         atlas = synthetic_atlas(tmp_path / f"{n}", n, n_observables=1, n_detectors=1)
         tracemalloc.start()
-        q.precompute(atlas.store)
+        precompute(atlas.store)
         peaks[n] = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     assert (peaks[1_200_000] - peaks[300_000]) / 900_000 < 3  # bytes a jet; one column takes 4
@@ -149,7 +155,7 @@ def test_the_memory_of_a_build_does_not_grow_with_the_atlas(tmp_path, monkeypatc
 
 def test_jets_that_share_one_place_are_cut_into_tiles_too(tmp_path):
     table = synthetic_table(30_000).assign(euclidean_x=0.5, euclidean_y=0.25)
-    index = q.map_index(brute_force.atlas_of(table, tmp_path / "a").store)
+    index = map_index(brute_force.atlas_of(table, tmp_path / "a").store)
     assert np.diff(index.starts).max() < 2 * tiles.TILE_JETS
     np.testing.assert_array_equal(index.rows[index.places], np.arange(30_000))
 
@@ -158,27 +164,27 @@ def test_jets_that_share_one_place_are_cut_into_tiles_too(tmp_path):
 def test_pictures_of_tiles_add_up_to_exact_counts(tmp_path, monkeypatch, half):
     monkeypatch.setattr(lattice, "MIN_JETS", 0)
     table = synthetic_table(60_000, n_detectors=0)
-    index = q.map_index(brute_force.atlas_of(table, tmp_path / "a").store)
-    view = lattice.snapped(index, q.Viewport(0.013 - half, 0.013 + half, -half, half / 2, 40, 30))
+    index = map_index(brute_force.atlas_of(table, tmp_path / "a").store)
+    view = lattice.snapped(index, Viewport(0.013 - half, 0.013 + half, -half, half / 2, 40, 30))
     assert view.x0 <= 0.013 - half and view.y1 >= half / 2 and 20 <= view.width <= 52
     is_pictured = lattice.add_pictures(index, view, index.tile_placed, np.zeros(10**4, np.uint32))
     assert is_pictured.any() == (half > 0.01)
-    for selection in (q.Selection(), LASSO):
-        jets = table[q.mask(index, selection)]
+    for selection in (Selection(), LASSO):
+        jets = table[mask(index, selection)]
         window = [(view.y0, view.y1), (view.x0, view.x1)]
         expected = np.histogram2d(
             jets["euclidean_y"], jets["euclidean_x"], (view.height, view.width), window
         )[0]
-        np.testing.assert_array_equal(q.density(index, view, selection), expected)
+        np.testing.assert_array_equal(density(index, view, selection), expected)
 
 
 @pytest.mark.parametrize("weighted", [False, True])
 def test_a_threshold_in_a_crowded_bin_is_exact(tmp_path, monkeypatch, weighted):
-    monkeypatch.setattr(curves, "_SORTED_JETS", 60)
+    monkeypatch.setattr(thresholds, "_SORTED_JETS", 60)
     table = synthetic_table(40_000, n_detectors=2, weighted=weighted)
     table["score_mlp"] = table["score_mlp"].round(3)
     index, background = (
-        q.map_index(brute_force.atlas_of(table, tmp_path / "a").store),
+        map_index(brute_force.atlas_of(table, tmp_path / "a").store),
         table[~table["is_signal"]],
     )
     for detector in ("autoencoder", "mlp"):
@@ -186,13 +192,13 @@ def test_a_threshold_in_a_crowded_bin_is_exact(tmp_path, monkeypatch, weighted):
         kept = falling["weight"].cumsum().to_numpy() / falling["weight"].sum()
         for efficiency in [*np.random.default_rng(0).random(25), 1.0]:
             expected = falling[f"score_{detector}"].iloc[np.searchsorted(kept, efficiency - 1e-12)]
-            assert q.threshold(index, detector, q.Cut(value=efficiency)) == expected
+            assert thresholds.threshold(index, detector, Cut(value=efficiency)) == expected
 
 
 def test_in_a_large_atlas_too_an_event_keeps_to_one_fold(tmp_path, monkeypatch):
     monkeypatch.setattr(resampling, "_NUMBERED_JETS", 0)
     events = 16 * (np.arange(32_000) % 16_000) + 2**60
-    index = q.map_index(
+    index = map_index(
         brute_force.atlas_of(synthetic_table(32_000).assign(event=events), tmp_path / "a").store
     )
     first, second = resampling.folds_of(index)[index.places].reshape(2, -1)
@@ -202,10 +208,10 @@ def test_in_a_large_atlas_too_an_event_keeps_to_one_fold(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("sorted_jets", [11_000, 200_000])
 def test_a_lassos_auc_is_the_leaderboards_with_or_without_a_stored_order(tmp_path, monkeypatch, sorted_jets):
-    monkeypatch.setattr(leaderboards, "_SORTED_JETS", sorted_jets)
+    monkeypatch.setattr(curves, "_SLAB_JETS", sorted_jets)
     atlas = brute_force.awkward_atlas(tmp_path / "a")
-    index, table = q.map_index(atlas.store), brute_force.table_of(atlas)
+    index, table = map_index(atlas.store), brute_force.table_of(atlas)
     jets = table[brute_force.mask(table, LASSO) & (table["label"] >= 0)]
     for detector in atlas.detectors:
         expected = jl.roc(jets[f"score_{detector}"], jets["label"] == 1, jets["weight"]).auc
-        assert q.auc(index, detector, LASSO) == pytest.approx(expected, abs=1e-12)
+        assert curves.auc(index, detector, LASSO) == pytest.approx(expected, abs=1e-12)

@@ -8,7 +8,7 @@ from jetlens.cli.options import AtlasName, reporting
 def index(atlas: AtlasName) -> None:
     """Build or mend the query index now, so that the first look at a large atlas does not wait for it."""
     from jetlens.atlas import Atlas
-    from jetlens.queries import precompute
+    from jetlens.measures.precomputation import precompute
 
     opened = Atlas.open(atlas)
     with progress_bar() as bar:
