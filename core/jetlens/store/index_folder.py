@@ -27,7 +27,7 @@ from jetlens.store import index_cache
 from jetlens.store.folder import ChangedAtlasError, is_folder, is_shipped
 
 NAME = ".jetlens-index"
-VERSION = 1  # raise it whenever what is stored, or how it is worked out, changes
+VERSION = 2  # raise it whenever what is stored, or how it is worked out, changes
 SCRATCH_BYTES = 16 << 20  # a larger array is built in a file, and not in memory
 MAPPED_BYTES = 4 << 20  # a smaller file is read into memory, where no copy can touch it
 
