@@ -11,9 +11,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import jetlens_pretrained as pretrained
-from jetlens.errors import JetlensError
-from jetlens.store.folder import is_shipped
-from jetlens.store.store import find_atlas
+from jetlens import JetlensError
+from jetlens.queries import find_atlas, is_shipped
 
 _FORM = 'Write it as JSON: {"name": "password"}.'
 

@@ -8,7 +8,7 @@ from typing import Any
 from bokeh.server.auth_provider import NullAuth
 from tornado.ioloop import IOLoop
 
-from jetlens.errors import JetlensError
+from jetlens import JetlensError
 from jetlens_dashboard.app import prepare
 from jetlens_dashboard.server.access import is_loopback, is_private
 from jetlens_dashboard.server.gate import Refusal, application_of, divert

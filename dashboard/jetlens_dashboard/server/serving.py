@@ -17,8 +17,8 @@ from bokeh.server.util import create_hosts_allowlist
 from panel.io.server import get_server
 from tornado.web import RedirectHandler
 
+from jetlens import JetlensError
 from jetlens.cli.app import console
-from jetlens.errors import JetlensError
 from jetlens_dashboard.app import page_for_request, prepare
 from jetlens_dashboard.internals import allow_origins
 from jetlens_dashboard.server.access import Rules, is_loopback

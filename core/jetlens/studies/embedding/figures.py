@@ -1,6 +1,6 @@
 """Figures of the embedding studies."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,8 +9,8 @@ from jetlens.atlas import Atlas
 from jetlens.embedding.profile import density
 from jetlens.measures.arguments import resolve_view
 from jetlens.plot import distances, maps, palette
-from jetlens.plot.chart import Chart, Curve, Dots, short, steps
-from jetlens.plot.palette import LIGHT, Theme
+from jetlens.plot.chart import Chart, Curve, steps
+from jetlens.plot.palette import LIGHT
 from jetlens.studies.stored import Result
 
 if TYPE_CHECKING:
@@ -39,27 +39,10 @@ def classes(result: Result) -> "Figure":
     return _figure(_one_legend(charts, 4), 4)
 
 
-def layout_charts(result: Result, own: Mapping[str, str] | None = None, theme: Theme = LIGHT) -> list[Chart]:
-    """The same jets as each method lays them out, in an atlas's `own` colours if it has these samples."""
-    colours, samples, charts = (
-        distances.sample_colours(result["samples"], own),
-        np.array(result["samples"]),
-        [],
-    )
-    for name, layout in result["layouts"].items():
-        points = np.transpose(layout)
-        (x, y), half = (points.max(axis=0) + points.min(axis=0)) / 2, 0.53 * np.ptp(points, axis=0).max()
-        dots = [Dots(points[samples == each], colour, short(each), 2) for each, colour in colours.items()]
-        title = f"{name}: error {result['methods'][name]['mean_relative_error']:.1%}"
-        chart = Chart(dots, "", "", (x - half, x + half), (y - half, y + half), title, theme=theme)
-        charts.append(chart.but(equal=True, size=(280, 280)))
-    return charts
-
-
 def layouts(result: Result) -> "Figure":
     """Fig. 21."""
     columns = -(-len(result["layouts"]) // 2)
-    return _figure(_one_legend(layout_charts(result), columns), columns)
+    return _figure(_one_legend(distances.layout_charts(result), columns), columns)
 
 
 def digit_map(atlas: Atlas) -> "Figure":
