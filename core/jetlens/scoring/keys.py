@@ -82,6 +82,8 @@ def refuse_other_labels(store: Store, rest: pd.DataFrame, rows: np.ndarray) -> N
 def refuse_regrouped(store: Store, partitions: pd.DataFrame, rows: np.ndarray) -> None:
     """Partitions sort the rows by their key, so the order holds only if the atlas has it too."""
     for name, values in partitions.items():
+        if values.nunique(dropna=False) == 1:
+            continue
         own = find_name(store.columns, (f"input_{name}", str(name)))
         if own is not None:
             theirs, ours = pd.factorize(values)[0][rows], pd.factorize(store.column(own))[0]

@@ -156,8 +156,6 @@ def _score_columns(
     others = [name for name in available if name not in (*keys.values(), *LABELS, *IDS, *partitions, "row")]
     others = [name for name in others if not is_bookkeeping(name)] or others
     candidates = [name for name in others if is_numeric_dtype(table[name])] or others
-    # A folder named like a partition gives its files a constant column.
-    candidates = [name for name in candidates if table[name].nunique() > 1] or candidates
     if len(candidates) != 1:
         raise JetlensError(
             f"Name the column of scores with --column. The table has: {', '.join(available[:40])}."

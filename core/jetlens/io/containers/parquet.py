@@ -107,7 +107,7 @@ class Parquet(Container):
         self.schema = _common_schema(self.parts)
         found = partition_values([part.path for part in self.parts])
         self.partitions = {key: values for key, values in found.items() if key not in self.schema.names}
-        self.partition_keys = [key for key, values in found.items() if len(values.unique()) > 1]
+        self.partition_keys = list(found)
 
         notes = self.parts[0].schema.metadata or {}
         self.provenance = notes.get(b"jetlens")
