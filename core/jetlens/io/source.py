@@ -11,6 +11,7 @@ from typing import Any
 
 from jetlens.errors import JetlensError
 from jetlens.io.containers import parts
+from jetlens.io.vocabulary import id_columns
 
 ROLES = ("signal", "background", "unlabelled")
 _ROLE_SPELLINGS = {"data": "unlabelled", "unlabeled": "unlabelled"}
@@ -120,7 +121,7 @@ def _data_sets(files: list[Path], given: Path) -> list[Path]:
         by_root.setdefault(parts.root(file), []).append(file)
     places: dict[Path, Path] = {}
     for root, group in by_root.items():
-        if len(group) > 1 and parts.are_one_data_set(group):
+        if len(group) > 1 and parts.are_one_data_set(group, id_columns):
             if len(by_root) == 1:
                 return [given]
             if parts.in_folder(root) == [file.absolute() for file in group]:

@@ -107,6 +107,11 @@ def standard_names(names: Iterable[str], known: Collection[str] = ()) -> dict[st
     return {key: name for key, usual in wanted.items() if (name := find_name(names, usual))}
 
 
+def id_columns(names: list[str]) -> list[str]:
+    """Those of these columns that number the events, and then those that number the jets."""
+    return [name for key in ("event", "jet") for name in names if bare(name) in map(bare, USUAL_NAMES[key])]
+
+
 def event_key(names: Iterable[str]) -> list[str]:
     """Those of these columns that together say which event a row belongs to. Without an event id, none do.
 

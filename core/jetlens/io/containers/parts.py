@@ -3,7 +3,7 @@
 import glob
 import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,14 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from jetlens.io.vocabulary import USUAL_NAMES, bare
-
 SUFFIXES = (".parquet", ".pq")
 _PARTITION = re.compile(r"[^\W\d][\w.-]*=[^=]*")
 # What Dask, Spark, pyarrow and dask-awkward call a part, and then DuckDB and Polars.
 _PART = re.compile(r"(.*[-_.])?part[-_.]?\d+([-_.].*)?|[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}([-_]\d+)?")
 _COUNTED = re.compile(r"((?:data|chunk|batch|shard)[-_.]?)?(\d+)")
-_IDS = set(map(bare, (*USUAL_NAMES["event"], *USUAL_NAMES["jet"])))
+_NAME = re.compile(r"sample|.*name", re.I)
 _FIRST_ROWS = 4096
 
 
@@ -96,14 +94,14 @@ def is_empty(file: Path) -> bool:
     return False
 
 
-def are_one_data_set(files: Sequence[Path]) -> bool:
+def are_one_data_set(files: Sequence[Path], find_ids: Callable[[list[str]], list[str]]) -> bool:
     """Whether files under one root are the parts of one table, and not each a sample or a job of its own."""
     if not all(map(is_parquet, files)) or not _are_numbered(files):
         return False
     with suppress(pa.ArrowException, OSError):
         filled = [file for file in files if not is_empty(file)]
         columns = {frozenset(stored_columns(pq.read_schema(file))) for file in filled}
-        return len(columns) <= 1 and not _ids_start_again(filled)
+        return len(columns) <= 1 and not _ids_start_again(filled, find_ids)
     return False
 
 
@@ -122,26 +120,22 @@ def _are_numbered(files: Iterable[Path]) -> bool:
     return len(counted) == len(stems) and min(int(found[2]) for found in counted) == 0
 
 
-def _ids_start_again(files: Sequence[Path]) -> bool:
+def _ids_start_again(files: Sequence[Path], find_ids: Callable[[list[str]], list[str]]) -> bool:
     """Separate jobs each count their events from the start. As one table, their jets would be merged."""
     starts = set()
     for file in files:
         with pq.ParquetFile(file) as opened:
             names = [field.name for field in opened.schema_arrow if pa.types.is_integer(field.type)]
-            names = [name for name in names if bare(name) in _IDS]
+            names = find_ids(names)
             if not names:
                 return False
             ids = next(opened.iter_batches(_FIRST_ROWS, columns=names, use_threads=False)).to_pandas()
-        rows = list(ids[sorted(names, key=_is_jet_number)].itertuples(index=False, name=None))
+        rows = list(ids[names].itertuples(index=False, name=None))
         if rows == sorted(rows) and rows[-1][0] > rows[0][0]:
             if (file.parent, rows[0]) in starts:
                 return True
             starts.add((file.parent, rows[0]))
     return False
-
-
-def _is_jet_number(name: str) -> bool:
-    return bare(name) in map(bare, USUAL_NAMES["jet"])
 
 
 def partition_values(files: Sequence[Path]) -> dict[str, pa.Array]:
@@ -159,7 +153,7 @@ def partition_values(files: Sequence[Path]) -> dict[str, pa.Array]:
 
 
 def _typed(key: str, text: pa.Array) -> pa.Array:
-    if bare(key) not in map(bare, USUAL_NAMES["sample"]):
+    if not _NAME.fullmatch(key):
         for kind in (pa.int64(), pa.uint64(), pa.float64(), pa.bool_()):
             with suppress(pa.ArrowInvalid):
                 return pc.cast(text, kind)
