@@ -16,34 +16,46 @@ theme:
     - {media: "(prefers-color-scheme: dark)", scheme: slate}
 
 nav:
-  - Overview: index.md
-  - Tutorial: tutorial.md
-  - Your jets:
-      - Formats: formats.md
-      - Atlases: atlas.md
-      - Observables: observables.md
-      - Simulation: simulation.md
-      - Speed and scale: scale.md
-  - Looking at them:
+  - Get started:
+      - Overview: index.md
+      - Tutorial: tutorial.md
+  - How to:
+      - Build an atlas and add scores: atlas.md
+      - Use the dashboard: dashboard.md
+      - Serve it safely: serving.md
+      - Make plots: plots.md
+      - Run your own network: networks.md
+      - Run a network from weaver or CMS: published-networks.md
+      - Compare detectors: detector-comparison.md
+      - Make a detector's card: card.md
+      - Hunt for a bump: hunting.md
+      - Find the jets of an excess: excess.md
+      - Set a limit: limits.md
+      - Simulate jets: simulation.md
+      - Work at scale: scale.md
+  - Concepts:
       - The embedding: embedding.md
-      - The dashboard: dashboard.md
-      - Serving: serving.md
-      - Plots: plots.md
-  - Detectors:
-      - Per-jet detectors: detectors.md
-      - Your own network: networks.md
-      - Comparing detectors: detector-comparison.md
       - Breadth: breadth.md
-      - The detector card: card.md
       - The area-adjusted ROC: area-roc.md
-  - Searching for a resonance:
-      - Hunting for a bump: hunting.md
-      - From an excess to its jets: excess.md
-      - From no excess to a limit: limits.md
-      - The methods: resonant.md
-  - Look-up:
+      - Per-jet detectors: detectors.md
+      - Methods that search for a resonance: resonant.md
+  - Validation:
+      - Inputs and observables: validation-inputs.md
+      - The maps: validation-embedding.md
+      - Breadth: validation-breadth.md
+      - The area ROC: validation-area-roc.md
+      - The card: validation-card.md
+      - The shipped detectors and probes: validation-detectors.md
+      - Networks: validation-networks.md
+      - Hunts and limits: validation-search.md
+      - The tree paper's results: validation-resonant.md
+      - Speed: validation-speed.md
+  - Reference:
+      - Formats: formats.md
+      - Observables: observables.md
+      - Python: reference.md
       - Glossary: glossary.md
-      - Python reference: reference.md
+      - Changelog: changelog.md
       - Development: development.md
 
 validation:

@@ -1,7 +1,7 @@
 """What MkDocs needs to make a site of pages that are written to be read in the repository.
 
-The README becomes the front page, the tutorial notebook becomes a page, and each name that `reference.md`
-lists gets its docstring.
+The README becomes the front page, the changelog and the tutorial notebook become pages, and each name that
+`reference.md` lists gets its docstring.
 """
 
 import json
@@ -32,8 +32,10 @@ def path_of(name: str) -> str:
 
 
 def on_files(files, config):
-    readme = (DOCS.parent / "README.md").read_text(encoding="utf-8")
-    files.append(File.generated(config, "index.md", content=readme.replace("](docs/", "](")))
+    for name, page in (("README.md", "index.md"), ("CHANGELOG.md", "changelog.md")):
+        text = (DOCS.parent / name).read_text(encoding="utf-8")
+        text = text.replace("](docs/", "](").replace("](CHANGELOG.md", "](changelog.md")
+        files.append(File.generated(config, page, content=text))
     files.append(File.generated(config, "tutorial.md", content=_notebook_as_page(DOCS / "tutorial.ipynb")))
     return files
 

@@ -1,29 +1,22 @@
-"""Draw the README's grid of kinds and the manual's card from the probes: `python docs/images/kinds.py`."""
+"""Draw the README's grid of kinds from the probes: `python docs/images/kinds.py`."""
 
 import io
 from pathlib import Path
 
 from PIL import Image
 
-import jetlens as jl
-from jetlens import queries as q
-from jetlens.measures.breadth.tables import efficiency_by_kind
+from jetlens.measures.arguments import resolve_view
+from jetlens.measures.breadth.by_kind import efficiency_by_kind
 from jetlens.plot import chart, export, kinds
+from jetlens.store.store import Store
 
-
-def save(figure, name, **options):
-    content = io.BytesIO()
-    figure.savefig(content, format="png", **options)
-    Image.open(content).convert("RGB").save(Path(__file__).with_name(name), optimize=True)
-
-
-probes, panels = jl.Atlas.open("probes"), []
+probes, panels = Store.open("probes"), []
 for title, detector, flat in (
     ("Autoencoder", "autoencoder", False),
-    ("The same, made flat in mass", "autoencoder", True),
-    ("wide, supervised and flat in mass", "wide", True),
+    ("The same, flat in both masses", "autoencoder", True),
+    ("wide, supervised and flat", "wide", True),
 ):
-    resolved = q.resolve_view(probes, detectors=[detector], flat=flat)
+    resolved = resolve_view(probes, detectors=[detector], flat=flat, background_efficiency=0.01)
     table = efficiency_by_kind(resolved)
     panel = kinds.grid_chart(resolved.kinds, table, pictures=not panels)
     if detector != "wide":
@@ -35,5 +28,6 @@ for place, axes in enumerate(figure.axes):
     axes.set_title(axes.get_title("left"), loc="left", fontsize=14)
     axes.tick_params(labelleft=place == 0)
 figure.set_figwidth(17)
-save(figure, "kinds.png", dpi=105, bbox_inches="tight")
-save(jl.card("autoencoder", background="jets").figure(), "card.png", dpi=125)
+content = io.BytesIO()
+figure.savefig(content, format="png", dpi=105, bbox_inches="tight")
+Image.open(content).convert("RGB").save(Path(__file__).with_suffix(".png"), optimize=True)

@@ -38,7 +38,7 @@ def parent(name: str) -> pd.DataFrame:
     """The observables, kinds and scores of all the simulated jets. They are kept beside them."""
     path = Path(f"{name}-parent.atlas")
     if not path.exists():
-        jl.build(simulated(name), path, ["euclidean"], [*GUIDES, *OTHERS], compact=1)
+        jl.build(simulated(name), path, ["euclidean"], [*GUIDES, *OTHERS], compact=16)
     return jl.Atlas.open(path).to_pandas()
 
 
