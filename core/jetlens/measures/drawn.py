@@ -51,6 +51,8 @@ def drawn(index: MapIndex, signal: Selection, background: Selection) -> Drawn:
     def of_flat_scores() -> Drawn:
         assert index.flattening
         raw = drawn(index.raw, signal, background)
+        if not len(raw.rows):
+            return raw
         jets = raw.jets.made_flat(flat_variables(index.store, index.flattening, raw.rows))
         return Drawn(raw.rows, jets, raw.shares, raw.note)
 

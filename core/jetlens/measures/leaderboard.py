@@ -1,8 +1,10 @@
 """The leaderboard: every detector's figures of merit with their intervals, and a random score's."""
 
+import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ import pandas as pd
 
 from jetlens.evaluation.area import random_coverage
 from jetlens.evaluation.roc import MIN_BACKGROUND_JETS
+from jetlens.io.vocabulary import event_key
 from jetlens.measures.area.coverage import area_roc
 from jetlens.measures.bands import merit_errors
 from jetlens.measures.breadth.values import NO_MASS, breadth_of, kind_labels
@@ -17,34 +20,36 @@ from jetlens.measures.curves import exact_merit
 from jetlens.measures.rates import rates_at
 from jetlens.measures.resampling import half_points, half_width, halves_of
 from jetlens.measures.resolved import ResolvedView
-from jetlens.measures.sculpting import sculpting_columns, sculpting_table
+from jetlens.measures.sculpting import figure_names, sculpting_columns, sculpting_figures
 from jetlens.measures.thresholds import why_no_thresholds
+from jetlens.store.columns import KIND
+from jetlens.store.index_folder import Arrays
+from jetlens.view.filters import default_filters
+from jetlens.view.selection import Selection
+from jetlens.view.settings import Cells, Cut
 
 COLUMNS = [
     *("auc", "auc_error", "area_auc", "area_auc_error", "area_auc_half", "area_auc_random"),
     *("max_sic", "max_sic_error", "threshold", "tied_share", "fpr", "tpr", "area_fpr"),
     *("area_tpr", "area_tpr_error", "area_tpr_half", "area_tpr_random"),
-    *("background_efficiency", "efficiency", "unscored", "reason"),
+    *("background_efficiency", "efficiency", "unscored"),
 ]
 BY_KIND = ["flat_breadth", "flat_breadth_error", "breadth", "breadth_error", "kinds", "breadth_reason"]
 _RANKED_BY = ("flat_breadth", "breadth", "auc")
 _THREADS = 4
+# From this size on, the rows for the usual settings are kept with the index. Others would pile up.
+_KEPT_JETS = 500_000
+_USUAL_CUTS = (Cut(value=0.1), Cut(value=0.01), Cut(value=0.001))
 
 
 def leaderboard(resolved: ResolvedView) -> pd.DataFrame:
     """A row for each listed detector, with the best first. `Atlas.leaderboard` says what the columns are."""
     names = pd.Index(resolved.listed, name="detector")
-    table = pd.DataFrame([_figures(resolved, name) for name in names], names, COLUMNS)
-    if resolved.sculpted_columns:
-        sculpted = sculpting_table(resolved)
-        reasons = table.pop("reason")
-        table = table.join(sculpted.drop(columns=["column", "reason"]))
-        table["reason"] = reasons.where(reasons != "", sculpted["reason"])
-    if not resolved.kinds.reason:
-        # Making a score flat is the slow part, and NumPy lets threads share it.
-        with ThreadPoolExecutor(min(_THREADS, os.cpu_count() or 1)) as threads:
-            rows = list(threads.map(partial(_breadths, resolved), names))
-        table = table.join(pd.DataFrame(rows, names, BY_KIND))
+    # Sorting and flattening the scores is the slow part, and NumPy lets threads share it.
+    with ThreadPoolExecutor(min(_THREADS, os.cpu_count() or 1)) as threads:
+        rows = list(threads.map(partial(_kept_row if _is_usual(resolved) else _row, resolved), names))
+    by_kind = [] if resolved.kinds.reason else BY_KIND
+    table = pd.DataFrame(rows, names, [*COLUMNS, *figure_names(resolved), "reason", *by_kind])
     # A breadth is no merit if it is bought with more background, as by a score that passes everything.
     merits = _RANKED_BY if resolved.shares_a_background_efficiency else ("auc",)
     ranked_by = [name for name in merits if name in table and table[name].notna().any()] or ["auc"]
@@ -67,6 +72,38 @@ def _unfit(resolved: ResolvedView) -> list[str]:
     for name in resolved.listed:
         names.setdefault(resolved.store.manifest.detectors[name].unfit, []).append(name)
     return [f"{', '.join(unfit)}: {reason}" for reason, unfit in names.items() if reason]
+
+
+def _is_usual(resolved: ResolvedView) -> bool:
+    view, store = resolved.view, resolved.store
+    return (
+        len(store) >= _KEPT_JETS
+        and view.cut in _USUAL_CUTS
+        and view.cells == Cells()
+        and resolved.measured == Selection(filters=default_filters(store))
+        and not (view.flat or view.sculpting or view.kinds or view.groups)
+    )
+
+
+def _kept_row(resolved: ResolvedView, detector: str) -> dict[str, Any]:
+    def compute() -> Arrays:
+        return {"json": np.frombuffer(json.dumps(_row(resolved, detector)).encode(), np.uint8)}
+
+    store, index = resolved.store, resolved.index
+    columns = [index.score_column(detector), "sample", "is_signal", "weight", *event_key(store.columns)]
+    columns += [*resolved.sculpted_columns, *(each.column for each in resolved.scope.filters)]
+    columns += [KIND] if KIND in store.columns else []
+    key = ("leaderboard", version("jetlens"), detector, resolved.view.cut, resolved.group)
+    return json.loads(index.kept(key, columns, compute)["json"].tobytes())
+
+
+def _row(resolved: ResolvedView, detector: str) -> dict[str, Any]:
+    row = _figures(resolved, detector)
+    sculpted, reason = sculpting_figures(resolved, detector)
+    row |= sculpted | {"reason": row["reason"] or reason}
+    if not resolved.kinds.reason:
+        row.update(zip(BY_KIND, _breadths(resolved, detector), strict=True))
+    return row
 
 
 def _figures(resolved: ResolvedView, detector: str) -> dict[str, Any]:
@@ -142,13 +179,3 @@ def remarks(board: pd.DataFrame, resolved: ResolvedView) -> list[str]:
         if unscored and not resolved.why_not_flat([str(name)]):
             sentences.append(f"{name} has no score for {unscored:,} jets, which never pass.")
     return list(dict.fromkeys(filter(None, sentences)))
-
-
-def __getattr__(name: str) -> object:  # OLD NAMES, until their last callers have moved
-    import importlib
-
-    moved = {"auc": "measures.curves.auc"}
-    if name not in moved:
-        raise AttributeError(name)
-    module, new = moved[name].rsplit(".", 1)
-    return getattr(importlib.import_module(f"jetlens.{module}"), new)

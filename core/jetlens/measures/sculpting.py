@@ -98,21 +98,32 @@ def sculpting_columns(resolved: ResolvedView) -> dict[str, str]:
     return {"sculpting" if mass == masses[0] else f"sculpting_{mass}": mass for mass in masses}
 
 
+def sculpting_figures(resolved: ResolvedView, detector: str) -> tuple[dict[str, float], str]:
+    """A detector's sculpting in each mass and the noise of that, and why any is NaN."""
+    figures, reason = {}, ""
+    for title, mass in sculpting_columns(resolved).items():
+        found = sculpting(resolved.index, detector, resolved.cut(detector), resolved.measured, mass)
+        figures |= {title: found.divergence, f"{title}_noise": found.noise}
+        reason = reason or found.reason
+    return figures, reason
+
+
 def sculpting_table(resolved: ResolvedView) -> pd.DataFrame:
-    """A row for each listed detector, with its sculpting in each mass and the noise of that."""
+    """A row of those figures for each listed detector."""
     if not resolved.sculpted_columns:
         raise JetlensError(f"{resolved.store.name} has no mass. Name the column to measure sculpting in.")
-    cuts, jets, columns = resolved.cuts(resolved.listed), resolved.measured, sculpting_columns(resolved)
-    table, reasons = pd.DataFrame(index=pd.Index(list(cuts), name="detector")), dict.fromkeys(cuts, "")
-    for title, mass in columns.items():
-        found = {name: sculpting(resolved.index, name, cut, jets, mass) for name, cut in cuts.items()}
-        table[title] = [each.divergence for each in found.values()]
-        table[f"{title}_noise"] = [each.noise for each in found.values()]
-        reasons = {name: reasons[name] or each.reason for name, each in found.items()}
-    table = table.assign(column=resolved.sculpted, reason=list(reasons.values()))
-    table = resolved.described(table, jets, "" if cuts else NO_DETECTOR, cuts)
-    table.attrs["sculpting_in"] = columns
+    names, rows = pd.Index(resolved.listed, name="detector"), []
+    for name in names:
+        figures, reason = sculpting_figures(resolved, name)
+        rows.append(figures | {"column": resolved.sculpted, "reason": reason})
+    table = pd.DataFrame(rows, names, [*figure_names(resolved), "column", "reason"])
+    table = resolved.described(table, resolved.measured, "" if rows else NO_DETECTOR, names)
+    table.attrs["sculpting_in"] = sculpting_columns(resolved)
     return table
+
+
+def figure_names(resolved: ResolvedView) -> list[str]:
+    return [title + ending for title in sculpting_columns(resolved) for ending in ("", "_noise")]
 
 
 def overlap_with_a_cut(

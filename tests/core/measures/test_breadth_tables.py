@@ -1,5 +1,7 @@
 """Breadth on an atlas, against pandas and the functions of arrays."""
 
+from unittest import mock
+
 import brute_force
 import numpy as np
 import pandas as pd
@@ -8,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from synthetic import synthetic_table
 
 import jetlens as jl
-from jetlens.measures import drawn
+from jetlens.measures import drawn, leaderboard
 from jetlens.measures.arguments import resolve_view
 from jetlens.measures.downloads import file_table
 from jetlens.store.additions import add_columns
@@ -95,9 +97,9 @@ def test_every_query_follows_the_flat_switch_and_the_raw_ones_stay(atlas, jets):
 
 
 def test_efficiency_by_kind_is_that_of_the_selected_signal_at_any_threshold(atlas, jets):
-    table = atlas.efficiency_by_kind("low", threshold=3.9, detectors=["low"], polygon=LASSO)
+    table = atlas.efficiency_by_kind("low", threshold=2.0, detectors=["low"], polygon=LASSO)
     signal = jets[jets["is_signal"] & atlas.select(LASSO)]
-    passing = signal["weight"] * (signal["score_low"] >= 3.9)
+    passing = signal["weight"] * (signal["score_low"] >= 2.0)
     expected = passing.groupby(signal["kind"]).sum() / signal.groupby("kind")["weight"].sum()
     assert_allclose(table["efficiency"].dropna(), expected)
     assert len(table) == len(jl.Kinds.load())
@@ -204,6 +206,19 @@ def test_a_large_atlas_is_sampled_and_says_so(atlas, monkeypatch):
     board, whole = jl.Atlas.open(atlas.path).leaderboard(detectors="low"), 0.5
     assert "a random" in board.attrs["breadth_note"]
     assert board.loc["low", ["breadth", "flat_breadth"]].tolist() == pytest.approx([whole] * 2, abs=0.07)
+
+
+def test_a_large_atlas_keeps_its_usual_leaderboard_until_a_score_changes(atlas, jets, monkeypatch, tmp_path):
+    monkeypatch.setattr(leaderboard, "_KEPT_JETS", 0)
+    copy = atlas.copy(tmp_path / "a")
+    copy.add_scores(jets["score_low"].to_numpy(), "mine")
+    first = copy.leaderboard(detectors="mine")
+    with mock.patch.object(leaderboard, "_row", side_effect=AssertionError("measured again")):
+        pd.testing.assert_frame_equal(jl.Atlas.open(copy.path).leaderboard(detectors="mine"), first)
+    assert copy.leaderboard(detectors="mine", where="eta > 0").at["mine", "auc"] != first.at["mine", "auc"]
+    copy.add_scores(-jets["score_low"].to_numpy(), "mine", overwrite=True)
+    turned = jl.Atlas.open(copy.path).leaderboard(detectors="mine")
+    assert turned.at["mine", "auc"] == pytest.approx(1 - first.at["mine", "auc"])
 
 
 def test_decorrelate_stores_the_score_of_the_switch(atlas, jets, run_cli, tmp_path):
