@@ -77,8 +77,6 @@ from jetlens.view.view import (
 # isort: split
 # Until their last callers have moved.
 from jetlens.index.members import mask
-from jetlens.measures.area.coverage import working_point
-from jetlens.measures.curves import threshold
 from jetlens.measures.histograms import column_range, histogram
 from jetlens.measures.maps.contours import contours
 from jetlens.measures.maps.images import column_mean, density

@@ -93,13 +93,3 @@ def _slabs(index: MapIndex, detector: str, selection: Selection) -> Iterator[tup
     for slab in np.unique(slab_of_code)[::-1]:
         codes = np.flatnonzero(slab_of_code == slab)
         yield in_bins(index, detector, range(codes[0], codes[-1] + 1), selection, slice(0, UNLABELLED))
-
-
-def __getattr__(name: str) -> object:  # OLD NAMES, until their last callers have moved
-    import importlib
-
-    moved = {"threshold": "measures.thresholds.threshold", "score_range": "index.scores.score_range"}
-    if name not in moved:
-        raise AttributeError(name)
-    module, new = moved[name].rsplit(".", 1)
-    return getattr(importlib.import_module(f"jetlens.{module}"), new)

@@ -125,15 +125,25 @@ def test_the_leaderboard_holds_the_exact_figures(awkward, plane, table, monkeypa
 
 @pytest.mark.parametrize("digits", [0, 5])
 def test_intervals_match_the_spread_of_independent_samples(tmp_path, digits):
-    size, repeats = 8000, 24
-    table = synthetic_table(size * repeats, 0, 1).assign(sample=np.arange(size * repeats) % repeats)
-    atlas = brute_force.atlas_of(table.round({"score_autoencoder": digits}), tmp_path / "a")
-    rows = [
-        atlas.leaderboard(without=off, bins=32).iloc[0] for off in combinations(atlas.samples, repeats - 1)
-    ]
-    for figure in ("auc", "area_auc", "area_tpr", "max_sic"):
-        half_width = np.mean([row[f"{figure}_error"] for row in rows])
-        assert 0.7 < half_width / (2.1 * np.std([row[figure] for row in rows], ddof=1)) < 1.6, figure
+    """The spread is that of 150 samples, so it is known to 6%. The intervals are the mean of eight."""
+    size, repeats, box = 8000, 150, (-0.4, 0.5, -0.45, 0.45)
+    table = synthetic_table(size * repeats, 0, 1).round({"score_autoencoder": digits})
+    table, values = table.assign(sample=np.arange(len(table)) // size), []
+    for _, jets in table.groupby("sample"):
+        arrays = jets["score_autoencoder"].to_numpy(), jets["is_signal"].to_numpy()
+        curve = jl.roc(*arrays)
+        area = jl.area_roc(jets[list(brute_force.MAPS["euclidean"])].to_numpy(), *arrays, 32, box)
+        covered = area.at(curve.working_point(background_efficiency=0.1))[1]
+        values.append(
+            {"auc": curve.auc, "area_auc": area.auc, "area_tpr": covered, "max_sic": curve.max_sic()}
+        )
+    atlas = brute_force.atlas_of(table[: 8 * size], tmp_path / "a")
+    boards = pd.concat(
+        atlas.leaderboard(without=off, bins=32, extent=box) for off in combinations(atlas.samples, 7)
+    )
+    spreads = pd.DataFrame(values).std()
+    ratios = {name: float(boards[f"{name}_error"].mean() / (2 * spread)) for name, spread in spreads.items()}
+    assert all(0.7 < ratio < 1.6 for ratio in ratios.values()), ratios
 
 
 def test_blind_spots_are_the_largest_uncovered_areas_and_select_their_jets(index, table):

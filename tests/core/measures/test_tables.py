@@ -117,7 +117,7 @@ def test_a_blind_spot_holds_the_jets_that_it_lists(atlas, jets):
     assert atlas.blind_spots(view).at[1, "signal_jets"] == opened["is_signal"].sum() > 0
 
 
-@pytest.mark.parametrize("point", [{}, {"signal_efficiency": 0.5}, {"threshold": 0.5, "detector": "mlp"}])
+@pytest.mark.parametrize("point", [{}, {"signal_efficiency": 0.9}, {"threshold": 0.5, "detector": "mlp"}])
 def test_the_leaderboard_and_the_combinations_agree(atlas, jets, brushed, point):
     board, found = atlas.leaderboard(brushed, **point), atlas.combinations(brushed, **point)
     columns = ["fpr", "tpr", "area_tpr", "background_efficiency"]

@@ -91,13 +91,3 @@ def blind_spots(resolved: ResolvedView, limit: int = 5) -> pd.DataFrame:
     table = resolved.described(table, resolved.measured, found.reason, resolved.detectors, by_area=True)
     table.attrs |= {"uncovered_cells": found.uncovered_cells, "signal_cells": found.signal_cells}
     return table
-
-
-def __getattr__(name: str) -> object:  # OLD NAMES, until their last callers have moved
-    import importlib
-
-    moved = {"BlindSpots": "measures.area.blind_spots.Uncovered"}
-    if name not in moved:
-        raise AttributeError(name)
-    module, new = moved[name].rsplit(".", 1)
-    return getattr(importlib.import_module(f"jetlens.{module}"), new)

@@ -157,17 +157,3 @@ def curve_points(resolved: ResolvedView, jets: Selection) -> pd.DataFrame:
     tables = [pd.DataFrame(dict(zip(columns, part, strict=True))) for part in parts]
     table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
     return resolved.described(table, jets, reason, by_area=True)
-
-
-def __getattr__(name: str) -> object:  # OLD NAMES, until their last callers have moved
-    import importlib
-
-    moved = {
-        "WorkingPoint": "measures.rates.Rates",
-        "working_point": "measures.rates.rates_at",
-        "curves_table": "measures.area.coverage.curve_points",
-    }
-    if name not in moved:
-        raise AttributeError(name)
-    module, new = moved[name].rsplit(".", 1)
-    return getattr(importlib.import_module(f"jetlens.{module}"), new)

@@ -132,13 +132,3 @@ def kind_labels(resolved: ResolvedView) -> dict[str, str]:
     note = kinds.reason or f"{kinds.note} {drawn(resolved.index.raw, resolved.measured, resolved.scope).note}"
     signal = resolved.describe_signal()
     return {"kinds": kinds.name, "group": resolved.group, "signal": signal, "breadth_note": note.strip()}
-
-
-def __getattr__(name: str) -> object:  # OLD NAMES, until their last callers have moved
-    import importlib
-
-    moved = {"roc_band": "measures.bands.roc_band"}
-    if name not in moved:
-        raise AttributeError(name)
-    module, new = moved[name].rsplit(".", 1)
-    return getattr(importlib.import_module(f"jetlens.{module}"), new)

@@ -9,7 +9,6 @@ from jetlens import queries as q
 from jetlens.plot.chart import Chart
 from jetlens.plot.comparison import against_chart, scores_chart, sculpting_charts
 from jetlens.plot.palette import Theme
-from jetlens.view.view import DetectorOptions as Options
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.pages.detectors.blind_spots import BlindSpots
 from jetlens_dashboard.pages.detectors.combinations import Combinations
@@ -54,14 +53,14 @@ def build(session: Session) -> pn.Row | html.Html:
 
 def _scores(session: Session) -> pn.Column:
     header, plot = options.block("score-axes"), plots.Plot("score-plane")
-    header.on("axes", lambda axes: session.update(Options, ranked=axes == "rank"))
+    header.on("axes", lambda axes: session.update(q.DetectorOptions, ranked=axes == "rank"))
     axes = [
         ("rank", "Rank", "Each score as a percentile of all jets"),
         ("raw", "Score", "The scores as they are"),
     ]
 
     def ranked(state: State) -> bool:
-        return state.section(Options).ranked
+        return state.section(q.DetectorOptions).ranked
 
     def draw(state: State) -> None:
         switch = options.switch("axes", "rank" if ranked(state) else "raw", axes, "push")
@@ -91,12 +90,12 @@ def _sculpting(session: Session) -> list[pn.Column]:
 
 def _against(session: Session) -> pn.Column:
     header, plot = options.block("against-column"), plots.Plot("efficiency-against")
-    header.on("column", lambda name: session.update(Options, against=name))
+    header.on("column", lambda name: session.update(q.DetectorOptions, against=name))
     offered = {name: session.display.title(name) for name in session.display.columns}
     usual = next(name for name in ("truth_mass", "mass", *offered) if name in offered)
 
     def column(state: State) -> str:
-        wanted = state.section(Options).against
+        wanted = state.section(q.DetectorOptions).against
         return wanted if wanted in offered else usual
 
     def chart(resolved: q.ResolvedView, theme: Theme) -> Chart:

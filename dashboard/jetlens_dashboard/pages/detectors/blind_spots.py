@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 
 from jetlens import queries as q
-from jetlens.measures.area.blind_spots import BlindSpot, Uncovered, uncovered
 from jetlens.plot.comparison import SPOTS
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.session import regions
@@ -20,11 +19,11 @@ class BlindSpots:
         self.session = session
         self.block = options.block("blind-spots", margin=(8, 0, 0, 0), min_height=140)
         self.block.on("select", lambda place: self._select(int(place)))
-        self._found: Uncovered | None = None
-        find = partial(uncovered, limit=SPOTS)
+        self._found: q.Uncovered | None = None
+        find = partial(q.uncovered, limit=SPOTS)
         options.follow(session, [self.block], find, self._show, "detectors", "cells")
 
-    def _show(self, resolved: q.ResolvedView, found: Uncovered) -> None:
+    def _show(self, resolved: q.ResolvedView, found: q.Uncovered) -> None:
         self._found = found
         jets = f"On {resolved.describe(resolved.measured)}. "
         if found.reason:
@@ -42,7 +41,7 @@ class BlindSpots:
             html.note(jets, _WHOLE_CELLS * bool(resolved.measured.shapes)),
         )
 
-    def _row(self, place: int, spot: BlindSpot) -> list[str]:
+    def _row(self, place: int, spot: q.BlindSpot) -> list[str]:
         shares = (
             names.sample(self.session, name) + html.element("small", f"{jets / spot.signal_jets:.0%}")
             for name, jets in list(spot.samples.items())[:2]

@@ -5,9 +5,6 @@ import math
 import pandas as pd
 
 from jetlens import queries as q
-from jetlens.measures.combinations.ranking import combinations
-from jetlens.view.settings import percent
-from jetlens.view.view import DetectorOptions as Options
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.ui import html, names
@@ -27,13 +24,13 @@ class Combinations:
         self.session = session
         waiting = options.title("Best combinations", options.aside(options.MEASURING))
         self.block = options.block("combinations", waiting, min_height=110)
-        self.block.on("maximise", lambda goal: session.update(Options, maximise=goal))
+        self.block.on("maximise", lambda goal: session.update(q.DetectorOptions, maximise=goal))
         options.follow(
             session,
             [self.block],
-            lambda resolved: combinations(resolved, _goal(resolved)),
+            lambda resolved: q.combinations(resolved, _goal(resolved)),
             self._show,
-            *(lambda _: session.resolved.listed, lambda state: state.section(Options).maximise),
+            *(lambda _: session.resolved.listed, lambda state: state.section(q.DetectorOptions).maximise),
             *("cells", *options.KINDS),
         )
 
@@ -48,7 +45,7 @@ class Combinations:
         places = sorted({0, *(int((sizes == size).argmax()) for size in (1, 2))})
         header = ["Keep a jet that passes", "Bkg. eff.", "Signal eff.", _GOALS[goal][0]]
         rows = [self._row(row) for _, row in table.iloc[places].iterrows()]
-        remark = f"that keep up to {percent(resolved.budget)} of all background between them"
+        remark = f"that keep up to {q.percent(resolved.budget)} of all background between them"
         notes = [f"On {table.attrs['jets']}" + ("." if goal == "area" else f", for {table.attrs['signal']}.")]
         if table.attrs["flat_in"]:
             notes.append(f"The cuts are on scores made flat in {' and '.join(table.attrs['flat_in'])}.")
@@ -73,7 +70,7 @@ class Combinations:
 
 def _cut(score: str, threshold: float, tied_share: float) -> str:
     """With every digit, as a rounded threshold could fall on the other side of many tied jets."""
-    on_it = f" ({percent(tied_share)} of the jets on it)" if tied_share < 1 else ""
+    on_it = f" ({q.percent(tied_share)} of the jets on it)" if tied_share < 1 else ""
     return f"{score} ≥ {threshold!r}{on_it}"
 
 
@@ -85,5 +82,5 @@ def _goals(resolved: q.ResolvedView) -> list[str]:
 
 
 def _goal(resolved: q.ResolvedView) -> str:
-    wanted, possible = resolved.view.section(Options).maximise, _goals(resolved)
+    wanted, possible = resolved.view.section(q.DetectorOptions).maximise, _goals(resolved)
     return wanted if wanted in possible else possible[0]

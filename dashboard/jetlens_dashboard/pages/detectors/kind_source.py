@@ -1,6 +1,6 @@
 """Where the kinds come from: the standard catalogue, a column of the atlas, or bins in two observables."""
 
-from jetlens.store.columns import KIND
+from jetlens import queries as q
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State
@@ -13,11 +13,11 @@ def kind_source(session: Session) -> html.Html:
     block, atlas = options.block("kind-source"), session.atlas
     standard, roles = atlas.store.manifest.kinds, atlas.store.manifest.columns
     observables = {name: session.display.title(name) for name in atlas.observables}
-    own = f"the column {KIND}" if KIND in atlas.columns else "choose some"
+    own = f"the column {q.KIND}" if q.KIND in atlas.columns else "choose some"
     sources = {"": f"the standard ones, {standard.catalogue}" if standard else own}
     sources |= {_BINS: "two observables, binned"} if len(observables) > 1 else {}
     labels = [name for name in atlas.columns if name == "sample" or roles[name].role == "text"]
-    sources |= {_COLUMN + name: f"the column {name}" for name in (*labels, *observables) if name != KIND}
+    sources |= {_COLUMN + name: f"the column {name}" for name in (*labels, *observables) if name != q.KIND}
 
     def choose(source: str) -> None:
         usual = sorted(observables, key=lambda name: name not in ("mass", "tau21"))[:2]

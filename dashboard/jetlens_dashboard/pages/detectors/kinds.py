@@ -6,12 +6,10 @@ from dataclasses import replace
 import pandas as pd
 from markupsafe import Markup
 
+from jetlens import Kinds
 from jetlens import queries as q
-from jetlens.kinds.catalogue import Kinds
-from jetlens.measures.breadth.by_kind import THIN_JETS, blind_kinds, difference_by_kind, efficiency_by_kind
 from jetlens.plot import kinds as kind_plots
 from jetlens.plot.titles import label
-from jetlens.view.view import DetectorOptions as Options
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.session import regions
 from jetlens_dashboard.session.session import Session
@@ -28,7 +26,7 @@ class Grid:
         self.session = session
         self.block = _clickable(session, "kinds", _TITLE)
         self.block.min_height = 520 if session.atlas.store.manifest.kinds else None
-        self.block.on("grid", lambda shown: session.update(Options, grid=shown))
+        self.block.on("grid", lambda shown: session.update(q.DetectorOptions, grid=shown))
         self.block.on("download", self._download)
         inputs = (
             lambda _: _detectors(session.resolved),
@@ -55,7 +53,7 @@ class Grid:
         )
         header = ["", *(html.element("span", name, title=name) for name in kinds.column_names)]
         scale = kind_plots.cell_scale("difference" in table)
-        key = kind_plots.CELL_KEY if (table["jets"] < THIN_JETS).any() else ""
+        key = kind_plots.CELL_KEY if (table["jets"] < q.THIN_JETS).any() else ""
         classes = "kinds scroll" + (" own" if kinds.catalogue is None else "")
         self.block.show(
             options.title(_TITLE, self._switch(resolved)),
@@ -120,7 +118,7 @@ def missed_kinds(session: Session) -> html.Html:
             html.element("span", f"{row['efficiency']:.1%}", title=tooltip),
         ]
 
-    options.follow(session, [block], blind_kinds, show, "detectors", *options.KINDS)
+    options.follow(session, [block], q.blind_kinds, show, "detectors", *options.KINDS)
     return block
 
 
@@ -133,12 +131,13 @@ def _clickable(session: Session, name: str, title: str) -> html.Html:
 def _detectors(resolved: q.ResolvedView) -> tuple[str, ...]:
     """The detector that the grid shows, or the two whose difference it shows."""
     pair = resolved.pair
-    return {"first": pair[:1], "second": pair[-1:], "difference": pair}[resolved.view.section(Options).grid]
+    grid = resolved.view.section(q.DetectorOptions).grid
+    return {"first": pair[:1], "second": pair[-1:], "difference": pair}[grid]
 
 
 def _by_kind(resolved: q.ResolvedView) -> pd.DataFrame:
     shown = _detectors(resolved)
-    make = difference_by_kind if shown[1:] else efficiency_by_kind
+    make = q.difference_by_kind if shown[1:] else q.efficiency_by_kind
     return make(resolved, *shown)
 
 
@@ -152,7 +151,7 @@ def _headline(resolved: q.ResolvedView, table: pd.DataFrame) -> Markup:
     low, high = found["interval"]
     breadth = html.element("b", options.with_error(found["breadth"], (high - low) / 2, ".3f", "undefined"))
     text = f" over {found['filled']} kinds, for {found['signal']} at {resolved.describe_cut_of(shown[0])}."
-    return html.join(["Breadth ", breadth, text])
+    return html.join(["Breadth ", breadth, text, "" if resolved.view.flat else " The scores are raw."])
 
 
 def _cell(kind: int, row: pd.Series, picked: bool) -> Markup:

@@ -7,11 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from jetlens import queries as q
-from jetlens.io.export import export_table
-from jetlens.measures.downloads import leaderboard_download
-from jetlens.measures.leaderboard import leaderboard, random_score, remarks
 from jetlens.plot.comparison import coverage_charts
-from jetlens.view.view import DetectorOptions as Options
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State
@@ -48,7 +44,7 @@ class Leaderboard:
         )
         self.block.min_height = 70 + 20 * len(session.resolved.listed)  # so that nothing jumps when it comes
         self.block.on("sort", self._sort)
-        self.block.on("within", lambda value: session.update(Options, whole_map=value == "map"))
+        self.block.on("within", lambda value: session.update(q.DetectorOptions, whole_map=value == "map"))
         self.block.on(
             "choose",
             lambda name: session.choose_detectors(detectors=controls.toggled(session.state.detectors, name)),
@@ -57,17 +53,17 @@ class Leaderboard:
         self._sorted = ""
         self._result: tuple[q.ResolvedView, pd.DataFrame] | None = None
         inputs = (lambda _: session.resolved.listed, "cells", "sculpting", *options.KINDS)
-        options.follow(session, [self.block], leaderboard, self._show, *inputs)
-        session.watch(lambda _: self._draw(), Options, "detectors", "region", "brushes")
+        options.follow(session, [self.block], q.leaderboard, self._show, *inputs)
+        session.watch(lambda _: self._draw(), q.DetectorOptions, "detectors", "region", "brushes")
 
     def _show(self, resolved: q.ResolvedView, table: pd.DataFrame) -> None:
         self._result = resolved, table
         self._draw()
 
     def _sort(self, column: str) -> None:
-        chosen = self.session.state.section(Options)
+        chosen = self.session.state.section(q.DetectorOptions)
         self.session.update(
-            Options, sort=column, worst_first=column == self._sorted and not chosen.worst_first
+            q.DetectorOptions, sort=column, worst_first=column == self._sorted and not chosen.worst_first
         )
 
     def _download(self, kind: str) -> None:
@@ -78,10 +74,10 @@ class Leaderboard:
                 from jetlens.plot import export
 
                 return "coverage.pdf", export.content(coverage_charts(resolved), "pdf")
-            table = leaderboard_download(resolved)
+            table = q.leaderboard_download(resolved)
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder, "leaderboard.csv")
-                export_table(path, [table], {})
+                q.export_table(path, [table], {})
                 return path.name, path.read_bytes()
 
         self.session.compute(work, self._send)
@@ -93,7 +89,7 @@ class Leaderboard:
         if self._result is None:
             return
         (resolved, table), state = self._result, self.session.state
-        chosen, columns = state.section(Options), _columns(resolved, table)
+        chosen, columns = state.section(q.DetectorOptions), _columns(resolved, table)
         signs = [-1 if _lower_is_better(name) else 1 for name in columns]
         merit = table[list(columns)].astype(float) * signs
         defined = (
@@ -111,7 +107,7 @@ class Leaderboard:
         for name in order:
             cells = [_cell(table.loc[name], key, columns[key][1], best.at[name, key]) for key in columns]
             rows.append([self._name(name), *cells])
-        random = random_score(table)
+        random = q.random_score(table)
         if random:
             cells = [
                 _baseline(random[key], form, f"{key}_error" in table) if key in random else ""
@@ -123,7 +119,7 @@ class Leaderboard:
             flat_in = " and ".join(table.attrs["flat_in"])
             notes.append(f"Breadths are for {table.attrs['signal']}, over {table['kinds'].max()} kinds.")
             notes += [f"Flat breadth is flat in {flat_in}."] if flat_in else []
-        notes += remarks(table, resolved)
+        notes += q.remarks(table, resolved)
         self.block.show(
             self._title(state, table.attrs["working_point"]),
             html.element("div", html.table(header, rows), classes="board scroll"),
@@ -137,9 +133,8 @@ class Leaderboard:
                 ("region", state.region.name if state.region else "Brushed", "Measure within the selection"),
                 ("map", "Whole map", "Measure on all jets"),
             ]
-            beside.append(
-                options.switch("within", "map" if state.section(Options).whole_map else "region", choices)
-            )
+            within = "map" if state.section(q.DetectorOptions).whole_map else "region"
+            beside.append(options.switch("within", within, choices))
         files = (
             html.button("CSV", "download", "table", tooltip="Download this table"),
             html.button("PDF", "download", "figure", tooltip="Download a figure of each detector's coverage"),

@@ -6,12 +6,10 @@ import pandas as pd
 import panel as pn
 
 from jetlens import queries as q
-from jetlens.measures.paired import paired_differences, verdict
 from jetlens.plot import curves
 from jetlens.plot.chart import Band, Chart, Curve
 from jetlens.plot.palette import Theme
 from jetlens.plot.titles import label
-from jetlens.view.view import DetectorOptions as Options
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State
@@ -39,7 +37,7 @@ def pickers(session: Session) -> html.Html:
         if name in both and both[place] != name:
             both.reverse()
         both[place] = name
-        pair = session.state.section(Options).but(first=both[0], second=both[-1])
+        pair = session.state.section(q.DetectorOptions).but(first=both[0], second=both[-1])
         sections = session.state.with_section(pair).sections
         session.choose_detectors(detectors=both, detector=both[0], sections=sections)
 
@@ -66,7 +64,7 @@ class Verdict:
         self.block = options.block("verdict", waiting, styles={"flex": "6 1 0"})
         plot, inputs = plots.Plot("pair-roc"), (lambda _: session.resolved.pair,)
         if len(session.atlas.detectors) > 1:
-            options.follow(session, [self.block], paired_differences, self._show, *inputs, *options.KINDS)
+            options.follow(session, [self.block], q.paired_differences, self._show, *inputs, *options.KINDS)
         else:
             advice = "This needs a second detector. Add one with `jetlens score` or `jetlens add-scores`."
             self.block.show(options.title("Which is better?"), html.note(html.with_code(advice)))
@@ -80,7 +78,7 @@ class Verdict:
         question = "Is {} better than {}?".format(*(label(self.session.atlas.store, name) for name in pair))
         title = html.element("div", html.element("b", question), classes="question")
         if table.empty:
-            self.block.show(title, html.note(verdict(table)))
+            self.block.show(title, html.note(q.verdict(table)))
             return
         header = [names.detector(self.session, name, 12) for name in pair]
         rows = [_row(name, table.loc[name], pair) for name in _MEASURES if name in table.index]
@@ -91,7 +89,7 @@ class Verdict:
         )
         self.block.show(
             title,
-            html.element("div", verdict(table), classes="answer"),
+            html.element("div", q.verdict(table), classes="answer"),
             html.element("div", html.table(["", *header, "Difference"], rows), classes="paired"),
             html.note(" ".join(notes)),
         )
@@ -115,4 +113,8 @@ def _roc_chart(resolved: q.ResolvedView, theme: Theme) -> Chart:
     reason = "" if marks else q.roc(pair.index, resolved.pair[0], jets).reason
     marks = [replace(mark, label="") for mark in marks if isinstance(mark, Band | Curve)]
     note = "ROC curves with 95% bands." + ("" if jets.is_region else " Grey: a random score.")
-    return curves.roc_frame(pair).but(marks=marks, note=note, reason=reason, theme=theme)
+    frame = curves.roc_frame(pair).but(marks=marks, note=note, reason=reason, theme=theme)
+    # The axis ends at the tightest cut that the background supports.
+    supported = [q.roc(pair.index, name, jets).tightest_efficiency for name in resolved.pair]
+    highest = max((1 / each for each in supported if each > 0), default=frame.ylim[1])
+    return frame.but(ylim=(frame.ylim[0], max(highest, 2)))

@@ -3,12 +3,9 @@
 from collections.abc import Callable
 
 from jetlens import queries as q
-from jetlens.index.map_index import CLASSES
-from jetlens.measures.area.overlap import efficiency_map, overlap
 from jetlens.plot import comparison, palette
 from jetlens.plot.chart import Chart, colour_bar
 from jetlens.plot.titles import label
-from jetlens.view.view import DetectorOptions as Options
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State
@@ -19,15 +16,15 @@ class PairMap:
     def __init__(self, session: Session, on_tap: Callable[[float, float], object]) -> None:
         self.session = session
         self.header, self.key = options.block("pair-modes", margin=(12, 0, 0, 0)), options.block("overlap")
-        self.header.on("show", lambda show: session.update(Options, show=show))
-        self.header.on("which", lambda which: session.update(Options, which=which))
+        self.header.on("show", lambda show: session.update(q.DetectorOptions, show=show))
+        self.header.on("which", lambda which: session.update(q.DetectorOptions, which=which))
         self.plot = plots.Plot("pair-map", on_tap, sizing_mode="stretch_width", height=430)
         session.watch(lambda state: self._draw_header(*self._choices(state)), self._choices)
         inputs = (self._choices, "detectors", "dark", "cells")
         options.follow(session, [self.plot.pane, self.key], _measure, self._show, *inputs)
 
     def _choices(self, state: State) -> tuple[tuple[str, ...], str, str]:
-        show, resolved = state.section(Options).show, self.session.resolved
+        show, resolved = state.section(q.DetectorOptions).show, self.session.resolved
         show = show if len(resolved.pair) == 2 or show == "coverage" else "first"
         return resolved.pair, show, resolved.compared_class
 
@@ -49,7 +46,7 @@ class PairMap:
             modes.append(("difference", "Difference", "The first efficiency less the second"))
         classes = [
             (name, name.capitalize(), f"Count the {name} jets")
-            for name in CLASSES
+            for name in q.CLASSES
             if getattr(self.session.index, f"has_{name}")
         ]
         switches = options.switch("show", show, modes), options.switch("which", which, classes, "push")
@@ -71,9 +68,9 @@ def _overlap(resolved: q.ResolvedView, theme: palette.Theme) -> str:
     """How many cells and jets each of the pair has to itself."""
     pair, which = resolved.pair, resolved.compared_class
     if len(pair) == 1:
-        chance = efficiency_map(resolved, pair[0]).chance
+        chance = q.efficiency_map(resolved, pair[0]).chance
         return html.note(f"{pair[0]} covers {chance.sum():,.0f} of {len(chance):,} {which} cells.")
-    table = overlap(resolved)
+    table = q.overlap(resolved)
     alone = (f"Only {label(resolved.store, name, names.LONGEST)}" for name in pair)
     titles, cells = ["Neither", *alone, "Both"], table["cells"].sum()
     colours = comparison.outcome_colours(resolved, theme)

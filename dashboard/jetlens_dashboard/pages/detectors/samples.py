@@ -5,7 +5,6 @@ import math
 import pandas as pd
 
 from jetlens import queries as q
-from jetlens.measures.efficiencies import efficiency_by_sample
 from jetlens.plot.titles import label
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.session.session import Session
@@ -21,7 +20,7 @@ class Matrix:
             "efficiencies", options.title("Efficiency by sample", options.aside(options.MEASURING))
         )
         options.follow(
-            session, [self.block], efficiency_by_sample, self._show, lambda _: session.resolved.listed
+            session, [self.block], q.efficiency_by_sample, self._show, lambda _: session.resolved.listed
         )
 
     def _show(self, resolved: q.ResolvedView, table: pd.DataFrame) -> None:

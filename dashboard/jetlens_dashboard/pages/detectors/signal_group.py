@@ -2,8 +2,6 @@
 
 from jetlens import JetlensError
 from jetlens import queries as q
-from jetlens.kinds.groups import parse_groups
-from jetlens.measures.arguments import why_no_group
 from jetlens_dashboard.pages.detectors import options
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State
@@ -17,8 +15,8 @@ def signal_group(session: Session) -> html.Html:
 
     def regroup(text: str) -> None:
         def changed(state: State) -> State:
-            after = state.but(groups=parse_groups(filter(str.strip, text.split(";"))) or {}, group=None)
-            reason = why_no_group(q.ResolvedView(session.atlas.store, after))
+            after = state.but(groups=q.parse_groups(filter(str.strip, text.split(";"))) or {}, group=None)
+            reason = q.why_no_group(q.ResolvedView(session.atlas.store, after))
             if reason:
                 raise JetlensError(reason)
             return after
