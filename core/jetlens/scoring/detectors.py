@@ -98,6 +98,8 @@ def _run(
 ) -> tuple[np.ndarray, dict[str, Any]]:
     """The scores, and where they came from. Training one fold counts as much work as scoring the atlas."""
     adapter = adapt(atlas, detector, features, bool(training), training.seed if training else 0)
+    if isinstance(adapter, FunctionOfJets) and not isinstance(adapter, OwnDetector):
+        require_masses(atlas, adapter.features, adapter.scores)
     scores = np.full(len(atlas) if rows is None else len(rows), np.nan)
     done = len(atlas) * training.folds if training else 0
     total = done + len(scores)
@@ -124,8 +126,6 @@ def _run(
             report(done, total)
     checkpoints.clear()
     if isinstance(adapter, FunctionOfJets):
-        if not isinstance(adapter, OwnDetector):
-            require_masses(atlas, adapter.features, adapter.scores)
         warn_if_it_matters(atlas, adapter.features, models[0].scores)
     return scores, origin
 

@@ -8,7 +8,7 @@ from particle_networks import Formula, jets_with_fields
 import jetlens as jl
 from jetlens.cli.app import progress_bar
 from jetlens.detectors import Network
-from jetlens.scoring import adapters, networks, progress
+from jetlens.scoring import adapters, networks, progress, resuming
 from jetlens.scoring.detectors import compute
 from jetlens.scoring.progress import ProgressLog
 
@@ -57,6 +57,20 @@ def test_a_network_goes_on_where_it_stopped_even_in_a_copy(atlas, tmp_path):
     assert_allclose(copy.column("score_mine"), LEADING, rtol=1e-6)
     assert_allclose(copy.points("mine"), JETS.to_padded(1)[:, 0, :2], rtol=1e-6)
     assert not list((tmp_path / "cache").rglob("*.npz"))
+
+
+def test_work_is_on_disk_before_a_kill_could_come(atlas, tmp_path, monkeypatch):
+    kept = {}
+
+    def look(done, total):
+        kept[done] = 0
+        for path in (tmp_path / "cache").rglob("*.npz"):
+            with np.load(path) as stored:
+                kept[done] += stored["done"].sum()
+
+    monkeypatch.setattr(resuming, "SAVE_SECONDS", 0)
+    atlas.score(leading()[0], "mine", on_progress=look)
+    assert len(kept) > 10 and list(kept) == list(kept.values())
 
 
 def test_a_change_that_touches_one_jet_starts_afresh(atlas):

@@ -42,6 +42,8 @@ class Block:
         size = session.batch_size
         if size and count > size:
             return np.concatenate([self.answer(rows[at : at + size], width) for at in range(0, count, size)])
+        if session.may_compile and width < self.particles:
+            size = max(1 << (count - 1).bit_length(), 2)  # Groups of like multiplicity come in every size.
         # Repeats fill a batch of fixed size. A lone jet is doubled, or a squeeze() would drop its axis.
         rows = np.resize(rows, size or max(count, 2))
         inputs = {}

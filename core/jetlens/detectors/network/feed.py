@@ -39,7 +39,8 @@ class Feed:
 
     def describe(self) -> dict[str, Any]:
         inputs = {name: described(entry) for name, entry in self.inputs.items()}
-        record = {"inputs": inputs, "particles": self.particles, "channels_first": self.channels_first}
+        record: dict[str, Any] = {"inputs": inputs, "particles": self.particles}
+        record["channels_first"] = self.channels_first
         if self.order:
             record["order"] = self.order
         if self.fill:
@@ -84,9 +85,10 @@ class Feed:
                 yield from entry.readers().items()
                 continue
             for each in entry if isinstance(entry, list | tuple) else [entry]:
-                yield (
-                    (each, itemgetter(each)) if isinstance(each, str) else (f"a function in {argument}", each)
-                )
+                if isinstance(each, str):
+                    yield each, itemgetter(each)
+                elif callable(each):
+                    yield f"a function in {argument}", each
 
     def _all_missing(self, features: Features, first: MissingFeature) -> JetlensError:
         """One message for everything that the jets lack, so that nobody has to find it out name by name."""

@@ -25,6 +25,7 @@ _LIBRARIES = (
     "<frozen",
 )
 _MOST_OBJECTS = 2_000_000
+_MOST_BYTES = 1 << 31
 # What a module holds beside its weights. Hooks are numbered as they are added, and modes change.
 _BOOKKEEPING = re.compile(r"training|_.*_hooks?(_\w+)?|_is_full_backward_hook")
 
@@ -59,6 +60,9 @@ def fingerprint(value: Any, *, with_code: bool = False, with_integers: bool = Tr
                 seen[id(item)] = (len(seen), item)
             digest.update(f"{type(item).__name__}:".encode())
             try:
+                if hasattr(item, "__array__") and getattr(item, "nbytes", 0) > _MOST_BYTES:
+                    is_whole = False  # A data set on disk, which must not be read into memory.
+                    continue
                 waiting.extend(reversed(list(_parts(item, with_code))))
             except Exception:  # A compiled object may refuse in any way. A lock or a file holds no weights.
                 is_whole &= not (callable(item) or hasattr(item, "run") or hasattr(item, "predict"))

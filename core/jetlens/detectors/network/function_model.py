@@ -36,6 +36,8 @@ class FunctionModel:
 
 
 class FunctionSession(Session):
+    may_compile = True
+
     def __init__(self, function: Callable[..., Any]):
         super().__init__()
         self._function = function

@@ -13,11 +13,13 @@ class Session:
     """A model that is ready to be called with its inputs by name.
 
     `batch_size` is set if it takes only that many jets at once. `is_coarse` says that it computes with few
-    bits, so that its answers carry more rounding. `layers` holds what the last call left in inner layers.
+    bits, so that its answers carry more rounding. `may_compile` says that each new shape of its inputs may
+    cost a compilation. `layers` holds what the last call left in inner layers.
     """
 
     batch_size: int | None = None
     is_coarse = False
+    may_compile = False
 
     def __init__(self) -> None:
         self.layers: dict[str, Any] = {}

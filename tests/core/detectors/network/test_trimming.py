@@ -69,6 +69,19 @@ def test_a_network_that_sees_its_padding_keeps_all_of_it(function):
     assert share >= 1
 
 
+def test_a_function_that_may_compile_each_shape_meets_few_of_them():
+    sizes = set()
+
+    def summed(x):
+        sizes.add(len(x) if x.shape[1] < 96 else 2)
+        return x.sum(axis=1)
+
+    assert_allclose(
+        Network(summed, {"x": "pt"}, 96).score_samples(JETS), JETS.to_padded()[..., 0].sum(1), 1e-5
+    )
+    assert {2} < sizes <= {2, 4, 8, 16, 32, 64}
+
+
 def test_ties_in_a_network_that_trims_itself_are_no_dependence_on_the_batch():
     def self_trimming(x, mask):
         width = max(int(mask.sum(1).max()), 12)
