@@ -210,10 +210,7 @@ class FlatFit:
         self._trend = Trend.fit(jets, normal, sizes, self._axes.knots)
         rows, copies = jets.for_fitting()
         self._spread = Spread.fit(copies, normal[rows] - self._trend(copies), sizes[rows])
-        some = np.flatnonzero(lots.draws <= _NEIGHBOURS / len(normal))
-        # Copies of a jet would pass for a lack of scatter.
-        for values in (normal, events):
-            some = some[np.unique(_originals(values[some], variables[some]), return_index=True)[1]]
+        some = _without_copies(lots.draws <= _NEIGHBOURS / len(normal), scores, events, variables)
         self._real = real_share(jets[some], normal[some] - self._trend(jets[some]), self._spread(jets[some]))
         # A jump is mended where it is. A hard edge, such as the groomed mass's at the mass, runs all along.
         for everywhere in (0, 1):
@@ -290,6 +287,18 @@ def as_variables(against: Any, n: int, name: str) -> np.ndarray:
             f"for each of at most {MAX_VARIABLES} variables, as np.column_stack([mass, pt]) does."
         )
     return variables
+
+
+def _without_copies(
+    chosen: np.ndarray, scores: np.ndarray, events: np.ndarray, variables: np.ndarray
+) -> np.ndarray:
+    """Rows of the chosen jets, to compare with their neighbours. Copies would pass for a lack of scatter."""
+    rows = np.flatnonzero(chosen)
+    for values in (scores, events):
+        distinct = rows[np.unique(_originals(values[rows], variables[rows]), return_index=True)[1]]
+        # Jets whose score and variables take only a few values are alike without being copies.
+        rows = distinct if len(distinct) >= MIN_BACKGROUND else rows
+    return rows
 
 
 def _originals(values: np.ndarray, variables: np.ndarray) -> np.ndarray:

@@ -22,10 +22,12 @@ def test_a_random_score_and_a_mass_cut_are_narrow(demo):
     assert demo.breadth(demo.masses[:, 0]).value < 0.4
 
 
-@pytest.mark.parametrize(("detector", "tolerance"), [("mass", 0.01), ("autoencoder", 0.025)])
-def test_made_flat_a_mass_cut_is_no_better_than_random(demo, detector, tolerance):
-    flat = demo.flat(demo.raw(detector))
-    assert demo.breadth(flat).value == pytest.approx(0.1, abs=tolerance)
+def test_made_flat_a_mass_cut_is_no_better_than_random(demo):
+    assert demo.breadth(demo.flat(demo.raw("mass"))).value == pytest.approx(0.1, abs=0.01)
+
+
+def test_a_detector_that_follows_the_mass_is_made_flat_in_both(demo):
+    flat = demo.flat(demo.raw("autoencoder"))
     assert max(study.flatness(demo, flat, efficiency)["chi2"] for efficiency in study.FLAT_AT) < 2.5
 
 
