@@ -225,6 +225,9 @@ class FlatFit:
                 # The noise of the fits widens the tails. A last step, the same for all jets, undoes that.
                 self._last_scale = NormalScale.fit(surprise, weights)
                 flat = _quantile(self._last_scale(surprise))
+                if not self._real.any():
+                    # Pure noise is flat. The check could only find a chance unevenness, which nothing mends.
+                    return flat
                 uneven = find_unevenness(flat, jets.grids, weights, weights**2)
                 if uneven:
                     # Or is it only that copies of a jet pass and fail together?

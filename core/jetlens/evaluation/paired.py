@@ -12,6 +12,7 @@ from jetlens.errors import JetlensError
 from jetlens.evaluation.breadth import SignalKinds
 from jetlens.evaluation.pulls import Labelled, efficiency_interval, standard_errors
 from jetlens.evaluation.roc import MIN_BACKGROUND_JETS, Roc, roc_of
+from jetlens.evaluation.working_point import WorkingPoint
 
 # A value, and each jet's pull on it.
 Estimate = tuple[float, np.ndarray]
@@ -196,6 +197,11 @@ def max_sic_estimate(scores: np.ndarray, jets: Labelled, curve: Roc) -> Estimate
     if not best > 0:
         return best, np.full(len(scores), np.nan)
     point = ((curve.sic == best) & (curve.background_jets >= MIN_BACKGROUND_JETS)).argmax()
-    passes = scores >= curve.thresholds[point]
+    cut = WorkingPoint(float(curve.thresholds[point]))
+    tied = np.count_nonzero((scores == cut.threshold) & ~jets.signal) > 1
+    if curve.background_jets[point] < 2 * MIN_BACKGROUND_JETS and not tied:
+        # The limit on the jets stops the SIC here, and no maximum does. So the cut moves to hold the FPR.
+        return best, jets.efficiency(scores, curve, cut, jets.signal)[1] / np.sqrt(curve.fpr[point])
+    passes = scores >= cut.threshold
     signal, background = (jets.mean_pulls(passes, among) for among in (jets.signal, ~jets.signal))
     return best, best * (signal / curve.tpr[point] - background / curve.fpr[point] / 2)
