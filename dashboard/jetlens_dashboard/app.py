@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -13,10 +14,12 @@ import panel as pn
 from jetlens import JetlensError
 from jetlens import queries as q
 from jetlens.plot import maps, palette
+from jetlens.plot.chart import Chart
+from jetlens.plot.live import Place
 from jetlens_dashboard import internals, pages
 from jetlens_dashboard.session.catalogue import AtlasDisplay, Catalogue, open_catalogue
 from jetlens_dashboard.session.frames import is_worth_logging
-from jetlens_dashboard.session.preparation import preparation_of
+from jetlens_dashboard.session.preparation import Preparation, preparation_of
 from jetlens_dashboard.session.session import Session, query_for
 from jetlens_dashboard.session.state import State, adapted, initial
 from jetlens_dashboard.ui import controls, drawings, html, shell
@@ -24,15 +27,19 @@ from jetlens_dashboard.ui.flat import flat_notice
 from jetlens_dashboard.ui.notices import notice_page, toast
 from jetlens_dashboard.ui.reload import reload_offer
 from jetlens_dashboard.ui.sidebar import sidebar
+from jetlens_dashboard.ui.spares import SPARES
 from jetlens_dashboard.ui.tabs import Tabs
 
 _FIRST_PICTURE = (300, 300)
+_FIRST_VISIT_SECONDS = 1
+_VISITED = threading.Event()
 _SIDEBAR = "Show or hide the sidebar"
 _MOON = "M20 14.5A8.5 8.5 0 1 1 9.5 4a7 7 0 0 0 10.5 10.5z"
 
 
 def page_for_request(sources: Sequence[str]) -> pn.Column:
     """What a browser gets. It may pick among the atlases being served, by name, and never name a path."""
+    _VISITED.set()
     pn.extension()  # with no names, so that the browser fetches no library that the page does not use
     if document := pn.state.curdoc:
         internals.serve_own_stylesheets(document)
@@ -72,7 +79,23 @@ def _atlas_page(catalogue: Catalogue, display: AtlasDisplay, link: str | None) -
     offer = reload_offer(session, catalogue, partial(_reopen, session))
     if document := pn.state.curdoc:
         shell.serve_in(document, state.dark, display.name, _first_picture(display, state.dark))
-    return page_for(session, catalogue.names, [offer])
+    page = page_for(session, catalogue.names, [offer])
+    session.frames.when_idle = threading.Thread(target=SPARES.build, args=[_plots(page)], daemon=True).start
+    return page
+
+
+def _plots(page: pn.Column) -> list[tuple[Place, Chart]]:
+    shown = (pane.live for pane in page.select(internals.HoloViewsPane))
+    return [(live.place, live.chart) for live in shown if live]
+
+
+def _build_first_plots(preparation: Preparation) -> None:
+    """For a first visitor who comes only after the atlas is ready, as through a tunnel."""
+    display = preparation.display
+    preparation.done.wait()
+    if not (preparation.problem or _VISITED.wait(_FIRST_VISIT_SECONDS)):
+        with suppress(JetlensError):  # a page that meets the same error shows it
+            SPARES.build(_plots(page_for(Session(display, initial(display)))))
 
 
 def _first_picture(display: AtlasDisplay, dark: bool) -> str:
@@ -132,7 +155,8 @@ def prepare(sources: Sequence[str]) -> None:
     catalogue = open_catalogue(tuple(sources))
     internals.skip_numba_extensions()
     gc.freeze()  # or every collection pauses all sessions to walk the imported libraries
-    preparation_of(catalogue[catalogue.names[0]])
+    preparation = preparation_of(catalogue[catalogue.names[0]])
+    threading.Thread(target=_build_first_plots, args=[preparation], daemon=True).start()
 
 
 def _brand(session: Session, atlases: Sequence[str]) -> html.Html:

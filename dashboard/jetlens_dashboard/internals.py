@@ -13,20 +13,31 @@ from panel.io.resources import get_dist_path
 from panel.pane import HoloViews
 
 from jetlens.plot.elements import LOCK
+from jetlens.plot.live import LivePlot
 
 
 class HoloViewsPane(HoloViews):
-    """A pane that hands over each Bokeh figure that it makes. An error in a HoloViews hook is only logged."""
+    """The pane of a `LivePlot`. It calls `on_render` with each Bokeh figure that it puts on a page."""
 
     priority = False  # so that `pn.panel` never picks it in a user's notebook
 
     def __init__(self, on_render: Callable[[Any], object], **params: Any) -> None:
         super().__init__(backend="bokeh", linked_axes=False, **params)
-        self._on_render = on_render
+        self.live: LivePlot | None = None
+        self._on_render, self._rendered = on_render, None
+
+    def hold(self, live: LivePlot, rendered: Any = None) -> None:
+        """`rendered` is HoloViews' plot of it, if that has been built ahead."""
+        self.live, self._rendered = live, rendered
+        self.object = live.overlay
 
     def _render(self, doc: Document, comm: Any, root: Any) -> Any:
-        with LOCK:  # another thread may be drawing a figure for export
-            plot = super()._render(doc, comm, root)
+        assert self.live is not None
+        plot, self._rendered = self._rendered, None
+        if plot is None:
+            with LOCK:  # another thread may be drawing a figure for export
+                plot = super()._render(doc, comm, root)
+            self.live.take_over(plot.state)  # not in a hook, whose errors HoloViews only logs
         self._on_render(plot.state)
         return plot
 

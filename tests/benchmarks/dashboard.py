@@ -19,6 +19,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from dashboards import Dashboard, chromium
@@ -104,6 +105,14 @@ def time_drag(tab):
 ACTIONS = {"lasso": time_lasso, "threshold": time_threshold, "zoom": time_zoom}
 
 
+def until_idle(server):
+    """Visitors do not come within a second of each other, and a server may use the time between them."""
+    process, before = psutil.Process(server.pid), -1.0
+    while sum(process.cpu_times()[:2]) > before + 0.02:
+        before = sum(process.cpu_times()[:2])
+        time.sleep(0.5)
+
+
 def open_tab(browser, server):
     """A new browser profile, so nothing is cached."""
     tab = Dashboard(browser, server)
@@ -140,9 +149,11 @@ def against_the_bare_page(browser, rounds, repeats):
                 tab = open_tab(browser, server)
                 found["start"].append(first_paint(tab, started))
                 for _ in range(3):
+                    until_idle(server)
                     tab.close()
                     tab = open_tab(browser, server)
                     found["first paint"].append(first_paint(tab))
+                until_idle(server)
                 for action in ACTIONS if name == "demo" else ("lasso",):
                     first, *later = (ACTIONS[action](tab, rng, n) for n in range(repeats // rounds + 1))
                     found[action] += later

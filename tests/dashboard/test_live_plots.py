@@ -10,6 +10,7 @@ from synthetic import synthetic_atlas
 from jetlens.plot import elements
 from jetlens.plot.chart import Band, Bars, Chart, Curve, Dots, Image, Labels, Outline, Scale
 from jetlens.plot.live import LivePlot, Place
+from jetlens_dashboard.ui import plots, spares
 
 LEFT = [(-0.3, -0.2), (0.05, -0.2), (0.05, 0.2), (-0.3, 0.2)]
 TOP = [(-0.3, 0), (0.4, 0), (0.4, 0.3), (-0.3, 0.3)]
@@ -106,3 +107,16 @@ def test_a_zoom_outlasts_new_data():
     live.figure.x_range.end = 1
     live.show(every_mark(1, 4))
     assert live.figure.x_range.end == 1
+
+
+def test_a_plot_that_was_built_ahead_keeps_nothing_of_the_chart_it_was_built_from():
+    theirs, ours = every_mark(0, 4), every_mark(1, 6)
+    spares.SPARES.build([(Place("plot"), theirs)])
+    plot = plots.Plot("plot")
+    plot.show(ours)
+    figure = plot.figure
+    assert figure is not None and plot.shown.get_root().select_one({"name": "plot"}) is figure
+    np.testing.assert_equal(drawn(figure), drawn(hv.render(elements.overlay(ours))))
+    sent = repr([model.properties_with_values() for model in figure.references()])
+    assert "curve 1" in sent and "curve 0" not in sent and "'x 0'" not in sent
+    assert spares.SPARES.take(Place("plot"), ours) is None

@@ -5,7 +5,7 @@ Through a `DynamicMap`, HoloViews would work out every range and option again fo
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from contextlib import nullcontext
 from dataclasses import dataclass, fields
 from functools import cache
@@ -26,13 +26,12 @@ _DATA = {"points", "x", "low", "high", "values", "extent", "texts", "details", "
 class Place:
     """Where on a page a plot stands.
 
-    `name` is its Bokeh figure's, and `prepare(figure)` adds what the page listens to. A page that
-    `is_in_charge` sets the limits, and answers the resting mouse, itself.
+    `name` is its Bokeh figure's. A page that `is_in_charge` sets the limits, and answers the resting mouse,
+    itself.
     """
 
     name: str
     title: str = ""
-    prepare: Callable[[Plot], object] = lambda figure: None
     is_in_charge: bool = False
 
 
@@ -48,7 +47,7 @@ class LivePlot:
     """`overlay` is the HoloViews object to put on the page. It is what `atlas.plot` makes of the chart."""
 
     def __init__(self, chart: Chart, place: Place) -> None:
-        self.chart, self._first, self._place = chart, chart, place
+        self.chart, self._first, self.place = chart, chart, place
         self.figure: Plot | None = None
         self._layers: list[_Layer] = []
         self._drawn = chart
@@ -72,24 +71,24 @@ class LivePlot:
         return chart.log_y, chart.equal, tuple(chart.xticks), tuple(chart.yticks), limits
 
     def _keeps_aspect(self, chart: Chart) -> bool:
-        return chart.equal and not self._place.is_in_charge
+        return chart.equal and not self.place.is_in_charge
 
     def take_over(self, figure: Plot) -> None:
         """Call this with the figure that HoloViews has made of `overlay`. Later charts may have come."""
         first = self._first
         drawn = zip(figure.renderers, _marks(first), strict=True)
         self._layers = [self._adopt(figure, renderer, mark, first) for renderer, mark in drawn]
-        screen.fit_page(figure, self._place.name, narrow=not first.xticks)
+        figure.x_range.tags, figure.y_range.tags = [], []  # they name the first chart's axes
+        screen.fit_page(figure, self.place.name, narrow=not first.xticks)
         if self._keeps_aspect(first):
             screen.keep_aspect(figure, first.xlim, first.ylim)
-        self._place.prepare(figure)
         self.figure, self._drawn = figure, first
         self.show(self.chart)
 
     def _adopt(self, figure: Plot, renderer: GlyphRenderer, mark: Mark, chart: Chart) -> _Layer:
         # No glyph is ever selected or muted, and each of these would be sent to the browser.
         renderer.update(selection_glyph=None, nonselection_glyph=None, muted_glyph=None, hover_glyph=None)
-        if not self._place.is_in_charge:
+        if not self.place.is_in_charge:
             hover.attach(figure, renderer, mark, chart)
         return _Layer(renderer, mark, _look(mark, chart), _columns(mark))
 
@@ -121,7 +120,7 @@ class LivePlot:
         if (chart.x, chart.y, chart.theme) != (last.x, last.y, last.theme):
             figure.xaxis.axis_label, figure.yaxis.axis_label = chart.x, chart.y
             screen.dress(figure, chart.theme)
-        if self._place.is_in_charge:
+        if self.place.is_in_charge:
             return
         for axis, old, new in (
             (figure.x_range, last.xlim, chart.xlim),

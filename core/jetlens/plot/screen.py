@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from bokeh.events import MouseEnter
 from bokeh.models import (
     BasicTickFormatter,
     BoxZoomTool,
@@ -32,13 +33,17 @@ enlarge(!view.el.hasAttribute("enlarged"))
 view.closeOnEscape ??= ({key}) => key === "Escape" && view.el.hasAttribute("enlarged") && enlarge(false)
 addEventListener("keydown", view.closeOnEscape)
 """
+# Buttons take long to lay out, so a plot gets them only when the mouse first comes.
+_SHOW_TOOLS = 'cb_obj.origin.toolbar_location ??= "above"'
 _TOOLBAR = """
 :host { --button-color: transparent !important; }
-:host(.bk-inner) { background: var(--surface); }
+:host(.bk-inner) { background: var(--surface); visibility: var(--tools); }
 :host(.bk-inner) > * { --button-width: 22px; --button-height: 22px; }
 """
 # Bokeh clears only half of a canvas's first row and column, which would keep some of the last theme's colour.
 _ON_A_PAGE = """
+:host { --tools: hidden; }
+:host(:hover), :host([enlarged]) { --tools: visible; }
 .bk-Canvas { --outline-style: none; clip-path: inset(1px 0 0 1px); }
 :host([enlarged]) {
   position: fixed !important; inset: 3% !important; width: 94% !important; height: 94% !important;
@@ -107,8 +112,9 @@ def fit_page(plot: Plot, name: str, narrow: bool) -> None:
     drag = BoxZoomTool(description="Drag a box to zoom", dimensions="both")
     wheel = WheelZoomTool(description="Scroll to zoom", speed=1 / 400)
     plot.add_tools(drag, wheel, ResetTool(description="Undo the zoom"), enlarge)
-    plot.toolbar.update(autohide=True, active_drag=drag, active_scroll=None, stylesheets=[_TOOLBAR])
-    plot.update(name=name, toolbar_location="above", toolbar_inner=True, stylesheets=[_ON_A_PAGE])
+    plot.toolbar.update(active_drag=drag, active_scroll=None, stylesheets=[_TOOLBAR])
+    plot.update(name=name, toolbar_location=None, toolbar_inner=True, stylesheets=[_ON_A_PAGE])
+    plot.js_on_event(MouseEnter, CustomJS(code=_SHOW_TOOLS, module=False))
     plot.update(lod_threshold=None, min_border=6, min_border_right=10)
     if narrow:
         plot.xaxis.ticker.desired_num_ticks = 5

@@ -38,6 +38,7 @@ class Frames:
         document = pn.state.curdoc
         self._document: Document | None = document if document and document.session_context else None
         self._draw, self._first, self._ahead = draw, first, ahead
+        self.when_idle: Callable[[], object] | None = None  # called once, when every frame has been painted
         self._checks: list[Callable[[], None]] = []
         self._waiting = self.wanted = self.served
         if self._document:
@@ -59,6 +60,9 @@ class Frames:
             self._waiting = False
             if self.wanted:
                 self.request()
+            elif self.when_idle:
+                callback, self.when_idle = self.when_idle, None
+                callback()
 
     def _loaded(self) -> None:
         if self._document is not None:

@@ -183,12 +183,12 @@ class Session:
             known[source] = getattr(state, source) if isinstance(source, str) else state.section(source)
         return known[source]
 
+    def _lacks_flat_scores(self) -> bool:
+        flattening = self.index.flattening
+        return flattening is not None and self._fit_done != (flattening, self.resolved.detectors)
+
     def _ahead(self) -> list[Callable[[], object]]:
-        resolved = self.resolved
-        unfitted = resolved.index.flattening and self._fit_done != (
-            resolved.index.flattening,
-            resolved.detectors,
-        )
+        resolved, unfitted = self.resolved, self._lacks_flat_scores()
         due = (each for each in self._watchers if not (unfitted and "flat" in each.inputs))
         return [
             partial(each.ahead, resolved)
@@ -261,8 +261,10 @@ class Session:
         self.frames.request()
 
     def _draw_first(self) -> None:
+        is_large, unfitted = len(self.atlas) > LARGE, self._lacks_flat_scores()
         for watcher in self._watchers:
-            if watcher.first:
+            is_slow = (is_large and watcher.ahead) or (unfitted and "flat" in watcher.inputs)
+            if watcher.first and not is_slow:
                 with self._reporting():
                     watcher.refresh(self.state, self._read)
 

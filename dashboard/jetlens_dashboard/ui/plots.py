@@ -17,6 +17,7 @@ from jetlens.plot.palette import Theme, theme
 from jetlens_dashboard.internals import HoloViewsPane
 from jetlens_dashboard.session.session import Input, Session
 from jetlens_dashboard.ui import html, waiting
+from jetlens_dashboard.ui.spares import SPARES
 
 _SHAPES = {"up": "\N{BLACK UP-POINTING TRIANGLE}", "down": "\N{BLACK DOWN-POINTING TRIANGLE}", "cross": "+"}
 
@@ -37,18 +38,19 @@ class Plot:
         is_in_charge: bool = False,
         **params: Any,
     ) -> None:
-        """Tests find the figure by `name`, and the key by the label `name`-key. `live.Place` has the rest."""
+        """Tests find the figure by `name`, and the key by the label `name`-key.
+
+        `prepare(figure)` adds tools and listeners. `title` and `is_in_charge` are those of a `live.Place`.
+        """
         self.name, self._on_tap, self._prepare, self._params = name, on_tap, prepare, params
-        self._place = Place(name, title, self._prepared, is_in_charge)
-        self._live: LivePlot | None = None
+        self._place = Place(name, title, is_in_charge)
         self.shown = HoloViewsPane(
-            self._rendered,
+            self._prepared,
             name=name,
             sizing_mode="stretch_both",
             min_height=params.get("min_height"),
             margin=0,
         )
-        self.key = html.Html(label=f"{name}-key")
 
     @cached_property
     def pane(self) -> pn.Column:
@@ -56,24 +58,29 @@ class Plot:
 
     @property
     def chart(self) -> Chart | None:
-        return self._live.chart if self._live else None
+        return self.shown.live.chart if self.shown.live else None
 
     @property
     def figure(self) -> Figure | None:
         """There is none until the page has been rendered."""
-        return self._live.figure if self._live else None
+        return self.shown.live.figure if self.shown.live else None
+
+    @cached_property
+    def key(self) -> html.Html:
+        """Many plots do without, so it is made and kept up only once it is asked for."""
+        return html.Html(key(self.chart) if self.chart else "", f"{self.name}-key")
 
     def show(self, chart: Chart) -> None:
-        if self._live and self._live.can_show(chart):
-            self._live.show(chart)
+        live = self.shown.live
+        if live and live.can_show(chart):
+            live.show(chart)
         else:
-            self._live = LivePlot(chart, self._place)
-            self.shown.object = self._live.overlay
-        self.key.show(key(chart))
-
-    def _rendered(self, figure: Figure) -> None:
-        if self._live:
-            self._live.take_over(figure)
+            spare = SPARES.take(self._place, chart)
+            if spare:
+                spare.live.show(chart)
+            self.shown.hold(*spare or (LivePlot(chart, self._place),))
+        if "key" in vars(self):
+            self.key.show(key(chart))
 
     def _prepared(self, figure: Figure) -> None:
         if self._on_tap:

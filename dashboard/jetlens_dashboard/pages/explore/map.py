@@ -33,7 +33,7 @@ class Map:
         self._viewport: tuple[object, q.Viewport] | None = None
         self._shown: tuple[Window, tuple[int, int]] | None = None
         self._marks: dict[str, list[Mark]] = {name: [] for name in maps.LAYERS} | {"jets": _NO_PIXELS}
-        self._changes = 0
+        self._changes, self._drawn_changes = 0, -1
 
         frame, cut = self.viewport, ("detector", "cut", "cells", "flat")
         self._follow("disk", "centre")
@@ -41,13 +41,14 @@ class Map:
         session.watch(self._find_images, frame, maps.coloured, "layers", "embedding", "dark", "flat")
         self._follow("cells", "layers", "scope", "centre", *cut)
         self._follow("contours", "layers", "scope", "centre", "flat")
-        self._follow("regions", "regions", "active", "centre")
+        self._follow("regions", "regions", "active", "centre", first=True)
         self._follow("names", frame, "layers", "scope", "kind", "flat")
-        self._follow("tapped jet", "row", "centre")
-        session.watch(self._draw, lambda _: self._changes)
+        self._follow("tapped jet", "row", "centre", first=True)
+        for first in (True, False):
+            session.watch(self._draw, lambda _: self._changes, first=first)
         session.watch(self._draw_frame, frame)
 
-    def _follow(self, layer: str, *inputs: Input) -> None:
+    def _follow(self, layer: str, *inputs: Input, first: bool = False) -> None:
         """Make a layer again when the map, the theme or one of `inputs` changes."""
 
         def make(resolved: q.ResolvedView) -> list[Mark]:
@@ -57,9 +58,10 @@ class Map:
                 resolved, self.viewport(resolved.view), palette.theme(resolved.view.dark)
             )
 
-        self.session.watch(
-            lambda _: self._keep(layer, make(self.session.resolved)), "embedding", "dark", *inputs, ahead=make
-        )
+        def draw(_: State) -> None:
+            self._keep(layer, make(self.session.resolved))
+
+        self.session.watch(draw, "embedding", "dark", *inputs, ahead=None if first else make, first=first)
 
     def _keep(self, layer: str, marks: list[Mark]) -> None:
         self._marks[layer] = marks
@@ -76,6 +78,9 @@ class Map:
         self._keep("mean jets", marks)
 
     def _draw(self, state: State) -> None:
+        if self._changes == self._drawn_changes:
+            return
+        self._drawn_changes = self._changes
         marks = [mark for layer in self._marks.values() for mark in layer]
         frame = maps.map_frame(self.session.resolved, self.viewport(state), palette.theme(state.dark))
         self.plot.show(frame.but(marks=marks))
@@ -87,7 +92,7 @@ class Map:
         zoom = WheelZoomTool(zoom_on_axis=False, description="Scroll to zoom", speed=1 / 400)
         enlarge = figure.select_one(CustomAction)
         figure.tools = [lasso, box, PanTool(description="Drag to move the map"), zoom, enlarge]
-        figure.toolbar.update(active_drag=lasso, active_scroll=zoom, autohide=False)
+        figure.toolbar.update(active_drag=lasso, active_scroll=zoom)
         figure.update(toolbar_location="right", toolbar_inner=False, min_border=8, min_border_left=52)
         figure.lod_timeout = 5  # how long after a zoom Bokeh reports it
         figure.axis.ticker.desired_num_ticks = 5

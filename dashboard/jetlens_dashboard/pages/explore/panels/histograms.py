@@ -118,7 +118,7 @@ class Histograms:
         )
         session.watch(self._draw_options, q.HistogramOptions)
         inputs = (q.HistogramOptions, "selection", "regions", "dark", "flat")
-        session.watch(self._draw, *inputs, self._cut, ahead=_charts)
+        session.watch(self._draw, *inputs, self._cut, ahead=_charts, first=True)
 
     def _cut(self, state: State) -> object:
         options, resolved = state.section(q.HistogramOptions), self.session.resolved
