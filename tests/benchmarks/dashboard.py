@@ -1,6 +1,6 @@
 """The dashboard's speed and memory, through `panel serve` and a real browser.
 
-    python tests/benchmarks/dashboard.py [--short]
+    python tests/benchmarks/dashboard.py [--short] [--widgets]
     python tests/benchmarks/dashboard.py --folder FOLDER [--sizes 10000 10000000 100000000] [--cold]
 
 The first times the demo and a bare Panel page in turn, and `--short` does so in under three minutes. The
@@ -132,9 +132,23 @@ def spread(times):
     return {"median": round(float(np.median(times))), "p95": round(float(np.percentile(times, 95)))}
 
 
-def bare_page():
+def bare_page(*arguments):
     port, script = free_port(), Path(__file__).with_name("bare_page.py")
-    return running(["panel", "serve", script, "--address", "127.0.0.1", "--port", port], port, "/bare_page")
+    command = ["panel", "serve", script, "--address", "127.0.0.1", "--port", port, "--args", *arguments]
+    return running(command, port, "/bare_page")
+
+
+def with_widgets(browser, rounds):
+    """What Panel's own widgets would add to the first paint, before they had done anything."""
+    times = {"bare": [], "widgets": []}
+    with bare_page() as bare, bare_page("widgets") as widgets:
+        for _ in range(rounds + 1):
+            for name, server in (("bare", bare), ("widgets", widgets)):
+                tab = open_tab(browser, server)
+                times[name].append(first_paint(tab))
+                tab.close()
+    theirs, ours = (spread(each[1:]) for each in times.values())
+    print(f"first paint: {ours} ms; bare page {theirs} ms; ratio {ours['median'] / theirs['median']:.2f}")
 
 
 def against_the_bare_page(browser, rounds, repeats):
@@ -247,11 +261,15 @@ def main():
     parser.add_argument("--repeats", type=int, default=20)
     parser.add_argument("--sessions", type=int, default=0, help="how many to open and close, watching memory")
     parser.add_argument("--short", action="store_true", help="two rounds, and ten of each action")
+    parser.add_argument("--widgets", action="store_true", help="time the bare page with Panel's widgets")
     arguments = parser.parse_args()
     if arguments.short:
         arguments.rounds, arguments.repeats = 2, 10
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Panel's modules come compiled, and so should ours
     with chromium() as browser:
+        if arguments.widgets:
+            with_widgets(browser, arguments.rounds)
+            return
         if arguments.folder is None:
             against_the_bare_page(browser, arguments.rounds, arguments.repeats)
             return

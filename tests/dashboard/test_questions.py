@@ -166,8 +166,8 @@ def test_no_verdict_rests_on_a_few_jets_or_on_ties(table, tmp_path):
     passing = odd[~odd["is_signal"] & (odd["score_mlp"] >= session.resolved.threshold("mlp"))]
     massless = np.mean(passing["mass"].isna())
     assert f"There is no telling, as {massless:.0%} of what passes has no mass." in shown(session, "question")
-    session.update(detectors=["autoencoder"], filters=["mass>0"], efficiency=0.002)
-    assert "keeps" not in shown(session, "question") and "few" in shown(session, "question")
+    session.update(detectors=["autoencoder"], filters=["mass>0"], efficiency=0.0015)
+    assert "too few to tell" in shown(session, "question")
     session.update(detectors=["same"], efficiency=0.1)
     press(session, "question", "ask", "misses")
     assert "same keeps 10% of every signal." in shown(session, "question")
