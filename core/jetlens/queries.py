@@ -73,10 +73,3 @@ from jetlens.view.view import (
     View,
     Window,
 )
-
-# isort: split
-# Until their last callers have moved.
-from jetlens.index.members import mask
-from jetlens.measures.histograms import column_range, histogram
-from jetlens.measures.maps.contours import contours
-from jetlens.measures.maps.images import column_mean, density

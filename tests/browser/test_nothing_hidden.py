@@ -130,8 +130,8 @@ def test_colours_stand_out_in_the_dark_and_a_region_from_any_ramp(tab):
     assert ((luminance(colours) + 0.05) / (luminance(page) + 0.05)).min() >= 3
     lines = tab.page.evaluate(
         """[...Bokeh.index.query(view => view.model.name === "map")][0].model.renderers
-        .flatMap(({data_source: {data}}) =>
-          Array.from(data.line_width ?? [], (width, at) => [data.line_color[at], width]))"""
+        .filter(({glyph}) => glyph.type === "MultiLine")
+        .map(({glyph}) => [glyph.line_color.value, glyph.line_width.value])"""
     )
     (halo, wide), (outline, narrow) = lines
     assert (halo, outline) == (palette.DARK.surface, palette.REGIONS[5]) and wide > narrow + 2

@@ -66,7 +66,7 @@ def test_a_frame_that_comes_before_the_pages_script_runs_is_still_confirmed(dash
 def test_the_ready_views_and_the_hover_card(dashboard, served):
     atlas = served["synthetic"]
     dashboard.open("synthetic")
-    dashboard.click("What does mlp miss?")
+    dashboard.click("What does autoencoder miss?")
     assert dashboard.block("sample-maps").locator("img").count() == 4
     dashboard.click("What do the places mean?")
     assert set(dashboard.state().layers) == {"images", "guide"}
@@ -75,6 +75,6 @@ def test_the_ready_views_and_the_hover_card(dashboard, served):
     x, y = dashboard.on_screen([atlas.points("euclidean")[row]])[0]
     dashboard.page.mouse.move(x, y, steps=3)
     expect(dashboard.block("hover")).to_contain_text(f"row {row:,}")
-    assert dashboard.block("hover").locator("circle").count() > 0
+    assert dashboard.block("hover").locator("img").count() == 1
     dashboard.page.mouse.move(5, 5, steps=3)
     expect(dashboard.block("hover")).to_have_text("")

@@ -101,16 +101,15 @@ def test_the_detectors_page_follows_the_pair_and_the_filter(tab, atlases):
     assert tab.text("summary").startswith(f"{len(opened):,} of")
 
 
-def test_headings_give_the_working_point_that_was_reached(tab, atlases):
+def test_tied_jets_pass_in_proportion_and_the_page_says_so(tab, atlases):
     pair = {"detectors": DetectorOptions(first="tag", second="mlp").model_dump()}
     tab.open("tagged", detectors=["mlp", "tag"], detector="tag", kinds=["sample"], bins=16, sections=pair)
     tab.type("value", 0.01)
-    assert "tag keeps 13% of the background, as no threshold keeps 1%" in tab.text("numbers")
-    assert "at 13% background efficiency (no threshold gives 1%)" in tab.text("key")
+    assert tab.rows("numbers")[1][3] == "0.010"
+    assert re.search(r"tag has many jets tied .* it would keep 13% of the background", tab.text("numbers"))
     tab.click("Detectors")
-    assert "at 13% background efficiency (no threshold gives 1%)" in tab.text("kinds")
-    for label in ("leaderboard", "verdict", "efficiencies", "overlap"):
-        assert "1% background efficiency, but tag keeps 13%" in tab.text(label), label
+    for label in ("kinds", "leaderboard", "verdict", "efficiencies", "overlap"):
+        assert "1% background efficiency" in tab.text(label), label
     tab.click("Score", within="threshold")
     assert "at tag score ≥ 1, the others at its 13% background efficiency" in tab.text("leaderboard")
 

@@ -31,15 +31,18 @@ ATLASES = {"weighted": weighted}
 
 @pytest.fixture(scope="module")
 def jets(atlases):
-    """With `passes` for the tightest cut on mlp that keeps a tenth of the background's weight."""
+    """With how much of each jet `passes` the cut on mlp that keeps a tenth of the background's weight."""
     jets = atlases["weighted"].to_pandas().astype({"is_signal": bool})
     falling = jets[~jets["is_signal"]].sort_values("score_mlp", ascending=False)
     enough = falling["weight"].cumsum() >= 0.1 * falling["weight"].sum()
-    return jets.assign(passes=jets["score_mlp"] >= falling["score_mlp"][enough].iloc[0])
+    last = falling[enough].iloc[0]
+    above = jets["score_mlp"] > last["score_mlp"]
+    missing = 0.1 * falling["weight"].sum() - jets["weight"][above & ~jets["is_signal"]].sum()
+    return jets.assign(passes=above + missing / last["weight"] * (jets["score_mlp"] == last["score_mlp"]))
 
 
 def kept(jets):
-    return jets["weight"][jets["passes"]].sum() / jets["weight"].sum()
+    return (jets["weight"] * jets["passes"]).sum() / jets["weight"].sum()
 
 
 def auc(jets):

@@ -10,6 +10,7 @@ from sessions import block, drag, draw, figures, open_session, press, shown
 from synthetic import synthetic_table
 
 from jetlens import queries as q
+from jetlens.measures.histograms import column_range
 from jetlens_dashboard.session.snippet import python_for_view
 
 
@@ -151,7 +152,7 @@ def test_hovering_shows_the_nearest_jet_and_changes_nothing(atlas, table):
 
 def test_a_drag_across_a_histogram_is_a_brush_and_a_click_ends_it(atlas):
     session = open_session(atlas)
-    low, high = q.column_range(session.index, "mass")
+    low, high = column_range(session.index, "mass")
     for dragged, expected in (((200, 100), (100, 200)), ((200, high), (200, None)), ((low, 50), (None, 50))):
         drag(session, *dragged)
         assert session.state.brushes == (q.Brush("mass", *expected),)

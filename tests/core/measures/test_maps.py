@@ -5,7 +5,8 @@ import pytest
 import shapely
 
 from jetlens import queries as q
-from jetlens.measures.maps.images import sample_densities, sample_layers
+from jetlens.measures.maps.contours import contours as contours_of
+from jetlens.measures.maps.images import column_mean, density, sample_densities, sample_layers
 
 VIEWS = [
     ("euclidean", q.Viewport(-0.5, 0.5, -0.4, 0.4, 50, 40)),
@@ -26,12 +27,12 @@ def test_images_match_numpy(awkward, table, selection, embedding, view):
         window = [(view.y0, view.y1), (view.x0, view.x1)]
         return np.histogram2d(y, x, (view.height, view.width), window, weights=weights)[0]
 
-    np.testing.assert_array_equal(q.density(index, view, selection), image())
+    np.testing.assert_array_equal(density(index, view, selection), image())
     stack = np.array([image(1.0 * (jets["sample"] == name)) for name in awkward.samples])
     found = dict(sample_densities(index, view, selection))
     np.testing.assert_array_equal([found.get(code, 0 * stack[0]) for code in range(len(stack))], stack)
 
-    counts, mean = q.column_mean(index, view, "tau21", selection)
+    counts, mean = column_mean(index, view, "tau21", selection)
     with np.errstate(invalid="ignore"):
         expected = image(jets["tau21"].fillna(0).astype(float)) / image(1.0 * jets["tau21"].notna())
     np.testing.assert_allclose(mean, expected, rtol=1e-5, atol=1e-9)
@@ -41,7 +42,7 @@ def test_images_match_numpy(awkward, table, selection, embedding, view):
 @pytest.mark.parametrize(("embedding", "centre"), [("euclidean", None), ("poincare", (0.2, 0.1))])
 def test_contours_enclose_their_share_of_each_sample(awkward, table, embedding, centre):
     index = q.map_index(awkward.store, embedding)
-    found = q.contours(index, q.Selection(samples_off=("data",)), centre)
+    found = contours_of(index, q.Selection(samples_off=("data",)), centre)
     assert {contours.sample for contours in found} == set(awkward.samples) - {"data"}
     for contours in found:
         points = table[table["sample"] == contours.sample][list(brute_force.MAPS[embedding])].dropna()
@@ -74,7 +75,7 @@ def test_the_counts_are_those_of_datashaders_own_aggregation(awkward, table):
     by_sample = canvas.points(jets, x, y, ds.by("sample")).data
     assert by_sample.sum() > 1000
 
-    np.testing.assert_array_equal(q.density(index, view), by_sample.sum(axis=2))
+    np.testing.assert_array_equal(density(index, view), by_sample.sum(axis=2))
     on_top, codes, blocks = sample_layers(index, view, q.Selection(), 4, np.zeros(len(awkward.samples), bool))
     np.testing.assert_array_equal(
         16 * blocks, by_sample.reshape(20, 4, 30, 4, -1).sum(axis=(1, 3))[..., codes]
@@ -82,4 +83,4 @@ def test_the_counts_are_those_of_datashaders_own_aggregation(awkward, table):
     np.testing.assert_array_equal(on_top >= 0, by_sample.any(axis=2))
     assert np.take_along_axis(by_sample, on_top[..., None], 2)[on_top >= 0].all()
     mean = canvas.points(jets, x, y, ds.mean("tau21")).data
-    np.testing.assert_allclose(q.column_mean(index, view, "tau21")[1], mean, rtol=1e-5)
+    np.testing.assert_allclose(column_mean(index, view, "tau21")[1], mean, rtol=1e-5)

@@ -12,18 +12,19 @@ from jetlens import queries as q
 from jetlens.plot import curves, kinds
 from jetlens.plot.chart import Band, Image, Labels
 from jetlens.store.additions import add_columns
+from jetlens.store.manifest import KindsEntry
 
 
 @pytest.fixture(scope="module")
 def atlas(tmp_path_factory):
     made = brute_force.atlas_of(synthetic_table(3_000, n_detectors=2), tmp_path_factory.mktemp("kinds") / "a")
     codes = np.random.default_rng(3).geometric(0.08, len(made)).clip(0, 60)
-    add_columns(made, {"kind": codes}, False, {}, {"catalogue": "kinds-1"})
+    add_columns(made.store, {"kind": codes}, False, {}, KindsEntry(catalogue="kinds-1"))
     return made
 
 
 def test_each_cell_shows_its_kind(atlas):
-    resolved, table = q.resolve_view(atlas), atlas.efficiency_by_kind("mlp")
+    resolved, table = q.resolve_view(atlas.store), atlas.efficiency_by_kind("mlp")
     chart = kinds.kinds_chart(resolved, "mlp")
     values = next(m.values for m in chart.marks if isinstance(m, Image) and m.scale and m.scale.title)
     assert_allclose(values[::-1], 100 * jl.Kinds.load().grid(table["efficiency"]))
@@ -40,7 +41,7 @@ def test_each_cell_shows_its_kind(atlas):
 @pytest.mark.parametrize("rejection", [False, True])
 def test_a_band_holds_its_curve(atlas, rejection):
     view = atlas.view(detectors="mlp").with_section(curves.CurveOptions(rejection=rejection, bands=True))
-    band, curve = curves.roc_chart(q.resolve_view(atlas, view)).marks[:2]
+    band, curve = curves.roc_chart(q.resolve_view(atlas.store, view)).marks[:2]
     assert isinstance(band, Band)
     x, y = curve.points[np.isfinite(curve.points).all(axis=1)].T
     middle = slice(len(band.x) // 4, 3 * len(band.x) // 4)

@@ -13,6 +13,7 @@ from synthetic import from_table, synthetic_jets, synthetic_table
 import jetlens as jl
 from jetlens import queries as q
 from jetlens.measures.maps import landmarks
+from jetlens.measures.maps.images import density
 from jetlens.plot import labels, maps, palette
 from jetlens.plot.chart import Labels
 from jetlens.plot.shading import shade
@@ -118,7 +119,7 @@ def test_datashader_shades_every_colouring(tmp_path, monkeypatch, colour_by):
 def test_the_colour_bar_is_true_of_the_pixels(tmp_path):
     index = q.map_index(brute_force.atlas_of(synthetic_table(20_000), tmp_path / "a").store)
     image, _ = shade(index, FRAME, q.Selection(), "density", palette.LIGHT)
-    counts = q.density(index, FRAME)
+    counts = density(index, FRAME)
     options = {"cmap": list(palette.LIGHT.density), "how": "log", "span": (1, int(counts.max()))}
     expected = tf.shade(xr.DataArray(counts.astype(float), dims=("y", "x")), **options).data
     np.testing.assert_array_equal(image.values[counts > 0], expected[counts > 0])
