@@ -11,7 +11,7 @@ Tooltips = tuple[tuple[str, str], ...]
 
 _NUMBER = "{%.4g}"
 # Bokeh finds a line only within 2 pixels of the mouse, or else every line above and below it.
-_NEAR = "export default (_args, _tool, {vars}) => Math.abs(vars.snap_sy - vars.sy) < 12"
+_NEAR = "export default (_args, _tool, {vars}) => Math.abs(vars.snap_sy - vars.sy) < 8"
 _DEFINED = "export default (_args, _tool, {value}) => !Number.isNaN(value)"
 
 

@@ -37,8 +37,9 @@ addEventListener("keydown", view.closeOnEscape)
 _SHOW_TOOLS = 'cb_obj.origin.toolbar_location ??= "above"'
 _TOOLBAR = """
 :host { --button-color: transparent !important; }
-:host(.bk-inner) { background: var(--surface); visibility: var(--tools); }
+:host(.bk-inner) { background: none; visibility: var(--tools); pointer-events: none; }
 :host(.bk-inner) > * { --button-width: 22px; --button-height: 22px; }
+:host(.bk-inner) > * { background: var(--surface); pointer-events: auto; }
 """
 # Bokeh clears only half of a canvas's first row and column, which would keep some of the last theme's colour.
 _ON_A_PAGE = """
@@ -51,7 +52,7 @@ _ON_A_PAGE = """
   box-shadow: 0 0 0 12px var(--surface), 0 0 0 100vmax #0009;
 }
 :host([enlarged])::after {
-  content: "Esc closes"; position: absolute; right: 0; bottom: 0;
+  content: "Esc closes"; position: absolute; left: 0; bottom: -8px;
   font: 12px Roboto, Helvetica, Arial, sans-serif; color: var(--muted);
 }
 """

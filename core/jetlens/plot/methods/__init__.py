@@ -158,10 +158,11 @@ class Plots(DetectorPlots, JetPlots):
         Returns a HoloViews `Layout`. `Atlas.hunt` makes a hunt.
 
         >>> import jetlens as jl
-        >>> atlas = jl.Atlas.open("toy")
-        >>> atlas.plot.hunt()  # doctest: +ELLIPSIS, +IGNORE_EXCEPTION_DETAIL
-        Traceback (most recent call last):
-        JetlensError: This atlas has no hunt...
+        >>> try:
+        ...     plot = jl.Atlas.open("toy").plot.hunt()
+        ... except jl.JetlensError:
+        ...     print("Run a hunt on this atlas first.")
+        Run a hunt on this atlas first.
         """
         found = stored_hunt(self._store, name)
         return shown(hunt.spectra_chart(found, found.best_window), hunt.scan_chart(found))

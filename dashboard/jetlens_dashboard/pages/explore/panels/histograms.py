@@ -73,7 +73,6 @@ class Cell:
         plots.zoom_on_scroll(figure)
         if self.ratio:
             figure.min_border_left = _ALIGNED
-            figure.xaxis.major_label_text_font_size = "0px"
 
     def _align(self, figure: Plot) -> None:
         figure.min_border_left = _ALIGNED
