@@ -166,14 +166,13 @@ class Assembly:
     ) -> list[Comparison]:
         pairs: list[tuple[Measured, Measured, str | None]]
         pairs = [(first, second, None) for first, second in itertools.combinations(detectors, 2)]
-        for detector, key in itertools.product(detectors, _COMPARED_WITH):
-            if key in references.chosen:
-                pairs.append((detector, references.chosen[key][self.group], key))
+        for detector, role in itertools.product(detectors, _COMPARED_WITH):
+            if role in references.chosen:
+                pairs.append((detector, references.chosen[role][self.group], role))
         found = []
         for first, second, key in pairs:
-            is_itself = key and np.array_equal(
-                *(each.scores["raw"][0].values for each in (first, second)), equal_nan=True
-            )
+            ours, theirs = (each.scores["raw"][0].values for each in (first, second))
+            is_itself = key is not None and np.array_equal(ours, theirs, equal_nan=True)
             difference = first.minus(second, self.group, rate)
             if is_itself or np.isnan(difference.value):
                 continue

@@ -179,7 +179,7 @@ def _fingerprint(store: Store) -> str:
 
 
 def _spelt(store: Store, names: Names | None, available: Sequence[str]) -> tuple[str, ...]:
-    listed = [names] if isinstance(names, str) else [] if names is None or names is True else names
+    listed = [names] if isinstance(names, str) else [] if names is None or isinstance(names, bool) else names
     return tuple(dict.fromkeys(store.find(name, available) for name in listed))
 
 

@@ -35,7 +35,7 @@ class _Part(BaseModel):
 class Estimate(_Part):
     value: Number = math.nan
     error: Number = math.nan
-    interval: list[Number] = Field([math.nan, math.nan], min_length=2, max_length=2)
+    interval: list[Number] = Field(default=[math.nan, math.nan], min_length=2, max_length=2)
 
     @property
     def half_width(self) -> float:
@@ -211,7 +211,7 @@ class ProbeSet(_Part):
     sha256: str
     signal_jets: int
     background_jets: int
-    pt_range: list[Number] | None = Field(None, min_length=2, max_length=2)
+    pt_range: list[Number] | None = Field(default=None, min_length=2, max_length=2)
 
 
 class Results(_Part):

@@ -81,7 +81,7 @@ class Robustness:
         scores, before = self._run(unchanged, places)
         _check_agreement(scores, self.training.scores[places])
         passing = self.flat.cut(self.rate).passing(self.flat.values)
-        found = []
+        found: list[Variation] = []
         for name, settings in changes.items():
             on_step(len(found) + 1, len(changes) + 1)
             after = self._run(vary(unchanged, **settings), places)[1]  # type: ignore[arg-type]

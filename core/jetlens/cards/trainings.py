@@ -16,9 +16,9 @@ from jetlens.evaluation.pulls import Labelled, efficiency_interval, standard_err
 from jetlens.view.settings import CONFIDENCE
 
 
-def spread(values: ArrayLike) -> float:
+def spread(values: Sequence[float]) -> float:
     """The standard deviation between trainings, or NaN for one."""
-    return float(np.std(values, ddof=1)) if np.size(values) > 1 else np.nan
+    return float(np.std(values, ddof=1)) if len(values) > 1 else np.nan
 
 
 def _of_the_mean(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

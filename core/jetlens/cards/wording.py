@@ -144,7 +144,8 @@ def too_tight(results: Results) -> str:
     for detector in results.detectors:
         for point in detector.groups[results.group].points:
             if point.flat.reason:
-                return f"{short(detector.name)}: {point.flat.reason}"
+                whose = f"For {short(detector.name)}: " if len(results.detectors) > 1 else ""
+                return whose + point.flat.reason
     return ""
 
 
@@ -175,27 +176,28 @@ def verdict(first: str, second: str, difference: Estimate, trainings: tuple[int,
     return sentence[0].upper() + sentence[1:]
 
 
-def leading_verdicts(results: Results) -> list[str]:
+def standing(results: Results) -> str:
     """The first detector against the others, or against the references if it stands alone."""
-    first = results.detectors[0]
-    own = [each for each in results.comparisons if each.first == first.name]
-    if len(results.detectors) > 1:
-        rivals = [each for each in own if not each.reference]
-        caveat = "One training says nothing of a method, since another seed may change the order."
-        return [each.verdict for each in rivals] + [caveat] * any(1 in each.trainings for each in rivals)
-    standings = []
-    for each in own:
+    first, alone = results.detectors[0], len(results.detectors) == 1
+    chosen = [
+        each for each in results.comparisons if each.first == first.name and (alone or not each.reference)
+    ]
+    if not chosen:
+        return ""
+    parts = []
+    for each in chosen:
         other = f"a cut on {each.second}" if each.reference == "best_cut" else short(each.second)
         low, high = each.interval
         size = figure(Estimate(value=abs(each.value), interval=each.interval))
         lead = "ahead of" if low > 0 else "behind" if high < 0 else ""
-        standings.append(f"{lead} {other} by {size}" if lead else f"not told apart from {other}")
-    if not standings:
-        return []
+        parts.append(f"{lead} {other} by {size}" if lead else f"not told apart from {other}")
     count = len(first.origins)
-    subject = f"the mean of these {count} trainings" if count > 1 else "this one model"
-    listed = " and ".join(filter(None, [", ".join(standings[:-1]), standings[-1]]))
-    return [f"On the same jets, {subject} is {listed}."]
+    subject = f"the mean of {count} trainings" if count > 1 else "this one model"
+    whose = "" if alone else f" of {short(first.name)}"
+    listed = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+    caveat = " Where there is one training, that speaks of the model and not of its method."
+    has_single = not alone and any(1 in each.trainings for each in chosen)
+    return f"On the same jets, {subject}{whose} is {listed}.{caveat * has_single}"
 
 
 def variations(detector: Detector, results: Results) -> list[tuple[str, str, str]]:
@@ -285,7 +287,7 @@ def summary(results: Results) -> list[str]:
     lines += [
         "Beside each breadth stand the gain in significance and the number of kinds in which it is over 2."
     ]
-    lines += filter(None, [too_tight(results), *leading_verdicts(results)])
+    lines += filter(None, [too_tight(results), standing(results)])
     for detector in results.detectors:
         worst = detector.groups[results.group].worst_kinds
         lines.append(f"{short(detector.name)} keeps least:")

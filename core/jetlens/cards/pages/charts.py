@@ -1,7 +1,5 @@
 """The charts of a card. Each is drawn on axes that a page has placed."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -46,22 +44,18 @@ def curves(sheet: Sheet, axes: Axes, results: Results, group: str) -> None:
     _plain(axes.yaxis)
 
 
-def sculpting(sheet: Sheet, axes: Axes, results: Results, mass: str, places: Sequence[int]) -> None:
-    """Of the detectors in these places on the card. The divergences are the first one's."""
-    rate = results.background_efficiency
-    shown = [place for place in places if mass in results.detectors[place].sculpting]
-    found = {place: results.detectors[place].sculpting[mass] for place in shown}
-    heaviest = np.nanmax([1, *(each.centre for sculpted in found.values() for each in sculpted.bins)])
+def sculpting(sheet: Sheet, axes: Axes, results: Results, mass: str, place: int) -> None:
+    """Of the detector in this place on the card."""
+    rate, detector, colour = results.background_efficiency, results.detectors[place], colour_of(place)
+    found = detector.sculpting[mass]
+    heaviest = np.nanmax([1, *(each.centre for each in found.bins)])
     axes.set(yscale="log", ylim=(rate / 20, min(rate * 500, 3)), xlim=(0, 1.06 * heaviest))
     axes.axhline(rate, color=GREY, lw=0.5, ls=":")
-    for place in reversed(shown):
-        for version in VERSIONS:
-            name = results.detectors[place].name
-            _profile(sheet, axes, found[place].bins, version, colour_of(place), name, band=version == "flat")
-    first = found[shown[0]]
-    divergences = ", ".join(f"{key} {first.divergence.get(key, np.nan):.3f}" for key in VERSIONS)
+    for version in VERSIONS:
+        _profile(sheet, axes, found.bins, version, colour, detector.name, band=version == "flat")
+    divergences = ", ".join(f"{key} {found.divergence.get(key, np.nan):.3f}" for key in VERSIONS)
     text = f"JSD: {divergences}".replace("nan", wording.DASH)
-    axes.text(0.05, 0.94, text, transform=axes.transAxes, va="top", size=TINY, color=colour_of(shown[0]))
+    axes.text(0.05, 0.94, text, transform=axes.transAxes, va="top", size=TINY, color=colour)
     _dress(axes, wording.column_label(mass), "Background kept")
     _plain(axes.yaxis, in_percent=True)
 

@@ -45,7 +45,7 @@ def pages(results: Results) -> list[Sheet]:
     flow.start("Every group at every cut")
     _groups(flow, results)
     flow.start("What a referee asks")
-    for part in (_cautions, _plain_cuts, _comparisons, _variations, _versus, _background):
+    for part in (_cautions, _plain_cuts, _comparisons, _variations, _sculpting, _versus, _background):
         part(flow, results)
     for place in range(len(results.detectors)):
         _detector(flow, results, place)
@@ -130,6 +130,23 @@ def _variations(flow: _Flow, results: Results) -> None:
             sheet.write(left, sheet.y, short(detector.name), weight="bold", color=colour_of(place))
             tables.variations(sheet, results, detector, left, sheet.y + 0.15, (ACROSS - 0.3) / 2)
         sheet.y += height + _GAP
+
+
+def _sculpting(flow: _Flow, results: Results) -> None:
+    """The first page has the first detector's."""
+    places, height = range(1, len(results.detectors)), 1.2
+    if not places:
+        return
+    sheet = flow.section("Do the others sculpt?", "Solid: flat. Dashed: raw.", 0.17 + 2 * (height + 0.35))
+    for place in places:
+        left, detector = LEFT + 0.45 + (place - 1) * ACROSS / _ABREAST, results.detectors[place]
+        sheet.write(left, sheet.y, short(detector.name), weight="bold", color=colour_of(place))
+        for number, mass in enumerate(list(detector.sculpting)[:2]):
+            top = sheet.y + 0.17 + number * (height + 0.35)
+            charts.sculpting(
+                sheet, sheet.axes(left, top, ACROSS / _ABREAST - 0.55, height), results, mass, place
+            )
+    sheet.y += 0.17 + 2 * (height + 0.35) + _GAP
 
 
 def _versus(flow: _Flow, results: Results) -> None:

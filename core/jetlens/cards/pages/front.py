@@ -33,7 +33,7 @@ def page(results: Results) -> Sheet:
     sheet.say(wording.setting(results), 7.5, 3)
     sheet.say(" ".join(wording.cautions(results)), 7.5, 3, color=WARNING)
     _headline(sheet, results)
-    sheet.say(" ".join(wording.leading_verdicts(results)), 7.5, 3)
+    sheet.say(wording.standing(results), 7.5, 3)
     if results.background:
         sheet.say(" ".join(wording.background(results)[:3]), 7.5, 3)
     sheet.y += 0.03
@@ -104,13 +104,13 @@ def _kinds(sheet: Sheet, results: Results, height: float) -> None:
 
 def _last_row(sheet: Sheet, results: Results) -> None:
     top, first, left = sheet.y, results.detectors[0], 4.78
-    sheet.write(LEFT, top, "Sculpting", 10, weight="bold")
+    sheet.write(LEFT, top, "Sculpting" if len(results.detectors) == 1 else "Its sculpting", 10, weight="bold")
     noise = [f"{each.divergence_of_a_random_cut:.3f}" for each in first.sculpting.values()]
     key = "Solid: flat. Dashed: raw." + "".join(f" A random cut has a JSD of {each}." for each in noise[:1])
     sheet.note(left - 0.22, top + 0.035, key, ha="right")
     for number, mass in enumerate(list(first.sculpting)[:2]):
         axes = sheet.axes(LEFT + 0.42 + 1.98 * number, top + 0.23, 1.6, _LAST_ROW - 0.53)
-        charts.sculpting(sheet, axes, results, mass, range(len(results.detectors)))
+        charts.sculpting(sheet, axes, results, mass, 0)
         axes.yaxis.label.set_visible(number == 0)
     sheet.write(left, top, "Does it survive a change?", 10, weight="bold")
     tables.variations(sheet, results, first, left, top + 0.2, RIGHT - left, most=5)
