@@ -235,7 +235,7 @@ class DetectorPlots(PlotsOfStore):
 
         >>> import jetlens as jl
         >>> atlas = jl.Atlas.open("toy")
-        >>> plot = atlas.plot.resonance.spectrum(detectors="autoencoder")
+        >>> plot = atlas.plot.spectrum(detectors="autoencoder")
         """
         resolved = self._resolve(view, settings)
         return shown(spectrum_chart(resolved, self._column(column or resolved.sculpted or "mjj")))
