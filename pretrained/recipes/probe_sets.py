@@ -19,15 +19,16 @@ from jetlens.detectors.jet import registry
 from jetlens.kinds.groups import group_samples
 from jetlens.simulate.acceptance import Probes
 from jetlens.store.folder import MAIN_TABLE
-from jetlens.store.parquet import FLOAT32_BITS, rounded, write_columns
+from jetlens.store.parquet import rounded, write_columns
 
 VERSION = 2
-GUIDES = ("wide", "xgboost", "emd_radiation")
+GUIDES = {"wide": 3, "xgboost": 1, "emd_radiation": 1}  # and how much say each has
 OTHERS = ("autoencoder", "mlp", "isolation_forest", "rarity")
 MASSES = ["mass", "softdrop_mass"]
 LEAST_CHANCE = 1 / 15  # so that a detector unlike the guides can still be measured at 0.1%
 STEPS = {"d0": 2**-8, "dz": 2**-6, "d0_error": 2**-10, "dz_error": 2**-10}  # in mm
-_CELLS = (24, 4)
+_SIZES = 24
+_GROOMED_EDGES = (0.4, 0.7, 0.9, 0.999)  # jets that grooming leaves whole are a class of their own
 
 
 def simulated(name: str) -> jl.Jets:
@@ -51,13 +52,11 @@ def flat(table: pd.DataFrame, detector: str) -> np.ndarray:
 def chances(qcd: pd.DataFrame, count: int) -> np.ndarray:
     """Each jet's chance of being drawn. They add up to `count`."""
     size = np.log((qcd["mass"] / qcd["pt"]).clip(0.015, 0.6))
-    cells = [
-        pd.cut(size, _CELLS[0]),
-        pd.cut((qcd["softdrop_mass"] / qcd["mass"]).fillna(1).clip(0, 1), _CELLS[1]),
-    ]
+    groomed = (qcd["softdrop_mass"] / qcd["mass"]).fillna(1)
+    cells = [pd.cut(size, _SIZES), np.digitize(groomed, _GROOMED_EDGES)]
     rarity = 1 / size.groupby(cells, observed=True).transform("size").to_numpy()
-    unusual = sum((1.002 - flat(qcd, name)) ** -0.8 for name in GUIDES)
-    wanted = rarity**0.6 * unusual
+    unusual = sum(say * (1.001 - flat(qcd, name)) ** -0.8 for name, say in GUIDES.items())
+    wanted = rarity**0.8 * unusual
 
     def scaled(factor: float) -> np.ndarray:
         return np.clip(factor * wanted, LEAST_CHANCE, 1)
@@ -101,10 +100,10 @@ def ship(name: str, pt: list[int], drawn: int, seed: int) -> None:
 
 
 def _shrink(path: Path) -> None:
-    """Store the scores as float32 and the truth to three digits. A build keeps both as they are given."""
+    """Store the scores and maps to five digits and the truth to three. A build keeps them as given."""
     table = pq.read_table(path).drop_columns("row")
     floats = [each.name for each in table.schema if pa.types.is_floating(each.type) and each.name != "weight"]
-    bits = {name: 10 if name.startswith("truth_") else FLOAT32_BITS for name in floats}
+    bits = {name: 10 if name.startswith("truth_") else 15 for name in floats}
     write_columns(path, [table], table.schema, bits)
 
 
