@@ -81,7 +81,7 @@ class ScoreCurve(Curve):
             through = np.count_nonzero(self.thresholds[1:] >= cut.threshold)
         if above == through or cut.tied_share == 1:
             return float(self.fpr[through]), float(self.tpr[through])
-        return self._among_ties(above, through, cut)
+        return self._among_ties(int(above), int(through), cut)
 
     def _among_ties(self, above: int, through: int, cut: WorkingPoint) -> tuple[float, float]:
         """The rates part of the way from the point `above` the tied jets to the one `through` them."""

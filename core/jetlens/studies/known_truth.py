@@ -84,9 +84,9 @@ def coverage(
         jets = Labelled.read(len(flat), sample.signal, sample.weights, None).made_flat(sample.masses)
         kinds, scores = SignalKinds(sample.kinds, jets), np.asarray(flat)
         curve = kinds.curve(scores)
-        for row, efficiency in zip(found, efficiencies, strict=True):
+        for each, efficiency in zip(found, efficiencies, strict=True):
             result = kinds.measure(scores, efficiency, CONFIDENCES[0], curve=curve)[0]
-            row[repeat] = result.value, result.error
+            each[repeat] = result.value, result.error
 
     rows = []
     for efficiency, each in zip(efficiencies, found, strict=True):
@@ -98,7 +98,8 @@ def coverage(
             "error": quoted[:, 1].mean(),
         }
         for confidence in CONFIDENCES:
-            low, high = np.array([efficiency_interval(*pair, n_signal, confidence) for pair in quoted]).T
+            intervals = [efficiency_interval(value, error, n_signal, confidence) for value, error in quoted]
+            low, high = np.array(intervals).T
             row[f"covered_{100 * confidence:.0f}"] = np.mean((low <= truth) & (truth <= high))
         rows.append(row)
     return rows

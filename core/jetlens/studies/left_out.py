@@ -13,7 +13,7 @@ from jetlens.store.store import Store
 from jetlens.studies.breadth import Sample
 from jetlens.studies.stored import Result
 
-LEFT_OUT = "wide, left out"
+LEFT_OUT, KEPT_IN = "Wide without them", "Wide with them"
 # Related families leave together, or the network would learn each from its relatives.
 GROUPS = (
     ("2p", "3p"),
@@ -22,18 +22,19 @@ GROUPS = (
     ("taus", "leptons", "photons"),
     ("semivisible", "dark_hadrons", "dark_leptons", "soft_bomb"),
 )
-_BESIDE = ("wide", "emd_radiation", "emd_knn", "xgboost")
+_BESIDE = ("emd_radiation", "emd_knn", "xgboost")
 
 
 def measure(
     training: Jets,
     probes: Store,
     groups: Sequence[Sequence[str]] = GROUPS,
+    epochs: int = 12,
     on_progress: Callable[[], None] = lambda: None,
 ) -> Result:
     """For each group of families, the flat breadth on the probes of a `Wide` that was trained without them.
 
-    The probes' stored scores of some other detectors are measured on the same jets.
+    Beside it stand a `Wide` that was trained alike on all families, and some of the probes' stored scores.
     """
     names = training.columns["sample"].to_numpy(str)
     for where, present in (
@@ -48,12 +49,13 @@ def measure(
     tested = JetFeatures(jets, jets.columns)
     stored = {name: sample.flat(sample.raw(name)) for name in _BESIDE if name in sample.scores}
 
-    found = []
+    def trained_on(kept: np.ndarray) -> np.ndarray:
+        return sample.flat(Wide(epochs=epochs).fit(features[kept], is_signal[kept]).score_samples(tested))
+
+    found, with_all = [], trained_on(np.ones(len(names), bool))
     for group in groups:
-        kept = ~np.isin(names, group)
-        scores = Wide().fit(features[kept], is_signal[kept]).score_samples(tested)
         rows = np.flatnonzero(~sample.signal | np.isin(sample.names, group))
-        flat = {LEFT_OUT: sample.flat(scores), **stored}
+        flat = {LEFT_OUT: trained_on(~np.isin(names, group)), KEPT_IN: with_all, **stored}
         found.append({"families": list(group), **_breadths(sample, flat, rows)})
         on_progress()
     return {"atlas": probes.name, "n_training": len(training), "groups": found}

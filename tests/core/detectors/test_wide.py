@@ -61,7 +61,15 @@ def test_wide_is_flat_in_mass_as_it_comes(demo):
 
 
 def test_wide_needs_only_pt_eta_and_phi():
-    probes, rows = jl.Atlas.open("probes"), np.arange(0, 63_000, 200)
+    probes = jl.Atlas.open("probes")
+    rows = np.arange(0, len(probes), 200)
     jets, stored = probes.jets(rows), probes.column("score_wide")[rows]
     bare = jl.detectors.load("wide").score_samples(jl.Jets.from_padded(jets.to_padded()))
     assert np.median(np.abs(bare - stored)) < 0.1
+
+
+@pytest.mark.parametrize("name", ["wide", "emd_radiation"])
+def test_a_cut_that_keeps_a_tenth_does_about_that_on_other_peoples_qcd(public_data, name):
+    jets = jl.read(public_data / "case" / "test_input_QCD.h5", extra=["H_jet_idx"])
+    fair = jets[(jets.columns["jet"] != jets.columns["H_jet_idx"]).to_numpy()]
+    assert 0.05 < np.mean(jl.detectors.load(name).score_samples(fair) > 1.28) < 0.2

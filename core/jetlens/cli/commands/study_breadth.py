@@ -46,6 +46,7 @@ def breadth(
 def left_out(
     training: Annotated[Path, typer.Argument(help="A folder from `jetlens simulate probes`, to train on.")],
     atlas: Annotated[str, typer.Option(help="Probes from another seed, to test on.")] = "probes",
+    epochs: Annotated[int, typer.Option(min=1, max=1000, help="The length of each training.")] = 12,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="A folder for left-out.json.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -58,7 +59,9 @@ def left_out(
         refuse_existing(output / "left-out.json", overwrite)
     with progress_bar() as bar:
         task = bar.add_task("Training", total=len(left_out.GROUPS))
-        results = left_out.measure(read(training), Store.open(atlas), on_progress=lambda: bar.advance(task))
+        results = left_out.measure(
+            read(training), Store.open(atlas), epochs=epochs, on_progress=lambda: bar.advance(task)
+        )
     rows = (
         [
             ", ".join(group["families"]),

@@ -18,7 +18,7 @@ _JETS_PER_KNOT = 1500
 
 def fit_flattening(scores: np.ndarray, against: np.ndarray, name: str = "flat") -> dict[str, np.ndarray]:
     """The table for background jets with these scores, and a column of `against` for each turn."""
-    table = {}
+    table: dict[str, np.ndarray] = {}
     for turn, values in enumerate(against.T):
         knots, quantiles = _fit(scores, values)
         table |= dict(zip(_keys(name, turn), (knots, quantiles), strict=True))

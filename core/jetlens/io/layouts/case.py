@@ -100,7 +100,7 @@ def _width(file: Container, name: str) -> int:
 
 
 def _event_columns(file: Container) -> dict[str, str]:
-    columns = {}
+    columns: dict[str, str] = {}
     if _width(file, "event_info") >= _LEAST_EVENT_INFO:
         stored = _EVENT_INFO[: _width(file, "event_info")]
         columns |= {key: f"event_info[{i}]" for i, key in enumerate(stored)}
