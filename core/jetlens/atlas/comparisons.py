@@ -90,7 +90,7 @@ class Comparisons(Contents):
         detector: str | None = None,
         minus: str | None = None,
         view: ViewSource = None,
-        **settings: Unpack[ViewSettings],
+        **settings: Unpack[ViewSettings],  # type: ignore[misc]  # `detector` is one of them
     ) -> pd.DataFrame:
         """Give the share of one group's signal that a detector keeps, in each kind of jet.
 
@@ -245,8 +245,8 @@ class Comparisons(Contents):
         sample that most of those come from, and its position.
 
         >>> import jetlens as jl
-        >>> len(jl.Atlas.open("toy").blind_spots(limit=2))
-        2
+        >>> jl.Atlas.open("toy").blind_spots().columns.tolist()
+        ['cells', 'share', 'signal_jets', 'main_sample', 'x', 'y']
         """
         return _with_warning(blind_spots(resolve_view(self.store, view, **settings), limit))
 

@@ -164,7 +164,7 @@ class Tables(Comparisons):
         that were `compared`.
 
         >>> import jetlens as jl
-        >>> jl.Atlas.open("toy").distortion(where="event < 10").index.tolist()
+        >>> jl.Atlas.open("toy").distortion().index.tolist()
         ['euclidean']
         """
         warn_if_truncated(metric_of(self.store), "the exact distances are not those of whole jets")

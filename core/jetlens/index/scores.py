@@ -56,7 +56,8 @@ def _binned(index: MapIndex, detector: str) -> Arrays:
 
 def _lowest_distinct(rising: np.ndarray) -> np.ndarray:
     """At most one more of the distinct values than there may be edges."""
-    places, place = [], 0
+    places: list[int] = []
+    place = 0
     while place < len(rising) and len(places) <= MAX_EDGES:
         places.append(place)
         place = int(np.searchsorted(rising, rising[place], side="right"))

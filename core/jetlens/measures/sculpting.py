@@ -100,7 +100,8 @@ def sculpting_columns(resolved: ResolvedView) -> dict[str, str]:
 
 def sculpting_figures(resolved: ResolvedView, detector: str) -> tuple[dict[str, float], str]:
     """A detector's sculpting in each mass and the noise of that, and why any is NaN."""
-    figures, reason = {}, ""
+    figures: dict[str, float] = {}
+    reason = ""
     for title, mass in sculpting_columns(resolved).items():
         found = sculpting(resolved.index, detector, resolved.cut(detector), resolved.measured, mass)
         figures |= {title: found.divergence, f"{title}_noise": found.noise}

@@ -118,6 +118,8 @@ class Leaderboard:
         if "breadth" in table:
             flat_in = " and ".join(table.attrs["flat_in"])
             notes.append(f"Breadths are for {table.attrs['signal']}, over {table['kinds'].max()} kinds.")
+            is_part = len(resolved.groups[resolved.group]) < len(resolved.index.signal_samples)
+            notes += ["The other numbers are for all the signal."] if is_part else []
             notes += [f"Flat breadth is flat in {flat_in}."] if flat_in else []
         notes += q.remarks(table, resolved)
         self.block.show(
