@@ -53,7 +53,11 @@ def percent(share: float) -> str:
 
 
 def figure(measured: Estimate, unit: str = "") -> str:
-    """The value and half of its interval, with as many decimals as that needs. The unit may be "%"."""
+    """The value and half of its interval, with as many decimals as that needs. The unit may be "%".
+
+    >>> figure(Estimate(value=0.2, interval=[0.19, 0.21])), figure(Estimate(value=0.9, interval=[0.4, 1]))
+    ('0.200 ± 0.010', '0.900 (> 0.400)')
+    """
     if math.isnan(measured.value):
         return DASH
     factor = 100 if unit else 1
@@ -61,9 +65,11 @@ def figure(measured: Estimate, unit: str = "") -> str:
     if not half > 1e-9:
         return f"{value:.3g}{unit}"
     decimals = min(max(-math.floor(math.log10(half / 3)), 0 if unit else 3), 2 if unit else 4)
-    if measured.interval[0] >= 0 and half > value:
-        # So near to zero, the interval is far from even.
-        return f"{value:.{decimals}f} (< {factor * measured.interval[1]:.{decimals}f}){unit}"
+    # Near 0 or 1 an efficiency's interval is far from even, so its further end is given.
+    low, high = (factor * end for end in measured.interval)
+    if low >= 0 and high <= factor and not half <= value <= factor - half:
+        end = f"< {high:.{decimals}f}" if value < factor / 2 else f"> {low:.{decimals}f}"
+        return f"{value:.{decimals}f} ({end}){unit}"
     return f"{value:.{decimals}f} ± {half:.{decimals}f}{unit}".replace("-", MINUS)
 
 
@@ -167,7 +173,7 @@ def verdict(first: str, second: str, difference: Estimate, trainings: tuple[int,
     low, high = difference.interval
     if low > 0 or high < 0:
         ahead, behind = names if low > 0 else names[::-1]
-        size = Estimate(value=abs(difference.value), interval=difference.interval)
+        size = _size_of(difference)
         sentence = f"{opening}{ahead} is ahead of {behind} by {figure(size)}."
     elif opening:
         sentence = f"these two models, {names[0]} and {names[1]}, cannot be told apart: {figure(difference)}."
@@ -188,7 +194,7 @@ def standing(results: Results) -> str:
     for each in chosen:
         other = f"a cut on {each.second}" if each.reference == "best_cut" else short(each.second)
         low, high = each.interval
-        size = figure(Estimate(value=abs(each.value), interval=each.interval))
+        size = figure(_size_of(each))
         lead = "ahead of" if low > 0 else "behind" if high < 0 else ""
         parts.append(f"{lead} {other} by {size}" if lead else f"not told apart from {other}")
     count = len(first.origins)
@@ -322,6 +328,12 @@ def ranking(table: pd.DataFrame) -> list[str]:
     if (table["trainings"] == 1).any():
         lines.append("A detector with one training is ranked as that one model, and not as a method.")
     return lines
+
+
+def _size_of(difference: Estimate) -> Estimate:
+    """The same difference, taken the way round that makes it positive."""
+    sign = math.copysign(1, difference.value)
+    return Estimate(value=abs(difference.value), interval=sorted(sign * end for end in difference.interval))
 
 
 def _aligned(table: list[list[str]]) -> list[str]:

@@ -10,6 +10,7 @@ from jetlens.cards import probes as probes_module
 from jetlens.cards.subsets import stratified
 from jetlens.cards.trainings import difference, mean_efficiency
 from jetlens.evaluation.pulls import standard_errors
+from jetlens.scoring.scores import store_scores
 
 MASSES = ["mass", "softdrop_mass"]
 
@@ -160,6 +161,13 @@ def test_a_cut_on_the_signal_leaves_the_background_whole(probes):
     expected = by_hand(probes, probes.column("score_autoencoder"), ["4p"], 0.01).mean()
     assert made.breadth(flat=False).value == pytest.approx(expected)
     assert (made.results["groups"], made.results["standard"]) == ({"hadronic": ["4p"]}, False)
+
+
+def test_a_card_says_which_variables_were_filled_in(probes, tmp_path):
+    copied = probes.copy(tmp_path / "copy")
+    origin = {"origin": "network", "filled": {"pfcand_quality": "constant 5"}}
+    store_scores(copied.store, {"tagger": probes.column("tau21")}, origin, False)
+    assert "Filled in for tagger: pfcand_quality (constant 5)." in str(card("tagger", atlas=copied))
 
 
 def test_a_cut_on_the_groomed_mass_shows_in_its_sculpting_and_not_in_its_breadth(probes):
