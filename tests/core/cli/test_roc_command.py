@@ -18,7 +18,7 @@ def atlas(tmp_path_factory):
 
 
 def test_the_table_and_the_files_hold_the_librarys_numbers(atlas, run_cli, tmp_path):
-    options = ("--bins", 24, "--signal-efficiency", 0.5, "--embedding", "poincare", "-o", tmp_path)
+    options = ("--bins", 24, "--signal-efficiency", 0.9, "--embedding", "poincare", "-o", tmp_path)
     status, out, _ = run_cli("roc", atlas.path, *options, "--format", "SVG")
     assert status == 0
     scores, weights = atlas.column(f"score_{NAME}"), atlas.column("weight")
@@ -31,7 +31,7 @@ def test_the_table_and_the_files_hold_the_librarys_numbers(atlas, run_cli, tmp_p
     assert "autoencoder has no score for 10 jets" in out
 
     row = pd.read_csv(tmp_path / "leaderboard.csv", index_col="detector").loc[f"'{NAME}"]
-    assert [row.auc, row.area_auc, row.tpr] == pytest.approx([auc, area.auc, 0.5], abs=5e-4)
+    assert [row.auc, row.area_auc, row.tpr] == pytest.approx([auc, area.auc, 0.9], abs=5e-4)
     curves = pd.read_csv(tmp_path / "curves.csv")
     np.testing.assert_allclose(
         curves[(curves.curve == "area_roc") & (curves.detector == f"'{NAME}")].tpr, area.tpr
