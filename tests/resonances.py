@@ -1,5 +1,7 @@
 """Toy events with a known resonance, for the tests of the resonant methods."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 
@@ -40,3 +42,14 @@ def dijet_table(n_background, n_signal, seed=0):
 def hunt(X, m, detector, windows, cuts=EFFICIENCIES, **plan):
     """A search of plain arrays. With no detector, the one column of X is the score."""
     return search(pd.DataFrame(X), np.asarray(m), windows, Plan(detector, cuts, **plan))
+
+
+def in_pyhf(specification):
+    """The model and the data of a workspace."""
+    import pyhf
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "jsonschema.RefResolver", DeprecationWarning)  # pyhf's own use
+        whole = pyhf.Workspace(specification)
+        model = whole.model(validate=False)
+    return model, whole.data(model)

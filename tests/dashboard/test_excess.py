@@ -1,6 +1,8 @@
 """The Resonance page on a user's hunt, and on two samples."""
 
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -73,6 +75,13 @@ def test_a_refused_hunt_shows_no_significance(hunted, tmp_path):
         assert atlas.excess(by=by)[["local", "global"]].isna().all(axis=None)
     press(session, "hunt", "explore", "heavier")
     assert session.state.region.name == "Excess"
+
+
+def test_a_hunt_of_an_earlier_release_is_marked(hunted, tmp_path):
+    released = Path(__file__).parents[1] / "released" / "95d89b5" / "hunted.atlas"
+    session = open_session(Atlas.open(shutil.copytree(released, tmp_path / "old.atlas")))
+    assert "older statistic" in shown(session, "hunt") and f"{SIGMA} global" in shown(session, "hunt")
+    assert "older statistic" not in shown(open_session(hunted[0]), "hunt")
 
 
 def test_two_samples_with_uneven_and_negative_weights(tmp_path):

@@ -17,16 +17,17 @@ FIGURES = (".png", ".pdf", ".svg")
 class Hunt(HuntResult):
     """What a hunt found, and all that a colleague needs to repeat it. `jl.hunt` returns it.
 
-    global_significance  That of the best test, allowing for every window and cut. None if it was refused.
+    global_significance  That of the best test, allowing for every window, cut and peak. None if refused.
     refusals             Why it was refused, and what to try.
     best                 The `window`, `efficiency` and local `significance` of the best test.
     windows              Each window's bin `edges`, and for each of its `cuts` the counts and the fit.
     scores               Each event's score in the best window, as the share of the events that it outranks.
                          So 0.99 is the cut at 1%. It is NaN for an event that was not used.
     ids                  The event number of each score. A table's events keep the order of its rows.
+    copies, thinned      How many events were left out as copies of others, and to undo uneven weights.
     toy_p_value          The global p-value from toys, if there were any.
     version, settings    The release of jetlens, and the arguments of `jl.hunt`.
-    input_hash           A hash of the masses and features that were searched.
+    input_hash           A hash of the masses, features and weights that were given.
 
     >>> import jetlens as jl, numpy as np
     >>> rng = np.random.default_rng(0)
@@ -103,6 +104,7 @@ def hunt(
     scan: float | None = None,
     step: float | None = None,
     sideband: float | None = None,
+    peak_width: float | None = None,
     method: Any = None,
     mass: str | None = None,
     features: Sequence[str] | None = None,
@@ -127,7 +129,9 @@ def hunt(
     signal_region      One window (low, high), in the units of the mass.
     scan, step         The width of a window that slides over the whole range, in place of `signal_region`,
                        and the distance between two windows. By default that is half the width.
-    sideband           The width of each sideband. By default it is half the window's.
+    sideband           The width of each sideband. By default the method learns from half the window's
+                       width on each side, and the fit reaches out to twice the window's width, if it can.
+    peak_width         The standard deviation of the signal's mass. By default it is a quarter of the window.
     method             A method's name, by default "cwola", or an estimator such as `jl.detectors.CWoLa()`.
     mass               The resonant column. By default it is `mjj`, which two jets give if it is missing.
     features           The columns to learn from. By default they are all but labels, weights and ids.
@@ -144,7 +148,7 @@ def hunt(
     store, overwrite   Keep the hunt and its scores in the atlas under this name, and replace an earlier one.
     on_progress        Called with the number of windows that are done and their total.
 
-    Returns a `Hunt`. Its `global_significance` is None if a check failed, and `refusals` then says why.
+    Returns a `Hunt`. Its `global_significance` is None if it was refused, and `refusals` then says why.
 
     >>> import jetlens as jl, numpy as np
     >>> rng = np.random.default_rng(0)
@@ -162,6 +166,7 @@ def hunt(
         scan=scan,
         step=step,
         sideband=sideband,
+        peak_width=peak_width,
         method=method,
         mass=mass,
         features=features,

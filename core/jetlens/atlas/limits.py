@@ -38,6 +38,7 @@ class InjectionScan(Limits):
     workspace          The pyhf workspace of the first size above the observed limit. mu = 1 is that size.
     version, settings  The release of jetlens, and the arguments of `jl.injection_scan`.
     events, features   How many events the data have, and the names of their features.
+    copies             How many further events of the data were left out as copies of others.
     input_hash         A hash of the data's masses and features. `signal_hash` is the same for the signal.
 
     `jl.injection_scan` has an example.
@@ -82,6 +83,7 @@ def injection_scan(
     luminosity: float | None = None,
     acceptance: float = 1.0,
     sideband_width: float | None = None,
+    peak_width: float | None = None,
     degree: int = 1,
     remove_dependence: bool = True,
     seed: int = 0,
@@ -108,7 +110,8 @@ def injection_scan(
     signal_uncertainty  The relative systematic uncertainty of the signal's efficiency, such as 0.2.
     luminosity          In inverse fb. It turns the limits into cross sections.
     acceptance          The share of all signal events that `signal_X` stands for, for the cross sections.
-    sideband_width      As `sideband` in `jl.hunt`. So are `degree`, `remove_dependence` and `seed`.
+    sideband_width      As `sideband` in `jl.hunt`.
+    peak_width, degree  As in `jl.hunt`, and so are `remove_dependence` and `seed`.
     workers, scheduler  Local worker processes, or a Dask cluster, as in `jl.build`.
     overwrite           Discard the hunts that are in `folder`.
     on_progress         Called with the numbers of finished steps and of all steps.
@@ -134,6 +137,7 @@ def injection_scan(
         degree,
         remove_dependence,
         seed,
+        None if peak_width is None else float(peak_width),
     )
     features, signal_features = scan.matching_tables(X, signal_X)
     masses, signal_masses = as_masses(m, len(features)), as_masses(signal_m, len(signal_features))

@@ -35,8 +35,8 @@ def report(found: HuntResult, asked: Sequence[float]) -> None:
     if skipped:
         console.print(f"No cut was made at {skipped}: it would keep under {LEAST_PASSING} events.")
     for window in found.windows:
-        for refusal in () if window is best else window.refusals:
-            console.print(refusal)
+        for line in (*window.notes, *(() if window is best else window.refusals)):
+            console.print(line)
     _verdict(found)
 
 
@@ -64,10 +64,13 @@ def _spectrum(window: HuntWindow, title: str) -> None:
     low, high = window.window
     console.print(f"\nEvents (fitted background) in bins of {title}; * is the window:")
     spectrum = Table("From", *(f"{100 * cut.efficiency:g}% kept" for cut in window.cuts), box=None)
+    first, last = window.sidebands or (window.edges[0], window.edges[-1])
     for at, edge in enumerate(window.edges[:-1]):
+        if not first <= (edge + window.edges[at + 1]) / 2 <= last:
+            continue
         cells = (f"{cut.counts[at]:,} ({cut.background[at]:,.1f})" for cut in window.cuts)
         spectrum.add_row(f"{edge:.5g}{' *' if low <= edge < high else ''}", *cells)
-    console.print(spectrum, "")
+    console.print(spectrum, f"The fit runs from {window.edges[0]:.5g} to {window.edges[-1]:.5g}.\n")
 
 
 def _verdict(found: HuntResult) -> None:
@@ -78,7 +81,8 @@ def _verdict(found: HuntResult) -> None:
         return
     windows, local = f"{found.n_windows} window{'s' * (found.n_windows > 1)}", found.best.significance or 0.0
     console.print(
-        f"Largest local significance: {local:.2f} sigma, in {where}. "
+        f"Largest local significance: {local:.2f} sigma, in {where}, "
+        f"for a peak at {found.best_cut.peak:.5g}. "
         f"Global: {found.global_significance:.2f} sigma, "
         f"for {windows} and {found.n_tests} test{'s' * (found.n_tests > 1)} in all."
     )
@@ -87,9 +91,9 @@ def _verdict(found: HuntResult) -> None:
         console.print(
             f"In toys of background alone, {reached} of {len(found.toy_best)} hunts did as well, and the "
             f"best reached {max(found.toy_best):.2f} sigma. Global p-value: {found.toy_p_value:.3g}"
-            + ("." if reached else ", the least that so few toys can give.")
+            + ("." if reached else ". So few toys can give no less.")
         )
     console.print(
-        "The checks of the fit and of the dependence on the mass passed. A dependence that begins and ends "
-        "inside the window would pass them and fake a discovery, so confirm an excess in a control region."
+        "The fit allows for a background that bends or has a step. A dependence on the mass that begins and "
+        "ends inside the window would still fake a discovery, so confirm an excess in a control region."
     )

@@ -12,7 +12,7 @@ from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.io.containers.base import folded
 from jetlens.io.vocabulary import is_bookkeeping, is_label
 from jetlens.jets.observables import LABELS
-from jetlens.search.events import FEATURES, MASS_NAMES, UNEQUAL_WEIGHTS, Events, dijet_features
+from jetlens.search.events import FEATURES, MASS_NAMES, Events, dijet_features
 from jetlens.search.stored import hunt_names
 from jetlens.store.columns import DISTORTION_PREFIX, SCORE_PREFIX
 from jetlens.store.store import Store
@@ -89,8 +89,6 @@ class AtlasEvents:
         passing = typed_mask(store, samples, cuts)[self.rows].all(axis=1)
         if not passing.any():
             raise JetlensError(f"No event of {store.name} is left. Loosen --where, or name other samples.")
-        if np.ptp(self._values("weight")[passing]) > 0:
-            warnings.warn(UNEQUAL_WEIGHTS, JetlensWarning, stacklevel=2)
         labels = store.labels[self.rows].max(axis=1)
         if (labels[passing] < 0).any() and (labels[passing] == 0).any() and not samples:
             message = (
@@ -98,7 +96,8 @@ class AtlasEvents:
                 "together. If one is data and the other simulation, choose with --sample."
             )
             warnings.warn(message, JetlensWarning, stacklevel=2)
-        return Events(self.masses, table, labels, np.arange(len(labels)), self.mass, self.unit)[passing]
+        ids, weights = np.arange(len(labels)), self._values("weight")[:, 0]
+        return Events(self.masses, table, labels, ids, weights, self.mass, self.unit)[passing]
 
     @property
     def usual_features(self) -> list[str]:

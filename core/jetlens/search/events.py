@@ -31,6 +31,7 @@ from jetlens.io.vocabulary import (
     is_bookkeeping,
     is_label,
     is_score,
+    is_variation,
     is_weight,
 )
 from jetlens.jets.container import Jets
@@ -41,7 +42,6 @@ from jetlens.jets.subjettiness import subjettiness
 FEATURES = ("m_light", "delta_m", "tau21_light", "tau21_heavy")
 SHIPPED = "dijets"
 MASS_NAMES = ("mjj", "m_jj")
-UNEQUAL_WEIGHTS = "The events have unequal weights, which the resonant methods ignore. Each counts once."
 
 _QUANTITY = re.compile(r"\W{0,2}\d[\d.,]*([eE][-+]?\d+)?(\s*[^\W\d][\w/^]*|\s*%)?")
 _LEAST_COUNTED = 20
@@ -58,6 +58,7 @@ class Events:
     features: pd.DataFrame
     labels: np.ndarray
     ids: np.ndarray
+    weights: np.ndarray
     mass_name: str = "mjj"
     unit: str = ""
 
@@ -66,9 +67,10 @@ class Events:
 
     def __getitem__(self, rows: np.ndarray) -> "Events":
         features = self.features.iloc[rows].reset_index(drop=True)
-        return replace(
-            self, masses=self.masses[rows], features=features, labels=self.labels[rows], ids=self.ids[rows]
-        )
+        arrays: dict[str, Any] = {
+            name: getattr(self, name)[rows] for name in ("masses", "labels", "ids", "weights")
+        }
+        return replace(self, features=features, **arrays)
 
     def rows_with_signal(self, count: int, seed: int) -> np.ndarray:
         """A mask of all but the events labelled as signal, and `count` of those, drawn at random."""
@@ -95,7 +97,13 @@ class Events:
     def to_pandas(self) -> pd.DataFrame:
         is_signal = pd.arrays.BooleanArray(self.labels == 1, self.labels < 0)
         masses = pd.DataFrame({self.mass_name: self.masses})
-        return pd.concat([masses, self.features], axis=1).assign(is_signal=is_signal, event=self.ids)
+        table = pd.concat([masses, self.features], axis=1).assign(is_signal=is_signal, event=self.ids)
+        return table.assign(weight=self.weights) if self.is_weighted else table
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether the weights differ. A missing one counts as different."""
+        return not (self.weights == self.weights[:1]).all()
 
 
 def fingerprint(*columns: Any) -> str:
@@ -156,6 +164,7 @@ def _read_files(names: list[str], mass: str | None, features: Sequence[str] | No
         masses=np.concatenate([part.masses for part in parts]),
         features=pd.concat([part.features for part in parts], ignore_index=True),
         labels=np.concatenate([part.labels for part in parts]),
+        weights=np.concatenate([part.weights for part in parts]),
         ids=stack_tables([pd.DataFrame({"event": part.ids}) for part in parts])["event"].to_numpy(),
     )
 
@@ -306,8 +315,6 @@ def _from_table(table: pd.DataFrame, mass: str, features: Sequence[str] | None, 
             )
     if not chosen:
         raise JetlensError(f"it has no numeric feature besides {mass!r}. Add some.")
-    if any(is_weight(name) and name not in chosen and table[name].nunique() > 1 for name in numeric):
-        warnings.warn(UNEQUAL_WEIGHTS, JetlensWarning, stacklevel=2)
     flags = [] if features else [name for name in chosen if set(table[name].unique()[:3]) == {0, 1}]
     if flags:
         message = (
@@ -319,9 +326,24 @@ def _from_table(table: pd.DataFrame, mass: str, features: Sequence[str] | None, 
         table[chosen].astype(np.float64),
         _labels(table, truth),
         _event_ids(table),
+        _weights(table, [name for name in numeric if name not in (mass, *chosen)]),
         mass,
         unit,
     )
+
+
+def _weights(table: pd.DataFrame, unused: list[str]) -> np.ndarray:
+    """The nominal weights, under one of their usual names, or else the only other weights that vary."""
+    nominal = find_name(unused, USUAL_NAMES["weight"])
+    others = [
+        name for name in unused if is_weight(name) and not is_variation(name) and table[name].nunique() > 1
+    ]
+    if nominal is None and len(others) > 1:
+        raise JetlensError(
+            f"{listing(others)} all look like weights. Put their product in a column `weight`."
+        )
+    name = nominal or next(iter(others), None)
+    return np.ones(len(table)) if name is None else table[name].to_numpy(np.float64, na_value=np.nan)
 
 
 def _event_ids(table: pd.DataFrame) -> np.ndarray:

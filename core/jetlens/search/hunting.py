@@ -9,19 +9,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr
 
 from jetlens.detectors.features import as_table
 from jetlens.detectors.resonant.regions import LEAST_EVENTS, as_masses, find_regions, refuse_the_mass
 from jetlens.errors import JetlensError
 from jetlens.search.atlas_events import AtlasEvents
-from jetlens.search.bump import among_many
+from jetlens.search.counting import first_copies, unweighted
 from jetlens.search.events import Events, fingerprint
 from jetlens.search.inputs import Input, read_input
-from jetlens.search.result import STATISTIC, Best, HuntResult, HuntWindow, Window
+from jetlens.search.peak import among_many
+from jetlens.search.result import STATISTIC, Best, HuntCut, HuntResult, HuntWindow, Window
 from jetlens.search.settings import Plan, Settings
 from jetlens.search.stored import hunt_names
 from jetlens.search.toys import toy_p_value, toy_samples
-from jetlens.search.windows import search_window, warn_of_copies
+from jetlens.search.windows import bins_to_try, count_tests, search_window
 from jetlens.store.additions import add_columns, check_free
 from jetlens.store.columns import SCORE_PREFIX
 from jetlens.store.folder import is_shipped
@@ -32,12 +34,17 @@ MOST_WINDOWS = 200
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    """A hunt that is ready to run. `rows` is a mask of the input's events that are searched."""
+    """A hunt that is ready to run. `rows` is a mask of the input's events that are searched.
+
+    It leaves out the `copies` of earlier events, and those that were `thinned` away to undo the weights.
+    """
 
     settings: Settings
     plan: Plan
     given: Input
     rows: np.ndarray
+    copies: int
+    thinned: int
     events: Events
     windows: list[Window]
     store: str | None
@@ -47,7 +54,15 @@ class Prepared:
         labels, score = self.events.labels, self.given.score
         labelled = f", {np.count_nonzero(labels == 1):,} labelled as signal" if (labels >= 0).any() else ""
         used = f"Score: {score}" if score else f"Features: {', '.join(self.events.features)}"
-        return f"{len(labels):,} events{labelled}. Mass: {self.events.mass_title}. {used}."
+        lines = [f"{len(labels):,} events{labelled}. Mass: {self.events.mass_title}. {used}."]
+        if self.copies:
+            lines.append(f"{self.copies:,} further events repeat an earlier one, and count only once.")
+        if self.thinned:
+            lines.append(
+                f"The weights are uneven, so each event was kept in proportion to its weight. That left out "
+                f"{self.thinned:,}."
+            )
+        return "\n".join(lines)
 
 
 def prepare(source: Any, settings: Settings, store: str | None = None, overwrite: bool = False) -> Prepared:
@@ -65,12 +80,24 @@ def prepare(source: Any, settings: Settings, store: str | None = None, overwrite
     rows = np.ones(len(events), bool)
     if settings.inject is not None:
         rows = events.rows_with_signal(settings.inject, settings.seed)
-    events = events[rows]
-    if settings.signal_region is None:
-        windows = scan(events.masses, settings.scan or 0, settings.step, settings.sideband)
-    else:
-        windows = [settings.signal_region]
-    return Prepared(settings, plan, given, rows, events, windows, store, overwrite)
+    n_given, ids = np.count_nonzero(rows), given.numbers[rows]
+    rows[rows] = first_copies(events.features[rows], events.masses[rows], ids)
+    n_distinct, events = np.count_nonzero(rows), events[rows]
+    if events.is_weighted:
+        windows = _windows(settings, events.masses)
+        find_regions(events.masses, windows[0])
+        rows[rows] = unweighted(events.weights, events.masses, windows, settings.seed)
+        events = given.events[rows]
+    left_out = n_given - n_distinct, n_distinct - len(events)
+    return Prepared(
+        settings, plan, given, rows, *left_out, events, _windows(settings, events.masses), store, overwrite
+    )
+
+
+def _windows(settings: Settings, masses: np.ndarray) -> list[Window]:
+    if settings.signal_region is not None:
+        return [settings.signal_region]
+    return scan(masses, settings.scan or 0, settings.step, settings.sideband)
 
 
 def run(job: Prepared, on_progress: Progress | None = None) -> HuntResult:
@@ -91,12 +118,14 @@ def run(job: Prepared, on_progress: Progress | None = None) -> HuntResult:
         version=version("jetlens"),
         settings=settings.to_dict(),
         inputs=given.names,
-        input_hash=fingerprint(searched, events.masses),
+        input_hash=fingerprint(given.searched(given.events), given.events.masses, given.events.weights),
+        copies=job.copies,
+        thinned=job.thinned,
         mass=events.mass_title,
         method=settings.method_name,
         score=given.score,
         scores=scores,
-        ids=given.atlas.numbers_of(given.events) if given.atlas else given.events.ids,
+        ids=given.numbers,
     )
     if job.store is not None and given.atlas:
         found = found.but(name=job.store, column=given.atlas.mass, jets=given.atlas.rows.shape[1])
@@ -120,29 +149,33 @@ def search(
     """
     check_events(features, masses, windows, plan)
     searched: list[HuntWindow] = []
-    highest = -np.inf
+    highest, n_tests = -np.inf, 0
     for window in windows:
-        found, ranks = search_window(features, masses, window, plan, described)
+        found, ranks, _ = search_window(features, masses, bins_to_try(masses, window, plan), plan, described)
+        n_tests += count_tests(found.cuts, plan, window)
+        cut = max(found.cuts, key=_strength)
+        if not searched or _strength(cut) > highest:
+            highest, refusals, scores = _strength(cut), found.refusals, 1 - ranks
+            best = Best(window=window, efficiency=cut.efficiency, significance=cut.significance)
         searched.append(found)
-        for cut in found.cuts:
-            if cut.significance is not None and cut.significance > highest:
-                highest, refusals, scores = cut.significance, found.refusals, 1 - ranks
-                best = Best(window=window, efficiency=cut.efficiency, significance=highest)
         advance()
-    n_tests = sum(len(each.cuts) for each in searched)
     return HuntResult(
         statistic=STATISTIC,
         events=len(masses),
         features=tuple(map(str, features.columns)),
         described=() if described is None else tuple(map(str, described.columns)),
         n_windows=len(searched),
-        n_tests=n_tests,
+        n_tests=max(n_tests, 1),
         best=best,
         global_significance=None if refusals else among_many(highest, n_tests),
         refusals=refusals,
         windows=tuple(searched),
         scores=scores,
     )
+
+
+def _strength(cut: HuntCut) -> float:
+    return -np.inf if cut.significance is None else cut.significance
 
 
 def check_events(features: pd.DataFrame, masses: np.ndarray, windows: Sequence[Window], plan: Plan) -> None:
@@ -152,10 +185,10 @@ def check_events(features: pd.DataFrame, masses: np.ndarray, windows: Sequence[W
         raise JetlensError(f"With no detector, X must be one column of scores, not {table.shape[1]}.")
     for window in windows:
         find_regions(masses, window, plan.sideband_of(window))
+        plan.peak_share(window)
     refuse_the_mass(table, masses, [repr(name) for name in features.columns])
     if plan.detector is None and np.ptp(table) == 0:
         raise JetlensError(f"The score is constant (always {table[0, 0]:g}), so it selects nothing.")
-    warn_of_copies(table, masses)
 
 
 def with_toys(
@@ -166,13 +199,19 @@ def with_toys(
     count: int,
     advance: Callable[[], Any] = lambda: None,
 ) -> HuntResult:
-    """Repeat the search on toys. One that fails a check counts too, which can only raise the p-value."""
+    """Repeat the search on toys. One that fails the check counts too, which can only raise the p-value.
+
+    Toys do not bend as the data may, so they can weaken the p-value of the fit, but never strengthen it.
+    """
     if not count:
         return found
     best = []
     for table, drawn, windows in toy_samples(found, features, masses, plan, count):
         best.append(search(table, drawn, windows, plan, advance=advance).best.significance or 0.0)
-    return found.but(toy_best=best, toy_p_value=toy_p_value(found.best.significance or 0.0, best))
+    p_value = toy_p_value(found.best.significance or 0.0, best)
+    if found.global_significance is not None:
+        p_value = max(p_value, float(ndtr(-found.global_significance)))
+    return found.but(toy_best=best, toy_p_value=p_value)
 
 
 def scan(

@@ -24,6 +24,11 @@ class Input:
     score: str | None = None
     atlas: AtlasEvents | None = None
 
+    @property
+    def numbers(self) -> np.ndarray:
+        """Each event's number, as the user knows it."""
+        return self.atlas.numbers_of(self.events) if self.atlas else self.events.ids
+
     def searched(self, events: Events) -> pd.DataFrame:
         """The columns that a hunt is given. Beside a user's score, the others only describe what passes."""
         return events.features if self.score is None else events.features[[self.score]]

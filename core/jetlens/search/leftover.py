@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtr
 
-from jetlens.search.bump import among_many
 from jetlens.search.dependence import normal_scores, smooth_shapes
+from jetlens.search.peak import among_many
 from jetlens.search.result import Leftover, defined
 
 LEFT_OUT = 0.3

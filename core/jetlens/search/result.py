@@ -13,7 +13,11 @@ from jetlens.files import replacing
 from jetlens.view.validation import Model, explained
 
 # Raise this whenever the same events would get another significance or limit.
-STATISTIC = 1
+STATISTIC = 2
+OLDER = (
+    "It was made by the older statistic, which a bend, a step, repeated events or weights could fool. "
+    "Run it again before you quote it."
+)
 QUANTILES = (0.16, 0.5, 0.84)
 # The first releases kept their settings beside the results, some under other names.
 _EARLY_SETTINGS = {name: name for name in ("seed", "folds", "degree", "jet", "samples", "where")}
@@ -30,6 +34,9 @@ class _Part(Model):
 class HuntCut(_Part):
     """The test after one cut. Efficiency 1 is the spectrum with no cut.
 
+    `background` and `signal` are the two parts of the fit with the best peak, which lies at the mass `peak`.
+    `bend` is the width of the constraint on the bend. `significance` is None if no test was made.
+
     `quantiles` are those of each described feature, among the window's events that pass. `tied` is the share
     of the passing events that were drawn by lot from events of equal score.
     """
@@ -37,6 +44,9 @@ class HuntCut(_Part):
     efficiency: Share
     counts: tuple[NonNegativeInt, ...]
     background: tuple[NonNegativeFloat, ...]
+    signal: tuple[NonNegativeFloat, ...] = ()
+    peak: float | None = None
+    bend: float | None = None
     observed: int
     expected: float
     expected_error: float | None
@@ -59,10 +69,17 @@ class Leftover(_Part):
 
 
 class HuntWindow(_Part):
-    """The tests in one window. `refusals` says why they cannot be believed, if that is so."""
+    """The tests in one window. `refusals` says why they cannot be believed, if that is so.
+
+    `edges` cover all the masses that were fitted, and `sidebands` are the outer ends of the part that the
+    method learned from. `notes` say what the fit stayed clear of.
+    """
 
     window: Window
     edges: tuple[float, ...] = Field(min_length=2)
+    sidebands: Window | None = None
+    peak_width: float | None = None
+    notes: tuple[str, ...] = ()
     importances: tuple[float | None, ...] | None
     dependence_removed: tuple[str, ...] = ()
     dependence_left: Leftover | None = None
@@ -100,6 +117,8 @@ class HuntResult(_Part):
     method: str | None = None
     score: str | None = None
     events: int
+    copies: NonNegativeInt = 0
+    thinned: NonNegativeInt = 0
     features: tuple[str, ...]
     described: tuple[str, ...] = ()
     n_windows: PositiveInt
@@ -136,6 +155,8 @@ class HuntResult(_Part):
         ):
             raise ValueError("its best test is not among its windows")
         for window in self.windows:
+            if any(each.signal and len(each.signal) != len(each.counts) for each in window.cuts):
+                raise ValueError("its lists differ in length")
             sizes = {(len(each.counts), len(each.background), len(each.quantiles)) for each in window.cuts}
             bins, shares = len(window.edges) - 1, window.importances or self.features
             if sizes != {(bins, bins, len(self.described))} or len(shares) != len(self.features):

@@ -17,6 +17,7 @@ EFFICIENCIES = (0.1, 0.01, 0.001)
 MOST_DEGREE = 3
 MOST_CUTS = 50
 MOST_TOYS = 100_000
+_PEAK_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Plan:
     degree: int = 1
     remove_dependence: bool = True
     seed: int = 0
+    peak_width: float | None = None
 
     def __post_init__(self) -> None:
         if self.detector is not None:
@@ -51,9 +53,23 @@ class Plan:
         check_whole("The degree of the fit", self.degree, 0, MOST_DEGREE)
         check_whole("The seed", self.seed, 0, 2**63)
         check_width("The sideband width", self.sideband)
+        check_width("The peak's width", self.peak_width)
 
     def sideband_of(self, window: Window) -> float:
+        """The width of each sideband that a method learns from."""
         return (window[1] - window[0]) / 2 if self.sideband is None else self.sideband
+
+    def peak_share(self, window: Window) -> float:
+        """The standard deviation of a peak, as a share of the window's width."""
+        if self.peak_width is None:
+            return _PEAK_SHARE
+        width = window[1] - window[0]
+        if not 0.999 / 16 <= self.peak_width / width <= 0.501:
+            raise JetlensError(
+                f"A window of width {width:g} suits a peak's width from {width / 16:g} to {width / 2:g}, not "
+                f"{self.peak_width:g}. Make the window about four times as wide as the peak."
+            )
+        return round(self.peak_width / width, 9)
 
 
 @dataclass(frozen=True)
@@ -64,6 +80,7 @@ class Settings:
     scan: float | None = None
     step: float | None = None
     sideband: float | None = None
+    peak_width: float | None = None
     method: Any = None
     mass: str | None = None
     features: Sequence[str] | None = None
@@ -112,7 +129,9 @@ class Settings:
         if self.method_name and (detector is None or isinstance(detector, str)):
             detector = untrained(self.method_name, n_folds=self.folds)
         cuts = self.cuts or EFFICIENCIES
-        return Plan(detector, cuts, self.sideband, self.degree, self.remove_dependence, self.seed)
+        return Plan(
+            detector, cuts, self.sideband, self.degree, self.remove_dependence, self.seed, self.peak_width
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """As JSON types, and as `jl.hunt` takes them. An estimator is only described."""

@@ -11,7 +11,7 @@ from jetlens.detectors.resonant.regions import LEAST_EVENTS
 from jetlens.errors import JetlensError
 from jetlens.search.dependence import has_ties, price_of_a_term
 from jetlens.search.drift import Drift, MassModes
-from jetlens.search.result import HuntResult, HuntWindow, Window
+from jetlens.search.result import HuntResult, Window
 from jetlens.search.settings import Plan
 
 _GRID = np.linspace(-1, 1, 2001)
@@ -58,15 +58,15 @@ def toy_samples(
     A toy leaves out any window that it fills too thinly, as a scan would.
     """
     span = min(each.edges[0] for each in found.windows), max(each.edges[-1] for each in found.windows)
-    # As flexible as the hunt's own fit of the uncut spectrum, with a degree more for each further such range.
-    ranges = round((span[1] - span[0]) / np.ptp(found.windows[0].edges))
+    # As flexible as the hunt's own fit of the uncut spectrum, and a degree more for every two windows.
+    ranges = round((span[1] - span[0]) / (2 * np.ptp(found.best.window)))
     flexibility = min(plan.degree + 1 + ranges, _MOST_DEGREE)
     toys = Toys(features.to_numpy(np.float64), masses, span, found.best.window, flexibility)
     for number in range(count):
         rng = np.random.default_rng([plan.seed, 2, number])
         for _ in range(_MOST_DRAWS):
             table, drawn = toys.draw(rng)
-            windows = [each.window for each in found.windows if _is_filled(each, drawn)]
+            windows = [each.window for each in found.windows if _is_filled(each.window, plan, drawn)]
             if windows:
                 break
         else:
@@ -74,8 +74,9 @@ def toy_samples(
         yield pd.DataFrame(table, columns=features.columns), drawn, windows
 
 
-def _is_filled(found: HuntWindow, masses: np.ndarray) -> bool:
-    return np.histogram(masses, [found.edges[0], *found.window, found.edges[-1]])[0].min() >= LEAST_EVENTS
+def _is_filled(window: Window, plan: Plan, masses: np.ndarray) -> bool:
+    side = plan.sideband_of(window)
+    return np.histogram(masses, [window[0] - side, *window, window[1] + side])[0].min() >= LEAST_EVENTS
 
 
 def toy_p_value(observed: float, toys: Sequence[float]) -> float:

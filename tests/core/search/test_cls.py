@@ -1,25 +1,27 @@
 import numpy as np
 import pyhf
 import pytest
-from scipy.optimize import brentq, minimize
-from scipy.special import ndtr, ndtri, xlogy
-from scipy.stats import binom, poisson
+from resonances import in_pyhf
+from scipy.optimize import brentq
+from scipy.special import ndtr, ndtri
+from scipy.stats import binom, norm, poisson
 
-from jetlens.search.bump import fit_bump
-from jetlens.search.limits.cls import model_and_data, self_consistent, upper_limits, workspace
+from jetlens.search import shapes
+from jetlens.search.likelihood import Model, fit
+from jetlens.search.limits.cls import self_consistent, upper_limits
+from jetlens.search.limits.workspace import workspace
+from jetlens.search.peak import Spectrum
 
-CENTRES = np.arange(16.0)
-INSIDE = (CENTRES >= 4) & (CENTRES < 12)
-FALLING = np.exp(-CENTRES / 12) / np.exp(-CENTRES / 12).sum()
-PEAK = np.exp(-(((CENTRES - 7.5) / 3.2) ** 2) / 2) / 8  # a fifth of it lies in the sidebands
+EDGES = np.linspace(-1, 1, 17)
+FALLING = np.diff(-np.exp(-0.6 * EDGES)) / (2 * np.sinh(0.6))
+PEAK = np.diff(norm.cdf(EDGES, 0, 0.3))
 
 
-def counting(observed, background, signal, control=1e4, **options):
-    """One bin, between two sidebands that each hold `control` times its background."""
-    means = np.array([control, 1, control]) * background
-    counts, inside = np.array([means[0], observed, means[2]]), np.array([False, True, False])
+def counting(observed, background, signal, control=1e4, error=0.0, own_error=0.0):
+    """One bin, beside a sideband that holds `control` times its background."""
+    model = Model(np.array([control, 1.0]), np.array([[0.0], [own_error]]))
     return signal * upper_limits(
-        workspace(counts, means, signal * inside, np.arange(3), inside, 0, **options)
+        model, np.array([control * background, observed]), np.array([0, signal]), error
     )
 
 
@@ -40,7 +42,7 @@ def test_the_limit_on_a_known_background_is_that_of_the_poisson_sums(observed):
 def test_the_limit_on_many_events_is_the_gaussian_one_with_every_error_in_quadrature():
     # Poisson's 100, the sidebands' 100, and a further 1%.
     error, pulls = np.sqrt(3) * 100, np.arange(-2, 3)
-    found = counting(10_000, 10_000, signal=300, control=0.5, window_error=0.01)
+    found = counting(10_000, 10_000, signal=300, control=1, own_error=0.01)
     np.testing.assert_allclose(found[1:], error * (ndtri(1 - 0.05 * ndtr(pulls)) + pulls), rtol=0.02)
     assert found[0] == pytest.approx(1.96 * error, rel=0.02)
 
@@ -50,70 +52,35 @@ def test_a_limit_far_above_the_given_signal_is_not_capped(observed):
     assert counting(observed, 100, signal=0.5)[0] == pytest.approx(exact_limit(observed, 100), rel=0.03)
 
 
-def test_an_uncertain_signal_weakens_the_limit_and_two_simulated_events_set_none():
-    assert counting(100, 100, 20, signal_uncertainty=0.3)[0] > 1.08 * exact_limit(100, 100)
-    assert np.isinf(counting(100, 100, 20, simulated=np.array([0, 2, 0]))[0])
-    assert np.isinf(upper_limits(workspace(100 * FALLING, 100 * FALLING, 0 * PEAK, CENTRES, INSIDE, 1))).all()
-
-
-def profiled_limit(counts, exposure, signal, degree, link=lambda polynomial: 1 + polynomial):
-    """The CLs limit written out with no use of pyhf. With `link=np.exp` the curve is the hunt's own."""
-    groups, basis = np.vstack([np.eye(16)[~INSIDE], INSIDE]), np.vander(CENTRES / 7.5 - 1, degree + 1)
-
-    def fit(totals, mu):
-        def means(values):
-            return np.maximum(groups @ (exposure * link(basis @ values) + mu * signal), 1e-9)
-
-        def deviance(values):
-            return 2 * np.sum(means(values) - totals + xlogy(totals, totals / means(values)))
-
-        best = minimize(deviance, np.zeros(degree + 1))
-        return best.fun, means(best.x)
-
-    totals = groups @ counts
-    (null, asimov), free = (
-        fit(totals, 0),
-        minimize(lambda mu: fit(totals, mu[0])[0], [0.5], method="Powell", bounds=[(0, 20)]),
-    )
-
-    def cls(mu):
-        q, q_asimov = fit(totals, mu)[0] - min(null, free.fun), fit(asimov, mu)[0]
-        z = np.sqrt(q) if q < q_asimov else (q + q_asimov) / (2 * np.sqrt(q_asimov))
-        return ndtr(-z) / ndtr(np.sqrt(q_asimov) - z)
-
-    return brentq(lambda mu: cls(mu) - 0.05, free.x[0] + 0.05, 15, xtol=1e-3)
+def test_an_uncertain_signal_weakens_the_limit():
+    assert counting(100, 100, 20, error=0.26)[0] > 1.08 * exact_limit(100, 100)
 
 
 @pytest.mark.parametrize(
-    ("events", "degree"),
-    [
-        (1500, 1),
-        *(
-            pytest.param(*each, marks=pytest.mark.slow)
-            for each in [(60, 1), (30_000, 1), (300, 2), (1500, 3)]
-        ),
-    ],
+    ("events", "degree", "excess"),
+    [(1500, 1, 0), *(pytest.param(*each, marks=pytest.mark.slow) for each in [(60, 1, 3), (30_000, 2, -1)])],
 )
-def test_the_limit_with_a_fitted_slope_and_signal_in_the_sidebands_is_the_profiled_one(events, degree):
-    counts, signal = np.random.default_rng(0).poisson(events * FALLING), 4 * np.sqrt(events) * PEAK
-    background = fit_bump(counts, FALLING, CENTRES, INSIDE, degree).background
-    limit = upper_limits(workspace(counts, background, signal, CENTRES, INSIDE, degree))[0]
-    assert limit == pytest.approx(profiled_limit(counts, background, signal, degree), rel=0.01)
-    assert limit > 0.96 * profiled_limit(counts, background, signal, degree, np.exp)
-    if (events, degree) == (1500, 1):
-        unleaked = upper_limits(workspace(counts, background, signal * INSIDE, CENTRES, INSIDE, degree))[0]
-        assert unleaked < 0.85 * limit
+def test_pyhf_reproduces_the_limits_from_the_workspace(events, degree, excess):
+    signal = 4 * np.sqrt(events) * PEAK
+    counts = np.random.default_rng(0).poisson(events * FALLING + excess * signal / 4)
+    model = Spectrum.cut(EDGES, counts, 1e6 * FALLING, 0.17, degree).model
+    limits = upper_limits(model, counts, signal, 0.15)
+    theirs, data = in_pyhf(workspace(fit(model, counts, signal), counts, signal, 0.15, limits.max()))
+    for curve in (0, 3, 5):
+        observed, expected = pyhf.infer.hypotest(limits[curve], data, theirs, return_expected_set=True)
+        assert [observed, *expected][curve] == pytest.approx(0.05, abs=0.002)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("events", [25, 1500])
-def test_a_true_signal_is_excluded_in_one_toy_of_twenty(events):
+def test_a_true_signal_on_a_bent_background_is_excluded_in_one_toy_of_twenty(events):
     # Well above the expected limit, where CLs has no slack.
-    rng, signal, excluded, toys = np.random.default_rng(1), 12 * np.sqrt(events) * PEAK, 0, 200
-    for counts in rng.poisson(events * FALLING + signal, (toys, 16)):
-        background = fit_bump(counts, FALLING, CENTRES, INSIDE, 1).background
-        model, data = model_and_data(workspace(counts, background, signal, CENTRES, INSIDE, 1))
-        excluded += pyhf.infer.hypotest(1.0, data, model) < 0.05
+    rng, signal, excluded, toys = np.random.default_rng(1), 15 * np.sqrt(events) * PEAK, 0, 150
+    modes = 0.17 * shapes.bends(EDGES)
+    for _ in range(toys):
+        counts = rng.poisson(events * FALLING * np.exp(modes @ rng.normal(size=modes.shape[1])) + signal)
+        model = Spectrum.cut(EDGES, counts, 1e6 * FALLING, 0.17, 1).model
+        excluded += upper_limits(model, counts, signal)[0] < 1
     assert binom.ppf(0.005, toys, 0.05) <= excluded <= binom.ppf(0.995, toys, 0.05)
 
 

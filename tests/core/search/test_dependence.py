@@ -106,16 +106,15 @@ def test_a_kink_that_moves_through_the_window_is_no_discovery():
 def test_a_score_that_prefers_the_middle_is_refused_as_it_is_and_mended_by_default():
     score = (X[:, 0] - 0.6 * U**2)[:, None]
     kept = hunt(score, M, None, [WINDOW], remove_dependence=False)
-    assert kept.best.significance > 5 and kept.global_significance is None
+    assert kept.best_window.cuts[1].counting_significance > 5 and kept.global_significance is None
     assert "Try" in kept.refusals[0]
     assert hunt(score, M, None, [WINDOW]).global_significance < 2
 
 
-def test_a_spectrum_that_the_fit_cannot_follow_gives_no_significance():
+def test_another_peak_in_a_sideband_is_no_excess_in_the_window():
     masses = np.concatenate([M[:-1200], np.random.default_rng(0).normal(3.22, 0.01, 1200)])
     found = hunt(X[:, :1], masses, None, [WINDOW])
-    assert found.global_significance is None
-    assert "does not describe the sidebands" in found.refusals[0]
+    assert found.global_significance < 2 and "a peak near 3.2" in found.best_window.notes[0]
 
 
 def test_toys_keep_the_spectrum_and_the_drift_but_not_the_signal():
@@ -127,6 +126,15 @@ def test_toys_keep_the_spectrum_and_the_drift_but_not_the_signal():
     at_peak, drawn_at_peak = (np.abs(each - 3.5) < 0.1 for each in (masses, drawn_masses))
     assert at_peak[table[:, 1] > 2.7].mean() > 0.65
     assert drawn_at_peak[drawn[:, 1] > 2.7].mean() == pytest.approx(drawn_at_peak.mean(), abs=0.05)
+
+
+def test_toys_never_strengthen_the_fits_own_p_value():
+    """A bend that the fit allows for still lifts the data above toys that have none."""
+    table, plan = pd.DataFrame(X[:3000, :1]), Plan(cuts=[0.1])
+    found = search(table, M[:3000], [WINDOW])
+    lifted = found.but(best=found.best.but(significance=50), global_significance=0.0)
+    assert with_toys(lifted, table, M[:3000], plan, 4).toy_p_value == 0.5
+    assert with_toys(lifted.but(global_significance=5.0), table, M[:3000], plan, 4).toy_p_value == 1 / 5
 
 
 def test_a_toy_leaves_out_the_windows_that_it_fills_too_thinly():

@@ -91,7 +91,9 @@ def test_bad_tables_are_named(tmp_path):
         with pytest.raises(JetlensError, match=f"events.csv: .*{message}"):
             read_events(path, **options)
     table.assign(weight=range(25)).to_csv(path, index=False)
-    with pytest.warns(JetlensWarning, match="unequal weights"):
+    assert read_events(path).weights.tolist() == list(range(25))
+    table.assign(pu_weight=range(25), btag_weight=range(25)).to_csv(path, index=False)
+    with pytest.raises(JetlensError, match="all look like weights"):
         read_events(path)
 
 
@@ -110,8 +112,8 @@ def test_bookkeeping_is_no_feature_however_it_is_spelt(tmp_path):
     names = ["eventNumber", "runNumber", "luminosityBlock", "evt", "Unnamed: 0.1", "mcChannelNumber"]
     table = table.assign(**dict.fromkeys(names, 3 * table["event"]), n=range(1, 26), pt_weighted=table["mjj"])
     table.assign(genWeight=np.arange(25) / 7).to_csv(path)
-    with pytest.warns(JetlensWarning, match="unequal weights"):
-        events = read_events(path)
+    events = read_events(path)
+    assert events.weights == pytest.approx(np.arange(25) / 7)
     assert (tuple(events.features), events.labels.sum()) == ((*FEATURES, "pt_weighted"), 5)
     table.rename(columns={"isSignal": "is_bkg"}).to_csv(path)
     assert read_events(path).labels.tolist() == [1] * 20 + [0] * 5

@@ -71,9 +71,8 @@ def test_lone_and_third_jets_missing_scores_and_weights_are_not_passed_over(tmp_
     with pytest.warns(JetlensWarning) as caught:
         given = read(atlas_of(table, tmp_path / "a"), score="prongs")
     said = " ".join(str(each.message) for each in caught)
-    assert all(
-        text in said for text in ("1 events with one jet", "unequal weights", "1 of 49 events have no")
-    )
+    assert all(text in said for text in ("1 events with one jet", "1 of 49 events have no"))
+    assert given.events.weights.tolist() == list(range(1, 50))
     assert given.events.masses == pytest.approx(table.true_mjj[1:-1:2].to_numpy())
     assert given.events.features["prongs"][1] == given.events.features["prongs"].min()
     assert np.isnan(given.atlas.missing_columns()["is_heavier"][[0, -1]]).all()

@@ -14,7 +14,6 @@ from scipy.stats import norm
 import jetlens as jl
 from jetlens.atlas.limits import InjectionScan
 from jetlens.search.limits import exclusion, injection
-from jetlens.search.settings import Plan
 
 EVENTS, SHIFT = 40_000, 3.0
 
@@ -33,23 +32,20 @@ def scanned(events, folder, **options):
 @pytest.fixture
 def no_fits(monkeypatch):
     """For the tests that do not look at the limits."""
-    monkeypatch.setattr(exclusion.cls, "upper_limits", lambda _: np.ones(6))
+    monkeypatch.setattr(exclusion.cls, "upper_limits", lambda *_: np.ones(6))
     monkeypatch.setattr("jetlens.atlas.limits._draw", lambda _, path: path.touch())
 
 
-@pytest.mark.slow
 def test_a_fixed_score_gives_the_limit_of_a_counting_experiment(tmp_path):
     X, m, signal_X, signal_m = fixed_score()
-    # All of the signal passes, and none leaks.
-    signal_X[:], signal_m[:] = 10, 3.5
+    # All of the signal passes, and lies in one bin, so that the others fix the background.
+    signal_X[:], signal_m[:] = 10, 3.52
     signal_X += np.random.default_rng(0).random(signal_X.shape)
-    options = {"sizes": [100, 200], "cut": 0.1, "degree": 0, "luminosity": 100, "acceptance": 0.5}
+    options = {"sizes": [25, 200], "cut": 0.1, "luminosity": 100, "acceptance": 0.5}
     scan = scanned((X, m, signal_X, signal_m), tmp_path, **options)
-    inside, z = np.mean((m > WINDOW[0]) & (m < WINDOW[1])), norm.isf(0.025)
-    # The error of the window's count less the sidebands' estimate. A tenth of the signal would pass a random
-    # cut, and is taken for background. The efficiency rests on about as many events as the limit.
-    limit = z * np.sqrt(0.1 * EVENTS * inside / (1 - inside)) / 0.9
-    assert scan.limits["expected"] == pytest.approx(limit / np.sqrt(1 - z**2 / limit), rel=0.04)
+    # A tenth of the signal would pass a random cut, and is taken for background. The fit's error adds little.
+    limit = norm.isf(0.025) * np.sqrt(0.1 * np.sum((m > 3.5) & (m < 3.55))) / 0.9
+    assert limit < scan.limits["expected"] < 1.2 * limit
     assert list(scan.table["efficiency"]) == [1, 1]
     assert scan.cross_sections["expected"] == scan.limits["expected"] / 50
     stored = json.loads((tmp_path / "limits.json").read_text(encoding="utf-8"))
@@ -86,23 +82,6 @@ def test_data_that_fail_the_hunts_checks_get_no_limit_and_no_scan(tmp_path):
     assert [path.name for path in (tmp_path / "hunts").iterdir()] == ["0-0.json"]
     with pytest.raises(jl.JetlensError, match="no scan to draw"):
         scan.figure()
-
-
-@pytest.mark.parametrize("true", [0, 350])
-def test_only_the_datas_own_excess_is_put_down_to_a_bend(monkeypatch, true):
-    monkeypatch.setattr("jetlens.search.windows.bend_gain", lambda *_: 10.0)
-    X, m, signal_X, signal_m = fixed_score(true=true)
-    job = injection.Injection(
-        pd.DataFrame(X),
-        m,
-        pd.DataFrame(signal_X),
-        signal_m,
-        WINDOW,
-        Plan(cuts=[0.1], remove_dependence=False),
-    )
-    found = injection.hunt_at(job, (360 - true, 0))
-    assert found["significance"] > 3 and not found["refusals"]
-    assert ["bends" in reason for reason in found["cuts"][0]["refusals"]] == [True] * bool(true)
 
 
 def test_a_size_counts_by_its_median_repeat_and_a_failed_one_excludes_nothing():
@@ -153,6 +132,21 @@ def test_a_second_scan_cannot_enter_a_running_scans_folder(tmp_path, no_fits):
     shared = scanned(fixed_score(), tmp_path, on_progress=start_another)
     assert refusals
     pd.testing.assert_frame_equal(shared.table, scanned(fixed_score(), tmp_path, overwrite=True).table)
+
+
+def test_a_scan_by_the_older_statistic_is_given_back_as_that_and_never_resumed(tmp_path, no_fits):
+    first = scanned(fixed_score(), tmp_path)
+    for name in ("settings.json", "limits.json"):
+        content = json.loads((tmp_path / name).read_text())
+        (tmp_path / name).write_text(
+            json.dumps({key: content[key] for key in content.keys() - {"statistic"}})
+        )
+    with pytest.warns(jl.JetlensWarning, match="older statistic"):
+        again = scanned(fixed_score(), tmp_path)
+    assert again.is_older and again.significance == pytest.approx(first.significance, rel=1e-5)
+    with pytest.raises(jl.JetlensError, match="differs in its statistic"):
+        scanned(fixed_score(), tmp_path, sizes=[30, 60, 120])
+    assert not scanned(fixed_score(), tmp_path, overwrite=True).is_older
 
 
 def test_a_hunt_that_was_copied_in_from_another_scan_is_refused(tmp_path, no_fits):

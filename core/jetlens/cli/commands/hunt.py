@@ -32,7 +32,12 @@ def hunt(
     step: Annotated[
         float | None, typer.Option(help="Between windows of a scan. Default: half the width.")
     ] = None,
-    sideband: Annotated[float | None, typer.Option(help="Width of each. Default: half the window's.")] = None,
+    sideband: Annotated[
+        float | None, typer.Option(help="Width of each. Default: as wide as the fit can describe.")
+    ] = None,
+    peak_width: Annotated[
+        float | None, typer.Option(help="The signal's standard deviation. Default: a quarter of the window.")
+    ] = None,
     method: Annotated[str | None, typer.Option(help=f"{_METHODS} Default: cwola.")] = None,
     mass: Annotated[str | None, typer.Option(help="The resonant column. Default: mjj.")] = None,
     feature: Annotated[
@@ -91,6 +96,7 @@ def hunt(
         scan=scan,
         step=step,
         sideband=sideband,
+        peak_width=peak_width,
         method=method,
         mass=mass,
         features=feature,

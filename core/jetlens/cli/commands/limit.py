@@ -55,7 +55,12 @@ def limit(
     where: Annotated[
         list[str] | None, typer.Option(help="A cut on both jets of an atlas, such as 'pt>500'; repeatable.")
     ] = None,
-    sideband: Annotated[float | None, typer.Option(help="Width of each. Default: half the window's.")] = None,
+    sideband: Annotated[
+        float | None, typer.Option(help="Width of each. Default: as wide as the fit can describe.")
+    ] = None,
+    peak_width: Annotated[
+        float | None, typer.Option(help="The signal's standard deviation. Default: a quarter of the window.")
+    ] = None,
     degree: Annotated[int, typer.Option(help="Of the pass rate's polynomial in the mass.")] = 1,
     folds: Annotated[int, typer.Option(min=2, max=100, help="Each is scored by a model of the others.")] = 5,
     seed: Annotated[int, typer.Option(min=0)] = 0,
@@ -89,6 +94,7 @@ def limit(
             luminosity=luminosity,
             acceptance=acceptance,
             sideband=sideband,
+            peak_width=peak_width,
             degree=degree,
             seed=seed,
             workers=workers,
@@ -98,6 +104,8 @@ def limit(
         )
     if scan.events is not None:
         console.print(f"Data: {scan.events:,} events. Features: {', '.join(scan.features)}.")
+    if scan.copies:
+        console.print(f"{scan.copies:,} further events repeat an earlier one, and count only once.")
     if where and luminosity is not None:
         kept = scan.settings["acceptance"] / acceptance
         console.print(f"--where keeps {kept:.1%} of the signal, which the cross sections allow for.")

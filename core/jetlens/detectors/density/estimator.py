@@ -78,7 +78,13 @@ class BoostedDensity(TableEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Learn the density of the rows of `X`. `y` is ignored, as in scikit-learn."""
+        """Learn the density of some rows.
+
+        X  An array or a table, with a row for each point.
+        y  Ignored, as in scikit-learn.
+
+        Returns the estimator itself. The class has an example.
+        """
         self._check_settings()
         # A stream of its own: data made with the same seed must not be jittered by their own draws.
         seed = self.random_state
@@ -117,17 +123,44 @@ class BoostedDensity(TableEstimator):
         return self
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
-        """The logarithm of the density at each row. It is -inf outside `bounds_`."""
+        """The logarithm of the density.
+
+        X  Rows with the columns that the fit had.
+
+        Returns a value for each row, which is -inf outside `bounds_`. The class has an example.
+        """
         points, inside = self._to_cube(X)
         log_density = self._forward(points) - np.log(np.ptp(self.bounds_, axis=1)).sum()
         return np.where(inside, log_density, -np.inf)
 
     def score(self, X: ArrayLike, y: None = None) -> float:
-        """The mean log density of the rows. On new data, a higher value means a better fit."""
+        """How well the density fits some rows.
+
+        X  Rows with the columns that the fit had.
+        y  Ignored, as in scikit-learn.
+
+        Returns their mean log density. On new data, a higher value means a better fit.
+
+        >>> import jetlens as jl, numpy as np
+        >>> model = jl.BoostedDensity(random_state=0).fit(np.random.default_rng(0).normal(size=(2000, 1)))
+        >>> model.score([[0.0]]) > model.score([[2.5]])
+        True
+        """
         return float(self.score_samples(X).mean())
 
     def marginal_score_samples(self, values: ArrayLike, feature: int) -> np.ndarray:
-        """The log density of one column alone, from its marginal stage; -inf outside `bounds_`."""
+        """The log density of one column alone, from its marginal stage.
+
+        values   Values of that column.
+        feature  The column's number, from 0.
+
+        Returns a value for each, which is -inf outside `bounds_`.
+
+        >>> import jetlens as jl, numpy as np
+        >>> model = jl.BoostedDensity(random_state=0).fit(np.random.default_rng(0).normal(size=(2000, 1)))
+        >>> model.marginal_score_samples([100.0], 0).tolist()
+        [-inf]
+        """
         self._require_fitted()
         low, high = self.bounds_[feature]
         scaled = (np.asarray(values, dtype=np.float64).ravel() - low) / (high - low)
@@ -135,13 +168,33 @@ class BoostedDensity(TableEstimator):
         return np.where((scaled >= 0) & (scaled <= 1), log_density, -np.inf)
 
     def transform(self, X: ArrayLike) -> np.ndarray:
-        """Map rows to the unit cube, where the training data are uniform. NaN outside `bounds_`."""
+        """Map rows to the unit cube, where the training data are uniform.
+
+        X  Rows with the columns that the fit had.
+
+        Returns a point for each row, which is NaN outside `bounds_`.
+
+        >>> import jetlens as jl, numpy as np
+        >>> model = jl.BoostedDensity(random_state=0).fit(np.random.default_rng(0).normal(size=(2000, 1)))
+        >>> model.transform([[0.0]]).round(1).tolist()
+        [[0.5]]
+        """
         points, inside = self._to_cube(X)
         self._forward(points)
         return np.where(inside, points, np.nan).T
 
     def inverse_transform(self, U: ArrayLike) -> np.ndarray:
-        """Map points of the unit cube back to the space of the data, which undoes `transform`."""
+        """Undo `transform`.
+
+        U  Points of the unit cube.
+
+        Returns a row in the space of the data for each.
+
+        >>> import jetlens as jl, numpy as np
+        >>> model = jl.BoostedDensity(random_state=0).fit(np.random.default_rng(0).normal(size=(2000, 1)))
+        >>> model.inverse_transform(model.transform([[1.5]])).round(6).tolist()
+        [[1.5]]
+        """
         points = np.array(self._test_table(np.asarray(U), "U").T, order="C")
         if ((points < 0) | (points > 1)).any():
             raise JetlensError("U must lie in the unit cube, as the output of transform does.")
@@ -151,7 +204,18 @@ class BoostedDensity(TableEstimator):
         return self.bounds_[:, 0] + points.T * np.ptp(self.bounds_, axis=1)
 
     def sample(self, n_samples: int = 1, random_state: int | None = None) -> np.ndarray:
-        """Draw `n_samples` new rows from the fitted density."""
+        """Draw new rows from the fitted density.
+
+        n_samples     How many.
+        random_state  A seed.
+
+        Returns an array of those rows.
+
+        >>> import jetlens as jl, numpy as np
+        >>> model = jl.BoostedDensity(random_state=0).fit(np.random.default_rng(0).normal(size=(2000, 1)))
+        >>> model.sample(5, random_state=0).shape
+        (5, 1)
+        """
         self._require_fitted()
         return self.inverse_transform(
             np.random.default_rng(random_state).random((n_samples, len(self.bounds_)))

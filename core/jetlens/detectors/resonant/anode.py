@@ -34,6 +34,16 @@ class TreeANODE(CrossFitted):
     n_members : how many densities are averaged in each fold. The trees are random, so more lower the noise.
     n_folds : how many models are trained. A row that was given to `fit` is scored by the one that did not
         see it, and a new row by the mean of all.
+
+    >>> import jetlens as jl, numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> X = np.vstack([rng.normal(0, 1, (2000, 2)), rng.normal(3, 0.3, (200, 2))])
+    >>> m = np.append(rng.uniform(3.1, 3.9, 2000), rng.normal(3.5, 0.05, 200))
+    >>> density = jl.BoostedDensity(n_marginal_trees=10, n_copula_trees=100)
+    >>> model = jl.detectors.TreeANODE((3.3, 3.7), density=density, n_folds=2, random_state=0).fit(X, m)
+    >>> scores = model.score_samples(X, m)
+    >>> bool(np.median(scores[2000:]) > np.median(scores[:2000]))
+    True
     """
 
     def __init__(
@@ -58,7 +68,13 @@ class TreeANODE(CrossFitted):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, m: ArrayLike) -> Self:
-        """Learn from features X and the resonant mass m, in the signal region and on both sides of it."""
+        """Learn from the events in the signal region and on both sides of it.
+
+        X  A row of features for each event, as an array or a table.
+        m  The resonant mass of each event, in the units of `signal_region`.
+
+        Returns the estimator itself. The class has an example.
+        """
         self._require_at_least(n_members=1)
         table, masses = self._training_events(X, m)
         find_regions(masses, self.signal_region)
@@ -70,10 +86,12 @@ class TreeANODE(CrossFitted):
     ) -> np.ndarray:
         """The score ln R of each row. A row that was given to `fit` is scored out of fold.
 
-        Without `m`, or for a mass outside the signal region, R is taken at the region's centre. At an event's
-        own mass, R is 1 at the region's edges, so a cut on it makes a peak. `at_centre` avoids that by taking
-        R at the centre for every event, and `m` then serves only to decorrelate. A feature beyond the
-        training range counts as the nearest value within it.
+        X          The features that the fit had. A value beyond their range counts as the nearest within it.
+        m          The masses. Without them, or outside the signal region, R is taken at the region's centre.
+        at_centre  Take R at the centre for every event, and use `m` only to decorrelate. At an event's own
+                   mass, R is 1 at the region's edges, so a cut on it makes a peak.
+
+        Returns a score for each row, which is higher if it is more anomalous. The class has an example.
         """
         table = self._test_table(X)
         masses = masses_or_centre(m, len(table), self.signal_region)

@@ -27,8 +27,10 @@ class _Trees(CrossFitted):
     def score_samples(self, X: ArrayLike, m: ArrayLike | None = None) -> np.ndarray:
         """The score of each row, as log odds. A row that was given to `fit` is scored out of fold.
 
-        `m` is accepted as by the other methods, but never used. A feature beyond the training range counts
-        as the nearest value within it.
+        X  The features that the fit had. A value beyond the training range counts as the nearest within it.
+        m  Accepted as by the other methods, but never used.
+
+        Returns a score for each row, which is higher if it is more anomalous. The class has an example.
         """
         table = self._test_table(X)
         return self._score_folds(
@@ -129,6 +131,14 @@ class CWoLa(_WeakTrees):
     params_ : the XGBoost settings of each member.
     shares_ : each member's share of the score, in a row for each fold. With "mixed", the screened come first.
     folds_ : the fold of each row that was given to `fit`.
+
+    >>> import jetlens as jl, numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> X = np.vstack([rng.normal(0, 1, (2000, 2)), rng.normal(3, 0.3, (200, 2))])
+    >>> m = np.append(rng.uniform(3.1, 3.9, 2000), rng.normal(3.5, 0.05, 200))
+    >>> scores = jl.detectors.CWoLa((3.3, 3.7), n_folds=2, random_state=0).fit(X, m).score_samples(X)
+    >>> bool(np.median(scores[2000:]) > np.median(scores[:2000]))
+    True
     """
 
     def __init__(
@@ -155,7 +165,13 @@ class CWoLa(_WeakTrees):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, m: ArrayLike) -> Self:
-        """Learn from features X and the resonant mass m of the same events."""
+        """Learn from the events in the signal region and on both sides of it.
+
+        X  A row of features for each event, as an array or a table.
+        m  The resonant mass of each event, in the units of `signal_region`.
+
+        Returns the estimator itself. The class has an example.
+        """
         return self._fit(
             against_sidebands(*self._training_events(X, m), self.signal_region, self.sideband_width)
         )
@@ -166,6 +182,14 @@ class Idealised(_WeakTrees):
 
     A real search has no such sample, so this shows the best that a method which must estimate the background
     could do with as many events. The settings are those of `CWoLa`.
+
+    >>> import jetlens as jl, numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> X = np.vstack([rng.normal(0, 1, (2000, 2)), rng.normal(3, 0.3, (200, 2))])
+    >>> template = rng.normal(0, 1, (2000, 2))
+    >>> scores = jl.detectors.Idealised(n_folds=2, random_state=0).fit(X, template).score_samples(X)
+    >>> bool(np.median(scores[2000:]) > np.median(scores[:2000]))
+    True
     """
 
     def __init__(
@@ -188,7 +212,13 @@ class Idealised(_WeakTrees):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, template: ArrayLike) -> Self:
-        """Learn from the data X and from background events with the same features."""
+        """Learn to tell the data from their background.
+
+        X         A row of features for each event of the data, as an array or a table.
+        template  The same features for events of pure background.
+
+        Returns the estimator itself. The class has an example.
+        """
         data = self._training_table(X, LEAST_EVENTS)
         background = self._matching_table(template, "The template")
         if len(background) < LEAST_EVENTS:
@@ -209,6 +239,14 @@ class Supervised(_Trees):
     """XGBoost trained on truth labels, which shows how well the features can separate the signal at all.
 
     The settings are those of `CWoLa`.
+
+    >>> import jetlens as jl, numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> X = np.vstack([rng.normal(0, 1, (2000, 2)), rng.normal(3, 0.3, (200, 2))])
+    >>> model = jl.detectors.Supervised(n_folds=2, random_state=0).fit(X, np.arange(2200) >= 2000)
+    >>> scores = model.score_samples(X)
+    >>> bool(np.median(scores[2000:]) > np.median(scores[:2000]))
+    True
     """
 
     def __init__(self, *, params: Params | None = None, n_folds: int = 5, random_state: int | None = None):
@@ -217,7 +255,13 @@ class Supervised(_Trees):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, is_signal: ArrayLike) -> Self:
-        """Learn from the features `X` of some events, and from which of them are signal."""
+        """Learn to tell signal from background.
+
+        X          A row of features for each event, as an array or a table.
+        is_signal  1 for each signal event, and 0 for background.
+
+        Returns the estimator itself. The class has an example.
+        """
         table = self._training_table(X)
         labels = as_table(is_signal, "is_signal")
         if labels.shape != (len(table), 1) or not np.isin(labels, (0, 1)).all():

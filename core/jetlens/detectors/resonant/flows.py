@@ -50,6 +50,14 @@ class ANODE(_Flows):
     fine_tune : if above 0, the inner flow starts from the trained outer one, and gets this share of the
         epochs and of the learning rate. Their errors then largely cancel. The published method does not.
     signal_region, n_folds : as for `TreeANODE`.
+
+    >>> import jetlens as jl, numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> X = np.vstack([rng.normal(0, 1, (2000, 2)), rng.normal(3, 0.3, (200, 2))])
+    >>> m = np.append(rng.uniform(3.1, 3.9, 2000), rng.normal(3.5, 0.05, 200))
+    >>> model = jl.detectors.ANODE((3.3, 3.7), blocks=1, width=8, epochs=1, n_folds=2)
+    >>> model.fit(X, m).score_samples(X, m).shape
+    (2200,)
     """
 
     def __init__(
@@ -88,7 +96,13 @@ class ANODE(_Flows):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, m: ArrayLike) -> Self:
-        """Learn from features `X` and masses `m`, in the signal region and on both sides of it."""
+        """Learn from the events in the signal region and on both sides of it.
+
+        X  A row of features for each event, as an array or a table.
+        m  The resonant mass of each event, in the units of `signal_region`.
+
+        Returns the estimator itself. The class has an example.
+        """
         self._require_at_least(fine_tune=0.0)
         shape, schedule = self._flow_settings()
         gentle = schedule._replace(
@@ -108,7 +122,13 @@ class ANODE(_Flows):
         return self
 
     def score_samples(self, X: ArrayLike, m: ArrayLike | None = None) -> np.ndarray:
-        """The log ratio of the two densities for each row. `m` is used as in `TreeANODE.score_samples`."""
+        """The log ratio of the two densities. A row that was given to `fit` is scored out of fold.
+
+        X  The features that the fit had, for any events.
+        m  Their masses. Without them, or outside the signal region, the region's centre is used.
+
+        Returns a score for each row, which is higher if it is more anomalous. The class has an example.
+        """
         table = self._test_table(X)
         masses = within(masses_or_centre(m, len(table), self.signal_region), as_window(self.signal_region))
 
@@ -125,6 +145,14 @@ class CATHODE(_Flows):
     The flow is fitted outside the signal region, with the settings of `ANODE`. It then generates
     `oversampling` events, at masses inside the region, for each real event there. The classifier is that of
     `NeuralCWoLa`, and takes the settings whose names begin with `classifier_`.
+
+    >>> import jetlens as jl, numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> X = np.vstack([rng.normal(0, 1, (2000, 2)), rng.normal(3, 0.3, (200, 2))])
+    >>> m = np.append(rng.uniform(3.1, 3.9, 2000), rng.normal(3.5, 0.05, 200))
+    >>> model = jl.detectors.CATHODE((3.3, 3.7), blocks=1, width=8, epochs=1, classifier_epochs=1, n_folds=2)
+    >>> model.fit(X, m).score_samples(X, m).shape
+    (2200,)
     """
 
     def __init__(
@@ -171,7 +199,13 @@ class CATHODE(_Flows):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, m: ArrayLike) -> Self:
-        """Learn from features `X` and masses `m`, in the signal region and on both sides of it."""
+        """Learn from the events in the signal region and on both sides of it.
+
+        X  A row of features for each event, as an array or a table.
+        m  The resonant mass of each event, in the units of `signal_region`.
+
+        Returns the estimator itself. The class has an example.
+        """
         self._require_at_least(
             oversampling=1, classifier_epochs=1, classifier_batch_size=1, classifier_learning_rate=0.0
         )
@@ -197,6 +231,12 @@ class CATHODE(_Flows):
         return self
 
     def score_samples(self, X: ArrayLike, m: ArrayLike | None = None) -> np.ndarray:
-        """The log odds of each row, out of fold for rows given to `fit`. The mass is never an input."""
+        """The log odds of each row. A row that was given to `fit` is scored out of fold.
+
+        X  The features that the fit had, for any events.
+        m  Accepted as by the other methods, but never used.
+
+        Returns a score for each row, which is higher if it is more anomalous. The class has an example.
+        """
         table = self._test_table(X)
         return self._score_folds(table, lambda model, rows: model.score(table[rows]))

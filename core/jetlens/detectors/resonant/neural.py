@@ -38,9 +38,21 @@ class NeuralEstimator(CrossFitted):
 class NeuralCWoLa(NeuralEstimator):
     """Finds a resonance's events as `CWoLa` does, but with a neural network in place of trees.
 
-    `hidden` gives the size of each layer, and the defaults are those of arXiv:2310.13057, section 3.1. A
-    `validation_fraction` of the events is held out, and the `best_epochs` epochs with the lowest loss on them
-    are averaged. `anneal` is as for `ANODE`.
+    The defaults are those of arXiv:2310.13057, section 3.1.
+
+    hidden                             The size of each layer.
+    epochs, batch_size, learning_rate  The training, by Adam. `anneal` is as for `ANODE`.
+    validation_fraction, best_epochs   This share of the events is held out, and the epochs with the lowest
+                                       loss on them are averaged.
+    signal_region, sideband_width      As for `CWoLa`, and so are `n_folds` and `random_state`.
+
+    >>> import jetlens as jl, numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> X = np.vstack([rng.normal(0, 1, (2000, 2)), rng.normal(3, 0.3, (200, 2))])
+    >>> m = np.append(rng.uniform(3.1, 3.9, 2000), rng.normal(3.5, 0.05, 200))
+    >>> model = jl.detectors.NeuralCWoLa((3.3, 3.7), hidden=(8,), epochs=1, n_folds=2)
+    >>> model.fit(X, m).score_samples(X, m).shape
+    (2200,)
     """
 
     def __init__(
@@ -71,7 +83,13 @@ class NeuralCWoLa(NeuralEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, m: ArrayLike) -> Self:
-        """Learn from the features `X` and the resonant mass `m` of the same events."""
+        """Learn from the events in the signal region and on both sides of it.
+
+        X  A row of features for each event, as an array or a table.
+        m  The resonant mass of each event, in the units of `signal_region`.
+
+        Returns the estimator itself. The class has an example.
+        """
         schedule = self._schedule()
         events = against_sidebands(*self._training_events(X, m), self.signal_region, self.sideband_width)
         used = events.weights > 0
@@ -82,6 +100,12 @@ class NeuralCWoLa(NeuralEstimator):
         return self
 
     def score_samples(self, X: ArrayLike, m: ArrayLike | None = None) -> np.ndarray:
-        """The log odds of each row, out of fold for rows given to `fit`. The mass is never an input."""
+        """The log odds of each row. A row that was given to `fit` is scored out of fold.
+
+        X  The features that the fit had, for any events.
+        m  Accepted as by the other methods, but never used.
+
+        Returns a score for each row, which is higher if it is more anomalous. The class has an example.
+        """
         table = self._test_table(X)
         return self._score_folds(table, lambda model, rows: model.score(table[rows]))

@@ -131,7 +131,10 @@ def _of_hunt(resolved: ResolvedView) -> Contrast:
         )
     passing, column = passing_jets(hunt, cut), store.find(hunt.column, store.columns)
     scores, masses = store.column(passing.column), store.column(column)
-    rows = np.flatnonzero(mask(resolved.index, resolved.scope) & ~np.isnan(scores + masses))
+    # A line between the sidebands holds only near the window, though the hunt's fit reaches further.
+    low, high = window.sidebands or (-np.inf, np.inf)
+    near = (masses >= low) & (masses <= high) & ~np.isnan(scores)
+    rows = np.flatnonzero(mask(resolved.index, resolved.scope) & near)
     passed, events = scores[rows] >= float(passing.low or 0), events_of(store)[rows]
     # As in the hunt: folds train on each other, which can double the variance of a count.
     spread = 2**0.5 if hunt.score is None and cut.efficiency < 1 else 1.0
@@ -146,7 +149,7 @@ def _of_hunt(resolved: ResolvedView) -> Contrast:
         count,
         f"{hunt.mass} from {window.describe()}, {cut.describe()}",
         "the sidebands",
-        hunt.n_tests * hunt.jets,
+        sum(len(each.cuts) for each in hunt.windows) * hunt.jets,
         REFUSED if hunt.is_refused else "",
         is_hunt=True,
     )

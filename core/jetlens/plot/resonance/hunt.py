@@ -11,6 +11,9 @@ from jetlens.plot.palette import LIGHT, Theme
 from jetlens.search.result import HuntCut, HuntResult, HuntWindow, local_significance
 
 _FLOOR = 0.4  # of the log axis, just under one event
+_SHOWN_PEAK = 2.0  # the local significance from which a fitted peak is drawn
+_LINES = "Dots: events. Solid: the fitted background. Dashed: with the peak, where that reaches 2 sigma."
+_OLDER_LINES = "Dots: events. Lines: the background, fitted outside the shaded window."
 
 
 def cut_colours(hunt: HuntResult, theme: Theme) -> dict[float, str]:
@@ -28,6 +31,9 @@ def spectra_chart(hunt: HuntResult, window: HuntWindow, theme: Theme = LIGHT) ->
         counts, colour = np.array(cut.counts, float), colours[cut.efficiency]
         x, y = centres[counts > 0], counts[counts > 0]
         ends = np.column_stack([(y - np.sqrt(y)).clip(_FLOOR / 2), y + np.sqrt(y), np.nan * y])
+        if cut.signal and local_significance(hunt, window, cut) >= _SHOWN_PEAK:
+            with_peak = np.fmax(np.add(cut.background, cut.signal), _FLOOR / 2)
+            marks.append(Curve(np.column_stack([centres, with_peak]), colour, width=1.2, dash="dashed"))
         marks += [
             Curve(steps(edges, np.fmax(cut.background, _FLOOR / 2)), colour, width=1.5),
             Outline(np.column_stack([np.repeat(x, 3), ends.ravel()]), colour, width=1),
@@ -40,7 +46,7 @@ def spectra_chart(hunt: HuntResult, window: HuntWindow, theme: Theme = LIGHT) ->
         (edges[0], edges[-1]),
         (_FLOOR, top),
         _titled(hunt, f"Window {window.describe()}"),
-        "Dots: events. Lines: the background, fitted outside the shaded window.",
+        _OLDER_LINES if hunt.is_older else _LINES,
         log_y=True,
         legend="right",
         theme=theme,

@@ -7,15 +7,14 @@ import numpy as np
 from jetlens.index.flat_scores import events_of
 from jetlens.index.members import mask
 from jetlens.measures.histograms import column_range, histogram
-from jetlens.measures.passing import sculpting
 from jetlens.measures.resolved import ResolvedView
+from jetlens.measures.sculpting import sculpting
 from jetlens.plot import palette
 from jetlens.plot.chart import Chart, Dots, short
 from jetlens.plot.curves import NO_DETECTOR
 from jetlens.plot.histograms import OVERFLOW, Series, stepped
 from jetlens.plot.palette import LIGHT, Theme
 from jetlens.plot.titles import axis_title, covered_jets, noun
-from jetlens.view.settings import Cut
 
 _DIJET_MASSES = (15, 15_000)  # GeV: a spectrum that ends outside this range is in some other unit
 
@@ -36,7 +35,7 @@ def spectrum_chart(resolved: ResolvedView, column: str, theme: Theme = LIGHT) ->
     if reason:
         return stepped([], x, y).but(reason=reason, theme=theme)
     # As a score, the threshold stays that of the whole scope while each sample is looked at alone.
-    passing, series = (detector, Cut("score", resolved.threshold(detector))), []
+    passing, series = (detector, resolved.fixed_cut(detector)), []
     for name, colour in palette.of_samples(store).items():
         only = replace(selection, samples_off=tuple({*store.samples} - {name} | {*selection.samples_off}))
         before, after = (histogram(index, column, only, each).region.folded() for each in (None, passing))

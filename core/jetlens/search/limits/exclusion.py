@@ -5,14 +5,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from pyhf.exceptions import FailedMinimization
 
 from jetlens.search.limits import cls
-from jetlens.search.limits.cls import CURVES, Workspace
+from jetlens.search.limits.cls import CURVES
+from jetlens.search.limits.result import Workspace
+from jetlens.search.limits.workspace import workspace
+from jetlens.search.peak import Spectrum
 from jetlens.stored_results import Result
 
 # Below this the asymptotic formulae fail.
 LEAST_BACKGROUND = 10
+_LEAST_GAIN = 2.0  # of the signal's efficiency over the background's, in its standard errors
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,49 +29,34 @@ class Exclusion:
     excluded: np.ndarray = field(default_factory=lambda: np.full(len(CURVES), np.inf))
 
 
-def window_background(hunt: Result, cut: Result) -> float:
-    return float(np.dot(cut["background"], hunt["inside"]))
-
-
-def likelihood(hunt: Result, cut: Result, degree: int, signal_uncertainty: float) -> Workspace:
-    """The workspace of the data after a cut. `mu` = 1 is the injected size."""
-    edges, background, passing = (
-        np.array(each) for each in (hunt["edges"], cut["background"], cut["signal"])
-    )
-    # The background is predicted from the spectrum before the cut, which holds any signal too. So only signal
-    # that passes more often than the background is an excess, and a random cut excludes nothing.
-    rate = background / np.maximum(hunt["before"], 1)
-    excess, inside = passing - rate * hunt["signal_before"], np.array(hunt["inside"])
-    excess[inside] = excess[inside].mean()
-    # Folds that share a fluctuation double the variance at most, as in the hunt's significance.
-    expected = window_background(hunt, cut)
-    shared = np.sqrt(expected + cut["error"] ** 2) / expected if cut["trained"] else 0.0
-    return cls.workspace(
-        np.array(cut["counts"]),
-        background,
-        np.maximum(excess, 0),
-        (edges[:-1] + edges[1:]) / 2,
-        inside,
-        degree,
-        simulated=passing,
-        window_error=shared,
-        signal_uncertainty=signal_uncertainty,
-    )
-
-
 def exclusion(hunt: Result, efficiency: float, degree: int, signal_uncertainty: float) -> Exclusion:
+    """The limit of the data after one cut, on the injected signal. In its workspace `mu` = 1 is that size."""
     cut = min(hunt["cuts"], key=lambda each: abs(each["efficiency"] - efficiency))  # stored to six digits
-    refusals, expected = hunt["refusals"] or cut["refusals"], window_background(hunt, cut)
-    if refusals:
-        return Exclusion(hunt, cut, refusals)
+    if hunt["refusals"]:
+        return Exclusion(hunt, cut, hunt["refusals"])
+    places, before, shape = (np.array(hunt[name]) for name in ("places", "before", "signal_shape"))
+    counts = np.array(cut["counts"])
+    spectrum = Spectrum.cut(places, counts, before, cut["bend"], degree, hunt["trained"], hunt["has_step"])
+    signal = hunt["size"] * shape[spectrum.bins] / spectrum.variance
+    best = spectrum.best_fit(signal)
+    background = spectrum.in_events(best.background)
+    expected = background @ hunt["inside"]
     if expected < LEAST_BACKGROUND:
         reason = f"The cut leaves only {expected:.1f} background events in the window. Try a looser one."
         return Exclusion(hunt, cut, [reason])
-    workspace = likelihood(hunt, cut, degree, signal_uncertainty)
-    try:
-        return Exclusion(hunt, cut, [], workspace, hunt["size"] * cls.upper_limits(workspace))
-    except FailedMinimization:
-        return Exclusion(hunt, cut, ["pyhf's fit does not converge. Try a lower degree or a looser cut."])
+    # The background is predicted from the spectrum before the cut, which holds any signal too. So only signal
+    # that passes more often than the background is an excess, and a random cut excludes nothing.
+    passed, tried = sum(cut["signal"]), sum(hunt["signal_before"])
+    gain = passed / max(tried, 1) - np.average(background / np.maximum(before, 1), weights=shape)
+    spread = np.sqrt((passed + 1) * (tried - passed + 1) / (tried + 3)) / (tried + 2)
+    if gain < _LEAST_GAIN * spread:
+        return Exclusion(hunt, cut, [])
+    error = float(np.hypot(spread / gain, np.log1p(signal_uncertainty)))
+    strengths = cls.upper_limits(best.model, spectrum.counts, gain * signal, error)
+    if not np.isfinite(strengths).all():
+        return Exclusion(hunt, cut, [])
+    published = workspace(best, spectrum.counts, gain * signal, error, strengths.max())
+    return Exclusion(hunt, cut, [], published, hunt["size"] * strengths)
 
 
 def by_size(exclusions: Sequence[Exclusion]) -> pd.DataFrame:

@@ -64,7 +64,7 @@ class ScanFolder:
             if workspace is not None:
                 (self.path / name).parent.mkdir(exist_ok=True)
                 with replacing(self.path / name) as temporary:
-                    temporary.write_text(json.dumps(workspace, indent=1) + "\n", encoding="utf-8")
+                    temporary.write_text(json.dumps(workspace) + "\n", encoding="utf-8")
         content = {name: value for name, value in vars(limits).items() if name != "workspace"}
         content["table"] = limits.table.reset_index().to_dict("records")
         stored_results.write(self.path / "limits.json", content)
@@ -97,6 +97,15 @@ def claimed(path: Path, settings: dict[str, str], overwrite: bool) -> Iterator[S
             )
         stored_results.write(path / "settings.json", settings)
         yield ScanFolder(path, hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:16], hold)
+
+
+def older_limits(path: Path, settings: dict[str, str]) -> Limits | None:
+    """The folder's results, if the older statistic finished a scan of the same events and hunts there."""
+    earlier = _settings_in(path)
+    if not earlier or "statistic" in earlier or not (path / "limits.json").is_file():
+        return None
+    is_same = all(earlier.get(name, value) == value for name, value in settings.items())
+    return read_limits(path) if is_same and settings["peak's width"] == "None" else None
 
 
 def read_limits(path: Path) -> Limits:

@@ -6,10 +6,10 @@ from importlib.metadata import version
 import numpy as np
 import pandas as pd
 
-from jetlens.search import windows
-from jetlens.search.bump import among_many
+from jetlens.search import peak, windows
+from jetlens.search.bins import Bins
 from jetlens.search.events import fingerprint
-from jetlens.search.result import HuntCut, HuntWindow, Window
+from jetlens.search.result import STATISTIC, Window
 from jetlens.search.settings import Plan, described
 from jetlens.stored_results import Result
 
@@ -40,6 +40,8 @@ class Injection:
             "degree": self.plan.degree,
             "removal of the mass dependence": self.plan.remove_dependence,
             "seed": self.plan.seed,
+            "peak's width": self.plan.peak_width,
+            "statistic": STATISTIC,
             "version of jetlens": version("jetlens"),
         }
         return {name: str(value) for name, value in values.items()}
@@ -56,47 +58,49 @@ def hunt_at(job: Injection, point: Point) -> Result:
     masses = np.concatenate([job.masses, job.signal_masses[drawn]])
     features = pd.concat([job.features, job.signal_features.iloc[drawn]], ignore_index=True)
     plan = replace(job.plan, seed=job.plan.seed + repeat)
-    # A broad signal can look like a bend, so `_cut` tests for one in the data's own events.
-    found, ranks = windows.search_window(features, masses, job.window, plan, may_bend=not size)
-    is_data, edges = np.arange(len(masses)) < len(job.masses), np.array(found.edges)
-    best = max(cut.significance or 0.0 for cut in found.cuts)
+    # The data alone decide what is fitted, since a large injection could pass for a break in the spectrum.
+    choices = windows.bins_to_try(job.masses, job.window, plan)
+    found, ranks, bins = windows.search_window(features, masses, choices, plan)
+    own, injected = np.split(ranks, [len(job.masses)])
+    before, significance = bins.counts(job.masses), None
+    if not found.refusals:
+        best = max(cut.significance for cut in found.cuts if cut.significance is not None)
+        significance = peak.among_many(best, windows.count_tests(found.cuts, plan, job.window))
+    tight, loose = (_passing(bins, job.masses, own, _threshold(own, share)) for share in peak.CONTROL)
+    seen, cuts = peak.seen_bend(bins.places, loose - tight, before, plan.peak_share(job.window)), []
+    for cut in found.cuts[1:]:
+        threshold = _threshold(own, cut.efficiency)
+        cuts.append(
+            {
+                "efficiency": cut.efficiency,
+                "significance": cut.significance,
+                "bend": peak.allowed_bend(cut.efficiency, seen),
+                "counts": _passing(bins, job.masses, own, threshold),
+                "signal": _passing(bins, job.signal_masses[drawn], injected, threshold),
+            }
+        )
     return {
         "size": size,
         "repeat": repeat,
-        "significance": None if found.refusals else among_many(best, len(found.cuts)),
+        "significance": significance,
         "refusals": found.refusals,
-        "edges": edges,
-        "inside": windows.bins_inside(edges, job.window),
-        "before": np.histogram(masses[is_data], edges)[0],
-        "signal_before": np.histogram(masses[~is_data], edges)[0],
-        "cuts": [_cut(found, cut, ranks, masses, is_data, plan) for cut in found.cuts[1:]],
+        "trained": plan.detector is not None,
+        "has_step": bins.has_step,
+        "edges": bins.edges,
+        "places": bins.places,
+        "inside": bins.in_window,
+        "before": before,
+        "signal_before": bins.counts(job.signal_masses[drawn]),
+        # The few injected events that pass would give a ragged shape, which is easier to exclude.
+        "signal_shape": bins.counts(job.signal_masses) / len(job.signal_masses),
+        "cuts": cuts,
     }
 
 
-def _cut(
-    found: HuntWindow, cut: HuntCut, ranks: np.ndarray, masses: np.ndarray, is_data: np.ndarray, plan: Plan
-) -> Result:
-    """What this classifier keeps of the data alone, and of the injected events, at the same threshold.
+def _threshold(ranks: np.ndarray, share: float) -> float:
+    """The data alone set it, or a large injection would crowd them out."""
+    return float(np.nanquantile(ranks, share, method="lower"))
 
-    The data alone set the threshold, or a large injection would crowd them out.
-    """
-    passes, edges = (
-        ranks <= np.nanquantile(ranks[is_data], cut.efficiency, method="lower"),
-        np.array(found.edges),
-    )
-    before, counts, signal = (
-        np.histogram(masses[rows], edges)[0] for rows in (is_data, passes & is_data, passes & ~is_data)
-    )
-    centres, inside = (edges[:-1] + edges[1:]) / 2, windows.bins_inside(edges, found.window)
-    trained = plan.detector is not None
-    own, bend = windows.fitted(cut.efficiency, counts, before, centres, inside, plan.degree, trained)
-    return {
-        "efficiency": cut.efficiency,
-        "trained": trained,
-        "significance": cut.significance,
-        "counts": counts,
-        "signal": signal,
-        "background": own.background,
-        "error": own.expected_error,
-        "refusals": windows.refusals(found.window, [own], [bend], None),
-    }
+
+def _passing(bins: Bins, masses: np.ndarray, ranks: np.ndarray, threshold: float) -> np.ndarray:
+    return bins.counts(masses[ranks <= threshold])

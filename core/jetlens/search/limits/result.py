@@ -28,6 +28,7 @@ class Limits:
     settings: dict[str, Any] = field(default_factory=dict, repr=False)
     features: tuple[str, ...] = field(default=(), repr=False)
     events: int | None = field(default=None, repr=False)
+    copies: int = field(default=0, repr=False)
     input_hash: str = field(default="", repr=False)
     signal_hash: str = field(default="", repr=False)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from jetlens.errors import JetlensError
+from jetlens.search.counting import unweighted
 from jetlens.search.events import Events
 from jetlens.search.inputs import Input, read_input
 
@@ -45,11 +46,17 @@ def read_samples(
 
     if not has_own and not (data.labels == 1).any():
         raise JetlensError("No event is labelled as signal. Give the simulated signal with --signal FILE.")
-    kept = len(all_signal(where)) / len(all_signal(())) if where else 1.0
+    kept = float(all_signal(where).weights.sum() / all_signal(()).weights.sum()) if where else 1.0
     if has_own:
-        return Samples(data, all_signal(where), kept)
-    is_data = data.rows_with_signal(inject, seed)
-    return Samples(data[is_data], data[~is_data], kept)
+        simulated = all_signal(where)
+    else:
+        is_data = data.rows_with_signal(inject, seed)
+        data, simulated = data[is_data], data[~is_data]
+    if data.is_weighted:
+        raise JetlensError("The data have uneven weights, and a limit counts events. Give unweighted data.")
+    if simulated.is_weighted:
+        simulated = simulated[unweighted(simulated.weights, simulated.masses, None, seed)]
+    return Samples(data, simulated, kept)
 
 
 def _refuse_a_mixture(given: Input, with_signal: bool) -> None:

@@ -1,6 +1,7 @@
 """An injection scan: the significance of a signal against its size, and the upper limit on that size."""
 
 import itertools
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
@@ -12,16 +13,17 @@ import pandas as pd
 
 from jetlens.detectors.features import as_table, named
 from jetlens.detectors.resonant.regions import find_regions
-from jetlens.errors import JetlensError
+from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.scoring import cluster
+from jetlens.search.counting import first_copies
 from jetlens.search.hunting import check_events
 from jetlens.search.limits import exclusion, injection
 from jetlens.search.limits.cls import CURVES, self_consistent
 from jetlens.search.limits.exclusion import Exclusion
-from jetlens.search.limits.folder import ScanFolder, claimed
+from jetlens.search.limits.folder import ScanFolder, claimed, older_limits
 from jetlens.search.limits.injection import Injection, Point
 from jetlens.search.limits.result import Limits
-from jetlens.search.result import STATISTIC
+from jetlens.search.result import OLDER, STATISTIC
 from jetlens.search.settings import check_whole, described
 from jetlens.store.store import Progress
 from jetlens.stored_results import Result
@@ -74,8 +76,15 @@ def scan(
 ) -> Limits:
     """Run the hunts that the folder lacks, and write the results there. `draw` writes their figure."""
     cluster.check_cluster(workers, scheduler)
+    first = first_copies(job.features, job.masses)
+    job = replace(job, features=job.features[first], masses=job.masses[first])
     check_events(job.features, job.masses, [job.window], job.plan)
     request = replace(request, sizes=_sizes(job, request.sizes, request.cut))
+    older = None if overwrite else older_limits(path, job.settings())
+    if older and _answers(older, request):
+        message = f"{path} holds this scan already. {OLDER} Pass --overwrite for that."
+        warnings.warn(message, JetlensWarning, stacklevel=3)
+        return older
     points = list(itertools.product(request.sizes or (), range(request.repeats)))
     steps = itertools.count(1)
 
@@ -102,10 +111,15 @@ def scan(
                 exclusion.exclusion(found, request.cut, job.plan.degree, request.signal_uncertainty)
             )
             advance()
-        limits = _concluded(job, request, alone, exclusions)
+        limits = replace(_concluded(job, request, alone, exclusions), copies=np.count_nonzero(~first))
         workspaces = {(each.hunt["size"], each.hunt["repeat"]): each.workspace for each in exclusions}
         folder.save(limits, workspaces, draw)
     return limits
+
+
+def _answers(limits: Limits, request: Request) -> bool:
+    given = limits.settings | {"cut": limits.cut, "sizes": limits.table.index.tolist()}
+    return all(given.get(name) == value for name, value in asdict(request).items())
 
 
 def matching_tables(X: Any, signal_X: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -212,6 +226,7 @@ def _hunt_settings(job: Injection) -> dict[str, Any]:
         "signal_region": job.window,
         "detector": plan.detector and described(plan.detector),
         "sideband_width": plan.sideband,
+        "peak_width": plan.peak_width,
         "degree": plan.degree,
         "remove_dependence": plan.remove_dependence,
         "seed": plan.seed,

@@ -80,7 +80,7 @@ def for_testing(test: Events, training: Events) -> Events:
 def joined(first: Events, second: Events) -> Events:
     arrays: dict[str, Any] = {
         name: np.concatenate([getattr(first, name), getattr(second, name)])
-        for name in ("masses", "labels", "ids")
+        for name in ("masses", "labels", "ids", "weights")
     }
     return replace(first, features=pd.concat([first.features, second.features], ignore_index=True), **arrays)
 

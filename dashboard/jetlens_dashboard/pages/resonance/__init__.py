@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import panel as pn
 
-from jetlens.measures.excess.contrasts import ExcessOptions, shows
-from jetlens.search.stored import NO_HUNT, hunt_names
+from jetlens.queries import NO_HUNT, ExcessOptions, hunt_names, shows
 from jetlens_dashboard.pages.resonance import excess, hunt, paper, parts, samples
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State

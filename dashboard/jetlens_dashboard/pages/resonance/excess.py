@@ -6,10 +6,10 @@ import pandas as pd
 import panel as pn
 from markupsafe import Markup
 
-from jetlens.measures.excess import tables as excess
-from jetlens.measures.excess.contrasts import ExcessOptions as Options
+from jetlens import queries as q
 from jetlens.plot.chart import Chart, colour_bar
 from jetlens.plot.resonance import excess as charts
+from jetlens.queries import ExcessOptions as Options
 from jetlens_dashboard.pages.resonance import parts
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State
@@ -36,12 +36,12 @@ class ExcessView:
         self.header.on("across", lambda cells: session.update(Options, across=cells))
         self.patches.on("patch", lambda place: self._select_patch(int(place)))
         self.by_kind.on("kind", lambda kind: self._select_kind(int(kind)))
-        self._found: excess.ExcessMap | None = None
+        self._found: q.ExcessMap | None = None
         session.watch(self._draw_header, Options)
         parts.follow(
             session,
             [self.map.pane, self.map.key, self.patches, self.about],
-            lambda resolved, theme: (excess.excess_map(resolved), charts.excess_chart(resolved, theme)),
+            lambda resolved, theme: (q.excess_map(resolved), charts.excess_chart(resolved, theme)),
             self._show_map,
             self._no_map,
             "extent",
@@ -50,7 +50,7 @@ class ExcessView:
             session,
             [self.kinds.pane, self.kinds.key, self.by_kind],
             lambda resolved, theme: (
-                excess.excess_by_kind(resolved),
+                q.excess_by_kind(resolved),
                 charts.excess_kinds_chart(resolved, theme),
             ),
             self._show_kinds,
@@ -69,7 +69,7 @@ class ExcessView:
             )
         )
 
-    def _show_map(self, result: tuple[excess.ExcessMap, Chart]) -> None:
+    def _show_map(self, result: tuple[q.ExcessMap, Chart]) -> None:
         found, chart = result
         self._found, counted = found, found.counted
         self.map.show(chart)
@@ -90,7 +90,7 @@ class ExcessView:
         self.patches.show(_title("No map"), html.element("div", html.with_code(reason), classes="caveat"))
         self.about.show()
 
-    def _show_kinds(self, result: tuple[excess.Counted, Chart]) -> None:
+    def _show_kinds(self, result: tuple[q.Counted, Chart]) -> None:
         counted, chart = result
         self.kinds.show(chart)
         self.kinds.key.show(plots.scale_bar(colour_bar(chart.marks)))
@@ -121,10 +121,10 @@ class ExcessView:
             self._select_kind(kind)
 
     def _select_patch(self, place: int) -> None:
-        explore(self.session, lambda _: excess.patch_view(self.session.resolved, place))
+        explore(self.session, lambda _: q.patch_view(self.session.resolved, place))
 
     def _select_kind(self, kind: int) -> None:
-        explore(self.session, lambda _: excess.kind_view(self.session.resolved, kind))
+        explore(self.session, lambda _: q.kind_view(self.session.resolved, kind))
 
 
 def build(session: Session) -> pn.Row:
@@ -145,14 +145,14 @@ def _title(text: str, *beside: str) -> Markup:
     return html.element("div", html.element("b", text), *beside, classes="line title")
 
 
-def _aside(counted: excess.Counted, cell: str) -> Markup:
-    standing_out = int((counted.table["global"].abs() >= excess.EVIDENCE).sum())
-    text = f"{standing_out} of {len(counted.table):,} {cell}s reach {excess.EVIDENCE:g}{parts.SIGMA} global"
+def _aside(counted: q.Counted, cell: str) -> Markup:
+    standing_out = int((counted.table["global"].abs() >= q.EVIDENCE).sum())
+    text = f"{standing_out} of {len(counted.table):,} {cell}s reach {q.EVIDENCE:g}{parts.SIGMA} global"
     text = "no significance is given" if counted.withheld else text
     return html.element("span", text, classes="note clip", title=counted.withheld or text)
 
 
-def _table(names: Iterable[str], table: pd.DataFrame, counted: excess.Counted) -> Markup:
+def _table(names: Iterable[str], table: pd.DataFrame, counted: q.Counted) -> Markup:
     if table.empty:
         return html.note("None stands out from what is expected.")
     rows = (

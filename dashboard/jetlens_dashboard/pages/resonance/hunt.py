@@ -5,22 +5,32 @@ import math
 import panel as pn
 from markupsafe import Markup
 
-from jetlens.measures.excess import tables as excess
-from jetlens.measures.excess.contrasts import REFUSED, chosen_test
-from jetlens.measures.excess.contrasts import ExcessOptions as Options
+from jetlens import queries as q
 from jetlens.plot.palette import theme
 from jetlens.plot.resonance import hunt as charts
 from jetlens.plot.resonance.spectrum import amount
-from jetlens.queries import ResolvedView
-from jetlens.search.result import HuntCut, HuntResult, HuntWindow, features_table, local_significance
-from jetlens.search.stored import hunt_names
-from jetlens.view.filters import default_filters
+from jetlens.queries import (
+    REFUSED,
+    HuntCut,
+    HuntResult,
+    HuntWindow,
+    ResolvedView,
+    chosen_test,
+    default_filters,
+    features_table,
+    hunt_names,
+    local_significance,
+)
+from jetlens.queries import ExcessOptions as Options
 from jetlens_dashboard.pages.resonance import parts
 from jetlens_dashboard.pages.resonance.excess import explore
 from jetlens_dashboard.pages.resonance.study import titled
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State
 from jetlens_dashboard.ui import controls, html, plots
+
+_OLDER = "An earlier release made this hunt, with the older statistic. Run it again before you quote it."
+_UNTESTED = "The spectrum has a step or a turn-on here, so it is tested only after a cut"
 
 
 def build(session: Session) -> pn.Column:
@@ -61,7 +71,7 @@ def _explore(session: Session, jet: str) -> None:
     def view(_: State) -> State:
         state = session.state.with_section(session.state.section(Options).but(window=None))
         resolved = ResolvedView(session.atlas.store, state)
-        return excess.patch_view(excess.of_jet(resolved, jet) if jet else resolved)
+        return q.patch_view(q.of_jet(resolved, jet) if jet else resolved)
 
     explore(session, view)
 
@@ -70,7 +80,7 @@ def _verdict(hunt: HuntResult) -> Markup:
     window, cut = hunt.best_window, hunt.best_cut
     where = (
         f"{hunt.mass} from {window.describe()} with {cut.describe()} holds {cut.observed:,} events, where "
-        f"the sidebands predict {amount(cut.expected)} ± {amount(cut.expected_error or 0)}."
+        f"the fitted background is {amount(cut.expected)} ± {amount(cut.expected_error or 0)}."
     )
     if hunt.global_significance is None:
         lead = "No significance: this hunt failed a check. "
@@ -78,11 +88,10 @@ def _verdict(hunt: HuntResult) -> Markup:
         return html.join([html.element("div", html.element("b", lead), where, classes="verdict"), *reasons])
     value = f"{hunt.global_significance:.1f}{parts.SIGMA} global"
     lead = (
-        f"An excess of {value}. "
-        if hunt.global_significance >= excess.EVIDENCE
-        else f"No clear excess: {value}. "
+        f"An excess of {value}. " if hunt.global_significance >= q.EVIDENCE else f"No clear excess: {value}. "
     )
-    return html.element("div", html.element("b", lead), where, classes="verdict")
+    verdict = html.element("div", html.element("b", lead), where, classes="verdict")
+    return verdict + html.element("div", _OLDER, classes="caveat") if hunt.is_older else verdict
 
 
 def _controls(session: Session, hunt: HuntResult, window: HuntWindow, cut: HuntCut) -> Markup:
@@ -122,7 +131,9 @@ def _tests(hunt: HuntResult, window: HuntWindow, colours: dict[float, str]) -> M
             html.swatch(colours[cut.efficiency]) + cut.describe(),
             f"{cut.observed:,}",
             parts.with_error(cut.expected, cut.expected_error),
-            parts.sigmas(local_significance(hunt, window, cut), REFUSED),
+            parts.sigmas(
+                local_significance(hunt, window, cut), _UNTESTED if cut.significance is None else REFUSED
+            ),
             html.number(cut.fit_p_value, ".2g", "The fit has no freedom left"),
         ]
         for cut in window.cuts
@@ -133,6 +144,7 @@ def _tests(hunt: HuntResult, window: HuntWindow, colours: dict[float, str]) -> M
             html.element("div", html.element("b", f"Events from {window.describe()}"), classes="line title"),
             html.table(["", "Observed", "Expected", "Local", "Fit p"], rows),
             *(html.element("div", each, classes="caveat") for each in own),
+            *(html.element("div", each, classes="note") for each in window.notes),
         ]
     )
 

@@ -4,12 +4,10 @@ import re
 
 import panel as pn
 
-from jetlens.measures.excess.study import detector_name
 from jetlens.plot.chart import Chart
 from jetlens.plot.palette import Theme
 from jetlens.plot.resonance.spectrum import spectrum_chart
-from jetlens.queries import ResolvedView
-from jetlens.stored_results import shipped
+from jetlens.queries import ResolvedView, resonant_study, shipped
 from jetlens_dashboard.pages.resonance import study
 from jetlens_dashboard.pages.resonance.parts import row, stack
 from jetlens_dashboard.session.session import Session
@@ -42,7 +40,7 @@ def _spectrum_chart(resolved: ResolvedView, theme: Theme) -> Chart:
     """The chosen method's spectrum at the page's noise, if the atlas has the scores that it gave there."""
     chosen, noise, caveat = resolved.detector, resolved.view.section(study.Options).noise, ""
     if chosen is not None:
-        wanted = detector_name(re.sub(r"_noise\d+$", "", chosen), noise)
+        wanted = resonant_study.detector_name(re.sub(r"_noise\d+$", "", chosen), noise)
         if wanted in resolved.store.detectors:
             # A score belongs to the chosen detector, and its efficiency carries over.
             cut = resolved.cut(wanted)

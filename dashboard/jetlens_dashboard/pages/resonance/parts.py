@@ -7,12 +7,11 @@ from typing import Any, TypeVar
 import panel as pn
 from markupsafe import Markup
 
-from jetlens.errors import JetlensError
-from jetlens.measures.excess.contrasts import ExcessOptions
+from jetlens import JetlensError
 from jetlens.plot.chart import Chart
 from jetlens.plot.palette import Theme, theme
 from jetlens.plot.resonance.spectrum import amount
-from jetlens.queries import ResolvedView
+from jetlens.queries import ExcessOptions, ResolvedView
 from jetlens_dashboard.session.session import Input, Session
 from jetlens_dashboard.ui import html, plots, waiting
 

@@ -3,14 +3,13 @@
 import pandas as pd
 import panel as pn
 
-from jetlens.errors import JetlensError
-from jetlens.measures.excess import tables as excess
-from jetlens.measures.excess.contrasts import ExcessOptions as Options
-from jetlens.measures.excess.contrasts import chosen_samples
+from jetlens import JetlensError
+from jetlens import queries as q
 from jetlens.plot.chart import Chart
 from jetlens.plot.palette import Theme
 from jetlens.plot.resonance.excess import column_chart
-from jetlens.queries import ResolvedView
+from jetlens.queries import ExcessOptions as Options
+from jetlens.queries import ResolvedView, chosen_samples
 from jetlens_dashboard.pages.resonance import parts
 from jetlens_dashboard.pages.resonance.study import titled
 from jetlens_dashboard.session.session import Session
@@ -59,7 +58,7 @@ def build(session: Session) -> pn.Column:
 
 
 def _compared(resolved: ResolvedView, theme: Theme) -> tuple[pd.Series, str, Chart]:
-    found, column = excess.differing_columns(resolved), resolved.view.section(Options).column
+    found, column = q.differing_columns(resolved), resolved.view.section(Options).column
     if found.empty:
         raise JetlensError("This atlas has no observable or score to compare.")
     column = column if column in found else str(found.index[0])

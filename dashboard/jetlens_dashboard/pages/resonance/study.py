@@ -5,10 +5,9 @@ from typing import Literal
 import panel as pn
 from pydantic import Field
 
-from jetlens.measures.excess import study as results
-from jetlens.measures.excess.study import COLOURS, TITLES
 from jetlens.plot.resonance import study as charts
-from jetlens.stored_results import Result
+from jetlens.queries import Result
+from jetlens.queries import resonant_study as results
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import Section, State
 from jetlens_dashboard.ui import controls, html, plots
@@ -25,13 +24,13 @@ class Options(Section):
     key = "resonance"
     noise: int = Field(16, ge=0, le=1000)
     variant: Literal["plain", "shifted", "rotated"] = "plain"
-    hidden: tuple[str, ...] = Field(("cwola_retuned", "idealised", "cathode"), max_length=len(TITLES))
+    hidden: tuple[str, ...] = Field(("cwola_retuned", "idealised", "cathode"), max_length=len(results.TITLES))
 
 
 def _curves(summary: Result, state: State) -> list[Result]:
     options = state.section(Options)
     found = results.find(summary["curves"], noise=options.noise, variant=options.variant)
-    return sorted(found, key=lambda curve: list(TITLES).index(curve["method"]))
+    return sorted(found, key=lambda curve: list(results.TITLES).index(curve["method"]))
 
 
 def _shown(summary: Result, state: State) -> list[Result]:
@@ -42,7 +41,7 @@ def _shown(summary: Result, state: State) -> list[Result]:
 
 def _colours(session: Session) -> dict[str, str]:
     """Each method has the colour of its scores, where the atlas has them."""
-    return COLOURS | session.display.detector_colours
+    return results.COLOURS | session.display.detector_colours
 
 
 def toolbar(session: Session, summary: Result) -> pn.Row:
@@ -92,7 +91,7 @@ def methods(session: Session, summary: Result) -> html.Html:
 
     def row(curve: Result, options: Options) -> list[str]:
         method = curve["method"]
-        title = html.join([html.swatch(_colours(session)[method]), TITLES[method]])
+        title = html.join([html.swatch(_colours(session)[method]), results.TITLES[method]])
         switch = html.button(
             title, "toggle", method, tooltip="Show or hide", on=method not in options.hidden, classes="entry"
         )
