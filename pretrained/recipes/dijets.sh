@@ -26,9 +26,6 @@ jetlens study resonant --effort reduced -o "$work/lhco" --part idealised --sampl
 jetlens study resonant --effort "$effort" -o "$work/study" --test "$lhco"
 jetlens study resonant-signals -o "$work/study"
 jetlens study resonant-signals -o "$work/study" --noise 64 --only wprime --only weak-wprime
-jetlens study resonant-dependences -o "$work/study"
-jetlens study resonant-toys -o "$work/study" --hunts 600
-jetlens study resonant-trials -o "$work/study" --trials 10
 cp "$work/lhco/curves.json" "$results/lhco-curves.json"
 cp "$work"/study/*.json "$results"
 

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from brute_force import atlas_of
-from panel.pane import HoloViews
 from sessions import open_session, press, shown
 from synthetic import synthetic_atlas, synthetic_table
 
@@ -14,6 +13,7 @@ from jetlens.stored_results import shipped
 from jetlens.view.filters import with_jet
 from jetlens.view.selection import Shape
 from jetlens_dashboard.pages.resonance.study import Options
+from jetlens_dashboard.ui.plots import Plot
 
 CURVES = shipped("resonant/curves")["curves"]
 
@@ -23,28 +23,34 @@ def atlas():
     return Atlas.open("dijets")
 
 
-def lines(session, axis):
-    """The heights of the labelled curves, in the plot whose vertical axis has this title."""
-    plots = (pane.object for pane in session.page.select(HoloViews))
-    plot = next(each for each in plots if axis in each.get(0).dimensions()[1].label)
-    return [curve["y"] for curve in plot if curve.label not in ("", "Random")]
+@pytest.fixture
+def lines(monkeypatch):
+    """lines(name) gives the heights of the labelled curves that the plot of this name was last given."""
+    charts, show = {}, Plot.show
+
+    def record(plot, chart):
+        charts[plot.name] = chart
+        show(plot, chart)
+
+    monkeypatch.setattr(Plot, "show", record)
+    return lambda name: [mark.points[:, 1] for mark in charts[name].key if mark.label != "Random"]
 
 
-def test_the_noise_control_picks_the_curves_and_the_table_switches_them(atlas):
+def test_the_noise_control_picks_the_curves_and_the_table_switches_them(atlas, lines):
     session = open_session(atlas, page="resonance")
     for noise in (0, 64):
         session.update(Options, noise=noise)
         (curve,) = results.find(CURVES, method="cwola", noise=noise, variant="plain")
         assert f"CWoLa, screened trees {np.median(curve['sic_at_0.4']):.1f}" in shown(session, "methods")
-        assert lines(session, "Significance")[0] == pytest.approx(results.band(curve)[1])
+        assert lines("sic")[0] == pytest.approx(results.band(curve)[1])
     press(session, "methods", "toggle", "cwola")
-    assert len(lines(session, "Significance")) == 1
+    assert len(lines("sic")) == 1
     session.update(Options, variant="rotated")
     assert "only with 16 noise features" in shown(session, "methods")
 
 
 @pytest.mark.parametrize("jet", ["heavier", "lighter"])
-def test_the_spectrum_counts_each_passing_event_once(atlas, jet):
+def test_the_spectrum_counts_each_passing_event_once(atlas, jet, lines):
     session = open_session(
         atlas, page="resonance", filters=with_jet((), jet), threshold_as="score", score=0.05, detector="cwola"
     )
@@ -54,7 +60,7 @@ def test_the_spectrum_counts_each_passing_event_once(atlas, jet):
         assert f"{name} {np.sum(rows.score_cwola >= 0.05):,} of {len(rows):,}" in shown(
             session, "spectrum-key"
         )
-    drawn = np.concatenate(lines(session, "events a bin"))[::2]
+    drawn = np.concatenate(lines("spectrum"))[::2]
     assert drawn[drawn > 0.5].sum() == pytest.approx(np.sum(events.score_cwola >= 0.05))
     session.update(detectors=())
     assert "Choose a detector" in shown(session, "spectrum-key")
