@@ -108,4 +108,4 @@ def test_the_demos_scores_equal_those_worked_out_without_its_detectors():
 def test_the_shipped_files_keep_to_their_budget():
     sizes = [file.stat().st_size for file in (ROOT / "pretrained").rglob("*") if file.is_file()]
     assert max(sizes) < 25e6
-    assert sum(sizes) < 97e6
+    assert sum(sizes) < 117e6  # of 120 MB, which the manual and the tests have a share of

@@ -67,7 +67,7 @@ def test_the_cnn_of_table_1_on_mnist(public_data, tmp_path, run_cli):
 def test_the_shipped_digit_weights_and_their_atlas(tmp_path):
     images, table = (each[:150] for each in digits.load(["sklearn"]))
     atlas = digits.make_atlas(images, table, jl.Embedder.load("digits"), tmp_path / "a")
-    np.testing.assert_array_equal(metric_of(atlas).inputs(np.arange(150)), images)
+    np.testing.assert_array_equal(metric_of(atlas.store).inputs(np.arange(150)), images)
     assert digits.measure(atlas, 20)["sets"]["held out"]["maps"]["euclidean"]["mean_relative_error"] < 0.3
     exact = wasserstein_pairs(images, 0, np.arange(150))
     rows, distances = atlas.neighbours(0, 5)
