@@ -41,6 +41,12 @@ class HoloViewsPane(HoloViews):
         self._on_render(plot.state)
         return plot
 
+    def _get_pane(self, backend: str, state: Any, **kwargs: Any) -> Any:
+        """Without this, a notebook would never be sent what the figure's own listeners change."""
+        pane = super()._get_pane(backend, state, **kwargs)
+        pane.autodispatch = True
+        return pane
+
 
 def send_without_delay(document: Document) -> None:
     """Bokeh writes a message as several small packets, which Nagle's algorithm holds back for 40 ms."""

@@ -16,6 +16,7 @@ import os
 import sys
 import time
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,8 @@ from synthetic import large_synthetic_atlas
 from jetlens import Atlas
 from jetlens.measures.precomputation import precompute
 
+# A slow browser would otherwise find its session expired, and be given a second one.
+PATIENT = ("--unused-session-lifetime", "120000")
 QUICK_CLEAN_UP = ("--check-unused-sessions", "500", "--unused-session-lifetime", "3000")
 
 STOPWATCH = """
@@ -134,7 +137,8 @@ def spread(times):
 
 def bare_page(*arguments):
     port, script = free_port(), Path(__file__).with_name("bare_page.py")
-    command = ["panel", "serve", script, "--address", "127.0.0.1", "--port", port, "--args", *arguments]
+    command = ["panel", "serve", script, "--address", "127.0.0.1", "--port", port, *PATIENT]
+    command += ["--args", *arguments]
     return running(command, port, "/bare_page")
 
 
@@ -157,7 +161,7 @@ def against_the_bare_page(browser, rounds, repeats):
     with serve() as server:
         open_tab(browser, server).close()
     for _ in range(rounds):
-        for name, start in {"bare": bare_page, "demo": serve}.items():
+        for name, start in {"bare": bare_page, "demo": partial(serve, options=PATIENT)}.items():
             found, started = times[name], time.time()
             with start() as server:
                 tab = open_tab(browser, server)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -41,19 +40,18 @@ def stepped(series: Sequence[Series], x: str, y: str, log: bool = False) -> Char
     low, high = _limits([each.binned for each in series], log)
     floor = low / 2 if log else -np.inf  # just out of sight, where an empty bin goes on a log axis
     marks: list[Mark] = []
-    for binned, colour, name, filled, dash in series:
+    for place, (binned, colour, name, filled, dash) in enumerate(series, 1):
         values, errors = np.nan_to_num(binned.values), np.nan_to_num(binned.errors)
         top = steps(binned.edges, np.fmax(values, floor))
         if filled:
             base = np.full(len(top), floor if log else 0)
             marks.append((Band if log else Bars)(top[:, 0], base, top[:, 1], colour, name, 0.25))
-        marks.append(Curve(top, colour, "" if filled else name, 1.5 if dash == "solid" else 1, dash))
+        details = _readings(series, x, y) if place == len(series) else {}
+        width = 1.5 if dash == "solid" else 1
+        marks.append(Curve(top, colour, "" if filled else name, width, dash, details=details))
         if dash == "solid":
             ends = np.fmax(values - errors, floor), np.fmax(values + errors, floor)
             marks.append(_error_bars(binned.edges, *ends, colour))
-    if series:
-        last = max(place for place, mark in enumerate(marks) if type(mark) is Curve)
-        marks[last] = replace(marks[last], details=_readings(series, x, y))  # type: ignore[call-arg]
     edges = series[0].binned.edges if series else np.array([0.0, 1.0])
     return Chart(marks, x, y, (edges[0], edges[-1]), (low, high), log_y=log)
 

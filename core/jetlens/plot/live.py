@@ -152,7 +152,7 @@ def _look(mark: Mark, chart: Chart) -> Hashable:
         values["is_blank"] = elements.is_blank(mark)
     if isinstance(mark, Outline):
         values["is_path"] = elements.is_path(mark)
-    return type(mark), repr(values), hover.tooltips(mark, chart)
+    return type(mark).__name__, repr(values), hover.tooltips(mark, chart)
 
 
 @cache

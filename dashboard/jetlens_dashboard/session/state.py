@@ -91,9 +91,10 @@ def adapted(state: State, display: AtlasDisplay) -> State:
         kinds=state.kinds if same_kinds else (),
         kind=state.kind if state.kind in range(n_kinds) else None,
     )
-    for lacking in ({"groups": {}}, {"group": None}):
-        if q.why_no_group(q.ResolvedView(atlas.store, state)):
-            state = state.but(**lacking)
+    if q.why_no_group(q.ResolvedView(atlas.store, state)):
+        state = state.but(groups={})
+    if q.why_no_group(q.ResolvedView(atlas.store, state)):
+        state = state.but(group=None)
     return state
 
 

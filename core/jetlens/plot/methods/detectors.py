@@ -61,7 +61,7 @@ class DetectorPlots(PlotsOfStore):
         return shown(curves.area_roc_chart(self._resolve(view, settings)))
 
     @shows_settings
-    def kinds(
+    def kinds(  # type: ignore[misc]  # `detector` is a setting too
         self,
         detector: str | None = None,
         minus: str | None = None,

@@ -53,7 +53,8 @@ class Cell:
     def __init__(self, session: Session, column: str, with_ratio: bool) -> None:
         self.session, self.column = session, column
         self.plot = plots.Plot("histogram", prepare=self._prepare)
-        self.ratio, self.layout = None, self.plot.shown
+        self.ratio: plots.Plot | None = None
+        self.layout: pn.viewable.Viewable = self.plot.shown
         if with_ratio:
             self.ratio = plots.Plot("ratio", prepare=self._align, sizing_mode="stretch_width", height=84)
             self.layout = pn.Column(self.plot.shown, self.ratio.pane, sizing_mode="stretch_both")
