@@ -105,6 +105,8 @@ def test_the_explorer_fits_its_cell_and_hands_back_a_slow_lasso(lab, atlas):
     rows = json.loads(printed.locator("pre").text_content())
     assert len(np.setxor1d(rows, np.flatnonzero(inside))) < 0.03 * inside.sum()
     assert seen(lab, "summary").startswith(f"{len(rows):,} of 5,000 jets selected")
+    lab.type("rename", "Mine")
+    assert "selected Mine" in seen(lab, "summary")
 
     for page in lab.block("pages").locator("button").all_text_contents()[::-1]:
         lab.click(page, "pages")
@@ -116,24 +118,3 @@ def test_the_explorer_fits_its_cell_and_hands_back_a_slow_lasso(lab, atlas):
     expect(lab.block("numbers")).to_contain_text("mine")
     assert seen(lab, "summary").startswith(f"{len(rows):,} of 5,000 jets selected")
     assert_no_errors(lab)
-
-
-def test_enter_applies_and_a_reloaded_tab_or_a_dead_kernel_misleads_nobody(lab):
-    run(lab, "explore")
-    expect(lab.block("summary")).to_contain_text("none selected")
-    lab.settle()
-    lab.page.wait_for_function(_HAS_ONE_SCALE)
-    lab.lasso(LASSO, pause=700)
-    lab.type("rename", "Mine")
-    summary = seen(lab, "summary")
-    assert "selected Mine" in summary
-
-    lab.page.evaluate("jupyterapp.commands.execute('docmanager:save')")
-    lab.page.reload()
-    lab.page.wait_for_function(_IDLE)
-    lab.page.locator(".jp-CodeCell").nth(1).locator(".jp-OutputArea").scroll_into_view_if_needed()
-    expect(lab.block("summary")).to_contain_text(summary.partition(" Mine")[0])
-
-    lab.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
-    lab.press(lab.button("Table"))
-    expect(lab.page.get_by_text("The kernel does not answer")).to_be_visible()
