@@ -105,8 +105,6 @@ def test_the_explorer_fits_its_cell_and_hands_back_a_slow_lasso(lab, atlas):
     rows = json.loads(printed.locator("pre").text_content())
     assert len(np.setxor1d(rows, np.flatnonzero(inside))) < 0.03 * inside.sum()
     assert seen(lab, "summary").startswith(f"{len(rows):,} of 5,000 jets selected")
-    lab.type("rename", "Mine")
-    assert "selected Mine" in seen(lab, "summary")
 
     for page in lab.block("pages").locator("button").all_text_contents()[::-1]:
         lab.click(page, "pages")

@@ -29,8 +29,6 @@ function allowPauses(page) {
 
 export function render({ model, view }) {
   allowPauses(view.root.el)
-  // JupyterLab would take Enter in a field for one of its own shortcuts.
-  view.root.el.dataset.lmSuppressShortcuts = ""
   model.on("msg:custom", (request) => requests[request.do](request, model))
 
   // Bokeh paints in the next animation frame, so a task queued from that frame runs after the paint.
