@@ -93,7 +93,8 @@ class MatchedJets(Acceptance):
 class Probes(MatchedJets):
     """QCD and the probe families, matched in the same way, in any range of pT and with any radius.
 
-    With `vincia` they are showered by Pythia's antenna shower, which has no dark sector.
+    With `vincia` they are showered by Pythia's antenna shower. That has no dark sector, and does not finish
+    a soft bomb, so those families are left out.
     """
 
     name = "probes"
@@ -116,8 +117,8 @@ class Probes(MatchedJets):
             )
         self.processes = (flat_qcd(pt_range), *FAMILIES)
         if vincia:
-            visible = [each for each in self.processes if not each.is_dark]
-            self.processes = tuple(replace(each, settings=(*each.settings, *VINCIA)) for each in visible)
+            usable = [each for each in self.processes if not each.is_dark and each.name != "soft_bomb"]
+            self.processes = tuple(replace(each, settings=(*each.settings, *VINCIA)) for each in usable)
         self._vincia = vincia
         self.pt_edges = np.linspace(low, high, len(self.shares) + 1)
         self.radius = radius

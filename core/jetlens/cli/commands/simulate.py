@@ -71,7 +71,10 @@ def probes(
         bool, typer.Option(help="Pass the events through Delphes, or keep the generated particles.")
     ] = True,
     vincia: Annotated[
-        bool, typer.Option("--vincia", help="Use Pythia's other parton shower, which has no dark sector.")
+        bool,
+        typer.Option(
+            "--vincia", help="Use Pythia's other parton shower. Makes no dark showers or soft bombs."
+        ),
     ] = False,
     card: Card = None,
     mpi: Multiparton = False,
