@@ -55,7 +55,6 @@ from jetlens.search.result import HuntCut, HuntResult, HuntWindow, features_tabl
 from jetlens.search.stored import NO_HUNT, hunt_names
 from jetlens.store.columns import DISTORTION_PREFIX, IDS, KIND, SCORE_PREFIX
 from jetlens.store.folder import ChangedAtlasError, is_shipped
-from jetlens.store.location import check_atlas
 from jetlens.store.store import find_atlas
 from jetlens.stored_results import Result, shipped
 from jetlens.view.filters import JETS_OF_AN_EVENT, Filter, default_filters, with_jet
