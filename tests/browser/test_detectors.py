@@ -68,7 +68,7 @@ def test_breadth_leads_the_page_and_a_click_on_a_kind_shows_its_jets(dashboard, 
     assert of_kind[state.row] and atlas.column("is_signal")[state.row]
     assert f"{of_kind.sum():,} of {len(atlas):,} jets selected" in dashboard.text("summary")
     assert table["label"][kind] in dashboard.text("jet-numbers")
-    dashboard.click(f"Kind: {table['label'][kind]} \N{MULTIPLICATION SIGN}")
+    dashboard.click(f"Kind: {table['label'][kind]} at pT 1200 GeV \N{MULTIPLICATION SIGN}")
     assert "none selected" in dashboard.text("summary")
 
 
