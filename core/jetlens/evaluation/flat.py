@@ -124,7 +124,7 @@ class FlatFit:
     """The fit behind `decorrelate`, which takes the same arguments. It can be applied to other jets.
 
     `scores` are the flat scores of the jets that were given. `blurred` is the share of the score's variance
-    that had to be replaced by noise to mend it. It is 0 for most scores.
+    that was replaced by noise, to mend it or for being a mere function of the variables.
     """
 
     def __init__(
@@ -217,9 +217,11 @@ class FlatFit:
             self._mends = np.zeros((len(jets.grids), SLICES), np.intp)
             self._mends[0] = everywhere
             for _ in range(_MENDS):
-                self.blurred = float(np.average(1 - self._unmended(jets) ** 2, weights=sizes))
-                if self.blurred > _MOST_NOISE:
+                unmended = self._unmended(jets)
+                if np.average(1 - unmended**2, weights=sizes) > _MOST_NOISE:
                     break
+                kept = unmended * self._real_at(jets)
+                self.blurred = round(float(np.average(1 - kept**2, weights=sizes)), 6)
                 self._fit_shape(copies, normal[rows], lots.noise[rows], weights[rows])
                 surprise = self._surprise(jets, normal, lots.noise)
                 # The noise of the fits widens the tails. A last step, the same for all jets, undoes that.
@@ -240,6 +242,10 @@ class FlatFit:
                 reason = _why_not_flat(uneven, len(jets.grids))
         raise JetlensError(reason)
 
+    def _real_at(self, jets: Placed) -> np.ndarray:
+        """How much of each jet's score is more than a function of the variables."""
+        return jets.grids[0].read(self._real, np.zeros(len(jets.fold)))
+
     def _unmended(self, jets: Placed) -> np.ndarray:
         """How much of each jet's score the mends keep."""
         mends = np.zeros(len(jets.fold), np.intp)
@@ -259,7 +265,7 @@ class FlatFit:
 
     def _standard(self, jets: Placed, normal: np.ndarray, noise: np.ndarray) -> np.ndarray:
         """The residuals in units of their spread, with noise in place of whatever cannot be trusted."""
-        spread, real = self._spread(jets), jets.grids[0].read(self._real, np.zeros(len(normal)))
+        spread, real = self._spread(jets), self._real_at(jets)
         kept = real * self._unmended(jets) / np.sqrt(1 + (self._trend.guessed(jets) / spread) ** 2)
         kept[kept > 1 - 1e-9] = 1
         return kept * (normal - self._trend(jets)) / spread + np.sqrt(1 - kept**2) * noise

@@ -258,3 +258,14 @@ def test_bad_input_is_refused(changes, message):
     arguments = {"scores": np.arange(500), "against": np.arange(500), "is_background": np.ones(500, bool)}
     with pytest.raises(jl.JetlensError, match=message):
         jl.decorrelate(**arguments | changes)
+
+
+def test_a_table_that_is_sorted_by_its_score_keeps_the_score(jets):
+    """Many jets share the groomed mass 0, and their order must not pass for a lack of scatter."""
+    table = jets.assign(groomed=jets["mass"] * (2 * jets["coin"] - 1).clip(0))[:10_000].sort_values("noise")
+    flat = jl.decorrelate(table["noise"], table[["mass", "groomed"]], EVERY[:10_000])
+    assert spearmanr(flat, table["noise"])[0] > 0.97
+
+
+def test_a_function_of_the_variables_is_reported_as_noise(jets):
+    assert FlatFit(np.sqrt(jets["mass"]), jets["mass"], EVERY).blurred > 0.95
