@@ -28,7 +28,7 @@ _COLOURS: dict[str | int, str] = {
     "best_cut": "#e76300",
     "mass_cut": "#e76300",
 }
-_LETTER = 0.0062  # the inches that an average letter takes for each point of its size
+_LETTER = 0.0065  # the inches that an average letter takes for each point of its size
 _LEADING = 1.25
 _REACH = 0.06  # how near to a point the pointer must come
 
