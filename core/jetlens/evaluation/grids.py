@@ -195,7 +195,8 @@ def grid_for(
     if disk and (dim != 2 or extent is not None):
         raise JetlensError("Cells in the disk need points in two dimensions, and take no extent.")
     note = ""
-    if extent is None and (far := far_outliers(points, geometry)).any():
+    far = far_outliers(points, geometry) if extent is None else np.zeros(len(points), bool)
+    if far.any():
         named = np.flatnonzero(far) if rows is None else rows[far]
         note = describe_outliers(named, points[far], len(named), len(points))
         note += "" if disk else " Give an extent to choose the grid."

@@ -52,7 +52,8 @@ def outlier_distances(
         return distances, np.inf
     quarter, tenth = len(known) // 4, len(known) // 10
     known.partition(-quarter - 1)
-    (outer := known[-quarter - 1 :]).sort()
+    outer = known[-quarter - 1 :]
+    outer.sort()
     limit = _FAR * outer[0]
     for start in range(quarter - tenth, quarter, _STEP):
         run = outer[start : start + _STEP + 1]

@@ -67,8 +67,12 @@ def resonant(
     stored.write(output / "curves.json", summary)
     for name in parts:
         if name == "fig5":
-            stored.write(output / "decorrelation.json", decorrelation := work.decorrelation())
-        if figure := figures.decorrelation(decorrelation) if name == "fig5" else figures.part(name, summary):
+            decorrelation = work.decorrelation()
+            stored.write(output / "decorrelation.json", decorrelation)
+            figure = figures.decorrelation(decorrelation)
+        else:
+            figure = figures.part(name, summary)
+        if figure:
             stored.save_figure(figure, output / f"{name}.png")
 
     table = Table(

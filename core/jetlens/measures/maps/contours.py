@@ -52,7 +52,8 @@ def _of_sample(
 ) -> SampleContours:
     n, spreads = int(counts.sum()), []
     for profile in (counts.sum(axis=1), counts.sum(axis=0)):
-        mean = np.average(steps := np.arange(len(profile)), weights=profile)
+        steps = np.arange(len(profile))
+        mean = np.average(steps, weights=profile)
         spreads.append(np.average((steps - mean) ** 2, weights=profile) ** 0.5)
     widths = np.maximum(1, np.array(spreads) * n ** (-1 / 6))
     smooth, (x, y) = np.pad(smoothed(counts, widths), 1), viewport.axes(1)  # the border closes every line

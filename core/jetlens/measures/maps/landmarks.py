@@ -96,14 +96,14 @@ def _guide(index: MapIndex, selection: Selection, centre: Centre) -> Guide:
             mean = local_mean(index.values("mass")[places] / index.values("pt")[places])
         if mean.count() and np.ptp(mean) > 0.01 * abs(mean.max()):
             least = float(np.ptp(mean)) / 6
-            step = next(
-                s for factor in (1, 2, 5, 10) if (s := factor * 10 ** np.floor(np.log10(least))) >= least
-            )
+            decade = 10 ** np.floor(np.log10(least))
+            step = next(factor * decade for factor in (1, 2, 5, 10) if factor * decade >= least)
             tracer = contour_generator(x, y, mean, line_type="Separate")
             levels = step * np.arange(np.ceil(mean.min() / step), mean.max() / step)
             lines = {level: list(map(np.asarray, tracer.lines(level))) for level in levels.tolist()}
     for column in filter(observables.__contains__, PRONGS):
-        if (mean := local_mean(index.values(column)[places])).count():
+        mean = local_mean(index.values(column)[places])
+        if mean.count():
             row, across = np.unravel_index(mean.argmin(), mean.shape)
             lowest[column] = (float(x[across]), float(y[row]))
     return Guide({level: paths for level, paths in lines.items() if paths}, lowest)
