@@ -145,7 +145,7 @@ def test_zoom_brush_undo_link_and_downloads(dashboard, served, tmp_path):
             dashboard.page.locator(selector).click()
         download.value.save_as(tmp_path / name)
     assert pd.read_parquet(tmp_path / "jets.parquet")["row"].tolist() == np.flatnonzero(inside).tolist()
-    assert json.loads((tmp_path / "view.json").read_text())["version"] == 2
+    assert json.loads((tmp_path / "view.json").read_text())["version"] == 3
     dashboard.click("Delete")
     with dashboard.changing():
         dashboard.page.locator("input[type=file]").set_input_files(tmp_path / "view.json")

@@ -10,11 +10,11 @@ from sessions import block, blocks, open_session, press, shown
 from synthetic import synthetic_atlas, synthetic_table
 
 from jetlens.index.members import rows
+from jetlens.measures.arguments import with_region
 from jetlens.measures.resolved import ResolvedView
 from jetlens.view.selection import Brush
 from jetlens.view.settings import Cut
 from jetlens.view.view import DetectorOptions, HistogramOptions
-from jetlens_dashboard.session import regions
 from jetlens_dashboard.session.catalogue import AtlasDisplay
 from jetlens_dashboard.session.snippet import python_for_view
 from jetlens_dashboard.session.state import initial
@@ -126,7 +126,7 @@ def test_what_is_undefined_is_never_a_nan(atlas, change):
 
 def test_a_kind_is_explored_among_the_jets_that_were_measured(atlas, tmp_path):
     session = open_session(atlas, page="detectors", kinds=("topology",), bins=8)
-    session.replace(regions.with_region(session.state, SELECTIONS["lasso"].shapes))
+    session.replace(with_region(session.state, SELECTIONS["lasso"].shapes))
     promised = atlas.efficiency_by_kind("mlp", view=session.state)["jets"][1]
     press(session, "kinds", "kind", 1)
     jets = atlas.selection(session.state)
@@ -146,7 +146,7 @@ def on_screen(session):
 
 @pytest.mark.parametrize("panel", ["histograms", "differences", "table", "jet", "export"])
 def test_switching_to_flat_scores_leaves_no_view_stale(atlas, panel):
-    view = regions.with_region(atlas.view(), SELECTIONS["lasso"].shapes)
+    view = with_region(atlas.view(), SELECTIONS["lasso"].shapes)
     view = view.with_section(HistogramOptions(columns=["score_mlp"]))
     fields = {"panel": panel, "row": 5, "colour_by": "column:score_mlp", "active": 0}
     fields |= {"regions": view.regions, "sections": view.sections}

@@ -4,9 +4,9 @@ from sessions import block, open_session, press, shown
 from synthetic import synthetic_table
 
 from jetlens.measures.area.coverage import coverage
+from jetlens.measures.arguments import with_region
 from jetlens.view.selection import Brush
 from jetlens.view.view import DetectorOptions as Options
-from jetlens_dashboard.session import regions
 
 MARKUP = "<img src=x>"
 BLOCKS = ("pair", "overlap", "leaderboard", "efficiencies", "combinations", "blind-spots", "sculpting-key")
@@ -27,7 +27,7 @@ def test_the_leaderboard_sorts_both_ways_and_follows_the_region(atlas):
         press(session, "leaderboard", "sort", "max_sic")
         assert sorted(atlas.detectors, key=shown(session, "leaderboard").index) == expected
 
-    session.replace(regions.with_region(session.state, SELECTIONS["lasso"].shapes))
+    session.replace(with_region(session.state, SELECTIONS["lasso"].shapes))
     within, whole = (
         atlas.leaderboard(session.state, region=name)["auc"]["mlp"] for name in ("Region 1", None)
     )

@@ -47,7 +47,7 @@ def test_a_jet_its_scores_and_its_neighbours(atlas):
 
 
 def test_a_large_atlas_is_indexed_only_when_asked(atlas, monkeypatch):
-    monkeypatch.setattr(jet, "MAX_HELD", 10)
+    monkeypatch.setattr("jetlens.queries.MAX_HELD", 10)
     session = open_session(atlas, panel="jet", row=0)
     assert "Find neighbours" in shown(session, "jet-neighbours")
     press(session, "jet-neighbours", "search")
