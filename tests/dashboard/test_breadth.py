@@ -134,7 +134,7 @@ def test_a_kind_is_explored_among_the_jets_that_were_measured(atlas, tmp_path):
     assert jets["is_signal"].sum() == promised
     assert jets["is_signal"][session.state.row]
     assert shown(session, "jet-numbers").startswith("Kind: b ")
-    (tmp_path / "again.py").write_text(python_for_view(atlas, session.state))
+    (tmp_path / "again.py").write_text(python_for_view(atlas, session.resolved))
     assert runpy.run_path(tmp_path / "again.py")["selection"].index.equals(jets.index)
 
 

@@ -16,7 +16,7 @@ from jetlens.view.filters import Filter, default_filters
 from jetlens.view.selection import Selection
 
 _BYTES, _BYTES_PER_JET = 64e6, 48
-_FIT = 2  # raise it when `decorrelate` changes, so that the scores kept in an index are fitted again
+_FIT = 3  # raise it when `decorrelate` changes, so that the scores kept in an index are fitted again
 
 
 @dataclass(frozen=True)

@@ -92,6 +92,7 @@ class Detector(_Entry):
     folds: int | None = None
     joined_on: Any = None
     score: Any = None
+    supervised: bool | None = None
     hunt: Any = None
     unfit: str = ""
 
