@@ -61,6 +61,11 @@ class Scored:
             trainings, fits[0], Measured.of(name, probes, raw, [np.asarray(fit.scores) for fit in fits])
         )
 
+    @property
+    def truth(self) -> list[str]:
+        """The columns of truth that any of its trainings was given."""
+        return sorted({name for each in self.trainings for name in each.origin.get("truth", ())})
+
 
 @dataclass(frozen=True, eq=False)
 class Assembly:
@@ -88,10 +93,11 @@ class Assembly:
         beside = references.results(self.probes, rates)
         kinds, probes = self.probes.kinds, self.probes.description
         notes += [*self._notes(), *(note for each in scored for note in _remarks(each, rate))]
+        is_fair = not any(each.truth for each in scored)
         return Results(
             name=title,
             jetlens=version("jetlens"),
-            standard=probes.standard and kinds.is_standard and not self.probes.signal_where,
+            standard=probes.standard and kinds.is_standard and not self.probes.signal_where and is_fair,
             quick=self.quick and self.probes.left_out > 0,
             catalogue=Catalogue(
                 name=kinds.name,
@@ -223,6 +229,10 @@ def _flat_and_raw(result: Result, rate: float) -> dict[Any, Any]:
 def _remarks(scored: Scored, rate: float) -> list[str]:
     measured = scored.measured
     raw, jets, remarks = measured.scores["raw"][0], measured.probes.jets, []
+    if scored.truth:
+        remarks.append(
+            f"{measured.name} was given the truth ({', '.join(scored.truth)}), which is not standard."
+        )
     on_the_cut = (raw.values == raw.cut(rate).threshold) & ~jets.signal
     tied = jets.shares(~jets.signal) @ on_the_cut
     if np.count_nonzero(on_the_cut) > 1 and tied > _NOTABLE_TIES * rate:

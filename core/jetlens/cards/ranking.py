@@ -22,6 +22,8 @@ def rank(cards: Sequence[Results], group: str | None, background_efficiency: flo
     rows = []
     for card in cards:
         for detector in card.detectors:
+            if any("truth" in origin for origin in detector.origins):
+                raise JetlensError(f"{detector.name!r} was given the truth, so it cannot be ranked.")
             found = point_of(card, detector.name, group, rate).flat
             if set(card.groups[group]) != set(first.groups[group]):
                 raise JetlensError(

@@ -14,13 +14,15 @@ from jetlens import stored_model
 from jetlens.cards.entrants import Scores
 from jetlens.cards.probes import Probes, sha256
 from jetlens.cards.references import is_shipped
+from jetlens.cards.truth import blinded, fair_features, truth_among
 from jetlens.detectors.jet import registry
 from jetlens.detectors.network.network import Network
 from jetlens.errors import JetlensError
 from jetlens.jets.container import Jets
 from jetlens.scoring import training as folding
-from jetlens.scoring.adapters import Adapter, FunctionOfJets, adapt
+from jetlens.scoring.adapters import JETS, Adapter, FunctionOfJets, adapt
 from jetlens.scoring.detectors import compute
+from jetlens.scoring.estimators import is_estimator
 from jetlens.scoring.scores import joined_scores
 from jetlens.store.columns import SCORE_PREFIX
 from jetlens.store.store import Progress, Store
@@ -105,19 +107,47 @@ class Scoring:
         origin = {key: value for key, value in origin.items() if key not in ("n_nan", "hunt")}
         origin["negated"] = self.negate != origin.get("negated", False)
         origin |= _hashes(model, scores)
+        truth = truth_among(origin.get("features"))
+        if truth:
+            origin["truth"] = truth
         return Training(scores, origin, None if model is None else _Runner(self, model), why_not, stored)
 
-    def _computed(self, detector: Any) -> tuple[np.ndarray, dict[str, Any]]:
+    def with_features(self, detector: Any) -> tuple[Any, list[str] | str | None]:
+        """The detector as it is run, and its features. A function gets no truth that was not named."""
+        features = self.options.get("features")
+        if features is not None and not isinstance(features, str):
+            features = list(features)
+        if not _is_function(detector):
+            return detector, features
+        if features == JETS:
+            return blinded(detector), features
+        return detector, features or fair_features(self.probes.store)
+
+    def _computed(self, given: Any) -> tuple[np.ndarray, dict[str, Any]]:
         store, rows = self.probes.store, self.probes.rows
-        return compute(
-            store,
-            detector,
-            None if len(rows) == len(store) else rows,
-            training=folding.Training(**self._chosen(_FOLDING)) if self.options.get("train") else None,
-            device=self.options.get("device") if isinstance(detector, Network) else None,
-            on_progress=self.on_progress,
-            **self._chosen(("features", "workers", "scheduler")),
-        )
+        detector, features = self.with_features(given)
+        try:
+            scores, origin = compute(
+                store,
+                detector,
+                None if len(rows) == len(store) else rows,
+                features=features,
+                training=folding.Training(**self._chosen(_FOLDING)) if self.options.get("train") else None,
+                device=self.options.get("device") if isinstance(detector, Network) else None,
+                on_progress=self.on_progress,
+                **self._chosen(("workers", "scheduler")),
+            )
+        except (KeyError, AttributeError) as error:
+            asked = [name for name in truth_among(list(store.observables)) if repr(name) in str(error)]
+            if not asked:
+                raise
+            raise JetlensError(
+                f"The detector reads {asked[0]}, which is truth, and a card keeps that from it. Leave it "
+                "out, or name it in features= for a card that is not standard."
+            ) from error
+        if _is_function(given) and truth_among(features):
+            origin["features"] = features
+        return scores, origin
 
     def _chosen(self, names: Sequence[str]) -> dict[str, Any]:
         return {name: self.options[name] for name in names if name in self.options}
@@ -158,7 +188,11 @@ class _Runner:
     @cached_property
     def _adapter(self) -> Adapter:
         store: Store = self.scoring.probes.store
-        return adapt(store, self.model, self.scoring.options.get("features"))
+        return adapt(store, *self.scoring.with_features(self.model))
+
+
+def _is_function(detector: Any) -> bool:
+    return callable(detector) and not (isinstance(detector, type | Network) or is_estimator(detector))
 
 
 def _hashes(model: Any, scores: np.ndarray) -> dict[str, str]:

@@ -282,3 +282,26 @@ def test_what_cannot_give_a_card_is_refused_before_the_detector_runs(probes):
     ):
         with pytest.raises(jl.JetlensError, match=cause):
             jl.card(detector, **settings)
+
+
+@pytest.mark.parametrize("features", [None, "jets"])
+def test_a_function_gets_no_truth(probes, features):
+    def cheat(jets):
+        return (jets.columns if features else jets)["truth_prongs"]
+
+    with pytest.raises(jl.JetlensError, match="reads truth_prongs, which is truth"):
+        card(cheat, features=features)
+
+
+def test_a_card_of_a_detector_that_was_given_the_truth_is_not_standard(probes):
+    made = card(lambda j: j["truth_prongs"] + 0.01 * j["tau21"], "x", features=["truth_prongs", "tau21"])
+    assert not made.results["standard"]
+    assert "x was given the truth (truth_prongs), which is not standard." in made.results["notes"]
+    with pytest.raises(jl.JetlensError, match="cannot be ranked"):
+        jl.Card.rank([made])
+
+
+def test_a_card_says_that_a_function_of_the_masses_became_noise(probes):
+    made = card(lambda jets: jets.columns["mass"], "heavy", features="jets")
+    assert made.results["standard"]
+    assert any("noise had to replace 100%" in note for note in made.results["notes"])
