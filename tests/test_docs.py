@@ -61,6 +61,20 @@ def test_every_public_name_and_method_has_a_docstring():
     assert missing == []
 
 
+def test_every_public_function_and_class_has_an_example():
+    # Nobody calls an error or a warning, and `jl.roc` has the example of its result.
+    exempt = (jl.JetlensError, jl.JetlensWarning, Roc)
+    called = {name: each for name, each in public().items() if each not in exempt}
+    assert [name for name, each in called.items() if ">>>" not in each.__doc__] == []
+
+
+@pytest.mark.parametrize("name", ["build", "card", "hunt", "injection_scan", "limit"])
+def test_help_does_not_open_with_a_wall_of_types(name):
+    shown = str(inspect.signature(getattr(jl, name)))
+    assert "seed=0" in shown or "overwrite=False" in shown
+    assert ":" not in shown
+
+
 def test_the_readme_lists_every_page():
     listed = re.findall(r"^\| \[.*?\]\(docs/(.*?)\)", (ROOT / "README.md").read_text(encoding="utf-8"), re.M)
     assert sorted(listed) == sorted([TUTORIAL.name, *(page.name for page in (ROOT / "docs").glob("*.md"))])

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from jetlens.atlas.additions import Additions
 from jetlens.atlas.hunting import Hunting
+from jetlens.atlas.signatures import shown_without_types
 from jetlens.atlas.tables import Tables
 from jetlens.store.additions import copying
 from jetlens.store.constituents import Precision
@@ -56,6 +57,7 @@ class Atlas(Tables, Additions, Hunting):
         return Atlas.open(folder)
 
 
+@shown_without_types
 def build(
     inputs: Any,
     output: str | PathLike[str],

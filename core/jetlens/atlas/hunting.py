@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from jetlens.atlas.contents import Contents
+from jetlens.atlas.signatures import shown_without_types
 from jetlens.files import refuse_existing
 from jetlens.search.result import HuntResult, read_result, write_result
 
@@ -97,6 +98,7 @@ class Hunt(HuntResult):
             write_result(self, path)
 
 
+@shown_without_types
 def hunt(
     events: Any,
     signal_region: tuple[float, float] | None = None,

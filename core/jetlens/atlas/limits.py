@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jetlens.atlas.hunting import source_of
+from jetlens.atlas.signatures import shown_without_types
 from jetlens.detectors.resonant.regions import as_masses, as_window
 from jetlens.errors import JetlensError
 from jetlens.search.limits import scan
@@ -40,8 +41,18 @@ class InjectionScan(Limits):
     events, features   How many events the data have, and the names of their features.
     copies             How many further events of the data were left out as copies of others.
     input_hash         A hash of the data's masses and features. `signal_hash` is the same for the signal.
+    signal_region      The window (low, high).
+    statistic          The version of the test statistic. `is_older` says whether it is an earlier one.
 
-    `jl.injection_scan` has an example.
+    >>> import jetlens as jl, numpy as np, tempfile
+    >>> rng = np.random.default_rng(0)
+    >>> data = rng.normal(0, 1, 8000), 3000 + rng.exponential(500, 8000)
+    >>> signal = rng.normal(3, 1, 500), rng.normal(3500, 60, 500)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     options = {"detector": None, "sizes": [10, 200], "repeats": 1, "cut": 0.05}
+    ...     scan = jl.injection_scan(*data, *signal, (3300, 3700), folder, **options)
+    >>> scan.table.index.tolist(), 10 < scan.limits["observed"] < 200
+    ([10, 200], True)
     """
 
     @classmethod
@@ -50,7 +61,17 @@ class InjectionScan(Limits):
 
         folder  The scan's folder.
 
-        Returns the `InjectionScan`. `jl.injection_scan` has an example.
+        Returns the `InjectionScan`.
+
+        >>> import jetlens as jl, numpy as np, tempfile
+        >>> rng = np.random.default_rng(0)
+        >>> data = rng.normal(0, 1, 8000), 3000 + rng.exponential(500, 8000)
+        >>> signal = rng.normal(3, 1, 500), rng.normal(3500, 60, 500)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     options = {"detector": None, "sizes": [10, 200], "repeats": 1, "cut": 0.05}
+        ...     scan = jl.injection_scan(*data, *signal, (3300, 3700), folder, **options)
+        ...     jl.InjectionScan.open(folder).input_hash == scan.input_hash
+        True
         """
         return cls(**vars(read_limits(Path(folder).expanduser())))
 
@@ -58,6 +79,15 @@ class InjectionScan(Limits):
         """Draw the significance and the limits against the injected size.
 
         Returns the Matplotlib figure that the folder holds as `limits.pdf`.
+
+        >>> import jetlens as jl, numpy as np, tempfile
+        >>> rng = np.random.default_rng(0)
+        >>> data = rng.normal(0, 1, 8000), 3000 + rng.exponential(500, 8000)
+        >>> signal = rng.normal(3, 1, 500), rng.normal(3500, 60, 500)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     options = {"detector": None, "sizes": [10, 200], "repeats": 1, "cut": 0.05}
+        ...     scan = jl.injection_scan(*data, *signal, (3300, 3700), folder, **options)
+        ...     scan.figure().savefig(f"{folder}/mine.svg")
         """
         from jetlens.plot.resonance.limits import scan_figure
 
@@ -67,6 +97,7 @@ class InjectionScan(Limits):
         return scan_figure(self.table, self.limits, title, f"{100 * self.cut:g}% of the data kept")
 
 
+@shown_without_types
 def injection_scan(
     X: ArrayLike,
     m: ArrayLike,
@@ -154,6 +185,7 @@ def injection_scan(
     return InjectionScan(**vars(found))
 
 
+@shown_without_types
 def limit(
     events: Any,
     signal_region: tuple[float, float],

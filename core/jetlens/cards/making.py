@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from jetlens.atlas import Atlas
+from jetlens.atlas.signatures import shown_without_types
 from jetlens.cards import robustness, saving
 from jetlens.cards.assembly import Assembly, Scored
 from jetlens.cards.card import Card
@@ -27,6 +28,7 @@ _TRUTH = ("truth_mass", "truth_prongs")
 _MOST_COLUMNS = 9
 
 
+@shown_without_types
 def card(
     detector: Any = None,
     name: str | None = None,
@@ -73,7 +75,8 @@ def card(
     output, overwrite      Where to save the card, as in `Card.save`. It is checked before the detector runs.
     on_progress            Called with the work done and its total. By default a long run shows a bar.
     options                Further arguments of `Atlas.score`, such as `device`, or of `Atlas.add_scores`,
-                           such as `on`. Several `columns` are several trainings.
+                           such as `on`. Several `columns` are several trainings. A function gets no truth
+                           unless `features` names it, and the card is then not standard.
 
     Returns the `Card`.
 

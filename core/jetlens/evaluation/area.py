@@ -55,6 +55,11 @@ class AreaRoc(ScoreCurve):
     that it covers with no cut. `fpr` is the same for the background. `signal_counts` and `background_counts`
     are the numbers of jets in those cells, and `grid` describes the cells. A threshold on which many jets
     are tied comes several times, as more and more of them pass.
+
+    >>> points = [[0, 0], [0, 0], [1, 1], [1, 0]]
+    >>> curve = area_roc(points, [0.9, 0.8, 0.1, 0.5], [1, 1, 1, 0], bins=2, min_count=0)
+    >>> curve.n_signal_cells, curve.n_background_cells
+    (2, 1)
     """
 
     grid: Grid

@@ -6,7 +6,13 @@ from jetlens.detectors.jet.interface import JetDetector, JetFeatures
 
 
 class MassCut(JetDetector):
-    """A baseline whose score is the jet's mass in GeV. It needs no training, and sculpts the mass fully."""
+    """A baseline whose score is the jet's mass in GeV. It needs no training, and sculpts the mass fully.
+
+    >>> import jetlens as jl
+    >>> jets = jl.Jets.from_padded([[[300, 0, 0], [100, 0.4, 0]]])
+    >>> jl.detectors.MassCut().score_samples(jets).round().tolist()
+    [70.0]
+    """
 
     min_jets = 0
 

@@ -24,6 +24,17 @@ class JetFeatures:
 
     Whatever you do not give is computed from the jets when it is first needed, and then kept. Several
     detectors that are handed the same `JetFeatures` therefore share that work.
+
+    jets         The `Jets`, or None if the other arguments hold all that the detector reads.
+    observables  A DataFrame with a row for each jet, as `jl.observables` gives it.
+    points       The jets' places on maps, by the name of the shipped embedder.
+    clouds       The jets as `Embedder.preprocess` gives them.
+
+    >>> import jetlens as jl
+    >>> jets = jl.Jets.from_padded([[[300, 0, 0], [100, 0.4, 0]]])
+    >>> features = jl.detectors.JetFeatures(jets)
+    >>> len(features), features.clouds.shape
+    (1, (1, 16, 3))
     """
 
     def __init__(
@@ -76,13 +87,33 @@ class JetFeatures:
         return self._observables.assign(**{name: self._observables[name] * scale for name in taus})
 
     def points(self, embedder: str) -> np.ndarray:
-        """The jets' places on the map of a shipped embedder, such as "euclidean"."""
+        """The jets' places on a map.
+
+        embedder  The name of a shipped embedder, such as "euclidean".
+
+        Returns an array with a row for each jet.
+
+        >>> import jetlens as jl
+        >>> jets = jl.Jets.from_padded([[[300, 0, 0], [100, 0.4, 0]]])
+        >>> jl.detectors.JetFeatures(jets).points("euclidean").shape
+        (1, 2)
+        """
         if embedder not in self._points:
             self._points[embedder] = shipped_embedder(embedder).embed_clouds(self.clouds)
         return self._points[embedder]
 
     def table(self, columns: Sequence[str]) -> np.ndarray:
-        """The named observables as a float32 matrix."""
+        """Some of the jets' observables.
+
+        columns  Their names.
+
+        Returns a float32 matrix with a row for each jet and a column for each name.
+
+        >>> import jetlens as jl
+        >>> jets = jl.Jets.from_padded([[[300, 0, 0], [100, 0.4, 0]]])
+        >>> jl.detectors.JetFeatures(jets).table(["pt", "n_constituents"]).round().tolist()
+        [[400.0, 2.0]]
+        """
         table = self.observables
         missing = [name for name in columns if name not in table]
         if missing:
@@ -92,9 +123,16 @@ class JetFeatures:
         return table[list(columns)].to_numpy(np.float32)
 
     def logarithms(self, columns: Sequence[str]) -> np.ndarray:
-        """The logarithms of the named observables, with masses in units of the pT. Every one is finite.
+        """The logarithms of some observables, with masses in units of the pT.
 
-        A ratio of taus is undefined for a jet of very few particles, and then counts as 0.
+        columns  Their names. A ratio of taus is undefined for a jet of very few particles, and counts as 0.
+
+        Returns a matrix with a row for each jet. 0.001 is added before the logarithm, so all are finite.
+
+        >>> import jetlens as jl
+        >>> jets = jl.Jets.from_padded([[[300, 0, 0], [100, 0.4, 0]]])
+        >>> jl.detectors.JetFeatures(jets).logarithms(["n_constituents"]).round(2).tolist()
+        [[0.69]]
         """
         table = self.table(columns).astype(np.float64)
         table[:, [name.endswith("mass") for name in columns]] /= self.table(["pt"])

@@ -28,6 +28,17 @@ class JetDetector(BaseEstimator, ABC):
     learned as a dictionary of NumPy arrays, which `fit` keeps as `arrays_`. `_score(features)` returns one
     number for each jet. The constructor only stores the settings, as in scikit-learn. Set `supervised` if
     the detector trains on signal too.
+
+    >>> import jetlens as jl
+    >>> jets = jl.Atlas.open("toy").jets(slice(60))
+    >>> class Busy(jl.detectors.JetDetector):
+    ...     def _learn(self, features, is_signal):
+    ...         return {"usual": features.table(["n_constituents"]).mean(axis=0)}
+    ...
+    ...     def _score(self, features):
+    ...         return features.table(["n_constituents"])[:, 0] - self.arrays_["usual"]
+    >>> Busy().fit(jets).score_samples(jets[:3]).shape
+    (3,)
     """
 
     supervised: ClassVar[bool] = False
@@ -37,8 +48,16 @@ class JetDetector(BaseEstimator, ABC):
     def fit(self, jets: Jets | JetFeatures, is_signal: ArrayLike | None = None) -> Self:
         """Train on jets. A supervised detector learns from both classes, and any other from background.
 
-        Without `is_signal`, every jet counts as background. Each jet counts once here, whereas
-        `Atlas.score(train=True)` follows the atlas's weights.
+        jets       `Jets` or `JetFeatures`. Each counts once, whereas `Atlas.score(train=True)` follows the
+                   atlas's weights.
+        is_signal  True or False for each jet. Without it, every jet counts as background.
+
+        Returns the detector itself.
+
+        >>> import jetlens as jl
+        >>> jets = jl.Atlas.open("toy").jets(slice(60))
+        >>> jl.detectors.IsolationForest(n_estimators=5).fit(jets)
+        IsolationForest(n_estimators=5)
         """
         features = _features(jets)
         labels = np.zeros(len(features), bool) if is_signal is None else as_booleans(is_signal, "is_signal")
@@ -57,7 +76,17 @@ class JetDetector(BaseEstimator, ABC):
         return self
 
     def score_samples(self, jets: Jets | JetFeatures) -> np.ndarray:
-        """One score for each jet, in the order of the jets."""
+        """Score jets with a trained detector.
+
+        jets  `Jets` or `JetFeatures`.
+
+        Returns one score for each jet, in their order. A higher score is more anomalous.
+
+        >>> import jetlens as jl
+        >>> jets = jl.Jets.from_padded([[[300, 0, 0], [100, 0.4, 0]]])
+        >>> jl.detectors.load("isolation_forest").score_samples(jets).shape
+        (1,)
+        """
         self._require_fitted()
         features = _features(jets)
         if not len(features):
@@ -67,7 +96,18 @@ class JetDetector(BaseEstimator, ABC):
         return as_scores(scores, name, len(features)).astype(np.float64)
 
     def save(self, folder: str | Path, overwrite: bool = False, **about: Any) -> None:
-        """Write a folder that `jetlens.detectors.load` reads. `about` goes on its card."""
+        """Write a trained detector to a folder that `jetlens.detectors.load` reads.
+
+        folder     Where to write. It is made if need be.
+        overwrite  Replace a detector that is already there.
+        about      Further entries for the folder's card, such as what it was trained on.
+
+        >>> import jetlens as jl, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     jl.detectors.MassCut().save(folder, note="a baseline")
+        ...     jl.detectors.load(folder)
+        MassCut()
+        """
         self._require_fitted()
         folder, name = Path(folder), type(self).__name__
         refuse_existing(folder / stored_model.CARD, overwrite)
@@ -83,7 +123,16 @@ class JetDetector(BaseEstimator, ABC):
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:
-        """Read a detector of this class from the folder that its `save` wrote."""
+        """Read a detector of this class.
+
+        folder  The folder that its `save` wrote, or the name of a shipped detector.
+
+        Returns the trained detector.
+
+        >>> import jetlens as jl
+        >>> type(jl.detectors.IsolationForest.load("isolation_forest")).__name__
+        'IsolationForest'
+        """
         folder = stored_model.locate(folder, jetlens_pretrained.DETECTORS)
         with stored_model.opening(folder, "detector") as card:
             if card["detector"] != cls.__name__:

@@ -43,8 +43,17 @@ class _NearBackground(JetDetector):
 class Rarity(_NearBackground):
     """Finds jets that lie in a part of the map where the background is sparse.
 
-    It keeps `n_reference` background jets. The score is a jet's mean distance to the `k` nearest of them, on
-    the map of the shipped embedder that `embedding` names. It is in the units of the EMD.
+    The score is a jet's mean distance on the map to the nearest background jets, in the units of the EMD.
+
+    k             How many neighbours are averaged.
+    embedding     The shipped embedder that makes the map. It must be Euclidean.
+    n_reference   How many background jets are kept.
+    random_state  The seed that draws them.
+
+    >>> import jetlens as jl
+    >>> jets = jl.Atlas.open("toy").jets(slice(60))
+    >>> jl.detectors.Rarity(k=3).fit(jets).score_samples(jets[:3]).shape
+    (3,)
     """
 
     def __init__(
@@ -62,8 +71,18 @@ class Rarity(_NearBackground):
 class NeighbourEMD(_NearBackground):
     """Finds jets that no background jet resembles, going by the exact Energy Mover's Distance.
 
-    It keeps `n_reference` background jets. To save time, `embedding` picks the `candidates` that seem nearest
-    to a jet, and only their EMDs are solved. The score is the mean of the `k` smallest.
+    To save time, only the EMDs to the background jets that seem nearest on a map are solved.
+
+    k             The score is the mean of this many smallest EMDs.
+    candidates    How many EMDs are solved for each jet.
+    embedding     The shipped embedder that picks those candidates. It must be Euclidean.
+    n_reference   How many background jets are kept.
+    random_state  The seed that draws them.
+
+    >>> import jetlens as jl
+    >>> jets = jl.Atlas.open("toy").jets(slice(60))
+    >>> jl.detectors.NeighbourEMD(k=2, candidates=4).fit(jets).score_samples(jets[:3]).shape
+    (3,)
     """
 
     def __init__(
@@ -96,6 +115,15 @@ class NeighbourRadiation(NeighbourEMD):
     N-subjettiness lie from the mean of its `candidates` at its own pT, by the Mahalanobis distance. Each is
     turned into a p-value among background jets of the same masses and pT. Their product is then made flat in
     those too, and the score is in standard deviations. No signal is used.
+
+    k, candidates, embedding  As for `NeighbourEMD`.
+    n_reference               The most background jets that are kept. At least half are left for the p-values.
+    random_state              The seed that divides them.
+
+    >>> import jetlens as jl
+    >>> jets = jl.Atlas.open("toy").jets(slice(60))
+    >>> jl.detectors.NeighbourRadiation(k=2, candidates=4).fit(jets).score_samples(jets[:3]).shape
+    (3,)
     """
 
     min_jets = 20

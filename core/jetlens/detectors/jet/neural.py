@@ -67,6 +67,15 @@ class Autoencoder(_Network):
 
     Its input is the 48 numbers of a preprocessed jet. Layers of 500, 500 and 100 units squeeze those into 3,
     and the same layers in reverse restore them. The score is the mean squared error of the result.
+
+    epochs         How often the training goes through the jets.
+    learning_rate  Adam's first rate, which falls to zero along a cosine.
+    random_state   The seed of the first weights and of the order of the jets.
+
+    >>> import jetlens as jl
+    >>> jets = jl.Atlas.open("toy").jets(slice(60))
+    >>> jl.detectors.Autoencoder(epochs=1).fit(jets).score_samples(jets[:3]).shape
+    (3,)
     """
 
     stacks = ((*_ENCODER, 3), (3, *reversed(_ENCODER)))
@@ -84,6 +93,16 @@ class MLP(_Network):
 
     Its input is the 48 numbers of a preprocessed jet, and it has layers of 500, 500 and 100 units. The score
     is the log odds that the jet is signal.
+
+    epochs         How often the training goes through the jets.
+    learning_rate  Adam's first rate, which falls to zero along a cosine.
+    random_state   The seed of the first weights and of the order of the jets.
+
+    >>> import jetlens as jl
+    >>> jets = jl.Atlas.open("toy").jets(slice(60))
+    >>> detector = jl.detectors.MLP(epochs=1).fit(jets, is_signal=[False, True] * 30)
+    >>> detector.score_samples(jets[:3]).shape
+    (3,)
     """
 
     supervised = True

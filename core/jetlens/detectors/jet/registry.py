@@ -33,9 +33,15 @@ def untrained(name: str) -> JetDetector:
 
 
 def load(name_or_folder: str | Path) -> JetDetector:
-    """Load a shipped detector by its name, such as "autoencoder", or one that `save` wrote to a folder.
+    """Load a trained detector.
 
-    A folder holds no code, so a class of your own must be defined or imported before its folder is loaded.
+    name_or_folder  The name of a shipped one, such as "autoencoder", or a folder that `save` wrote. A folder
+                    holds no code, so a class of your own must be defined or imported first.
+
+    Returns the `JetDetector`.
+
+    >>> load("xgboost").supervised
+    True
     """
     shipped = jetlens_pretrained.DETECTORS
     if name_or_folder in CLASSES.keys() - jetlens_pretrained.names(shipped):

@@ -21,8 +21,19 @@ _BOOSTER = "booster.json"
 class XGBoost(JetDetector):
     """A classifier of boosted trees that is trained on signal against background.
 
-    It reads the observables that `columns` names, and the other settings are XGBoost's own. The score is the
-    log odds that the jet is signal.
+    The score is the log odds that the jet is signal.
+
+    columns        The observables that it reads.
+    n_estimators   The number of trees.
+    max_depth      The greatest depth of a tree.
+    learning_rate  The factor on each tree's output.
+    random_state   XGBoost's seed.
+
+    >>> import jetlens as jl
+    >>> jets = jl.Atlas.open("toy").jets(slice(60))
+    >>> detector = jl.detectors.XGBoost(n_estimators=5).fit(jets, is_signal=[False, True] * 30)
+    >>> detector.score_samples(jets[:3]).shape
+    (3,)
     """
 
     supervised = True
@@ -70,9 +81,18 @@ class XGBoost(JetDetector):
 class IsolationForest(JetDetector):
     """Finds jets that a few random cuts on the observables are enough to separate from the background.
 
-    It is scikit-learn's isolation forest, fitted to the observables that `columns` names. The score lies
-    between 0 and 1. It is 2^(-n / c), where n is the mean number of cuts that isolate the jet and c is the
-    number expected for a typical one. A ratio of taus that is undefined counts as 0.
+    It is scikit-learn's isolation forest. The score lies between 0 and 1. It is 2^(-n / c), where n is the
+    mean number of cuts that isolate the jet and c is the number expected for a typical one.
+
+    columns       The observables that it reads. A ratio of taus that is undefined counts as 0.
+    n_estimators  The number of trees.
+    max_samples   How many jets each tree is grown on.
+    random_state  The seed of those jets and of the cuts.
+
+    >>> import jetlens as jl
+    >>> jets = jl.Atlas.open("toy").jets(slice(60))
+    >>> jl.detectors.IsolationForest(n_estimators=5).fit(jets).score_samples(jets[:3]).shape
+    (3,)
     """
 
     def __init__(

@@ -34,6 +34,7 @@ class TreeANODE(CrossFitted):
     n_members : how many densities are averaged in each fold. The trees are random, so more lower the noise.
     n_folds : how many models are trained. A row that was given to `fit` is scored by the one that did not
         see it, and a new row by the mean of all.
+    random_state : the seed of the folds and of the models.
 
     >>> import jetlens as jl, numpy as np
     >>> rng = np.random.default_rng(0)

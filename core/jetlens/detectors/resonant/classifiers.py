@@ -125,6 +125,7 @@ class CWoLa(_WeakTrees):
         The paper uses 30 and 10. By default there is no tuning.
     n_folds : how many models are trained. A row that was given to `fit` is scored by the one that did not
         see it, and a new row by the mean of all.
+    random_state : the seed of the folds and of the models.
 
     Attributes
     ----------
@@ -181,7 +182,12 @@ class Idealised(_WeakTrees):
     """Finds signal by training XGBoost to tell the data from a perfect sample of their background.
 
     A real search has no such sample, so this shows the best that a method which must estimate the background
-    could do with as many events. The settings are those of `CWoLa`.
+    could do with as many events.
+
+    recipe, params               Which trees are trained, and settings that replace theirs, as for `CWoLa`.
+    n_members                    How many models of each kind are averaged in a fold.
+    tuning_trials, tuning_folds  How many settings the tuning tries, and on how many folds it tests each.
+    n_folds, random_state        How many models are trained out of fold, and the seed.
 
     >>> import jetlens as jl, numpy as np
     >>> rng = np.random.default_rng(0)
@@ -238,7 +244,8 @@ class Idealised(_WeakTrees):
 class Supervised(_Trees):
     """XGBoost trained on truth labels, which shows how well the features can separate the signal at all.
 
-    The settings are those of `CWoLa`.
+    params                 XGBoost settings, and `n_estimators`, that replace the defaults.
+    n_folds, random_state  How many models are trained out of fold, and the seed, as for `CWoLa`.
 
     >>> import jetlens as jl, numpy as np
     >>> rng = np.random.default_rng(0)

@@ -49,7 +49,7 @@ class ANODE(_Flows):
         loss on them are averaged.
     fine_tune : if above 0, the inner flow starts from the trained outer one, and gets this share of the
         epochs and of the learning rate. Their errors then largely cancel. The published method does not.
-    signal_region, n_folds : as for `TreeANODE`.
+    signal_region, n_folds, random_state : as for `TreeANODE`.
 
     >>> import jetlens as jl, numpy as np
     >>> rng = np.random.default_rng(0)
@@ -142,9 +142,18 @@ class ANODE(_Flows):
 class CATHODE(_Flows):
     """Finds signal by training a network to tell the data from background events that a flow generates.
 
-    The flow is fitted outside the signal region, with the settings of `ANODE`. It then generates
-    `oversampling` events, at masses inside the region, for each real event there. The classifier is that of
-    `NeuralCWoLa`, and takes the settings whose names begin with `classifier_`.
+    The flow is fitted outside the signal region, and then generates events at masses inside it. The
+    classifier is that of `NeuralCWoLa`.
+
+    Parameters
+    ----------
+    oversampling : how many events are generated for each real one in the signal region.
+    blocks, layers, width, batch_norm : the shape of the flow, as for `ANODE`.
+    epochs, batch_size, learning_rate, weight_decay : the training of the flow, by Adam.
+    classifier_hidden : the size of each layer of the classifier.
+    classifier_epochs, classifier_batch_size, classifier_learning_rate : the training of the classifier.
+    anneal, validation_fraction, best_epochs : as for `ANODE`. They hold for the flow and the classifier.
+    signal_region, n_folds, random_state : as for `TreeANODE`.
 
     >>> import jetlens as jl, numpy as np
     >>> rng = np.random.default_rng(0)
