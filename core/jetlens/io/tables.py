@@ -15,7 +15,7 @@ from jetlens.io import limits
 from jetlens.io.containers.base import PICKLED, Container, listing, look_alikes
 from jetlens.io.containers.flat import flat
 from jetlens.io.containers.opening import opened
-from jetlens.io.vocabulary import RESERVED, conventional, is_score
+from jetlens.io.vocabulary import RESERVED, conventional, is_score, is_weight_list
 
 _ALL_ROWS = 1 << 62
 _TOTAL = re.compile(r"((grand|sub) ?)?totals?:?|(sum|mean|average):?", re.I)
@@ -95,6 +95,10 @@ def _flat_columns(file: Container) -> dict[str, str]:
         columns |= {
             name if width == 1 and name != "array" else f"{prefix}_{i}": f"{name}[{i}]" for i in range(width)
         }
+    for name, shape in file.shapes.items():
+        if shape == (None,) and is_weight_list(name):
+            columns[f"{name}_0"] = f"{name}[0]"
+            columns.pop(f"n{name}", None)  # ROOT's count of the list
     return columns
 
 

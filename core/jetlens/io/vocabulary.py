@@ -150,6 +150,11 @@ def is_weight(name: str) -> bool:
     return bool(_WEIGHT.fullmatch(bare(name)))
 
 
+def is_weight_list(name: str) -> bool:
+    """Whether a name is that of ATLAS's list of weights: the nominal one, and then its variations."""
+    return bare(name).endswith("mceventweights")
+
+
 def is_variation(name: str) -> bool:
     """Whether a name is that of a systematic variation, such as `weight_pileup_up` or `LHEScaleWeight`."""
     return bool(_VARIATION_WORDS.fullmatch(_words(name)))

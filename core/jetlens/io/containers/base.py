@@ -113,7 +113,12 @@ class Container:
         for name, (whole, index) in parts.items():
             values = stored_arrays[self._stored_name(whole)]
             values = values[..., 0] if whole in self._squeezed else values
-            values = values if index is None else values[..., index]
+            try:
+                values = values if index is None else values[..., index]
+            except IndexError:
+                raise JetlensError(
+                    f"some lists of {whole} are too short to give {name}. Fill them, or leave those rows out."
+                ) from None
             arrays[name] = values if getattr(values, "ndim", 1) > 1 else flat(values)
         return arrays
 

@@ -31,7 +31,6 @@ from jetlens.io.vocabulary import (
     IS_BACKGROUND,
     RESERVED,
     USUAL_NAMES,
-    bare,
     class_flags,
     event_key,
     find_name,
@@ -39,6 +38,7 @@ from jetlens.io.vocabulary import (
     is_origin,
     is_truth,
     is_weight,
+    is_weight_list,
     standard_names,
 )
 
@@ -106,7 +106,8 @@ def per_jet_columns(
 def _first_of_weights(file: Container, anchor: str) -> str | None:
     """ATLAS keeps a list of weights for each entry: the nominal one, and then its variations."""
     for name, shape in file.shapes.items():
-        if bare(name).endswith("mceventweights") and len(shape) <= 1 and file.shares_entries(name, anchor):
+        is_list = is_weight_list(name) and not _counts_a_list(file, name)
+        if is_list and len(shape) <= 1 and file.shares_entries(name, anchor):
             return f"{name}[0]" if shape else name
     return None
 
