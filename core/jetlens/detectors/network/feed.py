@@ -59,6 +59,7 @@ class Feed:
             raise JetlensError(f"fill names {', '.join(unread)}, which the network does not read.")
         layouts = {name: self._layout(name, features, values) for name, values in arrays.items()}
         self._require_masses(jets, layouts)
+        self._refuse_mixing(features, arrays)
         return Prepared(arrays, features.mask, layouts)
 
     def _features(self, jets: Jets) -> Features:
@@ -123,11 +124,43 @@ class Feed:
 
         return discover(at_width, values.shape, features.particles)
 
-    def _require_masses(self, jets: Jets, layouts: Mapping[str, Layout]) -> None:
-        """A function can get at the masses without naming them, through the energy or the jets themselves."""
+    def _has_functions(self) -> bool:
         entries = [each if isinstance(each, list | tuple) else [each] for each in self.inputs.values()]
         given = [*self.fill.values(), *(each for entry in entries for each in entry)]
-        if "mass" in self.fill or not any(map(callable, given)):
+        return any(map(callable, given))
+
+    def _refuse_mixing(self, features: Features, arrays: Mapping[str, np.ndarray]) -> None:
+        """A function must give a jet the same values whichever jets are beside it, unless it is random."""
+        if len(features) < 2 or not self._has_functions():
+            return
+        for name, together in arrays.items():
+            if all(self._is_same_alone(name, features, row, together) for row in (0, len(features) - 1)):
+                continue
+            if np.array_equal(together, self._again(name, features, np.arange(len(features)))):
+                raise JetlensError(
+                    f"In the input {name!r}, a jet's values depend on the other jets that are scored with "
+                    "it. Look for a function that takes a mean, spread or maximum over all the jets, and "
+                    "use the fixed numbers from the network's training."
+                )
+
+    def _is_same_alone(self, name: str, features: Features, row: int, together: np.ndarray) -> bool:
+        try:
+            # Two copies of the jet, as a function may squeeze away an axis of one.
+            alone = self._again(name, features, np.full(2, row))[0].astype(np.float64)
+        except JetlensError:  # Such as from dividing by a spread of 0.
+            return False
+        if alone.shape != together.shape[1:]:  # It may cut off the padding that no jet needs.
+            return True
+        rounding = 2e-6 * np.abs(alone).max(initial=0)
+        return np.allclose(alone, together[row], rtol=1e-4, atol=rounding)
+
+    def _again(self, name: str, features: Features, rows: np.ndarray) -> np.ndarray:
+        some = self._features(features.jets[rows].with_truncation(None))
+        return input_array(name, self.inputs[name], some, self.channels_first)
+
+    def _require_masses(self, jets: Jets, layouts: Mapping[str, Layout]) -> None:
+        """A function can get at the masses without naming them, through the energy or the jets themselves."""
+        if "mass" in self.fill or not self._has_functions():
             return
 
         def quantities(probed: Jets) -> list[np.ndarray]:

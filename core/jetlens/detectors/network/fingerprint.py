@@ -90,6 +90,8 @@ def _parts(item: Any, with_code: bool) -> Iterator[Any]:
         yield from (item.__name__, item.__self__)
     elif isinstance(item, type):
         yield from _of_class(item)
+    elif isinstance(item, types.ModuleType) and _is_users(item):
+        yield {name: held for name, held in vars(item).items() if not name.startswith("__")}
     elif isinstance(item, types.ModuleType | np.ufunc):
         yield item.__name__
     elif isinstance(item, logging.Logger):
@@ -100,8 +102,10 @@ def _parts(item: Any, with_code: bool) -> Iterator[Any]:
         yield plain.contiguous().reshape(-1).view(torch.uint8).numpy().tobytes()
     elif torch and isinstance(item, torch.nn.Module):
         yield from _of_module(item, torch)
+    elif torch and isinstance(item, torch.distributions.Distribution | torch.distributions.Transform):
+        yield from (type(item), item.__getstate__())
     elif type(item).__module__.partition(".")[0] == "torch":
-        return  # Types, devices and operators. Quantised weights come through the state dictionary.
+        yield from _of_torch_object(item, torch)
     elif hasattr(item, "get_weights"):  # Keras
         yield from (type(item), item.get_weights())
     elif hasattr(item, "__array__") and hasattr(item, "dtype"):  # JAX and TensorFlow
@@ -123,13 +127,22 @@ def _of_function(function: types.FunctionType, with_code: bool) -> Iterator[Any]
     else:
         yield function.__code__
         yield [function.__globals__.get(name) for name in _global_names(function.__code__)]
+        imported = [sys.modules.get(name) for name in _global_names(function.__code__, "IMPORT_NAME")]
+        yield from (module for module in imported if module and _is_users(module))
 
 
-def _global_names(code: types.CodeType) -> Iterator[str]:
-    yield from (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
+def _is_users(module: types.ModuleType) -> bool:
+    """A library's compiled submodules have no file, so they go by their package's."""
+    package = module.__name__.partition(".")[0]
+    file = vars(module).get("__file__") or getattr(sys.modules.get(package), "__file__", None) or ""
+    return package not in sys.builtin_module_names and not file.startswith(_LIBRARIES)
+
+
+def _global_names(code: types.CodeType, operation: str = "LOAD_GLOBAL") -> Iterator[str]:
+    yield from (step.argval for step in dis.get_instructions(code) if step.opname == operation)
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
-            yield from _global_names(constant)
+            yield from _global_names(constant, operation)
 
 
 def _of_class(kind: type) -> Iterator[Any]:
@@ -146,9 +159,19 @@ def _of_class(kind: type) -> Iterator[Any]:
                     yield member
 
 
+def _of_torch_object(item: Any, torch: Any) -> Iterator[Any]:
+    """Types, devices and operators hold nothing. Quantised weights come through the state dictionary."""
+    if isinstance(item, torch.jit.ScriptFunction):
+        yield from _of_script(item.inlined_graph, None)
+    elif isinstance(item, torch.ScriptMethod):
+        yield from _of_script(item.inlined_graph, item.owner)
+    elif type(item).__name__ == "ExportedProgram":
+        yield from (item.graph_module, item.state_dict, item.constants)
+
+
 def _of_module(module: Any, torch: Any) -> Iterator[Any]:
     if isinstance(module, torch.jit.ScriptModule):
-        yield from _of_script(module)
+        yield from _of_script(module.inlined_graph, module._c)
     elif isinstance(module, torch.fx.GraphModule):
         yield module.code
         for node in module.graph.find_nodes(op="get_attr"):
@@ -162,10 +185,9 @@ def _of_module(module: Any, torch: Any) -> Iterator[Any]:
             yield list(module.state_dict().values())
 
 
-def _of_script(module: Any) -> Iterator[Any]:
+def _of_script(graph: Any, owner: Any) -> Iterator[Any]:
     """Freezing and tracing turn weights into constants of the graph, and scripting into attributes."""
-    graph = module.inlined_graph
-    objects = {next(graph.inputs()).unique(): module._c}
+    objects = {} if owner is None else {next(graph.inputs()).unique(): owner}
     nodes = list(graph.nodes())
     for node in nodes:
         yield node.kind()

@@ -18,6 +18,11 @@ from jetlens.errors import JetlensError
 if TYPE_CHECKING:
     import torch
 
+_ATTENTION = "scaled_dot_product_attention"
+_DROPOUTS = [
+    f"{kind}dropout{end}" for kind in ("", "feature_", "alpha_", "feature_alpha_") for end in ("", "_")
+]
+
 
 def is_torch_module(model: Any) -> bool:
     # Whoever holds a module has imported torch.
@@ -128,7 +133,7 @@ class TorchSession(Session):
 def _is_script(module: torch.nn.Module) -> bool:
     import torch
 
-    return isinstance(module, torch.jit.ScriptModule) and hasattr(module, "forward")
+    return isinstance(module, torch.jit.ScriptModule) and module._c._has_method("forward")
 
 
 def _exported_inputs(module: Any) -> list[Any]:
@@ -154,17 +159,26 @@ def _refuse_fixed_dropout(module: Any) -> None:
     """Tracing and exporting fix the mode that a module was in."""
     if _is_script(module):
         graph = module.graph
-        nodes = graph.findAllNodes("aten::dropout") + graph.findAllNodes("aten::feature_dropout")
-        settings = [[each.toIValue() for each in node.inputs()] for node in nodes]
+        nodes = [node for kind in _DROPOUTS for node in graph.findAllNodes(f"aten::{kind}")]
+        # Attention has no flag for the mode, so within a branch it may be meant for training alone.
+        nodes += graph.findAllNodes(f"aten::{_ATTENTION}", False)
+        calls = [(node.kind(), [each.toIValue() for each in node.inputs()]) for node in nodes]
     elif _exported_inputs(module):
-        settings = [node.args for node in module.graph.nodes if "dropout" in str(node.target)]
+        nodes = [node for node in module.graph.nodes if node.op == "call_function"]
+        calls = [(str(node.target), list(node.args)) for node in nodes]
     else:
         return
-    if any(len(each) == 3 and each[1] and each[2] is True for each in settings):
+    if any(_drops_at_random(operator, arguments) for operator, arguments in calls):
         raise JetlensError(
             "The module was traced or exported in training mode, so its dropout would make every score "
             "random. Call eval() on it, and trace or export it again."
         )
+
+
+def _drops_at_random(operator: str, arguments: list[Any]) -> bool:
+    if _ATTENTION in operator:
+        return len(arguments) > 4 and bool(arguments[4])  # dropout_p
+    return "dropout" in operator and len(arguments) == 3 and bool(arguments[1]) and arguments[2] is True
 
 
 def _constants(module: Any) -> list[torch.Tensor]:

@@ -168,3 +168,20 @@ def test_a_filling_may_mend_the_feature_that_it_replaces():
     mixed = jl.Jets.concatenate([JETS, MASSLESS])
     network = Network(total, {"x": "charge"}, fill={"charge": lambda f: np.nan_to_num(f["charge"])})
     assert_allclose(network.score_samples(mixed), total(np.nan_to_num(mixed.pad(mixed.fields["charge"]))))
+
+
+@pytest.mark.parametrize("name", ["pt", "jet_pt"])
+def test_an_input_function_may_not_mix_jets(name):
+    def standardised(f):
+        return (f[name] - f[name].mean()) / f[name].std()
+
+    for inputs, fill in (([standardised], None), (standardised, None), (["z"], {"z": standardised})):
+        with pytest.raises(jl.JetlensError, match="depend on the other jets"):
+            Network(total, {"x": inputs}, 20, fill=fill).run(JETS)
+
+
+def test_an_input_function_may_be_random_or_work_within_a_jet():
+    random = np.random.default_rng(0)
+    inputs = [lambda f: f["pt"] / f["pt"].max(axis=1, keepdims=True), lambda f: random.random(f.mask.shape)]
+    for each in inputs:
+        assert np.isfinite(Network(total, {"x": [each]}, 20).score_samples(JETS)).all()

@@ -1,6 +1,7 @@
 """Every form of a model runs, gets only what it can hold, and is told apart from others by its hash."""
 
 import functools
+import types
 import warnings
 
 import numpy as np
@@ -215,3 +216,87 @@ def test_a_map_of_probabilities_after_a_label_keeps_its_classes_order(rule, tmp_
     path = write(tmp_path / "m.onnx", nodes, TensorProto.FLOAT, outputs)
     scores = Network(path, {"x": "pt_fraction"}, 3, score=rule).score_samples(JETS)
     assert_allclose(scores, softmax(X[:, :3, 0].numpy(), axis=1)[:, 2], atol=1e-6)
+
+
+EXAMPLE = torch.ones(3, 20, 2)
+
+
+class Attending(nn.Module):
+    def __init__(self, dropout):
+        super().__init__()
+        self.layers = nn.ModuleList([nn.MultiheadAttention(2, 1, dropout=dropout, batch_first=True)])
+
+    def forward(self, x):
+        return self.layers[0](x, x, x, need_weights=False)[0].sum((1, 2))
+
+
+def of_one_input(model):
+    return Network(model, {"x": INPUTS["x"]}, 20)
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
+def test_traced_lists_of_modules_and_attention_run():
+    module = Attending(0.5).eval()
+    expected = module(X.float()).detach()
+    network = of_one_input(torch.jit.trace(module, EXAMPLE, check_trace=False))
+    assert_allclose(network.score_samples(JETS), expected, rtol=1e-4, atol=1e-4)
+    assert network.describe()["sha256"]
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
+@pytest.mark.parametrize(
+    ("module", "exported"),
+    [(Attending(0.5), False), (Attending(0.5), True)]
+    + [(kind(0.5, inplace=True), False) for kind in (nn.Dropout, nn.Dropout1d)],
+)
+def test_every_kind_of_fixed_dropout_is_refused(module, exported):
+    x = EXAMPLE.clone()
+    fixed = torch.export.export(module, (x,)) if exported else torch.jit.trace(module, x, check_trace=False)
+    with pytest.raises(jl.JetlensError, match="in training mode"):
+        of_one_input(fixed).run(JETS)
+
+
+class Scaling(nn.Module):
+    def __init__(self, factor):
+        super().__init__()
+        self.factor = nn.Parameter(torch.tensor(factor))
+
+    def forward(self, x):
+        return self.factor * x
+
+
+def in_a_distribution(value):
+    module, moved = nn.Identity(), torch.distributions.AffineTransform(value, 1.0)
+    module.density = torch.distributions.TransformedDistribution(torch.distributions.Normal(0, 1), moved)
+    return module
+
+
+def in_a_traced_function(value):
+    weights = torch.full((2,), value)
+    traced = torch.jit.trace(lambda x: x * weights, EXAMPLE)
+    return lambda x: traced(torch.as_tensor(x))
+
+
+def in_a_traced_method(value):
+    forward = torch.jit.trace(Scaling(value), EXAMPLE).forward
+    return lambda x: forward(torch.as_tensor(x))
+
+
+def in_an_exported_program(value):
+    program = torch.export.export(Scaling(value), (EXAMPLE,))
+    return lambda x: program.module()(torch.as_tensor(x))
+
+
+def in_a_python_module(value):
+    mine = types.ModuleType("mine")
+    mine.net = Scaling(value)
+    return lambda x: mine.net(torch.as_tensor(x))
+
+
+@pytest.mark.parametrize(
+    "hidden",
+    [in_a_distribution, in_a_traced_function, in_a_traced_method, in_an_exported_program, in_a_python_module],
+)
+def test_weights_outside_any_layer_are_hashed(hidden):
+    first, again, other = (of_one_input(hidden(value)).describe()["sha256"] for value in (2.0, 2.0, 3.0))
+    assert first == again != other
