@@ -27,7 +27,12 @@ _log = logging.getLogger("jetlens")
 
 
 def assemble(
-    draft: Draft, settings: Settings, job: Job, inputs: Sequence[Input], chunks: Sequence[tuple[int, Part]]
+    draft: Draft,
+    settings: Settings,
+    job: Job,
+    inputs: Sequence[Input],
+    chunks: Sequence[tuple[int, Part]],
+    reordered: bool,
 ) -> list[str]:
     """Write the atlas, from each chunk with the number of its input. Returns what to warn of."""
     report = sum((part.report for _, part in chunks), ReadReport())
@@ -51,6 +56,7 @@ def assemble(
     provenance = manifest.provenance
     provenance.inputs, provenance.notes = records, list(report.notes)
     provenance.left_out, provenance.warnings = report.left_out, doubts
+    provenance.reordered = reordered
     manifest.constituents = constituents.describe([part.written for part in parts], job.precision)
     manifest.kinds = KindsEntry(catalogue=job.kinds, max_per_jet=None) if job.kinds else None
     if manifest.kinds and (reason := suitability.why_kinds_are_unfit(found)):

@@ -9,7 +9,7 @@ from typing import Any
 
 from jetlens.building.assembly import assemble
 from jetlens.building.chunks import Part, compute, read, write
-from jetlens.building.inputs import Task, plan_tasks
+from jetlens.building.inputs import Task, are_reordered, plan_tasks
 from jetlens.building.job import Job, plan_job
 from jetlens.building.settings import Settings
 from jetlens.building.table import build_from_tables
@@ -69,7 +69,8 @@ def _build_from_jets(
             # Join the chunks into one atlas, and publish it.
             for source in sources:
                 source.check_unchanged()
-            doubts = assemble(draft, settings, job, sources, [(task.file, parts[task.key]) for task in tasks])
+            chunks = [(task.file, parts[task.key]) for task in tasks]
+            doubts = assemble(draft, settings, job, sources, chunks, are_reordered(inputs))
             draft.publish()
     except OSError as error:
         raise JetlensError(

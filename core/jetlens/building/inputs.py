@@ -16,7 +16,7 @@ import pandas as pd
 
 from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.io import limits
-from jetlens.io.containers.parts import parts_of
+from jetlens.io.containers.parts import is_reordered, parts_of
 from jetlens.io.identity import complete, file_label, standardise
 from jetlens.io.read import Chunk, plan, read, read_chunk
 from jetlens.io.source import Source
@@ -149,6 +149,13 @@ def listed(inputs: Any) -> list[Any]:
     if not inputs:
         raise JetlensError("The list of inputs is empty. Give at least one file.")
     return list(inputs)
+
+
+def are_reordered(inputs: Any) -> bool:
+    """Whether there is a folder or glob among them that pandas would read in another order."""
+    paths = [each.path if isinstance(each, Source) else each for each in listed(inputs)]
+    paths = [Path(each).expanduser() for each in paths if isinstance(each, str | os.PathLike)]
+    return any(map(is_reordered, paths))
 
 
 def files_of(given: Any, options: Mapping[str, Any]) -> list[Source]:

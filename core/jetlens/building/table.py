@@ -12,6 +12,7 @@ import pandas as pd
 from jetlens.building.inputs import (
     LABEL_OPTIONS,
     Input,
+    are_reordered,
     describe,
     files_of,
     keys_to_find,
@@ -49,6 +50,7 @@ def build_from_tables(inputs: Any, output: Path, settings: Settings, options: Ma
     if len(tables) > 1:
         tables = [stack_tables([table.assign(file=number) for number, table in enumerate(tables)])]
     records = [source_record(source) for _, source in found]
+    index = index_record(found[0][0].index) if len(found) == 1 else {}
     try:
         from_table(
             tables[0],
@@ -59,7 +61,7 @@ def build_from_tables(inputs: Any, output: Path, settings: Settings, options: Ma
             description=settings.description,
             compact=settings.precision.max_per_jet,
             rounded=settings.precision.rounded,
-            provenance={"inputs": records} | (index_record(found[0][0].index) if len(found) == 1 else {}),
+            provenance={"inputs": records, "reordered": are_reordered(inputs)} | index,
             overwrite=settings.overwrite,
         )
     except JetlensError as error:

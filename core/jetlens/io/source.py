@@ -16,7 +16,7 @@ from jetlens.io.vocabulary import id_columns
 ROLES = ("signal", "background", "unlabelled")
 _ROLE_SPELLINGS = {"data": "unlabelled", "unlabeled": "unlabelled"}
 _UNITS = {"gev": "GeV", "mev": "MeV"}
-_DATA_SUFFIXES = {".parquet", ".pq", ".root", ".h5", ".hdf5", ".hdf", ".npy", ".npz", ".csv", ".tsv"}
+_DATA_SUFFIXES = {*parts.SUFFIXES, ".root", ".h5", ".hdf5", ".hdf", ".npy", ".npz", ".csv", ".tsv"}
 _DATA_SUFFIXES |= {".hepmc", ".hepmc2", ".hepmc3"}
 
 

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from jetlens.errors import JetlensError
+from jetlens.io.containers.parts import has_no_order
 from jetlens.io.identity import truth
 from jetlens.io.vocabulary import CLASS_NAMES, USUAL_NAMES, event_key, find_name, is_origin
 from jetlens.store.columns import IDS, find
@@ -35,6 +37,22 @@ def choose_keys(
         return {}
     ours, theirs = ["row", *store.columns], list(table.columns)
     return {find(key, ours, "The atlas"): find(name, theirs, "The table") for key, name in pairs.items()}
+
+
+def refuse_doubtful_parts(store: Store, path: Path | None) -> None:
+    """A folder of Parquet files may have two orders, or none. `path` is that of the scores, if any."""
+    if path is not None and has_no_order(path):
+        raise JetlensError(
+            "Its parts have random names, so their order is lost. Save the scores with the columns `event` "
+            "and `jet`, or number the parts."
+        )
+    if store.manifest.provenance.reordered:
+        raise JetlensError(
+            "The atlas holds its Parquet files in their natural order, with 2 before 10, but pandas and "
+            "pyarrow read them in alphabetical order, so scores without ids may land on the wrong jets. Give "
+            "the columns `event` and `jet` with them, or pass on='order' (--on order) if they are in the "
+            "atlas's order."
+        )
 
 
 def refuse_unknown_ids(store: Store, rest: pd.DataFrame) -> None:

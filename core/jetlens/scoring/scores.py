@@ -21,6 +21,7 @@ from jetlens.scoring.keys import (
     ORDER,
     Keys,
     choose_keys,
+    refuse_doubtful_parts,
     refuse_other_labels,
     refuse_regrouped,
     refuse_unknown_ids,
@@ -73,6 +74,7 @@ def joined_scores(
         chosen = _score_columns(table, columns, keys, partitions)
         order_assumed = on is None and not keys
         if order_assumed:
+            refuse_doubtful_parts(store, Path(scores).expanduser() if from_file else None)
             refuse_unknown_ids(store, table.drop(columns=chosen))
             for each in scores.values() if isinstance(scores, Mapping) else [scores]:
                 warn_if_unshuffled(store.manifest, each, "the scores")

@@ -94,6 +94,7 @@ class Detector(_Entry):
     score: Any = None
     supervised: bool | None = None
     hunt: Any = None
+    filled: dict[str, Any] = {}
     unfit: str = ""
 
 
@@ -129,6 +130,7 @@ class Provenance(_Entry):
     warnings: list[str] = []
     index: str | None = None
     shuffled: bool = False
+    reordered: bool = False  # Parquet files were read in another order than the alphabetical one
 
 
 class Manifest(_Entry):

@@ -1,8 +1,12 @@
 """A folder of Parquet parts is one data set, for jets, tables and scores alike."""
 
+import uuid
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from jet_files import POLAR, jagged, long_table, narrow_jets
 from numpy.testing import assert_allclose, assert_array_equal
@@ -29,7 +33,16 @@ def build_table(inputs, path):
 
 
 @pytest.mark.parametrize(
-    "name", ["part.{}.parquet", "part-{}-c000.snappy.parquet", "data_{}.pq", "{}.parquet"]
+    "name",
+    [
+        "part.{}.parquet",
+        "part-{}-c000.snappy.parquet",
+        "data_{}.pq",
+        "{}.parquet",
+        "part.{}.parq",
+        "train-{:05}-of-00013.parquet",
+        "3_{:06}_000000.parquet",
+    ],
 )
 @pytest.mark.parametrize("pattern", ["", "*"])
 def test_parts_are_one_sample_in_their_natural_order(tmp_path, name, pattern):
@@ -113,7 +126,9 @@ def test_tables_and_scores_from_dask_keep_their_rows(tmp_path):
     dd.from_pandas(TABLE, npartitions=13).to_parquet(tmp_path / "table")
     dd.from_pandas(TABLE[["mass"]] * 2, npartitions=11).to_parquet(tmp_path / "twice.parquet")
     atlas = build_table(tmp_path / "table", tmp_path)
-    assert atlas.add_scores(tmp_path / "twice.parquet", "twice") and atlas.observables == ("mass",)
+    assert atlas.add_scores(tmp_path / "twice.parquet", "twice", on="order") and atlas.observables == (
+        "mass",
+    )
     assert_array_equal(atlas.column("mass"), TABLE["mass"])
     assert_array_equal(atlas.column("score_twice"), 2 * TABLE["mass"])
 
@@ -147,3 +162,47 @@ def test_a_build_notices_a_part_that_changes(tmp_path, monkeypatch):
 
     with pytest.raises(jl.JetlensError, match="changed while it was being read"):
         jl.build("jets", "b.atlas", ["euclidean"], [], on_progress=add_a_part)
+
+
+@pytest.mark.parametrize(("stem", "samples"), [("chunk_{}", 1), ("Zprime_{}", 2), ("{}", 2)])
+def test_only_chunks_may_count_from_one(tmp_path, stem, samples):
+    for number in (1, 2):
+        ROWS.to_parquet(tmp_path / f"{stem.format(number)}.parquet")
+    assert jl.read(tmp_path).columns["sample"].nunique() == samples
+
+
+@pytest.mark.filterwarnings("ignore:.*far outside")
+@pytest.mark.parametrize("of_jets", [False, True])
+def test_scores_need_ids_where_pandas_reads_another_order(tmp_path, of_jets):
+    folder = write_parts(ROWS.assign(mass=TABLE["mass"]) if of_jets else TABLE, tmp_path / "parts", 2)
+    atlas = (
+        jl.build(folder, tmp_path / "a.atlas", ["euclidean"], [])
+        if of_jets
+        else build_table(folder, tmp_path)
+    )
+    theirs = pd.read_parquet(folder)["mass"]
+    assert theirs.tolist() != TABLE["mass"].tolist()
+    with pytest.raises(jl.JetlensError, match="alphabetical order"):
+        jl.Atlas.open(atlas.path).add_scores(theirs, "mine")
+    atlas.add_scores(pd.DataFrame({"event": np.sqrt(theirs).astype(int), "score": theirs}), "mine")
+    assert_array_equal(atlas.column("score_mine"), TABLE["mass"])
+
+
+def test_scores_in_parts_with_random_names_need_ids(tmp_path):
+    atlas = build_table(write_parts(TABLE, tmp_path / "table", 13), tmp_path)
+    first, second = (uuid.UUID(int=number).hex for number in (2, 1))
+    folder = write_parts(TABLE[["mass"]], tmp_path / "scores", 13, first + "-{}.parquet")
+    assert atlas.add_scores(folder, "one_write")
+    (folder / f"{first}-1.parquet").rename(folder / f"{second}-0.parquet")
+    with pytest.raises(jl.JetlensError, match="random names"):
+        atlas.add_scores(folder, "two_writes")
+
+
+def test_clashing_types_and_names_are_not_called_damage(tmp_path):
+    for number, value in enumerate([2**60 + 1, 0.5]):
+        pd.DataFrame({"x": [value]}).to_parquet(tmp_path / f"part.{number}.parquet")
+    with pytest.raises(jl.JetlensError, match=r"column x different types.*part\.0"):
+        read_table(tmp_path)
+    pq.write_table(pa.table([[1], [2]], names=["u", "u"]), tmp_path / "twice.parquet")
+    with pytest.raises(jl.JetlensError, match="several columns are named u"):
+        read_table(tmp_path / "twice.parquet")

@@ -79,7 +79,7 @@ def score(
     if origin.features:
         console.print(f"Its features: {', '.join(origin.features)}. --features chooses others.")
     if network and network.fill:
-        filled = ", ".join(f"{name} ({what})" for name, what in origin.to_dict()["filled"].items())
+        filled = ", ".join(f"{name} ({what})" for name, what in origin.filled.items())
         console.print(f"Filled in: {filled}.")
     if network and len(network.scores) == 1:
         console.print(f"The score is {origin.score}. --class and --against choose another.")

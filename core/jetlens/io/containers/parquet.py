@@ -1,6 +1,7 @@
 """Parquet data sets, of one file or many. Fields of structs are named with dots, as in `particles.pt`."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -134,8 +135,7 @@ class Parquet(Container):
         for at in np.flatnonzero(np.diff(edges) > 0):
             first, last = (int(edge - self.origins[at]) for edge in edges[at : at + 2])
             for name, column in self.parts[at].read(stored, first, last).items():
-                kind = self.schema.field(name).type
-                chunks[name] += (column if column.type == kind else column.cast(kind)).chunks
+                chunks[name] += _as_common(column, self.schema.field(name), self.parts[at]).chunks
         columns = {name: pa.chunked_array(chunks[name], self.schema.field(name).type) for name in stored}
         owners = np.repeat(np.arange(len(self.parts)), np.diff(edges))
         for key in self.partitions.keys() & tops:
@@ -154,11 +154,23 @@ class Parquet(Container):
         return array
 
 
+def _as_common(column: pa.ChunkedArray, field: pa.Field, part: _Part) -> pa.ChunkedArray:
+    try:
+        return column if column.type == field.type else column.cast(field.type)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        raise JetlensError(
+            f"its parts give the column {listing([field.name])} different types, and the {column.type} "
+            f"values of {part.path.name} do not fit into {field.type}. Write them alike."
+        ) from None
+
+
 def _common_schema(parts: Sequence[_Part]) -> pa.Schema:
     """The types that hold the values of every part. An index counts only if all the parts have it."""
     first = set(stored_columns(parts[0].schema))
     schemas = []
     for part in parts:
+        if twice := [name for name, count in Counter(part.schema.names).items() if count > 1]:
+            raise JetlensError(f"several columns are named {listing(twice)}. Rename all but one.")
         if differing := first ^ set(stored_columns(part.schema)):
             raise JetlensError(
                 f"its parts {parts[0].path.name} and {part.path.name} differ in the columns "

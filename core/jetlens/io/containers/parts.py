@@ -11,11 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-SUFFIXES = (".parquet", ".pq")
+SUFFIXES = (".parquet", ".pq", ".parq")
 _PARTITION = re.compile(r"[^\W\d][\w.-]*=[^=]*")
-# What Dask, Spark, pyarrow and dask-awkward call a part, and then DuckDB and Polars.
-_PART = re.compile(r"(.*[-_.])?part[-_.]?\d+([-_.].*)?|[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}([-_]\d+)?")
-_COUNTED = re.compile(r"((?:data|chunk|batch|shard)[-_.]?)?(\d+)")
+_UUID = r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}"
+_PART = re.compile(
+    r"(.*[-_.])?(?:part[-_.]?\d+|\d+-of-\d+)([-_.].*)?"  # Dask, Spark, dask-awkward and Hugging Face
+    rf"|{_UUID}(?:[-_]\d+)*"  # pyarrow
+    rf"|\d+_(?:{_UUID}_)?\d{{6}}_\d{{6}}(?:-\d+)?"  # Ray
+)
+# DuckDB, Polars and users' own loops
+_COUNTED = re.compile(r"(?:data[-_.]?|(chunk|batch|shard)[-_.]?)?(\d+)")
+_RANDOM = re.compile(rf"\D*?({_UUID}).*")
 _NAME = re.compile(r"sample|.*name", re.I)
 _FIRST_ROWS = 4096
 
@@ -71,6 +77,22 @@ def parts_of(path: Path) -> list[Path]:
     return sorted(set(files), key=natural)
 
 
+def is_reordered(path: Path) -> bool:
+    """Whether the parts' natural order differs from the alphabetical one, which pandas and pyarrow follow."""
+    names = [str(file) for file in parts_of(path) if is_parquet(file)]
+    return names != sorted(names)
+
+
+def has_no_order(path: Path) -> bool:
+    """Whether some parts that share a folder are told apart only by random names."""
+    writes = set()
+    for file in parts_of(path):
+        found = _RANDOM.fullmatch(file.stem.lower())
+        if found and not is_empty(file):
+            writes.add((file.parent, found[1]))
+    return len(writes) > len({folder for folder, _ in writes})
+
+
 def partition_folders(file: Path) -> list[str]:
     """The folders named KEY=VALUE that hold a file, outermost first."""
     return list(itertools.takewhile(_PARTITION.fullmatch, reversed(file.absolute().parent.parts)))[::-1]
@@ -117,7 +139,10 @@ def _are_numbered(files: Iterable[Path]) -> bool:
     if len(parts) == len(stems):
         return len({found[1] for found in parts}) == 1
     counted = [found for found in map(_COUNTED.fullmatch, stems) if found]
-    return len(counted) == len(stems) and min(int(found[2]) for found in counted) == 0
+    if len(counted) < len(stems):
+        return False
+    are_called_pieces = all(found[1] for found in counted)
+    return min(int(found[2]) for found in counted) <= (1 if are_called_pieces else 0)
 
 
 def _ids_start_again(files: Sequence[Path], find_ids: Callable[[list[str]], list[str]]) -> bool:
