@@ -117,6 +117,7 @@ class Roc(ScoreCurve):
 
         Returns the threshold. Tied scores can take it far past the efficiency, so compare detectors at a
         `working_point`. If no cut reaches the efficiency, it is the cut that keeps every jet with a score.
+        A background efficiency that too few jets support is refused, with the reason from `why_not_at`.
 
         >>> roc([0.1, 0.4, 0.35, 0.8], [0, 0, 1, 1]).threshold(signal_efficiency=1)
         0.35
@@ -124,6 +125,8 @@ class Roc(ScoreCurve):
         cut = self.working_point(
             signal_efficiency=signal_efficiency, background_efficiency=background_efficiency
         )
+        if background_efficiency and not self.reason and self.why_not_at(background_efficiency):
+            raise JetlensError(self.why_not_at(background_efficiency))
         return cut.threshold
 
 

@@ -51,7 +51,7 @@ def test_unscored_jets_tie_for_last_place(jets):
 def test_thresholds_are_the_tightest_that_reach_the_efficiency():
     curve = roc(np.arange(20), np.arange(20) >= 10, np.full(20, 0.1))
     assert [curve.threshold(signal_efficiency=e) for e in (0, 0.3, 0.31, 1)] == [np.inf, 17, 16, 10]
-    assert curve.threshold(background_efficiency=0.8) == 2
+    assert roc(np.arange(40), np.arange(40) >= 20).threshold(background_efficiency=0.8) == 4
     assert np.isnan(roc([1, 2], [0, 0]).threshold(signal_efficiency=0.5))
 
 
@@ -102,3 +102,10 @@ def test_one_heavy_jet_takes_the_support_from_the_cuts_around_it():
     curve = roc([*range(2000), 0], [False] * 2000 + [True], [*weights, 1])
     # Beside it, n jets of weight 1 count as (n + 40)² / (n + 1600), which is 10 for n = 90.
     assert curve.tightest_efficiency == pytest.approx(130 / 2039)
+
+
+def test_no_threshold_is_set_by_a_few_background_jets():
+    curve = roc(np.arange(4100), np.arange(4100) >= 4000)
+    assert curve.threshold(background_efficiency=0.0025) == 3990
+    with pytest.raises(JetlensError, match="Too few background jets"):
+        curve.threshold(background_efficiency=1e-4)
