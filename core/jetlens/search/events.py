@@ -17,7 +17,8 @@ from jetlens.detectors.features import named
 from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.io.containers.base import folded, listing
 from jetlens.io.containers.opening import blaming, opened
-from jetlens.io.identity import complete, event_codes, ids, labels
+from jetlens.io.containers.parts import parts_of
+from jetlens.io.identity import complete, event_codes, from_class_flags, ids, labels
 from jetlens.io.layouts.recognition import CATHODE_SHAPES
 from jetlens.io.read import plan, read_chunk
 from jetlens.io.report import ReadReport
@@ -26,6 +27,7 @@ from jetlens.io.tables import read_table
 from jetlens.io.vocabulary import (
     IS_BACKGROUND,
     USUAL_NAMES,
+    class_flags,
     event_key,
     find_name,
     is_bookkeeping,
@@ -149,8 +151,17 @@ def read_events(given: Any, mass: str | None = None, features: Sequence[str] | N
         raise JetlensError(f"The events: {error}") from None
 
 
+def files_read(names: Sequence[str]) -> list[Path]:
+    """Every file that `read_events` reads for these names."""
+    return [file for source in _sources(names) for file in parts_of(Path(source.path))]
+
+
+def _sources(names: Sequence[str]) -> list[Source]:
+    return [source for name in names for source in Source(_resolved(name)).files()]
+
+
 def _read_files(names: list[str], mass: str | None, features: Sequence[str] | None) -> Events:
-    sources = [source for name in names for source in Source(_resolved(name)).files()]
+    sources = _sources(names)
     parts = [_read_file(source, mass, features) for source in sources]
     first = parts[0]
     for source, part in zip(sources, parts, strict=True):
@@ -298,7 +309,7 @@ def _from_table(table: pd.DataFrame, mass: str, features: Sequence[str] | None, 
     numeric = [name for name in table if pd.api.types.is_numeric_dtype(table[name])]
     if features:
         chosen = list(dict.fromkeys(_column(table, name) for name in features))
-        forbidden = [name for name in chosen if name in (mass, *truth)]
+        forbidden = [name for name in chosen if name in (mass, *truth, *class_flags(numeric))]
         if forbidden:
             raise JetlensError(
                 f"{listing(forbidden)} is the resonant mass or a truth label, so it is no feature."
@@ -363,6 +374,8 @@ def _labels(table: pd.DataFrame, truth: list[str]) -> np.ndarray:
         except JetlensError:  # a column such as `class` may name processes, which a search does not need
             if name == "is_signal":
                 raise
+    if flags := class_flags(table.select_dtypes(["number", "bool"]).columns):
+        return from_class_flags(table[flags]).to_numpy(np.int8, na_value=-1)
     return np.full(len(table), -1, np.int8)
 
 

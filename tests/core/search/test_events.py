@@ -118,3 +118,11 @@ def test_bookkeeping_is_no_feature_however_it_is_spelt(tmp_path):
     table.rename(columns={"isSignal": "is_bkg"}).to_csv(path)
     assert read_events(path).labels.tolist() == [1] * 20 + [0] * 5
     assert list(read_events(path, features=["n"]).features) == ["n"]
+
+
+def test_class_flags_are_labels():
+    table = pd.DataFrame({"mjj": [1.0, 2, 3], "x": 0.5, "label_QCD_bb": [1, 0, 0], "label_H_bb": [0, 1, 0]})
+    events = read_events(table)
+    assert events.labels.tolist() == [0, 1, -1] and list(events.features) == ["x"]
+    with pytest.raises(JetlensError, match="truth label"):
+        read_events(table, features=["x", "label_H_bb"])

@@ -10,7 +10,7 @@ from jetlens.cli.app import app, console, progress_bar
 from jetlens.cli.hunt_report import report
 from jetlens.cli.options import Overwrite, reporting
 from jetlens.errors import JetlensError
-from jetlens.files import refuse_existing
+from jetlens.files import refuse_existing, refuse_own_input
 
 _METHODS = (
     "cwola, cwola-screened, cwola-plain, cwola-paper, tree-anode, tree-anode-decorrelated, neural-cwola, "
@@ -88,8 +88,10 @@ def hunt(
     """Search events for a resonance, without truth labels."""
     from jetlens.atlas.hunting import FIGURES, Hunt
     from jetlens.search import hunting
+    from jetlens.search.events import files_read
     from jetlens.search.result import write_result
     from jetlens.search.settings import Settings
+    from jetlens.store.manifest import FILE_NAME
 
     settings = Settings(
         signal_region=signal_region,
@@ -112,13 +114,19 @@ def hunt(
         remove_dependence=remove_dependence,
         seed=seed,
     )
-    for path in filter(None, (output, plot)):
+    targets = [path for path in (output, plot) if path]
+    for path in targets:
         _check_writable(path)
         refuse_existing(path, overwrite)
     if plot and plot.suffix.lower() not in FIGURES:
         raise JetlensError(f"{plot}: a figure's name must end in one of {', '.join(FIGURES)}.")
     job = hunting.prepare(files, settings, store, overwrite)
     atlas = job.given.atlas
+    if atlas:
+        own = (FILE_NAME, *atlas.store.manifest.own_files)
+        refuse_own_input(targets, [atlas.store.path / name for name in own])
+    else:
+        refuse_own_input(targets, files_read(files))
     console.print(job.describe())
     if atlas and store is None:
         console.print("The atlas is only read. To see the hunt in the dashboard, add --store NAME.")
