@@ -91,7 +91,7 @@ def _never_saw_signal(store: Store, name: str) -> bool:
     if is_shipped(store, name):
         return name != _MASS_CUT and not registry.untrained(name).supervised
     # Other people's detectors, whose scores ship with the probes, say so in the manifest.
-    return store.manifest.detectors[name].to_dict().get("supervised") is False
+    return store.manifest.detectors[name].supervised is False
 
 
 def _stored(probes: Probes, name: str) -> Measured:
