@@ -218,7 +218,9 @@ def _element(mark: Mark, x: hv.Dimension, y: hv.Dimension) -> tuple[hv.Element, 
 
 
 def _dots(mark: Dots, x: hv.Dimension, y: hv.Dimension, both: Options) -> tuple[hv.Element, Options, Options]:
-    columns, size = dict(mark.details), mark.size
+    # A detail under an axis's name would shift every later column by one.
+    columns = {title: values for title, values in mark.details.items() if title not in (x.name, y.name)}
+    size = mark.size
     if isinstance(size, np.ndarray):
         columns["size"], size = size, hv.dim("size")
     columns |= {name: list(each) for name, each in (("edge", mark.edges), ("fill", mark.fills)) if each}

@@ -160,9 +160,8 @@ class Histograms:
             for name, (title, tooltip) in SWITCHES.items()
             if name not in _OF_A_CUT or session.atlas.detectors
         )
-        self.tools.show(
-            html.element("div", *chips, html.element("span", *switches, classes="group push"), classes="wrap")
-        )
+        group = html.element("span", *switches, classes="group push")
+        self.tools.show(html.element("div", *chips, group, classes="wrap tight"))
 
     def _show(self, charts: dict[str, Chart], options: q.HistogramOptions) -> None:
         """A histogram keeps its plot while others come and go."""
