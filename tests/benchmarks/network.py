@@ -63,12 +63,8 @@ def main(weights, count="400", kind="torch"):
         difference = np.abs(atlas.column("score_net") - (1 - bare[:, 0])).max()
 
     filled = np.minimum(jets.counts, 128).mean()
-    print(
-        f"ParticleNet in {kind}, {len(jets):,} jets of {filled:.0f} particles on average"
-    )
-    print(
-        f"The bare network: {alone:.2f} s. Scoring: {scoring:.2f} s. Ratio: {scoring / alone:.2f}."
-    )
+    print(f"ParticleNet in {kind}, {len(jets):,} jets of {filled:.0f} particles on average")
+    print(f"The bare network: {alone:.2f} s. Scoring: {scoring:.2f} s. Ratio: {scoring / alone:.2f}.")
     print(f"The largest difference between their scores is {difference:.1e}.")
 
 

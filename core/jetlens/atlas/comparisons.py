@@ -85,12 +85,12 @@ class Comparisons(Contents):
         return _with_warning(paired_differences(resolved, first, second), resolved)
 
     @shows_settings
-    def efficiency_by_kind(
+    def efficiency_by_kind(  # type: ignore[misc]  # `detector` is a setting too
         self,
         detector: str | None = None,
         minus: str | None = None,
         view: ViewSource = None,
-        **settings: Unpack[ViewSettings],  # type: ignore[misc]  # `detector` is one of them
+        **settings: Unpack[ViewSettings],
     ) -> pd.DataFrame:
         """Give the share of one group's signal that a detector keeps, in each kind of jet.
 

@@ -154,8 +154,7 @@ def listed(inputs: Any) -> list[Any]:
 def are_reordered(inputs: Any) -> bool:
     """Whether there is a folder or glob among them that pandas would read in another order."""
     paths = [each.path if isinstance(each, Source) else each for each in listed(inputs)]
-    paths = [Path(each).expanduser() for each in paths if isinstance(each, str | os.PathLike)]
-    return any(map(is_reordered, paths))
+    return any(is_reordered(Path(each).expanduser()) for each in paths if isinstance(each, str | os.PathLike))
 
 
 def files_of(given: Any, options: Mapping[str, Any]) -> list[Source]:

@@ -88,7 +88,7 @@ def prepare(source: Any, settings: Settings, store: str | None = None, overwrite
         find_regions(events.masses, windows[0])
         rows[rows] = unweighted(events.weights, events.masses, windows, settings.seed)
         events = given.events[rows]
-    left_out = n_given - n_distinct, n_distinct - len(events)
+    left_out = int(n_given - n_distinct), int(n_distinct - len(events))
     return Prepared(
         settings, plan, given, rows, *left_out, events, _windows(settings, events.masses), store, overwrite
     )

@@ -47,7 +47,7 @@ def bins_to_try(masses: np.ndarray, window: Window, plan: Plan) -> list[Bins]:
 
 def _is_filled(bins: Bins, masses: np.ndarray) -> bool:
     held = masses[bins.holds(masses)]
-    return (
+    return bool(
         min(np.count_nonzero(held < bins.window[0]), np.count_nonzero(held > bins.window[1])) >= LEAST_EVENTS
     )
 

@@ -5,7 +5,6 @@ import jetlens as jl
 import jetlens_pretrained
 from jetlens.simulate.acceptance import Probes
 
-
 SETS = {"probes": (1000, 1450), "probes-500": (450, 700)}
 
 

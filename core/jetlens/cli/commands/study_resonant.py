@@ -1,7 +1,7 @@
 """`jetlens study` for resonant anomaly detection (arXiv:2310.13057)."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.table import Table
@@ -9,6 +9,9 @@ from rich.table import Table
 from jetlens.cli.app import console, progress_bar, study
 from jetlens.cli.options import Overwrite
 from jetlens.files import refuse_existing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Sample = Annotated[
     list[str] | None,
@@ -66,6 +69,7 @@ def resonant(
     summary = work.summary(seeds)
     stored.write(output / "curves.json", summary)
     for name in parts:
+        figure: Figure | None
         if name == "fig5":
             decorrelation = work.decorrelation()
             stored.write(output / "decorrelation.json", decorrelation)

@@ -111,7 +111,7 @@ def scan(
                 exclusion.exclusion(found, request.cut, job.plan.degree, request.signal_uncertainty)
             )
             advance()
-        limits = replace(_concluded(job, request, alone, exclusions), copies=np.count_nonzero(~first))
+        limits = replace(_concluded(job, request, alone, exclusions), copies=int((~first).sum()))
         workspaces = {(each.hunt["size"], each.hunt["repeat"]): each.workspace for each in exclusions}
         folder.save(limits, workspaces, draw)
     return limits
