@@ -194,7 +194,7 @@ def _neighbours_in_turn(grid: Grid) -> np.ndarray:
     n, dimensions = grid.steps.shape
     strips = np.floor(grid.steps[:, :-1] / grid.side * n ** (1 / dimensions))
     # Ties must not stay in the order of the rows. If those are sorted by score, no scatter would show.
-    return np.lexsort((np.random.default_rng(0).random(n), grid.steps[:, -1], *strips.T))
+    return np.lexsort(np.vstack([np.random.default_rng(0).random(n), grid.steps[:, -1], strips.T]))
 
 
 @dataclass(frozen=True, eq=False)

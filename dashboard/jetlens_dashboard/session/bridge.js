@@ -27,7 +27,21 @@ function allowPauses(page) {
   page.addEventListener("pointerdown", allow, true)
 }
 
+// A new plot is listed among its parent's children a moment before it has a layout. If another plot has the page
+// laid out just then, Bokeh throws. The parent lays it out again anyway, once the new plot is ready.
+function skipUnreadyPlots() {
+  const { prototype } = window.Bokeh.require("models/plots/plot_canvas").PlotView
+  for (const step of ["measure_layout", "after_layout"]) {
+    if (Object.hasOwn(prototype, step)) continue
+    const usual = prototype[step]
+    prototype[step] = function () {
+      if (this.layout) usual.call(this)
+    }
+  }
+}
+
 export function render({ model, view }) {
+  skipUnreadyPlots()
   allowPauses(view.root.el)
   model.on("msg:custom", (request) => requests[request.do](request, model))
 
