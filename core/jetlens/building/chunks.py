@@ -1,8 +1,9 @@
 """The unit of a build: one chunk of jets in, three files out. Any process that sees the folder can do one."""
 
 import json
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+from threadpoolctl import threadpool_limits
 
 from jetlens.building.inputs import Task
 from jetlens.building.job import Job
@@ -89,7 +91,7 @@ def compute(job: Job, jets: Jets) -> pd.DataFrame:
     computed = {columns.KIND: Kinds.load(job.kinds).assign(jets)} if job.kinds else {}
     clouds, points = {}, {}
     shipped_clouds = None
-    with _one_thread():
+    with _one_thread(job):
         for name, embedder in job.embedders.items():
             recipe = json.dumps(embedder.card["preprocessing"], sort_keys=True)
             if recipe not in clouds:
@@ -152,15 +154,15 @@ def _load_detectors(stored: tuple[tuple[str, str | Path], ...], fingerprint: str
 
 
 @contextmanager
-def _one_thread() -> Iterator[None]:
+def _one_thread(job: Job) -> Iterator[None]:
     """The order of a sum depends on the number of threads, and every worker must give the same bits."""
-    import torch
-    from threadpoolctl import threadpool_limits
+    networks = {embedder.card["network"]["name"] for embedder in job.embedders.values()}
+    with ExitStack() as limits:
+        # A user's own detector may need torch too, and has then imported it.
+        if "torch" in sys.modules or networks != {"deepset"}:
+            import torch
 
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with threadpool_limits(1):
-            yield
-    finally:
-        torch.set_num_threads(before)
+            limits.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        limits.enter_context(threadpool_limits(1))
+        yield

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,9 @@ import safetensors.numpy
 import jetlens_pretrained
 from jetlens import stored_model
 from jetlens.arrays import as_padded
-from jetlens.embedding.geometry import Geometry, Poincare, geometry_from_dict
+from jetlens.embedding.geometry import Geometry, Poincare, geometry_from_dict, step_from_centre
+from jetlens.embedding.inference import deep_set, in_batches
+from jetlens.embedding.layers import misfit
 from jetlens.errors import JetlensError
 from jetlens.files import refuse_existing, replacing
 from jetlens.jets.container import Jets
@@ -22,7 +25,7 @@ from jetlens.jets.preprocess import preprocess
 if TYPE_CHECKING:
     from torch import nn
 
-_BATCH = 512  # keeps the activations in the processor's cache
+_BATCH = 192
 _FAR = 2.0
 _MAX_RADIUS = 1 - 1e-6  # still inside the rim when stored as float32
 
@@ -87,7 +90,7 @@ class Embedder:
         return f"<Embedder: {self.card['network']['name']} into {self.dim} dimensions, {self.geometry}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "network"}
+        return {name: value for name, value in vars(self).items() if name not in ("network", "_forward")}
 
     @cached_property
     def network(self) -> nn.Module:
@@ -101,10 +104,23 @@ class Embedder:
         try:
             network.load_state_dict({name: torch.tensor(value) for name, value in self.weights.items()})
         except RuntimeError:
-            raise JetlensError(
-                "The embedder's weights do not fit its card. Copy or train it again."
-            ) from None
+            raise misfit() from None
         return network.eval()
+
+    @cached_property
+    def _forward(self) -> Callable[[np.ndarray], np.ndarray]:
+        if self.card["network"]["name"] == "deepset":
+            return deep_set(self.weights, self.dim)
+        import torch
+
+        def forward(batch: np.ndarray) -> np.ndarray:
+            # Every batch has one size, so that a row's result does not depend on how many came with it.
+            filled = torch.zeros(_BATCH, *batch.shape[1:])
+            filled[: len(batch)] = torch.from_numpy(batch)
+            with torch.inference_mode():
+                return self.network(filled)[: len(batch)].numpy()
+
+        return forward
 
     @property
     def _n_particles(self) -> int:
@@ -154,16 +170,12 @@ class Embedder:
         >>> np.array_equal(model.embed_clouds(model.preprocess(jets)), model.embed(jets))
         True
         """
-        import torch
-
-        from jetlens.embedding.space import to_disk
-
-        clouds = as_padded(clouds, "clouds")
-        with torch.inference_mode():
-            vectors = forward_in_batches(self.network, clouds).double() * self.card["unit"]
+        vectors = (
+            in_batches(self._forward, as_padded(clouds, "clouds"), _BATCH).astype(float) * self.card["unit"]
+        )
         if not isinstance(self.geometry, Poincare):
-            return vectors.numpy()
-        points = to_disk(vectors, self.geometry.scale).numpy()
+            return vectors
+        points = step_from_centre(vectors, self.geometry.scale)
         points = self.geometry.recentre(points, self.card.get("centre", np.zeros(self.dim)))
         radius = np.linalg.norm(points, axis=1, keepdims=True)
         return points * (_MAX_RADIUS / np.maximum(radius, _MAX_RADIUS))
@@ -184,16 +196,3 @@ class Embedder:
             if name in observables
         }
         return {name: count for name, count in counts.items() if count}
-
-
-def forward_in_batches(network: nn.Module, inputs: np.ndarray) -> Any:
-    """Every batch has one size, so that a row's result does not depend on how many rows came with it."""
-    import torch
-
-    batch = torch.zeros(_BATCH, *inputs.shape[1:])
-    outputs = []
-    for start in range(0, max(len(inputs), 1), _BATCH):
-        rows = inputs[start : start + _BATCH]
-        batch[: len(rows)] = torch.tensor(rows)
-        outputs.append(network(batch)[: len(rows)])
-    return torch.cat(outputs)

@@ -10,6 +10,9 @@ from numpy.typing import ArrayLike
 from jetlens.arrays import as_floats
 from jetlens.errors import JetlensError
 
+MAX_HALF_RADIUS = 7.0  # tanh stays below 1 in float32
+TINY = 1e-12
+
 
 @dataclass(frozen=True)
 class Euclidean:
@@ -122,6 +125,12 @@ class Poincare:
 
 
 Geometry = Euclidean | Poincare
+
+
+def step_from_centre(vectors: np.ndarray, scale: float) -> np.ndarray:
+    """Where a network's outputs lie in the disk. `space.to_disk` is the same in torch, for training."""
+    length = np.sqrt((vectors**2).sum(axis=-1, keepdims=True) + TINY)
+    return np.tanh(np.minimum(scale * length / 2, MAX_HALF_RADIUS)) * vectors / length
 
 
 def _points(values: ArrayLike) -> np.ndarray:

@@ -7,9 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from jetlens.embedding.inference import ANGLE_SCALE
 from jetlens.errors import JetlensError
-
-_ANGLE_SCALE = 5.0  # brings a typical distance from the jet axis near 1
 
 
 def perceptron(widths: Sequence[int], activation: type[nn.Module] = nn.SiLU) -> nn.Sequential:
@@ -43,7 +42,7 @@ class DeepSet(nn.Module):
         features = torch.cat([position, position.norm(dim=-1, keepdim=True)], dim=-1)
         size = (weight * features[..., 2:]).sum(dim=1) + 1e-3
         pooled = (weight * self.particle(features * (2 / size[:, None]))).sum(dim=1)
-        size = size * 2 * _ANGLE_SCALE
+        size = size * 2 * ANGLE_SCALE
         return size * self.cloud(torch.cat([pooled, size.log() / 2], dim=-1)) + self.centre
 
 
@@ -65,7 +64,7 @@ class Transformer(nn.Module):
         self.head = _normalised_head([n_particles * width, *head], dim, dropout)
 
     def forward(self, clouds: Tensor) -> Tensor:
-        return self.head(self.encoder(self.lift(clouds * _ANGLE_SCALE) + self.positions).flatten(1))
+        return self.head(self.encoder(self.lift(clouds * ANGLE_SCALE) + self.positions).flatten(1))
 
 
 class CNN(nn.Module):

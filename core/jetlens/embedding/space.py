@@ -10,14 +10,12 @@ import torch
 from torch import Tensor, nn
 
 from jetlens.embedding.distortion import SAME
-
-_MAX_HALF_RADIUS = 7.0  # tanh stays below 1 in float32
-_TINY = 1e-12
+from jetlens.embedding.geometry import MAX_HALF_RADIUS, TINY
 
 
 def to_disk(vectors: Tensor, scale: Tensor | float) -> Tensor:
-    length = (vectors.square().sum(dim=-1, keepdim=True) + _TINY).sqrt()
-    return torch.tanh((scale * length / 2).clamp(max=_MAX_HALF_RADIUS)) * vectors / length
+    length = (vectors.square().sum(dim=-1, keepdim=True) + TINY).sqrt()
+    return torch.tanh((scale * length / 2).clamp(max=MAX_HALF_RADIUS)) * vectors / length
 
 
 def pair_distances(vectors: Tensor, scale: Tensor | float | None = None) -> Tensor:
@@ -29,7 +27,7 @@ def pair_distances(vectors: Tensor, scale: Tensor | float | None = None) -> Tens
     def ends(values: Tensor) -> tuple[Tensor, Tensor]:
         return values.index_select(-1, first), values.index_select(-1, second)
 
-    squared = torch.sub(*ends(points.mT.contiguous())).square().sum(dim=-2) + _TINY
+    squared = torch.sub(*ends(points.mT.contiguous())).square().sum(dim=-2) + TINY
     if scale is None:
         return squared.sqrt()
     room = 1 - points.square().sum(dim=-1)

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtr, ndtri
-from scipy.stats import rankdata
 
 from jetlens.compiled import compiled
 from jetlens.evaluation.scales import NormalScale, steps_along
@@ -112,8 +112,8 @@ def _diagonal(variables: np.ndarray) -> tuple[int, int] | None:
     gains = {}
     for top, bottom in itertools.permutations(range(variables.shape[1]), 2):
         angle = np.arctan2(variables[:, top], variables[:, bottom])
-        ranks = rankdata([variables[:, bottom], variables[:, top], angle], axis=1) / len(angle)
-        plain, as_ratio = np.abs(12 * np.cov(ranks)[0, 1:])
+        ranks = pd.DataFrame(np.column_stack([variables[:, [bottom, top]], angle])).rank(pct=True).to_numpy()
+        plain, as_ratio = np.abs(12 * np.cov(ranks.T)[0, 1:])
         if plain - as_ratio > 0.1:
             gains[top, bottom] = plain - as_ratio
     return max(gains, key=gains.__getitem__, default=None)

@@ -59,7 +59,7 @@ class JetDetector(BaseEstimator, ABC):
         >>> jl.detectors.IsolationForest(n_estimators=5).fit(jets)
         IsolationForest(n_estimators=5)
         """
-        features = _features(jets)
+        features = as_features(jets)
         labels = np.zeros(len(features), bool) if is_signal is None else as_booleans(is_signal, "is_signal")
         if len(labels) != len(features):
             raise JetlensError(f"is_signal must be true or false for each of the {len(features)} jets.")
@@ -88,7 +88,7 @@ class JetDetector(BaseEstimator, ABC):
         (1,)
         """
         self._require_fitted()
-        features = _features(jets)
+        features = as_features(jets)
         if not len(features):
             return np.empty(0)
         name = f"The result of {type(self).__name__}"
@@ -176,7 +176,7 @@ class JetDetector(BaseEstimator, ABC):
     def _score(self, features: JetFeatures) -> np.ndarray: ...
 
 
-def _features(jets: Jets | JetFeatures) -> JetFeatures:
+def as_features(jets: Jets | JetFeatures) -> JetFeatures:
     if not isinstance(jets, Jets | JetFeatures):
         raise JetlensError(f"A detector takes Jets, not {type(jets).__name__}. See Jets.from_padded.")
     return JetFeatures(jets) if isinstance(jets, Jets) else jets

@@ -1,5 +1,7 @@
 """Detectors that ask how far a jet lies from the nearest background jets."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import log_ndtr
@@ -26,18 +28,26 @@ class _NearBackground(JetDetector):
         rows = np.random.default_rng(self.random_state).permutation(len(features))[: self.n_reference]
         return {"clouds": features[rows].clouds.astype(np.float16)}
 
-    def _reference(self) -> np.ndarray:
-        clouds = self.arrays_["clouds"].astype(np.float64)
-        clouds[..., 0] /= clouds[..., 0].sum(axis=1, keepdims=True)
-        return clouds
-
     def _nearest(self, features: JetFeatures, k: int) -> tuple[np.ndarray, np.ndarray]:
         """(n, k) distances in the embedding, and rows of the reference."""
-        embedder = shipped_embedder(self.embedding)
-        if embedder.geometry != Euclidean():
+        if shipped_embedder(self.embedding).geometry != Euclidean():
             raise JetlensError(f"{type(self).__name__} needs a flat embedding, such as euclidean.")
-        tree = KDTree(embedder.embed_clouds(self._reference()))
+        clouds = self.arrays_["clouds"]
+        tree = _tree(self.embedding, clouds.astype(np.float32).tobytes(), clouds.shape)
         return tree.query(features.points(self.embedding), np.arange(1, min(k, tree.n) + 1))
+
+
+@lru_cache(maxsize=4)
+def _tree(embedding: str, clouds: bytes, shape: tuple[int, ...]) -> KDTree:
+    """Kept, since a build scores one chunk after another against the same background."""
+    reference = _normalised(np.frombuffer(clouds, np.float32).reshape(shape))
+    return KDTree(shipped_embedder(embedding).embed_clouds(reference))
+
+
+def _normalised(stored: np.ndarray) -> np.ndarray:
+    clouds = stored.astype(np.float64)
+    clouds[..., 0] /= clouds[..., 0].sum(axis=1, keepdims=True)
+    return clouds
 
 
 class Rarity(_NearBackground):
@@ -103,7 +113,7 @@ class NeighbourEMD(_NearBackground):
         return self._mean_emd(features, self._nearest(features, max(self.candidates, self.k))[1])
 
     def _mean_emd(self, features: JetFeatures, proposed: np.ndarray) -> np.ndarray:
-        clouds = np.concatenate([features.clouds, self._reference()])
+        clouds = np.concatenate([features.clouds, _normalised(self.arrays_["clouds"])])
         exact = emd_pairs(clouds, np.arange(len(features))[:, None], len(features) + proposed)
         return np.sort(exact, axis=1)[:, : self.k].mean(axis=1)
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from jetlens.detectors.jet.interface import JetDetector, JetFeatures
-from jetlens.embedding.embedder import forward_in_batches
+from jetlens.embedding.inference import Perceptron, in_batches
+from jetlens.embedding.layers import RELU, misfit
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 _ENCODER = (48, 500, 500, 100)
 _INPUT_SCALE = 10.0  # one factor for all 48 numbers, so the squared error weighs them as the paper does
 _BATCH = 256
+_SCORED_AT_ONCE = 384
 
 
 class _Network(JetDetector):
@@ -52,14 +54,11 @@ class _Network(JetDetector):
         return {name: value.half().numpy() for name, value in network.state_dict().items()}
 
     def _outputs(self, inputs: np.ndarray) -> np.ndarray:
-        import torch
-
-        with torch.device("meta"):
-            network = self._network()
-        weights = {name: torch.tensor(value, dtype=torch.float32) for name, value in self.arrays_.items()}
-        network.load_state_dict(weights, assign=True)
-        with torch.inference_mode():
-            return forward_in_batches(network, inputs).numpy()
+        for at, widths in enumerate(self.stacks):
+            inputs = in_batches(Perceptron(self.arrays_, str(at), RELU), inputs, _SCORED_AT_ONCE)
+            if inputs.shape[1] != widths[-1]:
+                raise misfit()
+        return inputs
 
 
 class Autoencoder(_Network):

@@ -1,12 +1,10 @@
-"""The network of the detector `wide`."""
+"""The network of the detector `wide`, as it is trained."""
 
 import torch
 from torch import Tensor, nn
 
+from jetlens.detectors.jet.splitting_inference import LEADING, POOLED_SCALE
 from jetlens.embedding.networks import perceptron
-
-_LEADING = 6
-_POOLED_SCALE = 8.0  # brings a sum over the splittings near 1
 
 
 class SplittingNetwork(nn.Module):
@@ -20,7 +18,7 @@ class SplittingNetwork(nn.Module):
     def __init__(self, n_observables: int, per_splitting: int, width: int, rounds: int):
         super().__init__()
         self._n_observables, self._per_splitting = n_observables, per_splitting
-        self._n_direct = n_observables + _LEADING * per_splitting
+        self._n_direct = n_observables + LEADING * per_splitting
         self.splitting = nn.Sequential(perceptron([per_splitting, width, width], nn.ReLU), nn.ReLU())
         self.rounds = nn.ModuleList(nn.Linear(3 * width, width) for _ in range(rounds))
         self.jet = perceptron([width + self._n_direct, 2 * width, 2 * width, 2 * width, 1])
@@ -32,5 +30,5 @@ class SplittingNetwork(nn.Module):
         state = self.splitting(splittings)
         for layer in self.rounds:
             state = state + layer(torch.cat([state, is_parent @ state, is_parent.mT @ state], dim=2)).relu()
-        pooled = (splittings[:, None, :, -1] @ state)[:, 0] / _POOLED_SCALE
+        pooled = (splittings[:, None, :, -1] @ state)[:, 0] / POOLED_SCALE
         return self.jet(torch.cat([pooled, rows[:, : self._n_direct]], dim=1))[:, 0]

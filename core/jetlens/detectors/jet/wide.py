@@ -1,28 +1,25 @@
 """The reference for breadth: a classifier that is trained to keep every kind of jet, at every mass."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from jetlens.detectors.jet.features import JetFeatures
 from jetlens.detectors.jet.flattening import FLAT_IN, fit_flattening, flatten
-from jetlens.detectors.jet.interface import JetDetector
+from jetlens.detectors.jet.interface import JetDetector, as_features
+from jetlens.detectors.jet.splitting_inference import TrainedNetwork
 from jetlens.detectors.jet.splittings import SPLITTING, splittings
 from jetlens.detectors.jet.trees import SUBSTRUCTURE
-from jetlens.embedding.embedder import forward_in_batches
+from jetlens.embedding.inference import in_batches
 from jetlens.jets.container import Jets
 from jetlens.kinds.catalogue import Kinds
-
-if TYPE_CHECKING:
-    from torch import nn
 
 _OBSERVABLES = (*SUBSTRUCTURE, "pt")
 _MASS, _GROOMED, _COUNT, _PT = map(_OBSERVABLES.index, ("mass", "softdrop_mass", "n_constituents", "pt"))
 _PARTICLES = 32
 _TRUNCATED_SHARE = 0.1  # of the jets in a batch, which are shown as if they had only those particles
 _BATCH = 256
-_SCORED_AT_ONCE = 8192
+_SCORED_AT_ONCE, _RUN_AT_ONCE = 8160, 48
 _MASS_BINS, _GROOMED_BINS = 20, 4
 _MOST_WEIGHT = 8.0  # in units of the mean, so that a few rare jets cannot steer the training
 
@@ -64,14 +61,11 @@ class Wide(JetDetector):
         self.random_state = random_state
         self.rounds = rounds
 
-    def _network(self, n_observables: int, rounds: int) -> "nn.Module":
-        from jetlens.detectors.jet.splitting_network import SplittingNetwork
-
-        return SplittingNetwork(n_observables + 1, len(SPLITTING) + 1, self.width, rounds)
-
     def _learn(self, features: JetFeatures, is_signal: np.ndarray) -> dict[str, np.ndarray]:
         import torch
         from torch.nn.functional import binary_cross_entropy_with_logits
+
+        from jetlens.detectors.jet.splitting_network import SplittingNetwork
 
         jets = features.jets.with_truncation(None)
         whole = features.logarithms(_OBSERVABLES)
@@ -87,7 +81,7 @@ class Wide(JetDetector):
         random = np.random.default_rng(self.random_state)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(self.random_state)
-            network = self._network(len(_OBSERVABLES), self.rounds)
+            network = SplittingNetwork(len(_OBSERVABLES) + 1, len(SPLITTING) + 1, self.width, self.rounds)
         per_epoch = -(-len(inputs) // _BATCH)
         optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.1, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, self.learning_rate, self.epochs * per_epoch)
@@ -102,28 +96,39 @@ class Wide(JetDetector):
                 optimiser.step()
                 schedule.step()
 
-        with torch.inference_mode():
-            outputs = forward_in_batches(network, inputs[~is_signal]).numpy()
         learned = {name: value.numpy() for name, value in network.state_dict().items()}
-        return learned | scales | fit_flattening(outputs, features.logarithms(FLAT_IN)[~is_signal])
+        outputs = in_batches(TrainedNetwork(learned, cut_inputs.shape[1]), inputs[~is_signal], _RUN_AT_ONCE)
+        return learned | scales | fit_flattening(outputs[:, 0], features.logarithms(FLAT_IN)[~is_signal])
+
+    def learned(self, jets: Jets | JetFeatures, count: int = 4) -> np.ndarray:
+        """Describe jets by what the network has learned, as features for another detector.
+
+        jets   `Jets` or `JetFeatures`.
+        count  How many features to give besides the score.
+
+        Returns a row for each jet. The first column is its score. The others are the network's last-but-one
+        hidden layer, along the directions to which the score is most sensitive. Those are not flat in mass.
+
+        >>> import jetlens as jl
+        >>> jl.detectors.load("wide").learned(jl.Atlas.open("probes").jets([0, 1])).shape
+        (2, 5)
+        """
+        self._require_fitted()
+        features = as_features(jets)
+        # The saved weights say how many observables the network reads.
+        names = _OBSERVABLES[: len(self.arrays_["observable_centre"])]
+        network = TrainedNetwork(self.arrays_, len(names) + 1, count)
+        whole, outputs = features.logarithms(names), np.empty((len(features), 1 + count))
+        for start in range(0, len(features), _SCORED_AT_ONCE):
+            stop = min(start + _SCORED_AT_ONCE, len(features))
+            described = splittings(features.jets.view(start, stop), _PARTICLES)
+            inputs = _rows(whole[start:stop], *described, self.arrays_)
+            outputs[start:stop] = in_batches(network, inputs, _RUN_AT_ONCE)
+        outputs[:, 0] = flatten(outputs[:, 0], features.logarithms(FLAT_IN), self.arrays_)
+        return outputs
 
     def _score(self, features: JetFeatures) -> np.ndarray:
-        import torch
-
-        # The saved weights say how many observables and rounds the network has.
-        names = _OBSERVABLES[: len(self.arrays_["observable_centre"])]
-        rounds = sum(name.startswith("rounds.") and name.endswith(".bias") for name in self.arrays_)
-        with torch.device("meta"):
-            network = self._network(len(names), rounds)
-        learned = {name: torch.tensor(self.arrays_[name]) for name in network.state_dict()}
-        network.load_state_dict(learned, assign=True)
-        whole, outputs = features.logarithms(names), []
-        for start in range(0, len(features), _SCORED_AT_ONCE):
-            part = slice(start, start + _SCORED_AT_ONCE)
-            inputs = _rows(whole[part], *splittings(features.jets[part], _PARTICLES), self.arrays_)
-            with torch.inference_mode():
-                outputs.append(forward_in_batches(network, inputs).numpy())
-        return flatten(np.concatenate(outputs), features.logarithms(FLAT_IN), self.arrays_)
+        return self.learned(features, 0)[:, 0]
 
 
 def _scales(name: str, table: np.ndarray) -> dict[str, np.ndarray]:
