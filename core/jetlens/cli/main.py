@@ -1,5 +1,7 @@
 """The `jetlens` program."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 import warnings
@@ -36,8 +38,16 @@ def load_commands() -> typer.Typer:
     return app
 
 
+def _collect_less() -> None:
+    """The imports make many objects that last, and searching those for cycles slows every start and end."""
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input and failures of the disk end in one line and exit status 1."""
+    if arguments is None:
+        _collect_less()
     with warnings.catch_warnings():
         warnings.simplefilter("default", JetlensWarning)
         warnings.showwarning = lambda message, *_, **__: error_console.print(f"Warning: {message}")

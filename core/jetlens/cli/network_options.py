@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from jetlens.cli.options import listed, pairs
+from jetlens.cli.slips import existing_file
 from jetlens.errors import JetlensError
 
 if TYPE_CHECKING:
@@ -22,8 +23,11 @@ def _option(text: str, *flags: str, **settings: Any) -> Any:
     return typer.Option(*flags, help=text, rich_help_panel="Your own network", **settings)
 
 
-Onnx = Annotated[Path | None, _option("A network in an ONNX file.", "--onnx")]
-Preprocess = Annotated[Path | None, _option("The preprocess.json that weaver wrote with it.", "--preprocess")]
+Onnx = Annotated[Path | None, _option("A network in an ONNX file.", "--onnx", callback=existing_file)]
+Preprocess = Annotated[
+    Path | None,
+    _option("The preprocess.json that weaver wrote with it.", "--preprocess", callback=existing_file),
+]
 Padding = Annotated[
     str | None, _option("weaver's pad_mode in training: wrap or constant. Default: wrap.", "--padding")
 ]

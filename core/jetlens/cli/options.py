@@ -11,21 +11,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.progress import Progress
 
+from jetlens.cli.slips import known_atlas
 from jetlens.errors import JetlensError
-from jetlens.store.location import check_atlas
 
 if TYPE_CHECKING:
     from jetlens.atlas import Atlas
 
 
-def _known_atlas(name: str) -> str:
-    """This runs before the command does, and so before its slow imports."""
-    check_atlas(name)
-    return name
-
-
 AtlasName = Annotated[
-    str, typer.Argument(metavar="ATLAS", help="An atlas's folder, or a shipped name.", callback=_known_atlas)
+    str, typer.Argument(metavar="ATLAS", help="An atlas's folder, or a shipped name.", callback=known_atlas)
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is already there.")]
 CopyTo = Annotated[

@@ -7,12 +7,15 @@ import typer
 
 from jetlens.cli.app import app, console
 from jetlens.cli.options import AtlasName, CopyTo, Lower, Overwrite, adding_to, listed
+from jetlens.cli.slips import existing_file
 
 
 @app.command()
 def add_scores(
     atlas: AtlasName,
-    file: Annotated[Path, typer.Argument(help="CSV, Parquet, NumPy, HDF5 or a flat ROOT tree.")],
+    file: Annotated[
+        Path, typer.Argument(help="CSV, Parquet, NumPy, HDF5 or a flat ROOT tree.", callback=existing_file)
+    ],
     name: Annotated[str | None, typer.Option(help="Default: the column's name, or the file's.")] = None,
     column: Annotated[
         list[str] | None,

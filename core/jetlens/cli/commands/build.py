@@ -8,7 +8,10 @@ import typer
 
 from jetlens.cli.app import app, console, progress_bar
 from jetlens.cli.options import Overwrite, pairs, reporting
+from jetlens.cli.slips import existing_file
 from jetlens.errors import JetlensError
+from jetlens.stored_model import locate
+from jetlens_pretrained import DETECTORS, EMBEDDERS
 
 _PER_INPUT = ("sample", "role", "weight", "units", "collection", "tree")
 
@@ -76,8 +79,25 @@ def build(
     chunk_jets: Annotated[int, _option("Scale", "Jets per chunk. Default: 10,000.", min=1)] = 10_000,
 ) -> None:
     """Measure, embed and score jets, or take a table of your own coordinates, and store an atlas."""
-    from jetlens.io.containers.parts import matches
+    # Before the slow imports, so that a slip is reported at once.
+    split = [_split_input(each) for each in inputs]
+    existing_file([path for path, _ in split])
+    embeddings = {
+        name: tuple(where.split(",")) if "," in where and not Path(where).is_dir() else where
+        for name, where in _named(embedding or ["euclidean", "poincare"], "--embedding").items()
+    }
+    scales = {name: scale or "1" for name, _, scale in (each.partition("=") for each in poincare or [])}
+    detectors = _named([each for each in detector if each != "none"], "--detector") if detector else None
+    for where in embeddings.values():
+        if isinstance(where, str):
+            locate(where, EMBEDDERS)
+    for where in (detectors or {}).values():
+        locate(where, DETECTORS)
+
+    from jetlens.atlas import build as build_atlas
+    from jetlens.embedding.geometry import Poincare
     from jetlens.io.source import Source
+    from jetlens.store.summary import summary
 
     given: dict[str, Any] = {
         "sample": sample,
@@ -95,21 +115,7 @@ def build(
     }
     shared = {name: value for name, value in given.items() if value is not None}
     shared |= {} if max_jets is None else {"max_jets": max_jets or None}
-    sources = [Source(path, **shared | own) for path, own in map(_split_input, inputs)]
-    for source in sources:  # before the slow imports, so that a mistyped path is reported at once
-        if not matches(Path(source.path).expanduser()):
-            raise JetlensError(f"{source.path}: no such file. Check the path.")
-
-    from jetlens.atlas import build as build_atlas
-    from jetlens.embedding.geometry import Poincare
-    from jetlens.store.summary import summary
-
-    embeddings = {
-        name: tuple(where.split(",")) if "," in where and not Path(where).is_dir() else where
-        for name, where in _named(embedding or ["euclidean", "poincare"], "--embedding").items()
-    }
-    scales = {name: scale or "1" for name, _, scale in (each.partition("=") for each in poincare or [])}
-    detectors = _named([each for each in detector if each != "none"], "--detector") if detector else None
+    sources = [Source(path, **shared | own) for path, own in split]
     with progress_bar() as bar:
         atlas = build_atlas(
             sources,

@@ -7,6 +7,7 @@ import typer
 
 from jetlens.cli.app import app, console
 from jetlens.cli.options import AtlasName, Overwrite, listed
+from jetlens.cli.slips import existing_file
 
 
 @app.command()
@@ -17,7 +18,10 @@ def export(
     where: Annotated[list[str] | None, typer.Option(help="A cut, such as 'mass>100'; repeatable.")] = None,
     polygon: Annotated[
         Path | None,
-        typer.Option(help="A table of two columns, x and y: only the jets inside these vertices."),
+        typer.Option(
+            help="A table of two columns, x and y: only the jets inside these vertices.",
+            callback=existing_file,
+        ),
     ] = None,
     embedding: Annotated[str | None, typer.Option(help="The polygon's map. Default: the first.")] = None,
     columns: Annotated[list[str] | None, typer.Option(help="Only these columns, beside the ids.")] = None,

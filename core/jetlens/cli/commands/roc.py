@@ -7,6 +7,7 @@ import typer
 
 from jetlens.cli.app import app, console
 from jetlens.cli.options import AtlasName, Overwrite, listed
+from jetlens.cli.slips import existing_file
 from jetlens.errors import JetlensError
 
 Names = list[str] | None
@@ -41,7 +42,8 @@ def roc(
         typer.Option(help="In an atlas of two-jet events: heavier (default), lighter or both."),
     ] = None,
     polygon: Annotated[
-        Path | None, typer.Option(help="A table of two columns, x and y: only the jets inside.")
+        Path | None,
+        typer.Option(help="A table of two columns, x and y: only the jets inside.", callback=existing_file),
     ] = None,
     sculpting: Annotated[
         str | None, typer.Option(help="The column that cuts may sculpt. Default: each mass.")

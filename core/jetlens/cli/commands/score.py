@@ -8,6 +8,8 @@ from jetlens.cli import network_options as net
 from jetlens.cli.app import app, console, progress_bar
 from jetlens.cli.options import AtlasName, CopyTo, Lower, Overwrite, adding_to, listed, reporting
 from jetlens.errors import JetlensError
+from jetlens.stored_model import locate
+from jetlens_pretrained import DETECTORS
 
 
 @app.command()
@@ -53,6 +55,8 @@ def score(
     """Run a detector or your own ONNX network over an atlas's jets, and add its scores."""
     if (detector is None) == (onnx is None):
         raise JetlensError("Give either --detector with a name or folder, or --onnx with a network's file.")
+    if detector is not None and not train:
+        locate(detector, DETECTORS)  # before the slow imports
     network = net.NetworkOptions.of(locals()).network()
     with adding_to(atlas, output, overwrite) as opened, progress_bar() as bar:
         before = dict(opened.store.manifest.columns)

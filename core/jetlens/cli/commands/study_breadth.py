@@ -9,6 +9,7 @@ import typer
 
 from jetlens.cli.app import console, progress_bar, study
 from jetlens.cli.options import AtlasName, Overwrite
+from jetlens.cli.slips import existing_file, known_atlas
 from jetlens.files import refuse_existing
 
 
@@ -44,8 +45,13 @@ def breadth(
 
 @study.command()
 def left_out(
-    training: Annotated[Path, typer.Argument(help="A folder from `jetlens simulate probes`, to train on.")],
-    atlas: Annotated[str, typer.Option(help="Probes from another seed, to test on.")] = "probes",
+    training: Annotated[
+        Path,
+        typer.Argument(help="A folder from `jetlens simulate probes`, to train on.", callback=existing_file),
+    ],
+    atlas: Annotated[
+        str, typer.Option(help="Probes from another seed, to test on.", callback=known_atlas)
+    ] = "probes",
     epochs: Annotated[int, typer.Option(min=1, max=1000, help="The length of each training.")] = 12,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="A folder for left-out.json.")] = None,
     overwrite: Overwrite = False,

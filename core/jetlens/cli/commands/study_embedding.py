@@ -12,6 +12,7 @@ from rich.table import Table
 
 from jetlens.cli.app import console, progress_bar, study
 from jetlens.cli.options import Overwrite, listed
+from jetlens.cli.slips import existing, existing_file, known_atlas
 from jetlens.errors import JetlensError
 from jetlens.files import refuse_existing
 
@@ -22,7 +23,10 @@ if TYPE_CHECKING:
     from jetlens.embedding.training import Progress
 
 HeldOut = Annotated[
-    str, typer.Argument(metavar="[ATLAS]", help="Jets that the embedders were not trained on.")
+    str,
+    typer.Argument(
+        metavar="[ATLAS]", help="Jets that the embedders were not trained on.", callback=known_atlas
+    ),
 ]
 Folder = Annotated[Path, typer.Option("--output", "-o", help="Folder for the results and figures.")]
 Quick = Annotated[bool, typer.Option("--quick", help="A test: a few jets, one draw, next to no training.")]
@@ -106,7 +110,9 @@ def comparison(
 def toy(
     output: Folder,
     generator: Annotated[str, typer.Option(help="simple or realistic.")] = "realistic",
-    recipe: Annotated[Path | None, typer.Option(help="A TOML file of training settings.")] = None,
+    recipe: Annotated[
+        Path | None, typer.Option(help="A TOML file of training settings.", callback=existing_file)
+    ] = None,
     count: Annotated[
         int, typer.Option("--count", "-n", min=100, help="Jets of each class in the atlas.")
     ] = 7000,
@@ -143,10 +149,16 @@ def digits(
     output: Folder,
     sources: Annotated[
         list[str] | None,
-        typer.Argument(help="MNIST's idx files or their folder, or sklearn (the default: no download)."),
+        typer.Argument(
+            help="MNIST's idx files or their folder, or sklearn (the default: no download).",
+            callback=existing("sklearn"),
+        ),
     ] = None,
     recipe: Annotated[
-        Path | None, typer.Option(help="Train by these TOML settings. Default: use the shipped weights.")
+        Path | None,
+        typer.Option(
+            help="Train by these TOML settings. Default: use the shipped weights.", callback=existing_file
+        ),
     ] = None,
     images: Annotated[int, typer.Option(min=5, max=3000, help="Held-out images to measure on.")] = 120,
     quick: Quick = False,

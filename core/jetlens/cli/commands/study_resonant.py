@@ -8,6 +8,7 @@ from rich.table import Table
 
 from jetlens.cli.app import console, progress_bar, study
 from jetlens.cli.options import Overwrite
+from jetlens.cli.slips import existing, existing_file
 from jetlens.files import refuse_existing
 
 if TYPE_CHECKING:
@@ -16,7 +17,9 @@ if TYPE_CHECKING:
 Sample = Annotated[
     list[str] | None,
     typer.Option(
-        "--sample", help="Labelled dijet events, in any format of `hunt`; repeatable. Default: dijets."
+        "--sample",
+        help="Labelled dijet events, in any format of `hunt`; repeatable. Default: dijets.",
+        callback=existing("dijets"),
     ),
 ]
 Folder = Annotated[
@@ -99,7 +102,10 @@ def resonant(
 @study.command("dijet-agreement")
 def agreement(
     reference: Annotated[
-        list[str], typer.Argument(help="LHC Olympics events with labels, such as CATHODE's arrays.")
+        list[str],
+        typer.Argument(
+            help="LHC Olympics events with labels, such as CATHODE's arrays.", callback=existing("dijets")
+        ),
     ],
     sample: Sample = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the table as JSON.")] = None,
@@ -127,7 +133,10 @@ def agreement(
 
 @study.command("dijet-table")
 def table(
-    inputs: Annotated[list[str], typer.Argument(help="Simulated shards, or raw LHC Olympics events.")],
+    inputs: Annotated[
+        list[str],
+        typer.Argument(help="Simulated shards, or raw LHC Olympics events.", callback=existing_file),
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", help="A Parquet file.")],
     overwrite: Overwrite = False,
 ) -> None:
@@ -143,7 +152,9 @@ def table(
 
 @study.command("dijet-atlas")
 def atlas(
-    shards: Annotated[str, typer.Argument(help="The jets from which the sample was made.")],
+    shards: Annotated[
+        str, typer.Argument(help="The jets from which the sample was made.", callback=existing_file)
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The atlas to make.")],
     fits: Annotated[
         Path, typer.Option(help="The folder of `jetlens study resonant`, whose fits are reused.")

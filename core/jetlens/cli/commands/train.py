@@ -7,6 +7,9 @@ import typer
 
 from jetlens.cli.app import app, console, progress_bar
 from jetlens.cli.options import Overwrite, listed
+from jetlens.cli.slips import existing_file, existing_jets
+from jetlens.stored_model import locate
+from jetlens_pretrained import EMBEDDERS
 
 
 def _setting(text: str, **limits: Any) -> Any:
@@ -15,7 +18,9 @@ def _setting(text: str, **limits: Any) -> Any:
 
 @app.command()
 def train(
-    inputs: Annotated[list[str], typer.Argument(help="One atlas, or jet files, folders and globs.")],
+    inputs: Annotated[
+        list[str], typer.Argument(help="One atlas, or jet files, folders and globs.", callback=existing_jets)
+    ],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The model's folder. Run again to resume.")
     ] = None,
@@ -27,7 +32,10 @@ def train(
     ] = None,
     sample: Annotated[list[str] | None, typer.Option(help="Train on these samples only.")] = None,
     max_per_sample: Annotated[int | None, typer.Option(help="Default: 50,000 jets.", min=1)] = None,
-    recipe: Annotated[Path | None, typer.Option(help="A TOML file of settings; options override it.")] = None,
+    recipe: Annotated[
+        Path | None,
+        typer.Option(help="A TOML file of settings; options override it.", callback=existing_file),
+    ] = None,
     device: Annotated[str, typer.Option(help="cpu, cuda, cuda:1, mps, ...")] = "cpu",
     overwrite: Overwrite = False,
     geometry: Annotated[str | None, _setting("euclidean (the default) or poincare.")] = None,
@@ -42,6 +50,9 @@ def train(
     seed: Annotated[int | None, _setting("Default: 0.")] = None,
 ) -> None:
     """Train a map that preserves the EMD between jets, or fine-tune one."""
+    if start_from is not None:
+        locate(start_from, EMBEDDERS)  # before the slow imports
+
     from jetlens.building import training
 
     options: dict[str, Any] = {"geometry": geometry, "dim": dim, "network": network, "rotation": rotation}
