@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+from jetlens.compiled import COMPILING
+
 
 @pytest.mark.slow
 def test_jetlens_runs_where_numba_has_no_folder_to_cache_in():
@@ -20,4 +22,5 @@ except RuntimeError:
     import jetlens.queries, jetlens.building.build, jetlens.evaluation.area
     print(jl.Jets.from_padded([[[1, 0, 0], [2, 0, 0]]]).particles[0, 0])
 """
-    assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "2.0\n"
+    done = subprocess.run([sys.executable, "-c", script], env=environment, text=True, capture_output=True)
+    assert (done.stdout, done.stderr) == ("2.0\n", f"{COMPILING}\n")

@@ -124,7 +124,9 @@ def write(job: Job, key: str, jets: Jets, computed: pd.DataFrame, report: ReadRe
         with replacing(stem.with_suffix(".arrow")) as path, pa.ipc.new_file(str(path), table.schema) as file:
             file.write_table(table)
         written = write_constituents(stem.with_suffix(".parquet"), jets, job.precision)
-    part = Part(stem, report, outside, _samples(jets), written, dict(tally(jets)) if len(jets) else {})
+    part = Part(
+        stem, report, outside, _samples(jets), written, dict(tally(jets, computed)) if len(jets) else {}
+    )
     with replacing(stem.with_suffix(".json")) as path:
         path.write_text(json.dumps(asdict(part) | {"stem": key}))
     return part

@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from jetlens.compiled import compiled
+from jetlens.compiled import loop, step
 from jetlens.errors import JetlensError
 
 LINEAR, RELU, SILU = range(3)
@@ -58,7 +58,7 @@ class Layer:
         return outputs[:, : self.width]
 
 
-@compiled(error_model="numpy", fastmath={"contract"})
+@loop(fastmath={"contract"})
 def _apply(rows: np.ndarray, panels: np.ndarray, activation: int, outputs: np.ndarray) -> None:
     for start in range(0, len(rows), _BLOCK):
         stop = min(start + _BLOCK, len(rows))
@@ -102,16 +102,16 @@ def _fill_tile(_: Any, *given: Any) -> Any:
             return builder.bitcast(address(array, *place), vector.as_pointer())
 
         last = builder.sub(n_rows, number(1))
-        wanted = [builder.add(first_row, number(step)) for step in range(_ROWS)]
+        wanted = [builder.add(first_row, number(down)) for down in range(_ROWS)]
         places = [builder.select(builder.icmp_signed("<", row, last), row, last) for row in wanted]
         biases = builder.load(units_at(panels, panel, number(0), number(0)), align=4)
         sums = [cgutils.alloca_once_value(builder, biases) for _ in places]
-        with cgutils.for_range(builder, n_inputs) as loop:
-            line = builder.add(loop.index, number(1))
+        with cgutils.for_range(builder, n_inputs) as inputs:
+            line = builder.add(inputs.index, number(1))
             weights = builder.load(units_at(panels, panel, line, number(0)), align=4)
             for row, total in zip(places, sums, strict=True):
                 one = builder.insert_element(
-                    vector(None), builder.load(address(rows, row, loop.index)), number(0)
+                    vector(None), builder.load(address(rows, row, inputs.index)), number(0)
                 )
                 spread = builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), _UNITS)(None))
                 builder.store(builder.call(multiply_add, [spread, weights, builder.load(total)]), total)
@@ -123,7 +123,7 @@ def _fill_tile(_: Any, *given: Any) -> Any:
     return signature, generate
 
 
-@compiled(inline="always")
+@step(forceinline=True, fastmath={"contract"})
 def _exp(value: np.float32) -> np.float32:
     """Good to the last bit or two. Unlike the C library's, the compiler can do eight at once."""
     value = value if value < _LARGEST_EXPONENT else _LARGEST_EXPONENT

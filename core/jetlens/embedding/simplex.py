@@ -10,29 +10,40 @@ Nodes 0..n-1 are sources and n..n+m-1 sinks. Each node but the root stores the e
 import numba
 import numpy as np
 
-from jetlens.compiled import compiled
+from jetlens.compiled import loop, step
 
 MAX_PARTICLES = 120
 _NODES = 2 * MAX_PARTICLES + 2
 _QUANTUM = 128  # exceeds the number of sources, so their extra units never add up to a real one
 _RESOLUTION = float(2**54)
+_MOST_FLOW = np.iinfo(np.int64).max
 _ROWS_PER_BLOCK = 3
 
-_kernel = compiled(error_model="numpy")
-_inlined = numba.njit(inline="always")
 _index = numba.uint64  # unsigned indices skip numba's check for negative ones
 
 
-@_kernel
 def solve_pairs(a: np.ndarray, b: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """EMD between `a[first[k]]` and `b[second[k]]` for every k; clouds are rows of (weight, x, y)."""
-    result = np.empty(len(first))
-    cost = np.empty((a.shape[1] + 1) * (b.shape[1] + 1))
-    weight, x, y, potential = np.empty(_NODES), np.empty(_NODES), np.empty(_NODES), np.empty(_NODES)
-    left, flow = np.empty(_NODES, np.int64), np.empty(_NODES, np.int64)
-    parent, order = np.empty(_NODES, np.uint64), np.empty(_NODES, np.uint64)
-    moved, mark = np.empty(_NODES, np.uint64), np.empty(_NODES, np.uint64)
+    result, cost = np.empty(len(first)), np.empty((a.shape[1] + 1) * (b.shape[1] + 1))
+    room = np.empty((4, _NODES)), np.empty((2, _NODES), np.int64), np.empty((4, _NODES), np.uint64)
+    _solve_each(a, b, first, second, cost, *room, result)
+    return result
 
+
+@loop()
+def _solve_each(
+    a: np.ndarray,
+    b: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    cost: np.ndarray,
+    reals: np.ndarray,
+    amounts: np.ndarray,
+    nodes: np.ndarray,
+    result: np.ndarray,
+) -> None:
+    weight, x, y, potential, left, flow = reals[0], reals[1], reals[2], reals[3], amounts[0], amounts[1]
+    parent, order, moved, mark = nodes[0], nodes[1], nodes[2], nodes[3]
     for pair in range(len(first)):
         n, total_a = _load(a[first[pair]], 0, weight, x, y)
         end, total_b = _load(b[second[pair]], n + 1, weight, x, y)
@@ -47,15 +58,14 @@ def solve_pairs(a: np.ndarray, b: np.ndarray, first: np.ndarray, second: np.ndar
         for node in order[1 : n + m]:
             work += flow[node] // _QUANTUM * cost[_edge(node, parent[node], n, m)]
         result[pair] += work * total / _RESOLUTION
-    return result
 
 
-@_inlined
+@step()
 def _edge(one: int, other: int, n: int, m: int) -> np.uint64:
     return _index(min(one, other)) * _index(m) + _index(max(one, other)) - _index(n)
 
 
-@_inlined
+@step()
 def _load(cloud: np.ndarray, at: int, weight: np.ndarray, x: np.ndarray, y: np.ndarray) -> tuple[int, float]:
     total = 0.0
     for row in range(len(cloud)):
@@ -66,7 +76,7 @@ def _load(cloud: np.ndarray, at: int, weight: np.ndarray, x: np.ndarray, y: np.n
     return at, total
 
 
-@_inlined
+@step()
 def _balance(
     n: int,
     m: int,
@@ -86,11 +96,12 @@ def _balance(
         row, sink_x, sink_y = cost[i * sinks :], x[n + 1 :], y[n + 1 :]
         source_x, source_y = x[i], y[i]
         for j in range(m):
-            row[j] = np.sqrt((source_x - sink_x[j]) ** 2 + (source_y - sink_y[j]) ** 2)
+            across, along = source_x - sink_x[j], source_y - sink_y[j]
+            row[j] = np.sqrt(across * across + along * along)
         if sinks > m:
             row[m] = 0.0
-    if sources > n:
-        cost[n * sinks : sources * sinks] = 0.0
+    for edge in range(n * sinks, sources * sinks):
+        cost[edge] = 0.0
     weight[n], weight[n + 1 + m] = total_b - total_a, total_a - total_b
 
     excess, heaviest = 0, sources
@@ -106,7 +117,7 @@ def _balance(
     return sources, sinks
 
 
-@_inlined
+@step()
 def _greedy_tree(
     n: int,
     m: int,
@@ -120,7 +131,8 @@ def _greedy_tree(
     """Each source fills its nearest open sinks. A node that is used up hangs from the one that is not."""
     position = n + m - 1
     closed = potential[n:]
-    closed[:m] = 0.0
+    for j in range(m):
+        closed[j] = 0.0
     for i in range(n):
         row = cost[i * m :]
         while left[i] > 0:
@@ -141,11 +153,11 @@ def _greedy_tree(
     # An edge's reduced cost is cost - potential[source] + potential[sink].
     potential[order[0]] = 0.0
     for node in order[1 : n + m]:
-        step = cost[_edge(node, parent[node], n, m)]
-        potential[node] = potential[parent[node]] + (step if node < n else -step)
+        length = cost[_edge(node, parent[node], n, m)]
+        potential[node] = potential[parent[node]] + (length if node < n else -length)
 
 
-@_inlined
+@step()
 def _pivot_to_optimum(
     n: int,
     m: int,
@@ -163,7 +175,8 @@ def _pivot_to_optimum(
     for edge in range(n * m):
         largest = max(largest, cost[edge])
     root, row, stamp = order[0], _index(0), _index(0)
-    mark[: n + m] = 0
+    for each in range(n + m):
+        mark[each] = 0
     while True:
         gain, entering_row = -1e-13 * largest, nodes
         for scanned in range(n):
@@ -193,7 +206,7 @@ def _pivot_to_optimum(
         mark[root] = stamp
 
         # Flow falls on the edges above sinks on the sink's side of the cycle, and above sources on the other.
-        amount, leaving, apex = np.iinfo(np.int64).max, root, sink
+        amount, leaving, apex = _MOST_FLOW, root, sink
         while mark[apex] != stamp:
             if (apex >= sources) & (flow[apex] < amount):
                 amount, leaving = flow[apex], apex

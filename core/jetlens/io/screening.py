@@ -112,4 +112,6 @@ def _look_like_events(jets: Jets) -> bool:
 
 def _per_jet(flags: np.ndarray, jets: Jets) -> np.ndarray:
     """How many of each jet's particles are flagged."""
+    if not flags.any():
+        return np.zeros(len(jets), np.int64)
     return np.diff(np.concatenate([[0], np.cumsum(flags)])[jets.offsets])

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from jetlens.compiled import compiled
+from jetlens.compiled import loop, step
 from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.jets.fields import MOMENTUM_NAMES, SLOT, as_field, has_fixed_slots
 from jetlens.jets.stacking import stack_tables
@@ -236,6 +236,8 @@ class Jets:
     @property
     def finite(self) -> np.ndarray:
         """For each jet, whether all its values are finite and its pT positive. An empty jet counts too."""
+        if np.isfinite(self.particles).all() and self.particles[:, 0].min(initial=0) >= 0:
+            return np.ones(len(self), bool)
         bad = ~np.isfinite(self.particles).all(axis=1) | (self.particles[:, 0] < 0)
         return np.diff(_offsets(bad)[self.offsets]) == 0
 
@@ -419,7 +421,6 @@ def _offsets(counts: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
 
 
-@compiled()
 def _canonical(given: np.ndarray, given_offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Drop padding, wrap phi and sort by falling pT. Ties go by eta, then phi, so input order is lost.
 
@@ -427,26 +428,47 @@ def _canonical(given: np.ndarray, given_offsets: np.ndarray) -> tuple[np.ndarray
     """
     particles, source = np.zeros((len(given), 4)), np.zeros(len(given), np.int64)
     offsets = np.zeros_like(given_offsets)
+    _sort_each(np.require(given, requirements="W"), given_offsets, particles, offsets, source)
+    return particles[: offsets[-1]], offsets, source[: offsets[-1]]
+
+
+@loop()
+def _sort_each(
+    given: np.ndarray, starts: np.ndarray, particles: np.ndarray, offsets: np.ndarray, source: np.ndarray
+) -> None:
+    """By Shell's method, which does little for the particles of most files, as they are in order already."""
     end = 0
     for jet in range(len(offsets) - 1):
-        rows = given[given_offsets[jet] : given_offsets[jet + 1]]
-        for row in np.argsort(-rows[:, 0]):
-            pt, eta, phi = rows[row, 0], rows[row, 1], rows[row, 2]
-            if pt == 0:
-                continue
-            if not -np.pi <= phi < np.pi:
-                phi = (phi + np.pi) % (2 * np.pi) - np.pi
-            at = end
-            while at > offsets[jet] and particles[at - 1, 0] == pt:
-                if (particles[at - 1, 1], particles[at - 1, 2]) <= (eta, phi):
-                    break
-                for column in range(4):
-                    particles[at, column] = particles[at - 1, column]
-                source[at] = source[at - 1]
-                at -= 1
-            source[at] = given_offsets[jet] + row
-            particles[at, 0], particles[at, 1], particles[at, 2] = pt, eta, phi
-            particles[at, 3] = rows[row, 3] if given.shape[1] == 4 else 0.0
-            end += 1
-        offsets[jet + 1] = end
-    return particles[:end], offsets, source[:end]
+        start = end
+        for row in range(starts[jet], starts[jet + 1]):
+            if given[row, 0] != 0:
+                source[end] = row
+                end += 1
+        offsets[jet + 1], gap = end, end - start
+        while gap > 1:
+            gap = gap // 3 + 1
+            for place in range(start + gap, end):
+                row = source[place]
+                while place - gap >= start and _comes_before(given, row, source[place - gap]):
+                    source[place] = source[place - gap]
+                    place -= gap
+                source[place] = row
+        for place in range(start, end):
+            for column in range(given.shape[1]):
+                particles[place, column] = given[source[place], column]
+            particles[place, 2] = _in_range(particles[place, 2])
+
+
+@step(forceinline=True)
+def _comes_before(given: np.ndarray, one: int, other: int) -> bool:
+    if given[one, 0] != given[other, 0]:
+        return given[one, 0] > given[other, 0]
+    if given[one, 1] != given[other, 1]:
+        return given[one, 1] < given[other, 1]
+    phi, other_phi = _in_range(given[one, 2]), _in_range(given[other, 2])
+    return phi < other_phi if phi != other_phi else one < other
+
+
+@step()
+def _in_range(phi: float) -> float:
+    return phi if -np.pi <= phi < np.pi else (phi + np.pi) % (2 * np.pi) - np.pi

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from jetlens.compiled import compiled
+from jetlens.compiled import loop
 from jetlens.jets.container import Jets
 from jetlens.jets.tree import (
     MINUS,
@@ -13,10 +13,10 @@ from jetlens.jets.tree import (
     PX,
     PY,
     RAPIDITY,
-    allocate,
+    azimuth_origins,
     distance_squared,
     invariant_mass,
-    load,
+    loaded,
     wrapped,
 )
 
@@ -24,34 +24,35 @@ from jetlens.jets.tree import (
 def kinematics(jets: Jets) -> pd.DataFrame:
     """The observables that need no clustering: pt, eta, phi, mass, width and pt_dispersion."""
     names = ["pt", "eta", "phi", "mass", "width", "pt_dispersion"]
-    return pd.DataFrame(_kinematics(jets.particles, jets.offsets), columns=names)
+    values, origins = np.full((len(jets), len(names)), np.nan), azimuth_origins(jets)
+    for block in loaded(jets):
+        _kinematics(block.counts, block.nodes, origins[block.rows], values[block.rows])
+    return pd.DataFrame(values, columns=names)
 
 
 def multiplicity(jets: Jets) -> np.ndarray:
     return jets.counts
 
 
-@compiled(error_model="numpy")
-def _kinematics(particles: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    values = np.full((len(offsets) - 1, 6), np.nan)
-    nodes = allocate(offsets)[0]
-    for jet in range(len(values)):
-        start, count = offsets[jet], offsets[jet + 1] - offsets[jet]
-        if not load(particles[start : start + count], nodes):
+@loop()
+def _kinematics(counts: np.ndarray, all_nodes: np.ndarray, origins: np.ndarray, values: np.ndarray) -> None:
+    for jet in range(len(counts)):
+        count, nodes = counts[jet], all_nodes[jet]
+        if not count:
             continue
-        px, py = nodes[PX, :count].sum(), nodes[PY, :count].sum()
-        plus, minus = nodes[PLUS, :count].sum(), nodes[MINUS, :count].sum()
+        px = py = plus = minus = scalar_pt = squares = spread = 0.0
+        for i in range(count):
+            px, py = px + nodes[PX, i], py + nodes[PY, i]
+            plus, minus = plus + nodes[PLUS, i], minus + nodes[MINUS, i]
         pt, rapidity, phi = np.hypot(px, py), 0.5 * np.log(plus / minus), np.arctan2(py, px)
-        scalar_pt = squares = spread = 0.0
         for i in range(count):
             scalar_pt += nodes[PT, i]
-            squares += nodes[PT, i] ** 2
+            squares += nodes[PT, i] * nodes[PT, i]
             gap = distance_squared(nodes[RAPIDITY, i] - rapidity, nodes[PHI, i] - phi)
             spread += nodes[PT, i] * np.sqrt(gap)
         values[jet, 0] = pt
         values[jet, 1] = np.arcsinh(0.5 * (plus - minus) / pt) if pt > 0 else np.nan
-        values[jet, 2] = wrapped(phi + particles[start, 2])
+        values[jet, 2] = wrapped(phi + origins[jet])
         values[jet, 3] = invariant_mass(px, py, plus, minus)
         values[jet, 4] = spread / scalar_pt if count > 1 else 0.0
         values[jet, 5] = np.sqrt(squares) / scalar_pt
-    return values

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jetlens.compiled import compiled
+from jetlens.compiled import loop
 from jetlens.errors import JetlensError
 from jetlens.jets.container import Jets
 from jetlens.jets.tree import (
@@ -14,11 +14,10 @@ from jetlens.jets.tree import (
     PX,
     PY,
     RAPIDITY,
-    allocate,
+    clustered,
     distance_squared,
     invariant_mass,
-    load,
-    recombine,
+    loaded,
 )
 
 
@@ -34,20 +33,26 @@ def softdrop_mass(jets: Jets, z_cut: float = 0.1, beta: float = 0.0, radius: flo
     """
     if not radius > 0:
         raise JetlensError(f"The jet radius must be positive, got {radius}.")
-    return _all_jets(jets.particles, jets.offsets, float(z_cut), float(beta), float(radius))
+    masses, settings = np.full(len(jets), np.nan), (float(z_cut), float(beta), float(radius))
+    for block in clustered(loaded(jets), FOUR_VECTOR):
+        _groom(block.counts, block.nodes, block.children, *settings, masses[block.rows])
+    return masses
 
 
-@compiled(error_model="numpy")
-def _all_jets(
-    particles: np.ndarray, offsets: np.ndarray, z_cut: float, beta: float, radius: float
-) -> np.ndarray:
-    masses = np.full(len(offsets) - 1, np.nan)
-    nodes, children, workspace = allocate(offsets)
-    for jet in range(len(masses)):
-        count = offsets[jet + 1] - offsets[jet]
-        if not load(particles[offsets[jet] : offsets[jet + 1]], nodes):
+@loop()
+def _groom(
+    counts: np.ndarray,
+    all_nodes: np.ndarray,
+    all_children: np.ndarray,
+    z_cut: float,
+    beta: float,
+    radius: float,
+    masses: np.ndarray,
+) -> None:
+    for jet in range(len(counts)):
+        count, nodes, children = counts[jet], all_nodes[jet], all_children[jet]
+        if not count:
             continue
-        recombine(nodes, children, workspace, count, False, FOUR_VECTOR)
         node = 2 * count - 2
         while node >= count:
             harder, softer = children[node, 0], children[node, 1]
@@ -55,8 +60,7 @@ def _all_jets(
                 nodes[RAPIDITY, harder] - nodes[RAPIDITY, softer], nodes[PHI, harder] - nodes[PHI, softer]
             )
             share = nodes[PT, softer] / (nodes[PT, harder] + nodes[PT, softer])
-            if share > z_cut * (gap / radius**2) ** (beta / 2):
+            if share > z_cut * (gap / (radius * radius)) ** (beta / 2):
                 break
             node = harder
         masses[jet] = invariant_mass(nodes[PX, node], nodes[PY, node], nodes[PLUS, node], nodes[MINUS, node])
-    return masses

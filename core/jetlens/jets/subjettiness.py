@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from jetlens.compiled import compiled
+from jetlens.compiled import loop, step
 from jetlens.errors import JetlensError
 from jetlens.jets.container import DEFAULT_RADIUS, Jets
 from jetlens.jets.tree import (
@@ -12,11 +12,10 @@ from jetlens.jets.tree import (
     PT,
     RAPIDITY,
     WINNER,
-    Workspace,
-    allocate,
+    azimuth_origins,
+    clustered,
     distance_squared,
-    load,
-    recombine,
+    loaded,
     wrapped,
 )
 
@@ -28,6 +27,7 @@ AXES = {
     "one_pass_wta_kt": (True, True),
 }
 _PRECISION = 1e-4
+_SOFTENING = _PRECISION**2
 _MAX_ROUNDS = 1000
 _ZERO_TAU = 1e-12  # a smaller tau is the rounding left by particles that coincide
 
@@ -74,55 +74,68 @@ def _run(jets: Jets, n_min: int, n_max: int, beta: float, axes: str) -> tuple[np
         raise JetlensError(f"Unknown N-subjettiness axes {axes!r}. Choose from {', '.join(AXES)}.")
     if n_max < 1 or not 0 < beta < np.inf:
         raise JetlensError(f"N-subjettiness needs N >= 1 and beta > 0, got N = {n_max} and beta = {beta}.")
-    return _all_jets(jets.particles, jets.offsets, int(n_min), int(n_max), float(beta), *AXES[axes])
+    winner, one_pass = AXES[axes]
+    taus, scalar_pt = np.full((len(jets), n_max), np.nan), np.full(len(jets), np.nan)
+    last_axes, subjets = np.full((len(jets), n_max, 2), np.nan), np.empty(n_max, np.int64)
+    for rows, counts, nodes, children in clustered(loaded(jets), WINNER if winner else FOUR_VECTOR, kt=True):
+        room = subjets, np.empty((2, nodes.shape[2])), np.empty(nodes.shape[2], np.int64)
+        found = taus[rows], scalar_pt[rows], last_axes[rows]
+        _measure(counts, nodes, children, int(n_min), float(beta), one_pass, *room, *found)
+    phi = last_axes[..., 1] + azimuth_origins(jets)[:, None]
+    last_axes[..., 1] = phi - 2 * np.pi * (phi >= np.pi) + 2 * np.pi * (phi < -np.pi)
+    return taus, scalar_pt, last_axes
 
 
-@compiled()
-def _all_jets(
-    particles: np.ndarray,
-    offsets: np.ndarray,
+@loop()
+def _measure(
+    counts: np.ndarray,
+    all_nodes: np.ndarray,
+    all_children: np.ndarray,
     n_min: int,
-    n_max: int,
     beta: float,
-    winner: bool,
     one_pass: bool,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    total = len(offsets) - 1
-    taus, scalar_pt = np.full((total, n_max), np.nan), np.full(total, np.nan)
-    last_axes = np.full((total, n_max, 2), np.nan)
-    nodes, children, workspace = allocate(offsets)
-    subjets, axes = np.empty(n_max, np.int64), np.empty((n_max, 2))
-
-    for jet in range(total):
-        start, count = offsets[jet], offsets[jet + 1] - offsets[jet]
-        if not load(particles[start : start + count], nodes):
+    subjets: np.ndarray,
+    room: np.ndarray,
+    owner: np.ndarray,
+    taus: np.ndarray,
+    scalar_pt: np.ndarray,
+    last_axes: np.ndarray,
+) -> None:
+    for jet in range(len(counts)):
+        count, nodes, children, axes = counts[jet], all_nodes[jet], all_children[jet], last_axes[jet]
+        if not count:
             continue
-        scalar_pt[jet] = nodes[PT, :count].sum()
-        taus[jet] = 0.0
-        recombine(nodes, children, workspace, count, True, WINNER if winner else FOUR_VECTOR)
-        subjets[0] = 2 * count - 2
-        for n in range(1, min(n_max, count) + 1):
+        scalar_pt[jet], subjets[0] = 0.0, 2 * count - 2
+        for i in range(count):
+            scalar_pt[jet] += nodes[PT, i]
+        for n in range(1, len(subjets) + 1):
+            taus[jet, n - 1] = 0.0
+            if n > count:
+                continue
             if n > 1:  # the n exclusive subjets are the n - 1 before, with their latest merge undone
-                latest = np.argmax(subjets[: n - 1])
+                latest = 0
+                for k in range(n - 1):
+                    latest = k if subjets[k] > subjets[latest] else latest
                 subjets[n - 1] = children[subjets[latest], 1]
                 subjets[latest] = children[subjets[latest], 0]
             for k in range(n):
                 axes[k, 0], axes[k, 1] = nodes[RAPIDITY, subjets[k]], nodes[PHI, subjets[k]]
             if n_min <= n < count:
-                taus[jet, n - 1] = _tau(nodes, count, axes[:n], beta, one_pass, workspace)
-        for k in range(min(n_max, count)):
-            last_axes[jet, k, 0] = axes[k, 0]
-            last_axes[jet, k, 1] = wrapped(axes[k, 1] + particles[start, 2])
-    return taus, scalar_pt, last_axes
+                taus[jet, n - 1] = _tau(nodes, count, axes[:n], beta, one_pass, room, owner)
 
 
-@compiled(error_model="numpy", fastmath={"reassoc", "nsz", "contract"})
+@step(fastmath={"reassoc", "nsz", "contract"})
 def _tau(
-    nodes: np.ndarray, count: int, axes: np.ndarray, beta: float, one_pass: bool, workspace: Workspace
+    nodes: np.ndarray,
+    count: int,
+    axes: np.ndarray,
+    beta: float,
+    one_pass: bool,
+    room: np.ndarray,
+    owner: np.ndarray,
 ) -> float:
     """The unnormalised tau about `axes`, which `one_pass` first moves, in place, to a local minimum."""
-    rapidity, phi, pt = nodes[RAPIDITY], nodes[PHI], nodes[PT]
-    gap, weight, owner = workspace[0][0], workspace[0][1], workspace[1][0]
+    rapidity, phi, pt, gap, weight = nodes[RAPIDITY], nodes[PHI], nodes[PT], room[0], room[1]
     rounds_left = _MAX_ROUNDS if one_pass else 0
     while True:
         for i in range(count):
@@ -138,10 +151,10 @@ def _tau(
 
         if beta == 1:
             for i in range(count):
-                weight[i] = pt[i] / np.sqrt(gap[i] + _PRECISION**2)
+                weight[i] = pt[i] / np.sqrt(gap[i] + _SOFTENING)
         else:
             for i in range(count):
-                weight[i] = pt[i] * (gap[i] + _PRECISION**2) ** (beta / 2 - 1)
+                weight[i] = pt[i] * (gap[i] + _SOFTENING) ** (beta / 2 - 1)
         moved = 0.0
         for k in range(len(axes)):
             axis_rapidity, axis_phi = axes[k, 0], axes[k, 1]
@@ -154,7 +167,7 @@ def _tau(
             if total > 0:
                 axes[k, 0] = axis_rapidity + rapidity_pull / total
                 axes[k, 1] = wrapped(axis_phi + phi_pull / total)
-                moved += np.sqrt((rapidity_pull / total) ** 2 + (phi_pull / total) ** 2)
+                moved += np.sqrt(rapidity_pull * rapidity_pull + phi_pull * phi_pull) / total
         rounds_left = rounds_left - 1 if moved > _PRECISION * len(axes) else 0
 
     tau = 0.0

@@ -10,9 +10,9 @@ from dataclasses import astuple, dataclass
 import numpy as np
 import pandas as pd
 
-from jetlens.compiled import compiled
+from jetlens.compiled import loop, step
 from jetlens.jets.container import Jets
-from jetlens.jets.tree import CENTROID, PHI, PT, RAPIDITY, allocate, recombine, wrapped
+from jetlens.jets.tree import CENTROID, PHI, PT, RAPIDITY, clustered, loaded, wrapped
 
 # A group of particles is held as three sums, of z, zη and zφ, so that groups can be added and taken apart.
 _Z, _Z_ETA, _Z_PHI = range(3)
@@ -57,65 +57,83 @@ def measure_prongs(jets: Jets, rules: ProngRules) -> pd.DataFrame:
     >>> measure_prongs(jets, rules).round(3).iloc[0].to_dict()
     {'prongs': 2.0, 'size': 0.173, 'softest': 0.25, 'halo': 0.0}
     """
-    values = _all_jets(jets.particles, jets.offsets, tuple(map(float, astuple(rules))))
+    values, settings = np.full((len(jets), 4), np.nan), tuple(map(float, astuple(rules)))
+    for rows, counts, nodes, children in clustered(loaded(jets, _load_shares), CENTROID):
+        size = nodes.shape[2]
+        room = np.empty((size, 3)), np.empty((size, 3)), np.empty((size, 2), np.int64), np.empty(size)
+        _measure(counts, nodes, children, settings, *room, values[rows])
     return pd.DataFrame(values, columns=["prongs", "size", "softest", "halo"])
 
 
-@compiled(error_model="numpy")
-def _all_jets(particles: np.ndarray, offsets: np.ndarray, rules: tuple[float, ...]) -> np.ndarray:
+@loop()
+def _measure(
+    counts: np.ndarray,
+    all_nodes: np.ndarray,
+    all_children: np.ndarray,
+    rules: tuple[float, ...],
+    trimmed: np.ndarray,
+    branches: np.ndarray,
+    links: np.ndarray,
+    kts: np.ndarray,
+    values: np.ndarray,
+) -> None:
     core, core_share, least_cores, share, kt, relative_kt, cone, relative_cone = rules
-    values = np.full((len(offsets) - 1, 4), np.nan)
-    nodes, children, workspace = allocate(offsets)
-    trimmed, branches = np.empty((len(children), 3)), np.empty((len(children), 3))
-    links, kts = np.empty((len(children), 2), np.int64), np.empty(len(children))
-    for jet in range(len(values)):
-        count = offsets[jet + 1] - offsets[jet]
-        if not _load_shares(particles[offsets[jet] : offsets[jet + 1]], nodes):
+    for jet in range(len(counts)):
+        count, nodes, children = counts[jet], all_nodes[jet], all_children[jet]
+        if not count:
             continue
-        recombine(nodes, children, workspace, count, False, CENTROID)
         kept = in_cores = _trim(nodes, children, count, core, core_share, trimmed)
         if in_cores < least_cores:
             kept = _trim(nodes, children, count, core, 0.0, trimmed)
         found = _hard_branches(trimmed, children, count, share * kept, branches, links, kts)
-        width, size = _spread(branches[:found])
+        width, size = _spread(branches, found)
         prongs = _merge_into_prongs(branches, links, kts[:found], kt * kept, relative_kt * width * kept)
-        values[jet, 0], values[jet, 1] = prongs, size
-        values[jet, 2] = branches[:prongs, _Z].min() / kept
+        softest = np.inf
+        for row in range(prongs):
+            softest = min(softest, branches[row, _Z])
+        values[jet, 0], values[jet, 1], values[jet, 2] = prongs, size, softest / kept
         halo = _outside(nodes, count, branches[:prongs], max(cone, relative_cone * width))
         values[jet, 3] = max(halo, 1 - in_cores) if in_cores < least_cores else halo
-    return values
 
 
-@compiled(error_model="numpy")
-def _load_shares(particles: np.ndarray, nodes: np.ndarray) -> bool:
-    """Write the particles into the first nodes, massless and with pT that adds up to 1, if all are usable."""
-    total = particles[:, 0].sum()
-    for i in range(len(particles)):
-        pt, eta, phi = particles[i, 0], particles[i, 1], wrapped(particles[i, 2] - particles[0, 2])
-        if not (0 < pt <= total < np.inf and abs(eta) < 1e100 and abs(phi) < 4):
-            return False
-        nodes[PT, i], nodes[RAPIDITY, i], nodes[PHI, i] = max(pt / total, 1e-100), eta, phi
-    return len(particles) > 0
+@loop()
+def _load_shares(particles: np.ndarray, starts: np.ndarray, counts: np.ndarray, nodes: np.ndarray) -> None:
+    """A `Loader` that makes the particles massless, with pT that adds up to 1."""
+    for jet in range(len(counts)):
+        own, total = particles[starts[jet] : starts[jet] + counts[jet]], 0.0
+        for i in range(len(own)):
+            total += own[i, 0]
+        for i in range(len(own)):
+            pt, eta, phi = own[i, 0], own[i, 1], wrapped(own[i, 2] - own[0, 2])
+            if not (0 < pt <= total < np.inf and abs(eta) < 1e100 and abs(phi) < 4):
+                counts[jet] = 0
+            nodes[jet, PT, i], nodes[jet, RAPIDITY, i], nodes[jet, PHI, i] = max(pt / total, 1e-100), eta, phi
 
 
-@compiled(inline="always")
+@step()
+def _squared(eta_gap: float, phi_gap: float) -> float:
+    return eta_gap * eta_gap + phi_gap * phi_gap
+
+
+@step()
 def _gap_squared(nodes: np.ndarray, node: int, eta: float, phi: float) -> float:
-    return (nodes[RAPIDITY, node] - eta) ** 2 + (nodes[PHI, node] - phi) ** 2
+    return _squared(nodes[RAPIDITY, node] - eta, nodes[PHI, node] - phi)
 
 
-@compiled(inline="always")
+@step()
 def _centre(groups: np.ndarray, row: int) -> tuple[float, float]:
     return groups[row, _Z_ETA] / groups[row, _Z], groups[row, _Z_PHI] / groups[row, _Z]
 
 
-@compiled()
+@step()
 def _trim(
     nodes: np.ndarray, children: np.ndarray, count: int, core: float, share: float, trimmed: np.ndarray
 ) -> float:
     """Fill `trimmed` with the sums over each node's cores, and return the share that the jet keeps."""
+    reach = core * core
     for node in range(2 * count - 1):
         first, second = children[node, 0], children[node, 1]
-        if node < count or _gap_squared(nodes, first, nodes[RAPIDITY, second], nodes[PHI, second]) < core**2:
+        if node < count or _gap_squared(nodes, first, nodes[RAPIDITY, second], nodes[PHI, second]) < reach:
             z = nodes[PT, node] if nodes[PT, node] > share else 0.0
             trimmed[node, _Z], trimmed[node, _Z_ETA] = z, z * nodes[RAPIDITY, node]
             trimmed[node, _Z_PHI] = z * nodes[PHI, node]
@@ -125,7 +143,7 @@ def _trim(
     return trimmed[2 * count - 2, _Z]
 
 
-@compiled(error_model="numpy")
+@step()
 def _hard_branches(
     trimmed: np.ndarray,
     children: np.ndarray,
@@ -151,7 +169,7 @@ def _hard_branches(
                 node, softer = softer, node
             if trimmed[softer, _Z] > least:
                 (eta, phi), (other_eta, other_phi) = _centre(trimmed, node), _centre(trimmed, softer)
-                angle = np.sqrt((eta - other_eta) ** 2 + (phi - other_phi) ** 2)
+                angle = np.sqrt(_squared(eta - other_eta, phi - other_phi))
                 if angle < _LEAST_ANGLE:
                     continue
                 kts[found] = trimmed[softer, _Z] * angle
@@ -163,20 +181,22 @@ def _hard_branches(
     return found
 
 
-@compiled(error_model="numpy")
-def _spread(groups: np.ndarray) -> tuple[float, float]:
-    """The mean and the root mean square distance of the groups from their centre."""
-    total, mean, squares = groups[:, _Z].sum(), 0.0, 0.0
-    middle_eta, middle_phi = groups[:, _Z_ETA].sum() / total, groups[:, _Z_PHI].sum() / total
-    for row in range(len(groups)):
+@step()
+def _spread(groups: np.ndarray, count: int) -> tuple[float, float]:
+    """The mean and the root mean square distance of the first groups from their centre."""
+    total = total_eta = total_phi = mean = squares = 0.0
+    for row in range(count):
+        total += groups[row, _Z]
+        total_eta, total_phi = total_eta + groups[row, _Z_ETA], total_phi + groups[row, _Z_PHI]
+    for row in range(count):
         eta, phi = _centre(groups, row)
-        gap = (eta - middle_eta) ** 2 + (phi - middle_phi) ** 2
+        gap = _squared(eta - total_eta / total, phi - total_phi / total)
         mean += groups[row, _Z] * np.sqrt(gap)
         squares += groups[row, _Z] * gap
     return mean / total, np.sqrt(squares / total)
 
 
-@compiled()
+@step()
 def _merge_into_prongs(
     branches: np.ndarray, links: np.ndarray, kts: np.ndarray, kt: float, relative: float
 ) -> int:
@@ -201,14 +221,14 @@ def _merge_into_prongs(
     return prongs
 
 
-@compiled(error_model="numpy")
+@step()
 def _outside(nodes: np.ndarray, count: int, prongs: np.ndarray, cone: float) -> float:
     """The share of the pT that lies further than `cone` from every prong."""
     outside = 0.0
     for i in range(count):
         for row in range(len(prongs)):
             eta, phi = _centre(prongs, row)
-            if _gap_squared(nodes, i, eta, phi) <= cone**2:
+            if _gap_squared(nodes, i, eta, phi) <= cone * cone:
                 break
         else:
             outside += nodes[PT, i]

@@ -7,6 +7,7 @@ when the jet is of another sort.
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 
 from jetlens.jets.container import DEFAULT_RADIUS, Jets
 from jetlens.jets.kinematics import kinematics
@@ -32,8 +33,9 @@ Tally = Counter[str]
 """How many jets are of each sort that matters here. The tallies of several chunks add up."""
 
 
-def tally(jets: Jets) -> Tally:
-    axes = kinematics(jets)
+def tally(jets: Jets, measured: pd.DataFrame | None = None) -> Tally:
+    """Give the jets' `measured` observables if they are at hand."""
+    axes = kinematics(jets) if measured is None else measured
     pt, radius = axes["pt"].to_numpy(), np.nan_to_num(jets.radius, nan=DEFAULT_RADIUS)
     even = _even_pt(jets, axes["eta"].to_numpy(), axes["phi"].to_numpy(), radius)
     least = np.maximum(np.maximum(_PILEUP_DENSITY * np.pi * radius**2, _PILEUP_PT), _PILEUP_SHARE * pt)
@@ -59,9 +61,10 @@ def _even_pt(jets: Jets, eta: np.ndarray, phi: np.ndarray, radius: np.ndarray) -
     """
     jet = np.repeat(np.arange(len(jets)), jets.counts)
     along = jets.particles[:, 1] - eta[jet]
-    around = (jets.particles[:, 2] - phi[jet] + np.pi) % (2 * np.pi) - np.pi
-    reach = np.hypot(along, around) / radius[jet]
-    ring = (reach > _RING) & (reach < 1)
+    around = jets.particles[:, 2] - phi[jet]
+    around -= 2 * np.pi * np.rint(around / (2 * np.pi))
+    reach = (along**2 + around**2) / (radius**2)[jet]
+    ring = np.flatnonzero((reach > _RING**2) & (reach < 1))
     sector = np.floor(np.arctan2(around[ring], along[ring]) / (2 * np.pi) * _SECTORS).astype(int) % _SECTORS
     sums = np.bincount(jet[ring] * _SECTORS + sector, jets.particles[ring, 0], len(jets) * _SECTORS)
     return np.median(sums.reshape(-1, _SECTORS), axis=1) * _SECTORS / (1 - _RING**2)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from jetlens.compiled import compiled
+from jetlens.compiled import loop
 from jetlens.detectors.jet.splittings import SPLITTING
 from jetlens.embedding.inference import Perceptron, pooled
 from jetlens.embedding.layers import RELU, SILU, Layer, misfit
@@ -59,7 +59,7 @@ def _leading_directions(last_hidden: Layer, output: Layer, count: int) -> Layer:
     return Layer((vectors * signs).T, np.zeros(count))
 
 
-@compiled()
+@loop()
 def _join_relatives(state: np.ndarray, parents: np.ndarray, joined: np.ndarray) -> None:
     """Fill `joined` with each row of `state`, then its parent's, then the sum of its children's."""
     n, width = state.shape

@@ -6,10 +6,10 @@ and whether or not the particles' masses are known.
 
 import numpy as np
 
-from jetlens.compiled import compiled
+from jetlens.compiled import loop, step
 from jetlens.errors import JetlensError
 from jetlens.jets.container import Jets
-from jetlens.jets.tree import PHI, PT, RAPIDITY, WINNER, allocate, recombine, wrapped
+from jetlens.jets.tree import PHI, PT, RAPIDITY, WINNER, clustered, loaded, wrapped
 
 SPLITTING = (
     *("kt", "angle", "softer_share", "share", "mass", "harder_mass", "softer_mass"),
@@ -34,25 +34,43 @@ def splittings(jets: Jets, most: int) -> tuple[np.ndarray, np.ndarray]:
             "Pass jets[(jets.counts > 0) & jets.finite]."
         )
     jets.warn_if_truncated("a detector that reads more of them gives other scores", most)
-    return _all_jets(jets.particles, jets.offsets, most)
+    values = np.zeros((len(jets), most - 1, _WIDTH), np.float32)
+    above, rows = np.full((len(jets), most - 1), -1, np.int8), np.empty((most, _WIDTH))
+    room = np.empty((2 * most, 4)), np.empty(2 * most, np.int64), np.empty(most, np.int64), rows
+    for block in clustered(loaded(jets, _load_shares, most), WINNER):
+        _describe_all(block.counts, block.nodes, block.children, *room, values[block.rows], above[block.rows])
+    return values, above
 
 
-@compiled(error_model="numpy")
-def _all_jets(particles: np.ndarray, offsets: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
-    values = np.zeros((len(offsets) - 1, most - 1, _WIDTH), np.float32)
-    above, places = np.full((len(values), most - 1), -1, np.int8), np.empty(most, np.int8)
-    nodes, children, workspace = allocate(np.array([0, most]))
-    moments, parents = np.empty((2 * most, 4)), np.empty(2 * most, np.int64)
-    rows = np.empty((most, _WIDTH))
-    for jet in range(len(values)):
-        hardest = particles[offsets[jet] : min(offsets[jet + 1], offsets[jet] + most)]
-        count, total = len(hardest), hardest[:, 0].sum()
+@loop()
+def _load_shares(particles: np.ndarray, starts: np.ndarray, counts: np.ndarray, nodes: np.ndarray) -> None:
+    for jet in range(len(counts)):
+        hardest, total = particles[starts[jet] : starts[jet] + counts[jet]], 0.0
+        for i in range(len(hardest)):
+            total += hardest[i, 0]
+        for i in range(len(hardest)):
+            nodes[jet, PT, i], nodes[jet, RAPIDITY, i] = hardest[i, 0] / total, hardest[i, 1] - hardest[0, 1]
+            nodes[jet, PHI, i] = wrapped(hardest[i, 2] - hardest[0, 2])
+
+
+@loop()
+def _describe_all(
+    counts: np.ndarray,
+    all_nodes: np.ndarray,
+    all_children: np.ndarray,
+    moments: np.ndarray,
+    parents: np.ndarray,
+    places: np.ndarray,
+    rows: np.ndarray,
+    values: np.ndarray,
+    above: np.ndarray,
+) -> None:
+    for jet in range(len(counts)):
+        count, nodes, children = counts[jet], all_nodes[jet], all_children[jet]
         for i in range(count):
-            share, eta = hardest[i, 0] / total, hardest[i, 1] - hardest[0, 1]
-            phi = wrapped(hardest[i, 2] - hardest[0, 2])
-            nodes[PT, i], nodes[RAPIDITY, i], nodes[PHI, i] = share, eta, phi
-            moments[i] = 1.0, share * eta, share * phi, share * (eta * eta + phi * phi)
-        recombine(nodes, children, workspace, count, False, WINNER)
+            share, eta, phi = nodes[PT, i], nodes[RAPIDITY, i], nodes[PHI, i]
+            moments[i, 0], moments[i, 1], moments[i, 2] = 1.0, share * eta, share * phi
+            moments[i, 3] = share * (eta * eta + phi * phi)
         root = 2 * count - 2
         for node in range(count, root + 1):
             harder, softer = children[node, 0], children[node, 1]
@@ -62,18 +80,19 @@ def _all_jets(particles: np.ndarray, offsets: np.ndarray, most: int) -> tuple[np
         parents[root] = root
         for node in range(root, count - 1, -1):
             _describe(nodes, children, moments, parents[node], node, count, rows)
-        order = np.argsort(-rows[: count - 1, 0])
-        for place, row in enumerate(order):
-            places[row] = place
-        for place, row in enumerate(order):
+        for row in range(count - 1):
+            places[row] = 0
+            for other in range(count - 1):
+                is_tied = rows[other, 0] == rows[row, 0]
+                places[row] += other < row if is_tied else rows[other, 0] > rows[row, 0]
+        for row in range(count - 1):
             if row + count != root:
-                above[jet, place] = places[parents[row + count] - count]
+                above[jet, places[row]] = places[parents[row + count] - count]
             for k in range(_WIDTH):
-                values[jet, place, k] = rows[row, k]
-    return values, above
+                values[jet, places[row], k] = rows[row, k]
 
 
-@compiled(inline="always")
+@step()
 def _describe(
     nodes: np.ndarray,
     children: np.ndarray,
@@ -86,9 +105,9 @@ def _describe(
     """Fill the row of a node whose parent's row is filled. The whole jet is its own parent."""
     row, above, root = rows[node - count], rows[parent - count], 2 * count - 2
     harder, softer = children[node, 0], children[node, 1]
-    step, step_above = _step(nodes, harder, softer), _step(nodes, children[parent, 0], children[parent, 1])
-    angle, angle_above = abs(step) + _LEAST_ANGLE, abs(step_above) + _LEAST_ANGLE
-    from_axis = abs(_step(nodes, root, node))
+    apart, apart_above = _step(nodes, harder, softer), _step(nodes, children[parent, 0], children[parent, 1])
+    angle, angle_above = _length(apart) + _LEAST_ANGLE, _length(apart_above) + _LEAST_ANGLE
+    from_axis = _length(_step(nodes, root, node))
     row[0], row[1] = np.log(nodes[PT, softer] * angle + _LEAST_KT), np.log(angle)
     row[2], row[3] = np.log(nodes[PT, softer] + _LEAST_KT), np.log(nodes[PT, node] + _LEAST_KT)
     row[4] = _log_mass(nodes, moments, node)
@@ -97,16 +116,22 @@ def _describe(
     row[9], row[10] = np.log(from_axis + _LEAST_ANGLE), from_axis == 0
     row[11], row[12] = above[1], above[0]
     side = 1.0 if children[parent, 0] == node else -1.0
-    row[13] = side * (step * step_above.conjugate()).real / (angle * angle_above)  # 1 towards the sister
+    row[13] = side * (apart * apart_above.conjugate()).real / (angle * angle_above)  # 1 towards the sister
 
 
-@compiled(inline="always")
+@step()
 def _step(nodes: np.ndarray, start: int, end: int) -> complex:
     return complex(nodes[RAPIDITY, end] - nodes[RAPIDITY, start], nodes[PHI, end] - nodes[PHI, start])
 
 
-@compiled(inline="always")
+@step()
+def _length(apart: complex) -> float:
+    return np.sqrt(apart.real * apart.real + apart.imag * apart.imag)
+
+
+@step()
 def _log_mass(nodes: np.ndarray, moments: np.ndarray, node: int) -> float:
     """At small angles, a subjet's mass is its pT times the root mean square spread of its particles."""
-    squared = nodes[PT, node] * moments[node, 3] - moments[node, 1] ** 2 - moments[node, 2] ** 2
+    eta, phi = moments[node, 1], moments[node, 2]
+    squared = nodes[PT, node] * moments[node, 3] - eta * eta - phi * phi
     return np.log(np.sqrt(max(squared, 0.0)) + _LEAST_MASS)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from jetlens.compiled import compiled
+from jetlens.compiled import loop
 from jetlens.detectors.jet.interface import JetDetector, JetFeatures
 from jetlens.errors import JetlensError
 from jetlens.files import replacing
@@ -142,7 +142,9 @@ class IsolationForest(JetDetector):
         ):
             raise JetlensError("The isolation forest's trees are damaged. Copy or train it again.")
         table = np.ascontiguousarray(np.nan_to_num(features.table(self.columns)))
-        return 2 ** -_path_lengths(table, children, column, cut, length, depth)
+        total = np.zeros(len(table))
+        _add_path_lengths(table, children, column, cut, length, depth, np.zeros(256, np.uint32), total)
+        return 2**-total
 
 
 def _expected_path(n: np.ndarray) -> np.ndarray:
@@ -150,22 +152,21 @@ def _expected_path(n: np.ndarray) -> np.ndarray:
     return np.where(n > 2, 2 * (np.log(np.maximum(n - 1, 1)) + np.euler_gamma) - 2 * (n - 1) / n, n - 1)
 
 
-@compiled()
-def _path_lengths(
+@loop()
+def _add_path_lengths(
     table: np.ndarray,
     children: np.ndarray,
     column: np.ndarray,
     cut: np.ndarray,
     length: np.ndarray,
     depth: np.ndarray,
-) -> np.ndarray:
-    total = np.zeros(len(table))
-    # Rows descend together, a level at a time, so that their look-ups overlap.
-    nodes = np.empty(256, np.uint32)
+    nodes: np.ndarray,
+    total: np.ndarray,
+) -> None:
+    """A row for each of the `nodes` descends together, a level at a time, so that the look-ups overlap."""
     for start in range(0, len(table), len(nodes)):
         block = table[start : start + len(nodes)]
         for tree in range(len(depth)):
-            nodes[:] = 0
             for _ in range(depth[tree]):
                 for row in range(len(block)):
                     node = nodes[row]
@@ -173,4 +174,4 @@ def _path_lengths(
                     nodes[row] = children[tree, node, np.uint32(right)]
             for row in range(len(block)):
                 total[start + row] += length[tree, nodes[row]]
-    return total
+                nodes[row] = 0
