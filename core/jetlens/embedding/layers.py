@@ -4,23 +4,23 @@ BLAS rounds a row differently according to its place in the batch and the number
 is one sum in one order, so a jet gets the same bits whichever jets come with it.
 """
 
+import math
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
+from jetlens import lanes
 from jetlens.compiled import loop, step
 from jetlens.errors import JetlensError
 
 LINEAR, RELU, SILU = range(3)
 
-# The sums of a tile of this many rows and units fill the vector registers.
-_ROWS, _UNITS = 6, 16
+# The sums of six rows in one vector of units fill the registers, and so do four vectors of one row.
+_UNITS, _ROWS, _PANELS = lanes.SINGLES, 6, 4
 _BLOCK = 16 * _ROWS
+# A layer with this many inputs skips those that are 0, as most are after a ReLU. It takes a `_STRETCH` of
+# them at a time, whose weights fit in the nearest cache.
+_MANY_INPUTS, _STRETCH = 256, 100
 _ONE, _HALF, _LARGEST_EXPONENT = np.float32(1), np.float32(0.5), np.float32(80)
 _LOG2_E = np.float32(np.log2(np.e))
 # ln 2 in two parts, of which the first has few enough bits that its whole multiples are exact.
@@ -39,9 +39,12 @@ class Layer:
         if matrix.ndim != 2 or bias.shape != matrix.shape[:1]:
             raise misfit()
         self.matrix, self.width = matrix, len(bias)
-        # A panel has, for the units of one tile, their biases and then their weights on each input.
-        padded = np.pad(np.column_stack([bias, matrix]), ((0, -self.width % _UNITS), (0, 0)))
-        self._panels = padded.reshape(-1, _UNITS, padded.shape[1]).mT.astype(np.float32, order="C")
+        self._skips_zeros = matrix.shape[1] >= _MANY_INPUTS
+        spare = -self.width % (_UNITS * _PANELS if self._skips_zeros else _UNITS)
+        # A panel has, for one vector of units, their biases and then their weights on each input.
+        padded = np.pad(np.column_stack([bias, matrix]), ((0, spare), (0, 0)))
+        self._panels = _aligned((len(padded) // _UNITS, padded.shape[1], _UNITS))
+        self._panels[:] = padded.reshape(-1, _UNITS, padded.shape[1]).mT
 
     @classmethod
     def stored(cls, weights: Mapping[str, np.ndarray], name: str) -> "Layer":
@@ -53,74 +56,93 @@ class Layer:
     def __call__(self, rows: np.ndarray, activation: int = LINEAR) -> np.ndarray:
         if rows.shape[1:] != self.matrix.shape[1:]:
             raise misfit()
-        outputs = np.empty((len(rows), len(self._panels) * _UNITS), np.float32)
-        _apply(np.require(rows, np.float32, "CW"), self._panels, activation, outputs)
+        rows, outputs = np.require(rows, np.float32, "CW"), _aligned((len(rows), len(self._panels) * _UNITS))
+        if self._skips_zeros:
+            places = np.empty((_BLOCK, _STRETCH), np.uint32)
+            _multiply_skipping_zeros(rows, self._panels, places, np.empty(_BLOCK, np.int64), outputs)
+        else:
+            _multiply(rows, self._panels, outputs)
+        _activate(outputs.reshape(-1), activation)
         return outputs[:, : self.width]
 
 
+def _aligned(shape: tuple[int, ...]) -> np.ndarray:
+    """An empty array in which no vector straddles two lines of the cache."""
+    size = math.prod(shape)
+    room = np.empty(size + _UNITS, np.float32)
+    start = -room.ctypes.data // room.itemsize % _UNITS
+    return room[start : start + size].reshape(shape)
+
+
+@loop()
+def _multiply(rows: np.ndarray, panels: np.ndarray, outputs: np.ndarray) -> None:
+    """Past the last row, that row is done again."""
+    (n, n_inputs), width = rows.shape, outputs.shape[1]
+    for start in range(0, n, _BLOCK):
+        for number in range(len(panels)):
+            panel, unit = panels[number], number * _UNITS
+            for a in range(start, min(start + _BLOCK, n), _ROWS):
+                b, c, d = min(a + 1, n - 1), min(a + 2, n - 1), min(a + 3, n - 1)
+                e, f = min(a + 4, n - 1), min(a + 5, n - 1)
+                of_a = of_b = of_c = of_d = of_e = of_f = lanes.load(panel, 0)
+                for k in range(n_inputs):
+                    weights = lanes.load(panel, (k + 1) * _UNITS)
+                    of_a = lanes.multiply_add(weights, rows[a, k], of_a)
+                    of_b = lanes.multiply_add(weights, rows[b, k], of_b)
+                    of_c = lanes.multiply_add(weights, rows[c, k], of_c)
+                    of_d = lanes.multiply_add(weights, rows[d, k], of_d)
+                    of_e = lanes.multiply_add(weights, rows[e, k], of_e)
+                    of_f = lanes.multiply_add(weights, rows[f, k], of_f)
+                lanes.store(outputs, a * width + unit, of_a)
+                lanes.store(outputs, b * width + unit, of_b)
+                lanes.store(outputs, c * width + unit, of_c)
+                lanes.store(outputs, d * width + unit, of_d)
+                lanes.store(outputs, e * width + unit, of_e)
+                lanes.store(outputs, f * width + unit, of_f)
+
+
+@loop()
+def _multiply_skipping_zeros(
+    rows: np.ndarray, panels: np.ndarray, places: np.ndarray, counts: np.ndarray, outputs: np.ndarray
+) -> None:
+    (n, n_inputs), apart = rows.shape, panels.shape[1] * _UNITS
+    for start in range(0, n, _BLOCK):
+        length = min(_BLOCK, n - start)
+        for first in range(0, n_inputs, _STRETCH):
+            for row in range(length):
+                count, inputs = np.uint64(0), rows[start + row, first : first + _STRETCH]
+                for k in range(len(inputs)):
+                    places[row, count] = first + k
+                    count += np.uint64(inputs[k] != 0)
+                counts[row] = count
+            for number in range(0, len(panels), _PANELS):
+                for row in range(length):
+                    inputs, sums = rows[start + row], outputs[start + row, number * _UNITS :]
+                    # The first stretch starts from the biases, and the others from the sums so far.
+                    so_far, gap = (sums, _UNITS) if first else (panels[number, 0], apart)
+                    a, b = lanes.load(so_far, 0), lanes.load(so_far, gap)
+                    c, d = lanes.load(so_far, 2 * gap), lanes.load(so_far, 3 * gap)
+                    for k in places[row, : counts[row]]:
+                        value, at = inputs[k], number * apart + (k + 1) * _UNITS
+                        a = lanes.multiply_add(lanes.load(panels, at), value, a)
+                        b = lanes.multiply_add(lanes.load(panels, at + apart), value, b)
+                        c = lanes.multiply_add(lanes.load(panels, at + 2 * apart), value, c)
+                        d = lanes.multiply_add(lanes.load(panels, at + 3 * apart), value, d)
+                    lanes.store(sums, 0, a)
+                    lanes.store(sums, _UNITS, b)
+                    lanes.store(sums, 2 * _UNITS, c)
+                    lanes.store(sums, 3 * _UNITS, d)
+
+
 @loop(fastmath={"contract"})
-def _apply(rows: np.ndarray, panels: np.ndarray, activation: int, outputs: np.ndarray) -> None:
-    for start in range(0, len(rows), _BLOCK):
-        stop = min(start + _BLOCK, len(rows))
-        for panel in range(len(panels)):
-            for row in range(start, stop, _ROWS):
-                _fill_tile(rows, panels, outputs, row, panel)
-        for row in range(start, stop):
-            for unit in range(outputs.shape[1] if activation == RELU else 0):
-                value = outputs[row, unit]
-                outputs[row, unit] = np.float32(0) if value < 0 else value
-            for unit in range(outputs.shape[1] if activation == SILU else 0):
-                value = outputs[row, unit]
-                outputs[row, unit] = value / (_ONE + _exp(-value))
-
-
-@intrinsic
-def _fill_tile(_: Any, *given: Any) -> Any:
-    """Fill a panel's units in the rows from `row` on. Numba's own loops would not keep the sums in registers.
-
-    The arguments are (rows, panels, outputs, row, panel). Past the last row, that row is done again.
-    """
-    signature = types.void(types.StarArgTuple.from_types(given))
-
-    def generate(context: Any, builder: Any, _: Any, packed: Any) -> None:
-        *arrays, first_row, panel = cgutils.unpack_tuple(builder, packed[0])
-        rows, panels, outputs = (
-            context.make_array(kind)(context, builder, array)
-            for kind, array in zip(given, arrays, strict=False)
-        )
-        n_rows, n_inputs = cgutils.unpack_tuple(builder, rows.shape)
-        number, vector = n_rows.type, ir.VectorType(ir.FloatType(), _UNITS)
-        multiply_add = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{_UNITS}f32"
-        )
-
-        def address(array: Any, *place: Any) -> Any:
-            shape, strides = (cgutils.unpack_tuple(builder, each) for each in (array.shape, array.strides))
-            return cgutils.get_item_pointer2(context, builder, array.data, shape, strides, "C", place)
-
-        def units_at(array: Any, *place: Any) -> Any:
-            return builder.bitcast(address(array, *place), vector.as_pointer())
-
-        last = builder.sub(n_rows, number(1))
-        wanted = [builder.add(first_row, number(down)) for down in range(_ROWS)]
-        places = [builder.select(builder.icmp_signed("<", row, last), row, last) for row in wanted]
-        biases = builder.load(units_at(panels, panel, number(0), number(0)), align=4)
-        sums = [cgutils.alloca_once_value(builder, biases) for _ in places]
-        with cgutils.for_range(builder, n_inputs) as inputs:
-            line = builder.add(inputs.index, number(1))
-            weights = builder.load(units_at(panels, panel, line, number(0)), align=4)
-            for row, total in zip(places, sums, strict=True):
-                one = builder.insert_element(
-                    vector(None), builder.load(address(rows, row, inputs.index)), number(0)
-                )
-                spread = builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), _UNITS)(None))
-                builder.store(builder.call(multiply_add, [spread, weights, builder.load(total)]), total)
-        for row, total in zip(places, sums, strict=True):
-            builder.store(
-                builder.load(total), units_at(outputs, row, builder.mul(panel, number(_UNITS))), align=4
-            )
-
-    return signature, generate
+def _activate(values: np.ndarray, activation: int) -> None:
+    if activation == RELU:
+        for at in range(0, len(values), _UNITS):
+            vector = lanes.load(values, at)
+            lanes.store(values, at, lanes.where(vector < 0.0, 0.0, vector))
+    elif activation == SILU:
+        for at in range(len(values)):
+            values[at] /= _ONE + _exp(-values[at])
 
 
 @step(forceinline=True, fastmath={"contract"})

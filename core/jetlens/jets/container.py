@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 Fields = Mapping[str, ArrayLike]
 DEFAULT_RADIUS = 0.8  # stands in where the jets' own is unknown
+_MOST_TIED = 200  # up to here, one pass of insertions is quick even if every pT is the same
 
 
 class Jets:
@@ -436,15 +437,16 @@ def _canonical(given: np.ndarray, given_offsets: np.ndarray) -> tuple[np.ndarray
 def _sort_each(
     given: np.ndarray, starts: np.ndarray, particles: np.ndarray, offsets: np.ndarray, source: np.ndarray
 ) -> None:
-    """By Shell's method, which does little for the particles of most files, as they are in order already."""
+    """By Shell's method. In most files the particles are in order already."""
     end = 0
     for jet in range(len(offsets) - 1):
-        start = end
+        start, is_sorted = end, True
         for row in range(starts[jet], starts[jet + 1]):
             if given[row, 0] != 0:
+                is_sorted &= end == start or given[row, 0] <= given[source[end - 1], 0]
                 source[end] = row
                 end += 1
-        offsets[jet + 1], gap = end, end - start
+        offsets[jet + 1], gap = end, 2 if is_sorted and end - start < _MOST_TIED else end - start
         while gap > 1:
             gap = gap // 3 + 1
             for place in range(start + gap, end):

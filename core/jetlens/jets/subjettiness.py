@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from jetlens import lanes
 from jetlens.compiled import loop, step
 from jetlens.errors import JetlensError
 from jetlens.jets.container import DEFAULT_RADIUS, Jets
@@ -14,7 +15,7 @@ from jetlens.jets.tree import (
     WINNER,
     azimuth_origins,
     clustered,
-    distance_squared,
+    distances_squared,
     loaded,
     wrapped,
 )
@@ -78,7 +79,7 @@ def _run(jets: Jets, n_min: int, n_max: int, beta: float, axes: str) -> tuple[np
     taus, scalar_pt = np.full((len(jets), n_max), np.nan), np.full(len(jets), np.nan)
     last_axes, subjets = np.full((len(jets), n_max, 2), np.nan), np.empty(n_max, np.int64)
     for rows, counts, nodes, children in clustered(loaded(jets), WINNER if winner else FOUR_VECTOR, kt=True):
-        room = subjets, np.empty((2, nodes.shape[2])), np.empty(nodes.shape[2], np.int64)
+        room = subjets, np.zeros((6, nodes.shape[2] + lanes.DOUBLES))
         found = taus[rows], scalar_pt[rows], last_axes[rows]
         _measure(counts, nodes, children, int(n_min), float(beta), one_pass, *room, *found)
     phi = last_axes[..., 1] + azimuth_origins(jets)[:, None]
@@ -96,7 +97,6 @@ def _measure(
     one_pass: bool,
     subjets: np.ndarray,
     room: np.ndarray,
-    owner: np.ndarray,
     taus: np.ndarray,
     scalar_pt: np.ndarray,
     last_axes: np.ndarray,
@@ -108,6 +108,9 @@ def _measure(
         scalar_pt[jet], subjets[0] = 0.0, 2 * count - 2
         for i in range(count):
             scalar_pt[jet] += nodes[PT, i]
+            room[0, i], room[1, i], room[2, i] = nodes[RAPIDITY, i], nodes[PHI, i], nodes[PT, i]
+        for i in range(count, count + lanes.DOUBLES):
+            room[0, i] = room[1, i] = room[2, i] = 0.0
         for n in range(1, len(subjets) + 1):
             taus[jet, n - 1] = 0.0
             if n > count:
@@ -121,60 +124,57 @@ def _measure(
             for k in range(n):
                 axes[k, 0], axes[k, 1] = nodes[RAPIDITY, subjets[k]], nodes[PHI, subjets[k]]
             if n_min <= n < count:
-                taus[jet, n - 1] = _tau(nodes, count, axes[:n], beta, one_pass, room, owner)
+                taus[jet, n - 1] = _tau(count, axes[:n], beta, one_pass, room)
 
 
-@step(fastmath={"reassoc", "nsz", "contract"})
-def _tau(
-    nodes: np.ndarray,
-    count: int,
-    axes: np.ndarray,
-    beta: float,
-    one_pass: bool,
-    room: np.ndarray,
-    owner: np.ndarray,
-) -> float:
-    """The unnormalised tau about `axes`, which `one_pass` first moves, in place, to a local minimum."""
-    rapidity, phi, pt, gap, weight = nodes[RAPIDITY], nodes[PHI], nodes[PT], room[0], room[1]
+@step()
+def _tau(count: int, axes: np.ndarray, beta: float, one_pass: bool, room: np.ndarray) -> float:
+    """The unnormalised tau about `axes`, which `one_pass` first moves, in place, to a local minimum.
+
+    The first rows of `room` hold the particles, followed by some of no pT that fill the last vector.
+    """
+    rapidity, phi, pt, gap, weight, owner = room[0], room[1], room[2], room[3], room[4], room[5]
     rounds_left = _MAX_ROUNDS if one_pass else 0
     while True:
-        for i in range(count):
-            gap[i] = np.inf
-        for k in range(len(axes)):
-            axis_rapidity, axis_phi = axes[k, 0], axes[k, 1]
-            for i in range(count):
-                candidate = distance_squared(rapidity[i] - axis_rapidity, phi[i] - axis_phi)
-                owner[i] = k if candidate < gap[i] else owner[i]
-                gap[i] = candidate if candidate < gap[i] else gap[i]
+        for at in range(0, count, lanes.DOUBLES):
+            gaps, owners = lanes.spread(np.inf), lanes.spread(0.0)
+            for k in range(len(axes)):
+                along, across = lanes.load(rapidity, at) - axes[k, 0], lanes.load(phi, at) - axes[k, 1]
+                candidates = distances_squared(along, across)
+                owners, gaps = (
+                    lanes.where(candidates < gaps, float(k), owners),
+                    lanes.lesser(candidates, gaps),
+                )
+            lanes.store(gap, at, gaps)
+            lanes.store(owner, at, owners)
+            if rounds_left:
+                lanes.store(weight, at, lanes.load(pt, at) / lanes.root(gaps + _SOFTENING))
         if rounds_left == 0:
             break
 
-        if beta == 1:
-            for i in range(count):
-                weight[i] = pt[i] / np.sqrt(gap[i] + _SOFTENING)
-        else:
-            for i in range(count):
-                weight[i] = pt[i] * (gap[i] + _SOFTENING) ** (beta / 2 - 1)
+        for i in range(count if beta != 1 else 0):
+            weight[i] = pt[i] * (gap[i] + _SOFTENING) ** (beta / 2 - 1)
         moved = 0.0
         for k in range(len(axes)):
-            axis_rapidity, axis_phi = axes[k, 0], axes[k, 1]
-            total = rapidity_pull = phi_pull = 0.0
-            for i in range(count):
-                share = weight[i] * (owner[i] == k)
-                total += share
-                rapidity_pull += share * (rapidity[i] - axis_rapidity)
-                phi_pull += share * wrapped(phi[i] - axis_phi)
+            totals = rapidity_pulls = phi_pulls = lanes.spread(0.0)
+            for at in range(0, count, lanes.DOUBLES):
+                shares = lanes.where(lanes.load(owner, at) == float(k), lanes.load(weight, at), 0.0)
+                across = lanes.load(phi, at) - axes[k, 1]
+                across = lanes.where(across < np.pi, across, across - 2 * np.pi)
+                across = lanes.where(across < -np.pi, across + 2 * np.pi, across)
+                totals = totals + shares
+                rapidity_pulls = lanes.multiply_add(
+                    shares, lanes.load(rapidity, at) - axes[k, 0], rapidity_pulls
+                )
+                phi_pulls = lanes.multiply_add(shares, across, phi_pulls)
+            total = lanes.total(totals)
             if total > 0:
-                axes[k, 0] = axis_rapidity + rapidity_pull / total
-                axes[k, 1] = wrapped(axis_phi + phi_pull / total)
-                moved += np.sqrt(rapidity_pull * rapidity_pull + phi_pull * phi_pull) / total
+                rapidity_step, phi_step = lanes.total(rapidity_pulls) / total, lanes.total(phi_pulls) / total
+                axes[k, 0], axes[k, 1] = axes[k, 0] + rapidity_step, wrapped(axes[k, 1] + phi_step)
+                moved += np.sqrt(rapidity_step * rapidity_step + phi_step * phi_step)
         rounds_left = rounds_left - 1 if moved > _PRECISION * len(axes) else 0
 
     tau = 0.0
-    if beta == 1:
-        for i in range(count):
-            tau += pt[i] * np.sqrt(gap[i])
-    else:
-        for i in range(count):
-            tau += pt[i] * gap[i] ** (beta / 2)
+    for i in range(count):
+        tau += pt[i] * (np.sqrt(gap[i]) if beta == 1 else gap[i] ** (beta / 2))
     return tau

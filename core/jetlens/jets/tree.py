@@ -6,18 +6,22 @@ which keeps the mass precise at any rapidity.
 """
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from jetlens import lanes
 from jetlens.compiled import compiled, loop, step
 from jetlens.jets.container import Jets
 
 PX, PY, PLUS, MINUS, RAPIDITY, PHI, PT = range(7)
 FOUR_VECTOR, WINNER, CENTROID = range(3)
-_NO_NEIGHBOUR = np.iinfo(np.int64).max
 _BLOCK_PARTICLES = 1 << 14
-_LANES = 8
+_SLOT_RAPIDITY, _SLOT_PHI, _SCALE, _KEY, _NODE, _NUMBER, _SLOT_OF = range(7)
+_FAR = 1e300
+_TINY = (
+    1e-300  # keeps a distance of 0, with a number in its lowest bits, from being flushed to 0 as a denormal
+)
 
 
 class Block(NamedTuple):
@@ -70,9 +74,10 @@ def clustered(blocks: Iterator[Block], scheme: int, kt: bool = False) -> Iterato
     CENTROID at their pT-weighted mean position. These two set only a node's rapidity, phi and pT.
     """
     for block in blocks:
-        room = block.nodes.shape[2] + _LANES
-        slots, links = np.zeros((3, room)), np.zeros((3, room), np.int64)
-        _recombine(block.counts, block.nodes, block.children, kt, scheme, slots, links)
+        slots = np.full((7, block.nodes.shape[2] + lanes.DOUBLES), np.nan)
+        bits = slots.view(np.int64)
+        bits[_NUMBER] = np.arange(slots.shape[1])
+        _recombine(block.counts, block.nodes, block.children, kt, scheme, slots, bits)
         yield block
 
 
@@ -122,6 +127,13 @@ def distance_squared(rapidity_gap: float, phi_gap: float) -> float:
     return rapidity_gap * rapidity_gap + phi_gap * phi_gap
 
 
+@step(forceinline=True)
+def distances_squared(rapidity_gaps: Any, phi_gaps: Any) -> Any:
+    """`distance_squared` for vectors."""
+    phi_gaps = lanes.lesser(2 * np.pi - abs(phi_gaps), abs(phi_gaps))
+    return rapidity_gaps * rapidity_gaps + phi_gaps * phi_gaps
+
+
 @step()
 def invariant_mass(px: float, py: float, plus: float, minus: float) -> float:
     squared = plus * minus - px * px - py * py
@@ -136,49 +148,44 @@ def _recombine(
     kt: bool,
     scheme: int,
     slots: np.ndarray,
-    links: np.ndarray,
+    bits: np.ndarray,
 ) -> None:
-    """Every unmerged node has a slot that caches its nearest neighbour as one integer key: the bits of the
-    distance, with the lowest replaced by the neighbour's number. Searches are then integer minima, which
-    vectorise. A key whose neighbour has since merged is still a lower bound, so it is only renewed when it
-    becomes the smallest.
+    """Every unmerged node has a slot that caches its nearest neighbour as one key: the distance, with its
+    lowest bits replaced by the neighbour's number. Searches are then plain minima. A key whose neighbour has
+    since merged is still a lower bound, so it is only renewed when it becomes the smallest.
+
+    `bits` is `slots` seen as integers. A free slot has NaN for its rapidity and key, which no minimum takes.
     """
-    rapidity, phi, scale = slots[0], slots[1], slots[2]
-    keys, node_in, slot_of = links[0], links[1], links[2]
+    node_in, slot_of = bits[_NODE], bits[_SLOT_OF]
     for jet in range(len(counts)):
         count, nodes, children = counts[jet], all_nodes[jet], all_children[jet]
-        low, active = 1, 0
+        low, active, node, first = 1, 0, 0, 0
         while low < 2 * count:
             low = 2 * low + 1
-        for node in range(2 * count - 1):
-            if node < count:
-                slot = node
-                active += 1
-            else:
-                while True:
-                    least = _NO_NEIGHBOUR
-                    for i in range(_in_lanes(active)):
-                        key = (keys[i] & ~low) | i
-                        least = min(least, key if i < active else _NO_NEIGHBOUR)
-                    first = least & low
-                    second = slot_of[keys[first] & low]
-                    if second >= 0:
-                        break
-                    _link(slots, links, first, active, low)
-                _merge(nodes, children, node, node_in[first], node_in[second], scheme)
-                slot, freed = (first, second) if first < second else (second, first)
-                active -= 1
-                rapidity[freed], phi[freed], scale[freed] = rapidity[active], phi[active], scale[active]
-                keys[freed], node_in[freed] = keys[active], node_in[active]
-                slot_of[node_in[freed]] = freed
-                slot_of[children[node, 0]] = slot_of[children[node, 1]] = -1
-            rapidity[slot], phi[slot] = nodes[RAPIDITY, node], nodes[PHI, node]
-            scale[slot] = nodes[PT, node] * nodes[PT, node] if kt else 1.0
-            node_in[slot], slot_of[node] = node, slot
-            _link(slots, links, slot, active, low)
+        while node < 2 * count - 1:
+            second = slot_of[bits[_KEY, first] & low] if node >= count else 0
+            slot, own = first, node_in[first]
+            if second >= 0:
+                if node < count:
+                    slot = node
+                    active += 1
+                else:
+                    _merge(nodes, children, node, own, node_in[second], scheme)
+                    slot, freed = (first, second) if first < second else (second, first)
+                    active -= 1
+                    for row in range(_NODE + 1):
+                        bits[row, freed] = bits[row, active]
+                    slots[_SLOT_RAPIDITY, active] = slots[_KEY, active] = np.nan
+                    slot_of[node_in[freed]] = freed
+                    slot_of[children[node, 0]] = slot_of[children[node, 1]] = -1
+                own, node_in[slot], slot_of[node] = node, node, slot
+                node += 1
+            scale = nodes[PT, own] * nodes[PT, own] if kt else 1.0
+            first = _link(slots, slot, own, nodes[RAPIDITY, own], nodes[PHI, own], scale, active, low)
+        slots[_SLOT_RAPIDITY, 0] = slots[_KEY, 0] = np.nan
 
 
-@step()
+@step(forceinline=True)
 def _merge(nodes: np.ndarray, children: np.ndarray, node: int, harder: int, softer: int, scheme: int) -> None:
     if nodes[PT, harder] < nodes[PT, softer]:
         harder, softer = softer, harder
@@ -197,20 +204,25 @@ def _merge(nodes: np.ndarray, children: np.ndarray, node: int, harder: int, soft
 
 
 @step(forceinline=True)
-def _in_lanes(count: int) -> int:
-    """Rounded up, so that a vectorised loop leaves no remainder to be done one by one."""
-    return (count + _LANES - 1) & -_LANES
+def _link(
+    slots: np.ndarray, slot: int, node: int, rapidity: float, phi: float, scale: float, active: int, low: int
+) -> int:
+    """Put a node in a slot, find its neighbour, and offer it to the others as theirs.
 
-
-@step()
-def _link(slots: np.ndarray, links: np.ndarray, slot: int, active: int, low: int) -> None:
-    """Find the neighbour of `slot` among the first `active` slots, and offer it to them as theirs."""
-    rapidity, phi, scale, keys, node_in = slots[0], slots[1], slots[2], links[0], links[1]
-    own_rapidity, own_phi, own_scale, own_node = rapidity[slot], phi[slot], scale[slot], node_in[slot]
-    nearest = _NO_NEIGHBOUR
-    for i in range(_in_lanes(active)):
-        gap = distance_squared(rapidity[i] - own_rapidity, phi[i] - own_phi)
-        keys[i] = min(keys[i], (np.float64(gap * scale[i]).view(np.int64) & ~low) | own_node)
-        key = (np.float64(gap * own_scale).view(np.int64) & ~low) | node_in[i]
-        nearest = min(nearest, _NO_NEIGHBOUR if (i == slot) | (i >= active) else key)
-    keys[slot] = nearest
+    Returns the slot that then has the smallest key.
+    """
+    slots[_SLOT_RAPIDITY, slot] = slots[_KEY, slot] = np.nan
+    nearest = smallest = lanes.spread(_FAR)
+    for at in range(0, active, lanes.DOUBLES):
+        along, across = lanes.load(slots[_SLOT_RAPIDITY], at), lanes.load(slots[_SLOT_PHI], at)
+        gaps = distances_squared(along - rapidity, across - phi)
+        offered = lanes.tagged(lanes.multiply_add(gaps, lanes.load(slots[_SCALE], at), _TINY), ~low, node)
+        keys = lanes.lesser(offered, lanes.load(slots[_KEY], at))
+        lanes.store(slots[_KEY], at, keys)
+        smallest = lanes.lesser(lanes.tagged(keys, ~low, lanes.load(slots[_NUMBER], at)), smallest)
+        theirs = lanes.tagged(lanes.multiply_add(gaps, scale, _TINY), ~low, lanes.load(slots[_NODE], at))
+        nearest = lanes.lesser(theirs, nearest)
+    slots[_SLOT_RAPIDITY, slot], slots[_SLOT_PHI, slot], slots[_SCALE, slot] = rapidity, phi, scale
+    slots[_KEY, slot] = lanes.least(nearest)
+    smallest = lanes.lesser(lanes.tagged(nearest, ~low, slot), smallest)
+    return np.float64(lanes.least(smallest)).view(np.int64) & low

@@ -49,8 +49,9 @@ def _load_shares(particles: np.ndarray, starts: np.ndarray, counts: np.ndarray, 
         for i in range(len(hardest)):
             total += hardest[i, 0]
         for i in range(len(hardest)):
-            nodes[jet, PT, i], nodes[jet, RAPIDITY, i] = hardest[i, 0] / total, hardest[i, 1] - hardest[0, 1]
-            nodes[jet, PHI, i] = wrapped(hardest[i, 2] - hardest[0, 2])
+            nodes[jet, PT, i] = hardest[i, 0] / total
+            nodes[jet, RAPIDITY, i] = min(max(hardest[i, 1] - hardest[0, 1], -1e100), 1e100)
+            nodes[jet, PHI, i] = min(max(wrapped(hardest[i, 2] - hardest[0, 2]), -4.0), 4.0)
 
 
 @loop()

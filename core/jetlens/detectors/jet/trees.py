@@ -1,7 +1,9 @@
 """Detectors that are made of many decision trees, which cut on the jets' observables."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -61,9 +63,7 @@ class XGBoost(JetDetector):
         return {_BOOSTER: np.frombuffer(booster.save_raw("json"), np.uint8)}
 
     def _score(self, features: JetFeatures) -> np.ndarray:
-        import xgboost
-
-        booster = xgboost.Booster(model_file=bytearray(self.arrays_[_BOOSTER].data))
+        booster = _booster(self.arrays_[_BOOSTER].tobytes())
         return booster.inplace_predict(features.table(self.columns), predict_type="margin")
 
     def _write_arrays(self, folder: Path) -> None:
@@ -72,10 +72,17 @@ class XGBoost(JetDetector):
             self.arrays_[_BOOSTER].tofile(temporary)
 
     def _read_arrays(self, folder: Path) -> None:
-        import xgboost
-
-        xgboost.Booster(model_file=folder / _BOOSTER)  # fails now, and not at the first score
         self.arrays_ = {_BOOSTER: np.fromfile(folder / _BOOSTER, np.uint8)}
+        _booster(self.arrays_[_BOOSTER].tobytes())  # fails now, and not at the first score
+
+
+@lru_cache(maxsize=4)
+def _booster(stored: bytes) -> Any:
+    import xgboost
+
+    if not stored:
+        raise ValueError(f"{_BOOSTER} is empty")
+    return xgboost.Booster(model_file=bytearray(stored))
 
 
 class IsolationForest(JetDetector):
