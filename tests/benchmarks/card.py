@@ -1,12 +1,13 @@
 """The checks of the card in docs/validation-card.md: `python tests/benchmarks/card.py`.
 
-Give `cuts`, `quick`, `seeds`, `distance` or `time` to run only that part.
+Give `errors`, `quick`, `seeds`, `distance` or `time` to run only that part.
 """
 
+import itertools
+import resource
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from jetlens.cards.background import COMPARED, background_distance
 from jetlens.cards.own_background import Background
 from jetlens.cards.probes import shipped_sets
 from jetlens.cards.wording import figure
+from jetlens.studies.breadth import Sample
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -26,28 +28,37 @@ def table(head, rows):
         print("|", " | ".join(row), "|", flush=True)
 
 
-def cuts():
-    """The best cut on one observable, on each set of probes."""
-    rows = []
-    for probes in shipped_sets():
-        card = jl.card("wide", probes=probes, variations=False)
-        for group, best in card.results["references"]["best_cut"].items():
-            found = (card.breadth(group, 0.01, detector=each) for each in ("best_cut", "wide"))
-            rows.append([f"`{probes}`", group, best["name"], *map(figure, found)])
-    table(["Probes", "Group", "Best cut", "Its breadth", "`wide`"], rows)
+def errors(draws=30):
+    """The error of a flat hadronic breadth, over its scatter when the jets are drawn again and made flat."""
+    rates, rows = (0.1, 0.01, 0.001), []
+
+    def measured(sample, name):
+        flat = sample.flat((sample.scores if name in sample.scores else sample.observables)[name].to_numpy())
+        return [sample.breadth(flat, rate) for rate in rates]
+
+    for probes, store in shipped_sets().items():
+        _, jets = Sample.of(store).first_group()
+        for name in ("wide", "emd_knn", "tau2", "tau21"):
+            drawn = np.random.default_rng(0).integers(len(jets.signal), size=(draws, len(jets.signal)))
+            values = [[each.value for each in measured(jets[again], name)] for again in drawn]
+            ratios = [each.error for each in measured(jets, name)] / np.nanstd(values, axis=0, ddof=1)
+            rows.append([f"`{probes}`", f"`{name}`", *(f"{ratio:.1f}" for ratio in ratios)])
+    table(["Probes", "Score", *(f"{100 * rate:g}%" for rate in rates)], rows)
 
 
 def quick():
     """Every stored score, on the fixed part and on the whole."""
     rows, pulls, widths = [], [], []
-    for name in jl.Atlas.open("probes").detectors:
-        cards = [jl.card(name, quick=each, variations=False) for each in (True, False)]
-        for group in cards[0].results["groups"]:
+    for names in np.reshape(jl.Atlas.open("probes").detectors, (-1, 4)).tolist():
+        cards = [
+            jl.card({name: name for name in names}, quick=each, variations=False) for each in (True, False)
+        ]
+        for name, group in itertools.product(names, cards[0].results["groups"]):
             for rate in (0.1, 0.01):
-                part, whole = (card.breadth(group, rate) for card in cards)
+                part, whole = (card.breadth(group, rate, detector=name) for card in cards)
                 pulls.append(part.interval[0] <= whole.value <= part.interval[1])
                 widths.append(part.error / whole.error)
-        rows.append([f"`{name}`", *(figure(card.breadth("hadronic", 0.01)) for card in cards)])
+        rows += [[f"`{name}`", *(figure(card.breadth(detector=name)) for card in cards)] for name in names]
     table(["Detector", "Quick", "Whole"], rows)
     print(f"{sum(pulls)} of {len(pulls)} quick intervals hold the whole set's value.")
     print(f"They are {np.nanmedian(widths):.1f} times as wide in the median.")
@@ -104,12 +115,12 @@ def timing():
         model = export_onnx(Tagger(), Path(folder, "tagger.onnx"))
         inputs = ["--input", "x=pt_fraction,charge", "--input", "mask=mask", "--particles", "24"]
         command = ["card", "--onnx", str(model), *inputs, "--class", "0", "--logits", "-o", folder]
-        start = time.perf_counter()
         subprocess.run([sys.executable, "-m", "jetlens", *command], check=True)
-        print(f"A card for a small ONNX network, from a new process: {time.perf_counter() - start:.0f} s")
+        seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        print(f"A card for a small ONNX network, from a new process: {seconds:.0f} s of CPU time")
 
 
 if __name__ == "__main__":
-    parts = {"cuts": cuts, "quick": quick, "seeds": seeds, "distance": distances, "time": timing}
+    parts = {"errors": errors, "quick": quick, "seeds": seeds, "distance": distances, "time": timing}
     for part in sys.argv[1:] or parts:
         parts[part]()

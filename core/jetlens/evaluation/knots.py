@@ -137,10 +137,9 @@ def smooth_ratio(
     need no correction, so one with few real jets keeps what the larger windows found. A window also reaches
     `across` rows.
     """
-    side, ratio = observed.shape[-1], np.ones(observed.shape)
-    widths = [side / 2**halvings for halvings in range(2, 8) if side / 2**halvings > 0.6]
-    windows = [(width, across) for width in [*widths, 0]]
-    windows += [(width, across / 4) for width in [*widths, 0]] if across else []
+    widths, ratio = _widths(observed.shape[-1]), np.ones(observed.shape)
+    windows = [(width, across) for width in widths]
+    windows += [(width, across / 4) for width in widths] if across else []
     for width, rows in windows:
         seen, due, weight, squares = _windowed(
             np.stack([observed, ratio * expected, expected, squared]), width, rows
@@ -151,6 +150,30 @@ def smooth_ratio(
         imaginary = one_jet * np.maximum(doubt / (1 + (chi2 / _SURE) ** 2), min(doubt, 1))
         ratio *= (seen + imaginary) / (due + imaginary)
     return ratio
+
+
+def influence(
+    stakes: np.ndarray, expected: np.ndarray, observed: np.ndarray, squared: np.ndarray, doubt: float
+) -> np.ndarray:
+    """How much a unit of weight at each knot moves the sum of `stakes` times a ratio like `smooth_ratio`'s.
+
+    The arrays and `doubt` are as there, but `squared` is of the observed jets. The stake at a knot is shared
+    among the jets of the smallest window as far as they outnumber the doubt, and the rest goes on to ever
+    larger windows. So a stake in an all but empty corner does not fall on the one jet that lies there.
+    """
+    left, found = stakes, np.zeros(stakes.shape)
+    for width in reversed(_widths(stakes.shape[-1])):
+        due, seen, squares = _windowed(np.stack([expected, observed, squared]), width, 0)
+        one_jet = (squares + 1e-9 * squared.sum()) / (seen + 1e-9 * observed.sum())
+        share = left / (due + doubt * one_jet)
+        found += _windowed(share[None], width, 0)[0]
+        left = left - share * due
+    return found + left.sum() / expected.sum()
+
+
+def _widths(side: int) -> list[float]:
+    """Of the windows, from the widest down to a single knot."""
+    return [*(side / 2**halvings for halvings in range(2, 8) if side / 2**halvings > 0.6), 0]
 
 
 def _windowed(sums: np.ndarray, width: float, rows: float) -> np.ndarray:

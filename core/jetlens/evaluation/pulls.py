@@ -18,7 +18,7 @@ from jetlens.arrays import as_booleans, as_groups, as_weights
 from jetlens.errors import JetlensError
 from jetlens.evaluation.curve import rate
 from jetlens.evaluation.flat import FlatScores, as_variables
-from jetlens.evaluation.knots import Axes, Grid, smooth_ratio
+from jetlens.evaluation.knots import Axes, Grid, influence
 from jetlens.evaluation.roc import Roc
 from jetlens.evaluation.working_point import WorkingPoint
 
@@ -26,6 +26,9 @@ from jetlens.evaluation.working_point import WorkingPoint
 _SLOPE_REACH = 2.0
 # The jets that count as near a cut lie between the cuts that keep this many times more and fewer.
 _NEAR = 3.0
+# A place has a threshold of its own as far as more jets than this are due to pass there. It was set
+# against a bootstrap, which `tests/benchmarks/card.py errors` repeats.
+_DOUBT = 2.0
 # A flat cut also errs by the detail that its fit smooths away, the more so the fewer jets pass. That raises
 # the background's variance by a factor of a + b / (effective jets that pass). The two were set on the made-up
 # jets of `studies/known_truth.py`, and `jetlens study breadth` checks them there and on simulated jets.
@@ -131,13 +134,13 @@ class Labelled:
         if not (near.sum() > 0 and background @ passing > 0):
             return leverage
         # The fit has as much detail as the jets that pass can give it, and they may be lighter than the rest.
-        of_passing = (
-            background**2 * passing / (background @ passing * min(efficiency, 1 - efficiency + 1e-12))
-        )
-        amounts = np.array([near / near.sum(), background / background.sum(), of_passing])
+        background /= background.sum()
+        rate_of_few = max(min(efficiency, 1 - efficiency), 1e-12)
+        passed = background * passing
+        amounts = np.array([near / near.sum(), background, passed, passed * background / rate_of_few])
         nowhere = np.zeros(len(rows), np.int32)
-        observed, expected, squared = grid.sums(amounts, nowhere, 1)[:, None]
-        local = grid.read(smooth_ratio(observed, expected, squared, doubt=1.0), nowhere)
+        stakes, expected, observed, squared = grid.sums(amounts, nowhere, 1)[:, None]
+        local = grid.read(influence(stakes, expected, observed, squared, _DOUBT), nowhere)
         leverage[rows] = local / (amounts[1] @ local)
         return leverage
 

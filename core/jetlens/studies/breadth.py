@@ -143,7 +143,7 @@ def _detector(sample: Sample, parts: list[Sample], name: str) -> Result:
 
 
 def plain_cuts(sample: Sample) -> Result:
-    """The headline breadth of each detector, and of a cut on each observable in either direction."""
+    """The headline breadth of a cut on each observable in either direction."""
     group, jets = sample.first_group()
 
     def headline(scores: np.ndarray) -> Result:
@@ -154,8 +154,7 @@ def plain_cuts(sample: Sample) -> Result:
     for name in jets.observables.select_dtypes("number"):
         values = jets.observables[name].to_numpy(float)
         observables[name] = {"high": headline(values), "low": headline(-values)}
-    detectors = {name: headline(jets.raw(name)) for name in jets.scores}
-    return {"group": group, "observables": observables, "detectors": detectors}
+    return {"group": group, "observables": observables}
 
 
 def made_up_coverage(repeats: int, seed: int) -> list[Result]:

@@ -7,6 +7,8 @@ from scipy.stats import spearmanr
 import jetlens as jl
 from jetlens.evaluation.flat import FlatFit
 from jetlens.evaluation.folds import deal_folds
+from jetlens.evaluation.knots import influence
+from jetlens.studies.breadth import Sample
 from jetlens.studies.known_truth import MadeUp, coverage
 
 N = 40_000
@@ -225,6 +227,29 @@ def test_the_intervals_of_flat_breadths_hold_a_known_truth(weighted):
     rows = coverage(np.random.default_rng(3), 60, 20_000, 12_000, weighted)
     assert np.mean([row["covered_68"] for row in rows]) == pytest.approx(0.68, abs=0.12)
     assert min(row["covered_95"] for row in rows) > 0.8
+
+
+def test_a_stake_falls_on_the_jets_at_its_place_but_never_on_one_alone():
+    jets, stakes = np.full((1, 1, 20), 1e6), np.random.default_rng(0).random((1, 1, 20))
+    np.testing.assert_allclose(influence(stakes, jets, jets, jets, 2.0), stakes / jets, rtol=1e-3)
+    jets[..., 0] = 0.001  # how many are due there
+    found = influence(stakes, jets, jets, jets, 2.0)
+    assert found[0, 0, 0] < stakes[0, 0, 0] / 2
+    assert (found * jets).sum() == pytest.approx(stakes.sum())
+
+
+@pytest.mark.slow
+def test_a_few_jets_in_an_empty_corner_of_the_masses_do_not_inflate_the_error():
+    """High tau2 keeps signal of 10 GeV that grooming leaves whole, and hardly any QCD is like that."""
+    _, jets = Sample.of(jl.Atlas.open("probes-500").store).first_group()
+    rng, values = np.random.default_rng(1), []
+
+    def measured(sample):
+        return sample.breadth(sample.flat(sample.observables["tau2"].to_numpy()), 0.01)
+
+    for _ in range(20):
+        values.append(measured(jets[rng.integers(len(jets.signal), size=len(jets.signal))]).value)
+    assert 0.6 < measured(jets).error / np.std(values, ddof=1) < 2
 
 
 def test_folds_keep_events_together_and_are_even():

@@ -89,7 +89,7 @@ def tables(results: dict[str, Any]) -> list[str]:
     return [
         _known_truth(results["known_truth"]),
         _parts(ranked, results["n_parts"]),
-        *_plain_cuts(results["cuts"]),
+        _plain_cuts(results["cuts"]),
         _markdown(
             [f"Signal that {blinded['detector']} is made to reject", *blinded["costs"]],
             [
@@ -142,20 +142,16 @@ def _parts(ranked: list[tuple[str, dict[str, Any]]], n_parts: int) -> str:
     return _markdown(header, [*rows, last])
 
 
-def _plain_cuts(found: dict[str, Any]) -> list[str]:
+def _plain_cuts(found: dict[str, Any]) -> str:
     title = f"Flat breadth at 1% on {found['atlas']}, {found['group']} signals"
     observables = sorted(
         found["observables"].items(),
         key=lambda item: -max(_number(each["value"]) for each in item[1].values()),
     )
-    detectors = sorted(found["detectors"].items(), key=lambda item: -_number(item[1]["value"]))
-    return [
-        _markdown(
-            [title, "High values pass", "Low values pass"],
-            ([name, _with_error(cuts["high"]), _with_error(cuts["low"])] for name, cuts in observables),
-        ),
-        _markdown(["Detector", title], ([name, _with_error(each)] for name, each in detectors)),
-    ]
+    return _markdown(
+        [title, "High values pass", "Low values pass"],
+        ([name, _with_error(cuts["high"]), _with_error(cuts["low"])] for name, cuts in observables),
+    )
 
 
 def _cells(found: dict[str, float]) -> list[str]:
