@@ -20,7 +20,7 @@ import torch
 
 import jetlens as jl
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
+sys.path.insert(0, str(Path(__file__).parents[2] / "pretrained" / "recipes"))
 from published_networks import particlenet
 
 BATCH = 64

@@ -71,7 +71,7 @@ class Scoring:
             raise JetlensError("Only a network runs on a chosen device. Leave out --device.")
         for each in given:
             stored = self._stored_name(each)
-            if self.negate and len(entrants) > 1 and stored and is_shipped(self.probes.store, stored):
+            if self.negate and len(entrants) > 1 and stored and not self._is_users_own(stored):
                 raise JetlensError(
                     f"--lower-is-anomalous would negate {stored} too. Negate your own scores beforehand."
                 )
@@ -148,6 +148,10 @@ class Scoring:
         if _is_function(given) and truth_among(features):
             origin["features"] = features
         return scores, origin
+
+    def _is_users_own(self, stored: str) -> bool:
+        store = self.probes.store
+        return not (is_shipped(store, stored) or store.manifest.detectors[stored].credit)
 
     def _chosen(self, names: Sequence[str]) -> dict[str, Any]:
         return {name: self.options[name] for name in names if name in self.options}

@@ -272,9 +272,8 @@ def versions(results: Results) -> list[str]:
 def origin(detector: Detector) -> list[str]:
     """Of its first training."""
     first = detector.origins[0]
-    parts = [
-        f"Detector: {str(first.get('origin', 'unknown'))[:80]}" + ", negated" * bool(first.get("negated"))
-    ]
+    source = str(first.get("credit", ""))[:160] or str(first.get("origin", "unknown"))[:80]
+    parts = [f"Detector: {source}" + ", negated" * bool(first.get("negated"))]
     hashes = {"sha256": "Model", "weights_sha256": "Weights", "scores_sha256": "Scores"}
     parts += [f"{what} SHA-256 {str(first[key])[:12]}" for key, what in hashes.items() if key in first]
     return parts + ([f"Score: {str(first['score'])[:80]}"] if first.get("score") else [])

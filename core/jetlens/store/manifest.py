@@ -81,10 +81,12 @@ class EmbeddingInfo(_Entry):
 class Detector(_Entry):
     """Where a score came from. `hunt` is the result of the hunt that made it, which `search` reads.
 
-    `unfit` says why a shipped detector does not suit these jets, if it does not.
+    `unfit` says why a shipped detector does not suit these jets, if it does not. `credit` says whose a
+    published detector is, of which only the scores ship.
     """
 
     origin: str = ""
+    credit: str = ""
     n_nan: NonNegativeInt
     negated: bool = False
     features: Any = None

@@ -67,7 +67,7 @@ def _embedding(info: EmbeddingInfo) -> str:
 
 def _detector(entry: Detector) -> str:
     parts = [
-        entry.origin,
+        entry.credit or entry.origin,
         entry.trained_on and f"trained on {entry.trained_on} in {entry.folds} folds",
         entry.unfit and "not made for these jets",
         entry.negated and "negated",

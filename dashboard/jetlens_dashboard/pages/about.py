@@ -54,11 +54,13 @@ def build(session: Session) -> html.Html:
         ]
         for name, info in atlas.embeddings.items()
     )
+    credits = [(name, each.credit) for name, each in atlas.store.manifest.detectors.items() if each.credit]
     content = (
         EXPLANATION,
         html.element("h2", f"This atlas: {display.name}"),
         html.element("p", size, atlas.store.manifest.description),
         html.table(["Embedding", "Geometry", "Dimensions", "Mean relative error of distances"], rows),
+        *(html.element("p", html.element("b", name), ": ", credit) for name, credit in credits),
         html.element("p", f"jetlens {version('jetlens')}", classes="note"),
     )
     return html.Html(html.element("div", *content, classes="prose"), label="about", margin=(0, 24))

@@ -31,7 +31,8 @@ MAX_CENTRE_RADIUS = 0.9999
 def own_detectors(atlas: Atlas) -> list[str]:
     """Those that did not ship with jetlens, in the order in which they were added."""
     entries = atlas.store.manifest.detectors
-    return [name for name in atlas.detectors if not entries[name].origin.startswith("shipped detector")]
+    own = [name for name in atlas.detectors if not entries[name].origin.startswith("shipped detector")]
+    return [name for name in own if not entries[name].credit]
 
 
 def initial(display: AtlasDisplay) -> State:

@@ -7,6 +7,8 @@ from synthetic import from_table
 
 import jetlens as jl
 from jetlens.cards import probes as probes_module
+from jetlens.cards import wording
+from jetlens.cards.results import Results
 from jetlens.cards.subsets import stratified
 from jetlens.cards.trainings import difference, mean_efficiency
 from jetlens.evaluation.pulls import standard_errors
@@ -78,6 +80,18 @@ def test_only_shipped_detectors_that_saw_no_signal_are_the_best_without_it(probe
     assert results["standard"]
     assert "reference" not in results["references"]
     assert results["references"]["best_unsupervised"]["hadronic"]["name"] == "isolation_forest"
+
+
+def test_a_published_detector_is_credited_never_negated_and_competes_if_it_saw_no_signal(probes, tmp_path):
+    copied, noise = probes.copy(tmp_path / "copy"), np.random.default_rng(0).normal(size=len(probes))
+    for name, shift, supervised in (("theirs", 1, False), ("tagger", 3, True)):
+        origin = {"credit": f"{name} of the Other Collaboration", "supervised": supervised}
+        store_scores(copied.store, {name: noise + shift * probes.labels}, origin, False)
+    results = card("tagger", atlas=copied).results
+    assert results["references"]["best_unsupervised"]["hadronic"]["name"] == "theirs"
+    assert "Other Collaboration" in wording.origin(Results.model_validate(results).detectors[0])[0]
+    with pytest.raises(jl.JetlensError, match="would negate tagger too"):
+        card({"mine": noise, "tagger": "tagger"}, atlas=copied, lower_is_anomalous=True)
 
 
 def test_a_constant_score_gets_what_a_random_one_does(probes):

@@ -146,6 +146,11 @@ class Classes:
     logits: bool | None = None
     output: Key | None = None
 
+    def __repr__(self) -> str:
+        """A card and a manifest show it, so it has only what was given."""
+        given = (f"{name}={value!r}" for name, value in vars(self).items() if value is not None)
+        return f"Classes({', '.join(given)})"
+
     def __call__(self, batch: Batch) -> np.ndarray:
         values, names = batch.classes(self.output)
         if values.ndim != 2 or values.shape[1] < 2:
