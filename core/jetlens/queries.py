@@ -44,12 +44,13 @@ from jetlens.measures.excess.tables import (
 )
 from jetlens.measures.histograms import differences
 from jetlens.measures.leaderboard import leaderboard, random_score, remarks
+from jetlens.measures.learned import describe_window, learned, learned_in_words, observables_to_try
 from jetlens.measures.maps.landmarks import has_guide
 from jetlens.measures.paired import paired_differences, verdict
 from jetlens.measures.precomputation import load_first_answers, precompute
 from jetlens.measures.rates import rates_at
 from jetlens.measures.resolved import USUAL_HISTOGRAMS, ResolvedView
-from jetlens.measures.sculpting import overlap_with_a_cut, sculpting
+from jetlens.measures.sculpting import sculpting
 from jetlens.measures.selected import selected_jets, typical_row
 from jetlens.search.result import HuntCut, HuntResult, HuntWindow, features_table, local_significance
 from jetlens.search.stored import NO_HUNT, hunt_names

@@ -57,39 +57,32 @@ def test_no_area_is_quoted_from_a_few_cells(table, tmp_path, jets):
 
 
 @pytest.mark.parametrize(
-    ("detector", "side", "overlap"),
+    ("detector", "answer"),
     [
-        ("heavy", "heaviest", 100),
-        ("light", "lightest", 100),
-        ("noise", "", 10),
-        ("autoencoder", "heaviest", None),
+        ("heavy", r"A cut on Mass \[GeV\], over \d+, reproduces 100% of what heavy does to the background."),
+        ("light", r"A cut on Mass \[GeV\], under [\d.]+, reproduces 100% of what light does"),
+        ("noise", "No window on one observable reproduces what noise does to the background. Together they"),
     ],
 )
-def test_a_mass_cut_is_called_one_and_a_random_score_is_not(atlas, table, detector, side, overlap):
+def test_a_mass_cut_is_called_one_and_a_random_score_is_not(atlas, detector, answer):
     session = open_session(atlas, detectors=[detector], detector=detector)
-    press(session, "question", "ask", "mass")
-    if overlap is None:
-        jets = table[~table["is_signal"]]
-        heaviest = jets[jets["mass"] >= session.resolved.threshold("heavy")]
-        overlap = kept(session, heaviest, detector)
-    assert percentages(session)[0] == pytest.approx(overlap, abs=1.5 if detector == "noise" else 0.51)
-    assert side in shown(session, "question") and ("Largely" in shown(session, "question")) == (overlap > 55)
-    assert session.state.colour_by == "column:mass"
+    press(session, "question", "ask", "learned")
+    assert re.search(answer, shown(session, "question"))
 
 
 def test_the_histogram_beside_that_answer_is_the_background_before_and_after(atlas, table):
     session = open_session(atlas, detectors=["mlp"], detector="mlp")
-    press(session, "question", "ask", "mass")
-    assert shown(session, "histogram-key").startswith("passing mlp background, no cut")
-    drawn = [each.data_source.data for each in figures(session, "histogram")[0].renderers]
-    before, after = (each for each in drawn if "y" in each and np.isfinite(each["y"]).all())
+    press(session, "question", "ask", "learned")
+    press(session, "learned", "column", "mass")
+    assert session.state.colour_by == "column:mass"
+    assert "Only the background, before and after" in shown(session, "learned-histogram-key")
+    drawn = [each.data_source.data for each in figures(session, "learned-histogram")[0].renderers]
+    before, after = [each for each in drawn if "y" in each and np.isfinite(each["y"]).all()][-2:]
     edges, jets = np.unique(before["x"]), table[~table["is_signal"]]
     for line, some in ((before, jets), (after, jets[jets["score_mlp"] >= session.resolved.threshold("mlp")])):
         mass = some["mass"].astype(float).clip(edges[0], edges[-1])
         expected, _ = np.histogram(mass, edges, weights=some["weight"], density=True)
         np.testing.assert_allclose(line["y"][::2], expected, atol=0.002 * expected.max() + 1e-4)
-    press(session, "histogram-tools", "switch", "passing")
-    assert shown(session, "histogram-key").startswith("jets that pass")
 
 
 def test_scores_that_cannot_be_made_flat_give_dashes_and_the_reason(atlas, tmp_path):
@@ -161,14 +154,10 @@ def test_a_drag_across_a_histogram_is_a_brush_and_a_click_ends_it(atlas):
 
 
 def test_no_verdict_rests_on_a_few_jets_or_on_ties(table, tmp_path):
-    odd = table.assign(score_same=1.0, mass=table["mass"].mask(table["score_mlp"] > 0.5))
-    session = open_session(brute_force.atlas_of(odd, tmp_path / "a"), detectors=["mlp"], detector="mlp")
-    press(session, "question", "ask", "mass")
-    passing = odd[~odd["is_signal"] & (odd["score_mlp"] >= session.resolved.threshold("mlp"))]
-    massless = np.mean(passing["mass"].isna())
-    assert f"There is no telling, as {massless:.0%} of what passes has no mass." in shown(session, "question")
-    session.update(detectors=["autoencoder"], filters=["mass>0"], efficiency=0.0015)
-    assert "too few to tell" in shown(session, "question")
+    atlas = brute_force.atlas_of(table.assign(score_same=1.0), tmp_path / "a")
+    session = open_session(atlas, detectors=["mlp"], detector="mlp", efficiency=0.0015)
+    press(session, "question", "ask", "learned")
+    assert "too few to tell" in shown(session, "question") and "%" not in shown(session, "learned")
     session.update(detectors=["same"], efficiency=0.1)
     press(session, "question", "ask", "misses")
     assert "same keeps 10% of every signal." in shown(session, "question")

@@ -20,6 +20,7 @@ from jetlens.measures.breadth.values import breadth_curves
 from jetlens.measures.combinations.ranking import combinations
 from jetlens.measures.efficiencies import efficiency_against, efficiency_by_sample
 from jetlens.measures.leaderboard import leaderboard
+from jetlens.measures.learned import learned
 from jetlens.measures.paired import paired_differences
 from jetlens.measures.resolved import ResolvedView
 from jetlens.measures.sculpting import sculpting_table
@@ -206,6 +207,34 @@ class Comparisons(Contents):
         {'sculpting': 'mass', 'sculpting_softdrop_mass': 'softdrop_mass'}
         """
         return sculpting_table(resolve_view(self.store, view, **settings))
+
+    @shows_settings
+    def learned(  # type: ignore[misc]  # `detector` is a setting too
+        self,
+        detector: str | None = None,
+        view: ViewSource = None,
+        *,
+        observables: Sequence[str] | None = None,
+        **settings: Unpack[ViewSettings],
+    ) -> pd.DataFrame:
+        """Rank the observables by how well a window on each reproduces a detector's cut on the background.
+
+        detector     Default: the view's.
+        view         A view, a saved view's file or a link.
+        observables  The columns to try. Default: all the observables but the truth.
+        settings     Changes to the view, which `ViewSettings` lists.
+
+        Returns a row for each observable, with the best first. Its `agreement` is 0 for a cut that has
+        nothing to do with the detector's and 1 for the same cut, on events that the fit has not seen. The
+        window runs from `low` to `high`, and keeps what is `outside` if that is set. `attrs["together"]` has
+        the cuts on the few observables that together agree best, and `attrs["answer"]` says it in words.
+
+        >>> import jetlens as jl
+        >>> table = jl.Atlas.open("probes").learned("mass", observables=["pt", "mass"])
+        >>> table["agreement"].round(2)[:1].to_dict()
+        {'mass': 1.0}
+        """
+        return learned(resolve_view(self.store, view, **settings), detector, observables)
 
     @shows_settings
     def combinations(

@@ -8,10 +8,9 @@ from scipy.spatial.distance import jensenshannon
 
 from jetlens.errors import JetlensError
 from jetlens.evaluation.folds import background_or_unlabelled
-from jetlens.evaluation.roc import running_sums
 from jetlens.index.binning import JETS, SQUARED_WEIGHT, WEIGHT
 from jetlens.index.map_index import BACKGROUND, UNLABELLED, MapIndex
-from jetlens.index.members import between, resolve
+from jetlens.index.members import resolve
 from jetlens.index.scores import sums_from
 from jetlens.index.tiles import Subset
 from jetlens.measures.histograms import Binned, column_binning, without
@@ -125,30 +124,3 @@ def sculpting_table(resolved: ResolvedView) -> pd.DataFrame:
 
 def figure_names(resolved: ResolvedView) -> list[str]:
     return [title + ending for title in sculpting_columns(resolved) for ending in ("", "_noise")]
-
-
-def overlap_with_a_cut(
-    index: MapIndex, detector: str, cut: Cut, selection: Selection, column: str
-) -> tuple[float, float, bool]:
-    """How much of the background that passes a detector would also pass a plain cut that keeps as much.
-
-    Returns that share, the share of the background that either keeps, and whether the plain cut keeps the
-    high values of the column or, if that fits better, the low ones. Jets with no value are left out.
-    """
-    spectra = sculpting(index, detector, cut, selection, column)
-    passing, before = (each.sums[:-1, WEIGHT] for each in (spectra.passing, spectra.before))
-    kept, point = passing.sum(), working_point_of(index, detector, cut, selection)
-    background, binning = _background(index, selection), column_binning(index, column)
-
-    def overlap(sign: int) -> float:
-        """Whole bins are taken from one end, and then single jets of the bin in which the plain cut ends."""
-        order = np.arange(len(before))[::-sign]
-        last = int(np.argmax(np.append(np.cumsum(before[order])[:-1] >= kept, True)))
-        places = between(background, binning.codes, order[last], order[last] + 1).all_places()
-        weights, passes = index.weights[places], point.passing(index.scores(detector)[places])
-        _, (taken, shared) = running_sums(sign * index.values(column)[places], weights, weights * passes)
-        rest = kept - before[order[:last]].sum()
-        return float(passing[order[:last]].sum() + np.interp(rest, np.maximum.accumulate(taken), shared))
-
-    high, low = index.answer(("overlap", detector, cut, selection, column), lambda: (overlap(1), overlap(-1)))
-    return float(np.clip(max(high, low) / kept, 0, 1)), float(kept / before.sum()), high >= low

@@ -6,19 +6,24 @@ An answer is worked out from the view as it now is, so it stays true when a sett
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from markupsafe import Markup
 
 from jetlens import queries as q
 from jetlens.plot import maps
-from jetlens.plot.titles import label, noun
+from jetlens.plot.titles import axis_title, label, noun
+from jetlens_dashboard.pages.explore.panels import learned
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import Section, State, initial
 from jetlens_dashboard.ui import html, names
 
-_FEWEST_JETS, _FEWEST_CELLS, _NEGLIGIBLE = 20, 20, 0.01
-_LARGELY = 0.5  # of the way from chance to a perfect match
+_FEWEST_CELLS = 20
+_WORKING = "Fitting cuts to the detector's\N{HORIZONTAL ELLIPSIS}"
+
+# From a view and a detector's name to the answer, and what to compare it with.
+Answer = Callable[[q.ResolvedView, str], tuple[str, str]]
 
 
 class Asked(Section):
@@ -28,13 +33,17 @@ class Asked(Section):
 
 @dataclass(frozen=True)
 class Question:
-    """`title` names `{detector}`. `changes` are the fields of the view that show the answer."""
+    """`title` names `{detector}`. `changes` are the fields of the view that show the answer.
+
+    A slow answer has a `first_answer`, which is shown meanwhile. Both are then worked out on a thread.
+    """
 
     title: str
     changes: Callable[[q.ResolvedView], dict[str, object]]
-    answer: Callable[[q.ResolvedView, str], tuple[str, str]]  # the answer, and what to compare it with
+    answer: Answer
     available: Callable[[q.ResolvedView], object]
     needs_a_cut: bool = True
+    first_answer: Answer | None = None
 
 
 def _selects(resolved: q.ResolvedView, name: str) -> tuple[str, str]:
@@ -52,26 +61,9 @@ def _selects(resolved: q.ResolvedView, name: str) -> tuple[str, str]:
     return keeps, f"It covers {area} of the signal's area; a random {fpr} of the {jets} covers {chance}."
 
 
-def _is_a_mass_cut(resolved: q.ResolvedView, name: str) -> tuple[str, str]:
-    detector, mass = str(resolved.detector), str(q.jet_mass(resolved.store))
-    asked = (resolved.index, detector, resolved.cut(detector), resolved.scope, mass)
-    spectra = q.sculpting(*asked)
-    passing, massless = spectra.passing.sums[:, q.JETS].sum(), spectra.passing.sums[-1, q.JETS]
-    if massless > _NEGLIGIBLE * passing:
-        return (
-            "",
-            f"There is no telling, as {q.rough_percent(massless / passing)} of what passes has no mass.",
-        )
-    if spectra.reason or passing < _FEWEST_JETS:
-        return "", spectra.reason or f"Fewer than {_FEWEST_JETS} pass, too few to tell. Loosen the threshold."
-    overlap, by_chance, is_high = q.overlap_with_a_cut(*asked)
-    verdict = "Largely: " if overlap - by_chance > _LARGELY * (1 - by_chance) else ""
-    jets = "background" if resolved.index.has_background else noun(resolved.store)
-    return (
-        f"{verdict}{q.rough_percent(overlap)} of the {jets} that {name} keeps is among the "
-        f"{'heaviest' if is_high else 'lightest'} {q.rough_percent(by_chance)}.",
-        f"A mass cut would give 100%, and a random score {q.rough_percent(by_chance)}.",
-    )
+def _learned(resolved: q.ResolvedView, name: str, together: bool = True) -> tuple[str, str]:
+    table = q.learned(learned.unselected(resolved), together=together)
+    return q.learned_in_words(table, name, partial(axis_title, resolved.store))
 
 
 def _misses(resolved: q.ResolvedView, name: str) -> tuple[str, str]:
@@ -114,11 +106,12 @@ def _plain(resolved: q.ResolvedView, **changes: object) -> dict[str, object]:
 
 QUESTIONS = {
     "selects": Question("What does {detector} select?", _plain, _selects, lambda r: r.store.detectors),
-    "mass": Question(
-        "Is {detector} a mass cut?",
-        lambda r: _plain(r, colour_by=f"column:{q.jet_mass(r.store)}", layers=("cells",)),
-        _is_a_mass_cut,
-        lambda r: r.store.detectors and q.jet_mass(r.store),
+    "learned": Question(
+        "What did {detector} learn?",
+        lambda r: _plain(r, panel=learned.TAB.name),
+        _learned,
+        lambda r: r.store.detectors and q.observables_to_try(r.store),
+        first_answer=partial(_learned, together=False),
     ),
     "misses": Question(
         "What does {detector} miss?",
@@ -139,10 +132,11 @@ QUESTIONS = {
 def questions(session: Session) -> html.Html:
     block = html.Html(label="question", min_height=62)
     offered = {name: each for name, each in QUESTIONS.items() if each.available(session.resolved)}
-    usual = initial(session.display)
+    usual, drawn = initial(session.display), [session.resolved]
 
     def asked(state: State) -> str:
-        return name if (name := state.section(Asked).name) in offered else next(iter(offered))
+        name = state.section(Asked).name
+        return name if name in offered else next(iter(offered))
 
     def subject(state: State) -> str | None:
         """Every question is about the detector on the map."""
@@ -154,28 +148,28 @@ def questions(session: Session) -> html.Html:
             session.choose_detectors(detectors=[*session.state.detectors, detector], detector=detector)
         changes = offered[name].changes(session.resolved)
 
-        def changed(state: State) -> State:
-            histograms = state.section(q.HistogramOptions).but(passing=False, sculpting=name == "mass")
-            return state.but(**changes).with_section(Asked(name=name)).with_section(histograms)
+        session.edit(lambda state: state.but(**changes).with_section(Asked(name=name)))
 
-        session.edit(changed)
-
-    def answer(resolved: q.ResolvedView) -> Markup:
-        question, detector = offered[asked(resolved.view)], resolved.detector
-        if not question.needs_a_cut:
-            said = question.answer(resolved, "")
+    def answer(resolved: q.ResolvedView, give: Answer) -> Markup:
+        detector = resolved.detector
+        if not offered[asked(resolved.view)].needs_a_cut:
+            said = give(resolved, "")
         elif detector is None:
             said = "", "Choose a detector in the sidebar."
-        elif reason := maps.why_no_cells(resolved):
-            said = "", reason
+        elif maps.why_no_cells(resolved):
+            said = "", maps.why_no_cells(resolved)
         else:
             flat = f", {resolved.index.flattening.describe()}," if resolved.index.flattening else ""
-            said = question.answer(resolved, label(resolved.store, detector, names.LONGEST) + flat)
+            said = give(resolved, label(resolved.store, detector, names.LONGEST) + flat)
         scope = resolved.scope
         among = f" Among {resolved.describe(scope)}." if resolved.conditions(scope) and said[0] else ""
-        return html.element("p", html.element("b", said[0]), " ", said[1] + among, classes="reply")
+        return _reply(said[0], said[1] + among)
 
-    def draw(state: State) -> None:
+    def quick_answer(resolved: q.ResolvedView) -> Markup:
+        question = offered[asked(resolved.view)]
+        return _reply("", _WORKING) if question.first_answer else answer(resolved, question.answer)
+
+    def show(state: State, reply: Markup) -> None:
         buttons = (
             html.button(
                 each.title.format(detector=label(session.atlas.store, subject(state) or "", names.LONGEST)),
@@ -186,9 +180,29 @@ def questions(session: Session) -> html.Html:
             )
             for name, each in offered.items()
         )
-        block.show(html.element("div", *buttons, classes="wrap questions"), answer(session.resolved))
+        block.show(html.element("div", *buttons, classes="wrap questions"), reply)
+
+    def work_out(resolved: q.ResolvedView, first: Answer, *later: Answer) -> None:
+        session.compute(lambda: (resolved, answer(resolved, first), later), deliver)
+
+    def deliver(result: tuple[q.ResolvedView, Markup, tuple[Answer, ...]]) -> None:
+        resolved, reply, later = result
+        if resolved is drawn[0]:
+            show(resolved.view, reply)
+            if later:
+                work_out(resolved, *later)
+
+    def draw(state: State) -> None:
+        question, drawn[0] = offered[asked(state)], session.resolved
+        show(state, quick_answer(session.resolved))
+        if question.first_answer:
+            work_out(session.resolved, question.first_answer, question.answer)
 
     block.on("ask", ask)
     inputs = ("detector", "detectors", "cut", "scope", "cells", "embedding", "layers", "flat")
-    session.watch(draw, Asked, *inputs, ahead=answer)
+    session.watch(draw, Asked, *inputs, ahead=quick_answer)
     return block
+
+
+def _reply(answer: str, beside: str) -> Markup:
+    return html.element("p", html.element("b", answer), " ", beside, classes="reply")
