@@ -1,8 +1,14 @@
+import html
+import re
+import runpy
+import shlex
+
 import pytest
 from brute_force import SELECTIONS, atlas_of
 from sessions import block, open_session, press, shown
 from synthetic import synthetic_table
 
+from jetlens import Atlas
 from jetlens.measures.area.coverage import coverage
 from jetlens.measures.arguments import with_region
 from jetlens.view.selection import Brush
@@ -99,3 +105,20 @@ def test_a_filter_that_cannot_be_applied_changes_nothing(atlas):
     assert shown(session, "filters") == "Filter mass > 50 \N{MULTIPLICATION SIGN}"
     press(session, "filters", "remove", "mass > 50")
     assert session.state.filters == ()
+
+
+def test_the_call_that_stores_a_combination_runs_and_the_page_writes_nothing(tmp_path, run_cli):
+    atlas = atlas_of(synthetic_table(2000, n_detectors=2), tmp_path / "it's mine")
+    session = open_session(atlas, page="detectors", filters=["pt > 550"], bins=8)
+    place = re.search(r'data-action="store" data-value="(\d+)"', block(session, "combinations").markup)[1]
+    press(session, "combinations", "store", place)
+    assert not atlas.has_changed
+    command, call = map(
+        html.unescape, re.findall('class="call">(.*?)<', block(session, "combinations").markup)
+    )
+    assert run_cli(*shlex.split(command)[1:], "--name", "typed")[0] == 0
+    (tmp_path / "store.py").write_text(f"import jetlens as jl\n{call}")
+    runpy.run_path(tmp_path / "store.py")
+    stored = Atlas.open(atlas.path)
+    assert (stored.column("score_typed") == stored.column("score_autoencoder_or_mlp")).all()
+    assert "pt > 550" in stored.store.manifest.detectors["typed"].origin

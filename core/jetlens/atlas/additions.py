@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from jetlens.atlas.contents import Contents
 from jetlens.index.flat_scores import flat_scores
-from jetlens.measures.arguments import resolve_view
+from jetlens.measures.arguments import ViewSource, resolve_view
+from jetlens.measures.combinations.score import combined_name, combined_score
 from jetlens.measures.distances.distortion import local_distortion
 from jetlens.store.additions import add_columns, check_free
 from jetlens.store.columns import DISTORTION_PREFIX, SCORE_PREFIX
@@ -173,6 +174,47 @@ class Additions(Contents):
         store_scores(
             self.store, {name: flat_scores(self.store, source, flattening)[0].copy()}, origin, overwrite
         )
+        return name
+
+    def combine(
+        self,
+        detectors: Sequence[str],
+        name: str | None = None,
+        *,
+        view: ViewSource = None,
+        flat: str | Sequence[str] | bool | None = None,
+        where: str | Sequence[str] | None = None,
+        jet: str | None = None,
+        overwrite: bool = False,
+    ) -> str:
+        """Add a score that keeps a jet when any of several detectors does, as a row of `combinations` does.
+
+        detectors  The names of two or more of the atlas's scores.
+        name       What to call the new score. By default it is their names, joined by `_or_`.
+        view       A view, a saved view's file or a link. Its samples and filters choose the background.
+        flat       Make each score flat first, as in `view`.
+        where      Cuts that choose the background, as in `view`.
+        jet        Which jets of two-jet events are that background, as in `view`.
+        overwrite  Replace a score of the same name.
+
+        Returns the name of the new score. It is a jet's highest rank among the background, from 0 to 1, so a
+        cut at 0.99 keeps what any of the detectors keeps at a background efficiency of 1%.
+
+        >>> import tempfile
+        >>> import jetlens as jl
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     atlas = jl.Atlas.open("toy").copy(f"{folder}/my.atlas")
+        ...     atlas.combine(["autoencoder", "isolation_forest"])
+        'autoencoder_or_isolation_forest'
+        """
+        from jetlens.scoring.scores import store_scores
+
+        resolved = resolve_view(self.store, view, detectors=detectors, flat=flat, where=where, jet=jet)
+        usual = combined_name(resolved)
+        name = usual if name is None else name.removeprefix(SCORE_PREFIX)
+        check_free(self.store, [SCORE_PREFIX + name], overwrite)
+        scores, origin = combined_score(resolved)
+        store_scores(self.store, {name: scores}, {"origin": origin}, overwrite)
         return name
 
     def add_embedding(

@@ -9,6 +9,7 @@ import pandas as pd
 from jetlens.evaluation.breadth import SignalKinds
 from jetlens.evaluation.folds import deal_folds
 from jetlens.evaluation.pulls import Labelled
+from jetlens.evaluation.ranks import background_ranks
 from jetlens.evaluation.roc import why_undefined
 from jetlens.index.cells import cell_counts, cell_index
 from jetlens.index.map_index import BACKGROUND, SIGNAL, MapIndex
@@ -72,6 +73,7 @@ def combinations(resolved: ResolvedView, maximise: str = "area") -> pd.DataFrame
     scores = index.flattening.describe() if index.flattening else "raw"
     table.attrs |= {} if by_area else kind_labels(resolved)
     table.attrs["working_point"] = budget.describe() + (f", {scores}" if index.flattening else "")
+    table.attrs["budget"] = budget.value
     table.attrs["flat_in"] = index.flattening.against if index.flattening else ()
     return table
 
@@ -210,7 +212,10 @@ def _search_breadths(resolved: ResolvedView, index: MapIndex, names: Sequence[st
     larger = [members for members, _ in tried if len(members) > 1][:_LISTED]
 
     jets, others = measuring.jets, measuring.ranked(slice(None))
-    ranks = {name: _ranks(others, name, ~jets.signal) for name in {name for each in larger for name in each}}
+    ranks = {
+        name: background_ranks(others.scores[name], ~jets.signal, jets.weights, seed=names.index(name))
+        for name in {name for each in larger for name in each}
+    }
     rows = []
     for members, merit in tried:
         if len(members) == 1:
@@ -219,7 +224,7 @@ def _search_breadths(resolved: ResolvedView, index: MapIndex, names: Sequence[st
             passing = others.passing(members)
             fpr = float(jets.shares(~jets.signal) @ passing)
             # The error needs the slope of the breadth about the cut, and so one score for the whole set.
-            joined = np.max([ranks[name] for name in members], axis=0)
+            joined = np.fmax.reduce([ranks[name] for name in members])
             near = measuring.kinds.measure(joined, float(np.clip(fpr, 0, 1)), CONFIDENCE)[0]
             row = _row(index, members, breadth_chosen_on=merit, kinds=near.n_kinds)
             if near.reason:
@@ -230,12 +235,3 @@ def _search_breadths(resolved: ResolvedView, index: MapIndex, names: Sequence[st
                 row["breadth_error"] = np.ptp(near.interval) / 2
             rows.append(row)
     return rows, reason
-
-
-def _ranks(jets: Ranked, name: str, is_background: np.ndarray) -> np.ndarray:
-    """Minus the background's weight that outranks each jet, with tied jets in a random order."""
-    scores = jets.scores[name]
-    lots = np.random.default_rng(list(jets.scores).index(name)).random(len(scores))
-    order, ranks = np.lexsort([lots, -scores]), np.empty(len(scores))
-    ranks[order] = -np.cumsum(np.abs(jets.weights * is_background)[order])
-    return np.where(np.isnan(scores), -np.inf, ranks)
