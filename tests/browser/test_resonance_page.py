@@ -17,6 +17,8 @@ def test_the_page_follows_its_controls_and_the_threshold(dashboard):
 
     dashboard.click("Log-shifted")
     assert "TreeANODE, decorrelated" in dashboard.text("methods")
+    assert "for the plain features only" in dashboard.text("spectrum-key")
+    dashboard.click("Plain")
 
     dashboard.type("value", 0.01)
     assert dashboard.text("spectrum-key") != spectrum

@@ -135,7 +135,8 @@ class Tables(Comparisons):
 
         view       A view, a saved view's file or a link. Its filters apply, but not its selection.
         by         "cell" of the map, or "kind". "patch" gives the strongest areas of connected cells, each
-                   with the `view` that selects its jets. "feature" gives the features that mattered.
+                   with the `view` that selects its jets. "feature" gives the features that mattered to a hunt
+                   or, for samples, each column with the test of its whole `shape` and its strongest `bin`.
         hunt       The name of a stored hunt. It is the newest by default. With none, samples are compared.
         kept       One of that hunt's cuts, such as 0.01. By default it is the most significant.
         observed   A sample, to compare with the `expected` sample or list of samples.

@@ -48,8 +48,13 @@ class Excess:
         Bonferroni's bound, which holds however the cells are correlated. It is 0 for a p-value over a half.
         """
         trials = 2 * max(self.n_cells, 1) * searches
-        log_p = np.minimum(np.log(trials) + log_ndtr(-np.abs(self.significance)), np.log(0.5))
-        return np.sign(self.significance) * np.abs(ndtri_exp(log_p)) + 0.0
+        log_p = np.log(trials) + log_ndtr(-np.abs(self.significance))
+        return np.sign(self.significance) * significance_of(log_p) + 0.0
+
+
+def significance_of(log_p: np.ndarray) -> np.ndarray:
+    """The standard deviations beyond which a normal distribution has this probability, and never below 0."""
+    return np.abs(ndtri_exp(np.minimum(log_p, np.log(0.5))))
 
 
 @dataclass(frozen=True, eq=False)

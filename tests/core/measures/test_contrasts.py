@@ -10,7 +10,8 @@ from jetlens import JetlensError
 from jetlens.measures.arguments import resolve_view
 from jetlens.measures.excess.contrasts import resolve_contrast
 from jetlens.plot.chart import Band, Dots
-from jetlens.plot.resonance.excess import column_chart, excess_kinds_chart, kind_at
+from jetlens.plot.resonance.columns import column_chart
+from jetlens.plot.resonance.excess import excess_kinds_chart, kind_at
 
 LUMP = 0.1, 0.1
 
@@ -105,3 +106,35 @@ def test_a_point_of_the_chart_of_kinds_names_its_kind(atlas):
 def test_bad_input_is_named(atlas, settings, message):
     with pytest.raises(JetlensError, match=message):
         atlas.excess(**settings)
+
+
+def two_samples(folder, observed, expected):
+    table = synthetic_table(len(observed) + len(expected), n_detectors=1)
+    is_observed = np.arange(len(table)) < len(observed)
+    table["sample"] = np.where(is_observed, "data", "QCD")
+    table["is_signal"] = table["is_signal"].astype("boolean").mask(~is_observed, False).mask(is_observed)
+    return atlas_of(table.assign(mass=np.concatenate([observed, expected])), folder)
+
+
+def test_a_mass_scale_that_no_bin_shows_is_found_by_the_shape(tmp_path):
+    first, second = np.random.default_rng(1).gamma(2, 60, (2, 15_000))
+    found = two_samples(tmp_path / "a", 1.05 * first, second).excess(by="feature")
+    mass = found.iloc[0]
+    assert mass.name == "mass" and mass["bin"] < 2.5 and mass["global"] > 4 and found["global"].iloc[1] < 2
+    error = np.sqrt((np.var(1.05 * first) + np.var(second)) / 15_000)
+    expected = 1.05 * first.mean(), second.mean(), error
+    assert tuple(mass[["observed_mean", "expected_mean", "mean_error"]]) == pytest.approx(expected)
+
+
+def test_empty_bins_and_ratios_beyond_the_axis_are_marked(tmp_path):
+    observed = np.concatenate([np.linspace(0, 100, 3000), np.linspace(300, 400, 400)])
+    atlas = two_samples(tmp_path / "a", observed, np.linspace(0, 299, 3000))
+    chart = column_chart(resolve_contrast(atlas.store, None, {}), "mass")
+    flags = {
+        mark.marker: mark.points for mark in chart.below.marks if isinstance(mark, Dots) and mark.size > 4
+    }
+    for marker, span in {"up": (0, 100), "circle": (100, 300), "cross": (300, 400)}.items():
+        assert (flags[marker][:, 0].min(), flags[marker][:, 0].max()) == pytest.approx(span, abs=20)
+        assert (chart.below.ylim[0] < flags[marker][:, 1]).all()
+        assert (flags[marker][:, 1] < chart.below.ylim[1]).all()
+    assert all(word in chart.note for word in ("Circles", "Crosses", "Triangles"))

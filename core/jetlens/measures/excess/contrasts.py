@@ -9,7 +9,8 @@ from pydantic import Field
 
 from jetlens.errors import JetlensError
 from jetlens.evaluation.excess import Excess, against_sample, against_sidebands
-from jetlens.index.flat_scores import events_of
+from jetlens.evaluation.shapes import TwoSamples
+from jetlens.index.flat_scores import events_of, is_score
 from jetlens.index.members import mask
 from jetlens.measures.arguments import ViewSource, resolve_view
 from jetlens.measures.resolved import ResolvedView
@@ -54,6 +55,7 @@ class Contrast:
     searches: int = 1
     withheld: str = ""
     is_hunt: bool = False
+    samples: TwoSamples | None = None
 
 
 def chosen_test(resolved: ResolvedView) -> tuple[HuntResult, HuntWindow, HuntCut]:
@@ -118,8 +120,12 @@ def resolve_contrast(store: Store, view: ViewSource, settings: dict[str, Any]) -
 
 def contrast_of(resolved: ResolvedView) -> Contrast:
     """It covers the view's scope and ignores its selection, which is what a click on an excess sets."""
-    whole = ResolvedView(resolved.store, resolved.view.but(flat=(), brushes=(), active=None, kind=None))
-    return _of_hunt(whole) if shows(whole.store, whole.view) == "hunt" else _of_samples(whole)
+    store, view = resolved.store, resolved.view.but(brushes=(), active=None, kind=None)
+    if shows(store, view) == "hunt":
+        return _of_hunt(ResolvedView(store, view.but(flat=())))
+    # Flat scores are fitted again for other samples, so they are kept only if they decide which jets count.
+    is_cut = any(is_score(store, each.column) for each in view.filters)
+    return _of_samples(ResolvedView(store, view if is_cut else view.but(flat=())))
 
 
 def _of_hunt(resolved: ResolvedView) -> Contrast:
@@ -158,7 +164,7 @@ def _of_hunt(resolved: ResolvedView) -> Contrast:
 def _of_samples(resolved: ResolvedView) -> Contrast:
     store, (observed, expected) = resolved.store, chosen_samples(resolved)
     view = resolved.view.but(hidden_samples=sorted({*store.samples} - {observed, *expected}))
-    rows = np.flatnonzero(mask(resolved.index, view.scope))
+    rows = np.flatnonzero(mask(ResolvedView(store, view).index, view.scope))
     is_observed = store.sample_codes[rows] == store.samples.index(observed)
     weights, events = store.column("weight")[rows], events_of(store)[rows]
     normalise = view.section(ExcessOptions).normalise
@@ -167,4 +173,5 @@ def _of_samples(resolved: ResolvedView) -> Contrast:
         return against_sample(cells, n_cells, is_observed, weights, events, normalise)
 
     named = " + ".join(expected) if len(expected) <= 3 else f"{len(expected)} samples"
-    return Contrast(view, rows, count, observed, named)
+    samples = TwoSamples(is_observed, weights.astype(float), events, normalise)
+    return Contrast(view, rows, count, observed, named, samples=samples)

@@ -6,8 +6,10 @@ from typing import TypeVar
 
 import numpy as np
 import pandas as pd
+from scipy.special import log_ndtr
 
 from jetlens.errors import JetlensError
+from jetlens.evaluation.excess import significance_of
 from jetlens.evaluation.grids import Grid
 from jetlens.index.cells import cell_index
 from jetlens.measures.area.patches import patch_numbers, patch_shapes
@@ -132,24 +134,39 @@ def excess_in_column(resolved: ResolvedView, column: str) -> tuple[np.ndarray, C
 
 
 def _binned(resolved: ResolvedView, contrast: Contrast, column: str) -> tuple[np.ndarray, Counted]:
-    index = resolved.index.raw
+    index = resolved.index.raw if contrast.is_hunt else resolved.index  # a hunt cut on the stored scores
     edges, values = column_binning(index, column).edges, index.read(column)[contrast.rows]
     codes = np.where(np.isnan(values), -1, np.searchsorted(edges[1:-1].astype(values.dtype), values, "right"))
     return edges, _counted(resolved, contrast, codes, len(edges) - 1)
 
 
-def differing_columns(resolved: ResolvedView) -> pd.Series:
-    """Each column's most significant bin, allowing for all the bins and columns. The largest comes first."""
+def differing_columns(resolved: ResolvedView) -> pd.DataFrame:
+    """How surely each column differs between two samples, allowing for all the columns. The surest is first.
 
-    def compute(resolved: ResolvedView) -> pd.Series:
+    `shape` tests the whole distribution, `bin` is the strongest bin, and `global` allows for trying both.
+    """
+
+    def compute(resolved: ResolvedView) -> pd.DataFrame:
         store, contrast = resolved.store, contrast_of(resolved)
+        assert contrast.samples is not None
         columns = [name for name in store.observables if not name.startswith((DISTORTION_PREFIX, HEAVIER))]
         columns += [SCORE_PREFIX + name for name in store.detectors]
-        contrast = replace(contrast, searches=len(columns))
-        found = {name: _binned(resolved, contrast, name)[1].table["global"].abs().max() for name in columns}
-        return pd.Series(found, dtype=float).sort_values(ascending=False, kind="stable")
+        rows = []
+        for name in columns:
+            pulls = np.abs(_binned(resolved, contrast, name)[1].pulls)
+            of_bin = np.log(2 * len(pulls)) + log_ndtr(-pulls.max()) if len(pulls) else np.nan
+            shape = contrast.samples.compare(resolved.index.read(name)[contrast.rows])
+            log_p = np.array([np.log(2) + np.fmin(shape.log_p, of_bin), shape.log_p, of_bin])
+            rows.append([*significance_of(log_p + np.log(len(columns))), *shape.means, shape.error, log_p[0]])
+        names = ["global", "shape", "bin", "observed_mean", "expected_mean", "mean_error", "log_p"]
+        table = pd.DataFrame(rows, pd.Index(columns, name="feature"), names, float)
+        table = table.sort_values("log_p", kind="stable").drop(columns="log_p")
+        table.attrs = {"jets": resolved.describe(contrast.view.scope), "reason": ""}
+        table.attrs |= {"observed": contrast.observed, "expected": contrast.expected}
+        table.attrs["flat_in"] = resolved.view.flat
+        return table
 
-    return _cached(resolved, "columns", compute)
+    return _cached(resolved, "columns", compute).copy()
 
 
 def of_jet(resolved: ResolvedView, jet: str) -> ResolvedView:
@@ -177,7 +194,7 @@ def excess_table(resolved: ResolvedView, by: str) -> pd.DataFrame:
     if by == "feature":
         if shows(resolved.store, resolved.view) == "hunt":
             return features_table(*chosen_test(resolved))
-        return differing_columns(resolved).rename_axis("feature").to_frame("global")
+        return differing_columns(resolved)
     counted = excess_by_kind(resolved) if by == "kind" else excess_map(resolved).counted
     table = (excess_map(resolved).patches if by == "patch" else counted.table).copy()
     if by == "patch":
@@ -206,5 +223,5 @@ def _counted(resolved: ResolvedView, contrast: Contrast, codes: np.ndarray, n_ce
 def _cached(resolved: ResolvedView, what: object, compute: Callable[[ResolvedView], T]) -> T:
     view = resolved.view
     options = view.section(Options).but(column="")
-    key = ("excess", what, options, view.but(flat=()).scope, view.extent, view.kind_source)
-    return resolved.index.raw.answer(key, lambda: compute(resolved))
+    key = ("excess", what, options, view.scope, view.extent, view.kind_source)
+    return resolved.index.answer(key, lambda: compute(resolved))

@@ -15,6 +15,7 @@ from jetlens.plot.methods.base import shown
 from jetlens.plot.methods.detectors import DetectorPlots
 from jetlens.plot.methods.of_jets import JetPlots
 from jetlens.plot.resonance import excess, hunt
+from jetlens.plot.resonance.columns import column_chart
 from jetlens.search.stored import stored_hunt
 from jetlens.view.keywords import ViewSettings, shows_settings
 from jetlens.view.validation import one_of
@@ -148,7 +149,7 @@ class Plots(DetectorPlots, JetPlots):
         resolved = resolve_contrast(self._store, view, settings)
         if by in ("cell", "kind"):
             return shown((excess.excess_chart if by == "cell" else excess.excess_kinds_chart)(resolved))
-        return shown(excess.column_chart(resolved, self._column(by)))
+        return shown(column_chart(resolved, self._column(by)))
 
     def hunt(self, name: str | None = None) -> "hv.Layout":
         """A hunt that is stored in the atlas: its best window's spectra, and the scan over windows.

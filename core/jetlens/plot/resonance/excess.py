@@ -4,31 +4,24 @@ import numpy as np
 
 from jetlens.embedding.geometry import Poincare
 from jetlens.index.cells import cell_index
-from jetlens.index.members import fraction
 from jetlens.measures.area.coverage import cell_image
 from jetlens.measures.excess import tables as excess
 from jetlens.measures.excess.tables import Counted
 from jetlens.measures.resolved import ResolvedView
 from jetlens.plot import maps, palette
 from jetlens.plot.chart import (
-    Band,
     Chart,
-    Curve,
     Dots,
     Image,
     Labels,
     Mark,
     Outline,
     Scale,
-    guide,
-    short,
-    steps,
     strokes,
 )
-from jetlens.plot.histograms import OVERFLOW
-from jetlens.plot.palette import GREY, LIGHT, Theme, blend
+from jetlens.plot.palette import LIGHT, Theme, blend
 from jetlens.plot.resonance.spectrum import amount
-from jetlens.plot.titles import axis_title, map_axes, noun
+from jetlens.plot.titles import map_axes
 
 _FEWER, _MORE = "#2166d0", "#e0301e"
 _DEEPEST = 4.0
@@ -106,42 +99,6 @@ def kind_at(resolved: ResolvedView, x: float, y: float) -> int | None:
     """The kind at a point of its chart."""
     table, row = resolved.kinds.table, len(resolved.kinds.row_names) - 1 - round(y)
     return next(iter(table.index[(table["row"] == row) & (table["column"] == round(x))].tolist()), None)
-
-
-def column_chart(resolved: ResolvedView, column: str, theme: Theme = LIGHT) -> Chart:
-    """The observed histogram over the expected one, with their statistical errors, and the ratio below."""
-    edges, counted = excess.excess_in_column(resolved, column)
-    table = counted.table.reindex(range(len(edges) - 1), fill_value=0)
-    observed, error, expected, band = table.to_numpy(float).T[:4]
-    centres, filled, xlim = (edges[:-1] + edges[1:]) / 2, error > 0, (edges[0], edges[-1])
-
-    def marks(unit: np.ndarray | float, names: tuple[str, str]) -> list[Mark]:
-        """Everything in multiples of `unit`."""
-        line, half = (steps(edges, fraction(each, unit)) for each in (expected, band))
-        low, high = (np.nan_to_num(line[:, 1] + sign * half[:, 1], nan=1.0) for sign in (-1, 1))
-        y, bar = (fraction(each, unit)[filled] for each in (observed, error))
-        ends = np.column_stack([y - bar, y + bar, np.nan * y]).ravel()
-        return [
-            Band(line[:, 0], low, high, GREY, alpha=0.35),
-            Curve(line, GREY, names[1], 1.5),
-            Outline(np.column_stack([np.repeat(centres[filled], 3), ends]), theme.accent, width=1),
-            Dots(np.column_stack([centres[filled], y]), theme.accent, names[0], size=4),
-        ]
-
-    x, reach = axis_title(resolved.store, column), np.append(observed + error, expected + band)
-    ylim = 1.1 * min(observed.min(), expected.min(), 0), 1.1 * reach.max() or 1
-    ratio = [*marks(expected, ("", "")), guide((xlim[0], 1), (xlim[1], 1))]
-    return Chart(
-        marks(1.0, (short(counted.observed), short(counted.expected))),
-        x,
-        f"Weighted {noun(resolved.store)} a bin",
-        xlim,
-        ylim,
-        f"{short(counted.observed)} against {short(counted.expected)}",
-        f"Bars and band: statistical errors. {OVERFLOW}",
-        below=Chart(ratio, x, "Ratio", xlim, (0, 2.2), size=(420, 90), theme=theme),
-        theme=theme,
-    )
 
 
 def _shades(counted: Counted, theme: Theme) -> tuple[np.ndarray, Scale]:

@@ -48,7 +48,8 @@ def spectrum_chart(resolved: ResolvedView, column: str, theme: Theme = LIGHT) ->
     )
     chart = stepped(series, x, y, log=True)
     negative = _negative_bins(series, chart)
-    notes = [f"Solid: passes {short(detector)} at {cut.describe()}. Dashed: no cut.", OVERFLOW]
+    notes = [f"Solid: passes {short(detector)} at {resolved.describe_cut_of(detector)}. Dashed: no cut."]
+    notes += [*resolved.cut_remarks([detector]), OVERFLOW]
     notes += ["Triangles: bins whose weight is negative."] if negative else []
     return chart.but(
         marks=[*chart.marks, *negative],

@@ -106,7 +106,10 @@ def missed_kinds(session: Session) -> html.Html:
             rows = [line(kind, row) for kind, row in table.iterrows()]
             block.show(
                 options.title("Blind spots", options.aside(summary)),
-                html.element("div", html.table(["", "Mostly", "Jets", "Best eff."], rows), classes="missed"),
+                html.element(
+                    "div", html.table(["", "Mostly", "Signal jets", "Best eff."], rows), classes="missed"
+                ),
+                html.note(f"On {table.attrs['jets']}, at {table.attrs['working_point']}.", _scaled(resolved)),
             )
 
     def line(kind: object, row: pd.Series) -> list[str]:
@@ -120,6 +123,11 @@ def missed_kinds(session: Session) -> html.Html:
 
     options.follow(session, [block], q.blind_kinds, show, "detectors", *options.KINDS)
     return block
+
+
+def _scaled(resolved: q.ResolvedView) -> str:
+    pt = resolved.kinds.pt
+    return "" if pt is None else f" Masses are scaled to a pT of {pt:g} GeV."
 
 
 def _clickable(session: Session, name: str, title: str) -> html.Html:

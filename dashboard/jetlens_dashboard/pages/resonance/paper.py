@@ -13,6 +13,8 @@ from jetlens_dashboard.pages.resonance.parts import row, stack
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.ui import html, plots
 
+_NOISE = re.compile(r"_noise\d+$")
+
 
 def build(session: Session) -> pn.Column:
     curves, decorrelation = (shipped(f"resonant/{name}") for name in ("curves", "decorrelation"))
@@ -37,22 +39,29 @@ def _spectrum(session: Session) -> pn.Column:
 
 
 def _spectrum_chart(resolved: ResolvedView, theme: Theme) -> Chart:
-    """The chosen method's spectrum at the page's noise, if the atlas has the scores that it gave there."""
-    chosen, noise, caveat = resolved.detector, resolved.view.section(study.Options).noise, ""
-    if chosen is not None:
-        wanted = resonant_study.detector_name(re.sub(r"_noise\d+$", "", chosen), noise)
-        if wanted in resolved.store.detectors:
-            # A score belongs to the chosen detector, and its efficiency carries over.
-            cut = resolved.cut(wanted)
-            value = {"score" if cut.kind == "score" else "efficiency": cut.value}
-            view = resolved.view.but(detector=wanted, threshold_as=cut.kind, **value)
-            resolved = ResolvedView(resolved.store, view)
-        elif noise:
-            caveat = f" This atlas has no scores with {noise} noise features."
+    """The chosen method's spectrum for the page's features. It is refused if the atlas lacks those scores."""
+    chosen, options = resolved.detector, resolved.view.section(study.Options)
+    if chosen is None:
+        return _empty("Choose a detector in the sidebar to cut on its score.", theme)
+    method = _NOISE.sub("", chosen)
+    if not any(_NOISE.sub("", name) == method != name for name in resolved.store.detectors):
+        aside = f" The study's settings above do not change {chosen}."
+    elif options.variant != "plain":
+        return _empty(f"This atlas has the scores of {method} for the plain features only.", theme)
+    else:
+        wanted, aside = resonant_study.detector_name(method, options.noise), ""
+        if wanted not in resolved.store.detectors:
+            return _empty(
+                f"This atlas has no scores with {options.noise} noise features for {method}.", theme
+            )
+        # A score belongs to the chosen detector, and its efficiency carries over.
+        cut = resolved.cut(wanted)
+        value = {"score" if cut.kind == "score" else "efficiency": cut.value}
+        view = resolved.view.but(detector=wanted, threshold_as=cut.kind, **value)
+        resolved = ResolvedView(resolved.store, view)
     chart = spectrum_chart(resolved, "mjj", theme)
-    advice = "Choose a detector in the sidebar to cut on its score."
-    if resolved.index.flattening:
-        caveat += f" The score is {resolved.index.flattening.describe()}."
-    return chart.but(
-        note=f"On {resolved.describe()}. {chart.note}{caveat}", reason=chart.reason if chosen else advice
-    )
+    return chart.but(note=f"On {resolved.describe()}. {chart.note}{aside}")
+
+
+def _empty(reason: str, theme: Theme) -> Chart:
+    return Chart([], "", "", (0, 1), (1, 10), reason=reason, log_y=True, theme=theme)
