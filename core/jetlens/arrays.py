@@ -192,10 +192,25 @@ def as_groups(values: Any, name: str, n: int | None = None) -> np.ndarray:
         raise JetlensError(f"{name} has no columns. Give one id per jet.")
     groups = None
     for part in parts:
-        codes, distinct = pd.factorize(as_column(part, name, n))
+        codes = id_codes(as_column(part, name, n))
         _refuse_gaps(codes < 0, name)
-        groups = codes if groups is None else pd.factorize(groups * len(distinct) + codes)[0]
+        groups = codes if groups is None else id_codes(groups * (codes.max(initial=0) + 1) + codes)
     return np.asarray(groups)
+
+
+def id_codes(ids: Any, gaps_count: bool = False) -> np.ndarray:
+    """The codes of `pd.factorize`. Whole numbers that never fall, as most ids are, need no hashing for that.
+
+    A missing id gets -1, unless `gaps_count` as one more id.
+
+    >>> id_codes(np.array([4, 4, 9])).tolist(), id_codes(np.array([9, 4, 9])).tolist()
+    ([0, 0, 1], [0, 1, 0])
+    """
+    if isinstance(ids.dtype, np.dtype) and ids.dtype.kind in "iu" and len(ids):
+        values = np.asarray(ids)
+        if (values[1:] >= values[:-1]).all():
+            return np.append(0, np.cumsum(values[1:] != values[:-1]))
+    return pd.factorize(ids, use_na_sentinel=not gaps_count)[0]
 
 
 def _has_index(values: Any) -> bool:

@@ -136,6 +136,10 @@ class SignalKinds:
             message = f"{self.n_unassigned:,} signal jets have no kind, and are left out of the breadth."
             warnings.warn(message, JetlensWarning, stacklevel=3)
 
+    @property
+    def held_bytes(self) -> int:
+        return sum(each.nbytes for each in vars(self).values() if isinstance(each, np.ndarray))
+
     def of(self, jets: Labelled) -> "SignalKinds":
         """The same kinds for `jets.made_flat(...)`, or for the raw jets again."""
         other = copy.copy(self)

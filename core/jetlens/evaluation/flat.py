@@ -5,32 +5,32 @@ normal scale, the background's trend and spread are divided out, and what depend
 the whole distribution, band by band. The result is then checked, on jets that had no part in their own fit.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
-from scipy.ndimage import maximum_filter1d
 from scipy.special import log_ndtr, ndtr
 
-from jetlens.arrays import aligned, as_booleans, as_floats, as_groups, as_scores, as_weights
+from jetlens.arrays import aligned, as_scores
 from jetlens.errors import JetlensError
-from jetlens.evaluation.flat_steps import Hazards, Placed, Spread, Trend, real_share
+from jetlens.evaluation.flat_sample import (
+    Chunk,
+    FittedJets,
+    FlatSample,
+    Lots,
+    as_variables,
+    in_chunks,
+    originals,
+)
+from jetlens.evaluation.flat_steps import Hazards, Placed, Spread, real_share
 from jetlens.evaluation.flatness import SLICES, Unevenness, find_unevenness, slices_of
-from jetlens.evaluation.folds import deal_folds
-from jetlens.evaluation.knots import Axes
 from jetlens.evaluation.scales import NormalScale
 
-MAX_VARIABLES = 4
 MIN_BACKGROUND = 100
-MAX_FOLDS = 20
-# Of more background than this, a random part is fitted.
-_MOST_FITTED = 2_000_000
-# A jet is fitted once for every fold but its own. By default there are only as many folds as this allows.
-_FITTED_COPIES = 300_000
 _NEIGHBOURS = 40_000
-_CHUNK = 1 << 18
+_CREEPS_FROM = 5.0  # standard deviations
 # Where the result is not flat, only this much of the score is kept, and then less. The rest is noise.
 _KEPT = np.array([1.0, 0.95, 0.7, 0.0])
 _MENDS = 8
@@ -103,21 +103,13 @@ def decorrelate(
     return fit.scores
 
 
-@dataclass(frozen=True, eq=False)
-class _Lots:
-    """What chance has dealt to each jet: a fold, a uniform draw that orders ties, and normal noise."""
+class _Residuals(NamedTuple):
+    """What the trend leaves of some jets' scores, in units of its spread, and how far that can be trusted."""
 
-    fold: np.ndarray
-    draws: np.ndarray
+    jets: Placed
+    values: np.ndarray
+    trusted: np.ndarray
     noise: np.ndarray
-
-    @classmethod
-    def drawn(cls, events: np.ndarray | int, folds: int, rng: np.random.Generator) -> "_Lots":
-        fold = deal_folds(events, folds, rng)
-        return cls(fold, rng.random(len(fold)), rng.standard_normal(len(fold), np.float32))
-
-    def __getitem__(self, rows: np.ndarray) -> "_Lots":
-        return _Lots(self.fold[rows], self.draws[rows], self.noise[rows])
 
 
 class FlatFit:
@@ -142,44 +134,33 @@ class FlatFit:
             scores=scores, against=against, is_background=is_background, weights=weights, events=events
         )
         values = as_scores(scores)
-        n = len(values)
-        variables, weight = as_variables(against, n, "against"), as_weights(weights, n).astype(float)
-        known = np.isfinite(variables).all(axis=1)
-        background = as_booleans(is_background, "is_background", n) & known & (weight != 0)
-        groups = np.arange(n) if events is None else as_groups(events, "events", n)
-        if folds is None:
-            folds = int(np.clip(1 + _FITTED_COPIES // max(background.sum(), 1), 2, 5))
-        if not isinstance(folds, int | np.integer) or not 2 <= folds <= MAX_FOLDS:
-            raise JetlensError(
-                f"folds must be a whole number, at least 2 and at most {MAX_FOLDS}, not {folds!r}."
-            )
-        n_events = np.count_nonzero(np.bincount(groups[background & ~np.isnan(values)]))
+        self._fit_all(
+            values, FlatSample(len(values), against, is_background, weights, events, folds, random_state)
+        )
+
+    @classmethod
+    def of(cls, scores: np.ndarray, sample: FlatSample) -> Self:
+        """The same fit, for one of several scores of the same jets."""
+        fit = cls.__new__(cls)
+        fit._fit_all(as_scores(scores, "scores", len(sample.events)), sample)
+        return fit
+
+    def _fit_all(self, scores: np.ndarray, sample: FlatSample) -> None:
+        is_missing = np.isnan(scores)
+        n_events = np.count_nonzero(np.bincount(sample.events[sample.background & ~is_missing]))
         if n_events < MIN_BACKGROUND:
             raise JetlensError(
                 f"Decorrelation needs at least {MIN_BACKGROUND} background events with a score and a value "
                 f"for every variable, and there are {n_events}."
             )
-
-        # Entropy of its own, lest a user's scores or sample come from the same stream of random numbers.
-        rng = np.random.default_rng(np.random.SeedSequence(random_state, spawn_key=(0xF1A7,)))
-        self._folds, self._lots = int(folds), _Lots.drawn(n if events is None else groups, folds, rng)
-        self._seed_of_others = int(rng.integers(2**62))
-        fitted = np.flatnonzero(background)
-        if len(fitted) > _MOST_FITTED:
-            fitted = np.sort(rng.choice(fitted, _MOST_FITTED, replace=False))
-        by_fold = np.bincount(self._lots.fold[fitted], weight[fitted], folds)
-        if not (by_fold.sum() - by_fold > 0).all():
-            raise JetlensError("The background jets' weights do not add up to more than zero in every fold.")
-
-        flat = np.full(n, np.nan)
-        relative = weight[fitted] / np.abs(weight[fitted]).mean()
-        flat[fitted] = self._fit(
-            values[fitted], variables[fitted], relative, groups[fitted], self._lots[fitted]
-        )
-        known[fitted] = False
-        self._fill(flat, np.flatnonzero(known), values, variables, self._lots)
-        flat[np.isnan(values)] = np.nan
-        self.scores = _knowing(flat, variables)
+        self._folds, self._lots, self._seed_of_others = sample.folds, sample.lots, sample.seed_of_others
+        self._axes = sample.fitted_jets.axes
+        # Background with no score fails every cut, which the efficiency has to allow for.
+        flat, scores = np.full(len(scores), np.nan), np.where(is_missing, -np.inf, scores)
+        flat[sample.fitted] = self._fit(scores[sample.fitted], sample.fitted_jets)
+        self._fill(flat, scores, sample.others())
+        flat[is_missing] = np.nan
+        self.scores = _knowing(flat, sample.variables)
 
     def apply(self, scores: ArrayLike, against: ArrayLike, rows: np.ndarray | None = None) -> np.ndarray:
         """The flat scores of other jets.
@@ -191,27 +172,36 @@ class FlatFit:
         values = as_scores(scores)
         variables, flat = as_variables(against, len(values), "against"), np.full(len(values), np.nan)
         if rows is None:
-            lots = _Lots.drawn(len(values), self._folds, np.random.default_rng(self._seed_of_others))
+            lots = Lots.drawn(len(values), self._folds, np.random.default_rng(self._seed_of_others))
         else:
             lots = self._lots[rows]
         known = np.isfinite(variables).all(axis=1) & ~np.isnan(values)
-        self._fill(flat, np.flatnonzero(known), values, variables, lots)
+        self._fill(flat, values, in_chunks(np.flatnonzero(known), variables, lots, self._axes, self._folds))
         return flat
 
-    def _fit(
-        self, scores: np.ndarray, variables: np.ndarray, weights: np.ndarray, events: np.ndarray, lots: _Lots
-    ) -> np.ndarray:
-        # Background with no score fails every cut, which the efficiency has to allow for.
-        scores, sizes = np.where(np.isnan(scores), -np.inf, scores), np.abs(weights)
-        self._axes = Axes.fit(variables)
-        jets = Placed(self._axes.grids(variables), lots.fold, self._folds)
+    def _fit(self, scores: np.ndarray, fitted: FittedJets) -> np.ndarray:
+        jets, lots, rows, weights, sizes = (
+            fitted.placed,
+            fitted.lots,
+            fitted.rows,
+            fitted.weights,
+            fitted.sizes,
+        )
         self._scale = NormalScale.fit(scores, sizes, spread_ties=True)
         normal = self._scale(scores, lots.draws)
-        self._trend = Trend.fit(jets, normal, sizes, self._axes.knots)
-        rows, copies = jets.for_fitting()
-        self._spread = Spread.fit(copies, normal[rows] - self._trend(copies), sizes[rows])
-        some = _without_copies(lots.draws <= _NEIGHBOURS / len(normal), scores, events, variables)
+        self._trend = fitted.trends.fit(normal)
+        left = normal[rows] - self._trend(fitted.copies)
+        self._spread = Spread.fit(fitted.copies, left, sizes[rows])
+        some = _without_copies(
+            lots.draws <= _NEIGHBOURS / len(normal), scores, fitted.events, fitted.variables
+        )
         self._real = real_share(jets[some], normal[some] - self._trend(jets[some]), self._spread(jets[some]))
+        own = self._residuals(jets, normal - self._trend(jets), lots.noise)
+        copies, real, squares = (
+            self._residuals(fitted.copies, left, lots.noise[rows]),
+            self._real_at(jets),
+            None,
+        )
         # A jump is mended where it is. A hard edge, such as the groomed mass's at the mass, runs all along.
         for everywhere in (0, 1):
             self._mends = np.zeros((len(jets.grids), SLICES), np.intp)
@@ -220,31 +210,31 @@ class FlatFit:
                 unmended = self._unmended(jets)
                 if np.average(1 - unmended**2, weights=sizes) > _MOST_NOISE:
                     break
-                kept = unmended * self._real_at(jets)
-                self.blurred = round(float(np.average(1 - kept**2, weights=sizes)), 6)
-                self._fit_shape(copies, normal[rows], lots.noise[rows], weights[rows])
-                surprise = self._surprise(jets, normal, lots.noise)
+                self.blurred = round(float(np.average(1 - (unmended * real) ** 2, weights=sizes)), 6)
+                self._fit_shape(copies, weights[rows])
+                surprise = self._surprise(own)
                 # The noise of the fits widens the tails. A last step, the same for all jets, undoes that.
                 self._last_scale = NormalScale.fit(surprise, weights)
-                flat = _quantile(self._last_scale(surprise))
+                flat = _quantile(self._last_scale, surprise)
                 if not self._real.any():
                     # Pure noise is flat. The check could only find a chance unevenness, which nothing mends.
                     return flat
                 uneven = find_unevenness(flat, jets.grids, weights, weights**2)
                 if uneven:
                     # Or is it only that copies of a jet pass and fail together?
-                    alike = (_originals(each, variables) for each in (normal, events))
-                    squares = sizes * np.max([np.bincount(each, sizes)[each] for each in alike], axis=0)
+                    if squares is None:
+                        squares = sizes * np.maximum(fitted.size_with_copies(normal), fitted.size_in_event)
                     uneven = find_unevenness(flat, jets.grids, weights, squares)
                 if uneven is None:
                     return flat
-                self._mends[uneven.grid] += np.digitize(maximum_filter1d(uneven.gaps, 3), [1e-9, 0.5, 0.9])
+                around = sliding_window_view(np.pad(uneven.gaps, 1), 3).max(axis=1)
+                self._mends[uneven.grid] += np.digitize(around, [1e-9, 0.5, 0.9])
                 reason = _why_not_flat(uneven, len(jets.grids))
         raise JetlensError(reason)
 
     def _real_at(self, jets: Placed) -> np.ndarray:
         """How much of each jet's score is more than a function of the variables."""
-        return jets.grids[0].read(self._real, np.zeros(len(jets.fold)))
+        return jets.grids[0].read(self._real, np.zeros_like(jets.fold))
 
     def _unmended(self, jets: Placed) -> np.ndarray:
         """How much of each jet's score the mends keep."""
@@ -254,48 +244,39 @@ class FlatFit:
                 mends += of_slices[slices_of(grid)]
         return _KEPT.take(mends, mode="clip")
 
-    def _fit_shape(self, copies: Placed, normal: np.ndarray, noise: np.ndarray, weights: np.ndarray) -> None:
-        standard = self._standard(copies, normal, noise)
+    def _residuals(self, jets: Placed, left: np.ndarray, noise: np.ndarray) -> _Residuals:
+        spread, trusted = self._spread(jets), self._real_at(jets)
+        past, guesses = self._trend.guessed(jets)
+        trusted[past] /= np.sqrt(1 + (guesses / spread[past]) ** 2)
+        return _Residuals(jets, left / spread, trusted, noise)
+
+    def _fit_shape(self, copies: _Residuals, weights: np.ndarray) -> None:
+        standard = self._standard(copies)
         self._standard_scale = NormalScale.fit(standard, weights)
-        surprise, self._hazards = _as_surprise(self._standard_scale(standard)), []
-        for grid in range(len(copies.grids)):
-            self._hazards.append(Hazards.fit(copies, grid, surprise, weights))
-            if grid < len(copies.grids) - 1:
-                surprise = self._hazards[-1](copies, surprise)
+        surprise, self._hazards = _as_surprise(self._standard_scale, standard), []
+        for grid in range(len(copies.jets.grids)):
+            self._hazards.append(Hazards.fit(copies.jets, grid, surprise, weights))
+            if grid < len(copies.jets.grids) - 1:
+                surprise = self._hazards[-1](copies.jets, surprise)
 
-    def _standard(self, jets: Placed, normal: np.ndarray, noise: np.ndarray) -> np.ndarray:
-        """The residuals in units of their spread, with noise in place of whatever cannot be trusted."""
-        spread, real = self._spread(jets), self._real_at(jets)
-        kept = real * self._unmended(jets) / np.sqrt(1 + (self._trend.guessed(jets) / spread) ** 2)
-        kept[kept > 1 - 1e-9] = 1
-        return kept * (normal - self._trend(jets)) / spread + np.sqrt(1 - kept**2) * noise
+    def _standard(self, residuals: _Residuals) -> np.ndarray:
+        """The residuals, with noise in place of whatever cannot be trusted."""
+        kept = residuals.trusted * self._unmended(residuals.jets) if self._mends.any() else residuals.trusted
+        standard, mixed = residuals.values.copy(), np.flatnonzero(kept <= 1 - 1e-9)
+        kept = kept[mixed]
+        standard[mixed] = kept * standard[mixed] + np.sqrt(1 - kept**2) * residuals.noise[mixed]
+        return standard
 
-    def _surprise(self, jets: Placed, normal: np.ndarray, noise: np.ndarray) -> np.ndarray:
-        surprise = _as_surprise(self._standard_scale(self._standard(jets, normal, noise)))
+    def _surprise(self, residuals: _Residuals) -> np.ndarray:
+        surprise = _as_surprise(self._standard_scale, self._standard(residuals))
         for hazards in self._hazards:
-            surprise = hazards(jets, surprise)
+            surprise = hazards(residuals.jets, surprise)
         return surprise
 
-    def _fill(
-        self, flat: np.ndarray, rows: np.ndarray, scores: np.ndarray, variables: np.ndarray, lots: _Lots
-    ) -> None:
-        rows = rows[~np.isnan(scores[rows])]
-        for start in range(0, len(rows), _CHUNK):
-            part = rows[start : start + _CHUNK]
-            jets = Placed(self._axes.grids(variables[part]), lots.fold[part], self._folds)
-            surprise = self._surprise(jets, self._scale(scores[part], lots.draws[part]), lots.noise[part])
-            flat[part] = _quantile(self._last_scale(surprise))
-
-
-def as_variables(against: Any, n: int, name: str) -> np.ndarray:
-    variables = as_floats(against, name).astype(float)
-    variables = variables[:, None] if variables.ndim == 1 else variables
-    if variables.ndim != 2 or len(variables) != n or not 1 <= variables.shape[1] <= MAX_VARIABLES:
-        raise JetlensError(
-            f"{name} has the shape {variables.shape}. Give a row for each of the {n:,} jets and a column "
-            f"for each of at most {MAX_VARIABLES} variables, as np.column_stack([mass, pt]) does."
-        )
-    return variables
+    def _fill(self, flat: np.ndarray, scores: np.ndarray, chunks: Iterable[Chunk]) -> None:
+        for rows, jets, lots in chunks:
+            left = self._scale(scores[rows], lots.draws) - self._trend(jets)
+            flat[rows] = _quantile(self._last_scale, self._surprise(self._residuals(jets, left, lots.noise)))
 
 
 def _without_copies(
@@ -304,31 +285,40 @@ def _without_copies(
     """Rows of the chosen jets, to compare with their neighbours. Copies would pass for a lack of scatter."""
     rows = np.flatnonzero(chosen)
     for values in (scores, events):
-        distinct = rows[np.unique(_originals(values[rows], variables[rows]), return_index=True)[1]]
+        distinct = rows[np.unique(originals(values[rows], variables[rows]), return_index=True)[1]]
         # Jets whose score and variables take only a few values are alike without being copies.
         rows = distinct if len(distinct) >= MIN_BACKGROUND else rows
     return rows
 
 
-def _originals(values: np.ndarray, variables: np.ndarray) -> np.ndarray:
-    """A number for each jet, which those with the same value and variables share."""
-    table = pd.DataFrame(variables).assign(value=values)
-    return pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
-
-
 def _creeping(normal: np.ndarray) -> np.ndarray:
     """Far out, the scale only creeps on, which keeps the order of quantiles within double precision."""
-    far = np.flatnonzero(np.abs(normal) > 5)
-    normal[far] = np.sign(normal[far]) * (6.5 - 1.5 / (1 + (np.abs(normal[far]) - 5) / 1.5))
+    far = np.flatnonzero(np.abs(normal) > _CREEPS_FROM)
+    normal[far] = np.sign(normal[far]) * (
+        _CREEPS_FROM + 1.5 - 1.5 / (1 + (np.abs(normal[far]) - _CREEPS_FROM) / 1.5)
+    )
     return normal
 
 
-def _as_surprise(normal: np.ndarray) -> np.ndarray:
-    return -log_ndtr(-_creeping(normal))
+def _ranks(scale: NormalScale, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The values' ranks. Those say it all but for the outermost, whose rows and normal values come too."""
+    ranks = scale.ranks(values)
+    low, high = max(scale.first[0], ndtr(-_CREEPS_FROM)), min(scale.last[-1], ndtr(_CREEPS_FROM))
+    far = np.flatnonzero((ranks <= low) | (ranks >= high))
+    return ranks, far, _creeping(scale(values[far]))
 
 
-def _quantile(normal: np.ndarray) -> np.ndarray:
-    return ndtr(_creeping(normal))
+def _as_surprise(scale: NormalScale, values: np.ndarray) -> np.ndarray:
+    ranks, far, normal = _ranks(scale, values)
+    surprise = -np.log(1 - ranks)
+    surprise[far] = -log_ndtr(-normal)
+    return surprise
+
+
+def _quantile(scale: NormalScale, values: np.ndarray) -> np.ndarray:
+    ranks, far, normal = _ranks(scale, values)
+    ranks[far] = ndtr(normal)
+    return ranks
 
 
 def _why_not_flat(uneven: Unevenness, n_grids: int) -> str:

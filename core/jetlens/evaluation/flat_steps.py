@@ -5,14 +5,14 @@ a jet would come back into its own fit by way of theirs, and the background woul
 """
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import block_diag, cho_factor, cho_solve
 
-from jetlens.compiled import compiled
+from jetlens.compiled import loop
 from jetlens.evaluation.knots import Grid, smooth_ratio
 
 # The doubt, in `smooth_ratio`, of the spread, and of the hazards on the joint and on a fine grid. These gave
@@ -44,6 +44,11 @@ class Placed:
     def __getitem__(self, rows: np.ndarray | slice) -> "Placed":
         return Placed([grid[rows] for grid in self.grids], self.fold[rows], self.n_folds)
 
+    @cached_property
+    def slots(self) -> np.ndarray:
+        """The folds, as `Grid.read` takes them."""
+        return self.fold.astype(float)
+
     def for_fitting(self) -> tuple[np.ndarray, "Placed"]:
         """Every jet once for each fold that it is not in, and the rows of those copies."""
         folds, rows = np.nonzero(self.fold != np.arange(self.n_folds)[:, None])
@@ -59,17 +64,33 @@ class Placed:
 
 @dataclass(frozen=True, eq=False)
 class Trend:
-    """The mean score, as the sum of a function on each grid. It is fitted by penalised least squares."""
+    """The mean score, as the sum of a function on each grid."""
 
     tables: list[np.ndarray]
 
-    @classmethod
-    def fit(
-        cls, jets: Placed, scores: np.ndarray, weights: np.ndarray, knots: list[list[np.ndarray]]
-    ) -> Self:
-        starts = np.cumsum([0, *(np.prod(grid.shape) for grid in jets.grids)])
-        normal, moments = _normal_equations(jets, scores, _in_jets(jets, weights), starts)
-        bends = block_diag(*map(_bends, knots))
+    def __call__(self, jets: Placed, extend: bool = True) -> np.ndarray:
+        parts = zip(jets.grids, self.tables, strict=True)
+        return reduce(np.add, (grid.read(table, jets.slots, extend) for grid, table in parts))
+
+    def guessed(self, jets: Placed) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of the jets that lie past the background, and how much of their trend is a guess."""
+        rows = np.unique(np.concatenate([grid.past_the_edge for grid in jets.grids]))
+        return rows, np.abs(self(jets[rows]) - self(jets[rows], extend=False))
+
+
+class TrendFitter:
+    """Fits the `Trend` of any score of these jets, by penalised least squares."""
+
+    def __init__(self, jets: Placed, weights: np.ndarray, knots: list[list[np.ndarray]]):
+        self._jets, self._weights = jets, _in_jets(jets, weights)
+        self._starts = np.cumsum([0, *(np.prod(grid.shape) for grid in jets.grids)])
+        self._normal = _normal_matrices(jets, self._weights, self._starts)
+        self._bends = block_diag(*map(_bends, knots))
+
+    def fit(self, scores: np.ndarray) -> Trend:
+        jets, normal, bends, amounts = self._jets, self._normal, self._bends, (self._weights * scores)[None]
+        sums = (grid.sums(amounts, jets.fold, jets.n_folds, extend=True) for grid in jets.grids)
+        moments = np.hstack([each.reshape(jets.n_folds, -1) for each in sums])
         # The grids can all hold a constant or a slope. A slight pull to zero shares those out.
         others = normal.sum(axis=0) - normal + 1e-4 * np.eye(len(bends))
         other_moments = moments.sum(axis=0) - moments
@@ -81,18 +102,7 @@ class Trend:
             if misfit >= least:
                 break
             best, least = fits, misfit
-        return cls(np.split(best, starts[1:-1], axis=1))
-
-    def __call__(self, jets: Placed, extend: bool = True) -> np.ndarray:
-        parts = zip(jets.grids, self.tables, strict=True)
-        return np.sum([grid.read(table, jets.fold, extend) for grid, table in parts], axis=0)
-
-    def guessed(self, jets: Placed) -> np.ndarray:
-        """How much of each jet's trend is a guess, because it lies past the background."""
-        past = [((grid.steps < 0) | (grid.steps > grid.side - 1)).any(axis=1) for grid in jets.grids]
-        rows, guess = np.flatnonzero(np.logical_or.reduce(past)), np.zeros(len(jets.fold))
-        guess[rows] = np.abs(self(jets[rows]) - self(jets[rows], extend=False))
-        return guess
+        return Trend(np.split(best, self._starts[1:-1], axis=1))
 
 
 def _in_jets(jets: Placed, weights: np.ndarray) -> np.ndarray:
@@ -106,34 +116,23 @@ def _in_jets(jets: Placed, weights: np.ndarray) -> np.ndarray:
     return weights / grid.read(typical, everywhere)
 
 
-def _normal_equations(
-    jets: Placed, scores: np.ndarray, weights: np.ndarray, starts: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    normal, moments = np.zeros((jets.n_folds, starts[-1], starts[-1])), np.zeros((jets.n_folds, starts[-1]))
-    for start in range(0, len(scores), _CHUNK):
+def _normal_matrices(jets: Placed, weights: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    normal = np.zeros((jets.n_folds, starts[-1], starts[-1]))
+    for start in range(0, len(weights), _CHUNK):
         rows = slice(start, start + _CHUNK)
         knots, shares = zip(*(grid[rows].corners(extend=True) for grid in jets.grids), strict=True)
         numbers = np.hstack([each + first for each, first in zip(knots, starts, strict=False)])
-        _add_products(
-            normal, moments, jets.fold[rows], numbers, np.hstack(shares), scores[rows], weights[rows]
-        )
-    return normal + normal.transpose(0, 2, 1), moments
+        _add_products(normal, jets.fold[rows], numbers, np.hstack(shares), weights[rows])
+    return normal + normal.transpose(0, 2, 1)
 
 
-@compiled()
+@loop()
 def _add_products(
-    half_normal: np.ndarray,
-    moments: np.ndarray,
-    folds: np.ndarray,
-    knots: np.ndarray,
-    shares: np.ndarray,
-    scores: np.ndarray,
-    weights: np.ndarray,
+    half_normal: np.ndarray, folds: np.ndarray, knots: np.ndarray, shares: np.ndarray, weights: np.ndarray
 ) -> None:
     for jet, fold in enumerate(folds):
         for a in range(knots.shape[1]):
             knot, part = knots[jet, a], weights[jet] * shares[jet, a]
-            moments[fold, knot] += part * scores[jet]
             half_normal[fold, knot, knot] += part * shares[jet, a] / 2
             for b in range(a):
                 half_normal[fold, knot, knots[jet, b]] += part * shares[jet, b]
@@ -161,12 +160,12 @@ class Spread:
         sizes, roots = np.sqrt(np.abs(residuals)) / _MEAN_ROOT + 1e-6, []
         for grid in jets.grids:
             roots.append(jets.local_means(grid, sizes, weights))
-            sizes = sizes / grid.read(roots[-1], jets.fold)
+            sizes = sizes / grid.read(roots[-1], jets.slots)
         return cls(roots)
 
     def __call__(self, jets: Placed) -> np.ndarray:
         parts = zip(jets.grids, self.roots, strict=True)
-        return np.prod([grid.read(table, jets.fold) for grid, table in parts], axis=0) ** 2
+        return reduce(np.multiply, (grid.read(table, jets.slots) for grid, table in parts)) ** 2
 
 
 def real_share(jets: Placed, residuals: np.ndarray, spread: np.ndarray) -> np.ndarray:
@@ -225,8 +224,19 @@ class Hazards:
         return cls(grid, np.insert(np.cumsum(ratio * widths, axis=1), 0, 0, axis=1))
 
     def __call__(self, jets: Placed, surprise: np.ndarray) -> np.ndarray:
-        inside = np.minimum(surprise, _EDGES[-1])
-        bands = np.minimum(np.sqrt(inside) / _BAND, len(_EDGES) - 2).astype(np.intp)
-        along = (inside - _EDGES[bands]) / np.diff(_EDGES)[bands]
-        slots = jets.fold * float(len(_EDGES)) + bands + along
-        return jets.grids[self.grid].read(self.table, slots) + (surprise - inside)
+        slots = np.empty(len(surprise))
+        _fill_slots(surprise, jets.fold, _EDGES, slots)
+        moved = jets.grids[self.grid].read(self.table, slots)
+        beyond = np.flatnonzero(surprise > _EDGES[-1])
+        moved[beyond] += surprise[beyond] - _EDGES[-1]
+        return moved
+
+
+@loop()
+def _fill_slots(surprise: np.ndarray, folds: np.ndarray, edges: np.ndarray, slots: np.ndarray) -> None:
+    """Each jet's place among the edges of its own fold's bands."""
+    for jet in range(len(surprise)):
+        inside = min(surprise[jet], edges[-1])
+        band = np.uint32(min(np.sqrt(inside) / _BAND, len(edges) - 2.0))
+        along = (inside - edges[band]) / (edges[band + np.uint32(1)] - edges[band])
+        slots[jet] = folds[jet] * len(edges) + band + along

@@ -1,8 +1,8 @@
 """Dealing events into folds, and choosing the jets that count as background."""
 
 import numpy as np
-import pandas as pd
 
+from jetlens.arrays import id_codes
 from jetlens.errors import JetlensError
 
 MAX_FOLDS = 100
@@ -20,8 +20,8 @@ def deal_folds(events: np.ndarray | int, folds: int, seed: int | np.random.Gener
     if not isinstance(folds, int | np.integer) or not 1 <= folds <= MAX_FOLDS:
         raise JetlensError(f"The number of folds must be a whole number up to {MAX_FOLDS}, not {folds!r}.")
     ids = np.arange(events) if isinstance(events, int | np.integer) else events
-    codes, distinct = pd.factorize(ids, use_na_sentinel=False)
-    return (np.random.default_rng(seed).permutation(len(distinct)) % folds).astype(np.int8)[codes]
+    codes = id_codes(ids, gaps_count=True)
+    return (np.random.default_rng(seed).permutation(codes.max(initial=-1) + 1) % folds).astype(np.int8)[codes]
 
 
 def background_or_unlabelled(labels: np.ndarray) -> np.ndarray:

@@ -6,13 +6,14 @@ and every fit then works on those sums, whatever the number of jets.
 
 import itertools
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from jetlens.compiled import compiled
+from jetlens.compiled import compiled, loop, step
 from jetlens.evaluation.scales import NormalScale, steps_along
 
 # The outermost knots leave this many background jets beyond them.
@@ -44,16 +45,29 @@ class Grid:
         """The knots around each jet and its share in each. Past the grid, hold its edge or `extend` it."""
         return _all_corners(self.steps, self.side, extend)
 
-    def sums(self, amounts: np.ndarray, slots: np.ndarray, n_slots: int) -> np.ndarray:
+    def sums(self, amounts: np.ndarray, slots: np.ndarray, n_slots: int, extend: bool = False) -> np.ndarray:
         """Add up `amounts`, (k, jets), by each jet's slot and around each knot, as (k, slots, *shape)."""
         sums = np.zeros((n_slots, self.side ** len(self.shape), len(amounts)))
-        _add(sums, self.steps, self.side, slots.astype(np.int32, copy=False), amounts)
+        if len(self.shape) <= 2:
+            _add_in_plane(sums, self.steps, self.side, slots.astype(np.int32, copy=False), amounts, extend)
+        else:
+            _add(sums, self.steps, self.side, slots.astype(np.int32, copy=False), amounts, extend)
         return np.moveaxis(sums, -1, 0).reshape(len(amounts), n_slots, *self.shape)
 
     def read(self, table: np.ndarray, slots: np.ndarray, extend: bool = False) -> np.ndarray:
         """Each jet's value in a table, (slots, *shape). Between two slots it is interpolated."""
         values = np.ascontiguousarray(table, float).reshape(-1, self.side ** len(self.shape))
-        return _read(values, self.steps, self.side, slots.astype(float, copy=False), extend)
+        if len(self.shape) > 2:
+            return _read(values, self.steps, self.side, slots.astype(float, copy=False), extend)
+        found = np.empty(len(self.steps))
+        _read_in_plane(values, self.steps, self.side, slots.astype(float, copy=False), extend, found)
+        return found
+
+    @cached_property
+    def past_the_edge(self) -> np.ndarray:
+        """The rows of the jets that lie outside."""
+        outside = np.flatnonzero((self.steps < 0) | (self.steps > self.side - 1))
+        return outside // len(self.shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,15 +200,65 @@ def _windowed(sums: np.ndarray, width: float, rows: float) -> np.ndarray:
     return sums
 
 
-@compiled(inline="always")
+@step(forceinline=True)
+def _cell(place: float, side: int, extend: bool) -> tuple[int, float]:
+    """The knot below a place on one axis, and how far that lies on the way to the next."""
+    inside = place if place > 0 else 0.0
+    inside = inside if inside < side - 1.0 else side - 1.0
+    cell = int(inside if inside < side - 2.0 else side - 2.0)
+    return cell, (place if extend else inside) - cell
+
+
+@loop()
+def _add_in_plane(
+    sums: np.ndarray, steps: np.ndarray, side: int, slots: np.ndarray, amounts: np.ndarray, extend: bool
+) -> None:
+    """`_add` written out for one or two axes, which is several times as fast."""
+    for jet in range(len(steps)):
+        own = sums[np.uint32(slots[jet])]
+        cell, along = _cell(steps[jet, -1], side, extend)
+        row, down = _cell(steps[jet, 0], side, extend) if steps.shape[1] == 2 else (0, 0.0)
+        for line in range(steps.shape[1]):
+            knot, share = np.uint32((row + line) * side + cell), down if line else 1 - down
+            for k in range(len(amounts)):
+                own[knot, k] += share * (1 - along) * amounts[k, jet]
+                own[knot + np.uint32(1), k] += share * along * amounts[k, jet]
+
+
+@loop()
+def _read_in_plane(
+    table: np.ndarray, steps: np.ndarray, side: int, slots: np.ndarray, extend: bool, values: np.ndarray
+) -> None:
+    """`_read` in the same way."""
+    is_plane = steps.shape[1] == 2
+    for jet in range(len(steps)):
+        cell, along = _cell(steps[jet, -1], side, extend)
+        row, down = _cell(steps[jet, 0], side, extend) if is_plane else (0, 0.0)
+        slot, knot = int(slots[jet]), row * side + cell
+        value = _between(table, slot, knot, along, down, side * is_plane)
+        if slots[jet] != slot:
+            then = _between(table, min(slot + 1, len(table) - 1), knot, along, down, side * is_plane)
+            value += (slots[jet] - slot) * (then - value)
+        values[jet] = value
+
+
+@step(forceinline=True)
+def _between(table: np.ndarray, slot: int, knot: int, along: float, down: float, next_line: int) -> float:
+    own = table[np.uint32(slot)]
+    value = (1 - along) * own[np.uint32(knot)] + along * own[np.uint32(knot + 1)]
+    if not next_line:
+        return value
+    below = (1 - along) * own[np.uint32(knot + next_line)] + along * own[np.uint32(knot + next_line + 1)]
+    return (1 - down) * value + down * below
+
+
+@step(forceinline=True)
 def _corners(
     steps: np.ndarray, jet: int, side: int, extend: bool, knots: np.ndarray, shares: np.ndarray
 ) -> None:
     knots[0], shares[0], filled = 0, 1.0, 1
     for axis in range(steps.shape[1]):
-        step = steps[jet, axis]
-        cell = int(min(max(step, 0.0), side - 2.0))
-        along = step - cell if extend else min(max(step - cell, 0.0), 1.0)
+        cell, along = _cell(steps[jet, axis], side, extend)
         for corner in range(filled):
             knots[corner] = knots[corner] * side + cell
             knots[filled + corner] = knots[corner] + 1
@@ -213,10 +277,12 @@ def _all_corners(steps: np.ndarray, side: int, extend: bool) -> tuple[np.ndarray
 
 
 @compiled()
-def _add(sums: np.ndarray, steps: np.ndarray, side: int, slots: np.ndarray, amounts: np.ndarray) -> None:
+def _add(
+    sums: np.ndarray, steps: np.ndarray, side: int, slots: np.ndarray, amounts: np.ndarray, extend: bool
+) -> None:
     knots, shares = np.empty(2 ** steps.shape[1], np.int64), np.empty(2 ** steps.shape[1])
     for jet in range(len(steps)):
-        _corners(steps, jet, side, False, knots, shares)
+        _corners(steps, jet, side, extend, knots, shares)
         for corner in range(len(knots)):
             for k in range(len(amounts)):
                 sums[slots[jet], knots[corner], k] += shares[corner] * amounts[k, jet]

@@ -11,7 +11,7 @@ from jetlens.arrays import aligned, as_scores
 from jetlens.errors import JetlensError
 from jetlens.evaluation.breadth import SignalKinds
 from jetlens.evaluation.pulls import Labelled, efficiency_interval, standard_errors
-from jetlens.evaluation.roc import MIN_BACKGROUND_JETS, Roc, roc_of
+from jetlens.evaluation.roc import MIN_BACKGROUND_JETS, Roc, falling_order, roc_of
 from jetlens.evaluation.working_point import WorkingPoint
 
 # A value, and each jet's pull on it.
@@ -181,13 +181,16 @@ def _estimates(
     return found, reason
 
 
-def auc_estimate(scores: np.ndarray, jets: Labelled, curve: Roc) -> Estimate:
+def auc_estimate(scores: np.ndarray, jets: Labelled, curve: Roc, order: np.ndarray | None = None) -> Estimate:
     """A jet pulls by the share of the other class that it outranks, as in DeLong's test."""
-    # NaN sorts last, so jets with no score fall on the step that is added at the curve's end.
-    step = np.searchsorted(-curve.thresholds[1:], -scores)
+    order = falling_order(scores) if order is None else order
+    ranked, signal = scores[order], jets.signal[order]
+    # Jets with no score fall on the step that is added at the curve's end.
+    step = np.append(0, np.cumsum(ranked[1:] != ranked[:-1])).clip(max=len(curve.fpr) - 1)[: len(order)]
     fpr, tpr = np.append(curve.fpr, 1), np.append(curve.tpr, 1)
-    background_above, signal_above = (fpr[step] + fpr[step + 1]) / 2, (tpr[step] + tpr[step + 1]) / 2
-    pulls = jets.mean_pulls(signal_above, ~jets.signal) - jets.mean_pulls(background_above, jets.signal)
+    other_class_above = np.empty(len(scores))
+    other_class_above[order] = np.where(signal, (fpr[:-1] + fpr[1:])[step], (tpr[:-1] + tpr[1:])[step]) / 2
+    pulls = jets.mean_pulls(other_class_above, ~jets.signal) - jets.mean_pulls(other_class_above, jets.signal)
     return curve.auc, pulls
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jetlens.arrays import aligned, as_booleans, as_scores, as_weights
+from jetlens.compiled import loop
 from jetlens.errors import JetlensError
 from jetlens.evaluation.curve import ScoreCurve, from_nothing, rate
 from jetlens.evaluation.working_point import (
@@ -19,6 +20,7 @@ from jetlens.evaluation.working_point import (
 
 # The highest SIC is partly the luckiest, so it needs more background jets than a cut that is set beforehand.
 MIN_BACKGROUND_JETS = 25
+_PACKED_JETS = 20_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -149,14 +151,37 @@ def why_undefined(jets: ArrayLike, weights: ArrayLike) -> str:
     return ""
 
 
+def falling_order(scores: np.ndarray) -> np.ndarray:
+    """`np.argsort(-scores)`, a few times sooner for many scores. NaN comes last.
+
+    NumPy sorts numbers far faster than it finds their order, so each row is put in its score's lowest bits.
+    """
+    if len(scores) < _PACKED_JETS or scores.dtype.kind != "f" or scores.dtype.itemsize > 8:
+        return np.argsort(-scores)
+    rows = (1 << len(scores).bit_length()) - 1
+    keys = np.subtract(0, scores, dtype=float).view(np.int64)
+    keys ^= (keys >> 63) & np.iinfo(np.int64).max  # which makes the bits rise as the floats do
+    keys[np.isnan(scores)] = np.iinfo(np.int64).max
+    keys &= ~rows
+    keys |= np.arange(len(keys))
+    keys.sort()
+    order = keys & rows
+    if scores.dtype.itemsize == 8 or rows >> 29:
+        # Scores that differ only in the bits that were given up are sorted again.
+        is_close = (keys[1:] ^ keys[:-1]).view(np.uint64) <= rows
+        close = np.flatnonzero(np.append(is_close, False) | np.append(False, is_close))
+        order[close] = order[close][np.argsort(-scores[order[close]])]
+    return order
+
+
 def running_sums(
     scores: np.ndarray, *amounts: np.ndarray, order: np.ndarray | None = None
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """The distinct scores, falling, and for each amount a zero and then its sum over the jets that pass.
 
-    Give the `order`, which is `np.argsort(-scores)`, if it is known.
+    Give the `order`, which is `falling_order(scores)`, if it is known.
     """
-    order = (np.argsort(-scores) if order is None else order)[: np.count_nonzero(~np.isnan(scores))]
+    order = (falling_order(scores) if order is None else order)[: np.count_nonzero(~np.isnan(scores))]
     ranked = scores[order]
     last_of_tie = np.append(ranked[1:] != ranked[:-1], True)[: len(ranked)]
     sums = [np.append(0, np.cumsum(amount[order], dtype=float)[last_of_tie]) for amount in amounts]
@@ -185,18 +210,33 @@ def roc(scores: ArrayLike, is_signal: ArrayLike, weights: ArrayLike | None = Non
 def roc_of(
     scores: np.ndarray, signal: np.ndarray, weights: np.ndarray, order: np.ndarray | None = None
 ) -> Roc:
-    """`roc` for arrays that need no checking. Give the `order`, `np.argsort(-scores)`, if it is known."""
-    jets = [np.count_nonzero(~signal), np.count_nonzero(signal)]
-    of_background, of_signal = np.multiply(weights, ~signal, dtype=float), weights * signal
-    totals = [of_background.sum(), of_signal.sum(dtype=float)]
-    thresholds, (fp, tp, squares) = running_sums(
-        scores, of_background, of_signal, of_background**2, order=order
-    )
+    """`roc` for arrays that need no checking. Give the `order`, `falling_order(scores)`, if it is known."""
+    n_signal, n_unscored = np.count_nonzero(signal), np.count_nonzero(np.isnan(scores))
+    order = (falling_order(scores) if order is None else order)[: len(scores) - n_unscored]
+    ranked, weights = scores[order], np.asarray(weights, float)
+    is_last = np.append(ranked[1:] != ranked[:-1], True)[: len(ranked)]
+    sums = np.zeros((3, np.count_nonzero(is_last) + 1))
+    _add_up(weights[order], signal[order], is_last, sums)
+    fp, tp, squares = sums
+    totals = [(weights * ~signal).sum(), (weights * signal).sum()]
     return Roc(
         fpr=rate(fp, totals[0]),
         tpr=rate(tp, totals[1]),
-        thresholds=from_nothing(thresholds),
+        thresholds=from_nothing(ranked[is_last]),
         background_jets=effective_jets(fp, squares),
-        n_unscored=int(np.isnan(scores).sum()),
-        reason=why_undefined(jets, totals),
+        n_unscored=int(n_unscored),
+        reason=why_undefined([len(signal) - n_signal, n_signal], totals),
     )
+
+
+@loop()
+def _add_up(weights: np.ndarray, signal: np.ndarray, is_last: np.ndarray, sums: np.ndarray) -> None:
+    """Down to each score: the background's weight, the signal's, and the background's squared weight."""
+    of_background = of_signal = squares = 0.0
+    point = 1
+    for jet in range(len(weights)):
+        background = weights[jet] * (not signal[jet])
+        of_background, of_signal = of_background + background, of_signal + weights[jet] * signal[jet]
+        squares += background * background
+        sums[0, point], sums[1, point], sums[2, point] = of_background, of_signal, squares
+        point += is_last[jet]

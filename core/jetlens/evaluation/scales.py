@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from jetlens.compiled import compiled
+from jetlens.compiled import loop
 
 _NODES = 400
 _LARGEST = 1e300
@@ -46,11 +46,14 @@ class NormalScale:
         ranks = np.array([through - on_node + half_a_jet, through - half_a_jet]) / held.sum()
         return cls(nodes, *ranks.clip(1e-12, 1 - 1e-9))
 
+    def ranks(self, values: np.ndarray, draws: np.ndarray | None = None) -> np.ndarray:
+        """As shares of the sample. Uniform `draws`, one for each value, put ties in random order."""
+        ranks = steps_along(self.nodes, _tamed(values))
+        _into_ranks(ranks, self.first, self.last, np.empty(0) if draws is None else draws)
+        return ranks
+
     def __call__(self, values: np.ndarray, draws: np.ndarray | None = None) -> np.ndarray:
-        """Uniform `draws`, one for each value, put ties in random order."""
-        values = _tamed(values)
-        draws = np.full(len(values), 0.5) if draws is None else draws
-        normal = ndtri(_ranks(self.first, self.last, steps_along(self.nodes, values), draws))
+        values, normal = _tamed(values), ndtri(self.ranks(values, draws))
         # Past the sample's ends the scale goes on ever more slowly, so that no order is lost.
         inward = min(_OUTERMOST, len(self.nodes) - 1)
         ends = (1, self.nodes[-1], self.nodes[-1 - inward]), (-1, self.nodes[0], self.nodes[inward])
@@ -75,14 +78,20 @@ def _rising(slots: np.ndarray, weights: np.ndarray, n_slots: int) -> np.ndarray:
     return np.diff(above, prepend=0)[::-1] + 1e-3 * np.bincount(slots, np.abs(weights), n_slots)
 
 
-@compiled(error_model="numpy")
 def steps_along(nodes: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Each value's place among rising nodes: 2.5 is midway from node 2 to node 3. The ends are extended."""
-    steps, lows = np.empty(len(values)), np.empty(_BLOCK, np.uint32)
+    steps = np.empty(len(values))
+    _search(nodes, np.require(values, float, "CW"), np.empty(_BLOCK, np.uint32), steps)
+    return steps
+
+
+@loop()
+def _search(nodes: np.ndarray, values: np.ndarray, lows: np.ndarray, steps: np.ndarray) -> None:
     # A block of binary searches goes in step, so that the processor need not wait for any one of them.
     for start in range(0, len(values), _BLOCK):
         block, span = values[start : start + _BLOCK], len(nodes) - 1
-        lows[:] = 0
+        for i in range(len(block)):
+            lows[i] = 0
         while span > 1:
             half = np.uint32(span // 2)
             for i in range(len(block)):
@@ -91,19 +100,18 @@ def steps_along(nodes: np.ndarray, values: np.ndarray) -> np.ndarray:
         for i in range(len(block)):
             low = np.int64(lows[i])
             steps[start + i] = low + (block[i] - nodes[low]) / (nodes[low + 1] - nodes[low])
-    return steps
 
 
-@compiled()
-def _ranks(first: np.ndarray, last: np.ndarray, steps: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    ranks, end = np.empty(len(steps)), len(first) - 1
-    for i, step in enumerate(steps):
-        if step < 0 or step > end:
-            ranks[i] = first[0] if step < 0 else last[end]
+@loop()
+def _into_ranks(steps: np.ndarray, first: np.ndarray, last: np.ndarray, draws: np.ndarray) -> None:
+    end = len(first) - 1
+    for i in range(len(steps)):
+        step = steps[i]
+        if not 0 <= step <= end:
+            steps[i] = first[0] if step < 0 else last[end]
             continue
         node = int(step)
         if step == node:
-            ranks[i] = first[node] + draws[i] * (last[node] - first[node])
+            steps[i] = first[node] + (draws[i] if len(draws) else 0.5) * (last[node] - first[node])
         else:
-            ranks[i] = last[node] + (step - node) * (first[node + 1] - last[node])
-    return ranks
+            steps[i] = last[node] + (step - node) * (first[node + 1] - last[node])

@@ -65,4 +65,5 @@ def read_only(value: Any) -> int:
         return sum(map(read_only, value.values()))
     if dataclasses.is_dataclass(value):
         return sum(read_only(getattr(value, field.name)) for field in dataclasses.fields(value))
-    return 0
+    # Any other object is left as it is, and may say how large it is.
+    return getattr(value, "held_bytes", 0)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from jetlens.errors import JetlensError
-from jetlens.evaluation.flat import decorrelate
+from jetlens.evaluation.flat import FlatFit
+from jetlens.evaluation.flat_sample import MOST_FITTED, FlatSample
 from jetlens.evaluation.folds import background_or_unlabelled
 from jetlens.index.cache import Cache
 from jetlens.io.vocabulary import event_key
@@ -86,16 +87,9 @@ def flat_scores(store: Store, detector: str, flattening: Flattening) -> tuple[np
     """The flat scores of all jets, and why they are NaN if they all are."""
 
     def compute() -> tuple[np.ndarray, str]:
-        fitted = background_or_unlabelled(store.labels)
-        fitted &= ~np.isin(store.sample_codes, [store.samples.index(name) for name in flattening.samples_off])
-        for each in flattening.filters:
-            fitted &= each.mask(store)
-        scores, weights = store.column(SCORE_PREFIX + detector), store.column("weight")
+        scores = store.column(SCORE_PREFIX + detector)
         try:
-            flat = decorrelate(
-                scores, flat_variables(store, flattening), fitted, weights, events=events_of(store)
-            )
-            return np.asarray(flat), ""
+            return np.asarray(FlatFit.of(scores, _sample(store, flattening)).scores), ""
         except JetlensError as error:
             return np.full(len(scores), np.nan), f"{detector} cannot be made {flattening.describe()}. {error}"
 
@@ -118,6 +112,21 @@ def flat_scores(store: Store, detector: str, flattening: Flattening) -> tuple[np
     # The usual fit is kept with the index. Others would pile up as filters are tried.
     is_usual = flattening == Flattening(jet_masses(store), (), default_filters(store))
     return _cache(store).get((detector, flattening), from_disk if is_usual else compute)
+
+
+def _sample(store: Store, flattening: Flattening) -> FlatSample:
+    def compute() -> FlatSample:
+        fitted = background_or_unlabelled(store.labels)
+        fitted &= ~np.isin(store.sample_codes, [store.samples.index(name) for name in flattening.samples_off])
+        for each in flattening.filters:
+            fitted &= each.mask(store)
+        variables = flat_variables(store, flattening)
+        return FlatSample(len(store), variables, fitted, store.column("weight"), events_of(store))
+
+    # The last one serves the next detector, unless it is too large to keep.
+    if len(store) > MOST_FITTED:
+        return compute()
+    return store.cache.setdefault("flat sample", Cache(0)).get(flattening, compute)
 
 
 def _cache(store: Store) -> Cache:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jetlens.arrays import as_floats
+from jetlens.arrays import as_floats, id_codes
 from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.io.containers import parts
 from jetlens.io.containers.base import listing
@@ -141,8 +141,8 @@ def _given(values: pd.Series) -> pd.Series:
 def _group_numbers(table: pd.DataFrame) -> np.ndarray:
     codes = np.zeros(len(table), np.int64)
     for _, values in table.items():
-        own, distinct = pd.factorize(values, use_na_sentinel=False)
-        codes = pd.factorize(codes * len(distinct) + own)[0]
+        own = id_codes(values, gaps_count=True)
+        codes = id_codes(codes * (own.max(initial=0) + 1) + own)
     return codes
 
 

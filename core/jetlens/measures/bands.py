@@ -5,7 +5,7 @@ import pandas as pd
 
 from jetlens.evaluation import paired
 from jetlens.evaluation.pulls import standard_errors
-from jetlens.evaluation.roc import roc_of
+from jetlens.evaluation.roc import falling_order, roc_of
 from jetlens.index.map_index import MapIndex
 from jetlens.measures.curves import roc
 from jetlens.measures.drawn import drawn, drawn_scores
@@ -23,10 +23,14 @@ def merit_errors(index: MapIndex, detector: str, selection: Selection) -> tuple[
             return np.nan, np.nan
         found = drawn(index, selection, selection)
         scores, jets = drawn_scores(index, detector, found), found.jets
-        curve = roc_of(scores, jets.signal, jets.weights)
+        order = falling_order(scores)
+        curve = roc_of(scores, jets.signal, jets.weights, order)
         # The values are those of all the jets, which vary less than a drawn share of them.
         scale = standard_errors(CONFIDENCE) * np.sqrt(found.shares)[jets.signal.astype(np.intp)]
-        estimates = paired.auc_estimate(scores, jets, curve), paired.max_sic_estimate(scores, jets, curve)
+        estimates = (
+            paired.auc_estimate(scores, jets, curve, order),
+            paired.max_sic_estimate(scores, jets, curve),
+        )
         return tuple(jets.error(scale * pulls) for _, pulls in estimates)
 
     return index.answer(("merit errors", detector, selection), compute)

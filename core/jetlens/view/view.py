@@ -14,7 +14,7 @@ from urllib.parse import parse_qs
 from pydantic import ConfigDict, Field, JsonValue, ValidationError, field_validator, model_validator
 
 from jetlens.errors import JetlensError
-from jetlens.evaluation.flat import MAX_VARIABLES
+from jetlens.evaluation.flat_sample import MAX_VARIABLES
 from jetlens.files import refuse_existing, replacing
 from jetlens.kinds.groups import ALL
 from jetlens.view.filters import MAX_FILTERS, Filter, with_jet

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score, roc_curve
 
 from jetlens import JetlensError, roc
+from jetlens.evaluation.roc import falling_order
 
 
 @pytest.fixture
@@ -109,3 +110,15 @@ def test_no_threshold_is_set_by_a_few_background_jets():
     assert curve.threshold(background_efficiency=0.0025) == 3990
     with pytest.raises(JetlensError, match="Too few background jets"):
         curve.threshold(background_efficiency=1e-4)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_many_scores_are_put_in_the_order_that_numpy_finds(dtype):
+    rng = np.random.default_rng(0)
+    crowded, odd = 1 - 1e-15 * rng.integers(500, size=10_000), [np.nan, np.inf, -np.inf, 0.0, -0.0, 5e-324]
+    scores = rng.permutation(np.concatenate([rng.normal(size=20_000), crowded, -crowded, odd * 5])).astype(
+        dtype
+    )
+    order = falling_order(scores)
+    np.testing.assert_array_equal(np.sort(order), np.arange(len(scores)))
+    np.testing.assert_array_equal(scores[order], scores[np.argsort(-scores)])

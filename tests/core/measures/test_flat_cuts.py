@@ -74,7 +74,7 @@ def test_the_fit_in_both_masses_is_kept_for_the_next_opening(tmp_path, monkeypat
     usual = flat_scores.Flattening(flat_scores.jet_masses(store), (), default_filters(store))
     first = flat_scores.flat_scores(store, "mlp", usual)[0]
     assert usual.against == ("mass", "softdrop_mass")
-    monkeypatch.delattr(flat_scores, "decorrelate")
+    monkeypatch.delattr(flat_scores, "FlatFit")
     again = flat_scores.flat_scores(jl.Atlas.open(tmp_path / "a").store, "mlp", usual)[0]
     assert np.isfinite(first).any()
     np.testing.assert_array_equal(again, first)

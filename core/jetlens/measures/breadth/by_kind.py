@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from jetlens.evaluation.breadth import SignalKinds
 from jetlens.evaluation.pulls import standard_errors
-from jetlens.measures.breadth.values import breadth_of, group_members, kind_numbers, with_kinds
+from jetlens.measures.breadth.values import breadth_of, group_members, signal_kinds, with_kinds
 from jetlens.measures.drawn import drawn, drawn_scores
 from jetlens.measures.resolved import ResolvedView
 from jetlens.measures.thresholds import NO_DETECTOR
@@ -56,7 +55,7 @@ def difference_by_kind(
 
 def _difference_errors(resolved: ResolvedView, pair: tuple[str, ...]) -> pd.Series:
     jets = drawn(resolved.index, resolved.measured, resolved.scope)
-    kinds = SignalKinds(kind_numbers(resolved, jets), jets.jets, group_members(resolved, jets))
+    kinds = signal_kinds(resolved)
     first, second = (
         breadth_of(resolved, name).working_point.passing(drawn_scores(resolved.index, name, jets))
         for name in pair

@@ -1,6 +1,6 @@
 """A detector's breadth over one group of the selected signal, at its working point and at every other."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -36,7 +36,7 @@ def breadth_of(resolved: ResolvedView, detector: str, flat: bool | None = None) 
 
     def compute() -> Breadth:
         jets = drawn(index, resolved.measured, resolved.scope)
-        kinds = SignalKinds(kind_numbers(resolved, jets), jets.jets, group_members(resolved, jets))
+        kinds = signal_kinds(resolved).of(jets.jets)
         is_given = cut.kind != "background_efficiency"
         point = working_point_of(index, detector, cut, resolved.scope) if is_given else None
         found = kinds.measure(drawn_scores(index, detector, jets), rate, CONFIDENCE, point)[0]
@@ -47,8 +47,24 @@ def breadth_of(resolved: ResolvedView, detector: str, flat: bool | None = None) 
             found = replace(found, value=np.nan, error=np.nan, interval=(np.nan, np.nan))
         return replace(found, table=table, curve=_thinned(found.curve), reason=why)
 
-    kinds_and_group = resolved.view.kind_source, resolved.describe_signal(), resolved.groups[resolved.group]
-    return index.answer(("breadth", detector, cut, reason, resolved.measured, kinds_and_group), compute)
+    return index.answer(
+        ("breadth", detector, cut, reason, resolved.measured, _kinds_and_group(resolved)), compute
+    )
+
+
+def signal_kinds(resolved: ResolvedView) -> SignalKinds:
+    """The view's signal sorted into its kinds, once for all detectors."""
+
+    def compute() -> SignalKinds:
+        jets = drawn(resolved.index.raw, resolved.measured, resolved.scope)
+        return SignalKinds(kind_numbers(resolved, jets), jets.jets, group_members(resolved, jets))
+
+    key = ("signal kinds", resolved.measured, resolved.scope, _kinds_and_group(resolved))
+    return resolved.index.raw.derived(key, compute)
+
+
+def _kinds_and_group(resolved: ResolvedView) -> Hashable:
+    return resolved.view.kind_source, resolved.describe_signal(), resolved.groups[resolved.group]
 
 
 def scored(resolved: ResolvedView, flat: bool) -> MapIndex:
