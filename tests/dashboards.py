@@ -86,7 +86,8 @@ _LIMITS = f"""(where) => {{
   return [x_range.start, x_range.end, y_range.start, y_range.end]
 }}"""
 _DATA = f"""([name, place, type]) => ({_FIGURE})([name, place]).model.renderers
-  .filter(({{glyph}}) => glyph.type === type).map(({{glyph, data_source}}) => {{
+  .filter(({{glyph, data_source}}) => glyph.type === type && data_source.get_length())
+  .map(({{glyph, data_source}}) => {{
     const plain = (item) => typeof item !== "object" ? item
       : item.shape?.length > 1 ? item.reduce((sum, each) => sum + (each || 0), 0) : [...item]
     const columns = data_source.columns().map(name => [name, [...data_source.get(name)].map(plain)])

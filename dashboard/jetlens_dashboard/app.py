@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 
 import numpy as np
 import panel as pn
+from bokeh.settings import settings
 
 from jetlens import JetlensError
 from jetlens import queries as q
@@ -93,6 +94,7 @@ def _build_first_plots(preparation: Preparation) -> None:
     """For a first visitor who comes only after the atlas is ready, as through a tunnel."""
     display = preparation.display
     preparation.done.wait()
+    gc.freeze()  # Datashader and the compiled loops have been loaded since
     if not (preparation.problem or _VISITED.wait(_FIRST_VISIT_SECONDS)):
         with suppress(JetlensError):  # a page that meets the same error shows it
             SPARES.build(_plots(page_for(Session(display, initial(display)))))
@@ -154,6 +156,8 @@ def prepare(sources: Sequence[str]) -> None:
     logging.getLogger("asyncio").addFilter(is_worth_logging)
     catalogue = open_catalogue(tuple(sources))
     internals.skip_numba_extensions()
+    internals.spare_bokeh_its_defaults()
+    settings.perform_document_validation = False  # it is for a page's author, and takes a tenth of a visit
     gc.freeze()  # or every collection pauses all sessions to walk the imported libraries
     preparation = preparation_of(catalogue[catalogue.names[0]])
     threading.Thread(target=_build_first_plots, args=[preparation], daemon=True).start()

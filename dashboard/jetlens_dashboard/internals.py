@@ -1,14 +1,17 @@
 """Every use of a private name of Panel, Bokeh or Numba. Check these first when one of them is upgraded.
 
-`bridge.js` has the one use of BokehJS's. A component's `_esm`, `_stylesheets`, `_handle_msg` and `_send_msg`
+`bridge.js` and `tuning.js` use BokehJS's. A component's `_esm`, `_stylesheets`, `_handle_msg` and `_send_msg`
 are not here, because Panel documents those as the way to write one.
 """
 
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any
 
+from bokeh.core.has_props import HasProps
 from bokeh.document import Document
 from numba.core import entrypoints
+from panel.custom import JSComponent
 from panel.io.resources import get_dist_path
 from panel.pane import HoloViews
 
@@ -46,6 +49,34 @@ class HoloViewsPane(HoloViews):
         pane = super()._get_pane(backend, state, **kwargs)
         pane.autodispatch = True
         return pane
+
+
+class PlainComponent(JSComponent):
+    """A component whose script needs no compiling. The browser would compile it once for each instance."""
+
+    _bundle_path = None
+
+    def _get_properties(self, doc: Document | None) -> dict[str, Any]:
+        return super()._get_properties(doc) | {"bundle": f"jetlens-{hash(self._esm)}"}
+
+
+def spare_bokeh_its_defaults() -> None:
+    """Bokeh works each default out anew whenever it is read, even to leave it out of a message."""
+    usual = HasProps.properties_with_values
+
+    def properties_with_values(
+        self: Any, *, include_defaults: bool = True, **options: bool
+    ) -> dict[str, Any]:
+        if include_defaults:
+            return usual(self, **options)
+        names = {*self._property_values, *self._unstable_default_values, *(self.themed_values() or ())}
+        return self.query_properties_with_values(
+            lambda each: each.name in names and each.serialized, include_defaults=False, **options
+        )
+
+    if usual.__module__ != __name__:
+        HasProps.properties_with_values = properties_with_values
+        HasProps._overridden_defaults = classmethod(cache(HasProps._overridden_defaults.__func__))
 
 
 def send_without_delay(document: Document) -> None:

@@ -32,7 +32,6 @@ def test_a_tap_opens_a_jet_and_the_way_to_its_neighbour(dashboard, served):
         thumbnails.nth(4).click()
     assert f"EMD {distances[4]:.3g}" in dashboard.text("jet-picture-key")
     lines = [each["x"] for each in dashboard.data("jet-picture", "Line")]
-    lines += [x for each in dashboard.data("jet-picture", "MultiLine") for x in each["xs"]]
     assert np.isfinite(np.concatenate(lines)).sum() >= 2 * 16
     dashboard.click("Open it")
     assert dashboard.state().row == rows[4]

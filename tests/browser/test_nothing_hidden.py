@@ -130,7 +130,7 @@ def test_colours_stand_out_in_the_dark_and_a_region_from_any_ramp(tab):
     assert ((luminance(colours) + 0.05) / (luminance(page) + 0.05)).min() >= 3
     lines = tab.page.evaluate(
         """[...Bokeh.index.query(view => view.model.name === "map")][0].model.renderers
-        .filter(({glyph}) => glyph.type === "MultiLine")
+        .filter(({glyph, data_source}) => glyph.type === "Line" && data_source.get_length())
         .map(({glyph}) => [glyph.line_color.value, glyph.line_width.value])"""
     )
     (halo, wide), (outline, narrow) = lines

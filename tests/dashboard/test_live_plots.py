@@ -13,6 +13,7 @@ from jetlens.plot.live import LivePlot, Place
 from jetlens_dashboard.ui import plots, spares
 
 LEFT = [(-0.3, -0.2), (0.05, -0.2), (0.05, 0.2), (-0.3, 0.2)]
+LOOK = ("line_color", "line_width", "line_dash", "line_alpha", "fill_color", "fill_alpha")
 TOP = [(-0.3, 0), (0.4, 0), (0.4, 0.3), (-0.3, 0.3)]
 
 
@@ -22,13 +23,16 @@ def atlas(tmp_path_factory):
 
 
 def drawn(figure):
-    """Each glyph's type, colour and data, without those that only fill a legend."""
+    """Each glyph's type, look and data, without those that are empty or only fill a legend."""
     found = []
     for renderer in figure.renderers:
         glyph, data = renderer.glyph, dict(renderer.data_source.data)
-        if not (type(glyph).__name__ == "Scatter" and np.isnan(data["x"]).all()):
+        is_empty = not any(map(len, data.values()))
+        if not is_empty and not (type(glyph).__name__ == "Scatter" and np.isnan(data["x"]).all()):
             columns = {name: np.asarray(values) for name, values in data.items()}
-            found.append((type(glyph).__name__, repr(getattr(glyph, "line_color", None)), columns))
+            look = [getattr(glyph, name, None) for name in LOOK]
+            look = [repr(each) if hasattr(each, "field") else each for each in look]
+            found.append((type(glyph).__name__, look, columns))
     return found
 
 
@@ -43,12 +47,12 @@ def test_the_page_holds_what_the_library_returns_and_a_lasso_sends_only_data(atl
     assert not session.page.select(Bokeh)
     names = ("ROC", "Area-adjusted ROC", "histogram", "map")
     shown = [figures(session, name)[0] for name in names]
+    models = [figure.references() for figure in shown]
     draw(session, LEFT)
-    renderers = [list(figure.renderers) for figure in shown]
     draw(session, TOP)
     press(session, "threshold", "value", "0.2")
     assert [figures(session, name)[0] for name in names] == shown
-    assert [list(figure.renderers) for figure in shown[:3]] == renderers[:3]
+    assert [figure.references() for figure in shown] == models
 
     plot, view = atlas.plot, session.state
     expected = [plot.roc(view), plot.area_roc(view), plot.histogram("mass", view)]
@@ -68,12 +72,13 @@ def every_mark(seed, n):
     points, x = rng.random((n, 2)), np.repeat(np.arange(n + 1.0), 2)[1:-1]
     colours = [f"#{each:06x}" for each in rng.integers(2**24, size=n)]
     heights, black = np.repeat(rng.random(n), 2), "#000000"
+    line = {"width": 1 + seed, "dash": ("solid", "dashed")[seed], "alpha": 1 - seed / 2}
     marks = [
         Image(rng.integers(2**32, size=(n, 3), dtype=np.uint32), (0, n, 0, 2)),
         Image(rng.random((n, 3)), (0, 1, 0, n), Scale((black, "#ffffff"), (0, 1))),
-        Band(x, heights / 2, heights, black),
-        Bars(x, 0 * x, heights, black),
-        Curve(points, black, f"curve {seed}"),
+        Band(x, heights / 2, heights, colours[0], alpha=0.2 + seed / 2),
+        Bars(x, 0 * x, heights, colours[1], alpha=0.2 + seed / 2),
+        Curve(points, colours[2], f"curve {seed}", **line),
         Outline(points, black),
         Dots(points, black, size=rng.random(n), details={"<a>": points[:, 0]}, edges=colours, fills=colours),
         Labels(points, colours, black),
@@ -98,7 +103,7 @@ def test_marks_come_and_go_with_their_tooltips():
     np.testing.assert_equal(drawn(live.figure), drawn(hv.render(elements.overlay(chart))))
     live.show(chart.but(marks=chart.marks[4:5]))
     (tool,) = live.figure.hover
-    assert list(tool.renderers) == list(live.figure.renderers)
+    assert [renderer.name for renderer in tool.renderers if renderer.name] == ["curve 0"]
     assert [title for title, _ in tool.tooltips] == ["", "x 0", "y"]
 
 

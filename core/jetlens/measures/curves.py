@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from jetlens.evaluation.curve import Curve, from_nothing, rate
-from jetlens.evaluation.roc import Roc, running_sums, why_undefined
+from jetlens.compiled import compiled
+from jetlens.evaluation.curve import from_nothing, rate
+from jetlens.evaluation.roc import MIN_BACKGROUND_JETS, Roc, why_undefined
 from jetlens.evaluation.working_point import effective_jets
 from jetlens.index.binning import JETS, SQUARED_WEIGHT, WEIGHT
 from jetlens.index.map_index import BACKGROUND, SIGNAL, UNLABELLED, MapIndex
@@ -61,35 +62,70 @@ def exact_merit(index: MapIndex, detector: str, selection: Selection) -> tuple[f
     def compute() -> tuple[float, float]:
         if roc(index, detector, selection).reason:
             return np.nan, np.nan
-        totals = score_sums(index, detector, selection)[..., WEIGHT].sum(axis=1)
-        before, area, best = np.zeros((3, 1)), 0.5, np.nan
-        for scores, weights, signal in _slabs(index, detector, selection):
-            background = np.multiply(weights, ~signal, dtype=float)
-            thresholds, passing = running_sums(scores, background, weights * signal, background**2)
-            fp, tp, squares = running = before + passing
-            piece = Roc(
-                fpr=fp / totals[BACKGROUND],
-                tpr=tp / totals[SIGNAL],
-                thresholds=from_nothing(thresholds),
-                background_jets=effective_jets(fp, squares),
-            )
-            # The piece takes the place of the straight line from its start to the end of the curve.
-            area += piece.auc - Curve(fpr=piece.fpr[:1], tpr=piece.tpr[:1]).auc
-            best, before = np.fmax(best, piece.max_sic()), running[:, -1:]
-        return float(area), float(best)
+        totals = score_sums(index, detector, selection)[:UNLABELLED, :, WEIGHT].sum(axis=1)
+        running = np.array([0, 0, 0, 0, np.nan])
+        for slab in _slabs(index, detector, selection):
+            _walk_down(running, *slab)
+        background, signal, _, area, best = running
+        # The jets with no score are tied for last place.
+        area += (totals[BACKGROUND] - background) * (totals[SIGNAL] + signal) / 2
+        return float(area / totals.prod()), float(best * np.sqrt(totals[BACKGROUND]) / totals[SIGNAL])
 
     return index.answer(("merit", detector, selection), compute)
 
 
+@compiled()
+def _walk_down(
+    running: np.ndarray, rising: np.ndarray, scores: np.ndarray, weights: np.ndarray, is_signal: np.ndarray
+) -> None:
+    """Loosen the cut through one slab, without the arrays of a whole curve, which a lasso has no time for.
+
+    `running` holds the background's weight that passes, the signal's, the background's squared weight, the
+    area under the curve of the first two, and the highest signal / sqrt(background).
+    """
+    background, signal, squares, area, best = running
+    last_background, last_signal = background, signal
+    for place in range(len(rising) - 1, -1, -1):
+        jet = rising[place]
+        if np.isnan(scores[jet]):
+            continue
+        of_signal = np.float64(weights[jet]) * is_signal[jet]
+        of_background = np.float64(weights[jet]) - of_signal
+        background, signal = background + of_background, signal + of_signal
+        squares += of_background**2
+        if place and scores[rising[place - 1]] == scores[jet]:
+            continue
+        area += (background - last_background) * (signal + last_signal) / 2
+        last_background, last_signal = background, signal
+        if background > 0 and background**2 >= (MIN_BACKGROUND_JETS - 5e-7) * squares:
+            gain = signal / np.sqrt(background)
+            best = best if best > gain else gain
+    running[:] = background, signal, squares, area, best
+
+
 def _slabs(index: MapIndex, detector: str, selection: Selection) -> Iterator[tuple[np.ndarray, ...]]:
-    """The scores and weights of the labelled jets and which are signal, with the highest slab first."""
+    """The labelled jets, highest slab first: their rising order, scores, weights and which are signal."""
     labelled = resolve(index, selection).within(index.tile_classes != UNLABELLED)
+    scores, first_signal = index.scores(detector), index.class_starts[SIGNAL]
+    if len(scores) <= _SLAB_JETS:  # a small atlas is sorted once, and not for each lasso
+        rising = index.derived(("rising", detector), lambda: np.argsort(scores))
+        chosen = np.zeros(len(scores), bool)
+        for places in labelled.chunks():
+            chosen[places] = True
+        yield (
+            rising.compress(chosen.take(rising)),
+            scores,
+            index.weights,
+            np.arange(len(scores)) >= first_signal,
+        )
+        return
     if len(labelled) <= _SLAB_JETS:
         places = labelled.all_places()
-        yield index.scores(detector)[places], index.weights[places], places >= index.class_starts[SIGNAL]
+        yield np.argsort(scores[places]), scores[places], index.weights[places], places >= first_signal
         return
     jets = score_sums(index, detector, selection)[:UNLABELLED, :-1, JETS].sum(axis=0)
     slab_of_code = np.cumsum(jets) // _SLAB_JETS
     for slab in np.unique(slab_of_code)[::-1]:
         codes = np.flatnonzero(slab_of_code == slab)
-        yield in_bins(index, detector, range(codes[0], codes[-1] + 1), selection, slice(0, UNLABELLED))
+        found = in_bins(index, detector, range(codes[0], codes[-1] + 1), selection, slice(0, UNLABELLED))
+        yield np.argsort(found[0]), *found

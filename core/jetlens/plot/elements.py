@@ -37,7 +37,6 @@ LOCK = threading.RLock()
 _PAPER_MARKERS = {"circle": "o", "square": "s", "up": "^", "down": "v", "cross": "P"}
 _POINTS = 0.8  # typographic points on paper for a pixel on screen
 _MANY_PIXELS = 200
-_FEW_GAPS = 16
 _LETTER = 6.2  # pixels that a letter of a title takes
 
 NOTHING = Outline(np.full((1, 2), np.nan), CLEAR)
@@ -88,11 +87,6 @@ def styled(mark: Mark, chart: Chart, bare: bool, framed: bool = False) -> hv.Ele
         hooks = [*style.get("hooks", ()), *frame.get("hooks", ())]
         element = element.opts(backend=backend, **(style | frame | {"hooks": hooks}))
     return element
-
-
-def is_path(mark: Outline) -> bool:
-    """A Path is split at every gap, which is slow for the thousands of strokes around a set of cells."""
-    return bool(np.isnan(mark.points[:, 1]).sum() <= _FEW_GAPS)
 
 
 def is_blank(mark: Image) -> bool:
@@ -209,10 +203,8 @@ def _element(mark: Mark, x: hv.Dimension, y: hv.Dimension) -> tuple[hv.Element, 
         return element, both | {"line_alpha": 0}, both | {"linewidth": 0, "facecolor": mark.colour}
     assert isinstance(mark, Curve)
     points = mark.points if len(mark.points) else np.full((1, 2), np.nan)
-    if isinstance(mark, Outline) and is_path(mark):
-        element = hv.Path([points], [x, y], label=mark.label)
-    else:
-        element = hv.Curve(points, x, y, group=type(mark).__name__, label=mark.label)
+    # Even an outline is no Path, which is split at every gap: a set of cells has thousands.
+    element = hv.Curve(points, x, y, group=type(mark).__name__, label=mark.label)
     on_screen = {"line_width": mark.width, "line_dash": mark.dash}
     return element, both | on_screen, both | {"linewidth": _POINTS * mark.width, "linestyle": mark.dash}
 

@@ -40,13 +40,13 @@ def stepped(series: Sequence[Series], x: str, y: str, log: bool = False) -> Char
     low, high = _limits([each.binned for each in series], log)
     floor = low / 2 if log else -np.inf  # just out of sight, where an empty bin goes on a log axis
     marks: list[Mark] = []
-    for place, (binned, colour, name, filled, dash) in enumerate(series, 1):
+    for place, (binned, colour, name, filled, dash) in enumerate(series):
         values, errors = np.nan_to_num(binned.values), np.nan_to_num(binned.errors)
         top = steps(binned.edges, np.fmax(values, floor))
         if filled:
             base = np.full(len(top), floor if log else 0)
             marks.append((Band if log else Bars)(top[:, 0], base, top[:, 1], colour, name, 0.25))
-        details = _readings(series, x, y) if place == len(series) else {}
+        details = _readings(series, x, y) if place == 0 else {}
         width = 1.5 if dash == "solid" else 1
         marks.append(Curve(top, colour, "" if filled else name, width, dash, details=details))
         if dash == "solid":
@@ -69,7 +69,7 @@ def _readings(series: Sequence[Series], x: str, y: str) -> Details:
                 "\N{EN DASH}" if math.isnan(value) else f"{value:.4g} ± {error:.2g}"
                 for value, error in heights
             ]
-    return {title: [text for text in texts for _ in range(2)] for title, texts in readings.items()}
+    return {title: np.repeat(texts, 2) for title, texts in readings.items()}
 
 
 def lacking(*titles: str) -> str:

@@ -7,19 +7,16 @@ Through a `DynamicMap`, HoloViews would work out every range and option again fo
 from collections import defaultdict
 from collections.abc import Hashable
 from contextlib import nullcontext
-from dataclasses import dataclass, fields
-from functools import cache
-from typing import Any
+from dataclasses import dataclass
 
-import bokeh.plotting
-import holoviews as hv
 import numpy as np
 from bokeh.models import GlyphRenderer, Plot
 
 from jetlens.plot import elements, hover, screen
-from jetlens.plot.chart import Band, Bars, Chart, Curve, Dots, Image, Labels, Mark, Outline, Scale
+from jetlens.plot.chart import Chart, Curve, Dots, Mark, Scale
+from jetlens.plot.layers import Layer, kind_of
 
-_DATA = {"points", "x", "low", "high", "values", "extent", "texts", "details", "edges", "fills", "label"}
+_MOST_EMPTY_LAYERS = 8
 
 
 @dataclass(frozen=True)
@@ -27,20 +24,13 @@ class Place:
     """Where on a page a plot stands.
 
     `name` is its Bokeh figure's. A page that `is_in_charge` sets the limits, and answers the resting mouse,
-    itself.
+    itself. The plot starts with `spare_lines` empty layers, for the lines that a first selection will bring.
     """
 
     name: str
     title: str = ""
     is_in_charge: bool = False
-
-
-@dataclass(eq=False)
-class _Layer:
-    renderer: GlyphRenderer
-    mark: Mark
-    look: Hashable
-    columns: dict[str, Any]
+    spare_lines: int = 0
 
 
 class LivePlot:
@@ -49,7 +39,8 @@ class LivePlot:
     def __init__(self, chart: Chart, place: Place) -> None:
         self.chart, self._first, self.place = chart, chart, place
         self.figure: Plot | None = None
-        self._layers: list[_Layer] = []
+        self._layers: list[Layer] = []
+        self._tooltips: list[tuple[GlyphRenderer, hover.Tooltip]] = []
         self._drawn = chart
         with elements.LOCK:
             self.overlay = elements.overlay(chart.but(marks=_marks(chart)), bare=True)
@@ -76,8 +67,15 @@ class LivePlot:
     def take_over(self, figure: Plot) -> None:
         """Call this with the figure that HoloViews has made of `overlay`. Later charts may have come."""
         first = self._first
-        drawn = zip(figure.renderers, _marks(first), strict=True)
-        self._layers = [self._adopt(figure, renderer, mark, first) for renderer, mark in drawn]
+        layers: list[Layer] = []
+        for renderer, mark in zip(figure.renderers, _marks(first), strict=True):
+            layers.append(Layer.of(renderer, mark, beside=layers[0] if layers else None))
+            layers[-1].tooltip = hover.tooltip(mark, first)
+        lines = [place for place, layer in enumerate(layers) if layer.kind is Curve]
+        for _ in range(self.place.spare_lines if lines else 0):
+            layers.insert(lines[-1] + 1, layers[lines[-1]].twin())
+        self._layers, self._tooltips = layers, []
+        figure.renderers = [layer.renderer for layer in layers]
         figure.x_range.tags, figure.y_range.tags = [], []  # they name the first chart's axes
         screen.fit_page(figure, self.place.name, narrow=not first.xticks)
         if self._keeps_aspect(first):
@@ -85,34 +83,51 @@ class LivePlot:
         self.figure, self._drawn = figure, first
         self.show(self.chart)
 
-    def _adopt(self, figure: Plot, renderer: GlyphRenderer, mark: Mark, chart: Chart) -> _Layer:
-        # No glyph is ever selected or muted, and each of these would be sent to the browser.
-        renderer.update(selection_glyph=None, nonselection_glyph=None, muted_glyph=None, hover_glyph=None)
-        if not self.place.is_in_charge:
-            hover.attach(figure, renderer, mark, chart)
-        return _Layer(renderer, mark, _look(mark, chart), _columns(mark))
-
     def _draw_marks(self, figure: Plot, chart: Chart) -> None:
-        """A mark takes over a layer that looks the same. If there is none, HoloViews draws another."""
-        spare: dict[Hashable, list[_Layer]] = defaultdict(list)
+        """The marks of each kind are dealt to its layers in order, so most changes add no layer."""
+        free: dict[Hashable, list[Layer]] = defaultdict(list)
         for layer in self._layers:
-            spare[layer.look].append(layer)
-        marks, found = _marks(chart), []
-        for mark in marks:
-            alike = spare[_look(mark, chart)]
-            found.append(_written(alike.pop(0), mark) if alike else None)
-        if found == self._layers:
-            return
-        before = [layer.renderer for layer in self._layers]
+            free[layer.kind].append(layer)
+        used: list[Layer] = []
+        for mark in _marks(chart):
+            alike = free[kind_of(mark)]
+            layer = alike.pop(0) if alike else self._new_layer(mark, chart, used)
+            layer.show(mark)
+            used.append(layer)
+        left = [layer for layers in free.values() for layer in layers]
+        # A line or an area can be restyled for any later mark, and the others hardly ever fit one.
+        empty = [layer for layer in left if layer.style][:_MOST_EMPTY_LAYERS]
+        for layer in empty:
+            layer.show(None)
+        is_same = len(empty) == len(left) and used == [layer for layer in self._layers if layer in used]
         # Bokeh would otherwise list all of the page's models again for each change.
-        with figure.document.models.freeze() if figure.document else nullcontext():
-            self._layers = [
-                layer or self._adopt(figure, _new_renderer(mark, chart), mark, chart)
-                for layer, mark in zip(found, marks, strict=True)
-            ]
-            after = [layer.renderer for layer in self._layers]
-            figure.renderers = [*after, *(each for each in figure.renderers if each not in before)]
-            hover.keep_only(figure, after)
+        with nullcontext() if is_same or not figure.document else figure.document.models.freeze():
+            if not is_same:
+                self._arrange(figure, [*used, *empty])
+            if not self.place.is_in_charge:
+                self._answer_hover(figure, chart, used)
+
+    def _new_layer(self, mark: Mark, chart: Chart, used: list[Layer]) -> Layer:
+        alike = next((layer for layer in used if layer.kind == kind_of(mark)), None)
+        return alike.twin() if alike and alike.style else Layer.drawn(mark, chart, beside=self._layers[0])
+
+    def _arrange(self, figure: Plot, layers: list[Layer]) -> None:
+        before = [layer.renderer for layer in self._layers]
+        others = [each for each in figure.renderers if each not in before]
+        self._layers = layers
+        figure.renderers = [*(layer.renderer for layer in layers), *others]
+
+    def _answer_hover(self, figure: Plot, chart: Chart, used: list[Layer]) -> None:
+        """An empty layer stays with its tool, so that filling it changes no tool."""
+        for layer in used:
+            layer.tooltip = layer.mark and hover.tooltip(layer.mark, chart)
+        in_use = {layer.tooltip for layer in used}
+        said = [
+            (each.renderer, each.tooltip) for each in self._layers if each.tooltip and each.tooltip in in_use
+        ]
+        if said != self._tooltips:
+            self._tooltips = said
+            hover.assign(figure, said)
 
     def _draw_frame(self, figure: Plot, chart: Chart) -> None:
         """A zoom lasts until the chart's own limits change."""
@@ -139,78 +154,3 @@ def _marks(chart: Chart) -> list[Mark]:
         if not isinstance(mark, Scale) and not (isinstance(mark, Dots) and np.isnan(mark.points).all())
     ]
     return marks or [elements.NOTHING]
-
-
-def _look(mark: Mark, chart: Chart) -> Hashable:
-    """All that HoloViews makes of a mark, except for its data."""
-    values = {each.name: getattr(mark, each.name) for each in fields(mark) if each.name not in _DATA}
-    if isinstance(mark, Dots):
-        values |= {"edges": bool(mark.edges), "fills": bool(mark.fills)}
-        if isinstance(mark.size, np.ndarray):
-            values["size"] = None
-    if isinstance(mark, Image):
-        values["is_blank"] = elements.is_blank(mark)
-    if isinstance(mark, Outline):
-        values["is_path"] = elements.is_path(mark)
-    return type(mark).__name__, repr(values), hover.tooltips(mark, chart)
-
-
-@cache
-def _drawing_board() -> Plot:
-    """A figure on no page, so that no browser hears of the steps in which HoloViews styles a glyph."""
-    return bokeh.plotting.figure(tools="")
-
-
-def _new_renderer(mark: Mark, chart: Chart) -> GlyphRenderer:
-    with elements.LOCK:
-        element, board = elements.styled(mark, chart, bare=True), _drawing_board()
-        plot_type = hv.Store.registry["bokeh"][type(element)]
-        plot_type(element, overlaid=1, renderer=hv.Store.renderers["bokeh"]).initialize_plot(plot=board)
-        return board.renderers.pop()
-
-
-def _written(layer: _Layer, mark: Mark) -> _Layer:
-    """Only the columns that differ are sent."""
-    if mark is layer.mark:
-        return layer
-    columns = _columns(mark)
-    changed = {name: values for name, values in columns.items() if not _same(values, layer.columns[name])}
-    if changed:
-        layer.renderer.data_source.data.update(changed)
-    if isinstance(mark, Curve | Band | Dots) and mark.label:
-        layer.renderer.name = mark.label
-    layer.mark, layer.columns = mark, columns
-    return layer
-
-
-def _same(a: Any, b: Any) -> bool:
-    if isinstance(a, np.ndarray):
-        return np.array_equal(a, b, equal_nan=True)
-    if a and isinstance(a[0], np.ndarray):
-        return _same(a[0], b[0])
-    return a == b
-
-
-def _columns(mark: Mark) -> dict[str, Any]:
-    """A mark's data as HoloViews lays it out in the data source of its element."""
-    if isinstance(mark, Image):
-        x0, x1, y0, y1 = map(float, mark.extent)
-        pixels = np.zeros(mark.values.shape, np.uint32) if elements.is_blank(mark) else mark.values
-        return {"image": [pixels], "x": [x0], "y": [y0], "dw": [x1 - x0], "dh": [y1 - y0]}
-    if isinstance(mark, Bars):
-        edges = np.append(mark.x[::2], mark.x[-1])
-        return {"left": edges[:-1], "right": edges[1:], "top": mark.high[::2].copy()}
-    if isinstance(mark, Band):
-        return {"x": np.r_[mark.x, mark.x[::-1]], "y": np.r_[mark.high, mark.low[::-1]]}
-    assert not isinstance(mark, Scale)
-    x, y = np.array(mark.points.reshape(-1, 2).T, float, order="C")
-    if isinstance(mark, Labels):
-        return {"x": x, "y": y, "text": list(mark.texts)}
-    if isinstance(mark, Outline) and elements.is_path(mark):
-        return {"xs": [x], "ys": [y]}
-    columns = {"x": x, "y": y} | hover.detail_columns(mark)
-    if isinstance(mark, Dots):
-        columns |= {"size": mark.size} if isinstance(mark.size, np.ndarray) else {}
-        columns |= {"line_color": list(mark.edges)} if mark.edges else {}
-        columns |= {"fill_color": list(mark.fills)} if mark.fills else {}
-    return columns

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import param
-from panel.custom import JSComponent
+
+from jetlens_dashboard.internals import PlainComponent
 
 PIECE = 1_000_000
 
 
-class Bridge(JSComponent):
+class Bridge(PlainComponent):
     frame = param.Integer(default=0, doc="Counts the frames sent. The browser answers when one is painted.")
     busy = param.Boolean(default=False, doc="Whether more frames are on their way.")
     query = param.String(default="", doc="What the address bar shows after its question mark.")

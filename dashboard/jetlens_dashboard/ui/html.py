@@ -8,12 +8,13 @@ from typing import Any, ClassVar
 import numpy as np
 import param
 from markupsafe import Markup, escape
-from panel.custom import JSComponent
+
+from jetlens_dashboard.internals import PlainComponent
 
 HERE = Path(__file__).parent
 
 
-class Html(JSComponent):
+class Html(PlainComponent):
     """A block of HTML whose `button`s call back into Python. Updating it lays nothing else out again.
 
     An update keeps the elements that it can. To have one made afresh, give it another `data_key`.

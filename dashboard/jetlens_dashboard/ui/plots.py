@@ -7,7 +7,7 @@ from typing import Any
 import panel as pn
 from bokeh.events import Tap
 from bokeh.models import Plot as Figure
-from bokeh.models import WheelZoomTool
+from bokeh.models import Tool, WheelZoomTool
 from markupsafe import Markup
 
 from jetlens import queries as q
@@ -36,14 +36,15 @@ class Plot:
         title: str = "",
         prepare: Callable[[Figure], object] | None = None,
         is_in_charge: bool = False,
+        spare_lines: int = 0,
         **params: Any,
     ) -> None:
         """Tests find the figure by `name`, and the key by the label `name`-key.
 
-        `prepare(figure)` adds tools and listeners. `title` and `is_in_charge` are those of a `live.Place`.
+        `prepare(figure)` adds tools and listeners. The other options are those of a `live.Place`.
         """
         self.name, self._on_tap, self._prepare, self._params = name, on_tap, prepare, params
-        self._place = Place(name, title, is_in_charge)
+        self._place = Place(name, title, is_in_charge, spare_lines)
         self.shown = HoloViewsPane(
             self._prepared,
             name=name,
@@ -107,8 +108,13 @@ class Plot:
 
 def zoom_on_scroll(figure: Figure) -> None:
     """For a plot on a page that does not scroll."""
-    figure.toolbar.active_scroll = wheel = figure.select_one(WheelZoomTool)
+    figure.toolbar.active_scroll = wheel = tool_of(figure, WheelZoomTool)
     wheel.visible = False
+
+
+def tool_of(figure: Figure, kind: type[Tool]) -> Tool:
+    """Bokeh's own `select_one` walks through every model of the figure."""
+    return next(tool for tool in figure.tools if isinstance(tool, kind))
 
 
 def key(chart: Chart) -> Markup:

@@ -11,6 +11,7 @@ from jetlens.plot import palette, screen
 
 HERE = Path(__file__).parent
 _TEMPLATE = (HERE / "shell.html").read_text(encoding="utf-8")
+_TUNING = (HERE / "tuning.js").read_text(encoding="utf-8")
 _ICON = "data:image/svg+xml;base64," + base64.b64encode((HERE / "icon.svg").read_bytes()).decode()
 
 
@@ -35,6 +36,7 @@ def serve_in(document: Document, dark: bool = False, atlas: str = "", picture: s
         colours=style,
         font=screen.FONT,
         icon=_ICON,
+        tuning=_TUNING,
         atlas=atlas,
         picture=picture,
         app_favicon="",

@@ -81,7 +81,7 @@ def test_a_histogram_of_a_saved_view_is_numpys(atlas, tmp_path):
 
 def test_the_map_is_shaded_again_for_each_zoom_at_equal_aspect(atlas):
     plot = atlas.plot.map(embedding="poincare", colour_by="mass")
-    assert any(np.allclose(np.hypot(*path.array().T), 1) for path in parts(plot[()], hv.Path))
+    assert any(np.allclose(np.hypot(*path.array().T), 1) for path in parts(plot[()], hv.Curve))
     figure = hv.render(plot * hv.Points([(0, 0)]))
     assert figure.frame_width == figure.frame_height
     assert figure.x_range.end - figure.x_range.start == pytest.approx(

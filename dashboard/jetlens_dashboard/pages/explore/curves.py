@@ -23,7 +23,9 @@ class Curves:
         self.numbers.on("bands", lambda on: session.update(CurveOptions, bands=on))
         has_curves = session.index.has_signal and session.index.has_background
         titles = ("ROC", "Area-adjusted ROC") if has_curves else ()
-        self.plots = [plots.Plot(title, title=title, prepare=plots.zoom_on_scroll) for title in titles]
+        self.plots = [
+            plots.Plot(title, title=title, prepare=plots.zoom_on_scroll, spare_lines=3) for title in titles
+        ]
         self.layout = pn.Row(
             *(plot.shown for plot in self.plots),
             sizing_mode="stretch_both",

@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
-from bokeh.events import RangesUpdate, SelectionGeometry, Tap
-from bokeh.models import BoxSelectTool, CustomAction, LassoSelectTool, PanTool, Plot, WheelZoomTool
+from bokeh.events import MouseWheel, RangesUpdate, SelectionGeometry, Tap
+from bokeh.models import BoxSelectTool, CustomAction, CustomJS, LassoSelectTool, PanTool, Plot, WheelZoomTool
 
 from jetlens import queries as q
 from jetlens.plot import landmarks, maps, palette
@@ -17,6 +17,8 @@ from jetlens_dashboard.session.state import State, Window
 from jetlens_dashboard.ui import html, plots
 
 MAX_LASSO_VERTICES = 400
+# Bokeh itself reports a zoom only after it has painted twice.
+_REPORT_ZOOM = "Bokeh.index.find_one(cb_obj.origin).trigger_ranges_update_event?.()"
 _NO_PIXELS: list[Mark] = [Image(np.zeros((2, 2), np.uint32), (0, 1, 0, 1))]
 
 
@@ -27,11 +29,12 @@ class Map:
         self.session = session
         self.tools, self.hover = MapTools(session), Hover(session)
         self.legend = html.Html(label="legend")
-        self.plot = plots.Plot("map", prepare=self._prepare, is_in_charge=True, min_height=260)
+        self.plot = plots.Plot("map", prepare=self._prepare, is_in_charge=True, spare_lines=2, min_height=260)
         self.size = (500, 600)
         self._is_measured = not session.frames.served  # until then, shading the jets would be in vain
         self._viewport: tuple[object, q.Viewport] | None = None
         self._shown: tuple[Window, tuple[int, int]] | None = None
+        self._reported: tuple[float, ...] = ()
         self._marks: dict[str, list[Mark]] = {name: [] for name in maps.LAYERS} | {"jets": _NO_PIXELS}
         self._changes, self._drawn_changes = 0, -1
 
@@ -90,11 +93,12 @@ class Map:
         lasso = LassoSelectTool(renderers=[], continuous=False, description="Lasso: draw round a region")
         box = BoxSelectTool(renderers=[], description="Box: drag out a region")
         zoom = WheelZoomTool(zoom_on_axis=False, description="Scroll to zoom", speed=1 / 400)
-        enlarge = figure.select_one(CustomAction)
+        enlarge = plots.tool_of(figure, CustomAction)
         figure.tools = [lasso, box, PanTool(description="Drag to move the map"), zoom, enlarge]
         figure.toolbar.update(active_drag=lasso, active_scroll=zoom)
         figure.update(toolbar_location="right", toolbar_inner=False, min_border=8, min_border_left=52)
-        figure.lod_timeout = 5  # how long after a zoom Bokeh reports it
+        figure.lod_timeout = 5  # how long after a drag Bokeh reports it
+        figure.js_on_event(MouseWheel, CustomJS(code=_REPORT_ZOOM, module=False))
         figure.axis.ticker.desired_num_ticks = 5
         figure.on_event(SelectionGeometry, self._drawn)
         figure.on_event(Tap, self._tapped)
@@ -119,7 +123,7 @@ class Map:
         """A zoom made in the browser is not sent back, where it would undo the zoom made since."""
         self.hover.pixel = maps.pixel_size(self.viewport(state))
         if self._shown != (self.window(state), self.size):
-            self._shown = (self.window(state), self.size)
+            self._shown, self._reported = (self.window(state), self.size), ()
             if self.plot.figure is not None:
                 _set_limits(self.plot.figure, self.viewport(state))
 
@@ -130,8 +134,13 @@ class Map:
             self.session.frames.request()
 
     def _moved(self, event: RangesUpdate) -> None:
+        limits = (event.x0, event.x1, event.y0, event.y1)
+        if limits == self._reported:
+            return
+        self._reported = limits
+
         def moved(state: State) -> State:
-            window = maps.window_of(event.x0, event.x1, event.y0, event.y1)
+            window = maps.window_of(*limits)
             self._shown = (window, self.size)
             return state.but(window=window)
 

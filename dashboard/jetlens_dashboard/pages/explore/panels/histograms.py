@@ -52,7 +52,7 @@ class Cell:
 
     def __init__(self, session: Session, column: str, with_ratio: bool) -> None:
         self.session, self.column = session, column
-        self.plot = plots.Plot("histogram", prepare=self._prepare)
+        self.plot = plots.Plot("histogram", prepare=self._prepare, spare_lines=2)
         self.ratio: plots.Plot | None = None
         self.layout: pn.viewable.Viewable = self.plot.shown
         if with_ratio:
