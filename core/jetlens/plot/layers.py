@@ -109,7 +109,7 @@ def _style(mark: Mark) -> dict[str, Any]:
         line = {"color": mark.colour, "alpha": mark.alpha, "width": mark.width, "dash": mark.dash}
         return {f"line_{name}": value for name, value in line.items()}
     if isinstance(mark, Band):
-        return {"fill_color": mark.colour, "line_color": mark.colour, "fill_alpha": mark.alpha}
+        return {"fill_color": mark.colour, "fill_alpha": mark.alpha}
     return {}
 
 
