@@ -17,9 +17,14 @@ try {
   // CSS alone gives every part of this page its size. But whenever one part was resized, or a tick's label
   // grew, Bokeh would measure the axes of all the plots again.
   const part = Bokeh.require("models/layouts/layout_dom").LayoutDOMView.prototype
-  const { _after_resize, compute_layout, invalidate_layout } = part
+  const { _after_resize, after_resize, compute_layout, invalidate_layout } = part
   part._after_resize = function () {
-    if (this.is_layout_root || plot.isPrototypeOf(this)) _after_resize.call(this)
+    if (this.is_layout_root) _after_resize.call(this)
+  }
+  plot.after_resize = function () {
+    after_resize.call(this)
+    const laid = this.layout?.bbox
+    if (laid && (laid.width !== this.bbox.width || laid.height !== this.bbox.height)) this.compute_layout()
   }
   plot.compute_layout = function () {
     if (!this.layout) return compute_layout.call(this)
