@@ -131,21 +131,24 @@ class Socket:
         await self.wait_for('"ACK"')
         await self._send("PULL-DOC-REQ", {})
         document = (await self.wait_for('"roots"')).string
-        self._map = re.search(r'"id":"(\w+)","attributes":{"name":"map"', document)[1]
+        self._maps = re.findall(r'"id":"(\w+)","attributes":{"name":"map"', document)
         self._bridge = re.findall(
             r'ReactiveESM","id":"(\w+)"', document.partition('"class_name":"Bridge"')[0]
         )[-1]
         await self._event("document_ready")
         await self.wait_for('"attr":"frame"')
+        await self.painted()
+        return self
+
+    async def painted(self):
         await self._event(
             "data_event", model={"id": self._bridge}, data={"type": "map", "entries": [["do", "painted"]]}
         )
-        return self
 
     async def lasso(self, points):
         x, y = np.transpose(points).tolist()
         geometry = {"type": "map", "entries": [["type", "poly"], ["x", x], ["y", y]]}
-        await self._event("selectiongeometry", model={"id": self._map}, geometry=geometry, final=True)
+        await self._event("selectiongeometry", model={"id": self._maps[0]}, geometry=geometry, final=True)
 
     async def wait_for(self, pattern):
         while True:

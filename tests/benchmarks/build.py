@@ -1,7 +1,7 @@
 """How `jetlens build` scales with jets and workers, and how it compares with a plain script.
 
     python tests/benchmarks/build.py INPUT [--jets 100000] [--peer-jets 10000] [--folder DIR]
-    python tests/benchmarks/build.py JETCLASS.parquet --fields [--jets 100000] [--rounds 3] [--against DIR]
+    python tests/benchmarks/build.py JETCLASS.parquet --fields [--jets 100000] [--rounds 3]
 
 INPUT is anything that jetlens reads, such as a folder from `jetlens simulate jets`. A random draw of its
 jets makes the small input, and ten links to that file the large one. Each build is a whole process, with
@@ -9,8 +9,7 @@ its start-up, both shipped maps and the default detectors. The plain script is t
 and computes only tau1..tau4 and one map.
 
 With --fields, it measures what the particle fields cost instead. The rows of a JetClass file are drawn at
-random, in the file's own columns, and built by default and with --no-fields in turn. DIR is a checkout
-of another version of jetlens, whose default build then takes its turn too.
+random, in the file's own columns, and built by default and with --no-fields in turn.
 """
 
 import argparse
@@ -32,7 +31,7 @@ def write_input(source, path, count):
 
     import jetlens as jl
 
-    pool = jl.read(source)
+    pool = source if isinstance(source, jl.Jets) else jl.read(source)
     jets = pool[np.resize(np.random.default_rng(0).permutation(len(pool)), count)]
     table = pa.Table.from_pandas(jets.columns[["sample", "is_signal"]], preserve_index=False)
     for name, values in zip(("pt", "eta", "phi", "mass"), jets.particles.T, strict=True):
@@ -101,12 +100,11 @@ def apart(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def build(inputs, output, workers=1, options=(), checkout=None):
+def build(inputs, output, workers=1, options=()):
     """Seconds, the peak resident megabytes of the largest process, and the CPU seconds of all."""
     command = [sys.executable, "-m", "jetlens", "build", *inputs, "-o", output, "--workers", str(workers)]
-    paths = {"PYTHONPATH": f"{checkout}/core{os.pathsep}{checkout}/pretrained"} if checkout else {}
     start = time.perf_counter()
-    with subprocess.Popen([*command, *options], stdout=subprocess.DEVNULL, env=os.environ | paths) as process:
+    with subprocess.Popen([*command, *options], stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit("The build failed.")
@@ -114,18 +112,16 @@ def build(inputs, output, workers=1, options=(), checkout=None):
     return time.perf_counter() - start, megabytes, usage.ru_utime + usage.ru_stime
 
 
-def cost_of_fields(source, folder, count, rounds, against):
+def cost_of_fields(source, folder, count, rounds):
     for name, rows in (("few", 100), ("jets", count)):
         apart(repeat_rows, source, folder / f"{name}.parquet", rows)
-    variants = {"default": ([], None), "--no-fields": (["--no-fields"], None)}
-    variants |= {"other version": ([], against)} if against else {}
-    for checkout in {None, against}:  # Compiles the kernels, once per installation.
-        build([folder / "few.parquet"], folder / f"few-{bool(checkout)}", checkout=checkout)
+    variants = {"default": [], "--no-fields": ["--no-fields"]}
+    build([folder / "few.parquet"], folder / "few")  # Compiles the kernels, once per installation.
     runs = {name: [] for name in variants}
     for turn in range(rounds):
-        for name, (options, checkout) in variants.items():
+        for name, options in variants.items():
             output = folder / f"{name.strip('-')}-{turn}"
-            runs[name].append(build([folder / "jets.parquet"], output, options=options, checkout=checkout))
+            runs[name].append(build([folder / "jets.parquet"], output, options=options))
     print(f"{count:,} jets, the least of {rounds} builds")
     print(f"{'':>12} {'seconds':>8} {'peak MB':>8} {'CPU seconds':>12}")
     best = {name: [min(values) for values in zip(*each, strict=True)] for name, each in runs.items()}
@@ -147,12 +143,11 @@ def main():
     parser.add_argument("--folder", help="where to write; needs 2 GB")
     parser.add_argument("--fields", action="store_true", help="compare a default build with --no-fields")
     parser.add_argument("--rounds", type=int, default=3, help="of that comparison")
-    parser.add_argument("--against", help="a checkout of another version, to add to that comparison")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.folder) as temporary:
         folder, count = Path(temporary), options.jets
         if options.fields:
-            cost_of_fields(options.input, folder, count, options.rounds, options.against)
+            cost_of_fields(options.input, folder, count, options.rounds)
             return
         files = [folder / f"jets-{number}.parquet" for number in range(10)]
         particles = apart(write_input, options.input, files[0], count)

@@ -141,7 +141,7 @@ def measure(path):
         work()
         median, slow = np.percentile([1000 * seconds(work) for _ in range(REPEATS)], [50, 95])
         results[f"{name}, ms"] = f"{median:.0f} / {slow:.0f}"
-    return results | {"first leaderboard": time_and_peak(atlas.leaderboard)}
+    return results
 
 
 def against_duckdb(path, repeats=3):
