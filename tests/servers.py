@@ -126,7 +126,7 @@ class Socket:
         with urlopen(url) as page:
             token = re.search(r'"token":"([^"]+)"', page.read().decode())[1]
         self._socket = await websocket_connect(
-            f"ws://{address.netloc}{address.path}/ws", subprotocols=["bokeh", token]
+            f"ws://{address.netloc}{address.path.rstrip('/')}/ws", subprotocols=["bokeh", token]
         )
         await self.wait_for('"ACK"')
         await self._send("PULL-DOC-REQ", {})

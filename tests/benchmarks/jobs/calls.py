@@ -72,7 +72,7 @@ def _labels(name, inputs):
 
 
 def _network(*_):
-    return jl.detectors.Network(lambda x: x.sum(axis=(1, 2)), {"x": ["pt", "deta", "dphi"]}, 32)
+    return jl.detectors.Network(lambda x: x.sum(axis=(1, 2)), {"x": ["pt", "eta", "phi"]}, 32)
 
 
 # By class: the object that a method is called on, and the peer.
