@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -33,6 +34,8 @@ from jetlens_dashboard.ui.tabs import Tabs
 
 _FIRST_PICTURE = (300, 300)
 _FIRST_VISIT_SECONDS = 1
+# A lasso gives up the interpreter hundreds of times. Beside a slow table, it waits this long to have it back.
+_SWITCH_SECONDS = 0.0002
 _VISITED = threading.Event()
 _SIDEBAR = "Show or hide the sidebar"
 _MOON = "M20 14.5A8.5 8.5 0 1 1 9.5 4a7 7 0 0 0 10.5 10.5z"
@@ -159,6 +162,7 @@ def prepare(sources: Sequence[str]) -> None:
     internals.spare_bokeh_its_defaults()
     settings.perform_document_validation = False  # it is for a page's author, and takes a tenth of a visit
     gc.freeze()  # or every collection pauses all sessions to walk the imported libraries
+    sys.setswitchinterval(_SWITCH_SECONDS)
     preparation = preparation_of(catalogue[catalogue.names[0]])
     threading.Thread(target=_build_first_plots, args=[preparation], daemon=True).start()
 
