@@ -137,13 +137,13 @@ class Socket:
         )[-1]
         await self._event("document_ready")
         await self.wait_for('"attr":"frame"')
-        await self.painted()
+        await self.tell("painted")
         return self
 
-    async def painted(self):
-        await self._event(
-            "data_event", model={"id": self._bridge}, data={"type": "map", "entries": [["do", "painted"]]}
-        )
+    async def tell(self, action, **values):
+        """What the page's bridge sends."""
+        data = {"type": "map", "entries": [("do", action), *values.items()]}
+        await self._event("data_event", model={"id": self._bridge}, data=data)
 
     async def lasso(self, points):
         x, y = np.transpose(points).tolist()

@@ -1,6 +1,7 @@
 """The filling of every page and panel, on a real server, for a client that has nothing to paint."""
 
 import asyncio
+import itertools
 import json
 import re
 import time
@@ -22,8 +23,12 @@ from jetlens_dashboard.ui.tabs import discover
 from jobs import Job, Seconds
 from jobs.peers import TORCH
 
-ALONE, BESIDE = "a lasso alone, by the clock", "a lasso beside another's Detectors page, by the clock"
+ALONE, BESIDE = "a lasso alone, by the clock", "a lasso beside another's slow tables, by the clock"
 _LASSOS = 15
+
+
+def _state(atlas, **fields):
+    return initial(AtlasDisplay(atlas, atlas.name)).but(**fields)
 
 
 class Visitor(Socket):
@@ -33,8 +38,9 @@ class Visitor(Socket):
 
     @classmethod
     async def at(cls, server, atlas, **fields):
-        state = initial(AtlasDisplay(atlas, atlas.name)).but(**fields)
-        return await cls.open(f"{server.url}?{query_for(state)}")
+        visitor = await cls.open(f"{server.url}?{query_for(_state(atlas, **fields))}")
+        await visitor.settle()
+        return visitor
 
     async def wait_for(self, pattern):
         found = await super().wait_for(f'{pattern}|"attr":"busy"')
@@ -44,7 +50,7 @@ class Visitor(Socket):
 
     async def frame(self):
         await self.wait_for('"attr":"frame"')
-        await self.painted()
+        await self.tell("painted")
 
     async def settle(self):
         while self.busy:
@@ -68,7 +74,6 @@ def _serve(atlas):
 
 async def _fill(server, atlas, **fields):
     visitor = await Visitor.at(server, atlas, **fields)
-    await visitor.settle()
     await visitor.close()
 
 
@@ -99,19 +104,22 @@ def _page(tab, field, inputs):
     return work
 
 
-async def _keep_asking(server, atlas):
-    """Each visit has another filter, so that all its tables and flat scores are worked out anew."""
-    for turn in range(1000):
-        await _fill(server, atlas, page="detectors", filters=[f"pt > {900 + turn}"])
+async def _keep_asking(visitor, atlas):
+    """Each turn has another filter, so that all the tables and flat scores are worked out anew."""
+    for turn in itertools.count():
+        link = _state(atlas, page="detectors", filters=[f"pt > {1001 + turn}"]).to_link()
+        await visitor.tell("visit", link=link)
+        await visitor.frame()
+        await visitor.settle()
 
 
 async def _lassos(server, atlas, is_beside):
     rng, times = np.random.default_rng(0), []
     visitor = await Visitor.at(server, atlas)
-    await visitor.settle()
+    asking = is_beside and await Visitor.at(server, atlas, page="detectors")
     await asyncio.to_thread(_until_idle, server)
-    other = asyncio.create_task(_keep_asking(server, atlas) if is_beside else asyncio.sleep(0))
-    await asyncio.sleep(2 * is_beside)
+    other = asyncio.create_task(_keep_asking(asking, atlas) if is_beside else asyncio.sleep(0))
+    await asyncio.sleep(0.5)
     for _ in range(_LASSOS + 1):
         angles, start = np.linspace(0, 6, 40), time.perf_counter()
         await visitor.lasso(
