@@ -24,7 +24,7 @@ from jobs import Job, Seconds
 from jobs.peers import TORCH
 
 ALONE, BESIDE = "a lasso alone, by the clock", "a lasso beside another's slow tables, by the clock"
-_LASSOS = 15
+_LASSOS = 21
 
 
 def _state(atlas, **fields):
