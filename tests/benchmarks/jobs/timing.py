@@ -12,6 +12,7 @@ import jetlens
 from jobs import Seconds
 
 _CHEAP_SECONDS = 0.15
+_PEER_SECONDS = 3  # every ratio rests on a peer, so one that is quicker than this is the least of three runs
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,8 @@ class Timer:
         before, seconds = _loaded(), self._run(job, size)
         if size == "small" and not job.lengthy and (_loaded() != before or seconds < _CHEAP_SECONDS):
             seconds = self._run(job, size)
+        if job.peer is None and seconds < _PEER_SECONDS and not isinstance(seconds, Seconds):
+            seconds = min(seconds, self._run(job, size), self._run(job, size))
         self._times[job.name, size] = seconds
         return seconds
 
