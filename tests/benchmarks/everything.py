@@ -6,8 +6,8 @@ The small input has 10,000 rows with 6 detectors, 100 jets and 5,000 events. The
 with 30 detectors, 100,000 jets and 100,000 events. The rows have kinds and uneven weights. All are drawn from
 the shipped samples, and kept in FOLDER.
 
-Times are CPU seconds on one thread, unless a name says "by the clock". A job that had to import or
-compile anything is run again. The worst is the job that takes longest beyond its peer.
+Times are CPU seconds on one thread, unless a name says "by the clock". A small job that had to import
+or compile anything is run again. The worst is the job that takes longest beyond its peer.
 """
 
 import os

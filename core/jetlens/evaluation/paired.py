@@ -10,6 +10,7 @@ from scipy.special import ndtr
 from jetlens.arrays import aligned, as_scores
 from jetlens.errors import JetlensError
 from jetlens.evaluation.breadth import SignalKinds
+from jetlens.evaluation.pooling import pooled
 from jetlens.evaluation.pulls import Labelled, efficiency_interval, standard_errors
 from jetlens.evaluation.roc import MIN_BACKGROUND_JETS, Roc, falling_order, roc_of
 from jetlens.evaluation.working_point import WorkingPoint
@@ -18,6 +19,7 @@ from jetlens.evaluation.working_point import WorkingPoint
 Estimate = tuple[float, np.ndarray]
 
 _BAND_POINTS = 40
+_POOLED_CUTS = 200  # the pools' matrix grows with the square of this
 _ROUNDING = 1e-12
 
 
@@ -133,8 +135,11 @@ def roc_band(
     jets = Labelled.read(len(values), is_signal, weights, events).scored_by(scores, flat_in)
     curve, count = _defined_roc(values, jets), jets.effective_count(jets.shares(jets.signal))
     rates = _band_rates(curve.tightest_efficiency) if fpr is None else np.sort(as_scores(fpr, "fpr"))
+    cuts = dict.fromkeys(curve.working_point(background_efficiency=float(rate)) for rate in rates)
+    if len(cuts) <= _POOLED_CUTS:
+        jets, values = pooled(jets, values, np.array([cut.threshold for cut in cuts]))
     rows, reasons = [], []
-    for cut in dict.fromkeys(curve.working_point(background_efficiency=float(rate)) for rate in rates):
+    for cut in cuts:
         reached, value = curve.at(cut)
         reasons.append(curve.why_not_at(reached))
         if reasons[-1]:

@@ -132,3 +132,16 @@ def test_one_class_alone_is_refused():
         jl.compare([1, 2], [2, 1], [0, 0])
     with pytest.raises(jl.JetlensError, match="no background"):
         jl.roc_band([1, 2], [1, 1])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_band_from_pooled_jets_is_that_from_single_ones(monkeypatch, dtype):
+    rng = np.random.default_rng(0)
+    signal, events = rng.random(5000) < 0.4, rng.integers(2000, size=5000)
+    scores = (rng.normal(size=5000) + signal).round(1).astype(dtype)
+    scores[:300] = rng.choice([np.nan, np.inf, -np.inf], 300)
+    weights = rng.choice([-1, 0, 1, 2, 3.5], 5000)
+    band = jl.roc_band(scores, signal, weights, events=events)
+    monkeypatch.setattr("jetlens.evaluation.paired._POOLED_CUTS", 0)
+    np.testing.assert_allclose(band, jl.roc_band(scores, signal, weights, events=events), rtol=1e-9)
+    assert (band["high"] - band["low"]).median() > 0.01
