@@ -191,9 +191,10 @@ def real_share(jets: Placed, residuals: np.ndarray, spread: np.ndarray) -> np.nd
 def _neighbours_in_turn(grid: Grid) -> np.ndarray:
     """An order in which each jet lies near the one before: along the last axis, in narrow strips."""
     n, dimensions = grid.steps.shape
-    strips = np.floor(grid.steps[:, :-1] / grid.side * n ** (1 / dimensions))
+    strips = np.floor(grid.steps[:, :-1] / grid.side * n ** (1 / dimensions)).clip(-(2**15), 2**15 - 1)
     # Ties must not stay in the order of the rows. If those are sorted by score, no scatter would show.
-    return np.lexsort(np.vstack([np.random.default_rng(0).random(n), grid.steps[:, -1], strips.T]))
+    shuffled = np.argsort(np.random.default_rng(0).random(n))
+    return shuffled[np.lexsort([grid.steps[shuffled, -1], *strips[shuffled].T.astype(np.int16)])]
 
 
 @dataclass(frozen=True, eq=False)
@@ -211,7 +212,10 @@ class Hazards:
     @classmethod
     def fit(cls, jets: Placed, grid: int, surprise: np.ndarray, weights: np.ndarray) -> Self:
         bands = np.minimum(np.sqrt(surprise) / _BAND, len(_EDGES) - 1).astype(np.int32)
-        amounts = np.array([weights, weights**2, weights * (surprise - _EDGES[bands])])
+        amounts = np.empty((3, len(weights)))
+        amounts[0] = weights
+        np.multiply(weights, weights, out=amounts[1])
+        np.multiply(weights, surprise - _EDGES.take(bands), out=amounts[2])
         slots, shape = jets.fold.astype(np.int32) * len(_EDGES) + bands, jets.grids[grid].shape
         sums = jets.grids[grid].sums(amounts, slots, jets.n_folds * len(_EDGES))
         sums = sums.reshape(3, jets.n_folds, len(_EDGES), *shape)
@@ -225,7 +229,7 @@ class Hazards:
 
     def __call__(self, jets: Placed, surprise: np.ndarray) -> np.ndarray:
         slots = np.empty(len(surprise))
-        _fill_slots(surprise, jets.fold, _EDGES, slots)
+        _fill_slots(surprise, jets.slots, slots)
         moved = jets.grids[self.grid].read(self.table, slots)
         beyond = np.flatnonzero(surprise > _EDGES[-1])
         moved[beyond] += surprise[beyond] - _EDGES[-1]
@@ -233,10 +237,12 @@ class Hazards:
 
 
 @loop()
-def _fill_slots(surprise: np.ndarray, folds: np.ndarray, edges: np.ndarray, slots: np.ndarray) -> None:
-    """Each jet's place among the edges of its own fold's bands."""
+def _fill_slots(surprise: np.ndarray, folds: np.ndarray, slots: np.ndarray) -> None:
+    """Each jet's place among the edges of its own fold's bands. In units of the first, those are squares."""
+    last = len(_EDGES) - 1.0
     for jet in range(len(surprise)):
-        inside = min(surprise[jet], edges[-1])
-        band = np.uint32(min(np.sqrt(inside) / _BAND, len(edges) - 2.0))
-        along = (inside - edges[band]) / (edges[band + np.uint32(1)] - edges[band])
-        slots[jet] = folds[jet] * len(edges) + band + along
+        inside = surprise[jet] * _BAND**-2
+        inside = inside if inside < last * last else last * last
+        band = np.floor(np.sqrt(inside))
+        band = band if band < last - 1 else last - 1
+        slots[jet] = folds[jet] * (last + 1) + band + (inside - band * band) / (2 * band + 1)

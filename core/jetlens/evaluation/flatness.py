@@ -1,6 +1,7 @@
 """Whether cuts on a flat score do keep the same share of the background everywhere, and where they do not."""
 
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import chdtrc, rel_entr
@@ -15,6 +16,7 @@ _EXPECTED = 5
 # A cut is uneven if chance would make it so this rarely, and if the gaps are large enough to matter.
 _CHANCE = 1e-4
 _TOLERATED_SCATTER, _TOLERATED_GAP = 0.1, 0.25
+_SLICES_OF: WeakKeyDictionary[Grid, np.ndarray] = WeakKeyDictionary()  # every check and mend needs them
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,10 +34,16 @@ class Unevenness:
 
 def slices_of(grid: Grid) -> np.ndarray:
     """Which of a grid's thin slices each jet is in. They are numbered so that a run of them is compact."""
+    if grid not in _SLICES_OF:
+        _SLICES_OF[grid] = _slices(grid)
+    return _SLICES_OF[grid]
+
+
+def _slices(grid: Grid) -> np.ndarray:
     dimensions = len(grid.shape)
     strips = round(25 ** (1 / dimensions))
     counts = [strips] * (dimensions - 1) + [SLICES // strips ** (dimensions - 1)]
-    slices = np.zeros(len(grid.steps), np.int32)
+    slices = np.zeros(len(grid.steps), np.intp)
     for steps, count in zip(grid.steps.T, counts, strict=True):
         slices = slices * count + (steps * (count / (grid.side - 1))).clip(0, count - 1).astype(np.int32)
     return slices
@@ -48,7 +56,7 @@ def find_unevenness(
 
     `squares` is what each jet adds to the variance of a sum of weights.
     """
-    levels = np.sum([flat >= 1 - efficiency for efficiency in _EFFICIENCIES], axis=0, dtype=np.int32)
+    levels = sum((flat >= 1 - efficiency).view(np.int8) for efficiency in _EFFICIENCIES)
     n_levels, passing = len(_EFFICIENCIES) + 1, []
     for grid in grids:
         slots = slices_of(grid) * n_levels + levels

@@ -5,8 +5,9 @@ and every fit then works on those sums, whatever the number of jets.
 """
 
 import itertools
+import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -194,10 +195,19 @@ def _windowed(sums: np.ndarray, width: float, rows: float) -> np.ndarray:
     """Sums in Gaussian windows, of (k, tables, rows, *shape)."""
     for axis, reach in enumerate([rows] + [width] * (sums.ndim - 3), start=2):
         if reach:
-            places = np.arange(sums.shape[axis])
-            window = np.exp(-0.5 * ((places[:, None] - places) / reach) ** 2)
-            sums = np.moveaxis(np.tensordot(window, sums, (1, axis)), 0, axis)
+            window, shape = _window(sums.shape[axis], reach), sums.shape
+            if axis == sums.ndim - 1:
+                sums = (sums.reshape(-1, len(window)) @ window).reshape(shape)
+            else:
+                sums = (window @ sums.reshape(math.prod(shape[:axis]), len(window), -1)).reshape(shape)
     return sums
+
+
+@lru_cache(maxsize=64)
+def _window(length: int, reach: float) -> np.ndarray:
+    places = np.arange(length)
+    window = np.exp(-0.5 * ((places[:, None] - places) / reach) ** 2)
+    return window * (window > 1e-200)  # products with the rest would be denormal, and very slow
 
 
 @step(forceinline=True)
@@ -218,11 +228,14 @@ def _add_in_plane(
         own = sums[np.uint32(slots[jet])]
         cell, along = _cell(steps[jet, -1], side, extend)
         row, down = _cell(steps[jet, 0], side, extend) if steps.shape[1] == 2 else (0, 0.0)
-        for line in range(steps.shape[1]):
-            knot, share = np.uint32((row + line) * side + cell), down if line else 1 - down
-            for k in range(len(amounts)):
-                own[knot, k] += share * (1 - along) * amounts[k, jet]
-                own[knot + np.uint32(1), k] += share * along * amounts[k, jet]
+        for k in range(len(amounts)):
+            left, right = (1 - along) * amounts[k, jet], along * amounts[k, jet]
+            knot = row * side + cell
+            own[np.uint32(knot), k] += (1 - down) * left
+            own[np.uint32(knot + 1), k] += (1 - down) * right
+            if down:
+                own[np.uint32(knot + side), k] += down * left
+                own[np.uint32(knot + side + 1), k] += down * right
 
 
 @loop()

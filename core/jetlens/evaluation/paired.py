@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from jetlens.arrays import aligned, as_scores
+from jetlens.compiled import loop
 from jetlens.errors import JetlensError
 from jetlens.evaluation.breadth import SignalKinds
 from jetlens.evaluation.pooling import pooled
@@ -189,14 +190,28 @@ def _estimates(
 def auc_estimate(scores: np.ndarray, jets: Labelled, curve: Roc, order: np.ndarray | None = None) -> Estimate:
     """A jet pulls by the share of the other class that it outranks, as in DeLong's test."""
     order = falling_order(scores) if order is None else order
-    ranked, signal = scores[order], jets.signal[order]
-    # Jets with no score fall on the step that is added at the curve's end.
-    step = np.append(0, np.cumsum(ranked[1:] != ranked[:-1])).clip(max=len(curve.fpr) - 1)[: len(order)]
-    fpr, tpr = np.append(curve.fpr, 1), np.append(curve.tpr, 1)
     other_class_above = np.empty(len(scores))
-    other_class_above[order] = np.where(signal, (fpr[:-1] + fpr[1:])[step], (tpr[:-1] + tpr[1:])[step]) / 2
+    _read_off(order, scores[order], jets.signal[order], curve.fpr, curve.tpr, other_class_above)
     pulls = jets.mean_pulls(other_class_above, ~jets.signal) - jets.mean_pulls(other_class_above, jets.signal)
     return curve.auc, pulls
+
+
+@loop()
+def _read_off(
+    order: np.ndarray,
+    ranked: np.ndarray,
+    signal: np.ndarray,
+    fpr: np.ndarray,
+    tpr: np.ndarray,
+    above: np.ndarray,
+) -> None:
+    """The other class's rate halfway along each jet's step. Jets with no score are on a last one, to 1."""
+    step, last = 0, len(fpr) - 1
+    for place in range(len(order)):
+        step += place > 0 and ranked[place] != ranked[place - 1] and step < last
+        background = fpr[step] + (fpr[step + 1] if step < last else 1.0)
+        of_signal = tpr[step] + (tpr[step + 1] if step < last else 1.0)
+        above[order[place]] = (background if signal[place] else of_signal) / 2
 
 
 def max_sic_estimate(scores: np.ndarray, jets: Labelled, curve: Roc) -> Estimate:
