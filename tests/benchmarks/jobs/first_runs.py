@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from functools import partial
 
 import jetlens as jl
@@ -39,6 +40,16 @@ def _first_leaderboard(inputs):
     return jl.Atlas.open(_six(inputs)).leaderboard
 
 
+def _by_the_clock(prepare, inputs):
+    def work():
+        start = time.perf_counter()
+        prepared()
+        return Seconds(time.perf_counter() - start)
+
+    prepared = prepare(inputs)
+    return work
+
+
 def _next_leaderboard(inputs):
     jl.Atlas.open(_six(inputs)).leaderboard()
     return lambda: Seconds(subprocess.check_output([sys.executable, "-c", _LEADERBOARD, _six(inputs)]))
@@ -59,6 +70,9 @@ def _build(checkout, inputs):
 def jobs(checkout=None):
     yield Job(SIX_AUCS, _six_aucs, sizes=("large",))
     yield Job(FIRST, _first_leaderboard, SIX_AUCS, ("large",))
+    yield Job(
+        "that leaderboard, by the clock", partial(_by_the_clock, _first_leaderboard), SIX_AUCS, ("large",)
+    )
     yield Job("that leaderboard in a new process, after its imports", _next_leaderboard, FIRST, ("large",))
     yield Job("jetlens build, the first after an install", _first_build, TORCH, ("small",))
     if checkout:
