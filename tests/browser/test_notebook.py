@@ -11,6 +11,8 @@ from playwright.sync_api import expect
 from servers import JUPYTER_TOKEN
 from synthetic import synthetic_atlas
 
+from jetlens.compiled import COMPILING
+
 pytestmark = pytest.mark.slow
 
 LASSO = [(-0.12, -0.05), (0.15, -0.1), (0.2, 0.1), (-0.05, 0.13)]
@@ -77,7 +79,8 @@ def assert_no_errors(lab):
     optional = r"cdn\.holoviz\.org/.*\.css|ERR_NAME_NOT_RESOLVED"
     lab.problems[:] = [each for each in lab.problems if not re.search(optional, each)]
     lab.check()
-    assert lab.page.locator('[data-mime-type="application/vnd.jupyter.stderr"]').all_inner_texts() == []
+    said = lab.page.locator('[data-mime-type="application/vnd.jupyter.stderr"]').all_inner_texts()
+    assert {each.strip() for each in said} <= {COMPILING}
 
 
 def test_the_map_is_shaded_again_after_a_zoom(lab):

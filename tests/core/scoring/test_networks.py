@@ -190,7 +190,7 @@ def test_an_onnx_file_runs_from_the_command_line(atlas, expected, tmp_path, run_
         ("--onnx pickled.onnx --preprocess text.onnx", "never loads"),
         ("--detector saved.pt", "never loaded"),
         ("--onnx text.onnx --input x=pt", "cannot be loaded as an ONNX model"),
-        ("--onnx absent.onnx --input x=pt", "There is no file"),
+        ("--onnx absent.onnx --input x=pt", "absent.onnx: no such file"),
         ("--onnx text.onnx", "either --preprocess"),
         ("--onnx text.onnx --input pt", "NAME=FEATURE"),
         ("--onnx text.onnx --input x=image(size=3)", "no option 'size'"),

@@ -1,5 +1,6 @@
 """`jetlens score`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -55,7 +56,7 @@ def score(
     """Run a detector or your own ONNX network over an atlas's jets, and add its scores."""
     if (detector is None) == (onnx is None):
         raise JetlensError("Give either --detector with a name or folder, or --onnx with a network's file.")
-    if detector is not None and not train:
+    if detector is not None and not train and not Path(detector).exists():
         locate(detector, DETECTORS)  # before the slow imports
     network = net.NetworkOptions.of(locals()).network()
     with adding_to(atlas, output, overwrite) as opened, progress_bar() as bar:
