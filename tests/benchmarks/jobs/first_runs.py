@@ -13,7 +13,7 @@ from jobs.large_table import drawn_atlas
 from jobs.peers import TORCH, aucs, process
 
 SIX_AUCS, FIRST = "scikit-learn's six AUCs", "the first leaderboard of six detectors"
-OTHER_BUILD = "the other version's build()"
+OTHER_BUILD, OTHER_FIRST = "the other version's build()", "the other version's first build()"
 _BUILD = "import sys, jetlens; jetlens.build(*sys.argv[1:])"
 _LEADERBOARD = """
 import sys, time
@@ -62,8 +62,9 @@ def _first_build(inputs):
     )
 
 
-def _build(checkout, inputs):
+def _build(checkout, is_first, inputs):
     paths = {"PYTHONPATH": f"{checkout}/core{os.pathsep}{checkout}/pretrained"} if checkout else {}
+    paths |= {"NUMBA_CACHE_DIR": str(inputs.new())} if is_first else {}
     return process("-c", _BUILD, inputs.jet_file, inputs.new(), environment=paths)
 
 
@@ -76,5 +77,12 @@ def jobs(checkout=None):
     yield Job("that leaderboard in a new process, after its imports", _next_leaderboard, FIRST, ("large",))
     yield Job("jetlens build, the first after an install", _first_build, TORCH, ("small",))
     if checkout:
-        yield Job(OTHER_BUILD, partial(_build, checkout))
-        yield Job("build() in a new process, against the other version", partial(_build, None), OTHER_BUILD)
+        yield Job(OTHER_BUILD, partial(_build, checkout, False))
+        yield Job("build() against the other version", partial(_build, None, False), OTHER_BUILD)
+        yield Job(OTHER_FIRST, partial(_build, checkout, True), sizes=("small",))
+        yield Job(
+            "the first build() against the other version",
+            partial(_build, None, True),
+            OTHER_FIRST,
+            ("small",),
+        )
