@@ -57,7 +57,7 @@ LENGTHY = {
     "simulate jets": lambda i: ["-o", i.new(), "--sample", "QCD=100"],
     "simulate dijets": lambda i: ["-o", i.new(), "--sample", "Wprime=100"],
     "simulate probes": lambda i: ["-o", i.new(), "--sample", "2p=100", "--no-delphes"],
-    "study breadth": lambda i: [i.atlas_path, "--deals", 1, "--repeats", 5],
+    "study breadth": lambda i: ["jets", "--deals", 1, "--repeats", 5],
     "study left-out": lambda i: [_simulated(i, "probes", "--count", 200, "--no-delphes"), "--epochs", 1],
     "study distortion": lambda i: ["-o", i.new(), "--quick"],
     "study comparison": lambda i: ["-o", i.new(), "--quick"],
