@@ -42,7 +42,11 @@ def _define(
         return result(*given) if fits else None
 
     # Numba reads the number of arguments from the typer's signature.
-    typers = {1: lambda a: typer(a), 2: lambda a, b: typer(a, b), 3: lambda a, b, c: typer(a, b, c)}
+    typers: dict[int, Any] = {
+        1: lambda a: typer(a),
+        2: lambda a, b: typer(a, b),
+        3: lambda a, b, c: typer(a, b, c),
+    }
     type_callable(function)(lambda _: typers[len(patterns[0])])
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -22,7 +22,7 @@ _BLOCK = 16 * _ROWS
 # them at a time, whose weights fit in the nearest cache.
 _MANY_INPUTS, _STRETCH = 256, 100
 _ONE, _HALF, _LARGEST_EXPONENT = np.float32(1), np.float32(0.5), np.float32(80)
-_LOG2_E = np.float32(np.log2(np.e))
+_LOG2_E = np.float32(1 / np.log(2))
 # ln 2 in two parts, of which the first has few enough bits that its whole multiples are exact.
 _LN2, _LN2_REST = np.float32(0.693359375), np.float32(np.log(2) - 0.693359375)
 _SERIES = tuple(np.float32(1 / factorial) for factorial in (5040, 720, 120, 24, 6, 2, 1, 1))
@@ -56,7 +56,10 @@ class Layer:
     def __call__(self, rows: np.ndarray, activation: int = LINEAR) -> np.ndarray:
         if rows.shape[1:] != self.matrix.shape[1:]:
             raise misfit()
-        rows, outputs = np.require(rows, np.float32, "CW"), _aligned((len(rows), len(self._panels) * _UNITS))
+        rows, outputs = (
+            np.require(rows, np.float32, ["C", "W"]),
+            _aligned((len(rows), len(self._panels) * _UNITS)),
+        )
         if self._skips_zeros:
             places = np.empty((_BLOCK, _STRETCH), np.uint32)
             _multiply_skipping_zeros(rows, self._panels, places, np.empty(_BLOCK, np.int64), outputs)

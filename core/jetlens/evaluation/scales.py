@@ -81,7 +81,7 @@ def _rising(slots: np.ndarray, weights: np.ndarray, n_slots: int) -> np.ndarray:
 def steps_along(nodes: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Each value's place among rising nodes: 2.5 is midway from node 2 to node 3. The ends are extended."""
     steps = np.empty(len(values))
-    _search(nodes, np.require(values, float, "CW"), np.empty(_BLOCK, np.uint32), steps)
+    _search(nodes, np.require(values, float, ["C", "W"]), np.empty(_BLOCK, np.uint32), steps)
     return steps
 
 

@@ -49,8 +49,9 @@ def load_momenta(particles: np.ndarray, starts: np.ndarray, counts: np.ndarray, 
 
 def loaded(jets: Jets, loader: Loader = load_momenta, most: int | None = None) -> Iterator[Block]:
     """The jets in blocks, with their `most` hardest particles as the first nodes."""
-    particles = np.require(jets.particles, np.float64, "CW")
-    starts, counts = jets.offsets[:-1].astype(np.int64), jets.counts.astype(np.int64).clip(max=most)
+    particles = np.require(jets.particles, np.float64, ["C", "W"])
+    starts, counts = jets.offsets[:-1].astype(np.int64), jets.counts.astype(np.int64)
+    counts = counts if most is None else np.minimum(counts, most)
     size = int(counts.max(initial=1))
     length = max(1, min(len(jets), _BLOCK_PARTICLES // size))
     nodes, children = np.empty((length, 7, 2 * size)), np.empty((length, 2 * size, 2), np.int64)
@@ -225,4 +226,4 @@ def _link(
     slots[_SLOT_RAPIDITY, slot], slots[_SLOT_PHI, slot], slots[_SCALE, slot] = rapidity, phi, scale
     slots[_KEY, slot] = lanes.least(nearest)
     smallest = lanes.lesser(lanes.tagged(nearest, ~low, slot), smallest)
-    return np.float64(lanes.least(smallest)).view(np.int64) & low
+    return int(np.float64(lanes.least(smallest)).view(np.int64)) & low

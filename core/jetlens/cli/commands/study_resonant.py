@@ -8,7 +8,7 @@ from rich.table import Table
 
 from jetlens.cli.app import console, progress_bar, study
 from jetlens.cli.options import Overwrite
-from jetlens.cli.slips import existing, existing_file
+from jetlens.cli.slips import existing_file, existing_jets
 from jetlens.files import refuse_existing
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ Sample = Annotated[
     typer.Option(
         "--sample",
         help="Labelled dijet events, in any format of `hunt`; repeatable. Default: dijets.",
-        callback=existing("dijets"),
+        callback=existing_jets,
     ),
 ]
 Folder = Annotated[
@@ -104,7 +104,7 @@ def agreement(
     reference: Annotated[
         list[str],
         typer.Argument(
-            help="LHC Olympics events with labels, such as CATHODE's arrays.", callback=existing("dijets")
+            help="LHC Olympics events with labels, such as CATHODE's arrays.", callback=existing_jets
         ),
     ],
     sample: Sample = None,

@@ -30,7 +30,7 @@ class TrainedNetwork:
         self._jet = Perceptron(weights, "jet", SILU)
         if len(self._jet.layers) < 3 or self._jet.layers[-1].matrix.shape != (1, self._jet.layers[-2].width):
             raise misfit()
-        self._directions = _leading_directions(*self._jet.layers[-2:], directions)
+        self._directions = _leading_directions(self._jet.layers[-2], self._jet.layers[-1], directions)
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         count = (rows.shape[1] - self._n_observables) // (_PER_SPLITTING + 1)
