@@ -66,11 +66,11 @@ def from_text(
             "Give one of --detector NAME, --onnx FILE and --scores FILE, or saved cards to rank."
         )
     given: list[tuple[str, list[Any]]] = []
-    for key, files in map(_split, networks):
+    for key, files in map(split_entry, networks):
         given.append((key, [network_of(Path(each)) for each in files]))
-    for key, files in map(_split, scores):
+    for key, files in map(split_entry, scores):
         given.append((key, [Scores(Path(each)) for each in files]))
-    given += map(_split, detectors)
+    given += map(split_entry, detectors)
     found: dict[str, list[Any]] = {}
     for key, trainings in given:
         key = key or (name if len(given) == 1 else None) or _default_name(trainings[0])
@@ -88,8 +88,8 @@ def files_of(training: Any) -> list[Path]:
     return [Path(given).expanduser()] if isinstance(given, str | os.PathLike) else []
 
 
-def _split(entry: str) -> tuple[str, list[Any]]:
-    """A file's own name may hold a comma or an equals sign."""
+def split_entry(entry: str) -> tuple[str, list[Any]]:
+    """The name and the trainings of [NAME=]A,B. A file's own name may hold a comma or an equals sign."""
     if _exists(entry):
         return "", [entry]
     name, _, listed = entry.partition("=") if "=" in entry else ("", "", entry)

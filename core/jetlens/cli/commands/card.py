@@ -8,6 +8,7 @@ import typer
 from jetlens.cli import network_options as net
 from jetlens.cli.app import app, console, progress_bar
 from jetlens.cli.options import Overwrite, listed, reporting
+from jetlens.cli.slips import existing_file, existing_jets
 from jetlens.errors import JetlensError
 
 Names = list[str] | None
@@ -27,6 +28,7 @@ def card(
         typer.Argument(
             metavar="[ATLAS | CARD.json...]",
             help="Other jets to measure on than the probes. Or saved cards, to rank or to draw again.",
+            callback=existing_jets,
         ),
     ] = None,
     detector: Annotated[
@@ -34,10 +36,16 @@ def card(
         typer.Option(help=f"A score in the atlas, a shipped detector, or a saved one's folder. {_SEVERAL}"),
     ] = None,
     name: Annotated[str | None, typer.Option(help="The card's title.")] = None,
-    probes: Annotated[str | None, typer.Option(help="probes, which is the default, or probes-500.")] = None,
+    probes: Annotated[
+        str | None, typer.Option(help="probes, which is the default, or probes-500.", callback=existing_jets)
+    ] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Use a fixed part of the probes.")] = False,
     background: Annotated[
-        str | None, typer.Option(help="Your own background, as an atlas or a file, to compare with the QCD.")
+        str | None,
+        typer.Option(
+            help="Your own background, as an atlas or a file, to compare with the QCD.",
+            callback=existing_jets,
+        ),
     ] = None,
     background_efficiency: Annotated[
         float | None, typer.Option(help="The headline's working point, from 0 to 1. Default: 0.01.")
@@ -100,7 +108,11 @@ def card(
 ) -> None:
     """Write a card on how wide a net a detector casts over the probes. Or rank saved cards."""
     arguments = dict(locals())
-    from jetlens.cards import entrants, making, saving
+    from jetlens.cards import entrants
+
+    for entry in [*(onnx or []), *(scores or [])]:
+        existing_file(entrants.split_entry(entry)[1])
+    from jetlens.cards import making, saving
     from jetlens.kinds.groups import parse_groups
 
     paths = given or []
