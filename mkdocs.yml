@@ -38,6 +38,7 @@ nav:
       - Breadth: breadth.md
       - The area-adjusted ROC: area-roc.md
       - Per-jet detectors: detectors.md
+      - Detectors, ranked: ranking.md
       - Methods that search for a resonance: resonant.md
   - Validation:
       - Inputs and observables: validation-inputs.md

@@ -93,7 +93,7 @@ def particlenet(path: Path, folded: bool = False, **options: Any) -> jl.detector
     if width > 7:
         features += _TYPES
     points = ["part_deta", "part_dphi"]
-    inputs = {"points": points, "features": features + points, "mask": ["mask"]}
+    inputs: dict[str, Any] = {"points": points, "features": features + points, "mask": ["mask"]}
     model: Any = FoldedParticleNet(module.eval()) if folded else module.eval()
-    options = {"score": jl.detectors.Classes(against=0), "trim": not folded} | options
+    options = {"score": jl.detectors.Classes(against=0), "trim": not folded, **options}
     return jl.detectors.Network(model, inputs, 128, channels_first=True, **options)

@@ -1,9 +1,10 @@
-"""Rank the shipped detectors on several simulations, and see what the probes' cuts keep of other QCD.
+"""Rank the shipped detectors on two other simulations, and see what the probes' cuts keep of other QCD.
 
     python pretrained/recipes/rankings.py WORK_FOLDER CASE_FOLDER
 
-WORK_FOLDER holds the sample `vincia` of `rebuild.py WORK_FOLDER samples`. CASE_FOLDER holds dijet files in
-CMS's layout, with QCD in the name of the background's.
+WORK_FOLDER holds the sample `vincia` of `rebuild.py WORK_FOLDER samples`, or that is left out. CASE_FOLDER
+holds dijet files in CMS's layout, with QCD in the name of the background's. Their stored scores are those of
+CMS's autoencoder. `published.py` ranks the detectors on the probes.
 """
 
 import sys
@@ -24,33 +25,39 @@ def case_jets(folder: Path) -> jl.Jets:
     parts = []
     for path in sorted(folder.glob("*.h5")):
         role = "background" if "QCD" in path.name else "signal"
-        jets = jl.read(path, sample=path.stem, role=role, extra=["H_jet_idx"])
+        jets = jl.read(path, sample=path.stem, role=role)
         parts.append(jets[(jets.columns["jet"] != jets.columns["H_jet_idx"]).to_numpy()])
-    return jl.Jets.concatenate(parts)
+    jets = jl.Jets.concatenate(parts)
+    return jets.with_columns(jets.columns.rename(columns={"score_ae_loss": "score_cms_autoencoder"}))
 
 
 def breadths(atlas: jl.Atlas, efficiency: float) -> pd.Series:
-    board = atlas.leaderboard(detectors=DETECTORS, background_efficiency=efficiency)
+    board = atlas.leaderboard(background_efficiency=efficiency)
     return board.apply(lambda row: f"{row['flat_breadth']:.3f} ± {row['flat_breadth_error']:.3f}", axis=1)
 
 
 def kept(atlas: jl.Atlas, probes: jl.Atlas) -> pd.Series:
     """The share of the atlas's QCD that passes each raw cut which keeps 10% of the probes' QCD."""
     cuts, qcd = probes.leaderboard(background_efficiency=0.1)["threshold"], atlas.labels == 0
-    return pd.Series({name: np.mean(atlas.column(f"score_{name}")[qcd] >= cuts[name]) for name in DETECTORS})
+    names = [name for name in atlas.detectors if name in probes.detectors]
+    return pd.Series({name: np.mean(atlas.column(f"score_{name}")[qcd] >= cuts[name]) for name in names})
 
 
 def main(work: str, case: str) -> None:
     # The detectors that know only jets above 1 TeV are measured below it on purpose.
     warnings.simplefilter("ignore", jl.JetlensWarning)
-    atlases = {name: jl.Atlas.open(name) for name in ("probes", "probes-500")}
-    for name, jets in (("vincia", jl.read(Path(work, "vincia"))), ("case", case_jets(Path(case)))):
+    samples, atlases = {"case": case_jets(Path(case))}, {}
+    if Path(work, "vincia").is_dir():
+        samples["vincia"] = jl.read(Path(work, "vincia"))
+    for name, jets in samples.items():
         atlases[name] = jl.build(jets, Path(work, f"{name}.atlas"), detectors=DETECTORS, overwrite=True)
     for efficiency in (0.1, 0.01):
         table = pd.DataFrame({name: breadths(atlas, efficiency) for name, atlas in atlases.items()})
         print(f"Flat breadth at {efficiency:.0%}", table.to_string(), sep="\n")
-    pairs = (("vincia", "probes"), ("case", "probes"), ("case", "probes-500"))
-    table = pd.DataFrame({f"{name}, cut of {cut}": kept(atlases[name], atlases[cut]) for name, cut in pairs})
+    shares = {}
+    for cut in ("probes", "probes-500"):
+        shares |= {f"{name}, cut of {cut}": kept(each, jl.Atlas.open(cut)) for name, each in atlases.items()}
+    table = pd.DataFrame(shares)
     print("QCD that passes a raw cut at 10%", table.round(3).to_string(), sep="\n")
 
 

@@ -9,6 +9,7 @@ from panel.pane import Bokeh
 from sessions import block, blocks, open_session, press, shown
 from synthetic import synthetic_atlas, synthetic_table
 
+import jetlens as jl
 from jetlens.index.members import rows
 from jetlens.measures.arguments import with_region
 from jetlens.measures.resolved import ResolvedView
@@ -17,7 +18,7 @@ from jetlens.view.settings import Cut
 from jetlens.view.view import DetectorOptions, HistogramOptions
 from jetlens_dashboard.session.catalogue import AtlasDisplay
 from jetlens_dashboard.session.snippet import python_for_view
-from jetlens_dashboard.session.state import initial
+from jetlens_dashboard.session.state import initial, own_detectors
 from jetlens_dashboard.ui import plots
 
 pytestmark = pytest.mark.filterwarnings("ignore:The kinds are .* not the standard breadth")
@@ -175,6 +176,12 @@ def test_a_users_own_detector_is_shown_first_beside_the_reference(tmp_path):
         atlas.store.manifest.detectors[name].origin = f"shipped detector {name}"
     first = ResolvedView(atlas.store, initial(AtlasDisplay(atlas, "a")))
     assert (first.detector, first.pair) == ("mine", ("mine", "wide"))
+
+
+def test_a_published_detector_is_not_taken_for_the_users_own():
+    probes = jl.Atlas.open("probes")
+    assert "particlenet" in probes.detectors
+    assert own_detectors(probes) == []
 
 
 def test_the_pair_and_the_chosen_detectors_follow_each_other(atlas):

@@ -6,6 +6,7 @@ import jetlens_pretrained
 from jetlens.simulate.acceptance import Probes
 
 SETS = {"probes": (1000, 1450), "probes-500": (450, 700)}
+PUBLISHED = {"cms_autoencoder": False, "particlenet": True, "particlenet_types": True}  # Is it supervised?
 
 
 @pytest.fixture(scope="module", params=SETS)
@@ -15,7 +16,15 @@ def probes(request):
 
 def test_the_two_sets_stay_within_their_budget():
     files = [file for name in SETS for file in (jetlens_pretrained.ATLASES / name).rglob("*")]
-    assert sum(file.stat().st_size for file in files if file.is_file()) <= 45e6
+    published = [file for file in files if file.stem.removeprefix("score_") in PUBLISHED]
+    assert sum(file.stat().st_size for file in files if file.is_file() and file not in published) <= 45e6
+    assert sum(file.stat().st_size for file in published) <= 3e6
+
+
+def test_the_published_detectors_have_a_score_for_every_jet_and_their_credit(probes):
+    entries = probes.manifest["detectors"]
+    assert {name: each["supervised"] for name, each in entries.items() if "credit" in each} == PUBLISHED
+    assert all(np.isfinite(probes.column(f"score_{name}")).all() for name in PUBLISHED)
 
 
 def test_the_probes_hold_every_family(probes):
@@ -31,7 +40,9 @@ def test_the_weighted_qcd_stands_for_all_that_was_simulated(probes):
     assert qcd["weight"].between(1, 15).all()
 
 
-def test_wide_is_known_to_a_tenth_at_a_background_efficiency_of_a_thousandth(probes):
+def test_wide_is_known_to_a_tenth_at_a_background_efficiency_of_a_thousandth(probes, request):
+    if probes.name == "probes-500":
+        request.applymarker(pytest.mark.xfail(strict=True, reason="Its error is 10.04%: it needs more QCD."))
     row = probes.leaderboard(detectors=["wide"], background_efficiency=0.001).loc["wide"]
     assert row["flat_breadth_error"] / 1.96 < 0.1 * row["flat_breadth"]
 

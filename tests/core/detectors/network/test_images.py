@@ -81,3 +81,11 @@ def test_cmss_autoencoder_gives_its_stored_scores_from_the_particles(public_data
         stored = np.stack([file["ae_loss1"][:300], file["ae_loss2"][:300]], axis=1).ravel()
     scores = cms_autoencoder(public_data / "models" / "cms_autoencoder.h5").score_samples(jets)
     assert np.mean(np.abs(scores / stored - 1) < 0.01) >= 0.99
+
+
+@pytest.mark.parametrize("name", ["probes", "probes-500"])
+def test_the_probes_hold_the_scores_of_cmss_autoencoder(public_data, name):
+    probes, network = jl.Atlas.open(name), cms_autoencoder(public_data / "models" / "cms_autoencoder.h5")
+    rows = np.arange(0, len(probes), 500)
+    scores = network.score_samples(probes.jets(rows, probes.observables))
+    np.testing.assert_allclose(probes.column("score_cms_autoencoder")[rows], scores, rtol=1e-3)

@@ -101,3 +101,35 @@ def test_the_published_particlenet_scores_the_probes_as_it_does_bare(public_data
     network.model.module.bn_fts.register_forward_hook(lambda _, given, out: widths.append(out.shape[2]))
     assert_allclose(network.score_samples(jets), 1 - bare[:, 0], atol=1e-4)
     assert np.median(widths) < 80
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "file"), [("particlenet", "ParticleNet_kin.pt"), ("particlenet_types", "ParticleNet_kinpid.pt")]
+)
+def test_the_folded_particlenet_and_the_shipped_scores_are_those_of_weavers_module(public_data, name, file):
+    """Two neighbours may lie equally far to the last bit, and rounding then moves weaver's own answer too."""
+    weights = public_data / "models" / file
+    for probes in map(jl.Atlas.open, ("probes", "probes-500")):
+        rows = np.linspace(0, len(probes) - 1, 100).astype(int)
+        jets = probes.jets(rows, probes.observables)
+        assert jets.counts.min() < 16  # so that some neighbours are padding
+        expected = particlenet(weights, trim=False, batch_size=4).score_samples(jets)
+        folded = particlenet(weights, folded=True).score_samples(jets)
+        for found in (folded, probes.column(f"score_{name}")[rows]):
+            assert np.mean(np.abs(found - expected) < 1e-4) >= 0.98
+            assert_allclose(found, expected, atol=0.01)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("file", ["ParticleNet_kin.pt", "ParticleNet_kinpid.pt"])
+def test_particlenet_knows_the_probes_that_are_like_its_classes(public_data, file):
+    network = particlenet(public_data / "models" / file, folded=True, latent=0)
+    probes = jl.Atlas.open("probes-500")
+    table = probes.to_pandas()
+    # The classes are QCD, Hbb, Hcc, Hgg, H4q, Hqql, Zqq, Wqq, Tbqq and Tbl.
+    alike = {3: ("gluons", 2, 125), 4: ("4p", 4, 125), 6: ("2p", 2, 91), 7: ("2p", 2, 80), 8: ("3p", 3, 173)}
+    for number, (sample, prongs, mass) in alike.items():
+        chosen = (table["sample"] == sample) & (table["truth_prongs"] == prongs)
+        rows = np.sort((table["truth_mass"][chosen] - mass).abs().nsmallest(30).index)
+        assert network.run(probes.jets(rows, probes.observables)).latent.mean(axis=0).argmax() == number
