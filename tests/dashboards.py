@@ -142,6 +142,19 @@ class Dashboard:
         self.page.goto(url)
         self.settle()
 
+    def go_to(self, state):
+        """Show this state as the Forward button would, which is far quicker than loading the page."""
+        if state != self.state():
+            script = (
+                "query => history.pushState(null, '', `?${query}`) ?? dispatchEvent(new Event('popstate'))"
+            )
+            with self.changing():
+                self.page.evaluate(script, query_for(state))
+            self.until(lambda now: now == state)
+
+    def field(self, action):
+        return self.page.locator(f'input[data-action="{action}"]').first
+
     @property
     def frame(self):
         return self.page.evaluate("Number(document.documentElement.dataset.jetlensFrame)")
@@ -217,7 +230,8 @@ class Dashboard:
         """Press a button, and return the path of the file that it gives."""
         with self.page.expect_download() as started:
             self.press(locator)
-        started.value.save_as(path := Path(folder, started.value.suggested_filename))
+        path = Path(folder, started.value.suggested_filename)
+        started.value.save_as(path)
         return path
 
     def type(self, action, value):
@@ -308,8 +322,10 @@ class Dashboard:
     def until(self, holds):
         """Wait for a state of which `holds(state)` is true, where one gesture brings several frames."""
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while not holds(state := self.state()):
+        state = self.state()
+        while not holds(state):
             assert time.monotonic() < deadline, state
             self.page.wait_for_timeout(50)
+            state = self.state()
         self.settle()
         return state

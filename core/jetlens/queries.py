@@ -9,7 +9,7 @@ read-only.
 from jetlens.evaluation.area import random_coverage
 from jetlens.index.binning import JETS
 from jetlens.index.cache import Cache
-from jetlens.index.flat_scores import Flattening, is_score, jet_mass, jet_masses
+from jetlens.index.flat_scores import Flattening, cuts_a_score, is_score, jet_mass, jet_masses
 from jetlens.index.kinds import kinds_of
 from jetlens.index.map_index import CLASSES, MapIndex, map_index
 from jetlens.index.members import Counts, counts, mean, nearest, page, rows
@@ -42,7 +42,7 @@ from jetlens.measures.excess.tables import (
     of_jet,
     patch_view,
 )
-from jetlens.measures.histograms import differences
+from jetlens.measures.histograms import axis_of, differences, fitted_axis, with_axis
 from jetlens.measures.leaderboard import leaderboard, random_score, remarks
 from jetlens.measures.learned import describe_window, learned, learned_in_words, observables_to_try
 from jetlens.measures.maps.landmarks import has_guide
@@ -51,20 +51,22 @@ from jetlens.measures.precomputation import load_first_answers, precompute
 from jetlens.measures.rates import rates_at
 from jetlens.measures.resolved import USUAL_HISTOGRAMS, ResolvedView
 from jetlens.measures.sculpting import sculpting
-from jetlens.measures.selected import selected_jets, typical_row
+from jetlens.measures.selected import selected_jets, sorted_rows, typical_row
+from jetlens.measures.thresholds import quantile_of_score, score_at_quantile
 from jetlens.search.result import HuntCut, HuntResult, HuntWindow, features_table, local_significance
 from jetlens.search.stored import NO_HUNT, hunt_names
 from jetlens.store.columns import DISTORTION_PREFIX, IDS, KIND, SCORE_PREFIX
 from jetlens.store.folder import ChangedAtlasError, is_shipped
 from jetlens.store.store import find_atlas
 from jetlens.stored_results import Result, shipped
-from jetlens.view.filters import JETS_OF_AN_EVENT, Filter, default_filters, with_jet
+from jetlens.view.filters import JETS_OF_AN_EVENT, AnyFilter, Filter, default_filters, with_jet
 from jetlens.view.selection import Brush, Selection, Shape
-from jetlens.view.settings import Cells, Cut, Viewport, percent, rough_percent
+from jetlens.view.settings import Axis, Cells, Cut, Viewport, exact, percent, rough_percent
 from jetlens.view.view import (
     MAX_HISTOGRAMS,
     MAX_NAME,
     MAX_SHAPES,
+    ColourOptions,
     DetectorOptions,
     DifferenceOptions,
     HistogramOptions,

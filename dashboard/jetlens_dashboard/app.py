@@ -45,7 +45,8 @@ def page_for_request(sources: Sequence[str]) -> pn.Column:
     """What a browser gets. It may pick among the atlases being served, by name, and never name a path."""
     _VISITED.set()
     pn.extension()  # with no names, so that the browser fetches no library that the page does not use
-    if document := pn.state.curdoc:
+    document = pn.state.curdoc
+    if document:
         internals.serve_own_stylesheets(document)
         shell.serve_in(document)
     asked = {name: values[0].decode(errors="replace") for name, values in pn.state.session_args.items()}
@@ -60,7 +61,8 @@ def page_for_request(sources: Sequence[str]) -> pn.Column:
     with suppress(JetlensError):  # while it is being rebuilt, the page offers to try again
         catalogue.latest(name)
     display = catalogue[name]
-    if not (preparation := preparation_of(display)).is_done_soon():
+    preparation = preparation_of(display)
+    if not preparation.is_done_soon():
         text = f"Indexing the {len(display.atlas):,} {display.noun} of {name}, so that every lasso is quick."
         return notice_page(text, preparation=preparation)
     if preparation.problem:
@@ -81,8 +83,8 @@ def _atlas_page(catalogue: Catalogue, display: AtlasDisplay, link: str | None) -
     if problem:
         session.notify(problem)
     offer = reload_offer(session, catalogue, partial(_reopen, session))
-    if document := pn.state.curdoc:
-        shell.serve_in(document, state.dark, display.name, _first_picture(display, state.dark))
+    if pn.state.curdoc:
+        shell.serve_in(pn.state.curdoc, state.dark, display.name, _first_picture(display, state.dark))
     page = page_for(session, catalogue.names, [offer])
     session.frames.when_idle = threading.Thread(target=SPARES.build, args=[_plots(page)], daemon=True).start
     return page
@@ -118,7 +120,8 @@ def _first_picture(display: AtlasDisplay, dark: bool) -> str:
 
 
 def _reopen(session: Session, display: AtlasDisplay, state: State) -> None:
-    if "view=" not in (query := query_for(state)):
+    query = query_for(state)
+    if "view=" not in query:
         raise JetlensError(
             "This view is too large for a link. Save it from the Export tab, and reload the page."
         )
@@ -184,7 +187,8 @@ def _brand(session: Session, atlases: Sequence[str]) -> html.Html:
 
 def _log_out() -> list[html.Html]:
     context = pn.state.curdoc and pn.state.curdoc.session_context
-    if not (address := getattr(context, "logout_url", None)):
+    address = getattr(context, "logout_url", None)
+    if not address:
         return []
     # It lies beside the page, whatever path a proxy has put that under.
     link = html.element("a", "Log out", href=address.rpartition("/")[2], title="End this browser's login")

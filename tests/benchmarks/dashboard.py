@@ -175,7 +175,7 @@ def against_the_bare_page(browser, rounds, repeats):
                 for action in ACTIONS if name == "demo" else ("lasso",):
                     first, *later = (ACTIONS[action](tab, rng, n) for n in range(repeats // rounds + 1))
                     found[action] += later
-                    if action == "lasso":  # it adds the selection's lines to every chart
+                    if action == "lasso":  # it brings the selection's lines to every chart
                         found["first lasso"].append(first)
                 tab.close()
     for measure, ours in times["demo"].items():
@@ -246,7 +246,8 @@ def against_size(browser, arguments):
     atlases, results = {n: large_synthetic_atlas(arguments.folder, n) for n in sorted(arguments.sizes)}, {}
     for n, atlas in atlases.items():
         results[n] = result = measure(browser, atlas, arguments.repeats, arguments.cold)
-        if n > (least := min(atlases)):
+        least = min(atlases)
+        if n > least:
             more = 1e6 * (result["private_mb"] - results[least]["private_mb"])
             result["private_bytes_per_jet"] = round(more / (n - least), 1)
             for name in ("start", *ACTIONS):

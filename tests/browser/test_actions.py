@@ -8,7 +8,6 @@ from synthetic import synthetic_atlas
 
 from jetlens import queries as q
 from jetlens.view.view import DifferenceOptions, HistogramOptions, Region, Window
-from jetlens_dashboard.session.session import query_for
 
 pytestmark = pytest.mark.slow
 
@@ -34,13 +33,7 @@ def tab(loaded):
 
 
 def show(tab, **fields):
-    """Go to the first view with these fields, as the Forward button would."""
-    state = tab.first.but(**fields)
-    if state != tab.state():
-        script = "query => history.pushState(null, '', `?${query}`) ?? dispatchEvent(new Event('popstate'))"
-        with tab.changing():
-            tab.page.evaluate(script, query_for(state))
-        tab.until(lambda now: now == state)
+    tab.go_to(tab.first.but(**fields))
 
 
 def regions(*names):
@@ -48,12 +41,8 @@ def regions(*names):
     return [Region(name=name, shapes=[shapes[place]], colour=place) for place, name in enumerate(names)]
 
 
-def field(tab, action):
-    return tab.page.locator(f'input[data-action="{action}"]').first
-
-
 def start_typing(tab, action, text):
-    tab.press(field(tab, action))
+    tab.press(tab.field(action))
     tab.page.keyboard.press("Control+a")
     tab.page.keyboard.type(text, delay=20)
 
@@ -97,7 +86,7 @@ def test_a_click_that_ends_the_typing_counts_too(tab):
     start_typing(tab, "add", "mass > 50")
     slow_click(tab, tab.button("none", "samples"))
     assert len(tab.until(lambda state: len(state.hidden_samples) == 4).filters) == 1
-    expect(field(tab, "add")).to_have_value("")
+    expect(tab.field("add")).to_have_value("")
 
 
 def test_a_frame_leaves_the_typing_alone(tab):
@@ -116,9 +105,9 @@ def test_a_frame_leaves_the_typing_alone(tab):
     tab.page.mouse.move(*tab.on_screen([(0, 0)])[0])
     tab.page.mouse.wheel(0, -120)
     zoomed = tab.until(lambda state: state.window)
-    assert field(tab, "min_count").input_value() == "52"
+    assert tab.field("min_count").input_value() == "52"
     tab.page.keyboard.press("Control+z")
-    assert field(tab, "min_count").input_value() == "5"
+    assert tab.field("min_count").input_value() == "5"
     tab.click("Table")  # the server takes messages in order, so an undo would have come first
     assert tab.state() == zoomed.but(panel="table")
 
@@ -139,10 +128,10 @@ def test_the_threshold_is_shown_and_read_as_people_write_it(tab):
         ("min_count", "few", "Minimum count: give a whole number from 0 to 100."),
         ("rename", " ", "Give the region a name of 1 to 40 characters."),
     ):
-        shown = field(tab, action).input_value()
+        shown = tab.field(action).input_value()
         tab.type(action, text)
         expect(tab.page.get_by_role("alert")).to_contain_text(f"Not changed. {advice}")
-        expect(field(tab, action)).to_have_value(shown)
+        expect(tab.field(action)).to_have_value(shown)
     assert tab.state() == before
 
 

@@ -37,6 +37,7 @@ def session(atlas):
     "selection",
     [
         q.Selection(),
+        q.Selection(filters=(q.Filter.parse("signal: 90 < mass < 200 or abs(eta) > 1 and tau21 != 0.5"),)),
         q.Selection((PLANE, HOLE), samples_off=("QCD",)),
         q.Selection(filters=tuple(map(q.Filter.parse, ("mass>90", "n_constituents!=30", "is_signal=1")))),
         q.Selection(filters=tuple(map(q.Filter.parse, ("signal: mass>200", "signal: n_constituents!=30")))),

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from jetlens.atlas.additions import Additions
 from jetlens.atlas.hunting import Hunting
-from jetlens.atlas.signatures import shown_without_types
 from jetlens.atlas.tables import Tables
+from jetlens.signatures import shown_without_types
 from jetlens.store.additions import copying
 from jetlens.store.constituents import Precision
 from jetlens.store.store import Progress

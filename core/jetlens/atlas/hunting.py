@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from jetlens.atlas.contents import Contents
-from jetlens.atlas.signatures import shown_without_types
 from jetlens.files import refuse_existing
 from jetlens.search.result import HuntResult, read_result, write_result
+from jetlens.signatures import shown_without_types
 
 FIGURES = (".png", ".pdf", ".svg")
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jetlens.atlas.hunting import source_of
-from jetlens.atlas.signatures import shown_without_types
 from jetlens.detectors.resonant.regions import as_masses, as_window
 from jetlens.errors import JetlensError
 from jetlens.search.limits import scan
@@ -18,6 +17,7 @@ from jetlens.search.limits.result import Limits
 from jetlens.search.limits.samples import read_samples
 from jetlens.search.methods import untrained
 from jetlens.search.settings import EFFICIENCIES, Plan, as_list, check_whole
+from jetlens.signatures import shown_without_types
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from jetlens.atlas import Atlas
-from jetlens.atlas.signatures import shown_without_types
 from jetlens.cards import robustness, saving
 from jetlens.cards.assembly import Assembly, Scored
 from jetlens.cards.card import Card
@@ -22,6 +21,7 @@ from jetlens.errors import JetlensError
 from jetlens.evaluation.roc import roc_of
 from jetlens.evaluation.working_point import FEWEST_JETS
 from jetlens.kinds.groups import Groups
+from jetlens.signatures import shown_without_types
 from jetlens.store.store import Progress, Store
 
 _TRUTH = ("truth_mass", "truth_prongs")

@@ -13,8 +13,8 @@ from jetlens.io.vocabulary import event_key
 from jetlens.store.columns import SCORE_PREFIX
 from jetlens.store.index_folder import Arrays
 from jetlens.store.store import Store
-from jetlens.view.filters import Filter, default_filters
-from jetlens.view.selection import Selection
+from jetlens.view.filters import AnyFilter, default_filters
+from jetlens.view.selection import Brush, Selection, Shape
 
 _BYTES, _BYTES_PER_JET = 64e6, 48
 _FIT = 3  # raise it when `decorrelate` changes, so that the scores kept in an index are fitted again
@@ -26,7 +26,7 @@ class Flattening:
 
     against: tuple[str, ...]
     samples_off: tuple[str, ...] = ()
-    filters: tuple[Filter, ...] = ()
+    filters: tuple[AnyFilter, ...] = ()
 
     def describe(self) -> str:
         return f"flat in {' and '.join(self.against)}"
@@ -36,12 +36,16 @@ def flattening_of(store: Store, against: tuple[str, ...], jets: Selection) -> Fl
     """Flat for the background in the scope of these jets. A filter on a flat score comes after the fit."""
     off = tuple(name for name in jets.samples_off if name in background_samples(store))
     of_background = (each for each in jets.filters if not each.signal_only)
-    before = (each for each in of_background if not (jets.flat and is_score(store, each.column)))
+    before = (each for each in of_background if not (jets.flat and cuts_a_score(store, each)))
     return Flattening(against, off, tuple(before))
 
 
 def is_score(store: Store, column: str) -> bool:
     return column.startswith(SCORE_PREFIX) and column.removeprefix(SCORE_PREFIX) in store.detectors
+
+
+def cuts_a_score(store: Store, cut: AnyFilter | Brush | Shape) -> bool:
+    return any(is_score(store, column) for column in cut.columns)
 
 
 def flat_name(store: Store, column: str) -> str:
@@ -105,7 +109,7 @@ def flat_scores(store: Store, detector: str, flattening: Flattening) -> tuple[np
             *flattening.against,
             *event_key(store.columns),
         ]
-        stamp = store.stamp([*columns, *(each.column for each in flattening.filters)])
+        stamp = store.stamp([*columns, *(name for each in flattening.filters for name in each.columns)])
         found, _ = store.index_folder.kept(("flat", detector, flattening), (_FIT, stamp), as_arrays)
         return found["scores"], found["reason"].tobytes().decode()
 

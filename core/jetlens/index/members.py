@@ -1,6 +1,7 @@
 """Finding the jets of a selection, and counting them."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from jetlens.index.map_index import SIGNAL, UNLABELLED, MapIndex, column_cache, 
 from jetlens.index.tiles import Places, Subset, tile_totals
 from jetlens.store.index_folder import Arrays
 from jetlens.store.store import Store
-from jetlens.view.filters import Filter, default_filters
+from jetlens.view.filters import AnyFilter, Filter, Joined, default_filters
 from jetlens.view.polygon import Polygon
 from jetlens.view.selection import EVERYTHING, Selection, Shape
 from jetlens.view.settings import Centre, from_view, into_disk
@@ -46,7 +47,7 @@ def _resolve(index: MapIndex, selection: Selection) -> Subset:
         return between(resolve(index, replace(selection, kind=None)), codes, kind.number, kind.number + 1)
     shapes, invert, samples = selection.shapes, selection.invert, index.store.samples
     if shapes:
-        subset = index.answer(("drawn", shapes, invert), lambda: _drawn(index, shapes, invert))
+        subset = scores.answer(("drawn", shapes, invert), lambda: _drawn(scores, shapes, invert))
     else:
         subset = Subset.of_tiles(index.starts, np.full(len(index.tile_samples), not invert))
     for name in selection.samples_off:
@@ -54,23 +55,33 @@ def _resolve(index: MapIndex, selection: Selection) -> Subset:
     switched_on = np.array([name not in selection.samples_off for name in samples], bool)
     subset = subset.within(switched_on[index.tile_samples])
     for each in selection.filters:
-        subset = _filtered(scores if is_score(index.store, each.column) else index.raw, subset, each)
+        subset = _filtered(scores, subset, each)
     return subset
 
 
-def _filtered(index: MapIndex, subset: Subset, condition: Filter) -> Subset:
+def _filtered(index: MapIndex, subset: Subset, condition: AnyFilter) -> Subset:
+    passes, per_tile = _passing(index, condition).values()
+    subset = subset.within(per_tile > 0)
+    splits_a_tile = ((per_tile > 0) & (per_tile < np.diff(index.starts))).any()
+    return subset.where(lambda places: passes[places]) if splits_a_tile else subset
+
+
+def _passing(index: MapIndex, condition: AnyFilter) -> Arrays:
+    """Whether each jet passes, and how many of each tile do."""
+
+    def compared(one: Filter) -> np.ndarray:
+        flat = ((rows, one.passes(values)) for rows, values in index.blocks(one.column))
+        is_flat = index.flattening and is_score(index.store, one.column)
+        return index.arranged(flat if is_flat else one.blocks(index.store))
+
     def compute() -> Arrays:
-        flat = ((rows, condition.passes(values)) for rows, values in index.blocks(condition.column))
-        passes = index.arranged(flat if index.flattening else condition.blocks(index.store))
+        passes = condition.combined(compared) if isinstance(condition, Joined) else compared(condition)
         if condition.signal_only:
             passes[: index.class_starts[SIGNAL]] = passes[index.class_starts[UNLABELLED] :] = True
         return {"passes": passes, "per_tile": tile_totals(index.starts, lambda places: passes[places])}
 
     is_usual = condition in default_filters(index.store)
-    passes, per_tile = index.kept(("filter", condition), [condition.column], compute, is_usual).values()
-    subset = subset.within(per_tile > 0)
-    splits_a_tile = ((per_tile > 0) & (per_tile < np.diff(index.starts))).any()
-    return subset.where(lambda places: passes[places]) if splits_a_tile else subset
+    return index.kept(("filter", condition), condition.columns, compute, is_usual)
 
 
 def between(subset: Subset, values: np.ndarray, low: float | None, high: float | None = None) -> Subset:
@@ -91,6 +102,10 @@ def _drawn(index: MapIndex, shapes: tuple[Shape, ...], invert: bool) -> Subset:
     undecided = np.zeros_like(whole)
     tests = []
     for shape in shapes:
+        if shape.columns:
+            undecided[:] = True
+            tests.append(partial(_in_plane, Polygon(shape.vertices), *map(index.values, shape.columns)))
+            continue
         owner = map_index(index.store, shape.embedding)
         if owner is index.raw:
             polygon = Polygon(shape.vertices)
@@ -115,6 +130,11 @@ def _drawn(index: MapIndex, shapes: tuple[Shape, ...], invert: bool) -> Subset:
 
     tested = Subset.of_tiles(index.starts, undecided).where(test)
     return Subset(index.starts, np.where(undecided, tested.whole, whole ^ invert), tested.places)
+
+
+def _in_plane(polygon: Polygon, x: np.ndarray, y: np.ndarray, places: Places) -> np.ndarray:
+    precision = np.result_type(x, y)
+    return polygon.contains(x[places].astype(precision), y[places].astype(precision))
 
 
 def _from_other_map(index: MapIndex, owner: MapIndex, shape: Shape) -> np.ndarray:
@@ -213,8 +233,8 @@ def tile_weights(index: MapIndex, subset: Subset) -> np.ndarray:
         return subset.sizes * index.shared_weights
     weights = np.where(subset.whole, index.tile_weights, 0)
     firsts = subset.firsts
-    partial = np.diff(firsts) > 0
-    weights[partial] = np.add.reduceat(index.weights.take(subset.places), firsts[:-1][partial], dtype=float)
+    in_part = np.diff(firsts) > 0
+    weights[in_part] = np.add.reduceat(index.weights.take(subset.places), firsts[:-1][in_part], dtype=float)
     return weights
 
 

@@ -12,7 +12,7 @@ from jetlens.kinds.groups import ALL
 from jetlens.measures.resolved import MAX_LISTED, ResolvedView
 from jetlens.store.columns import SCORE_PREFIX, find
 from jetlens.store.store import Store
-from jetlens.view.filters import Filter, default_filters, with_jet
+from jetlens.view.filters import AnyFilter, Filter, default_filters, with_jet
 from jetlens.view.keywords import Names
 from jetlens.view.selection import Shape
 from jetlens.view.view import MAX_REGIONS, DetectorOptions, DifferenceOptions, View
@@ -84,7 +84,7 @@ def _changed(store: Store, view: View, settings: dict[str, Any]) -> View:
         for names in (
             _WORKING_POINTS,
             ("without", "where", "signal_where", "jet"),
-            ("polygon", "region", "against"),
+            ("polygon", "plane", "region", "against"),
         )
     )
     unknown = settings.keys() - View.model_fields.keys()
@@ -126,25 +126,33 @@ def _filtered(
     usual, typed = default_filters(store), [typed_filter(store, view, text) for text in _names(where)]
     typed += [replace(typed_filter(store, view, text), signal_only=True) for text in _names(signal_where)]
     # A filter that the atlas starts with gives way to one of the user's own on the same column.
-    columns = {each.column for each in typed if not each.signal_only}
-    filters = tuple(each for each in view.filters if not (each in usual and each.column in columns))
+    columns = {column for each in typed if not each.signal_only for column in each.columns}
+    filters = tuple(each for each in view.filters if not (each in usual and each.columns[0] in columns))
     if jet is not None:
         chosen = with_jet(filters, jet)
         filters = chosen if usual else filters  # where events have one jet, there is nothing to choose
-    return view.but(filters=[*filters, *typed], hidden_samples=[*view.hidden_samples, *_names(without)])
+    added = [part for each in typed for part in each.split()]
+    return view.but(filters=[*filters, *added], hidden_samples=[*view.hidden_samples, *_names(without)])
 
 
-def typed_filter(store: Store, view: View, text: str) -> Filter:
+def typed_filter(store: Store, view: View, text: str) -> AnyFilter:
     """In a view of flat scores, a score also goes by the name that its flat values are shown under."""
-    typed, scores = Filter.parse(text), (SCORE_PREFIX + name for name in store.detectors if view.flat)
-    column = next((name for name in scores if flat_name(store, name) == typed.column), typed.column)
-    return replace(typed, column=column).spelt_for(store)
+    scores = (SCORE_PREFIX + name for name in store.detectors if view.flat)
+    stored = {flat_name(store, name): name for name in scores}
+    return Filter.parse(text).renamed(lambda name: stored.get(name, name)).spelt_for(store)
 
 
 def _selected(store: Store, view: View, settings: dict[str, Any]) -> View:
     if "polygon" in settings:
         shape = Shape.drawn(map_index(store, view.embedding).embedding, settings["polygon"])
+        if "plane" in settings:
+            plane = _columns(store, settings["plane"])
+            if len(plane) != 2:
+                raise JetlensError("Give the plane as two columns, such as ('mass', 'tau21').")
+            shape = Shape.in_plane(*plane, settings["polygon"])
         view = with_region(view, [shape], "Polygon")
+    elif "plane" in settings:
+        raise JetlensError("A plane says where a polygon lies. Give the polygon too.")
     names = [region.name for region in view.regions]
     if "region" in settings:
         name = settings["region"]
@@ -216,14 +224,16 @@ def _spelt_for(store: Store, view: View) -> View:
 
     for region in view.regions:
         for shape in region.shapes:
-            map_name(store, shape.embedding)
+            if not shape.columns:
+                map_name(store, shape.embedding)
     if view.active is not None and view.region is None:
         raise JetlensError(f"This view selects region {view.active + 1}, but it has {len(view.regions)}.")
     return view.but(
         embedding=map_index(store, view.embedding).embedding,
         hidden_samples=sorted(set(map(sample, view.hidden_samples))),
         filters=tuple(dict.fromkeys(each.spelt_for(store) for each in view.filters)),
-        brushes=[replace(brush, column=column(brush.column)) for brush in view.brushes],
+        brushes=[brush.renamed(column) for brush in view.brushes],
+        regions=[each.but(shapes=[shape.renamed(column) for shape in each.shapes]) for each in view.regions],
         detectors=tuple(dict.fromkeys(map(detector, view.detectors))),
         detector=view.detector and detector(view.detector),
         sculpting=view.sculpting and column(view.sculpting),

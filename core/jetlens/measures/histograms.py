@@ -5,18 +5,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from jetlens.errors import JetlensError
 from jetlens.index.binning import JETS, SQUARED_WEIGHT, WEIGHT, Binning, bin_codes, codes_of
-from jetlens.index.map_index import MapIndex, column_cache
-from jetlens.index.members import fraction, resolve
-from jetlens.index.tiles import Subset
+from jetlens.index.map_index import CLASSES, MapIndex, column_cache
+from jetlens.index.members import fraction, resolve, sample_totals
+from jetlens.index.tiles import Subset, slices
 from jetlens.measures.curves import NO_JETS
 from jetlens.measures.resolved import ResolvedView
 from jetlens.measures.thresholds import passing_total, why_no_threshold, working_point_of
 from jetlens.store.index_folder import Arrays
 from jetlens.view.selection import EVERYTHING, Selection
-from jetlens.view.settings import Cut
+from jetlens.view.settings import Axis, Cut
+from jetlens.view.view import HistogramOptions, View
 
 MAX_BINS = 62
+MAX_SAMPLES = 12
 _TAIL = 0.001  # of each class, left to the underflow and to the overflow
 _JETS_FOR_RANGE = 50_000
 
@@ -69,9 +72,10 @@ class Binned:
         sums[[0, -2]] = 0
         return replace(self, sums=sums)
 
-    def unit_area(self) -> "Binned":
-        """As a density, normalised with the underflow and overflow counted. NaN if there is no weight."""
-        scale = fraction(1, self.total * (self.edges[1] - self.edges[0]))
+    def unit_area(self, total: float | None = None) -> "Binned":
+        """As a density, normalised to its own `total` unless one is given. NaN if there is no weight."""
+        total = self.total if total is None else total
+        scale = fraction(1, total * (self.edges[1] - self.edges[0]))
         return replace(self, sums=self.sums * [1, scale, scale**2])
 
 
@@ -96,12 +100,24 @@ class Histogram:
         ratio = fraction(region.values, rest.values)
         return ratio, fraction(np.hypot(region.errors, ratio * rest.errors), rest.values)
 
+    def share(self) -> tuple[np.ndarray, np.ndarray]:
+        """The region's part of the weight in each bin, and its binomial error."""
+        both = self.region.values + self.rest.values
+        share = fraction(self.region.values, both)
+        return share, fraction(np.hypot((1 - share) * self.region.errors, share * self.rest.errors), both)
 
-def column_binning(index: MapIndex, column: str) -> Binning:
+
+def column_binning(index: MapIndex, column: str, axis: Axis | None = None) -> Binning:
+    """In the bins of `axis`, or else in round ones that hold all but the far tails."""
+    if axis is not None:
+        return Binning(
+            **index.kept(("histogram", column, axis), [column], lambda: _rebinned(index, column, axis), False)
+        )
+
     def compute() -> Arrays:
-        by_class = _rows_for_range(index)
+        of_classes = _rows_for_range(index)
         sampled = [
-            [values[_within(each, rows)] for each in by_class] for rows, values in index.blocks(column)
+            [values[_within(each, rows)] for each in of_classes] for rows, values in index.blocks(column)
         ]
         edges = _edges([np.concatenate(of_class) for of_class in zip(*sampled, strict=True)])
         with np.errstate(over="ignore"):  # so that a value at an edge falls on the side that a cut there does
@@ -110,6 +126,43 @@ def column_binning(index: MapIndex, column: str) -> Binning:
         return bin_codes(index, codes, edges)
 
     return Binning(**index.kept(("histogram", column), [column], compute))
+
+
+def _rebinned(index: MapIndex, column: str, axis: Axis) -> Arrays:
+    values, edges = index.values(column), axis.edges
+    codes = index.store.index_folder.scratch(len(values), np.uint8)
+    with np.errstate(over="ignore"):
+        rounded = edges.astype(values.dtype)
+    for part in slices(len(values)):
+        codes[part] = codes_of(values[part], rounded)
+    return bin_codes(index, codes, edges)
+
+
+def axis_of(resolved: ResolvedView, column: str) -> Axis:
+    """The bins that a view has for a column."""
+    return resolved.view.section(HistogramOptions).axes.get(column) or _axis(
+        column_binning(resolved.index, column).edges
+    )
+
+
+def fitted_axis(resolved: ResolvedView, column: str) -> Axis:
+    """Round bins that hold all but the far tails of the selected jets."""
+    jets = resolve(resolved.index, resolved.selection)
+    values = resolved.index.values(column)[jets.all_places(len(jets) // _JETS_FOR_RANGE + 1)]
+    if not np.isfinite(values).any():
+        raise JetlensError(f"No selected jet has a value of {column} to fit the bins to.")
+    return _axis(_edges([values]))
+
+
+def _axis(edges: np.ndarray) -> Axis:
+    return Axis(len(edges) - 1, float(edges[0]), float(edges[-1]))
+
+
+def with_axis(view: View, column: str, axis: Axis | None) -> View:
+    """The view with these bins for a column, or for None with the usual ones."""
+    options = view.section(HistogramOptions)
+    others = {name: each for name, each in options.axes.items() if name != column}
+    return view.with_section(options.but(axes=others | ({column: axis} if axis else {})))
 
 
 def column_range(index: MapIndex, column: str) -> tuple[float, float]:
@@ -139,10 +192,10 @@ def _within(rising: np.ndarray, part: slice) -> np.ndarray:
     return rising[slice(*np.searchsorted(rising, [part.start, part.stop]))] - part.start
 
 
-def _edges(by_class: list[np.ndarray]) -> np.ndarray:
+def _edges(of_classes: list[np.ndarray]) -> np.ndarray:
     """Equal bins of a round width. Whole numbers get a whole width, so that no bin holds more of them."""
     limits, whole = [], True
-    for values in by_class:
+    for values in of_classes:
         finite = values[np.isfinite(values)].astype(float).clip(-1e300, 1e300)
         if len(finite):
             limits += np.quantile(finite, [_TAIL, 1 - _TAIL], method="nearest").tolist()
@@ -163,19 +216,28 @@ def _edges(by_class: list[np.ndarray]) -> np.ndarray:
 
 
 def _sums(
-    index: MapIndex, column: str, selection: Selection, passing: tuple[str, Cut] | None = None
+    index: MapIndex,
+    column: str,
+    selection: Selection,
+    passing: tuple[str, Cut] | None = None,
+    axis: Axis | None = None,
+    part: tuple[str, int] | None = None,
 ) -> np.ndarray:
+    """`part` is "class" or "sample", and the number of the one to count."""
+
     def total(jets: Subset) -> np.ndarray:
-        return column_binning(index, column).sums(index, jets).sum(axis=0)
+        return column_binning(index, column, axis).sums(index, jets).sum(axis=0)
 
     def compute() -> np.ndarray:
         jets = resolve(index, selection)
+        if part:
+            jets = jets.within((index.tile_classes if part[0] == "class" else index.tile_samples) == part[1])
         if passing is None:
             return total(jets)
         point = working_point_of(index, *passing, selection)
         return passing_total(jets, index.scores(passing[0]), point, total)
 
-    return index.answer(("histogram", column, selection, passing), compute)
+    return index.answer(("histogram", column, selection, passing, axis, part), compute)
 
 
 def without(everything: np.ndarray, part: np.ndarray) -> np.ndarray:
@@ -186,12 +248,16 @@ def without(everything: np.ndarray, part: np.ndarray) -> np.ndarray:
 
 
 def histogram(
-    index: MapIndex, column: str, selection: Selection = EVERYTHING, passing: tuple[str, Cut] | None = None
+    index: MapIndex,
+    column: str,
+    selection: Selection = EVERYTHING,
+    passing: tuple[str, Cut] | None = None,
+    axis: Axis | None = None,
 ) -> Histogram:
     """A column in the selection and in the rest. With `passing`, only jets that pass that cut are counted."""
-    edges = column_binning(index, column).edges
-    region = _sums(index, column, selection, passing)
-    rest = without(_sums(index, column, selection.population, passing), region)
+    edges = column_binning(index, column, axis).edges
+    region = _sums(index, column, selection, passing, axis)
+    rest = without(_sums(index, column, selection.population, passing, axis), region)
     reason = ""
     if not region[:, JETS].any():
         reason = NO_JETS
@@ -200,6 +266,64 @@ def histogram(
     elif not region[:-1, JETS].any():
         reason = "None of these jets has a value."
     return Histogram(Binned(edges, region), Binned(edges, rest), reason)
+
+
+def by_class(
+    index: MapIndex, column: str, selection: Selection, passing: tuple[str, Cut] | None, axis: Axis | None
+) -> dict[str, Binned]:
+    """A column in each class that the selection has jets of."""
+    edges = column_binning(index, column, axis).edges
+    present = np.unique(index.tile_classes[resolve(index, selection).sizes > 0]).tolist()
+    return {
+        CLASSES[code]: Binned(edges, _sums(index, column, selection, passing, axis, ("class", code)))
+        for code in present
+    }
+
+
+def by_sample(
+    index: MapIndex, column: str, selection: Selection, passing: tuple[str, Cut] | None, axis: Axis | None
+) -> dict[str | None, Binned]:
+    """A column in the samples that give the selection most weight. Any others are together under None."""
+    edges = column_binning(index, column, axis).edges
+    jets, weights = sample_totals(index, resolve(index, selection))
+    present = [code for code in np.argsort(-np.abs(weights), kind="stable").tolist() if jets[code]]
+    sums: dict[str | None, np.ndarray] = {
+        index.store.samples[code]: _sums(index, column, selection, passing, axis, ("sample", code))
+        for code in present[:MAX_SAMPLES]
+    }
+    if len(present) > MAX_SAMPLES:
+        sums[None] = without(_sums(index, column, selection, passing, axis), np.sum([*sums.values()], axis=0))
+    return {name: Binned(edges, each) for name, each in sums.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """The weight in the bins of two columns, with a row for each of y. `outside` counts the other jets."""
+
+    x_edges: np.ndarray
+    y_edges: np.ndarray
+    weights: np.ndarray
+    jets: np.ndarray
+    outside: int
+
+
+def plane(resolved: ResolvedView, x: str, y: str, selection: Selection, which: str = "all") -> Plane:
+    """A histogram of two columns in the view's bins, for all the selected jets or those of one class."""
+    index, axes = resolved.index, resolved.view.section(HistogramOptions).axes
+
+    def compute() -> Plane:
+        across, up = (column_binning(index, column, axes.get(column)) for column in (x, y))
+        subset = resolve(index, selection)
+        if which != "all":
+            subset = subset.within(index.tile_classes == CLASSES.index(which))
+        sums = np.zeros((2, up.n_codes * across.n_codes))
+        for places in subset.chunks():
+            codes = up.codes[places].astype(np.intp) * across.n_codes + across.codes[places]
+            sums += [np.bincount(codes, amounts, sums.shape[1]) for amounts in (index.weights[places], None)]
+        weights, jets = sums.reshape(2, up.n_codes, across.n_codes)[:, 1:-2, 1:-2]
+        return Plane(across.edges, up.edges, weights, jets, len(subset) - int(jets.sum()))
+
+    return index.answer(("histogram 2d", x, y, axes.get(x), axes.get(y), selection, which), compute)
 
 
 def rank_observables(index: MapIndex, selection: Selection, against: Selection | None = None) -> pd.DataFrame:

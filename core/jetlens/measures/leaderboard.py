@@ -91,7 +91,10 @@ def _kept_row(resolved: ResolvedView, detector: str) -> dict[str, Any]:
 
     store, index = resolved.store, resolved.index
     columns = [index.score_column(detector), "sample", "is_signal", "weight", *event_key(store.columns)]
-    columns += [*resolved.sculpted_columns, *(each.column for each in resolved.scope.filters)]
+    columns += [
+        *resolved.sculpted_columns,
+        *(name for each in resolved.scope.filters for name in each.columns),
+    ]
     columns += [KIND] if KIND in store.columns else []
     key = ("leaderboard", version("jetlens"), detector, resolved.view.cut, resolved.group)
     return json.loads(index.kept(key, columns, compute)["json"].tobytes())

@@ -31,7 +31,7 @@ from jetlens.measures.thresholds import (
 )
 from jetlens.store.columns import SCORE_PREFIX, find
 from jetlens.store.store import Store
-from jetlens.view.filters import Filter
+from jetlens.view.filters import AnyFilter
 from jetlens.view.selection import Brush, Selection
 from jetlens.view.settings import Cells, Cut, CutKind, percent
 from jetlens.view.view import DetectorOptions, DifferenceOptions, HistogramOptions, Region, View
@@ -333,9 +333,9 @@ class ResolvedView:
             parts.append(f"without {', '.join(off) if len(off) <= _NAMED else f'{len(off)} samples'}")
         return parts
 
-    def describe_range(self, cut: Brush | Filter) -> str:
+    def describe_range(self, cut: Brush | AnyFilter) -> str:
         """A brush or a filter in words, which say so if it is on a flat score."""
-        return replace(cut, column=self.index.name_of(cut.column)).describe()
+        return cut.renamed(self.index.name_of).describe()
 
     def describe_rest(self) -> str:
         """The jets that the selection is compared with."""

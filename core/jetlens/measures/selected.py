@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from jetlens.index.map_index import map_points
-from jetlens.index.members import counts, rows
+from jetlens.index.map_index import MapIndex, map_points
+from jetlens.index.members import counts, resolve, rows
 from jetlens.measures.curves import NO_JETS
 from jetlens.measures.resolved import ResolvedView
+from jetlens.view.selection import Selection
 
 
 def composition(resolved: ResolvedView) -> pd.DataFrame:
@@ -23,6 +24,28 @@ def selected_jets(resolved: ResolvedView, columns: Sequence[str] | None = None) 
     table = resolved.store.to_pandas(columns, chosen)
     table = table.assign(**{name: flat[chosen] for name, flat in resolved.index.flat_columns(table).items()})
     return resolved.described(table, resolved.selection, "" if len(table) else NO_JETS)
+
+
+def sorted_rows(
+    index: MapIndex, selection: Selection, column: str, descending: bool, most: int
+) -> np.ndarray:
+    """The first rows of a selection in the order of a column. Ties go by row, and no value comes last."""
+    keys, found = np.empty(0), np.empty(0, np.int32)
+    alphabetical = np.argsort(np.argsort(index.store.samples))
+    for places in resolve(index, selection).chunks():
+        if column == "sample":
+            tiles = np.searchsorted(index.starts, index.places[index.rows[places]], side="right") - 1
+            values = alphabetical[index.tile_samples[tiles]].astype(float)
+        else:
+            values = index.values(column)[places]
+        keys = np.concatenate([keys, -values if descending else values])
+        found = np.concatenate([found, index.rows[places]])
+        if len(keys) > most:
+            wanted = ~(keys > np.partition(keys, most)[most])
+            keys, found = keys[wanted], found[wanted]
+        first = np.lexsort((found, keys))[:most]
+        keys, found = keys[first], found[first]
+    return found
 
 
 def typical_row(resolved: ResolvedView) -> int | None:

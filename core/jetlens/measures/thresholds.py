@@ -21,7 +21,7 @@ from jetlens.index.binning import JETS, SQUARED_WEIGHT, WEIGHT, codes_of
 from jetlens.index.flat_scores import flat_scores
 from jetlens.index.map_index import BACKGROUND, SIGNAL, UNLABELLED, MapIndex
 from jetlens.index.members import between, fraction
-from jetlens.index.scores import in_bin, in_bins, score_sums, sums_from
+from jetlens.index.scores import in_bin, in_bins, score_range, score_sums, sums_from
 from jetlens.index.tiles import Subset
 from jetlens.view.filters import SIGNAL_ONLY, default_filters
 from jetlens.view.selection import EVERYTHING, Selection
@@ -153,6 +153,16 @@ def point_reaching(
             step = enough[0]
             return WorkingPoint.reaching(wanted, scores[step], *before + passing[step : step + 2])
     return WorkingPoint(float(scores[-1]))
+
+
+def score_at_quantile(index: MapIndex, detector: str, quantile: float, scope: Selection) -> float:
+    """The score that this share of the scope's weight lies below. It is NaN if no jet has a finite one."""
+    score = point_reaching(index, detector, "efficiency", 1 - quantile, scope).threshold
+    return float(np.clip(score, *score_range(index, detector)))
+
+
+def quantile_of_score(index: MapIndex, detector: str, score: float, scope: Selection) -> float:
+    return 1 - reached(index, detector, Cut("score", score), scope, "efficiency")
 
 
 def _narrowed(

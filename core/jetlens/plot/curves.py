@@ -9,10 +9,11 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jetlens.evaluation.roc import MIN_BACKGROUND_JETS, significance_improvement
 from jetlens.index.members import counts
 from jetlens.measures.area.coverage import area_roc
 from jetlens.measures.bands import roc_band
-from jetlens.measures.curves import auc, roc
+from jetlens.measures.curves import auc, exact_merit, roc
 from jetlens.measures.rates import rates_at
 from jetlens.measures.resolved import ResolvedView
 from jetlens.measures.thresholds import NO_DETECTOR
@@ -25,6 +26,7 @@ from jetlens.view.view import Section
 
 UNIT = (-0.02, 1.02)
 ROC_AXES = ("Background efficiency", "Signal efficiency")
+SIC_ENDS = f" A curve ends where fewer than {MIN_BACKGROUND_JETS} background jets pass."
 AREA_AXES = ("Background cells covered", "Signal cells covered")
 
 
@@ -32,6 +34,7 @@ class CurveOptions(Section):
     key = "curves"
 
     rejection: bool = False
+    sic: bool = False
     bands: bool = False
 
 
@@ -41,7 +44,12 @@ def selections(resolved: ResolvedView) -> list[Selection]:
 
 
 def roc_frame(resolved: ResolvedView) -> Chart:
-    """The empty axes of the ordinary curve, which the view may want as a rejection."""
+    """The empty axes of the ordinary curve, which the view may want as a rejection or as a SIC."""
+    if resolved.view.section(CurveOptions).sic:
+        index, jets = resolved.index, selections(resolved)
+        peaks = [exact_merit(index, name, each)[1] for name in resolved.detectors for each in jets]
+        top = 1.1 * float(np.fmax.reduce(peaks, initial=1))
+        return Chart([], "Signal efficiency", "SIC = TPR / √FPR", UNIT, (0, top), legend="right")
     if not resolved.view.section(CurveOptions).rejection:
         return Chart([], *ROC_AXES, UNIT, UNIT, legend="bottom_right")
     highest = max(counts(resolved.index, resolved.scope).total, 100) / 2
@@ -50,16 +58,24 @@ def roc_frame(resolved: ResolvedView) -> Chart:
 
 def roc_curves(resolved: ResolvedView, selection: Selection) -> list[Mark]:
     marks: list[Mark] = []
+    is_sic = resolved.view.section(CurveOptions).sic
     for detector in resolved.detectors:
         found = roc(resolved.index, detector, selection)
-        if not found.reason:
-            area = auc(resolved.index, detector, selection)
-            marks.append(
-                _curve(resolved, selection, detector, _on_axes(resolved, found.fpr, found.tpr), area)
-            )
+        if found.reason:
+            continue
+        points = _on_axes(resolved, found.fpr, found.tpr)
+        if is_sic:
+            points[found.background_jets < MIN_BACKGROUND_JETS] = np.nan
+        merit = (
+            exact_merit(resolved.index, detector, selection)[1]
+            if is_sic
+            else auc(resolved.index, detector, selection)
+        )
+        marks.append(_curve(resolved, selection, detector, points, merit))
     if marks and not selection.is_region:
         diagonal = np.geomspace(1e-7, 1, 120)
-        marks.append(_curve(resolved, selection, None, _on_axes(resolved, diagonal, diagonal), 0.5))
+        points = _on_axes(resolved, diagonal, diagonal)
+        marks.append(_curve(resolved, selection, None, points, 1 if is_sic else 0.5))
     return marks
 
 
@@ -71,13 +87,16 @@ def roc_bands(resolved: ResolvedView, selection: Selection) -> list[Mark]:
         if roc(resolved.index, detector, selection).reason:
             continue
         fpr, low, high = roc_band(resolved.index, detector, selection)[["fpr", "low", "high"]].T.to_numpy()
-        if not options.rejection:
+        passing = fpr > 0
+        if not (options.rejection or options.sic):
             marks.append(Band(fpr, low, high, colours[detector]))
-        elif (passing := fpr > 0).sum() > 1:
+        elif passing.sum() > 1:
             # The interval lies along x here, so its two edges are read off at shared values of x.
             x, logs = np.unique([low[passing], high[passing]]), -np.log(fpr[passing])
             edges = (np.exp(np.interp(x, np.maximum.accumulate(edge[passing]), logs)) for edge in (low, high))
-            marks.append(Band(x, next(edges), next(edges), colours[detector]))
+            marks.append(
+                Band(x, *(x * np.sqrt(each) if options.sic else each for each in edges), colours[detector])
+            )
     return marks
 
 
@@ -123,11 +142,14 @@ def roc_chart(resolved: ResolvedView, theme: Theme = LIGHT, bands: list[Mark] | 
     """`bands` are slow, so a page makes `all_bands` on a thread, and passes those that it has."""
     frame = roc_frame(resolved).but(theme=theme)
     reasons = [roc(resolved.index, name, resolved.selection).reason for name in resolved.detectors]
-    title = "Rejection (AUC)" if frame.log_y else "ROC (AUC)"
+    is_sic = resolved.view.section(CurveOptions).sic
+    title = "SIC (its maximum)" if is_sic else "Rejection (AUC)" if frame.log_y else "ROC (AUC)"
     dots = working_points(resolved, theme, by_area=False)
     chart = _chart(resolved, frame, title, _kept(resolved, roc_curves), dots, reasons)
     bands = all_bands(resolved) if bands is None else bands
-    return chart.but(marks=[*bands, *chart.marks], note=chart.note + " Bands: 95%." * bool(bands))
+    return chart.but(
+        marks=[*bands, *chart.marks], note=chart.note + SIC_ENDS * is_sic + " Bands: 95%." * bool(bands)
+    )
 
 
 def area_roc_chart(resolved: ResolvedView, theme: Theme = LIGHT) -> Chart:
@@ -143,7 +165,7 @@ def area_roc_chart(resolved: ResolvedView, theme: Theme = LIGHT) -> Chart:
 def _kept(resolved: ResolvedView, make: Callable[[ResolvedView, Selection], list[Mark]]) -> list[Mark]:
     """A lasso leaves the curves of all jets as they were, and a move of the threshold leaves every curve."""
     marks: list[Mark] = []
-    settings = (resolved.detectors, resolved.cells, resolved.view.section(CurveOptions).rejection)
+    settings = (resolved.detectors, resolved.cells, resolved.view.section(CurveOptions))
     for jets in selections(resolved):
         key = (make.__name__, jets, _where(resolved, jets), *settings)
         marks += resolved.index.answer(key, partial(make, resolved, jets))
@@ -155,9 +177,13 @@ def _where(resolved: ResolvedView, selection: Selection) -> str:
 
 
 def all_charts(resolved: ResolvedView) -> list[Chart]:
-    """The ordinary curve both ways round, and the area-adjusted one."""
-    ways = (resolved.view.with_section(CurveOptions(rejection=each, bands=True)) for each in (False, True))
-    return [*(roc_chart(ResolvedView(resolved.store, view)) for view in ways), area_roc_chart(resolved)]
+    """The ordinary curve both ways round, the area-adjusted one, and the SIC if the view shows that."""
+    ways = [CurveOptions(rejection=each, bands=True) for each in (False, True)]
+    ways += [CurveOptions(sic=True, bands=True)] * resolved.view.section(CurveOptions).sic
+    plain, rejection, *sic = (
+        roc_chart(ResolvedView(resolved.store, resolved.view.with_section(each))) for each in ways
+    )
+    return [plain, rejection, area_roc_chart(resolved), *sic]
 
 
 def _chart(
@@ -187,10 +213,13 @@ def _curve(
     if detector is None:
         return Curve(points, GREY, f"random score{where} ({area:.3f})", 1, dash)
     colour = palette.detector_colours(resolved.store.detectors)[detector]
-    return Curve(points, colour, f"{label(resolved.store, detector)}{where} ({area:.3f})", 2, dash)
+    merit = "\N{EN DASH}" if np.isnan(area) else f"{area:.3f}"
+    return Curve(points, colour, f"{label(resolved.store, detector)}{where} ({merit})", 2, dash)
 
 
 def _on_axes(resolved: ResolvedView, fpr: ArrayLike, tpr: ArrayLike) -> np.ndarray:
+    if resolved.view.section(CurveOptions).sic:
+        return np.column_stack([tpr, significance_improvement(fpr, tpr)])
     if not resolved.view.section(CurveOptions).rejection:
         return np.column_stack([fpr, tpr])
     return np.column_stack([tpr, 1 / np.where(np.greater(fpr, 0), fpr, np.nan)])

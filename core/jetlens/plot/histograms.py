@@ -1,38 +1,29 @@
-"""Weighted histograms: regions against the rest, and the sculpting of the background."""
+"""Weighted histograms: overlaid or stacked, with a ratio, and the sculpting of the background."""
 
 import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
 from jetlens.index.binning import JETS
-from jetlens.measures.histograms import Binned, Histogram, histogram
+from jetlens.measures.histograms import Binned, Histogram, without
 from jetlens.measures.resolved import ResolvedView
 from jetlens.measures.sculpting import sculpting
 from jetlens.measures.thresholds import NO_DETECTOR
-from jetlens.plot import palette
-from jetlens.plot.chart import Band, Bars, Chart, Curve, Dash, Details, Mark, Outline, Span, guide, steps
+from jetlens.plot import palette, splits
+from jetlens.plot.chart import Band, Bars, Chart, Curve, Details, Mark, Outline, Span, guide, steps
 from jetlens.plot.palette import GREY, LIGHT, Theme
-from jetlens.plot.titles import axis_title, covered_jets, label, noun, selection_name, value_title
+from jetlens.plot.splits import Series as Series
+from jetlens.plot.titles import axis_title, covered_jets, label, value_title
 from jetlens.view.view import HistogramOptions, View
 
 OVERFLOW = "End bins hold the overflow."
-NO_RATIO = "Select some jets to get a ratio."
+NO_RATIO = "Select some jets, or split them, to get a ratio."
 NEGATIVE_ON_LOG = "Bins of negative weight are off the log axis."
 NO_WEIGHT = "These jets' weights do not add up to more than zero, so they have no shape."
 _LOG_DECADES = 6
-
-
-class Series(NamedTuple):
-    """One histogram on a chart. A filled one is what the others are compared with."""
-
-    binned: Binned
-    colour: str
-    label: str = ""
-    filled: bool = False
-    dash: Dash = "solid"
+_IN_A_CORNER = 6  # entries of a legend
 
 
 def stepped(series: Sequence[Series], x: str, y: str, log: bool = False) -> Chart:
@@ -53,6 +44,25 @@ def stepped(series: Sequence[Series], x: str, y: str, log: bool = False) -> Char
             ends = np.fmax(values - errors, floor), np.fmax(values + errors, floor)
             marks.append(_error_bars(binned.edges, *ends, colour))
     edges = series[0].binned.edges if series else np.array([0.0, 1.0])
+    return Chart(marks, x, y, (edges[0], edges[-1]), (low, high), log_y=log)
+
+
+def stacked(series: Sequence[Series], x: str, y: str, log: bool = False) -> Chart:
+    """Histograms on top of one another, with error bars on their sum."""
+    edges, heaps = series[0].binned.edges, np.cumsum([each.binned.sums for each in series], axis=0)
+    tops = [Binned(edges, sums) for sums in heaps]
+    low, high = _limits(tops, log)
+    floor = low / 2 if log else -np.inf
+    marks: list[Mark] = []
+    base = steps(edges, np.full(len(edges) - 1, max(floor, 0)))
+    for each, heap in zip(series, tops, strict=True):
+        top = steps(edges, np.fmax(np.nan_to_num(heap.values), floor))
+        marks.append(Band(top[:, 0], base[:, 1], top[:, 1], each.colour, each.label, 0.75))
+        base = top
+    values, errors = np.nan_to_num(tops[-1].values), np.nan_to_num(tops[-1].errors)
+    details = _readings([Series(tops[-1], GREY, "together"), *reversed(series)], x, y)
+    marks.append(Curve(base, GREY, width=1, details=details))
+    marks.append(_error_bars(edges, np.fmax(values - errors, floor), np.fmax(values + errors, floor), GREY))
     return Chart(marks, x, y, (edges[0], edges[-1]), (low, high), log_y=log)
 
 
@@ -81,108 +91,83 @@ def lacking(*titles: str) -> str:
 
 
 def histogram_chart(resolved: ResolvedView, column: str, theme: Theme = LIGHT) -> Chart:
-    """A column in every region and in the rest, or in all jets, as the view's histogram options have it."""
-    view, index, passing = resolved.view, resolved.index, resolved.passing
-    options = view.section(HistogramOptions)
-    if options.sculpting and resolved.detector:
-        return _before_and_after(resolved, resolved.detector, column, theme)
-    main = histogram(index, column, resolved.selection, passing).folded()
-    colour = palette.REGIONS[view.region.colour] if view.region else theme.accent
-    series = [
-        Series(
-            histogram(index, column, view.selection_of(region), passing).folded().region,
-            palette.REGIONS[region.colour],
-            region.name,
-        )
-        for region in view.regions
-        if region is not view.region
-    ]
-    selected = resolved.selection.is_region
-    everyone = f"{noun(resolved.store)} that pass" if passing else f"all {noun(resolved.store)}"
-    if selected:
-        own = Series(main.region, colour, selection_name(resolved))
-        series = [Series(main.rest, GREY, "the rest", filled=True), *series, own]
-    else:
-        series.insert(0, Series(main.region, GREY, everyone, filled=True))
+    """A column, split and drawn as the view's histogram options have it."""
+    options = resolved.view.section(HistogramOptions)
+    split = splits.split(resolved, column, theme)
+    series, x = split.series, value_title(resolved.index, column)
+    is_stacked = options.stacked and split.are_disjoint and len(series) > 1
+    total = sum(each.binned.total for each in series) if is_stacked else None
+    shown = series
     if options.unit_area:
-        series = [each._replace(binned=each.binned.unit_area()) for each in series]
+        shown = [each._replace(binned=each.binned.unit_area(total)) for each in series]
     y = "Density" if options.unit_area else "Weighted count"
-    chart = stepped(series, value_title(resolved.index, column), y, options.log)
+    chart = (stacked if is_stacked else stepped)(shown, x, y, options.log).but(theme=theme)
 
-    notes = []
-    if passing:
-        notes.append(
-            f"Passing {label(resolved.store, passing[0])} at {resolved.describe_cut_of(passing[0])} only."
-        )
-    notes += [lacking(chart.x)] if main.region.sums[-1, JETS] else []
+    notes = list(split.notes)
+    if split.whole.sums[-1, JETS]:
+        notes.append(lacking(x))
     if options.log and any((each.binned.values < 0).any() for each in series):
         notes.append(NEGATIVE_ON_LOG)
-    jets = covered_jets(resolved) + (f", against {resolved.describe_rest()}" if selected else "")
-    return chart.but(
-        marks=[*_brush(view, column, chart, theme), *chart.marks],
-        title=jets,
-        note=" ".join([*notes, OVERFLOW]),
-        reason=main.reason or (NO_WEIGHT if options.unit_area and main.region.total <= 0 else ""),
-        size=(420, 300),
-        below=_ratio(main, chart.but(theme=theme), colour, "" if selected else NO_RATIO)
-        if options.ratio
-        else None,
-        theme=theme,
-    )
-
-
-def _before_and_after(resolved: ResolvedView, detector: str, column: str, theme: Theme) -> Chart:
-    """The selected background that passes a detector, against all of it. No signal is in either."""
-    index, options = resolved.index, resolved.view.section(HistogramOptions)
-    found = sculpting(index, detector, resolved.cut(detector), resolved.selection, column)
-    before, after = found.before.folded(), found.passing.folded()
-    name, colour = (
-        label(resolved.store, detector),
-        palette.detector_colours(resolved.store.detectors)[detector],
-    )
-    jets = "background" if index.has_background else f"unlabelled {noun(resolved.store)}"
-    series = [Series(before, GREY, f"{jets}, no cut", filled=True), Series(after, colour, f"passing {name}")]
-    if options.unit_area:
-        series = [each._replace(binned=each.binned.unit_area()) for each in series]
-    y = "Density" if options.unit_area else "Weighted count"
-    chart = stepped(series, value_title(index, column), y, options.log).but(theme=theme)
-    notes = [f"Only the {jets}, before and after {name} at {resolved.describe_cut_of(detector)}."]
-    notes += [lacking(chart.x)] if before.sums[-1, JETS] else []
+    below = None
+    if options.ratio:
+        below = _shares(series, chart) if is_stacked else _ratios(split, chart)
+        notes += [below.note] * bool(below.note)
     return chart.but(
         marks=[*_brush(resolved.view, column, chart, theme), *chart.marks],
-        title=covered_jets(resolved),
+        title=split.title,
         note=" ".join([*notes, OVERFLOW]),
-        reason=found.reason,
+        reason=split.reason or (NO_WEIGHT if options.unit_area and split.whole.total <= 0 else ""),
         size=(420, 300),
-        below=_ratio(Histogram(after, before, ""), chart, colour, found.reason) if options.ratio else None,
+        legend="right" if len(series) > _IN_A_CORNER else chart.legend,
+        below=below and below.but(note=""),
     )
 
 
 def _brush(view: View, column: str, chart: Chart, theme: Theme) -> list[Mark]:
     """The range of this column that the view keeps."""
-    if (brush := next((each for each in view.brushes if each.column == column), None)) is None:
+    brush = next((each for each in view.brushes if each.column == column), None)
+    if brush is None:
         return []
     ends = np.array([brush.low, brush.high], float)
     bottom, top = (np.full(2, end) for end in chart.ylim)
     return [Band(np.where(np.isnan(ends), chart.xlim, ends), bottom, top, theme.accent, alpha=0.1)]
 
 
-def _ratio(both: Histogram, above: Chart, colour: str, reason: str) -> Chart:
-    (ratio, error), edges = both.ratio(), both.edges
-    marks = [
-        guide((edges[0], 1), (edges[-1], 1)),
-        Curve(steps(edges, ratio), colour, width=1.5),
-        _error_bars(edges, ratio - error, ratio + error, colour),
+def _ratios(split: splits.Split, above: Chart) -> Chart:
+    """Each shape over that of the first."""
+    first, *others = split.series
+    found = [(each, Histogram(each.binned, first.binned).ratio()) for each in others]
+    highest = max((np.max(ratio, initial=0, where=np.isfinite(ratio)) for _, (ratio, _) in found), default=0)
+    chart = _panel(found, above, "Ratio", 1.15 * max(float(highest), 1.5))
+    one = guide((above.xlim[0], 1), (above.xlim[1], 1))
+    note = f"Below: each shape over that of {first.label}." if others else ""
+    return chart.but(marks=[one, *chart.marks], note=note, reason=split.reason if others else NO_RATIO)
+
+
+def _shares(series: Sequence[Series], above: Chart) -> Chart:
+    """Each part of a stack but the first, as a share of the whole."""
+    edges, whole = series[0].binned.edges, np.sum([each.binned.sums for each in series], axis=0)
+    found = [
+        (each, Histogram(each.binned, Binned(edges, without(whole, each.binned.sums))).share())
+        for each in series[1:]
     ]
-    top = 1.15 * float(np.max(ratio, initial=1.5, where=np.isfinite(ratio)))
-    return Chart(
-        marks, above.x, "Ratio", above.xlim, (0, top), reason=reason, size=(420, 90), theme=above.theme
-    )
+    return _panel(found, above, "Share", 1.05).but(note="Below: the share of the stack in each bin.")
+
+
+def _panel(
+    found: Sequence[tuple[Series, tuple[np.ndarray, np.ndarray]]], above: Chart, y: str, top: float
+) -> Chart:
+    marks: list[Mark] = []
+    for (binned, colour, *_), (value, error) in found:
+        marks.append(Curve(steps(binned.edges, value), colour, width=1.5))
+        marks.append(_error_bars(binned.edges, value - error, value + error, colour))
+    return Chart(marks, above.x, y, above.xlim, (0, top), size=(420, 90), theme=above.theme)
 
 
 def sculpting_chart(resolved: ResolvedView, theme: Theme = LIGHT) -> Chart:
     """The shape of the background that passes each detector, against the shape of all of it."""
-    if (column := resolved.sculpted) is None:
+    column = resolved.sculpted
+    if column is None:
         reason = "This atlas has no column named mass, softdrop_mass or mjj."
         return stepped([], "", "Density").but(reason=reason, theme=theme)
     colours = palette.detector_colours(resolved.store.detectors)

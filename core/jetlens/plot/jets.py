@@ -52,7 +52,8 @@ def _particles(jet: jet_images.JetImage, theme: Theme) -> list[Mark]:
     marks: list[Mark] = []
     for name, colour in ({"": theme.accent} | palette.PARTICLES).items():
         for sign, (marker, _) in _CHARGES.items():
-            if (own := (types == name) & (signs == sign)).any():
+            own = (types == name) & (signs == sign)
+            if own.any():
                 shown = {title: values[own] for title, values in details.items()}
                 marks.append(Dots(jet.particles[own, 1:], colour, "", sizes[own], None, marker, 0.55, shown))
     marks += [swatch(colour, name, "circle") for name, colour in palette.PARTICLES.items() if name in types]

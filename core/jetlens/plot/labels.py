@@ -38,7 +38,8 @@ def placed(names: Sequence[Name], frame: Viewport, theme: Theme) -> list[Mark]:
         tries = tries if colour else np.vstack([at, tries[: len(way)]])
         boxes = np.reshape(taken, (-1, 4))
         clash = (np.abs(tries[:, None] - boxes[:, :2]) < half + boxes[:, 2:] - 1e-6).all(axis=2).any(axis=1)
-        if not len(free := tries[~clash & (np.abs(tries - size / 2) < size / 2 - half).all(axis=1)]):
+        free = tries[~clash & (np.abs(tries - size / 2) < size / 2 - half).all(axis=1)]
+        if not len(free):
             continue
         taken.append((*free[0], *half))
         texts[tuple(origin + pixel * free[0])] = text

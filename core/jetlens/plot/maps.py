@@ -26,9 +26,9 @@ from jetlens.plot.chart import (
 from jetlens.plot.palette import LIGHT, Theme
 from jetlens.plot.shading import one_sample, shade
 from jetlens.plot.titles import covered_jets, label, map_axes, noun
-from jetlens.view.selection import Selection
+from jetlens.view.selection import Selection, Shape
 from jetlens.view.settings import Viewport, to_view
-from jetlens.view.view import WHOLE_DISK, View, Window
+from jetlens.view.view import WHOLE_DISK, ColourOptions, View, Window
 
 SIDE = 500
 MAX_PIXELS = 2000
@@ -50,12 +50,13 @@ def map_chart(resolved: ResolvedView, size: tuple[int, int] | None = None) -> Ch
     notes = [f"Selected: {resolved.describe()}."] if resolved.selection.is_region else []
     if view.colour_by == "sample" and len(resolved.store.samples) > 1:
         notes.append(f"{BY_SAMPLE.capitalize()}.")
-    if (detector := resolved.detector) and {"cells", "background"} & set(view.layers):
+    detector = resolved.detector
+    if detector and {"cells", "background"} & set(view.layers):
         name, cut = label(resolved.store, detector), resolved.describe_cut_of(detector)
         notes.append(why_no_cells(resolved) or f"{name} at {cut}; {resolved.grid.describe()}.")
     notes += [f"{remark}." for remark in not_drawn(resolved)]
-    if isinstance(disk := resolved.index.geometry, Poincare):
-        notes.append(f"Grey rings are {ring_spacing(disk):g} apart.")
+    if isinstance(resolved.index.geometry, Poincare):
+        notes.append(f"Grey rings are {ring_spacing(resolved.index.geometry):g} apart.")
     title = covered_jets(resolved, resolved.scope)
     marks = [*_sample_key(resolved), *marks]
     return map_frame(resolved, frame, LIGHT).but(marks=marks, title=title, note=" ".join(notes), size=size)
@@ -97,8 +98,8 @@ def why_no_cells(resolved: ResolvedView) -> str:
 
 def not_drawn(resolved: ResolvedView) -> list[str]:
     """What the view holds and this map cannot show."""
-    view, remarks = resolved.view, []
-    if unplaced := resolved.index.n_unplaced:
+    view, unplaced, remarks = resolved.view, resolved.index.n_unplaced, []
+    if unplaced:
         remarks.append(f"{unplaced:,} {noun(resolved.store)} of the atlas have no place on this map")
     for region in view.regions:
         if any(shape.embedding != view.embedding for shape in region.shapes):
@@ -107,7 +108,8 @@ def not_drawn(resolved: ResolvedView) -> list[str]:
                 if region is view.region
                 else "it has no outline here"
             )
-            remarks.append(f"{region.name} was drawn on another map, so {shown}")
+            where = "a histogram" if any(shape.columns for shape in region.shapes) else "another map"
+            remarks.append(f"{region.name} was drawn on {where}, so {shown}")
     return remarks
 
 
@@ -151,8 +153,15 @@ def coloured(view: View) -> Selection:
     return view.selection_of(None)
 
 
+def colour_options(view: View) -> ColourOptions:
+    """A range that was set for one colouring means nothing for another."""
+    options = view.section(ColourOptions)
+    return options if options.of == view.colour_by else ColourOptions(of=view.colour_by)
+
+
 def jets(resolved: ResolvedView, frame: Viewport, theme: Theme) -> list[Mark]:
-    index, picture = resolved.index, (frame, coloured(resolved.view), resolved.view.colour_by, theme)
+    index, view = resolved.index, resolved.view
+    picture = (frame, coloured(view), view.colour_by, theme, colour_options(view))
     return index.answer(("shaded", *picture), lambda: shade(index, *picture))
 
 
@@ -163,7 +172,8 @@ def ring_spacing(disk: Poincare) -> float:
 
 def disk_grid(resolved: ResolvedView, _: Viewport, theme: Theme) -> list[Mark]:
     """The rim of the Poincaré disk, with spokes, and rings that are equally far apart in its geometry."""
-    if not isinstance(disk := resolved.index.geometry, Poincare):
+    disk = resolved.index.geometry
+    if not isinstance(disk, Poincare):
         return []
     rings = [RIM * np.tanh(step * ring_spacing(disk) * disk.scale / 2) for step in range(1, 7)]
     spokes = np.tanh(np.linspace(0, 5, 60))[None, :, None] * RIM[:-1:20, None]
@@ -230,15 +240,25 @@ def names(resolved: ResolvedView, frame: Viewport, theme: Theme) -> list[Mark]:
 
 
 def regions(resolved: ResolvedView, _: Viewport, theme: Theme) -> list[Mark]:
-    """Every region's shapes on this map: solid around what it holds, and dashed around what it leaves out."""
-    view, lines = resolved.view, []
+    view = resolved.view
+    return region_outlines(
+        view, lambda shape: shape.outline(view.centre) if shape.embedding == view.embedding else None, theme
+    )
+
+
+def region_outlines(view: View, outline: Callable[[Shape], np.ndarray | None], theme: Theme) -> list[Mark]:
+    """Solid around what each region holds, and dashed around what it leaves out.
+
+    `outline(shape)` gives its vertices in this plot, or None if it was drawn in another.
+    """
+    lines = []
     for region in view.regions:
         colour, alpha = palette.REGIONS[region.colour], 1 if region is view.region else 0.6
-        if any(shape.embedding != view.embedding for shape in region.shapes) and region is not view.region:
+        drawn = [(shape.subtract != region.inverted, outline(shape)) for shape in region.shapes]
+        if region is not view.region and any(loop is None for _, loop in drawn):
             continue  # a part of its outline would pass for the whole
         for left_out in (False, True):
-            shapes = (each for each in region.shapes if (each.subtract != region.inverted) == left_out)
-            loops = [each.outline(view.centre) for each in shapes if each.embedding == view.embedding]
+            loops = [loop for is_out, loop in drawn if is_out == left_out and loop is not None]
             if loops:
                 points = strokes(np.vstack([loop, loop[:1]]) for loop in loops)
                 title = f"left out of {region.name}" if left_out else region.name
@@ -254,7 +274,8 @@ def place(resolved: ResolvedView, row: int) -> np.ndarray:
 
 
 def tapped_jet(resolved: ResolvedView, _: Viewport, theme: Theme) -> list[Mark]:
-    if (row := resolved.view.row) is None:
+    row = resolved.view.row
+    if row is None:
         return []
     return [Dots(place(resolved, row)[None], theme.text, f"row {row:,}", 13, palette.CLEAR)]
 

@@ -1,6 +1,7 @@
 """The jets of the map as pixels: the index counts them, and Datashader shades the counts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,37 +18,74 @@ from jetlens.plot.palette import Theme
 from jetlens.plot.titles import noun, value_title
 from jetlens.view.selection import Selection
 from jetlens.view.settings import Viewport
+from jetlens.view.view import ColourOptions
 
 # With up to this many pixels filled, each is drawn as a dot of this radius.
 DOT_RADII = ((400, 3), (4_000, 2), (70_000, 1))
+_LOG_DECADES = 3  # of a log scale whose values reach down to 0
 _BLOCK = 4  # pixels; a crowd is shaded on this coarser grid
 _SHARPNESS = 10  # the power of its density with which a sample counts in a crowd's colour
 _QUIET = 0.55  # the opacity of a background beside that of a signal
 _CROWD = 0.03, 0.16  # jets per pixel, between which single dots give way to a field
 
 
-def shade(index: MapIndex, viewport: Viewport, shown: Selection, colour_by: str, theme: Theme) -> list[Mark]:
+def shade(
+    index: MapIndex,
+    viewport: Viewport,
+    shown: Selection,
+    colour_by: str,
+    theme: Theme,
+    options: ColourOptions | None = None,
+) -> list[Mark]:
     """The jets of `shown` in colour over the rest of its scope in faint grey, and any colour scale."""
     viewport, scales = lattice.snapped(index, viewport), []
     if colour_by == "sample":
         image = _by_sample(index, viewport, shown, theme)
-    elif colour_by == "density":
-        counts = density(index, viewport, shown)
-        span = (1, max(int(counts.max()), 2))
-        image = _spread(_shaded(counts, counts > 0, span, cmap=list(theme.density), how="log"))
-        scales = [Scale(theme.density, span, f"{noun(index.store).capitalize()} per pixel", log=True)]
     else:
-        column = colour_by.removeprefix("column:")
-        _, mean = column_mean(index, viewport, column, shown)
-        low, high = column_range(index, column)
-        title = f"{'Unweighted mean' if index.is_weighted else 'Mean'} {value_title(index, column)}"
-        scales = [Scale(theme.values, (low, high), title, clipped=True)]
-        image = _spread(_shaded(mean, np.isfinite(mean), (low, high), cmap=list(theme.values), how="linear"))
+        if colour_by == "density":
+            values = density(index, viewport, shown)
+            title, filled = f"{noun(index.store).capitalize()} per pixel", values > 0
+            usual = Scale(theme.density, (1, max(int(values.max()), 2)), title, log=True)
+        else:
+            column = colour_by.removeprefix("column:")
+            _, values = column_mean(index, viewport, column, shown)
+            title = f"{'Unweighted mean' if index.is_weighted else 'Mean'} {value_title(index, column)}"
+            usual, filled = (
+                Scale(theme.values, column_range(index, column), title, clipped=True),
+                np.isfinite(values),
+            )
+        scales = [_adjusted(usual, options or ColourOptions())]
+        image = _spread(_on_scale(values, filled, scales[0]))
     if shown.is_region:
         everyone = density(index, viewport, shown.scope)
         faint = _shaded(everyone, everyone > 0, cmap=theme.muted, how="log", min_alpha=30, alpha=70)
         image = np.where(image != 0, image, _spread(faint))
     return [Image(image, (viewport.x0, viewport.x1, viewport.y0, viewport.y1)), *scales]
+
+
+def _adjusted(usual: Scale, options: ColourOptions) -> Scale:
+    """An end that is not given stays as usual, unless that is past the other or off a log scale."""
+    log = usual.log if options.log is None else options.log
+    low = usual.span[0] if options.low is None else options.low
+    high = usual.span[1] if options.high is None else options.high
+    if options.high is None and high <= max(low, 0 if log else low):
+        high = low + abs(low) or 1
+    if options.low is None and low >= high:
+        low = high - (abs(high) or 1)
+    if log and low <= 0:
+        low = high / 10**_LOG_DECADES
+    is_narrowed = low > usual.span[0] or high < usual.span[1]
+    return replace(usual, span=(low, high), log=log, clipped=usual.clipped or is_narrowed)
+
+
+def _on_scale(values: np.ndarray, filled: np.ndarray, scale: Scale) -> np.ndarray:
+    """Datashader's own "log" is that of the excess over the lowest value, which no colour bar shows."""
+    low, high = scale.span
+    if scale.log:
+        logs = np.zeros(values.shape)
+        logs[filled] = np.log(values[filled].astype(float).clip(low))
+        values, low, high = logs, np.log(low), np.log(high)
+    return _shaded(values, filled, (low, high), cmap=list(scale.colours), how="linear")
 
 
 def one_sample(counts: np.ndarray, colour: str, everyone: np.ndarray, theme: Theme) -> np.ndarray:

@@ -1,7 +1,5 @@
 """What axes and jets are called on a plot."""
 
-import numpy as np
-
 from jetlens.embedding.geometry import Poincare
 from jetlens.index.map_index import MapIndex
 from jetlens.jets.observables import LABELS
@@ -10,6 +8,7 @@ from jetlens.plot.chart import LONGEST_NAME, short, short_names
 from jetlens.store.columns import DISTORTION_PREFIX, SCORE_PREFIX
 from jetlens.store.store import Store
 from jetlens.view.selection import Selection
+from jetlens.view.settings import exact as exact
 
 
 def holds_images(store: Store) -> bool:
@@ -28,16 +27,6 @@ def label(store: Store, name: str, longest: int = LONGEST_NAME) -> str:
         (names for names in (store.detectors, store.samples, store.columns) if name in names), [name]
     )
     return short_names(tuple(peers), longest)[name]
-
-
-def exact(threshold: float) -> str:
-    """A threshold with every digit that it takes to cut at the same jets.
-
-    >>> exact(float(np.float32(0.999999))), exact(0.25)
-    ('0.999999', '0.25')
-    """
-    single = np.float32(threshold) if abs(threshold) < 1e38 else threshold
-    return str(single if float(single) == threshold else threshold).removesuffix(".0")
 
 
 def axis_title(store: Store, column: str) -> str:

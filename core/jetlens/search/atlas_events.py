@@ -85,7 +85,8 @@ class AtlasEvents:
         store = self.store
         table = pd.DataFrame({name: values for each in features for name, values in self._feature(each)})
         for cut in cuts:
-            self._refuse_a_hunts_score(Filter.parse(cut).spelt_for(store).column, "this --where")
+            for column in Filter.parse(cut).spelt_for(store).columns:
+                self._refuse_a_hunts_score(column, "this --where")
         passing = typed_mask(store, samples, cuts)[self.rows].all(axis=1)
         if not passing.any():
             raise JetlensError(f"No event of {store.name} is left. Loosen --where, or name other samples.")

@@ -7,6 +7,8 @@ from typing import Literal, TypedDict, TypeVar
 
 from numpy.typing import ArrayLike
 
+from jetlens.signatures import show_parameters
+
 Names = str | Sequence[str]
 Method = TypeVar("Method", bound=Callable[..., object])
 
@@ -21,10 +23,12 @@ class ViewSettings(TypedDict, total=False):
     detectors              Only these detectors.
     detector               The one of them that a plot of a single detector shows.
     without                Samples to leave out.
-    where                  Cuts on columns, such as "pt > 500". Thresholds are set on the jets that pass them.
+    where                  Cuts on columns, such as "100 < mass < 200 or abs(eta) < 1". Thresholds are set
+                           on the jets that pass them.
     signal_where           Cuts on the signal alone, such as "truth_prongs == 3". The other jets all stay.
     jet                    For two-jet events: "heavier", which is the default, "lighter" or "both".
     polygon                (m, 2) vertices of a region to select. That leaves the thresholds as they are.
+    plane                  Two columns, if the polygon lies in their plane and not on the map.
     region                 The name of one of the view's regions to select, or None for the whole map.
     flat                   Make every score flat for the background: True for the plain and the groomed mass,
                            or columns, such as "mass,pt".
@@ -59,6 +63,7 @@ class ViewSettings(TypedDict, total=False):
     signal_where: Names | None
     jet: Literal["heavier", "lighter", "both"] | None
     polygon: ArrayLike | None
+    plane: Names | None
     region: str | None
     flat: Names | bool | None
     sculpting: str | None
@@ -79,8 +84,7 @@ def shows_settings(method: Method) -> Method:
     taken = {each.name for each in own}
     names = [name for name in ViewSettings.__annotations__ if name not in taken]
     settings = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in names]
-    parameters = [each.replace(annotation=each.empty) for each in (*own, *settings, rest)]
-    method.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    show_parameters(method, [*own, *settings, rest])
     if method.__doc__ and ViewSettings.__doc__:  # python -OO drops them
         listed = textwrap.indent(inspect.cleandoc(ViewSettings.__doc__).split("\n\n")[1], "  ")
         method.__doc__ = f"{inspect.cleandoc(method.__doc__)}\n\nThe settings:\n\n{listed}"

@@ -1,5 +1,6 @@
 """A selection of jets, described by what was drawn and switched. `index.members` finds its jets."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated, Any, Self
 
@@ -8,9 +9,9 @@ from numpy.typing import ArrayLike
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool
 
 from jetlens.store.columns import SCORE_PREFIX
-from jetlens.view.filters import MAX_FILTERS, Filter
+from jetlens.view.filters import MAX_FILTERS, AnyFilter
 from jetlens.view.polygon import MAX_VERTICES, checked_vertices
-from jetlens.view.settings import Centre, KindSource, checked_centre, from_view, into_disk, to_view
+from jetlens.view.settings import Centre, KindSource, checked_centre, exact, from_view, into_disk, to_view
 from jetlens.view.validation import Number, Value, validated
 
 MAX_SHAPES, MAX_BRUSHES = 256, 64
@@ -23,11 +24,15 @@ def _as_pairs(vertices: Any) -> list[list[float]]:
 
 @validated
 class Shape(Value):
-    """A polygon in the coordinates of one map. It picks the same jets whichever map is shown."""
+    """A polygon in the coordinates of one map, or else in the plane of two `columns`.
+
+    It picks the same jets whichever map is shown.
+    """
 
     embedding: str
     vertices: Annotated[tuple[tuple[float, float], ...], BeforeValidator(_as_pairs)]
     subtract: StrictBool = False
+    columns: tuple[()] | tuple[str, str] = ()
 
     @classmethod
     def drawn(
@@ -40,6 +45,18 @@ class Shape(Value):
             # The isometry turns inside out a polygon that reaches far enough beyond the rim.
             points = from_view(_fine_path_in_disk(points), centre)
         return cls(embedding, tuple(map(tuple, points.tolist())), subtract)
+
+    @classmethod
+    def in_plane(cls, x: str, y: str, vertices: ArrayLike) -> Self:
+        """The shape that a lasso draws on a histogram of two columns."""
+        return replace(cls.drawn("", vertices), columns=(x, y))
+
+    def renamed(self, name_of: Callable[[str], str]) -> Self:
+        return (
+            replace(self, columns=(name_of(self.columns[0]), name_of(self.columns[1])))
+            if self.columns
+            else self
+        )
 
     def outline(self, centre: Centre = None) -> np.ndarray:
         """The vertices as they are drawn, on a disk recentred on `centre` if there is one."""
@@ -70,10 +87,17 @@ class Brush(Value):
     low: Number | None = None
     high: Number | None = None
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    def renamed(self, name_of: Callable[[str], str]) -> Self:
+        return replace(self, column=name_of(self.column))
+
     def describe(self) -> str:
         if self.high is None:
-            return f"{self.column} has a value" if self.low is None else f"{self.column} >= {self.low:g}"
-        return ("" if self.low is None else f"{self.low:g} <= ") + f"{self.column} < {self.high:g}"
+            return f"{self.column} has a value" if self.low is None else f"{self.column} >= {exact(self.low)}"
+        return ("" if self.low is None else f"{exact(self.low)} <= ") + f"{self.column} < {exact(self.high)}"
 
 
 @validated
@@ -88,22 +112,22 @@ class OfKind(Value):
 class Selection(Value):
     """Shapes are added and subtracted in order, then inverted, and then cut by the brushes, kind and scope.
 
-    With no shapes, or when the first one subtracts, the start is the whole atlas. Brushes and filters on a
-    score cut that score made flat in the columns `flat`, so they pick the same jets in every query.
+    With no shapes, or when the first one subtracts, the start is the whole atlas. Whatever cuts on a score
+    cuts that score made flat in the columns `flat`, so it picks the same jets in every query.
     """
 
     shapes: Annotated[tuple[Shape, ...], Field(max_length=MAX_SHAPES)] = ()
     invert: StrictBool = False
     brushes: Annotated[tuple[Brush, ...], Field(max_length=MAX_BRUSHES)] = ()
     samples_off: Annotated[tuple[str, ...], AfterValidator(lambda names: tuple(sorted(set(names))))] = ()
-    filters: Annotated[tuple[Filter, ...], Field(max_length=MAX_FILTERS)] = ()
+    filters: Annotated[tuple[AnyFilter, ...], Field(max_length=MAX_FILTERS)] = ()
     kind: OfKind | None = None
     flat: tuple[str, ...] = ()
 
     def with_flat(self, columns: tuple[str, ...]) -> "Selection":
         """With its cuts on scores made flat in these columns. If it has none, it stays as it is."""
-        cuts: tuple[Brush | Filter, ...] = (*self.brushes, *self.filters)
-        flat = columns if any(each.column.startswith(SCORE_PREFIX) for each in cuts) else ()
+        cuts: tuple[Brush | AnyFilter | Shape, ...] = (*self.brushes, *self.filters, *self.shapes)
+        flat = columns if any(name.startswith(SCORE_PREFIX) for each in cuts for name in each.columns) else ()
         return self if flat == self.flat else replace(self, flat=flat)
 
     @property

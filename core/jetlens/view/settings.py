@@ -10,6 +10,7 @@ from jetlens.embedding.geometry import Poincare
 from jetlens.view.validation import Number, Value, explained, validated, within
 
 MAX_PIXELS = 4096
+MAX_AXIS_BINS = 200
 CONFIDENCE = 0.95  # of every interval in a table of an atlas
 
 
@@ -56,12 +57,23 @@ class Cut(Value):
 
     def describe(self, reached: float | None = None) -> str:
         if self.kind == "score":
-            return f"score ≥ {self.value:g}"
+            return f"score ≥ {exact(self.value)}"
         return f"{percent(self.value if reached is None else reached)} {self.kind.replace('_', ' ')}"
 
     def is_missed_by(self, reached: float) -> bool:
         """Whether an efficiency is too far from this one to go by its name."""
         return abs(reached - self.value) > 0.05 * self.value
+
+
+def exact(threshold: float) -> str:
+    """A threshold with every digit that it takes to cut at the same jets.
+
+    >>> exact(float(np.float32(0.999999))), exact(0.25)
+    ('0.999999', '0.25')
+    """
+    threshold = float(threshold)
+    single = np.float32(threshold) if abs(threshold) < 1e38 else threshold
+    return str(single if float(single) == threshold else threshold).removesuffix(".0")
 
 
 def percent(share: float) -> str:
@@ -83,6 +95,28 @@ class Cells(Value):
     bins: Bins = 64
     min_count: MinCount = 3
     extent: Extent | None = None
+
+
+@validated
+class Axis(Value):
+    """A histogram's equal bins, from `low` to `high`."""
+
+    bins: Annotated[int, within(1, MAX_AXIS_BINS)]
+    low: Number
+    high: Number
+
+    @model_validator(mode="after")
+    def _has_a_width(self) -> Self:
+        if not self.high - self.low > max(1e-9 * abs(self.high), 1e-290):
+            raise ValueError("The upper limit must lie above the lower one")
+        return self
+
+    @property
+    def edges(self) -> np.ndarray:
+        """They are rounded, so that the third edge of bins of 0.1 is the 0.3 that a cut would be."""
+        digits = 13 - int(np.ceil(np.log10(max(abs(self.low), abs(self.high)))))
+        inner = np.linspace(self.low, self.high, self.bins + 1)[1:-1].tolist()
+        return np.array([self.low, *(round(edge, digits) for edge in inner), self.high])
 
 
 @validated

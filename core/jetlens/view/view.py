@@ -1,7 +1,6 @@
 """A view: everything that the dashboard shows of an atlas, as one small value that can be saved."""
 
 import base64
-import inspect
 import json
 import re
 import zlib
@@ -17,9 +16,11 @@ from jetlens.errors import JetlensError
 from jetlens.evaluation.flat_sample import MAX_VARIABLES
 from jetlens.files import refuse_existing, replacing
 from jetlens.kinds.groups import ALL
-from jetlens.view.filters import MAX_FILTERS, Filter, with_jet
+from jetlens.signatures import shown_without_types
+from jetlens.view.filters import MAX_FILTERS, AnyFilter, Filter, with_jet
 from jetlens.view.selection import Brush, OfKind, Selection, Shape
 from jetlens.view.settings import (
+    Axis,
     Bins,
     Cells,
     Cut,
@@ -43,6 +44,7 @@ MAX_GROUPS = 32
 
 Coordinate = Annotated[float, Field(ge=-1e15, le=1e15)]
 Layer = Literal["cells", "background", "contours", "labels", "images", "guide"]
+Split = Literal["region", "sample", "class", "cut"]
 
 
 class Section(Model):
@@ -64,6 +66,29 @@ class HistogramOptions(Section):
     ratio: bool = False
     passing: bool = False
     sculpting: bool = Field(default=False, description="Show the background before and after the cut.")
+    split: Split = "region"
+    stacked: bool = False
+    axes: dict[str, Axis] = Field(default={}, max_length=64, description="Bins other than the usual ones.")
+
+
+class ColourOptions(Section):
+    """The map's colour scale. None leaves a setting as is usual for the colouring."""
+
+    key = "colours"
+
+    of: str = Field(default="", description="The `colour_by` that these hold for.")
+    low: Number | None = None
+    high: Number | None = None
+    log: bool | None = None
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        ends = [end for end in (self.low, self.high) if end is not None]
+        if len(ends) == 2 and ends[0] >= ends[1]:
+            raise ValueError("The upper end of the colour scale must lie above the lower one")
+        if (self.of == "density" if self.log is None else self.log) and min(ends, default=1) <= 0:
+            raise ValueError("A log scale needs ends above 0")
+        return self
 
 
 class DifferenceOptions(Section):
@@ -115,6 +140,7 @@ class Window(Model):
 WHOLE_DISK = Window(x=0, y=0, width=2.05, height=2.05)
 
 
+@shown_without_types
 class View(Model):
     """What to look at in an atlas: the map, the jets, the regions, the detectors and their threshold.
 
@@ -124,7 +150,7 @@ class View(Model):
 
     embedding                 The map. By default it is the atlas's first.
     hidden_samples            The samples that are switched off.
-    filters                   Cuts such as "pt > 500", or "signal: truth_prongs == 3" for the signal alone.
+    filters                   Cuts such as "100 < mass < 200", or "signal: pt > 500" for the signal alone.
     regions, active           The named regions, and the position among them of the selected one.
     brushes                   Ranges that were dragged across histograms.
     detectors, detector       The chosen detectors, and the one whose cells the map shows.
@@ -164,7 +190,7 @@ class View(Model):
     layers: tuple[Layer, ...] = ("cells", "labels")
 
     hidden_samples: tuple[str, ...] = ()
-    filters: tuple[Filter, ...] = Field(default=(), max_length=MAX_FILTERS)
+    filters: tuple[AnyFilter, ...] = Field(default=(), max_length=MAX_FILTERS)
     brushes: tuple[Brush, ...] = Field(default=(), max_length=MAX_HISTOGRAMS)
 
     regions: tuple[Region, ...] = Field(default=(), max_length=MAX_REGIONS)
@@ -200,7 +226,11 @@ class View(Model):
     def _read_typed_filters(cls, filters: Any) -> Any:
         if not isinstance(filters, list | tuple):
             return filters
-        return [Filter.parse(each) if isinstance(each, str) else each for each in filters]
+        return [
+            part
+            for each in filters
+            for part in (Filter.parse(each).split() if isinstance(each, str) else [each])
+        ]
 
     @property
     def region(self) -> Region | None:
@@ -389,12 +419,6 @@ class View(Model):
             fields["group"] = ALL
         with explained("This view is damaged. "):
             return cls.model_validate({name: fields[name] for name in cls.model_fields if name in fields})
-
-
-# help() and editors would otherwise open with the full type of every field.
-View.__signature__ = inspect.Signature(
-    [each.replace(annotation=each.empty) for each in inspect.signature(View).parameters.values()]
-)
 
 
 def _compact_json(stored: object) -> bytes:

@@ -28,7 +28,8 @@ class Bridge(PlainComponent):
         self._pieces: deque[tuple[memoryview, str | None]] = deque()
 
     def _handle_msg(self, data: Any) -> None:
-        if handler := self._handlers.get(data["do"]):
+        handler = self._handlers.get(data["do"])
+        if handler:
             handler(**{name: str(value) for name, value in data.items() if name != "do"})
 
     def download(self, name: str, content: bytes) -> None:

@@ -1,10 +1,11 @@
 """Edits to the named regions. Each takes a state and gives a new one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from jetlens import JetlensError
 from jetlens import queries as q
-from jetlens_dashboard.session.state import State, inspecting
+from jetlens_dashboard.session.state import Region, State, inspecting
 
 
 def with_blind_spot(resolved: q.ResolvedView, shapes: Iterable[q.Shape], number: int) -> State:
@@ -35,7 +36,7 @@ def with_shape(state: State, shape: q.Shape, mode: str) -> State:
         raise JetlensError(f"A region has room for {q.MAX_SHAPES} shapes. Start another.")
     # Inverting comes last, so adding to an inverted region takes away from its shapes.
     subtract = (mode == "subtract") != region.inverted
-    return edited(state, shapes=[*region.shapes, q.Shape(shape.embedding, shape.vertices, subtract)])
+    return edited(state, shapes=[*region.shapes, replace(shape, subtract=subtract)])
 
 
 def edited(state: State, **changes: object) -> State:
@@ -56,6 +57,12 @@ def without_selected(state: State) -> State:
     """Nothing is selected afterwards, so that a second click or the next lasso cannot harm another region."""
     regions = [region for place, region in enumerate(state.regions) if place != state.active]
     return _compared_as(state, "").but(regions=regions, active=None)
+
+
+def without(state: State, gone: Sequence[Region]) -> State:
+    """The selected region stays selected, if it stays."""
+    kept = [region for region in state.regions if region not in gone]
+    return state.but(regions=kept, active=kept.index(state.region) if state.region in kept else None)
 
 
 def _compared_as(state: State, name: str) -> State:

@@ -1,7 +1,10 @@
 """One browser tab: its state, and the views that are functions of that state."""
 
 import logging
+import os
+import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +15,7 @@ from urllib.parse import urlencode
 
 from jetlens import JetlensError
 from jetlens import queries as q
+from jetlens_dashboard.session import regions
 from jetlens_dashboard.session.bridge import Bridge
 from jetlens_dashboard.session.catalogue import AtlasDisplay
 from jetlens_dashboard.session.frames import Frames
@@ -27,6 +31,7 @@ Fit = tuple[q.Flattening, tuple[str, ...]]
 MAX_LINK = 24_000
 # In an atlas of more jets, a frame's queries run on a thread first, so that they hold up no other session.
 LARGE = 2_000_000
+_SHOWING_SECONDS = 0.1
 
 log = logging.getLogger("jetlens")
 
@@ -47,7 +52,8 @@ class Watcher:
         return None if values == self.drawn_for else values
 
     def refresh(self, state: State, read: Callable[[Input], object]) -> None:
-        if (values := self.changed_inputs(state, read)) is not None:
+        values = self.changed_inputs(state, read)
+        if values is not None:
             self.drawn_for = values
             self.draw(state)
 
@@ -67,6 +73,7 @@ class Session:
         self.after_draw: Callable[[], object] = lambda: None
         self.is_outdated = False  # whether the atlas is known to have changed on disk
         self.owns_page = owns_page
+        self.lasso_mode = "replace"  # or add, subtract or new
         self._step = 0
         self._watchers: list[Watcher] = []
         self._jobs: dict[object, Callable[[], Any]] = {}
@@ -104,9 +111,8 @@ class Session:
         def chosen(state: State) -> State:
             after = adapted(state.but(**changes), self.display)
             pair = after.section(q.DetectorOptions)
-            if gone := [
-                side for side in ("first", "second") if getattr(pair, side) not in ("", *after.detectors)
-            ]:
+            gone = [side for side in ("first", "second") if getattr(pair, side) not in ("", *after.detectors)]
+            if gone:
                 after = after.with_section(pair.but(**dict.fromkeys(gone, "")))
             if state.threshold_as != "score" or after.detector == state.detector:
                 return after
@@ -118,6 +124,17 @@ class Session:
             return after.but(score=q.ResolvedView(self.atlas.store, before).threshold(after.detector))
 
         self.edit(chosen)
+
+    def lasso(self, shape: Callable[[State], q.Shape]) -> None:
+        """Apply what was drawn, on the map or on a histogram of two columns."""
+
+        def apply(state: State) -> State:
+            after = regions.with_shape(state, shape(state), self.lasso_mode)
+            if self.lasso_mode == "new":  # only now, or the lasso after a refusal would replace a region
+                self.lasso_mode = "replace"
+            return after
+
+        self.edit(apply)
 
     def inspect(self, row: str | int) -> None:
         """Open a jet in the inspector, and bring it into view on the map."""
@@ -229,7 +246,7 @@ class Session:
 
     def _in_background(self, run: Callable[[], None]) -> None:
         if self.frames.served:
-            threading.Thread(target=run, daemon=True).start()
+            threading.Thread(target=_giving_way, args=[run], daemon=True).start()
         else:
             run()
 
@@ -273,10 +290,7 @@ class Session:
         self.draw(without_slow=self.frames.served and len(self.atlas) > LARGE)
 
     def draw(self, without_slow: bool = False) -> None:
-        finished, self._finished = self._finished, []
-        for finish in finished:
-            with self._reporting():
-                finish()
+        self._show_finished()
         self._fit_flat_scores()
         for watcher in self._watchers:  # grows as tabs are built
             if not (self.is_fitting and "flat" in watcher.inputs) and not (without_slow and watcher.ahead):
@@ -289,6 +303,16 @@ class Session:
         self.bridge.param.update(query=query, step=self._step, busy=busy, frame=self.bridge.frame + 1)
         self.after_draw()
 
+    def _show_finished(self) -> None:
+        """Building a plot holds up every session, so what is left after a moment waits for the next frame."""
+        deadline = time.monotonic() + _SHOWING_SECONDS
+        for _ in range(len(self._finished)):
+            if self.frames.served and time.monotonic() > deadline:
+                self.frames.request()
+                return
+            with self._reporting():
+                self._finished.pop(0)()
+
     @property
     def is_fitting(self) -> bool:
         """Whether the flat scores of the chosen detectors are yet to come."""
@@ -297,7 +321,8 @@ class Session:
     def _fit_flat_scores(self) -> None:
         """A fit takes seconds. Left to the first view that needs it, it would hold up every session."""
         resolved = self.resolved
-        fit = (flattening, resolved.detectors) if (flattening := resolved.index.flattening) else None
+        flattening = resolved.index.flattening
+        fit = (flattening, resolved.detectors) if flattening else None
         if fit == self._fit_asked:
             return
         self._fit_asked = fit
@@ -337,6 +362,14 @@ class Session:
             self.notify("Part of this page could not be drawn. The server's log has the details.")
         else:
             raise error
+
+
+def _giving_way(run: Callable[[], None]) -> None:
+    """Slow work leaves the processor to everyone's frames. Only on Linux is a priority the thread's own."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.nice(10)
+    run()
 
 
 def query_for(state: State) -> str:

@@ -8,13 +8,14 @@ from jetlens import queries as q
 
 
 def python_for_view(atlas: Atlas, resolved: q.ResolvedView) -> str:
-    """Kinds and flat scores need not be columns of the atlas, so a view with either goes by its link."""
+    """A view with a kind, flat scores or a lasso on a histogram goes by its link."""
     view = resolved.view
     if resolved.why_not_flat(resolved.detectors or atlas.detectors[:1]):  # the library refuses such a view
         if not q.counts(resolved.index, resolved.selection).selected:
             return f"import jetlens as jl\n\n{_opening(atlas)}\nselection = atlas.to_pandas().iloc[:0]\n"
         view = view.but(flat=())
-    if view.kind is None and not view.flat:
+    is_on_maps = not any(shape.columns for shape in view.selection.shapes)
+    if view.kind is None and not view.flat and is_on_maps:
         return python_for(atlas, view.selection)
     return f"import jetlens as jl\n\n{_opening(atlas)}\nselection = atlas.selection({view.to_link()!r})\n"
 
@@ -46,12 +47,17 @@ def python_for(atlas: Atlas, selection: q.Selection) -> str:
     if selection.samples_off:
         lines.append(f"mask &= ~np.isin(atlas.column('sample'), {list(selection.samples_off)!r})")
     for each in selection.filters:
-        values = "atlas.labels" if each.column == "is_signal" else f"atlas.column({each.column!r})"
-        passes = f"{values} {each.comparison} {each.value!r}"
-        if each.comparison == "!=":
-            passes = f"({passes}) & ~np.isnan({values})"
+        passes = _passing(each)
         lines.append(f"mask &= (atlas.labels != 1) | ({passes})" if each.signal_only else f"mask &= {passes}")
     return "\n".join([*lines, "selection = atlas.to_pandas(rows=mask)", ""])
+
+
+def _passing(cut: q.AnyFilter) -> str:
+    if not isinstance(cut, q.Filter):
+        return (" & " if cut.word == "and" else " | ").join(f"({_passing(part)})" for part in cut.parts)
+    values = "atlas.labels" if cut.column == "is_signal" else f"atlas.column({cut.column!r})"
+    passes = f"{f'np.abs({values})' if cut.absolute else values} {cut.comparison} {cut.value!r}"
+    return f"({passes}) & ~np.isnan({values})" if cut.comparison == "!=" else passes
 
 
 def _opening(atlas: Atlas) -> str:

@@ -63,7 +63,7 @@ def adapted(state: State, display: AtlasDisplay) -> State:
     index = q.map_index(atlas.store, embedding)
     same_map, in_disk = embedding == state.embedding, isinstance(index.geometry, Poincare)
     can_recentre = in_disk and math.hypot(*state.centre or (0, 0)) <= MAX_CENTRE_RADIUS
-    regions = [r for r in state.regions if all(shape.embedding in atlas.maps for shape in r.shapes)]
+    regions = [r for r in state.regions if all(_can_apply(shape, display) for shape in r.shapes)]
     detectors = [name for name in atlas.detectors if name in state.detectors]
     kinds = threshold_kinds(index)
     colourings = ("sample", "density", *(f"column:{column}" for column in display.columns))
@@ -79,7 +79,7 @@ def adapted(state: State, display: AtlasDisplay) -> State:
         extent=state.extent if same_map and not in_disk else None,
         colour_by=state.colour_by if state.colour_by in colourings else "sample",
         hidden_samples=sorted(set(state.hidden_samples).intersection(atlas.samples)),
-        filters=[each for each in state.filters if each.column in display.numeric_columns],
+        filters=[each for each in state.filters if set(each.columns) <= set(display.numeric_columns)],
         brushes=[brush for brush in state.brushes if brush.column in display.columns],
         regions=regions,
         active=regions.index(state.region) if state.region in regions else None,
@@ -97,6 +97,12 @@ def adapted(state: State, display: AtlasDisplay) -> State:
     if q.why_no_group(q.ResolvedView(atlas.store, state)):
         state = state.but(group=None)
     return state
+
+
+def _can_apply(shape: q.Shape, display: AtlasDisplay) -> bool:
+    if shape.columns:
+        return set(shape.columns) <= set(display.numeric_columns)
+    return shape.embedding in display.atlas.maps
 
 
 def inspecting(resolved: q.ResolvedView, row: int) -> State:

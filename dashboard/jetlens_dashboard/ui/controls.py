@@ -1,5 +1,6 @@
 """Controls that read and write one field of the state, or of one of its sections."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -48,6 +49,17 @@ def type_in(session: Session, title: str, field: str, value: object, **others: o
             raise JetlensError(title + str(error).removeprefix(field)) from None
 
     session.edit(changed)
+
+
+def typed_number(text: str, title: str) -> float | None:
+    """What was typed into the field of this title, or None if that is empty."""
+    try:
+        number = float(text) if text.strip() else None
+    except ValueError:
+        number = math.nan
+    if number is not None and not math.isfinite(number):
+        raise JetlensError(f"{title}: give a number, or leave it empty.")
+    return number
 
 
 def dropdown(action: str, options: Mapping[str, str], chosen: str, *, tooltip: str) -> Markup:

@@ -1,6 +1,7 @@
 """The switch that makes every score flat in mass, and the notice that says when it is on."""
 
 from jetlens import queries as q
+from jetlens_dashboard.session import regions
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State, threshold_kinds
 from jetlens_dashboard.ui import controls, html
@@ -46,7 +47,8 @@ def flat_notice(session: Session) -> html.Html:
     block.on("raw", lambda _: _make_flat(session, ()))
 
     def draw(_: State) -> None:
-        if (flattening := session.index.flattening) is None:
+        flattening = session.index.flattening
+        if flattening is None:
             block.show()
             return
         text = f"Scores are {flattening.describe()} \N{MULTIPLICATION SIGN}"
@@ -67,14 +69,17 @@ def _make_flat(session: Session, columns: tuple[str, ...]) -> None:
         if state.threshold_as == "score":
             kind = threshold_kinds(session.index)[0]
             state = state.but(threshold_as=kind, efficiency=float(f"{session.resolved.efficiency(kind):.3g}"))
-        cuts: list[q.Brush | q.Filter] = [*state.brushes, *state.filters]
-        if gone := [each for each in cuts if q.is_score(session.atlas.store, each.column)]:
-            named = ", ".join(map(session.resolved.describe_range, gone))
+        store = session.atlas.store
+        cuts: list[q.Brush | q.AnyFilter] = [*state.brushes, *state.filters]
+        gone = [each for each in cuts if q.cuts_a_score(store, each)]
+        drawn = [each for each in state.regions if any(q.cuts_a_score(store, shape) for shape in each.shapes)]
+        if gone or drawn:
+            named = ", ".join([*map(session.resolved.describe_range, gone), *(each.name for each in drawn)])
             session.notify(f"The scores are on another scale now, so this no longer applies: {named}.")
         brushes, filters = (
             [each for each in some if each not in gone] for some in (state.brushes, state.filters)
         )
-        return state.but(flat=columns, brushes=brushes, filters=filters)
+        return regions.without(state, drawn).but(flat=columns, brushes=brushes, filters=filters)
 
     if columns != session.state.flat:
         session.edit(changed)

@@ -45,8 +45,8 @@ class Html(PlainComponent):
     def _handle_msg(self, data: Any) -> None:
         if self.parts:
             self.parts[int(data["part"])]._handle_msg(data)
-        elif handler := self._handlers.get(data["action"]):
-            handler(str(data["value"]))
+        elif data["action"] in self._handlers:
+            self._handlers[data["action"]](str(data["value"]))
 
 
 def together(*parts: Html, layout: str, **params: Any) -> Html:
@@ -119,9 +119,11 @@ def button(
     )
 
 
-def field(value: str, action: str, *, tooltip: str, width: str = "6em") -> Markup:
-    """A line of text to edit in place."""
-    return element("input", value=value, title=tooltip, data_action=action, style=f"width:{width}")
+def field(value: str, action: str, *, tooltip: str, width: str = "6em", hint: str | None = None) -> Markup:
+    """A line of text to edit in place. `hint` stands in it while it is empty."""
+    return element(
+        "input", value=value, title=tooltip, placeholder=hint, data_action=action, style=f"width:{width}"
+    )
 
 
 def upload(title: str, action: str, *, tooltip: str) -> Markup:

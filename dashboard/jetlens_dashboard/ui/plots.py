@@ -1,13 +1,15 @@
 """The library's charts on a page, as HoloViews objects, with their keys in HTML."""
 
+import math
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import panel as pn
-from bokeh.events import Tap
+from bokeh.events import SelectionGeometry, Tap
+from bokeh.models import BoxSelectTool, LassoSelectTool, Tool, WheelZoomTool
 from bokeh.models import Plot as Figure
-from bokeh.models import Tool, WheelZoomTool
 from markupsafe import Markup
 
 from jetlens import queries as q
@@ -19,6 +21,7 @@ from jetlens_dashboard.session.session import Input, Session
 from jetlens_dashboard.ui import html, waiting
 from jetlens_dashboard.ui.spares import SPARES
 
+MAX_LASSO_VERTICES = 400
 _SHAPES = {"up": "\N{BLACK UP-POINTING TRIANGLE}", "down": "\N{BLACK DOWN-POINTING TRIANGLE}", "cross": "+"}
 
 
@@ -44,6 +47,7 @@ class Plot:
         `prepare(figure)` adds tools and listeners. The other options are those of a `live.Place`.
         """
         self.name, self._on_tap, self._prepare, self._params = name, on_tap, prepare, params
+        self._title = title
         self._place = Place(name, title, is_in_charge, spare_lines)
         self.shown = HoloViewsPane(
             self._prepared,
@@ -83,7 +87,13 @@ class Plot:
         if "key" in vars(self):
             self.key.show(key(chart))
 
+    def retitle(self, title: str) -> None:
+        self._title = title
+        if self.figure is not None:
+            self.figure.title.text = title
+
     def _prepared(self, figure: Figure) -> None:
+        self.retitle(self._title)
         if self._on_tap:
             figure.on_event(Tap, self._tapped)
         if self._prepare:
@@ -115,6 +125,28 @@ def zoom_on_scroll(figure: Figure) -> None:
 def tool_of(figure: Figure, kind: type[Tool]) -> Tool:
     """Bokeh's own `select_one` walks through every model of the figure."""
     return next(tool for tool in figure.tools if isinstance(tool, kind))
+
+
+def selecting_tools() -> tuple[Tool, Tool]:
+    """A lasso and a box."""
+    lasso = LassoSelectTool(renderers=[], continuous=False, description="Lasso: draw round a region")
+    return lasso, BoxSelectTool(renderers=[], description="Box: drag out a region")
+
+
+def drawn_vertices(event: SelectionGeometry, pixel: tuple[float, float]) -> np.ndarray:
+    """The polygon of a finished lasso or box, or no vertices. `pixel` is the size of one along each axis."""
+    drawn = event.geometry
+    if drawn["type"] == "rect":
+        x0, x1, y0, y1 = (drawn[side] for side in ("x0", "x1", "y0", "y1"))
+        x, y = [x0, x1, x1, x0], [y0, y0, y1, y1]
+    else:
+        step = math.ceil(len(drawn["x"]) / MAX_LASSO_VERTICES) or 1
+        x, y = drawn["x"][::step], drawn["y"][::step]
+    if not event.final or len(x) < 3:
+        return np.empty((0, 2))
+    # Digits far below a pixel would only lengthen the link.
+    digits = [1 - math.floor(math.log10(size)) for size in pixel]
+    return np.column_stack([np.asarray(x, float).round(digits[0]), np.asarray(y, float).round(digits[1])])
 
 
 def key(chart: Chart) -> Markup:

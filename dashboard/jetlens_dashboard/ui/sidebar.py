@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 
 from jetlens import Poincare
 from jetlens import queries as q
+from jetlens.plot import maps
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State, own_detectors
 from jetlens_dashboard.ui import controls, html, names
@@ -30,7 +31,8 @@ JETS = {
 def sidebar(session: Session, used: Callable[[State], Collection[str]]) -> html.Html:
     """Only the controls that the open page has `used` are shown. `tabs.CONTROLS` names them."""
     parts: dict[str, html.Html] = {}
-    if threshold := Threshold(session) if session.atlas.detectors else None:
+    threshold = Threshold(session) if session.atlas.detectors else None
+    if threshold:
         parts |= {"detectors": _detectors(session), "threshold": threshold.value}
         parts |= {"flat": flat_switch(session)} if session.atlas.observables else {}
     parts |= {"map": _maps(session), "colours": _colours(session), "samples": _samples(session)}
@@ -54,18 +56,21 @@ def _filters(session: Session) -> html.Html:
     """Cuts that are typed, with buttons for the usual ones in an atlas of two-jet events."""
     block, atlas = html.Html(label="filters"), session.atlas
     usual = q.JETS_OF_AN_EVENT if q.default_filters(atlas.store) else {}
+    refused = [""]  # stays in the field, to be corrected
 
     def add(text: str) -> None:
         def filtered(state: State) -> State:
             # Without flat scores, which would be fitted here and now, or the kinds, which may be unusable.
             typed = q.typed_filter(atlas.store, state, text)
-            where = f"{'signal: ' * typed.signal_only}{typed.column} {typed.comparison} {typed.value!r}"
+            where = "signal: " * typed.signal_only + typed.text()
             after = q.resolve_view(atlas.store, state.but(flat=(), kinds=(), kind=None), where=where)
-            next(typed.blocks(atlas.store))  # refuses a column of text while nothing has changed yet
+            for each in typed.comparisons():
+                next(each.blocks(atlas.store))  # refuses a column of text while nothing has changed yet
+            refused[0] = ""
             return state.but(filters=after.view.filters)
 
-        if text.strip():
-            session.edit(filtered)
+        refused[0] = text.strip()
+        session.edit(filtered if text.strip() else lambda state: state)
 
     def remove(text: str) -> None:
         describe = session.resolved.describe_range
@@ -88,12 +93,11 @@ def _filters(session: Session) -> html.Html:
             for text in map(session.resolved.describe_range, typed)
         )
         tooltip = (
-            "Keep only the jets that pass a cut, such as pt > 500. Thresholds are set on those. "
+            "Keep only the jets that pass a cut, such as 100 < mass < 200 or abs(eta) < 1. Cuts are joined "
+            "by and, or and brackets. Thresholds are set on the jets that pass. "
             "Start with signal: to cut the signal alone."
         )
-        field = html.element(
-            "input", placeholder="column > value", title=tooltip, data_action="add", style="width:10em"
-        )
+        field = html.field(refused[0], "add", tooltip=tooltip, width="13em", hint="100 < mass < 200")
         block.show(
             html.element("label", html.heading("Filter"), field, classes="setting"),
             html.element("div", *jets, classes="group fill") if usual else "",
@@ -103,7 +107,7 @@ def _filters(session: Session) -> html.Html:
     block.on("add", add)
     block.on("remove", remove)
     block.on("jet", lambda jet: session.edit(lambda state: state.but(filters=q.with_jet(state.filters, jet))))
-    session.watch(draw, "scope")
+    session.watch(draw, "scope", lambda _: refused[0])
     return block
 
 
@@ -117,9 +121,10 @@ def _maps(session: Session) -> html.Html:
         return html.button(MAP_TITLES.get(name, name), "embedding", name, tooltip=tooltip, on=chosen)
 
     def draw(state: State) -> None:
-        maps = [map_button(name, name == state.embedding) for name in session.atlas.maps]
+        buttons = [map_button(name, name == state.embedding) for name in session.atlas.maps]
         block.show(
-            html.heading("Map"), html.element("div", *maps, classes="group fill" if len(maps) < 3 else "wrap")
+            html.heading("Map"),
+            html.element("div", *buttons, classes="group fill" if len(buttons) < 3 else "wrap"),
         )
 
     session.watch(draw, "embedding")
@@ -130,6 +135,13 @@ def _colours(session: Session) -> html.Html:
     block, display = html.Html(label="map-settings", styles={"margin-top": "-12px"}), session.display
     block.on("colour_by", lambda colour_by: session.update(colour_by=colour_by))
     block.on("layer", lambda layer: session.update(layers=controls.toggled(session.state.layers, layer)))
+    block.on("colour_log", lambda on: _rescale(session, lambda: {"log": on}))
+    block.on(
+        "colour_low", lambda text: _rescale(session, lambda: {"low": controls.typed_number(text, "From")})
+    )
+    block.on(
+        "colour_high", lambda text: _rescale(session, lambda: {"high": controls.typed_number(text, "To")})
+    )
     colourings = {"sample": "Sample", "density": "Density"}
     colourings |= {f"column:{column}": display.title(column) for column in display.columns}
 
@@ -151,11 +163,33 @@ def _colours(session: Session) -> html.Html:
         )
         block.show(
             html.element("label", "Colour by", colour, classes="setting"),
+            "" if state.colour_by == "sample" else _scale(maps.colour_options(state)),
             html.element("div", *layers, classes="layers"),
         )
 
-    session.watch(draw, "colour_by", "layers")
+    session.watch(draw, "colour_by", "layers", q.ColourOptions)
     return block
+
+
+def _rescale(session: Session, changes: Callable[[], dict[str, object]]) -> None:
+    session.edit(lambda state: state.with_section(maps.colour_options(state).but(**changes())))
+
+
+def _scale(options: q.ColourOptions) -> str:
+    """The colour scale's two ends, and its log switch."""
+    low, high = (
+        html.field(
+            "" if value is None else q.exact(value),
+            f"colour_{end}",
+            tooltip=f"The {end} end of the colour scale. Left empty, it follows the jets.",
+            width="4.6em",
+            hint="auto",
+        )
+        for end, value in (("low", options.low), ("high", options.high))
+    )
+    is_log = options.of == "density" if options.log is None else options.log
+    log = html.button("Log", "colour_log", not is_log, tooltip="Use a logarithmic colour scale", on=is_log)
+    return html.element("div", "From", low, "to", high, log, classes="setting", style="gap:4px")
 
 
 def _detectors(session: Session) -> html.Html:

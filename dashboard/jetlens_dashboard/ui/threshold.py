@@ -28,7 +28,7 @@ class Threshold:
         self.cells = html.Html(label="cells")
         self.cells.on("bins", lambda bins: controls.type_in(session, "Cells across", "bins", bins))
         self.cells.on("min_count", lambda n: controls.type_in(session, "Minimum count", "min_count", n))
-        session.watch(self._draw_value, "cut", "detector", "flat")
+        session.watch(self._draw_value, "cut", "detector", "scope", "flat")
         session.watch(self._draw_cells, "cells", "embedding", "scope", "detector", "flat")
 
     def _slid(self, position: str) -> None:
@@ -45,25 +45,23 @@ class Threshold:
         else:
             session.update(threshold_as=kind, efficiency=float(f"{session.resolved.efficiency(kind):.3g}"))
 
-    def _scores(self) -> tuple[float, float]:
-        detector = self.session.state.detector
-        low, high = q.score_range(self.session.index, detector) if detector else (0.0, 1.0)
-        return (low, high) if high > low else (0.0, 1.0)
-
     def _value_at(self, position: float) -> float:
-        """Background efficiencies of interest span decades, so their slider is logarithmic."""
-        kind = self.session.state.threshold_as
+        """Background efficiencies of interest span decades, and scores crowd, so theirs are not linear."""
+        state, kind = self.session.state, self.session.state.threshold_as
         if kind == "score":
-            low, high = self._scores()
-            return round(low + position * (high - low), 3 - math.floor(math.log10(high - low)))
+            score = q.score_at_quantile(self.session.index, str(state.detector), position, state.scope)
+            return score if math.isfinite(score) else state.score
         return float(
             f"{position if kind == 'signal_efficiency' else 10 ** (SLIDER_DECADES * (position - 1)):.3g}"
         )
 
     def _position_of(self, cut: q.Cut) -> float:
         if cut.kind == "score":
-            low, high = self._scores()
-            return (cut.value - low) / (high - low)
+            state, index = self.session.state, self.session.index
+            share = (
+                q.quantile_of_score(index, state.detector, cut.value, state.scope) if state.detector else 0
+            )
+            return 0 if math.isnan(share) else share
         return (
             cut.value
             if cut.kind == "signal_efficiency"
@@ -88,7 +86,10 @@ class Threshold:
         )
         if state.threshold_as == "score":
             name = f"{state.detector or ''} score"
-            tooltip = "Type a score, or drag the slider. The other detectors are held at the same efficiency."
+            tooltip = (
+                "Type a score, or drag the slider, which moves by the quantile among all jets. "
+                "The other detectors are held at the same efficiency."
+            )
         text = exact(state.score) if state.threshold_as == "score" else f"{state.cut.value:.6g}"
         if state.threshold_as == "score" and state.detector is None:
             text = ""

@@ -232,7 +232,7 @@ def test_what_queries_share_cannot_be_changed(atlas, brushed):
         ({"where": "gone > 1"}, "no column 'gone'"),
         ({"where": "sample > 1"}, "holds text"),
         ({"where": "mass >> 1"}, "no column 'mass >'"),
-        ({"where": "1 < mass"}, "Cannot read the cut"),
+        ({"where": "1 < mass <"}, "Cannot read the cut"),
         ({"where": pd.Series([True, False])}, "as text"),
         ({"region": "gone"}, "no region 'gone'"),
         ({"jet": "third"}, "Unknown jet"),

@@ -110,6 +110,9 @@ def test_a_jet_shows_the_type_and_charge_of_each_particle(with_jets):
     ("method", "arguments"),
     [
         *((name, ()) for name in ("coverage", "pair", "scores", "efficiencies", "sculpting", "spectrum")),
+        ("sic", ()),
+        ("histogram2d", ("mass", "tau21")),
+        ("lund", ()),
         *(
             ("jet", (0,)),
             ("transport", (0, 1)),
@@ -120,7 +123,7 @@ def test_a_jet_shows_the_type_and_charge_of_each_particle(with_jets):
     ],
 )
 def test_each_plot_draws_in_both_back_ends(atlas, with_jets, method, arguments):
-    of_jets = arguments or method in ("mean_jet", "distortion")
+    of_jets = arguments or method in ("mean_jet", "distortion", "lund")
     plot = getattr((with_jets if of_jets else atlas).plot, method)(*arguments)
     assert list(hv.render(plot, backend="bokeh").select({"type": GlyphRenderer}))
     axes = atlas.plot.figure(plot).axes[0]

@@ -9,24 +9,24 @@ from jetlens.files import refuse_existing, replacing
 from jetlens.measures.arguments import ViewSource
 from jetlens.measures.excess.contrasts import resolve_contrast
 from jetlens.measures.resolved import ResolvedView
-from jetlens.plot import histograms, maps
+from jetlens.plot import maps
 from jetlens.plot.chart import Chart, Span
 from jetlens.plot.methods.base import shown
 from jetlens.plot.methods.detectors import DetectorPlots
+from jetlens.plot.methods.distributions import DistributionPlots, two_ends
 from jetlens.plot.methods.of_jets import JetPlots
 from jetlens.plot.resonance import excess, hunt
 from jetlens.plot.resonance.columns import column_chart
 from jetlens.search.stored import stored_hunt
 from jetlens.view.keywords import ViewSettings, shows_settings
 from jetlens.view.validation import one_of
-from jetlens.view.view import HistogramOptions
 
 if TYPE_CHECKING:
     import holoviews as hv
     from matplotlib.figure import Figure
 
 
-class Plots(DetectorPlots, JetPlots):
+class Plots(DetectorPlots, DistributionPlots, JetPlots):
     """The plots of an atlas, as HoloViews objects that show themselves in a notebook.
 
     Get it as `atlas.plot`. Overlay plots with `*`, lay them out with `+`, restyle them with `.opts`, and
@@ -44,12 +44,16 @@ class Plots(DetectorPlots, JetPlots):
         view: ViewSource = None,
         *,
         colour_by: str | None = None,
+        limits: tuple[float | None, float | None] | None = None,
+        log: bool | None = None,
         size: tuple[int, int] | None = None,
         **settings: Unpack[ViewSettings],
     ) -> "hv.DynamicMap":
         """Every jet on the map, shaded by Datashader.
 
         colour_by  "sample", "density" or a column, whose mean is then shown in each pixel.
+        limits     The two ends of the colour scale. None leaves an end as it is.
+        log        Whether that scale is logarithmic. By default only the density's is.
         size       The frame's width and height in pixels. It is 500 by 500 by default.
         layers     What lies over the jets: any of "cells" and "background" (the signal and the background
                    that `detector` covers), "contours", "labels", "images" (mean jets) and "guide" (mass
@@ -68,6 +72,12 @@ class Plots(DetectorPlots, JetPlots):
         if colour_by not in (None, "sample", "density"):
             colour_by = f"column:{self._column(str(colour_by).removeprefix('column:'))}"
         resolved = self._resolve(view, {**settings, "colour_by": colour_by})
+        if limits is not None or log is not None:
+            if resolved.view.colour_by == "sample":
+                raise JetlensError("Samples have no colour scale. Colour by density or by a column.")
+            given = dict(zip(("low", "high"), two_ends(limits), strict=True)) if limits is not None else {}
+            options = maps.colour_options(resolved.view).but(**given, **({} if log is None else {"log": log}))
+            resolved = ResolvedView(self._store, resolved.view.with_section(options))
         whole = maps.map_chart(resolved, size)
 
         def zoomed(x_range: Span | None, y_range: Span | None) -> Chart:
@@ -92,44 +102,10 @@ class Plots(DetectorPlots, JetPlots):
         >>> len(atlas.plot.samples(without="1p"))
         3
         """
-        if not (charts := maps.sample_charts(self._resolve(view, settings))):
+        charts = maps.sample_charts(self._resolve(view, settings))
+        if not charts:
             raise JetlensError("No sample has jets in this part of the map. Remove a filter, or zoom out.")
         return shown(*charts.values())
-
-    @shows_settings
-    def histogram(
-        self,
-        column: str,
-        view: ViewSource = None,
-        *,
-        unit_area: bool | None = None,
-        log: bool | None = None,
-        ratio: bool | None = None,
-        passing: bool | None = None,
-        before_and_after: bool | None = None,
-        **settings: Unpack[ViewSettings],
-    ) -> "hv.Overlay | hv.Layout":
-        """A weighted histogram of a column, for all jets or for each region against the rest.
-
-        column            An observable, or a score as `score_NAME`.
-        unit_area         False keeps the weighted counts. By default each shape has an area of 1.
-        log               Use a logarithmic vertical axis.
-        ratio             Add a panel with the ratio of the shapes.
-        passing           Count only the jets that pass the cut of the view's detector.
-        before_and_after  Show the background alone, before and after that cut.
-        view              A `View`, a saved view's file or a link from the dashboard.
-        settings          Changes to the view, such as `polygon`.
-
-        Returns a HoloViews `Overlay`, or a `Layout` if it has a ratio.
-
-        >>> import jetlens as jl
-        >>> atlas = jl.Atlas.open("toy")
-        >>> plot = atlas.plot.histogram("mass", log=True, where="tau21 < 0.5")
-        """
-        options = {"unit_area": unit_area, "log": log, "ratio": ratio, "passing": passing}
-        options["sculpting"] = before_and_after
-        resolved = self._resolve(view, settings, HistogramOptions, **options)
-        return shown(histograms.histogram_chart(resolved, self._column(column)))
 
     def excess(
         self, view: ViewSource = None, *, by: str = "cell", **settings: Any
@@ -203,8 +179,10 @@ class Plots(DetectorPlots, JetPlots):
         """
         from jetlens.plot import export, style
 
-        refuse_existing(path := Path(path).expanduser(), overwrite)
-        one_of(file_format := path.suffix[1:].lower(), style.FORMATS, "figure format")
+        path = Path(path).expanduser()
+        file_format = path.suffix[1:].lower()
+        refuse_existing(path, overwrite)
+        one_of(file_format, style.FORMATS, "figure format")
         content = style.render(export.figure(plot), file_format)
         with replacing(path) as temporary:
             temporary.write_bytes(content)

@@ -41,7 +41,9 @@ class DetectorPlots(PlotsOfStore):
         """
         return shown(
             curves.roc_chart(
-                self._resolve(view, settings, curves.CurveOptions, rejection=rejection, bands=bands)
+                self._resolve(
+                    view, settings, curves.CurveOptions, rejection=rejection, sic=False, bands=bands
+                )
             )
         )
 

@@ -19,7 +19,8 @@ class Curves:
         self.numbers = html.Html(
             label="numbers", margin=(2, 0, 0, 0), styles={"max-height": "170px", "overflow": "auto"}
         )
-        self.numbers.on("rejection", lambda on: session.update(CurveOptions, rejection=on))
+        self.numbers.on("rejection", lambda on: session.update(CurveOptions, rejection=on, sic=False))
+        self.numbers.on("sic", lambda on: session.update(CurveOptions, sic=on, rejection=False))
         self.numbers.on("bands", lambda on: session.update(CurveOptions, bands=on))
         has_curves = session.index.has_signal and session.index.has_background
         titles = ("ROC", "Area-adjusted ROC") if has_curves else ()
@@ -50,9 +51,11 @@ class Curves:
         self._charts(resolved)
         resolved.misses(resolved.detectors)
 
-    def _draw(self, _: State) -> None:
+    def _draw(self, state: State) -> None:
         for plot, chart in zip(self.plots, self._charts(self.session.resolved), strict=False):
             plot.show(chart)
+        if self.plots:
+            self.plots[0].retitle("SIC" if state.section(CurveOptions).sic else "ROC")
         self.numbers.show(working_points(self.session))
 
     def _charts(self, resolved: q.ResolvedView) -> list[Chart]:

@@ -1,11 +1,10 @@
 """The map: its frame, its layers and what the mouse does on it."""
 
-import math
 from typing import Any
 
 import numpy as np
 from bokeh.events import MouseWheel, RangesUpdate, SelectionGeometry, Tap
-from bokeh.models import BoxSelectTool, CustomAction, CustomJS, LassoSelectTool, PanTool, Plot, WheelZoomTool
+from bokeh.models import CustomAction, CustomJS, PanTool, Plot, WheelZoomTool
 
 from jetlens import queries as q
 from jetlens.plot import landmarks, maps, palette
@@ -16,7 +15,6 @@ from jetlens_dashboard.session.session import Input, Session
 from jetlens_dashboard.session.state import State, Window
 from jetlens_dashboard.ui import html, plots
 
-MAX_LASSO_VERTICES = 400
 # Bokeh itself reports a zoom only after it has painted twice.
 _REPORT_ZOOM = "Bokeh.index.find_one(cb_obj.origin).trigger_ranges_update_event?.()"
 _NO_PIXELS: list[Mark] = [Image(np.zeros((2, 2), np.uint32), (0, 1, 0, 1))]
@@ -40,7 +38,9 @@ class Map:
 
         frame, cut = self.viewport, ("detector", "cut", "cells", "flat")
         self._follow("disk", "centre")
-        self._follow("jets", frame, "colour_by", maps.coloured, "flat", lambda _: self._is_measured)
+        self._follow(
+            "jets", frame, "colour_by", q.ColourOptions, maps.coloured, "flat", lambda _: self._is_measured
+        )
         session.watch(self._find_images, frame, maps.coloured, "layers", "embedding", "dark", "flat")
         self._follow("cells", "layers", "scope", "centre", *cut)
         self._follow("contours", "layers", "scope", "centre", "flat")
@@ -90,8 +90,7 @@ class Map:
         self.legend.show(plots.scale_bar(colour_bar(marks)))
 
     def _prepare(self, figure: Plot) -> None:
-        lasso = LassoSelectTool(renderers=[], continuous=False, description="Lasso: draw round a region")
-        box = BoxSelectTool(renderers=[], description="Box: drag out a region")
+        lasso, box = plots.selecting_tools()
         zoom = WheelZoomTool(zoom_on_axis=False, description="Scroll to zoom", speed=1 / 400)
         enlarge = plots.tool_of(figure, CustomAction)
         figure.tools = [lasso, box, PanTool(description="Drag to move the map"), zoom, enlarge]
@@ -147,18 +146,10 @@ class Map:
         self.session.edit(moved)
 
     def _drawn(self, event: SelectionGeometry) -> None:
-        if not event.final:
-            return
-        drawn, view = event.geometry, self.viewport(self.session.state)
-        if drawn["type"] == "rect":
-            x0, x1, y0, y1 = (drawn[side] for side in ("x0", "x1", "y0", "y1"))
-            vertices = np.array([(x0, y0), (x1, y0), (x1, y1), (x0, y1)])
-        else:
-            vertices = np.column_stack([np.asarray(drawn["x"], float), np.asarray(drawn["y"], float)])
-            vertices = vertices[:: math.ceil(len(vertices) / MAX_LASSO_VERTICES) or 1]
-        if len(vertices) >= 3:
-            # Digits far below a pixel would only lengthen the link.
-            self.tools.drawn(vertices.round(1 - math.floor(math.log10(maps.pixel_size(view)))))
+        pixel = maps.pixel_size(self.viewport(self.session.state))
+        vertices = plots.drawn_vertices(event, (pixel, pixel))
+        if len(vertices):
+            self.session.lasso(lambda state: q.Shape.drawn(state.embedding, vertices, centre=state.centre))
 
     def _tapped(self, event: Tap) -> None:
         view = self.viewport(self.session.state)

@@ -24,7 +24,7 @@ TAP_PIXELS = 4
 class MapTools:
     def __init__(self, session: Session) -> None:
         self.session = session
-        self.mode, self.recentring = "replace", False
+        self.recentring = False
         self.block = block = html.Html(label="map-tools", min_height=56)
         block.on("mode", self._set_mode)
         block.on("recentre", self._toggle_recentring)
@@ -38,17 +38,7 @@ class MapTools:
         block.on("unbrush", self._unbrush)
         block.on("unkind", lambda _: session.update(kind=None))
         inputs = ("regions", "active", "selection", "embedding")
-        session.watch(self._draw, *inputs, lambda _: (self.mode, self.recentring))
-
-    def drawn(self, vertices: np.ndarray) -> None:
-        def apply(state: State) -> State:
-            shape = q.Shape.drawn(state.embedding, vertices, centre=state.centre)
-            after = regions.with_shape(state, shape, self.mode)
-            if self.mode == "new":  # only now, or the lasso after a refusal would replace a region
-                self.mode = "replace"
-            return after
-
-        self.session.edit(apply)
+        session.watch(self._draw, *inputs, lambda _: (session.lasso_mode, self.recentring))
 
     def tapped(self, point: tuple[float, float], pixel: float) -> None:
         session, state = self.session, self.session.state
@@ -64,7 +54,7 @@ class MapTools:
             session.edit(lambda _: _with_jet_at(session.resolved, point, pixel))
 
     def _set_mode(self, mode: str) -> None:
-        self.mode = mode
+        self.session.lasso_mode = mode
         self.session.frames.request()
 
     def _toggle_recentring(self, _: str) -> None:
@@ -79,7 +69,7 @@ class MapTools:
 
     def _draw(self, state: State) -> None:
         modes = (
-            html.button(title, "mode", mode, tooltip=tooltip, on=mode == self.mode)
+            html.button(title, "mode", mode, tooltip=tooltip, on=mode == self.session.lasso_mode)
             for mode, (title, tooltip) in MODES.items()
         )
         tools = [html.element("span", *modes, classes="group"), html.element("span", classes="push")]
@@ -133,8 +123,8 @@ class MapTools:
         return chips
 
     def _brush(self, brush: q.Brush) -> str:
-        low = "" if brush.low is None else f"{brush.low:.4g} \N{LESS-THAN OR EQUAL TO} "
-        high = "" if brush.high is None else f" < {brush.high:.4g}"
+        low = "" if brush.low is None else f"{q.exact(brush.low)} \N{LESS-THAN OR EQUAL TO} "
+        high = "" if brush.high is None else f" < {q.exact(brush.high)}"
         text = f"{low}{self.session.display.title(brush.column)}{high} \N{MULTIPLICATION SIGN}"
         return html.button(text, "unbrush", brush.column, tooltip="Remove this filter", on=True)
 

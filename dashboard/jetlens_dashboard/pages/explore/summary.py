@@ -20,7 +20,8 @@ def selection_summary(session: Session) -> html.Html:
     noun = session.display.noun
 
     def draw(state: State) -> None:
-        counts = q.counts(session.index, selection := session.resolved.selection)
+        selection = session.resolved.selection
+        counts = q.counts(session.index, selection)
         if selection.is_region:
             line = f"{counts.selected:,} of {counts.total:,} {noun} selected"
         else:
@@ -63,7 +64,8 @@ def _composition(session: Session, counts: q.Counts) -> Markup:
             entries.append(
                 html.element("span", names.sample(session, name), " ", _share(share), title=tooltip)
             )
-    if rest := [row[4] for row in present[len(entries) :]]:
+    rest = [row[4] for row in present[len(entries) :]]
+    if rest:
         entries.append(html.element("span", f"{len(rest)} more ", _share(sum(rest)), classes="note"))
     if session.index.is_weighted:
         entries.append(html.element("span", "by weight", classes="note"))

@@ -21,8 +21,9 @@ COLUMNS = {
     "Random": "The area AUC of a random score on the same jets, which is the one to compare with",
 }
 SWITCHES = {
-    "rejection": "Draw the ordinary ROC as background rejection, on a log axis, against signal efficiency",
-    "bands": "Draw the 95% interval around each ordinary ROC curve",
+    "rejection": ("Rejection", "Draw the ordinary ROC as background rejection against signal efficiency"),
+    "sic": ("SIC", "Draw it as the significance improvement, TPR / √FPR, as far as 25 background jets pass"),
+    "bands": ("Bands", "Draw the 95% interval around each ordinary ROC curve"),
 }
 
 
@@ -68,7 +69,7 @@ def _foot(resolved: q.ResolvedView, warnings: list[str]) -> Markup:
     if resolved.index.has_signal and resolved.index.has_background:
         text += f" Dashed: {resolved.describe()}." * resolved.selection.is_region + " Grey: a random score."
         buttons = (
-            html.button(name.capitalize(), name, not on, tooltip=SWITCHES[name], on=on)
+            html.button(SWITCHES[name][0], name, not on, tooltip=SWITCHES[name][1], on=on)
             for name, on in resolved.view.section(curves.CurveOptions)
         )
         switch = html.element("span", *buttons, classes="group push")

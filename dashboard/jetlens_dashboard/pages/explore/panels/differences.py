@@ -37,8 +37,8 @@ def build(session: Session) -> html.Html:
         header = html.element(
             "div", f"{state.region.name if state.region else 'The selection'} against", picker, classes="line"
         )
-        if reason := ranking.attrs["reason"]:
-            block.show(header, html.note(reason))
+        if ranking.attrs["reason"]:
+            block.show(header, html.note(ranking.attrs["reason"]))
             return
         colour = palette.REGIONS[state.region.colour] if state.region else palette.LIGHT.accent
         rows = (

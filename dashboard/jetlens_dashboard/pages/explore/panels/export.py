@@ -8,8 +8,9 @@ from pathlib import Path
 
 from jetlens import JetlensError
 from jetlens import queries as q
-from jetlens.plot import curves, histograms, maps
+from jetlens.plot import curves, histograms, maps, planes
 from jetlens.plot.chart import Chart
+from jetlens_dashboard.pages.explore.panels import lund, plane
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.snippet import python_for_view
 from jetlens_dashboard.session.state import State, adapted
@@ -24,6 +25,8 @@ FILES = {
     "map": ("Figure of the map", FIGURES),
     "roc": ("Figure of the curves", FIGURES),
     "histograms": ("Figure of the histograms", FIGURES),
+    "plane": ("Figure of the 2D histogram", FIGURES),
+    "lund": ("Figure of the Lund planes", FIGURES),
 }
 FLAT_SCORES = "The selection holds each score twice: flat as flat_score_NAME, and as stored as score_NAME."
 # A download is held in the memory of both the server and the browser.
@@ -54,14 +57,20 @@ def charts(resolved: q.ResolvedView, what: str) -> list[Chart]:
     if what == "roc":
         q.need_curves(resolved)
         return curves.all_charts(resolved)
-    if not (columns := resolved.histogram_columns):
+    if what == "plane":
+        return [planes.plane_chart(resolved, *planes.plane_columns(resolved))]
+    if what == "lund":
+        return planes.lund_charts(resolved)
+    columns = resolved.histogram_columns
+    if not columns:
         raise JetlensError("There are no histograms. Add one in the Histograms tab.")
     return [histograms.histogram_chart(resolved, column) for column in columns]
 
 
 def _refuse_too_many(resolved: q.ResolvedView) -> None:
     selected = q.counts(resolved.index, resolved.selection).selected
-    if selected > (most := MAX_VALUES // len(resolved.store.columns)):
+    most = MAX_VALUES // len(resolved.store.columns)
+    if selected > most:
         raise JetlensError(
             f"A download holds up to {most:,} rows, not {selected:,}. Copy the Python instead."
         )
@@ -111,9 +120,11 @@ class Export:
 
     def _draw(self, state: State) -> None:
         session, lines = self.session, []
-        labelled = session.index.has_signal and session.index.has_background
+        has_curves = session.atlas.detectors and session.index.has_signal and session.index.has_background
+        possible = {"curves": has_curves, "roc": has_curves}
+        possible |= {tab.name: tab.available(session.atlas) for tab in (plane.TAB, lund.TAB)}
         for what, (title, formats) in FILES.items():
-            if what in ("curves", "roc") and not (session.atlas.detectors and labelled):
+            if not possible.get(what, True):
                 continue
             if what == "selection":
                 title += f": {session.resolved.describe()}"

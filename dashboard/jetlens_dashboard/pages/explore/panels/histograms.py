@@ -1,4 +1,4 @@
-"""Histograms of any columns: each region against the rest."""
+"""Histograms of any columns, split by region, sample, class or cut."""
 
 import math
 import re
@@ -11,6 +11,7 @@ from jetlens import queries as q
 from jetlens.plot import palette
 from jetlens.plot.chart import Chart
 from jetlens.plot.histograms import OVERFLOW, histogram_chart, lacking
+from jetlens_dashboard.pages.explore.bins import BinEditor, with_brush
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State
 from jetlens_dashboard.ui import controls, html, plots
@@ -21,10 +22,12 @@ _MARGIN = 1 / 200  # of an axis
 _ALIGNED = 62  # pixels to the left of a histogram and of its ratio
 _SLIP = 6  # pixels that the mouse may move in a click
 _GRID = {"display": "grid", "grid-template-columns": "repeat(2, minmax(0, 1fr))", "overflow": "hidden auto"}
+SPLITS = {"region": "By region", "class": "Signal, bkg.", "sample": "By sample", "cut": "Pass, fail"}
 SWITCHES = {
-    "unit_area": ("Unit area", "Scale each histogram to an area of 1, to compare shapes"),
+    "stacked": ("Stack", "Stack the parts, in place of laying them over one another"),
+    "unit_area": ("Unit area", "Scale each histogram, or the stack, to an area of 1, to compare shapes"),
     "log": ("Log", "Use a logarithmic vertical axis"),
-    "ratio": ("Ratio", "Add the ratio of the selection's shape to that of the rest"),
+    "ratio": ("Ratio", "Add each shape over that of the filled one or, under a stack, each part's share"),
     "passing": ("Passing", "Count only the jets that pass the threshold of the detector on the map"),
     "sculpting": (
         "Sculpting",
@@ -97,8 +100,7 @@ class Cell:
         self._keep(q.Brush(self.column, *ends))
 
     def _keep(self, brush: q.Brush | None) -> None:
-        others = [each for each in self.session.state.brushes if each.column != self.column]
-        self.session.update(brushes=[*others, brush] if brush else others)
+        self.session.edit(lambda state: with_brush(state, self.column, brush))
 
 
 class Histograms:
@@ -108,21 +110,24 @@ class Histograms:
         self.tools = html.Html(label="histogram-tools")
         self.tools.on("column", self._toggle_column)
         self.tools.on("switch", self._switch)
+        self.tools.on("split", self._split)
+        self.editor = BinEditor(session, "histogram-bins", lambda: session.resolved.histogram_columns)
+        self.tools.on("edit_bins", self.editor.toggle)
         self.key = html.Html(label="histogram-key", min_height=22)
         self.grid = pn.Row(sizing_mode="stretch_both", css_classes=["jl-histograms"])
         self.layout = pn.Column(
-            html.together(self.tools, self.key, layout="padding-top:4px"),
+            html.together(self.tools, self.editor.block, self.key, layout="padding-top:4px"),
             self.grid,
             sizing_mode="stretch_both",
             styles={"min-height": "0"},
         )
-        session.watch(self._draw_options, q.HistogramOptions)
+        session.watch(self._draw_options, q.HistogramOptions, lambda _: self.editor.is_open)
         inputs = (q.HistogramOptions, "selection", "regions", "dark", "flat")
         session.watch(self._draw, *inputs, self._cut, ahead=_charts, first=True)
 
     def _cut(self, state: State) -> object:
         options, resolved = state.section(q.HistogramOptions), self.session.resolved
-        is_used = (options.passing or options.sculpting) and resolved.detector
+        is_used = (options.passing or options.sculpting or options.split == "cut") and resolved.detector
         return (resolved.detector, resolved.cut(str(resolved.detector))) if is_used else None
 
     def _toggle_column(self, column: str) -> None:
@@ -130,31 +135,30 @@ class Histograms:
         self.session.update(q.HistogramOptions, columns=controls.toggled(chosen, column))
 
     def _switch(self, name: str) -> None:
-        is_on = getattr(self.session.state.section(q.HistogramOptions), name)
-        others = dict.fromkeys(_OF_A_CUT if name in _OF_A_CUT else (), False)
-        self.session.update(q.HistogramOptions, **(others | {name: not is_on}))
+        options = self.session.state.section(q.HistogramOptions)
+        changes: dict[str, object] = dict.fromkeys(_OF_A_CUT if name in _OF_A_CUT else (), False)
+        if name == "sculpting" or (name == "passing" and options.split == "cut"):
+            changes["split"] = "region"
+        self.session.update(q.HistogramOptions, **(changes | {name: not getattr(options, name)}))
+
+    def _split(self, split: str) -> None:
+        passing = self.session.state.section(q.HistogramOptions).passing and split != "cut"
+        self.session.update(q.HistogramOptions, split=split, sculpting=False, passing=passing)
 
     def _draw_options(self, state: State) -> None:
         session, display = self.session, self.session.display
         options, columns = state.section(q.HistogramOptions), session.resolved.histogram_columns
-        chips = [
-            html.button(
-                f"{display.title(column)} \N{MULTIPLICATION SIGN}",
-                "column",
-                column,
-                tooltip="Remove this histogram",
-            )
-            for column in columns
-        ]
-        if len(columns) < min(q.MAX_HISTOGRAMS, len(display.columns)):
-            others = {"": "Add"} | {
-                column: display.title(column) for column in display.columns if column not in columns
-            }
-            chips.append(
-                html.element(
-                    "span", controls.dropdown("column", others, "", tooltip="Add a histogram"), classes="add"
-                )
-            )
+        listed = {"": "Columns"} | {column: f"Remove {display.title(column)}" for column in columns}
+        if len(columns) < q.MAX_HISTOGRAMS:
+            listed |= {column: display.title(column) for column in display.columns if column not in columns}
+        menu = controls.dropdown("column", listed, "", tooltip="Add a histogram, or remove one")
+        possible = {"cut": session.atlas.detectors, "class": session.index.has_signal}
+        splits = {name: title for name, title in SPLITS.items() if possible.get(name, True)}
+        tooltip = "Show each region and the rest. Or split the selection by class, by sample, or by the cut."
+        split = controls.dropdown(
+            "split", splits, "region" if options.sculpting else options.split, tooltip=tooltip
+        )
+        chips = (html.element("span", menu, classes="add"), split, self.editor.button())
         switches = (
             html.button(title, "switch", name, tooltip=tooltip, on=getattr(options, name))
             for name, (title, tooltip) in SWITCHES.items()
@@ -181,7 +185,7 @@ class Histograms:
         if not charts:
             self.key.show(html.note("Add a histogram above." if self.session.display.columns else NO_COLUMNS))
             return
-        # Say each thing once. What is particular to these jets has a line of its own, where it is never cut.
+        # Say each thing once. What is particular to these jets is never cut short.
         with_gaps = [chart.x for chart in charts.values() if lacking(chart.x) in chart.note]
         said = [
             part
@@ -191,14 +195,15 @@ class Histograms:
         said += [lacking(*with_gaps)] if with_gaps else []
         warnings = " ".join(part for part in dict.fromkeys(said) if part and part != OVERFLOW)
         remark = f"{OVERFLOW} Drag across a plot to filter."
-        if state.section(q.HistogramOptions).sculpting and resolved.detector:
+        options = state.section(q.HistogramOptions)
+        if options.split != "region" or (options.sculpting and resolved.detector):
             remark = f"Of {resolved.describe()}. {OVERFLOW}"
         elif resolved.selection.is_region:
             remark = f"Against {resolved.describe_rest()}. {OVERFLOW}"
         entries = plots.legend(reversed(next(iter(charts.values())).key))
         text = html.element("span", remark, classes="clip push", title=remark)
-        line = html.element("div", *entries, text, classes="line note foot keyed")
-        self.key.show(line, html.element("div", warnings, classes="note foot") if warnings else "")
+        particular = html.element("span", warnings, classes="particular") if warnings else ""
+        self.key.show(html.element("div", *entries, particular, text, classes="line note foot keyed"))
 
 
 TAB = Tab(

@@ -251,7 +251,8 @@ class Inspector:
 
 def _kind(resolved: q.ResolvedView, row: int) -> Markup:
     kinds = resolved.kinds
-    if kinds.reason or (kind := int(kinds.codes[row])) < 0:
+    kind = -1 if kinds.reason else int(kinds.codes[row])
+    if kind < 0:
         return Markup()
     tooltip = f"Select the jets of this kind. {kinds.note}".strip()
     label = html.button(kinds.table["label"][kind], "kind", kind, tooltip=tooltip, classes="link")

@@ -5,7 +5,7 @@ import panel as pn
 
 from jetlens import queries as q
 from jetlens_dashboard.session.session import Session
-from jetlens_dashboard.session.state import State
+from jetlens_dashboard.session.state import Section, State
 from jetlens_dashboard.ui import html
 from jetlens_dashboard.ui.tabs import Tab
 
@@ -13,32 +13,53 @@ PAGE_SIZE = 15
 MAX_COLUMNS = 60
 
 
+class TableOptions(Section):
+    key = "table"
+
+    sort: str = ""
+    descending: bool = False
+
+
 class Table:
     def __init__(self, session: Session) -> None:
         self.session, self.page = session, 0
-        self._selection = session.state.selection
+        self._listing: tuple[object, ...] = ()
         self.pager = html.Html(label="pager", margin=(6, 0))
         self.pager.on("page", self._turn)
         self.rows = html.Html(
             label="table", sizing_mode="stretch_both", styles={"overflow": "auto", "min-height": "0"}
         )
         self.rows.on("row", session.inspect)
+        self.rows.on("sort", self._sort)
         self.layout = pn.Column(self.pager, self.rows, sizing_mode="stretch_both", styles={"min-height": "0"})
-        session.watch(self._draw, "selection", "region", "flat", lambda _: self.page)
+        session.watch(self._draw, "selection", "region", "flat", TableOptions, lambda _: self.page)
 
     def _turn(self, page: str) -> None:
         self.page = int(page)
         self.session.frames.request()
 
+    def _sort(self, column: str) -> None:
+        """A second click turns the order round. With no column, it is that of the rows."""
+        options = self.session.state.section(TableOptions)
+        is_again = bool(column) and column == options.sort and not options.descending
+        self.session.update(TableOptions, sort=column, descending=is_again)
+
     def _draw(self, state: State) -> None:
-        if state.selection != self._selection:
-            self._selection, self.page = state.selection, 0
+        options = state.section(TableOptions)
+        if (state.selection, options) != self._listing:
+            self._listing, self.page = (state.selection, options), 0
         resolved, index, start = self.session.resolved, self.session.index, self.page * PAGE_SIZE
         columns = ["sample", "event", *self.session.display.columns[:MAX_COLUMNS], "weight"]
 
         def read() -> tuple[pd.DataFrame, int, int, str]:
             total = q.counts(index, state.selection).selected
-            table = q.page(index, state.selection, start, PAGE_SIZE, columns).rename(columns=index.name_of)
+            if options.sort in columns:
+                rows = q.sorted_rows(
+                    index, state.selection, options.sort, options.descending, start + PAGE_SIZE
+                )
+                table = index.to_pandas(columns, rows[start:])
+            else:
+                table = q.page(index, state.selection, start, PAGE_SIZE, columns)
             return table, start, total, resolved.describe()
 
         self.session.compute(read, self._show)
@@ -68,7 +89,13 @@ class Table:
             ]
             for row, *values in table.itertuples()
         )
-        self.rows.show(html.table(["row", *table.columns], rows) if total else "")
+        self.rows.show(html.table(map(self._heading, ["", *table.columns]), rows) if total else "")
+
+    def _heading(self, column: str) -> str:
+        options, name = self.session.state.section(TableOptions), self.session.index.name_of(column) or "row"
+        arrow = " \N{DOWNWARDS ARROW}" if options.descending else " \N{UPWARDS ARROW}"
+        text = name + arrow * (column == options.sort)
+        return html.button(text, "sort", column, tooltip=f"Sort by {name}", classes="link")
 
 
 TAB = Tab("table", "Table", 30, lambda session: Table(session).layout, "List the selection, row by row")
