@@ -16,7 +16,7 @@ from pydantic import Field, StrictBool, model_validator
 from jetlens.errors import JetlensError
 from jetlens.store.columns import find
 from jetlens.store.store import Store
-from jetlens.view.validation import Number, Value, one_of, validated
+from jetlens.view.validation import Number, Value, one_of, only_if_set, validated
 
 MAX_FILTERS = 16
 SIGNAL_ONLY = "signal: "
@@ -53,6 +53,8 @@ class Filter(Value):
     signal_only: StrictBool = False
     absolute: StrictBool = False
 
+    _stored = only_if_set("absolute")
+
     @staticmethod
     def parse(text: str) -> "AnyFilter":
         """
@@ -62,8 +64,8 @@ class Filter(Value):
         '100 < mass < 200 and (abs(eta) < 1 or pt >= 500)'
         """
         cut = text.strip().removeprefix(SIGNAL_ONLY.strip())
-        found, rest = _read(cut, "or", 0) if len(text) <= _LONGEST else (None, cut)
-        if found is None or rest.strip():
+        found = _read_whole(cut) if len(text) <= _LONGEST else None
+        if found is None:
             raise JetlensError(
                 f"Cannot read the cut {text[:80]!r}. Write COLUMN>NUMBER, with one of < <= > >= == !=, "
                 "or cuts such as 100 < mass < 200 and (abs(eta) < 1 or pt > 500)."
@@ -190,6 +192,15 @@ class Joined(Value):
 AnyFilter = Filter | Joined
 
 
+def _read_whole(text: str) -> AnyFilter | None:
+    """A lone comparison may be of a column with any name at all, such as score_lr=0.01."""
+    found, rest = _read(text, "or", 0)
+    if found and not rest.strip():
+        return found
+    lone = re.fullmatch(rf"(.+?)({_SIGN})\s*({_NUMBER})", text)
+    return _compared(lone[1].strip(), lone[2], lone[3]) if lone else None
+
+
 def _read(text: str, word: Literal["and", "or"], depth: int) -> tuple[AnyFilter | None, str]:
     """The cuts at the start of the text that this word joins, and the rest. "and" binds tighter."""
     parts = []
@@ -218,16 +229,13 @@ def _read_one(text: str, depth: int) -> tuple[AnyFilter | None, str]:
         (_MIRRORED.get(found["before"], found["before"]), found["left"]),
         (found["after"], found["right"]),
     )
-    parts = tuple(
-        Filter(column, "==" if sign == "=" else sign, _number(number), absolute=is_absolute)  # type: ignore[arg-type]
-        for sign, number in sides
-        if number
-    )
+    parts = tuple(_compared(column, sign, number, is_absolute) for sign, number in sides if number)
     return Joined("and", parts) if len(parts) > 1 else parts[0], text[found.end() :]
 
 
-def _number(text: str) -> float:
-    return int(text) if text.lstrip("+-").isdecimal() else float(text)
+def _compared(column: str, sign: str, number: str, absolute: bool = False) -> Filter:
+    value = int(number) if number.lstrip("+-").isdecimal() else float(number)
+    return Filter(column, "==" if sign == "=" else sign, value, absolute=absolute)  # type: ignore[arg-type]
 
 
 # An atlas of two-jet events marks one jet of each as the heavier. Keeping one jet counts each event once.

@@ -12,7 +12,7 @@ from jetlens.store.columns import SCORE_PREFIX
 from jetlens.view.filters import MAX_FILTERS, AnyFilter
 from jetlens.view.polygon import MAX_VERTICES, checked_vertices
 from jetlens.view.settings import Centre, KindSource, checked_centre, exact, from_view, into_disk, to_view
-from jetlens.view.validation import Number, Value, validated
+from jetlens.view.validation import Number, Value, only_if_set, validated
 
 MAX_SHAPES, MAX_BRUSHES = 256, 64
 _STEP, _MOST_HALVINGS = 0.03, 30
@@ -33,6 +33,8 @@ class Shape(Value):
     vertices: Annotated[tuple[tuple[float, float], ...], BeforeValidator(_as_pairs)]
     subtract: StrictBool = False
     columns: tuple[()] | tuple[str, str] = ()
+
+    _stored = only_if_set("columns")
 
     @classmethod
     def drawn(

@@ -95,6 +95,15 @@ def validated(cls: type[T]) -> type[T]:
     return made
 
 
+def only_if_set(field: str) -> Any:
+    """For a `Value`'s rarely used field, so that it is written out only where it says something."""
+
+    def written(self: Any, write: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+        return {name: value for name, value in write(self).items() if name != field or value}
+
+    return pydantic.model_serializer(mode="wrap")(written)
+
+
 def one_of(value: Any, choices: tuple, what: str) -> None:
     """Refuse a name that is not among the choices, and list them."""
     if value not in choices:

@@ -47,17 +47,18 @@ def test_a_cut_keeps_what_numpy_does_by_every_route(awkward, table, plane, text)
         " or ".join(["mass > 1"] * 17),
     ],
 )
-def test_what_is_no_cut_is_refused(text):
+def test_what_is_no_cut_is_refused(awkward, text):
     with pytest.raises(JetlensError):
-        Filter.parse(text)
+        awkward.view(where=text)
 
 
 def test_a_name_is_only_ever_a_name(tmp_path):
-    odd = ("salt and pepper", "m (GeV)", "2nd")
+    odd = ("salt and pepper", "m (GeV)", "2nd", "lr=0.1")
     table = synthetic_table(50).assign(**dict.fromkeys(odd, np.arange(50.0)))
     atlas = from_table(table, tmp_path / "a", {"map": ("euclidean_x", "euclidean_y")})
     kept = atlas.selection(where="(salt and pepper > 9 and 5 < m (GeV) < 20) or abs(2nd) = 1")
     assert kept.index.tolist() == [1, *range(10, 20)]
+    assert len(atlas.selection(where="lr=0.1 < 7")) == 7
     with pytest.raises(JetlensError, match="no column"):
         atlas.selection(where=f"open({str(tmp_path / 'made')!r}, 'w') > 0")
     assert not (tmp_path / "made").exists()

@@ -10,7 +10,7 @@ from pydantic import Field
 from jetlens.errors import JetlensError
 from jetlens.evaluation.excess import Excess, against_sample, against_sidebands
 from jetlens.evaluation.shapes import TwoSamples
-from jetlens.index.flat_scores import events_of, is_score
+from jetlens.index.flat_scores import cuts_a_score, events_of
 from jetlens.index.members import mask
 from jetlens.measures.arguments import ViewSource, resolve_view
 from jetlens.measures.resolved import ResolvedView
@@ -124,7 +124,7 @@ def contrast_of(resolved: ResolvedView) -> Contrast:
     if shows(store, view) == "hunt":
         return _of_hunt(ResolvedView(store, view.but(flat=())))
     # Flat scores are fitted again for other samples, so they are kept only if they decide which jets count.
-    is_cut = any(is_score(store, each.column) for each in view.filters)
+    is_cut = any(cuts_a_score(store, each) for each in view.filters)
     return _of_samples(ResolvedView(store, view if is_cut else view.but(flat=())))
 
 
