@@ -100,7 +100,8 @@ def ship(probes: Store, name: str, weights: Path, work: Path) -> None:
 
 def cards(probes: Store) -> dict[str, jl.Card]:
     """The card that each detector is on. The published ones share one, which compares them jet by jet."""
-    names, found = list(dict.fromkeys([*PUBLISHED, "wide", *probes.detectors])), {}
+    names = list(dict.fromkeys([*PUBLISHED, "wide", *probes.detectors]))
+    found: dict[str, jl.Card] = {}
     for start in range(0, len(names), MAX_DETECTORS):
         some = names[start : start + MAX_DETECTORS]
         card = jl.card({name: name for name in some}, probes=probes.name, variations=False)

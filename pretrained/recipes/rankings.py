@@ -54,7 +54,7 @@ def main(work: str, case: str) -> None:
     for efficiency in (0.1, 0.01):
         table = pd.DataFrame({name: breadths(atlas, efficiency) for name, atlas in atlases.items()})
         print(f"Flat breadth at {efficiency:.0%}", table.to_string(), sep="\n")
-    shares = {}
+    shares: dict[str, pd.Series] = {}
     for cut in ("probes", "probes-500"):
         shares |= {f"{name}, cut of {cut}": kept(each, jl.Atlas.open(cut)) for name, each in atlases.items()}
     table = pd.DataFrame(shares)
