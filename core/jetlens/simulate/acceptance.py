@@ -16,17 +16,20 @@ from jetlens.simulate.families import FAMILIES, Family
 from jetlens.simulate.probes import ProbeGenerator
 from jetlens.simulate.processes import (
     DIJET_CLASSES,
+    DIJET_RANGE,
     JET_CLASSES,
     OTHER_DIJET_SIGNALS,
     PT_RANGE,
     VINCIA,
     Process,
+    dijet_qcd,
     flat_qcd,
 )
 from jetlens.simulate.pythia import Batch, Generator, Particles
 
 _SOFT_PT = 1.0  # particles below it do not matter to a loose cut before the detector
 _PT_LIMITS, _RADIUS_LIMITS = (200.0, 3000.0), (0.4, 1.5)
+_MASS_LIMITS = (2400.0, 8000.0)  # the trigger leaves no lighter dijets
 
 
 class Acceptance(ABC):
@@ -151,16 +154,28 @@ class Probes(MatchedJets):
 
 
 class Dijets(Acceptance):
-    """The two leading R = 1 jets of events that pass the LHC Olympics trigger, with m_JJ in 3.1-3.9 TeV."""
+    """The two leading R = 1 jets of events that pass the LHC Olympics trigger, with m_JJ in a range."""
 
     name = "dijets"
-    processes: tuple[Process, ...] = (*DIJET_CLASSES, *OTHER_DIJET_SIGNALS)
     on_request = OTHER_DIJET_SIGNALS
     radius = 1.0
     jets_per_unit = 2
     shares = np.ones(1)
     trigger_pt = 1200.0
-    mass_range = (3100.0, 3900.0)
+
+    def __init__(self, mass_range: tuple[float, float] = DIJET_RANGE):
+        low, high = mass_range
+        if not (_MASS_LIMITS[0] <= low and low + 100 <= high <= _MASS_LIMITS[1]):
+            raise JetlensError(
+                f"Dijets cannot be made from {low:g} to {high:g} GeV. Choose a range of 100 GeV or more "
+                f"within {_MASS_LIMITS[0]:g} to {_MASS_LIMITS[1]:g} GeV."
+            )
+        self.mass_range = mass_range
+        self.processes = (dijet_qcd(mass_range), *DIJET_CLASSES[1:], *OTHER_DIJET_SIGNALS)
+
+    @property
+    def settings(self) -> dict[str, object]:
+        return super().settings | {"mass": None if self.mass_range == DIJET_RANGE else list(self.mass_range)}
 
     def bins(self, jets: Jets, process: Process, prongs: Particles) -> np.ndarray:
         low, high = self.mass_range

@@ -10,6 +10,8 @@ _DIJET_MASS = 3500.0
 _MOST_BIAS = 10.0  # Pythia's limit
 PT_RANGE = (1000.0, 1450.0)
 """The pT of the jets of the shipped atlases, in GeV."""
+DIJET_RANGE = (3100.0, 3900.0)
+"""The masses of dijet events, in GeV, unless others are asked for."""
 
 VINCIA = ("PartonShowers:model = 2",)
 
@@ -21,10 +23,10 @@ class EarlyCut:
     It drops nine QCD events in ten before their costly soft shower, and 2% of those that would pass.
     """
 
+    min_mass: float
+    max_mass: float
     scale: float = 80.0
     leading_pt: float = 1120.0
-    min_mass: float = 2950.0
-    max_mass: float = 4400.0
 
 
 @dataclass(frozen=True)
@@ -115,16 +117,23 @@ INTERPOLATION = ("QCD", "2p80", "2p400", "3p80", "3p400")
 EXTRAPOLATION = tuple(process.name for process in JET_CLASSES if process.name not in INTERPOLATION)
 
 # K_S and Lambda reach the calorimeter whole. Decayed at the origin, they leave the signal's tau21 too low.
-_LONG_LIVED_STAY = "ParticleDecays:limitTau0 = on"
+LONG_LIVED_STAY = "ParticleDecays:limitTau0 = on"
 
-# Tighter cuts on the hard process would lose the events with the heaviest jets; the early cut does not.
-_DIJET_QCD = (
-    "HardQCD:all = on",
-    "PhaseSpace:pTHatMin = 800",
-    "PhaseSpace:mHatMin = 2200",
-    "PhaseSpace:mHatMax = 6000",
-    _LONG_LIVED_STAY,
-)
+
+def dijet_qcd(mass_range: tuple[float, float]) -> Process:
+    """QCD for dijets in this range of mass, with a margin on both sides for radiation and the detector."""
+    low, high = mass_range
+    # Tighter cuts on the hard process would lose the events with the heaviest jets; the early cut does not.
+    settings = (
+        "HardQCD:all = on",
+        "PhaseSpace:pTHatMin = 800",
+        f"PhaseSpace:mHatMin = {round(low - 900)}",
+        f"PhaseSpace:mHatMax = {round(high + 2100)}",
+        LONG_LIVED_STAY,
+    )
+    return Process("QCD", settings, is_signal=False, early_cut=EarlyCut(low - 150, high + 500))
+
+
 _W_PRIME = (
     "NewGaugeBoson:ffbar2Wprime = on",
     f"34:m0 = {_DIJET_MASS:g}",
@@ -137,32 +146,66 @@ _W_PRIME = (
     *_decays(24, "1 2 3"),
     *_decays(23, "1 2 3"),
     "PhaseSpace:pTHatMin = 500",
-    _LONG_LIVED_STAY,
+    LONG_LIVED_STAY,
 )
 
 DIJET_CLASSES = (
-    Process("QCD", _DIJET_QCD, is_signal=False, early_cut=EarlyCut()),
+    dijet_qcd(DIJET_RANGE),
     Process("Wprime", _W_PRIME),
 )
 """The background and the W' -> XY signal of the LHC Olympics R&D set."""
 
 
 def _at_dijet_mass(name: str, process: Process, parent: int) -> Process:
-    return Process(name, (*process.settings, *_narrow(parent, _DIJET_MASS), _LONG_LIVED_STAY))
+    return Process(name, (*process.settings, *_narrow(parent, _DIJET_MASS), LONG_LIVED_STAY))
 
 
-_DARK_SHOWER = (
-    "HiddenValley:ffbar2Zv = on",
-    *_narrow(4900023, _DIJET_MASS),
-    *_decays(4900023, "4900101"),
-    *DarkSector(meson_mass=30, scale=30, invisible=0, decays=((1, -1), (2, -2), (3, -3))).settings,
-    _LONG_LIVED_STAY,
+def _dark_shower(name: str, meson_mass: float, invisible: float) -> Process:
+    sector = DarkSector(meson_mass, meson_mass, invisible, decays=((1, -1), (2, -2), (3, -3)))
+    parent = (*_narrow(4900023, _DIJET_MASS), *_decays(4900023, "4900101"))
+    return Process(name, ("HiddenValley:ffbar2Zv = on", *parent, *sector.settings, LONG_LIVED_STAY))
+
+
+def _only_to(particle: int, mass: float, products: str) -> tuple[str, ...]:
+    """A narrow resonance with one decay, which is even in phase space."""
+    return *_narrow(particle, mass), f"{particle}:oneChannel = 1 1 100 {products}"
+
+
+def _scalar_to(name: str, products: str, *settings: str) -> Process:
+    parent = ("Higgs:useBSM = on", "HiggsBSM:gg2H2 = on", *_narrow(35, _DIJET_MASS))
+    channel = ("35:onMode = off", f"35:addChannel = 1 1 101 {products}")
+    return Process(name, (*parent, *channel, *settings, LONG_LIVED_STAY))
+
+
+_TOP = (*_decays(6, "5"), *_decays(24, "1 3"))
+_EXCITED_QUARK = (
+    "ExcitedFermion:ug2uStar = on",
+    f"ExcitedFermion:Lambda = {_DIJET_MASS}",
+    *_narrow(4000002, _DIJET_MASS),
+    *_decays(4000002, "24"),
 )
 
 OTHER_DIJET_SIGNALS = (
     _at_dijet_mass("Threeprong", _three_prong(400), 32),
     _at_dijet_mass("Fourprong", _four_prong(250), 35),
-    Process("Darkshower", _DARK_SHOWER),
+    _dark_shower("Darkshower", meson_mass=30, invisible=0),
+    _at_dijet_mass("Bosons", _two_prong(80), 32),
+    _at_dijet_mass("Twoprong", _two_prong(250), 32),
+    _at_dijet_mass("Tops", _three_prong(170), 32),
+    _scalar_to(
+        "Fourandtwo",
+        "25 36",
+        *(*_only_to(25, 400, "24 -24"), *_w_to_light_quarks(80), *_only_to(36, 170, "1 -1")),
+    ),
+    _scalar_to(
+        "Fiveprong",
+        "6 -6",
+        *(*_only_to(6, 450, "5 37"), *_only_to(37, 280, "24 23"), *_decays(24, "1 3"), *_decays(23, "1 2 3")),
+    ),
+    _scalar_to("Sixprong", "25 25", *_only_to(25, 450, "6 -6"), *_TOP),
+    _scalar_to("Gluons", "25 36", *_only_to(25, 300, "21 21"), *_only_to(36, 120, "21 21")),
+    Process("Quarkandboson", (*_EXCITED_QUARK, *_w_to_light_quarks(300), LONG_LIVED_STAY)),
+    _dark_shower("Semivisible", meson_mass=10, invisible=0.05),
 )
 """Resonances at the W' mass with other jets, against which a search can be tried. Made only on request."""
 

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import jetlens as jl
+from jetlens.search.events import read_events
 from jetlens.simulate.acceptance import Dijets, MatchedJets
 from jetlens.simulate.dark_sector import DarkSector
 from jetlens.simulate.delphes import Delphes
@@ -131,7 +132,7 @@ def test_a_dark_shower_that_is_scaled_up_has_as_many_mesons():
     assert mesons(10) == pytest.approx(mesons(1), rel=0.06)
 
 
-@pytest.mark.parametrize("process", [JET_CLASSES[0], *Dijets.processes], ids=lambda process: process.name)
+@pytest.mark.parametrize("process", [JET_CLASSES[0], *Dijets().processes], ids=lambda process: process.name)
 def test_pythia_takes_each_setting_as_it_is_given(process):
     """It moves a value into its allowed range without a word."""
     pythia = start_pythia(process.name, process.settings, 1, multiparton=False)
@@ -139,3 +140,27 @@ def test_pythia_takes_each_setting_as_it_is_given(process):
     numbers = {name: float(value) for name, value in given.items() if value != "on"}
     held = pythia.settings
     assert {name: (held.parm if held.isParm(name) else held.mode)(name) for name in numbers} == numbers
+
+
+@pytest.mark.parametrize(
+    ("name", "masses"),
+    [("Twoprong", (250, 250)), ("Fourandtwo", (400, 170)), ("Sixprong", (450, 450)), ("Gluons", (300, 120))],
+)
+def test_a_dijet_signal_has_its_jets_masses(name, masses):
+    acceptance = Dijets((2800, 5000))
+    jets = Shard(acceptance, find(name, acceptance.processes), 0, 40, 0).simulate()
+    found = np.sort(jl.observables(jets)["mass"].to_numpy().reshape(-1, 2))[:, ::-1]
+    assert np.median(found, axis=0) == pytest.approx(masses, rel=0.2)
+
+
+def test_dijets_fill_the_range_that_is_asked_for(run_cli, tmp_path):
+    assert (
+        run_cli("simulate", "dijets", "-o", tmp_path / "a", "--sample", "QCD=80", "--mass", 2800, 5000)[0]
+        == 0
+    )
+    masses = read_events(tmp_path / "a").masses
+    assert 2800 < masses.min() < 3000 and 4000 < masses.max() < 5000
+    assert (
+        "simulated with mass" in run_cli("simulate", "dijets", "-o", tmp_path / "a", "--sample", "QCD=80")[2]
+    )
+    assert "cannot be made" in run_cli("simulate", "dijets", "-o", tmp_path / "b", "--mass", 2.8, 5)[2]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from jetlens.cli.app import app, console, progress_bar
+from jetlens.cli.slips import existing_file
 from jetlens.errors import JetlensError
 
 if TYPE_CHECKING:
@@ -22,7 +23,10 @@ Count = Annotated[int, typer.Option("--count", "-n", min=1, help="Size of each s
 Seed = Annotated[int, typer.Option(min=0)]
 UseDelphes = Annotated[bool, typer.Option("--delphes", help="Pass the events through Delphes' CMS card.")]
 Card = Annotated[
-    Path | None, typer.Option(help="A Delphes card of your own, in place of the CMS one. Implies --delphes.")
+    Path | None,
+    typer.Option(
+        help="A Delphes card of your own, in place of the CMS one. Implies --delphes.", callback=existing_file
+    ),
 ]
 Multiparton = Annotated[
     bool, typer.Option("--mpi", help="Multiparton interactions, at a third of the speed.")
@@ -31,16 +35,8 @@ ShardSize = Annotated[int, typer.Option(min=1, max=100_000, help="Jets or events
 Workers = Annotated[int, typer.Option(min=1, help="Processes to run side by side.")]
 
 
-@simulate.command(
-    "jets", help="QCD and ten classes of 2-, 3- and 4-prong jets, with Pythia 8. Counts are jets."
-)
-@simulate.command(
-    "dijets",
-    help="QCD and W' events like the LHC Olympics', with Pythia 8. Counts are events. "
-    "--sample also takes Threeprong, Fourprong and Darkshower.",
-)
-def with_pythia(
-    context: typer.Context,
+@simulate.command()
+def jets(
     output: Output,
     sample: Samples = None,
     count: Count = 1000,
@@ -51,9 +47,35 @@ def with_pythia(
     shard_size: ShardSize = 5000,
     workers: Workers = 1,
 ) -> None:
-    from jetlens.simulate.acceptance import Dijets, MatchedJets
+    """QCD and ten classes of 2-, 3- and 4-prong jets, with Pythia 8. Counts are jets."""
+    from jetlens.simulate.acceptance import MatchedJets
 
-    acceptance = Dijets() if context.info_name == "dijets" else MatchedJets()
+    acceptance = MatchedJets()
+    _run(acceptance, _sizes(acceptance, sample, count), output, seed, delphes, card, mpi, shard_size, workers)
+
+
+@simulate.command()
+def dijets(
+    output: Output,
+    sample: Samples = None,
+    count: Count = 1000,
+    mass: Annotated[
+        tuple[float, float], typer.Option(metavar="LOW HIGH", help="The range of the dijet mass, in GeV.")
+    ] = (3100.0, 3900.0),
+    seed: Seed = 0,
+    delphes: UseDelphes = False,
+    card: Card = None,
+    mpi: Multiparton = False,
+    shard_size: ShardSize = 5000,
+    workers: Workers = 1,
+) -> None:
+    """QCD and W' events like the LHC Olympics', with Pythia 8. Counts are events.
+
+    --sample also takes twelve other signals at 3.5 TeV, such as Threeprong, Sixprong and Darkshower.
+    """
+    from jetlens.simulate.acceptance import Dijets
+
+    acceptance = Dijets(mass)
     _run(acceptance, _sizes(acceptance, sample, count), output, seed, delphes, card, mpi, shard_size, workers)
 
 
