@@ -29,6 +29,7 @@ nav:
       - Compare detectors: detector-comparison.md
       - Make a detector's card: card.md
       - Hunt for a bump: hunting.md
+      - Validate a search: validating.md
       - Find the jets of an excess: excess.md
       - Set a limit: limits.md
       - Simulate jets: simulation.md

@@ -5,8 +5,9 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from jetlens.search.events import FEATURES
+from jetlens.search.features import LHCO
 from jetlens.search.hunting import search
+from jetlens.search.looks.look import Data
 from jetlens.search.settings import EFFICIENCIES, Plan
 
 WINDOW = (3.3, 3.7)
@@ -35,13 +36,13 @@ def held_out(seed=99, **options):
 def dijet_table(n_background, n_signal, seed=0):
     """A labelled table with the columns of the shipped sample, in GeV."""
     X, m, is_signal = toy(n_background, n_signal, seed, relevant=4, shift=1.5)
-    features = pd.DataFrame(X * [30, 40, 0.1, 0.1] + [150, 200, 0.5, 0.5], columns=FEATURES)
+    features = pd.DataFrame(X * [30, 40, 0.1, 0.1] + [150, 200, 0.5, 0.5], columns=LHCO)
     return features.assign(mjj=1000 * m, is_signal=is_signal, event=np.arange(len(m)))
 
 
 def hunt(X, m, detector, windows, cuts=EFFICIENCIES, **plan):
     """A search of plain arrays. With no detector, the one column of X is the score."""
-    return search(pd.DataFrame(X), np.asarray(m), windows, Plan(detector, cuts, **plan))
+    return search(Data.of(pd.DataFrame(X), np.asarray(m)), windows, Plan(detector, cuts, **plan))
 
 
 def in_pyhf(specification):

@@ -24,8 +24,9 @@ ROOT = Path(__file__).parents[1]
 def test_the_public_names_stay():
     """Add to these lists. Never take from them: programs depend on each name."""
     library = """Atlas BoostedDensity Card Embedder Euclidean Hunt InjectionScan JetlensError JetlensWarning
-        Jets Kinds Poincare View ViewSettings area_roc breadth build card compare decorrelate detectors
-        emd emd_matrix hunt injection_scan limit observables read roc roc_band train vary"""
+        Jets Kinds Poincare Validation View ViewSettings area_roc breadth build card compare decorrelate
+        detectors emd emd_matrix hunt injection_scan limit observables read roc roc_band train validate
+        vary"""
     detectors = """ANODE Autoencoder CATHODE CWoLa Classes Idealised IsolationForest JetDetector JetFeatures
         JetImage MLP MassCut NeighbourEMD NeighbourRadiation Network NeuralCWoLa Output Rarity
         Reconstruction Supervised TreeANODE Wide XGBoost load"""

@@ -6,6 +6,8 @@ from .atlas.hunting import hunt as hunt
 from .atlas.limits import InjectionScan as InjectionScan
 from .atlas.limits import injection_scan as injection_scan
 from .atlas.limits import limit as limit
+from .atlas.validation import Validation as Validation
+from .atlas.validation import validate as validate
 from .building.training import train as train
 from .cards.card import Card as Card
 from .cards.making import card as card

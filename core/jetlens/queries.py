@@ -55,6 +55,10 @@ from jetlens.measures.selected import selected_jets, sorted_rows, typical_row
 from jetlens.measures.thresholds import quantile_of_score, score_at_quantile
 from jetlens.search.result import HuntCut, HuntResult, HuntWindow, features_table, local_significance
 from jetlens.search.stored import NO_HUNT, hunt_names
+from jetlens.search.validation.tables import null_table, reach_caption, reach_table
+from jetlens.search.validation.tables import verdict as validation_verdict
+from jetlens.search.wording import confirmation as hunt_confirmation
+from jetlens.search.wording import looks_table
 from jetlens.store.columns import DISTORTION_PREFIX, IDS, KIND, SCORE_PREFIX
 from jetlens.store.folder import ChangedAtlasError, is_shipped
 from jetlens.store.store import find_atlas

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Rebuild the shipped dijet sample, the resonant studies and the `dijets` atlas. Every step resumes.
+# Rebuild the shipped dijet samples, the prior `prongs`, the resonant studies and
+# the `dijets` atlas. Every step resumes.
 #
 #     sh pretrained/recipes/dijets.sh WORK_FOLDER 'CATHODE_FOLDER/innerdata_*.npy'
 #
@@ -21,6 +22,15 @@ for signal in Threeprong Fourprong Darkshower; do
     name=$(echo $signal | tr '[:upper:]' '[:lower:]')
     jetlens study dijet-table "$work/$signal" -o "$shipped/samples/dijets-$name.parquet" --overwrite
 done
+
+signals="Wprime Threeprong Fourprong Darkshower Bosons Tops Fourandtwo Sixprong Quarkandboson Gluons Twoprong Fiveprong Semivisible"
+jetlens simulate dijets -o "$work/wide" --mass 2800 5000 --delphes --seed 3 --shard-size 2000 --workers 2 \
+    --sample QCD=218000 $(printf -- '--sample %s=2000 ' $signals)
+python "$(dirname "$0")/prongs.py" "$work/prongs" "$work/wide"
+# The prior has seen none of these shards.
+jetlens study dijet-table "$work"/wide/QCD-0006?.parquet "$work"/wide/QCD-0007[01].parquet "$work"/wide/Wprime-* \
+    --feature particles --bits 7 -o "$shipped/samples/dijets-features.parquet" --overwrite
+python "$(dirname "$0")/reach_tables.py" "$work/wide" "$work/tables"
 
 jetlens study resonant --effort reduced -o "$work/lhco" --part idealised --sample "$lhco"
 jetlens study resonant --effort "$effort" -o "$work/study" --test "$lhco"

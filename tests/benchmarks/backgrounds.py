@@ -15,9 +15,9 @@ import numpy as np
 from scipy.special import expit, ndtr
 
 from jetlens.search.bins import Bins, describable
+from jetlens.search.cuts import count_tests, fit_cuts
 from jetlens.search.peak import among_many
 from jetlens.search.settings import EFFICIENCIES, Plan
-from jetlens.search.windows import count_tests, fit_cuts
 
 WINDOW, FINE = (3300.0, 3700.0), 10
 NARROW, WIDE = 1.0, 2.5
@@ -57,11 +57,16 @@ GROUPS = {
         "A skim below the window": Kind(spectrum=lambda x: np.where(x > -0.93, 1, 0.05), reach=WIDE),
         "A step of 5% in the window": Kind(spectrum=lambda x: np.where(x > -0.25, 1, 0.95)),
         "A turn-on through the window": Kind(spectrum=lambda x: expit((x + 0.5) / 0.15), events=10_000),
-    },
-    "held-out": {
         "A pass rate that levels off": Kind(lambda x, d: (1.2 - np.exp(-2 * (x + 1.2))) ** (d / 2)),
         "A pass rate with a kink": Kind(lambda x, d: np.exp(-0.25 * d * np.abs(x - 0.1))),
         "A pass rate that waves": Kind(lambda x, d: np.exp(0.12 * d * np.cos(2.2 * x + 0.3)), reach=WIDE),
+    },
+    "held-out": {
+        "A pass rate that rises and saturates": Kind(lambda x, d: expit(3 * (x + 0.7)) ** (d / 3)),
+        "A pass rate that falls off late": Kind(
+            lambda x, d: np.exp(-0.4 * d * np.maximum(x - 0.3, 0) ** 2), reach=WIDE
+        ),
+        "A pass rate with a cubic term": Kind(lambda x, d: np.exp(0.15 * d * (x**3 - 0.5 * x**2))),
         "A bend of 0.3 in a million events": Kind(bend(0.3, 0.5), events=1_000_000),
         "A bend of 0.5 at the tightest cut alone": Kind(lambda x, d: np.exp(-0.5 * (d > 2.5) * x**2)),
         "A trigger's step in the spectrum and the rate": Kind(
@@ -92,7 +97,7 @@ def toy(kind, rng):
         passing.append(np.minimum(cut * rate / np.average(rate, weights=density), passing[-1]))
     # Each cut keeps the events of the tighter ones too.
     between = -np.diff([*passing, 0 * x], axis=0) * density
-    counts = np.cumsum(rng.poisson(between.reshape(4, -1, FINE).sum(axis=2))[::-1], axis=0)[::-1]
+    counts = np.cumsum(rng.poisson(between.reshape(len(passing), -1, FINE).sum(axis=2))[::-1], axis=0)[::-1]
 
     plan, whole = Plan(), Bins(WINDOW, 3500 + 400 * edges, edges)
     bins = describable(whole, counts[0], plan.degree)

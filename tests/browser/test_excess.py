@@ -46,3 +46,31 @@ def test_three_commands_and_one_click_show_the_two_prong_jets_of_a_w_prime(brows
         tab.tap(best.x, best.y, "excess-map")
         assert atlas.selection(tab.state()).mass.median() == pytest.approx(100, abs=15)
         tab.close()
+
+
+def test_from_simulated_dijets_to_the_click_on_a_validated_and_confirmed_excess(browser, run_cli, tmp_path):
+    events, path = tmp_path / "events", tmp_path / "my.atlas"
+    sizes = ["--sample", "QCD=2500", "--sample", "Wprime=220"]
+    assert run_cli("simulate", "dijets", "-o", events, "--mass", 3000, 4200, *sizes)[0] == 0
+    assert run_cli("build", events, "-o", path, "--detector", "none", "--embedding", "euclidean")[0] == 0
+    assert run_cli("add-features", path)[0] == 0
+    search = [path, "--signal-region", 3300, 3700, "--folds", 2]
+    checks = ["--toys", 1, "--search", "hunt", "--search", "two-prong"]
+    assert "passes its null tests" in run_cli("validate", *search, *checks, "-o", tmp_path / "checks")[1]
+    assert (
+        run_cli("hunt", *search, "--hold-back", 0.3, "--validation", tmp_path / "checks", "--store", "h")[0]
+        == 0
+    )
+    with jetlens_serve(path) as server:
+        tab, atlas = Dashboard(browser, server), Atlas.open(path)
+        tab.visit(server.link)
+        verdict, cards = tab.text("hunt"), tab.text("hunt-checks")
+        assert re.match(r"An excess of \d+\.\d. global", verdict)
+        assert "held back" in verdict and "passes its null tests" in verdict
+        for words in ("prongs", "two quarks near", "jet masses", "the simulated background", "Wprime"):
+            assert words in cards
+        assert tab.overlaps() == []
+        tab.click("Show its heavier jets")
+        selected = atlas.selection(tab.state())
+        assert selected.is_signal.mean() > 0.7 and selected.mass.median() == pytest.approx(500, abs=40)
+        tab.close()

@@ -18,10 +18,13 @@ FIGURES = (".png", ".pdf", ".svg")
 class Hunt(HuntResult):
     """What a hunt found, and all that a colleague needs to repeat it. `jl.hunt` returns it.
 
-    global_significance  That of the best test, allowing for every window, cut and peak. None if refused.
+    global_significance  The best test's, allowing for every window, look, cut and peak. None if refused.
     refusals             Why it was refused, and what to try.
     best                 The `window`, `efficiency` and local `significance` of the best test.
     windows              Each window's bin `edges`, and for each of its `cuts` the counts and the fit.
+                         It also has each of the `looks`, and in `shuffled` which features matter.
+    confirmation         The test of the events that were held back, with its `significance`, or None.
+    validation           The validation that was given, or None.
     scores               Each event's score in the best window, as the share of the events that it outranks.
                          So 0.99 is the cut at 1%. It is NaN for an event that was not used.
     ids                  The event number of each score. A table's events keep the order of its rows.
@@ -119,8 +122,12 @@ def hunt(
     folds: int = 5,
     inject: int | None = None,
     toys: int = 0,
+    hold_back: float = 0.0,
     remove_dependence: bool = True,
     seed: int = 0,
+    validation: Any = None,
+    workers: int = 1,
+    scheduler: Any = None,
     store: str | None = None,
     overwrite: bool = False,
     on_progress: Callable[[int, int], None] | None = None,
@@ -134,21 +141,26 @@ def hunt(
     sideband           The width of each sideband. By default the method learns from half the window's
                        width on each side, and the fit reaches out to twice the window's width, if it can.
     peak_width         The standard deviation of the signal's mass. By default it is a quarter of the window.
-    method             A method's name, by default "cwola", or an estimator such as `jl.detectors.CWoLa()`.
+    method             One method by its name, or an estimator such as `jl.detectors.CWoLa()`. By default the
+                       hunt takes every look that the features allow for, and pays for their number.
     mass               The resonant column. By default it is `mjj`, which two jets give if it is missing.
-    features           The columns to learn from. By default they are all but labels, weights and ids.
+    features           The columns to learn from. By default they are all but labels, weights and ids. Jets
+                       give the set "particles", or with a `method` the four of the set "lhco".
     score              A column or detector of your own to cut on. Nothing is trained then.
     jet                Whose `score` counts in an atlas: "either", "both", "heavier" or "lighter".
     samples, where     The samples of an atlas to search, and cuts on both jets, such as "pt > 500".
-    cuts               The shares of the events to keep. By default they are 0.1, 0.01 and 0.001.
+    cuts               The shares of the events to keep. By default 0.1, and steps from 0.01 to 0.0001.
     degree             The degree of the polynomial that the logarithm of the pass rate is fitted by.
     folds              Each of this many folds is scored by a model of the others. An estimator has its own.
     inject             Keep only this many of the events that are labelled as signal.
     toys               Repeat the hunt on this many made-up backgrounds, for a second global p-value.
+    hold_back          The share of the events that is left out of the search, and then tests its best cut.
     remove_dependence  Take out how the features follow the mass, before the training.
     seed               Decides the folds, the training and the toys.
+    validation         A `Validation` of this search, or its folder. The result keeps it.
+    workers, scheduler  Local worker processes, or a Dask cluster, for the windows and the toys.
     store, overwrite   Keep the hunt and its scores in the atlas under this name, and replace an earlier one.
-    on_progress        Called with the number of windows that are done and their total.
+    on_progress        Called with the number of windows and toys that are done, and their total.
 
     Returns a `Hunt`. Its `global_significance` is None if it was refused, and `refusals` then says why.
 
@@ -160,6 +172,7 @@ def hunt(
     >>> found.global_significance > 5, len(found.scores)
     (True, 10150)
     """
+    from jetlens.scoring.cluster import Cluster
     from jetlens.search import hunting
     from jetlens.search.settings import Settings
 
@@ -181,11 +194,13 @@ def hunt(
         folds=folds,
         inject=inject,
         toys=toys,
+        hold_back=hold_back,
         remove_dependence=remove_dependence,
         seed=seed,
     )
-    job = hunting.prepare(source_of(events), settings, store, overwrite)
-    return Hunt(**dict(hunting.run(job, on_progress)))
+    cluster = Cluster(workers, scheduler)
+    job = hunting.prepare(source_of(events), settings, store, overwrite, validation)
+    return Hunt(**dict(hunting.run(job, on_progress, cluster)))
 
 
 def source_of(events: Any) -> Any:
@@ -216,3 +231,25 @@ class Hunting(Contents):
         (True, ('mine', 'bump'))
         """
         return hunt(self, signal_region, **options)
+
+    def add_features(
+        self, *, overwrite: bool = False, on_progress: Callable[[int, int], None] = lambda done, total: None
+    ) -> None:
+        """Store the features that a hunt makes of each jet, so that later hunts and the dashboard have them.
+
+        overwrite    Make them again if the atlas has them.
+        on_progress  Called with the number of jets done and their total.
+
+        Returns nothing.
+
+        >>> import jetlens as jl, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     jets = jl.Atlas.open("toy").jets(range(20), columns=[])
+        ...     atlas = jl.build(jets, f"{folder}/my.atlas", ["euclidean"], detectors=[])
+        ...     atlas.add_features()
+        ...     atlas.column("d2").shape
+        (20,)
+        """
+        from jetlens.search.features import add_features
+
+        add_features(self.store, overwrite, on_progress)

@@ -16,7 +16,8 @@ from jetlens.search.limits.injection import Injection
 from jetlens.search.limits.result import Limits
 from jetlens.search.limits.samples import read_samples
 from jetlens.search.methods import untrained
-from jetlens.search.settings import EFFICIENCIES, Plan, as_list, check_whole
+from jetlens.search.result import DECADES
+from jetlens.search.settings import Plan, as_list, check_whole
 from jetlens.signatures import shown_without_types
 
 if TYPE_CHECKING:
@@ -163,7 +164,7 @@ def injection_scan(
     request = scan.Request(sizes, repeats, cut, signal_uncertainty, luminosity, acceptance)
     plan = Plan(
         untrained(detector) if isinstance(detector, str) else detector,
-        tuple(sorted({*EFFICIENCIES, float(cut)})),
+        tuple(sorted({*DECADES, float(cut)})),
         None if sideband_width is None else float(sideband_width),
         degree,
         remove_dependence,

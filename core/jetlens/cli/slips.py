@@ -36,3 +36,6 @@ def _is_there(path: Path) -> bool:
 
 existing_file = existing()
 existing_jets = existing(*pretrained.names(pretrained.ATLASES))
+existing_events = existing(
+    *dict.fromkeys([*pretrained.sample_names(), *pretrained.names(pretrained.ATLASES)])
+)

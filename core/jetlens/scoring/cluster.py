@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from jetlens.errors import JetlensError
@@ -18,6 +19,23 @@ def check_cluster(workers: int, scheduler: Any) -> None:
         raise JetlensError(f"--workers must be at least 1, not {workers}.")
     if workers > 1 and scheduler is not None:
         raise JetlensError("--workers starts local workers, and --scheduler uses a cluster's. Give only one.")
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Where work is done: on local `workers`, or on those of a Dask `scheduler`."""
+
+    workers: int = 1
+    scheduler: Any = None
+
+    def __post_init__(self) -> None:
+        check_cluster(self.workers, self.scheduler)
+
+    def run(self, function: Callable[[Any, Any], Result], job: Any, items: Sequence[Any]) -> Iterator[Result]:
+        return run(function, job, items, self.workers, self.scheduler)
+
+
+HERE = Cluster()
 
 
 def run(

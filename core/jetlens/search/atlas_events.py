@@ -12,7 +12,17 @@ from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.io.containers.base import folded
 from jetlens.io.vocabulary import is_bookkeeping, is_label
 from jetlens.jets.observables import LABELS
-from jetlens.search.events import FEATURES, MASS_NAMES, Events, dijet_features
+from jetlens.search.dijets import dijet_features
+from jetlens.search.events import MASS_NAMES, Events
+from jetlens.search.features import (
+    DELTA_ETA,
+    LHCO,
+    MADE,
+    SIDES,
+    can_make_features,
+    expanded,
+    features_of_rows,
+)
 from jetlens.search.stored import hunt_names
 from jetlens.store.columns import DISTORTION_PREFIX, SCORE_PREFIX
 from jetlens.store.store import Store
@@ -21,7 +31,6 @@ from jetlens.view.validation import one_of
 
 SCORED_JETS = ("either", "both", "heavier", "lighter")
 _KINEMATICS = ("pt", "eta", "phi", "mass")
-_SIDES = ("heavy", "light")
 _ROUNDING = 2e-3  # of the values in a compact atlas
 
 
@@ -83,6 +92,7 @@ class AtlasEvents:
     ) -> Events:
         """The events of these samples whose jets all pass the cuts. Their `ids` are places in `rows`."""
         store = self.store
+        features = expanded(features, store.columns)
         table = pd.DataFrame({name: values for each in features for name, values in self._feature(each)})
         for cut in cuts:
             for column in Filter.parse(cut).spelt_for(store).columns:
@@ -100,12 +110,13 @@ class AtlasEvents:
         ids, weights = np.arange(len(labels)), self._values("weight")[:, 0]
         return Events(self.masses, table, labels, ids, weights, self.mass, self.unit)[passing]
 
-    @property
-    def usual_features(self) -> list[str]:
-        """Those of the LHC Olympics for two jets, and otherwise the observables that describe a jet."""
+    def usual_features(self, of_jets: Sequence[str]) -> list[str]:
+        """For two jets they are `of_jets`, or else `LHCO`. Otherwise they are the observables of a jet."""
         observables = self.store.observables
+        if self.has_two_jets and can_make_features(self.store):
+            return list(of_jets)
         if self.has_two_jets and {"mass", "tau21"} <= set(observables):
-            return list(FEATURES)
+            return list(LHCO)
         others = (name for name in observables if name not in (self.mass, HEAVIER))
         usual = [name for name in others if not (is_bookkeeping(name) or name.startswith(DISTORTION_PREFIX))]
         # A table's columns that serve as a map are stored under the map's name, and some under their own too.
@@ -162,26 +173,34 @@ class AtlasEvents:
         store = self.store
         scores = (SCORE_PREFIX + each for each in store.detectors if each not in hunt_names(store))
         known = [*store.observables, *scores, *_coordinates(store)]
+        known += MADE if can_make_features(store) else ()
         if name == self.mass or is_label(name):
             raise JetlensError(f"{name!r} is the resonant mass or a truth label, so it is no feature.")
         if self.has_two_jets and name not in known:
             column, _, side = name.rpartition("_")
             if name == "delta_m":
                 return [(name, self._values("mass") @ [1, -1])]
-            if side in _SIDES:
+            if name == DELTA_ETA:
+                return [(name, np.abs(self._values(store.find("eta", known)) @ [1, -1]))]
+            if side in SIDES:
                 values = self._values(store.find("mass" if column == "m" else column, known))
-                # A jet of one particle has no tau21. The LHC Olympics studies, and files here, give it 0.
-                return [
-                    (name, (np.nan_to_num(values) if column == "tau21" else values)[:, _SIDES.index(side)])
-                ]
+                # A jet of few particles has no such ratio. The LHC Olympics studies and files here give it 0.
+                values = np.nan_to_num(values) if column in ("tau21", "tau32", "tau43") else values
+                return [(name, values[:, SIDES.index(side)])]
         name = store.find(name, known)
         values = self._values(name)
         if _is_shared(values):
             return [(name, values[:, 0])]
-        return [found for side in _SIDES for found in self._feature(f"{name}_{side}")]
+        return [found for side in SIDES for found in self._feature(f"{name}_{side}")]
 
     def _values(self, column: str) -> np.ndarray:
+        if column in MADE and column not in self.store.columns:
+            return self._made[column].to_numpy(float).reshape(self.rows.shape)
         return self.store.column(column)[self.rows].astype(float)
+
+    @cached_property
+    def _made(self) -> pd.DataFrame:
+        return features_of_rows(self.store, self.rows.ravel())
 
 
 def _coordinates(store: Store) -> list[str]:

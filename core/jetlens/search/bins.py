@@ -76,6 +76,10 @@ class Bins:
         low, high = self.window
         return (low + high) / 2 + place * (high - low)
 
+    def place_of(self, mass: float) -> float:
+        low, high = self.window
+        return (mass - (low + high) / 2) / (high - low)
+
     def counts(self, masses: np.ndarray) -> np.ndarray:
         return np.histogram(masses, self.edges)[0]
 

@@ -28,7 +28,10 @@ _PAIR_DEGREE = 4
 _CELLS = ndtri([0.003, 0.01, 0.03, *np.arange(1, 20) / 20, 0.97, 0.99, 0.997])
 _SLICES = ndtri([0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 0.97])
 _LEAST_IN_SLICE = 500
-_GOOD_FIT = 0.01  # as a p-value
+_GOOD_FIT = 0.01  # as a p-value, for up to four features. With more, chance must not smooth more of them.
+# Real features and their correlations all drift a little. A steady drift this small, as a root mean square in
+# standard deviations, only tilts the pass rate, which the fit allows for.
+HARMLESS_DRIFT = 0.04
 
 
 class _Column(NamedTuple):
@@ -43,10 +46,14 @@ _Pair = tuple[_Column, _Column]
 
 
 def without_dependence(
-    table: np.ndarray, masses: np.ndarray, window: tuple[float, float], rng: np.random.Generator
+    table: np.ndarray,
+    masses: np.ndarray,
+    window: tuple[float, float],
+    rng: np.random.Generator,
+    may_teach: np.ndarray | bool = True,
 ) -> np.ndarray:
     """The features of a window and its sidebands, mapped so that they no longer follow the mass."""
-    sidebands = (masses < window[0]) | (masses > window[1])
+    sidebands = ((masses < window[0]) | (masses > window[1])) & may_teach
     return _Removal(MassModes(masses, sidebands, sum(window) / 2), table.shape[1], rng).of(table)
 
 
@@ -69,6 +76,11 @@ def smooth_shapes(normal: np.ndarray) -> np.ndarray:
     return shapes - shapes.mean(axis=1, keepdims=True)
 
 
+def beyond_harmless(pulls: np.ndarray, count: np.ndarray | int) -> np.ndarray:
+    """The pulls of steady drifts among `count` events, less what `HARMLESS_DRIFT` gives."""
+    return np.maximum(np.abs(pulls) - HARMLESS_DRIFT * np.sqrt(count), 0)
+
+
 def has_ties(values: np.ndarray) -> bool:
     return np.unique(values, return_counts=True)[1].max() > max(_TIED * len(values), 3)
 
@@ -77,6 +89,7 @@ class _Removal:
     def __init__(self, modes: MassModes, n_features: int, rng: np.random.Generator):
         self.modes, self.rng, self.price = modes, rng, price_of_a_term(n_features)
         self.basis = modes.of_events[modes.learn]
+        self.good_fit = _GOOD_FIT * min(4 / n_features, 1)
 
     def of(self, table: np.ndarray) -> np.ndarray:
         columns = [self._flattened(np.ascontiguousarray(values)) for values in table.T]
@@ -84,6 +97,7 @@ class _Removal:
         for _ in range(_MOST_PAIR_STEPS):
             shapes = np.concatenate([smooth_shapes(column.normal[self.modes.learn]) for column in columns])
             gains = self._gains_of_products(shapes, shapes).reshape(-1, len(columns), 2, len(columns), 2)
+            gains[0] = beyond_harmless(np.sqrt(gains[0]), len(self.basis)) ** 2
             gains = np.where(settled, 0, gains.max(axis=(2, 4)))
             if gains.max() <= self.price + 2 * np.log(len(columns) / 2):
                 break
@@ -127,7 +141,7 @@ class _Removal:
         if counts.shape[1] < 2:
             return True
         # A bin is empty if all its events lie in the far tails, which is as uneven as can be.
-        return bool(counts.any(axis=1).all() and chi2_contingency(counts).pvalue > _GOOD_FIT)
+        return bool(counts.any(axis=1).all() and chi2_contingency(counts).pvalue > self.good_fit)
 
     def _without_drift(self, values: np.ndarray, modes: MassModes) -> np.ndarray:
         drift = Drift.fit(values, modes, self.price)

@@ -18,36 +18,31 @@ from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.io.containers.base import folded, listing
 from jetlens.io.containers.opening import blaming, opened
 from jetlens.io.containers.parts import parts_of
-from jetlens.io.identity import complete, event_codes, from_class_flags, ids, labels
+from jetlens.io.identity import from_class_flags, ids, labels
 from jetlens.io.layouts.recognition import CATHODE_SHAPES
-from jetlens.io.read import plan, read_chunk
-from jetlens.io.report import ReadReport
 from jetlens.io.source import Source
 from jetlens.io.tables import read_table
 from jetlens.io.vocabulary import (
     IS_BACKGROUND,
     USUAL_NAMES,
     class_flags,
-    event_key,
     find_name,
     is_bookkeeping,
     is_label,
-    is_score,
     is_variation,
     is_weight,
 )
 from jetlens.jets.container import Jets
-from jetlens.jets.kinematics import kinematics
 from jetlens.jets.stacking import stack_tables
-from jetlens.jets.subjettiness import subjettiness
+from jetlens.search import dijets
+from jetlens.search.dijets import LHCO_COLUMNS, dijet_features
+from jetlens.search.features import LHCO, expanded
 
-FEATURES = ("m_light", "delta_m", "tau21_light", "tau21_heavy")
 SHIPPED = "dijets"
 MASS_NAMES = ("mjj", "m_jj")
 
 _QUANTITY = re.compile(r"\W{0,2}\d[\d.,]*([eE][-+]?\d+)?(\s*[^\W\d][\w/^]*|\s*%)?")
 _LEAST_COUNTED = 20
-_LHCO = ("px", "py", "pz", "m", "tau1", "tau2")
 
 Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 
@@ -121,18 +116,22 @@ def file_names(given: Any) -> list[str]:
     return [str(name) for name in names] if all(isinstance(name, str | PathLike) for name in names) else []
 
 
-def read_events(given: Any, mass: str | None = None, features: Sequence[str] | None = None) -> Events:
-    """Events from files, folders or globs, the shipped sample "dijets", `Jets` or a table.
+def read_events(
+    given: Any, mass: str | None = None, features: Sequence[str] | None = None, of_jets: Sequence[str] = LHCO
+) -> Events:
+    """Events from files, folders or globs, a shipped sample such as "dijets", `Jets` or a table.
 
-    Jets, raw events and the LHC Olympics feature files give `mjj` and `FEATURES` in GeV. CATHODE arrays give
-    the same in TeV. In any other table, `mass` names the resonant column (default `mjj`) and the features are
-    the other numeric columns, except truth labels, weights and event numbers.
+    Jets and raw events give `mjj` in GeV and, unless others are named, the features `of_jets`. The LHC
+    Olympics feature files give `LHCO` in GeV, and CATHODE arrays the same in TeV. In any other table, `mass`
+    names the resonant column (default `mjj`) and the features are the other numeric columns, except truth
+    labels, weights and event numbers.
     """
     names = file_names(given)
     if names:
-        return _read_files(names, mass, features)
+        return _read_files(names, mass, features, of_jets)
     if isinstance(given, Jets):
-        table, unit, features = _from_memory(given), "GeV", features or FEATURES
+        features = expanded(features or of_jets)
+        table, unit = dijets.from_memory(given, features), "GeV"
     else:
         table, unit = named(given, "the table"), ""
     if not isinstance(table, pd.DataFrame):
@@ -160,9 +159,11 @@ def _sources(names: Sequence[str]) -> list[Source]:
     return [source for name in names for source in Source(_resolved(name)).files()]
 
 
-def _read_files(names: list[str], mass: str | None, features: Sequence[str] | None) -> Events:
+def _read_files(
+    names: list[str], mass: str | None, features: Sequence[str] | None, of_jets: Sequence[str]
+) -> Events:
     sources = _sources(names)
-    parts = [_read_file(source, mass, features) for source in sources]
+    parts = [_read_file(source, mass, features, of_jets) for source in sources]
     first = parts[0]
     for source, part in zip(sources, parts, strict=True):
         if set(part.features) != set(first.features) or part.unit != first.unit:
@@ -180,30 +181,14 @@ def _read_files(names: list[str], mass: str | None, features: Sequence[str] | No
     )
 
 
-def dijet_features(first: np.ndarray, second: np.ndarray) -> pd.DataFrame:
-    """`mjj` and `FEATURES` from two (n, 6) arrays of px, py, pz, mass, tau1, tau2. Jets are ordered by mass.
-
-    A jet of one particle has tau21 = 0, as in the LHC Olympics studies.
-
-    >>> dijet_features(np.array([[1000, 0, 0, 500, 4, 1]]), np.array([[-1000, 0, 0, 0, 0, 0]])).round(2)
-           mjj  m_light  delta_m  tau21_light  tau21_heavy
-    0  2118.03      0.0    500.0          0.0         0.25
-    """
-    jets = np.stack([first, second]).astype(np.float64)
-    light, heavy = np.where((jets[0, :, 3] <= jets[1, :, 3])[:, None], jets, jets[::-1])
-    energy = np.linalg.norm(jets[..., :4], axis=2).sum(axis=0)
-    mjj = np.sqrt(np.maximum(energy**2 - (jets[..., :3].sum(axis=0) ** 2).sum(axis=1), 0))
-    ratios = [jet[:, 5] / np.where(jet[:, 4] == 0, np.inf, jet[:, 4]) for jet in (light, heavy)]
-    columns = [mjj, light[:, 3], heavy[:, 3] - light[:, 3], *ratios]
-    return pd.DataFrame(dict(zip(("mjj", *FEATURES), columns, strict=True)))
-
-
 def _resolved(name: str | PathLike[str]) -> str:
-    shipped = str(name) == SHIPPED and not Path(name).exists()
-    return str(pretrained.SAMPLES / f"{SHIPPED}.parquet" if shipped else name)
+    shipped = str(name) in pretrained.sample_names() and not Path(name).exists()
+    return str(pretrained.SAMPLES / f"{name}.parquet" if shipped else name)
 
 
-def _read_file(source: Source, mass: str | None, features: Sequence[str] | None) -> Events:
+def _read_file(
+    source: Source, mass: str | None, features: Sequence[str] | None, of_jets: Sequence[str]
+) -> Events:
     with opened(source.path) as file:
         column = file.find(mass) if mass else file.find(*MASS_NAMES)
         is_lhco, is_cathode = bool(file.find("pxj1")), file.shapes in CATHODE_SHAPES
@@ -214,11 +199,12 @@ def _read_file(source: Source, mass: str | None, features: Sequence[str] | None)
         unit = "GeV" if Path(source.path).parent == pretrained.SAMPLES else ""
     elif is_cathode:
         table, unit = read_table(source.path), "TeV"
-        table.columns = ["mjj", *FEATURES, "is_signal"][: table.shape[1]]
+        table.columns = ["mjj", *LHCO, "is_signal"][: table.shape[1]]
     elif is_lhco:
         table, unit = _from_lhco_features(source.path), "GeV"
     else:
-        table, unit, features = _from_jets(source, columns), "GeV", features or FEATURES
+        features = expanded(features or of_jets)
+        table, unit = dijets.from_file(source, columns, features), "GeV"
     with blaming(source.path):
         return _from_table(table, column or ("mjj" if wants_dijets else str(mass)), features, unit)
 
@@ -226,81 +212,9 @@ def _read_file(source: Source, mass: str | None, features: Sequence[str] | None)
 def _from_lhco_features(path: str) -> pd.DataFrame:
     table = read_table(path).reset_index(drop=True)
     with blaming(path):
-        jets = [table[[_column(table, f"{name}j{k}") for name in _LHCO]].to_numpy() for k in (1, 2)]
+        jets = [table[[_column(table, f"{name}j{k}") for name in LHCO_COLUMNS]].to_numpy() for k in (1, 2)]
     kept = [name for name in table if is_bookkeeping(name)]
     return pd.concat([dijet_features(*jets), table[kept]], axis=1)
-
-
-def _from_jets(source: Source, columns: str) -> pd.DataFrame:
-    try:
-        chunks = plan(source)
-    except JetlensError as error:
-        raise JetlensError(
-            f"{source.path}: it has no column mjj, so name the resonant one with --mass (it has "
-            f"{columns}). Nor is it a file of jets: {str(error).removeprefix(f'{source.path}: ')}"
-        ) from None
-    parts, report = [], ReadReport()
-    for jets, chunk_report in map(read_chunk, chunks):
-        parts.append(_summarised(jets, jets.columns))
-        report += chunk_report
-    for message in filter(None, (*report.warnings, report.summary())):
-        warnings.warn(message, JetlensWarning, stacklevel=2)
-    return _paired(stack_tables(parts), source.path)
-
-
-def _from_memory(jets: Jets) -> pd.DataFrame:
-    """Jets that were not read from a file may lack the standard columns."""
-    if "event" not in jets.columns:
-        raise JetlensError("The jets have no event numbers. Add them with jets.assign(event=...).")
-    columns = complete(jets.columns.reset_index(drop=True), Source("jets"))
-    return _paired(_summarised(jets, columns), "The jets")
-
-
-def _paired(jets: pd.DataFrame, name: str) -> pd.DataFrame:
-    """A row for each event, from its two hardest jets."""
-    codes, doubt = _events(jets, name)
-    table = jets.assign(_code=codes).sort_values(["_code", "pt"], ascending=[True, False])
-    rank = table.groupby("_code").cumcount().to_numpy()
-    second = np.flatnonzero(rank == 1)
-    if not len(second):
-        raise JetlensError(f"{name}: no event has two jets. Give whole events, or jets with event numbers.")
-    lone = np.count_nonzero(rank == 0) - len(second)
-    lone_note = f"{name}: left out {lone:,} events with one jet." if lone else ""
-    for message in filter(None, (doubt, lone_note)):
-        warnings.warn(message, JetlensWarning, stacklevel=2)
-    values = table[list(_LHCO)].to_numpy()
-    events = dijet_features(values[second - 1], values[second])
-    if "mjj" in table:  # An experiment's own value has its energy corrections.
-        events["mjj"] = table["mjj"].to_numpy()[second]
-    for score in filter(is_score, table):
-        events[score] = np.fmax(table[score].to_numpy()[second - 1], table[score].to_numpy()[second])
-    kept = table[["sample", "weight", "event"]].iloc[second].reset_index(drop=True)
-    # Where jets are labelled one by one, an event is signal if either of its jets is.
-    kept["is_signal"] = table["is_signal"].array[second - 1] | table["is_signal"].array[second]
-    events = pd.concat([events, kept], axis=1)
-    return events.sort_values(["event", "sample"], ignore_index=True).drop(columns="sample")
-
-
-def _events(jets: pd.DataFrame, path: str) -> tuple[np.ndarray, str]:
-    """Each jet's event as a code, and a warning if the whole key does not tell the events apart."""
-    codes = event_codes(jets)
-    numbered = pd.DataFrame({"event": codes, "jet": jets["jet"]})
-    # The first jet is no sign of it, because the jets of an event that do not lie together are all number 0.
-    if not numbered[numbered["jet"] > 0].duplicated().any():
-        return codes, ""
-    begins = (numbered["event"].diff() != 0) | (numbered["jet"].diff() <= 0)
-    return begins.cumsum().to_numpy(), (
-        f"{path}: its event numbers repeat, so only jets in consecutive rows are taken for one event. "
-        "Add a column run, lumi or file to tell the events apart."
-    )
-
-
-def _summarised(jets: Jets, columns: pd.DataFrame) -> pd.DataFrame:
-    pt, eta, phi, mass = kinematics(jets)[["pt", "eta", "phi", "mass"]].to_numpy().T
-    values = [pt * np.cos(phi), pt * np.sin(phi), pt * np.sinh(eta), mass, *subjettiness(jets, n_max=2).T]
-    carried = [name for name in columns if name == "mjj" or is_score(name)]
-    identity = columns[["sample", "is_signal", "weight", "jet", *event_key(columns), *carried]]
-    return identity.assign(pt=pt, **dict(zip(_LHCO, values, strict=True)))
 
 
 def _from_table(table: pd.DataFrame, mass: str, features: Sequence[str] | None, unit: str) -> Events:
@@ -308,7 +222,7 @@ def _from_table(table: pd.DataFrame, mass: str, features: Sequence[str] | None, 
     truth = sorted(filter(is_label, table), key=lambda name: not find_name([name], USUAL_NAMES["is_signal"]))
     numeric = [name for name in table if pd.api.types.is_numeric_dtype(table[name])]
     if features:
-        chosen = list(dict.fromkeys(_column(table, name) for name in features))
+        chosen = list(dict.fromkeys(_column(table, name) for name in expanded(features, table)))
         forbidden = [name for name in chosen if name in (mass, *truth, *class_flags(numeric))]
         if forbidden:
             raise JetlensError(

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,22 +15,27 @@ from scipy.special import ndtr
 from jetlens.detectors.features import as_table
 from jetlens.detectors.resonant.regions import LEAST_EVENTS, as_masses, find_regions, refuse_the_mass
 from jetlens.errors import JetlensError
+from jetlens.scoring.cluster import HERE, Cluster
 from jetlens.search.atlas_events import AtlasEvents
 from jetlens.search.counting import first_copies, unweighted
 from jetlens.search.events import Events, fingerprint
+from jetlens.search.features import LHCO, PARTICLES, in_words
 from jetlens.search.inputs import Input, read_input
+from jetlens.search.looks.choice import Looked, look_at, look_names
+from jetlens.search.looks.look import Data
 from jetlens.search.peak import among_many
-from jetlens.search.result import STATISTIC, Best, HuntCut, HuntResult, HuntWindow, Window
+from jetlens.search.result import STATISTIC, Best, HuntResult, Window, tests_for
 from jetlens.search.settings import Plan, Settings
 from jetlens.search.stored import hunt_names
-from jetlens.search.toys import toy_p_value, toy_samples
-from jetlens.search.windows import bins_to_try, count_tests, search_window
+from jetlens.search.toys import ToyHunts, toy_p_value
+from jetlens.search.validation.result import ValidationResult, read_validation
 from jetlens.store.additions import add_columns, check_free
 from jetlens.store.columns import SCORE_PREFIX
 from jetlens.store.folder import is_shipped
 from jetlens.store.store import Progress
 
 MOST_WINDOWS = 200
+_NOT_VALIDATED = ("inject", "toys", "seed", "samples", "hold_back")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +55,15 @@ class Prepared:
     windows: list[Window]
     store: str | None
     overwrite: bool
+    validation: ValidationResult | None
 
     def describe(self) -> str:
         labels, score = self.events.labels, self.given.score
         labelled = f", {np.count_nonzero(labels == 1):,} labelled as signal" if (labels >= 0).any() else ""
-        used = f"Score: {score}" if score else f"Features: {', '.join(self.events.features)}"
+        used = f"Score: {score}" if score else f"Features: {in_words(list(self.events.features))}"
         lines = [f"{len(labels):,} events{labelled}. Mass: {self.events.mass_title}. {used}."]
+        if self.settings.hold_back:
+            lines.append(f"{self.settings.hold_back:.0%} of the events are held back, to confirm an excess.")
         if self.copies:
             lines.append(f"{self.copies:,} further events repeat an earlier one, and count only once.")
         if self.thinned:
@@ -65,33 +74,54 @@ class Prepared:
         return "\n".join(lines)
 
 
-def prepare(source: Any, settings: Settings, store: str | None = None, overwrite: bool = False) -> Prepared:
+def prepare(
+    source: Any, settings: Settings, store: str | None = None, overwrite: bool = False, validation: Any = None
+) -> Prepared:
     """Read the events, and refuse now whatever would otherwise fail after hours of training."""
     plan = settings.plan()
-    chosen = {"samples": settings.samples or (), "cuts": settings.where or ()}
-    given = read_input(
-        source, settings.mass, settings.features, score=settings.score, jet=settings.jet, **chosen
-    )
+    if validation is not None and not isinstance(validation, ValidationResult):
+        validation = read_validation(Path(validation).expanduser())
+    given = read_for(source, settings)
+    if validation is not None:
+        _check_validated(validation, settings, list(given.searched(given.events)))
     if store is not None:
         _check_room(given.atlas, store, overwrite)
-    events = given.events
-    subject = given.names[0] if len(given.names) == 1 else "the events"
-    as_table(given.searched(events).assign(**{events.mass_name: events.masses}), subject)
-    rows = np.ones(len(events), bool)
+    rows = np.ones(len(given.events), bool)
     if settings.inject is not None:
-        rows = events.rows_with_signal(settings.inject, settings.seed)
-    n_given, ids = np.count_nonzero(rows), given.numbers[rows]
-    rows[rows] = first_copies(events.features[rows], events.masses[rows], ids)
-    n_distinct, events = np.count_nonzero(rows), events[rows]
-    if events.is_weighted:
-        windows = _windows(settings, events.masses)
-        find_regions(events.masses, windows[0])
-        rows[rows] = unweighted(events.weights, events.masses, windows, settings.seed)
-        events = given.events[rows]
-    left_out = int(n_given - n_distinct), int(n_distinct - len(events))
+        rows = given.events.rows_with_signal(settings.inject, settings.seed)
+    rows[rows], copies, thinned = countable(given.events[rows], given.numbers[rows], settings)
+    events = given.events[rows]
+    windows = _windows(settings, events.masses)
     return Prepared(
-        settings, plan, given, rows, *left_out, events, _windows(settings, events.masses), store, overwrite
+        settings, plan, given, rows, copies, thinned, events, windows, store, overwrite, validation
     )
+
+
+def read_for(source: Any, settings: Settings) -> Input:
+    given = read_input(
+        source,
+        settings.mass,
+        settings.features,
+        score=settings.score,
+        jet=settings.jet,
+        samples=settings.samples or (),
+        cuts=settings.where or (),
+        of_jets=PARTICLES if settings.is_default else LHCO,
+    )
+    events, subject = given.events, given.names[0] if len(given.names) == 1 else "the events"
+    as_table(given.searched(events).assign(**{events.mass_name: events.masses}), subject)
+    return given
+
+
+def countable(events: Events, ids: np.ndarray, settings: Settings) -> tuple[np.ndarray, int, int]:
+    """A mask of the events that a hunt counts, and how many it leaves out as copies and to undo weights."""
+    rows = first_copies(events.features, events.masses, ids)
+    n_distinct, distinct = int(np.count_nonzero(rows)), events[rows]
+    if distinct.is_weighted:
+        windows = _windows(settings, distinct.masses)
+        find_regions(distinct.masses, windows[0])
+        rows[rows] = unweighted(distinct.weights, distinct.masses, windows, settings.seed)
+    return rows, len(rows) - n_distinct, n_distinct - int(np.count_nonzero(rows))
 
 
 def _windows(settings: Settings, masses: np.ndarray) -> list[Window]:
@@ -100,18 +130,19 @@ def _windows(settings: Settings, masses: np.ndarray) -> list[Window]:
     return scan(masses, settings.scan or 0, settings.step, settings.sideband)
 
 
-def run(job: Prepared, on_progress: Progress | None = None) -> HuntResult:
+def run(job: Prepared, on_progress: Progress | None = None, cluster: Cluster = HERE) -> HuntResult:
     settings, given, events = job.settings, job.given, job.events
     steps = itertools.count(1)
 
     def advance() -> None:
         if on_progress:
-            on_progress(next(steps), len(job.windows) * (1 + settings.toys))
+            on_progress(next(steps), len(job.windows) + settings.toys)
 
-    searched = given.searched(events)
-    found = search(searched, events.masses, job.windows, job.plan, events.features, advance)
+    held = np.random.default_rng([settings.seed, 8]).random(len(events)) < settings.hold_back
+    data = Data.of(given.searched(events), events.masses, events.features, held)
+    found = search(data, job.windows, job.plan, advance, cluster, explains=True)
     if not found.is_refused:
-        found = with_toys(found, searched, events.masses, job.plan, settings.toys, advance)
+        found = with_toys(found, data, job.plan, settings.toys, advance, cluster)
     scores = np.full(len(job.rows), np.nan)
     scores[job.rows] = found.scores
     found = found.but(
@@ -126,6 +157,7 @@ def run(job: Prepared, on_progress: Progress | None = None) -> HuntResult:
         score=given.score,
         scores=scores,
         ids=given.numbers,
+        validation=job.validation and dict(job.validation),
     )
     if job.store is not None and given.atlas:
         found = found.but(name=job.store, column=given.atlas.mass, jets=given.atlas.rows.shape[1])
@@ -134,48 +166,57 @@ def run(job: Prepared, on_progress: Progress | None = None) -> HuntResult:
 
 
 def search(
-    features: pd.DataFrame,
-    masses: np.ndarray,
+    data: Data,
     windows: Sequence[Window],
     plan: Plan,
-    described: pd.DataFrame | None = None,
     advance: Callable[[], Any] = lambda: None,
+    cluster: Cluster = HERE,
+    explains: bool = False,
 ) -> HuntResult:
-    """Search each window of these events. Of the `described` columns, each cut keeps the quantiles.
+    """Search each window of these events.
 
     The global significance treats all the tests as independent, which understates it. The scores are those of
     the best window. Each fold's model has its own scale, so a score is the share of its fold that an event
     outranks.
     """
-    check_events(features, masses, windows, plan)
-    searched: list[HuntWindow] = []
-    highest, n_tests = -np.inf, 0
-    for window in windows:
-        found, ranks, _ = search_window(features, masses, bins_to_try(masses, window, plan), plan, described)
-        n_tests += count_tests(found.cuts, plan, window)
-        cut = max(found.cuts, key=_strength)
-        if not searched or _strength(cut) > highest:
-            highest, refusals, scores = _strength(cut), found.refusals, 1 - ranks
-            best = Best(window=window, efficiency=cut.efficiency, significance=cut.significance)
-        searched.append(found)
+    check_events(data.features[~data.held], data.masses[~data.held], windows, plan)
+    n_looks, searched, best = len(look_names(list(data.features), plan)), [], None
+
+    def strength(looked: Looked) -> tuple[float, float]:
+        """A window that is refused competes too, or a hunt would say nothing of its highest excess."""
+        found, look = looked.found, looked.found.best_look
+        local = found.best_cut.significance
+        value = -np.inf if local is None else among_many(local, look.choices if look else 1)
+        return value, -found.window[0]
+
+    for looked in cluster.run(_look_at, (data, plan, explains), windows):
+        best = looked if best is None else max(best, looked, key=strength)
+        searched.append(looked.found)
         advance()
+    assert best is not None
+    found, cut = best.found, best.found.best_cut
+    n_tests = tests_for(found.look, searched, n_looks)
+    is_sound = not found.refusals and cut.significance is not None
     return HuntResult(
         statistic=STATISTIC,
-        events=len(masses),
-        features=tuple(map(str, features.columns)),
-        described=() if described is None else tuple(map(str, described.columns)),
+        events=np.count_nonzero(~data.held),
+        features=tuple(data.features.columns),
+        described=() if data.described is None else tuple(map(str, data.described.columns)),
         n_windows=len(searched),
+        n_looks=n_looks,
         n_tests=max(n_tests, 1),
-        best=best,
-        global_significance=None if refusals else among_many(highest, n_tests),
-        refusals=refusals,
-        windows=tuple(searched),
-        scores=scores,
+        best=Best(window=found.window, efficiency=cut.efficiency, significance=cut.significance),
+        global_significance=among_many(cut.significance or 0.0, n_tests) if is_sound else None,
+        refusals=found.refusals,
+        confirmation=best.confirmation,
+        windows=sorted(searched, key=lambda each: each.window),
+        scores=1 - best.ranks,
     )
 
 
-def _strength(cut: HuntCut) -> float:
-    return -np.inf if cut.significance is None else cut.significance
+def _look_at(job: tuple[Data, Plan, bool], window: Window) -> Looked:
+    data, plan, explains = job
+    return look_at(data, window, plan, explains)
 
 
 def check_events(features: pd.DataFrame, masses: np.ndarray, windows: Sequence[Window], plan: Plan) -> None:
@@ -193,11 +234,11 @@ def check_events(features: pd.DataFrame, masses: np.ndarray, windows: Sequence[W
 
 def with_toys(
     found: HuntResult,
-    features: pd.DataFrame,
-    masses: np.ndarray,
+    data: Data,
     plan: Plan,
     count: int,
     advance: Callable[[], Any] = lambda: None,
+    cluster: Cluster = HERE,
 ) -> HuntResult:
     """Repeat the search on toys. One that fails the check counts too, which can only raise the p-value.
 
@@ -205,13 +246,24 @@ def with_toys(
     """
     if not count:
         return found
-    best = []
-    for table, drawn, windows in toy_samples(found, features, masses, plan, count):
-        best.append(search(table, drawn, windows, plan, advance=advance).best.significance or 0.0)
+    span = min(each.edges[0] for each in found.windows), max(each.edges[-1] for each in found.windows)
+    windows, searched = [each.window for each in found.windows], ~data.held
+    toys = ToyHunts.of(data.features[searched], data.masses[searched], span, found.best.window, windows, plan)
+    best = [0.0] * count
+    for number, local, n_tests in cluster.run(_hunt_in_toy, toys, range(count)):
+        # A toy's best look may have made more tests than the data's, or fewer.
+        best[number] = among_many(local, n_tests / found.n_tests)
+        advance()
     p_value = toy_p_value(found.best.significance or 0.0, best)
     if found.global_significance is not None:
         p_value = max(p_value, float(ndtr(-found.global_significance)))
     return found.but(toy_best=best, toy_p_value=p_value)
+
+
+def _hunt_in_toy(toys: ToyHunts, number: int) -> tuple[int, float, int]:
+    features, masses, windows = toys.draw(number)
+    found = search(Data.of(features, masses), windows, toys.plan)
+    return number, found.best.significance or 0.0, found.n_tests
 
 
 def scan(
@@ -245,6 +297,22 @@ def scan(
             "Give the width in the same units, or change the width or the step."
         )
     return windows
+
+
+def _check_validated(validation: ValidationResult, settings: Settings, features: list[str]) -> None:
+    """A validation may have been made on other events, but it speaks only for the search that it tested."""
+    own, theirs = (
+        settings.to_dict() | {"features": features},
+        validation.settings | {"features": [*validation.features]},
+    )
+    differing = [name for name in own if name not in _NOT_VALIDATED and own[name] != theirs.get(name)]
+    if validation.statistic != STATISTIC:
+        differing.append("statistic")
+    if differing:
+        raise JetlensError(
+            f"The validation is of a search that differs in its {', '.join(differing)}. "
+            "Give both the same options."
+        )
 
 
 def _check_room(atlas: AtlasEvents | None, name: str, overwrite: bool) -> None:

@@ -12,6 +12,7 @@ import pandas as pd
 from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.search.atlas_events import AtlasEvents
 from jetlens.search.events import SHIPPED, Events, file_names, read_events
+from jetlens.search.features import LHCO
 from jetlens.store.store import Store, find_atlas
 
 
@@ -54,6 +55,7 @@ def read_input(
     jet: str | None = None,
     samples: Sequence[str] = (),
     cuts: Sequence[str] = (),
+    of_jets: Sequence[str] = LHCO,
 ) -> Input:
     if jet is not None and score is None:
         raise JetlensError("--jet says which jet's score counts. Give --score NAME, or leave it out.")
@@ -63,12 +65,12 @@ def read_input(
             raise JetlensError("--sample, --where and --jet need an atlas. Make one with `jetlens build`.")
         names = file_names(given)
         if score is None:
-            return Input(read_events(given, mass, features), names)
+            return Input(read_events(given, mass, features, of_jets), names)
         events = read_events(given, mass, [score, *(features or [])])
         score = str(events.features.columns[0])
         return Input(_with_score(events, score, events.features[score].to_numpy()), names, score)
     atlas = AtlasEvents.of(store, mass)
-    features = features or atlas.usual_features
+    features = features or atlas.usual_features(of_jets)
     if not features and score is None:
         raise JetlensError(f"{store.name} has no observable besides {atlas.mass}. Add some, or give --score.")
     events = atlas.events(features, samples, cuts)

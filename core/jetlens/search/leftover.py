@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtr
 
-from jetlens.search.dependence import normal_scores, smooth_shapes
+from jetlens.search.dependence import beyond_harmless, normal_scores, smooth_shapes
 from jetlens.search.peak import among_many
 from jetlens.search.result import Leftover, defined
 
@@ -17,6 +17,7 @@ LEFT_OUT = 0.3
 _MASS_DEGREE = 4
 _CELL_LEVELS = np.array([0, 0.003, 0.01, 0.03, *np.arange(1, 10) / 10, 0.97, 0.99, 0.997, 1])
 _LEAST_IN_CELL = 100
+_TAIL = 3  # A drift changes the count of a cell in the tail so many times as much as it moves the mean.
 
 
 def leftover(
@@ -26,36 +27,60 @@ def leftover(
     ranks: np.ndarray,
     window: tuple[float, float],
     rng: np.random.Generator,
+    limit: float = np.inf,
+    tilts: bool = True,
 ) -> Leftover:
-    """Test the score, each feature and each pair of features among the events that score low."""
+    """Test the score, each feature and each pair of features among the events that score low.
+
+    The result blames the fewest features without which no test of a feature or a pair exceeds `limit`.
+    Without `tilts`, a dependence that is a straight line passes.
+    """
     kept = ranks >= LEFT_OUT
     modes = _mass_modes(masses[kept], window)
+    modes[:, 0] *= tilts
     normal = [normal_scores(values, rng) for values in table[kept].T]
     # The score is one test that the classifier has aimed, so it does not pay for the many others.
-    score = _strongest(_pulls(smooth_shapes(normal_scores(ranks[kept], rng)), modes))
+    score = _pulls(smooth_shapes(normal_scores(ranks[kept], rng)), modes)
     single = np.array([_feature_pulls(each, modes) for each in normal])
-    tests = [(score[0], "the score")]
-    value, (j, *_) = _strongest(single)
-    tests.append((value, names[j]))
+    families = [(score[None], ["the score"]), (single, [repr(name) for name in names])]
+    first, second = np.triu_indices(len(names), 1)
     if len(names) > 1:
-        first, second = np.triu_indices(len(names), 1)
-        value, (pair, *_) = _strongest(_pair_pulls(normal, modes)[first, second])
-        tests.append((value, f"the correlation of {names[first[pair]]} and {names[second[pair]]}"))
-    value, subject = max(tests)
-    return Leftover(significance=defined(among_many(value, len(tests))), subject=subject)
+        pairs = [
+            f"the correlation of {names[i]!r} and {names[j]!r}" for i, j in zip(first, second, strict=True)
+        ]
+        families.append((_pair_pulls(normal, modes)[first, second], pairs))
+    found = [_significances(pulls, len(families)) for pulls, _ in families]
+    worst = int(np.argmax([each.max() for each in found]))
+
+    is_blamed = found[1] > limit
+    failing = np.column_stack([first, second])[found[2] > limit] if len(names) > 1 else np.empty((0, 2), int)
+    while not is_blamed[failing].any(axis=1).all():
+        is_blamed[np.bincount(failing[~is_blamed[failing].any(axis=1)].ravel()).argmax()] = True
+    return Leftover(
+        significance=defined(found[worst].max()),
+        subject=families[worst][1][found[worst].argmax()],
+        blamed=[name for name, blamed in zip(names, is_blamed, strict=True) if blamed],
+    )
 
 
 def _mass_modes(masses: np.ndarray, window: tuple[float, float]) -> np.ndarray:
-    """Columns of mean 0 and variance 1: polynomials of the mass, and the window against its sidebands."""
+    """Columns of mean 0 and variance 1: polynomials of the mass, and the window against its sidebands.
+
+    The first is a line, of which the others have no part.
+    """
     degree = min(_MASS_DEGREE, len(np.unique(masses)) - 1)
     position = np.interp(masses, [masses.min(), masses.max()], [-1, 1])
     polynomials = np.linalg.qr(np.polynomial.legendre.legvander(position, degree))[0][:, 1:]
     modes = np.column_stack([polynomials, (masses >= window[0]) & (masses <= window[1])])
-    return (modes - modes.mean(axis=0)) / np.maximum(modes.std(axis=0), 1e-12)
+    modes -= modes.mean(axis=0)
+    modes[:, -1] -= modes[:, 0] * (modes[:, 0] @ modes[:, -1]) / max(modes[:, 0] @ modes[:, 0], 1e-12)
+    return modes / np.maximum(modes.std(axis=0), 1e-12)
 
 
 def _pulls(shapes: np.ndarray, modes: np.ndarray) -> np.ndarray:
-    return shapes @ modes / np.linalg.norm(shapes, axis=1, keepdims=True)
+    pulls = shapes @ modes / np.linalg.norm(shapes, axis=1, keepdims=True)
+    pulls[:, 0] = beyond_harmless(pulls[:, 0], len(modes))
+    return pulls
 
 
 def _feature_pulls(normal: np.ndarray, modes: np.ndarray) -> np.ndarray:
@@ -65,7 +90,9 @@ def _feature_pulls(normal: np.ndarray, modes: np.ndarray) -> np.ndarray:
     counts = np.bincount(cells)
     sums = np.column_stack([np.bincount(cells, mode) for mode in modes.T])
     errors = np.sqrt(np.maximum(counts * (1 - counts / len(normal)), 1))
-    return np.vstack([_pulls(smooth_shapes(normal), modes), sums / errors[:, None]])
+    pulls = sums / errors[:, None]
+    pulls[:, 0] = beyond_harmless(pulls[:, 0], _TAIL**2 * counts)
+    return np.vstack([_pulls(smooth_shapes(normal), modes), pulls])
 
 
 def _pair_pulls(normal: list[np.ndarray], modes: np.ndarray) -> np.ndarray:
@@ -75,10 +102,11 @@ def _pair_pulls(normal: list[np.ndarray], modes: np.ndarray) -> np.ndarray:
     variance = shapes**2 @ (shapes**2).T / count - (shapes @ shapes.T / count) ** 2
     sums = np.stack([(shapes * mode) @ shapes.T for mode in modes.T.astype(np.float32)], axis=-1)
     pulls = sums / np.sqrt(count * np.maximum(variance, 1e-9))[..., None]
+    pulls[..., 0] = beyond_harmless(pulls[..., 0], count)
     return pulls.reshape(size // 2, 2, size // 2, 2, -1).swapaxes(1, 2)
 
 
-def _strongest(pulls: np.ndarray) -> tuple[float, list[int]]:
-    """The significance of the largest of many pulls of either sign, and its index."""
-    at = np.unravel_index(np.abs(pulls).argmax(), pulls.shape)
-    return among_many(float(abs(pulls[at])), 2 * pulls.size), list(map(int, at))
+def _significances(pulls: np.ndarray, n_families: int) -> np.ndarray:
+    """For each row, the significance of its largest pull of either sign, allowing for all the tests."""
+    largest = np.abs(pulls).reshape(len(pulls), -1).max(axis=1)
+    return np.array([among_many(float(each), 2 * pulls.size * n_families) for each in largest])

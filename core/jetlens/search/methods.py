@@ -9,6 +9,7 @@ METHODS: dict[str, tuple[str, dict[str, Any]]] = {
     "cwola": ("CWoLa", {}),
     "cwola-screened": ("CWoLa", {"recipe": "screened"}),
     "cwola-plain": ("CWoLa", {"recipe": "plain"}),
+    "cwola-ensemble": ("CWoLa", {"recipe": "ensemble"}),
     "cwola-paper": ("CWoLa", {"recipe": "paper"}),
     "tree-anode": ("TreeANODE", {}),
     "tree-anode-decorrelated": ("TreeANODE", {"decorrelate": True}),

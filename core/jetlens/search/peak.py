@@ -17,10 +17,12 @@ LOOSE_SPECTRUM = 30.0
 _BEND = 0.1
 _BEND_A_DECADE = 0.035
 _BEND_OF_THE_SPECTRUM = 0.02
-_SHARE_OF_SEEN = 0.7
+_SHARE_OF_SEEN = 0.9
+_STEP_OVER_BEND = 1.5
 # The events between these two cuts hold little of a weak signal, and show how the pass rate bends.
 CONTROL = (0.01, 0.1)
 _PEAK_IN_CONTROL = 9.0  # in deviance
+_ALLOWED_ANYWAY = 0.08  # of a bend that is seen, this much is within every cut's own allowance
 _MOST_UNSURE = 0.3
 _MOST_SURE = 0.6
 _ARCH_OF_A_PEAK = 2.0  # A peak with no background beneath it is an arch in the logarithm too, but so steep.
@@ -78,7 +80,7 @@ class Spectrum:
         free = _LOOSE_RATE * shapes.polynomials(edges, degree)
         model = Model(before.astype(float), np.hstack([free, bend * shapes.bends(edges)]))
         bins, variance = before > 0, 2.0 if trained else 1.0
-        steps = (_LOOSE_RATE if has_step else bend) * shapes.steps(edges)[0][bins]
+        steps = (_LOOSE_RATE if has_step else _STEP_OVER_BEND * bend) * shapes.steps(edges)[0][bins]
         return cls(
             edges,
             bins,
@@ -126,6 +128,7 @@ class Peak:
     """
 
     place: float
+    width: float
     signal: np.ndarray
     fit: Fit
     error: float
@@ -135,11 +138,16 @@ class Peak:
 
 
 def counting_significance(
-    edges: np.ndarray, counts: np.ndarray, before: np.ndarray, degree: int, width: float
+    edges: np.ndarray,
+    counts: np.ndarray,
+    before: np.ndarray,
+    degree: int,
+    places: np.ndarray,
+    widths: np.ndarray,
 ) -> float:
     """What the counts after a cut would give if the background could not bend, and had Poisson's errors."""
     stiff = replace(Spectrum.cut(edges, counts, before, 0.0, degree), breaks=[])
-    return find_peak(stiff, width).unscaled
+    return find_peak(stiff, places, widths).unscaled
 
 
 def seen_bend(edges: np.ndarray, control: np.ndarray, before: np.ndarray, width: float) -> float:
@@ -160,6 +168,7 @@ def seen_bend(edges: np.ndarray, control: np.ndarray, before: np.ndarray, width:
     peaked = fit(model, counts, signal)
     sure = -_LOOSE_RATE * (peaked.values[-1] + 2 * np.sqrt(abs(peaked.covariance(signal)[-1, -1])))
     likely = _LOOSE_RATE * np.sqrt(max(smooth.values[-1] ** 2 - smooth.covariance()[-1, -1], 0))
+    likely = np.sqrt(max(likely**2 - _ALLOWED_ANYWAY**2, 0))
     has_peak = smooth.deviance - peaked.deviance > _PEAK_IN_CONTROL
     return float(max(min(sure, _MOST_SURE), 0 if has_peak else min(likely, _MOST_UNSURE)))
 
@@ -176,23 +185,22 @@ def places_of_peaks(width: float) -> np.ndarray:
     return width * np.arange(-max(reach, 0), max(reach, 0) + 1)
 
 
-def find_peak(spectrum: Spectrum, width: float) -> Peak:
-    """The significance is the root of the profile likelihood ratio, with and without the peak.
+def find_peak(spectrum: Spectrum, places: np.ndarray, widths: np.ndarray) -> Peak:
+    """The significance is the root of the profile likelihood ratio, with and without the best of some peaks.
 
     On each side of the ratio the background is the best of `backgrounds`, with its price paid. If the
     sidebands scatter about the fit by more than chance allows, the errors are scaled up to match.
     """
-    counts, places = spectrum.counts, places_of_peaks(width)
-    signals = shapes.peaks(spectrum.edges, places, width)[spectrum.bins]
+    counts, signals = spectrum.counts, shapes.peaks(spectrum.edges, places, widths)[spectrum.bins]
     nulls = spectrum.backgrounds()
     null, price = min(nulls, key=lambda each: each[0].deviance + each[1])
     pulls = null.pulls(counts, signals / null.background[:, None])
     best, at, least = null, int(pulls.argmax()), null.deviance + price
     for start, cost in nulls:
-        for place in np.flatnonzero(start.pulls(counts, signals / start.background[:, None]) > 0):
-            found = fit(start.model, counts, signals[:, place], start=start)
+        for tried in np.flatnonzero(start.pulls(counts, signals / start.background[:, None]) > 0):
+            found = fit(start.model, counts, signals[:, tried], start=start)
             if found.deviance + cost < least:
-                best, at, least = found, int(place), found.deviance + cost
+                best, at, least = found, int(tried), found.deviance + cost
     gain = null.deviance + price - least
     significance = unscaled = np.sqrt(gain) if best.strength > 0 else min(pulls[at], 0.0)
 
@@ -205,7 +213,16 @@ def find_peak(spectrum: Spectrum, width: float) -> Peak:
         significance /= np.sqrt(max(tails.deviance / chi2.isf(_MISFIT, freedom), 1))
     error = spectrum.variance * _error_inside(best, signals[:, at], ~outside)
     signal = best.strength * signals[:, at]
-    return Peak(float(places[at]), signal, best, error, float(significance), float(unscaled), float(p_value))
+    return Peak(
+        float(places[at]),
+        float(widths[at]),
+        signal,
+        best,
+        error,
+        float(significance),
+        float(unscaled),
+        float(p_value),
+    )
 
 
 def _error_inside(found: Fit, signal: np.ndarray, inside: np.ndarray) -> float:
@@ -214,7 +231,7 @@ def _error_inside(found: Fit, signal: np.ndarray, inside: np.ndarray) -> float:
     return float(np.sqrt(max(slopes @ found.covariance(signal) @ slopes, 0)))
 
 
-def among_many(significance: float, n_tests: int) -> float:
+def among_many(significance: float, n_tests: float) -> float:
     """The significance of the best of some independent tests, which allows for their number.
 
     >>> round(among_many(3.0, 17), 1)

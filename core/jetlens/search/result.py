@@ -1,6 +1,7 @@
 """What a hunt found. The same value is returned in Python, written as JSON and kept in an atlas."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -10,6 +11,7 @@ from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, Positi
 
 from jetlens import stored_results
 from jetlens.files import replacing
+from jetlens.search.validation.result import ValidationResult
 from jetlens.view.validation import Model, explained
 
 # Raise this whenever the same events would get another significance or limit.
@@ -18,6 +20,8 @@ OLDER = (
     "It was made by the older statistic, which a bend, a step, repeated events or weights could fool. "
     "Run it again before you quote it."
 )
+DECADES = (0.1, 0.01, 0.001)
+_MOST_SHOWN = 5
 QUANTILES = (0.16, 0.5, 0.84)
 # The first releases kept their settings beside the results, some under other names.
 _EARLY_SETTINGS = {name: name for name in ("seed", "folds", "degree", "jet", "samples", "where")}
@@ -34,8 +38,9 @@ class _Part(Model):
 class HuntCut(_Part):
     """The test after one cut. Efficiency 1 is the spectrum with no cut.
 
-    `background` and `signal` are the two parts of the fit with the best peak, which lies at the mass `peak`.
-    `bend` is the width of the constraint on the bend. `significance` is None if no test was made.
+    `background` and `signal` are the two parts of the fit with the best peak, which lies at the mass `peak`
+    and has a `peak_width`. `bend` is the width of the constraint on the bend. `significance` is None if no
+    test was made.
 
     `quantiles` are those of each described feature, among the window's events that pass. `tied` is the share
     of the passing events that were drawn by lot from events of equal score.
@@ -46,6 +51,7 @@ class HuntCut(_Part):
     background: tuple[NonNegativeFloat, ...]
     signal: tuple[NonNegativeFloat, ...] = ()
     peak: float | None = None
+    peak_width: float | None = None
     bend: float | None = None
     observed: int
     expected: float
@@ -66,6 +72,34 @@ class Leftover(_Part):
 
     significance: float | None
     subject: str
+    blamed: tuple[str, ...] = ()
+
+
+class HuntLook(_Part):
+    """One way to score the events of a window, and its best test.
+
+    `description` says what it found most anomalous. It chose its score from `choices`, and made `n_tests` in
+    all. `significance` is local, and None if the look failed its check.
+    """
+
+    name: str
+    description: str = ""
+    is_trained: bool
+    choices: PositiveInt = 1
+    n_tests: NonNegativeInt
+    efficiency: Share
+    significance: float | None
+
+
+class Confirmation(_Part):
+    """The one test of the events that were held back, at the best window, look, cut and peak."""
+
+    events: NonNegativeInt
+    cut: HuntCut
+
+    @property
+    def significance(self) -> float | None:
+        return self.cut.significance
 
 
 class HuntWindow(_Part):
@@ -73,6 +107,10 @@ class HuntWindow(_Part):
 
     `edges` cover all the masses that were fitted, and `sidebands` are the outer ends of the part that the
     method learned from. `notes` say what the fit stayed clear of.
+
+    Of its `looks`, the one named `look` did best, and the other fields are that one's. It did without the
+    features that are `left_out`. `shuffled` is the local significance that is left of an excess when a group
+    of features is shuffled among the events, and `unshuffled` is what it compares with.
     """
 
     window: Window
@@ -85,9 +123,30 @@ class HuntWindow(_Part):
     dependence_left: Leftover | None = None
     refusals: tuple[str, ...] = ()
     cuts: tuple[HuntCut, ...] = Field(min_length=1)
+    look: str = ""
+    looks: tuple[HuntLook, ...] = ()
+    left_out: tuple[str, ...] = ()
+    shuffled: dict[str, float] = Field(default_factory=dict)
+    unshuffled: float | None = None
 
     def describe(self) -> str:
         return "{:g} to {:g}".format(*self.window)
+
+    @property
+    def main_cuts(self) -> list[HuntCut]:
+        """Few enough to show side by side: all of them, or else the best and the powers of ten."""
+        if len(self.cuts) <= _MOST_SHOWN:
+            return list(self.cuts)
+        return [cut for cut in self.cuts if cut is self.best_cut or cut.efficiency in (1, *DECADES)]
+
+    @property
+    def best_look(self) -> HuntLook | None:
+        """None in a hunt of an earlier release."""
+        return next((each for each in self.looks if each.name == self.look), None)
+
+    @property
+    def best_cut(self) -> HuntCut:
+        return max(self.cuts, key=lambda cut: -np.inf if cut.significance is None else cut.significance)
 
     def cut(self, efficiency: float) -> HuntCut | None:
         return next((each for each in self.cuts if each.efficiency == efficiency), None)
@@ -122,12 +181,15 @@ class HuntResult(_Part):
     features: tuple[str, ...]
     described: tuple[str, ...] = ()
     n_windows: PositiveInt
+    n_looks: PositiveInt = 1
     n_tests: PositiveInt
     best: Best
     global_significance: float | None
     refusals: tuple[str, ...] = ()
     toy_best: tuple[float, ...] = ()
     toy_p_value: float | None = None
+    confirmation: Confirmation | None = None
+    validation: ValidationResult | None = None
     windows: tuple[HuntWindow, ...]
     name: str = ""
     column: str = ""
@@ -196,6 +258,11 @@ class HuntResult(_Part):
     def to_dict(self) -> dict[str, Any]:
         """Every number but the events' scores, as the JSON file has it."""
         return {"format_version": stored_results.FORMAT_VERSION, **self.model_dump(mode="json")}
+
+
+def tests_for(look: str, windows: Iterable[HuntWindow], n_looks: int) -> int:
+    """How many tests an excess by this look must allow for, if every look gets an equal share of the risk."""
+    return n_looks * sum(each.n_tests for window in windows for each in window.looks if each.name == look)
 
 
 def local_significance(hunt: HuntResult, window: HuntWindow, cut: HuntCut) -> float:

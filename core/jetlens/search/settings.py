@@ -13,16 +13,21 @@ from jetlens.evaluation.folds import MAX_FOLDS
 from jetlens.search.methods import untrained
 from jetlens.search.result import Window
 
-EFFICIENCIES = (0.1, 0.01, 0.001)
+EFFICIENCIES = (0.1, 0.01, 0.005, 0.002, 0.001, 0.0005, 0.0002, 0.0001)
 MOST_DEGREE = 3
 MOST_CUTS = 50
 MOST_TOYS = 100_000
 _PEAK_SHARE = 0.25
+_MOST_HELD_BACK = 0.9
 
 
 @dataclass(frozen=True)
 class Plan:
-    """How each window is searched. `detector` is unfitted, or None if the one feature is itself the score."""
+    """How each window is searched. `detector` is unfitted, or None if the one feature is itself the score.
+
+    With `every_look`, the detector is one of several looks, as far as the features allow for them. With
+    `broad_too`, the fit also tries a broader peak.
+    """
 
     detector: Any = None
     cuts: Sequence[float] = EFFICIENCIES
@@ -31,6 +36,8 @@ class Plan:
     remove_dependence: bool = True
     seed: int = 0
     peak_width: float | None = None
+    every_look: bool = False
+    broad_too: bool = False
 
     def __post_init__(self) -> None:
         if self.detector is not None:
@@ -93,6 +100,7 @@ class Settings:
     folds: int = 5
     inject: int | None = None
     toys: int = 0
+    hold_back: float = 0.0
     remove_dependence: bool = True
     seed: int = 0
 
@@ -109,12 +117,21 @@ class Settings:
         check_width("The step of a scan", self.step)
         check_whole("The number of folds", self.folds, 2, MAX_FOLDS)
         check_whole("The number of toys", self.toys, 0, MOST_TOYS)
+        if not (isinstance(self.hold_back, Real) and 0 <= float(self.hold_back) <= _MOST_HELD_BACK):
+            raise JetlensError(
+                f"The share to hold back is from 0 to {_MOST_HELD_BACK}, such as 0.3; not {self.hold_back}."
+            )
         if self.inject is not None:
             check_whole("The number of events to inject", self.inject, 0, 10**12)
         if self.signal_region is not None:
             object.__setattr__(self, "signal_region", as_window(self.signal_region))
         for name in ("features", "samples", "where", "cuts"):
             object.__setattr__(self, name, as_list(getattr(self, name)))
+
+    @property
+    def is_default(self) -> bool:
+        """Whether jetlens chooses how to look, and may so make its own features."""
+        return self.method is None and self.score is None
 
     @property
     def method_name(self) -> str | None:
@@ -129,9 +146,8 @@ class Settings:
         if self.method_name and (detector is None or isinstance(detector, str)):
             detector = untrained(self.method_name, n_folds=self.folds)
         cuts = self.cuts or EFFICIENCIES
-        return Plan(
-            detector, cuts, self.sideband, self.degree, self.remove_dependence, self.seed, self.peak_width
-        )
+        fitting = self.sideband, self.degree, self.remove_dependence, self.seed, self.peak_width
+        return Plan(detector, cuts, *fitting, every_look=self.is_default)
 
     def to_dict(self) -> dict[str, Any]:
         """As JSON types, and as `jl.hunt` takes them. An estimator is only described."""

@@ -52,6 +52,6 @@ def turn_ons(edges: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return np.hstack(shapes), places - reach, places + reach
 
 
-def peaks(edges: np.ndarray, places: np.ndarray, width: float) -> np.ndarray:
+def peaks(edges: np.ndarray, places: np.ndarray, width: float | np.ndarray) -> np.ndarray:
     """The share of a Gaussian peak at each of the places that falls in each bin."""
     return np.diff(ndtr((edges[:, None] - places) / width), axis=0)

@@ -1,6 +1,7 @@
 """Made-up samples of background alone, like the data, on which a whole hunt can be repeated."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from jetlens.detectors.resonant.regions import LEAST_EVENTS
 from jetlens.errors import JetlensError
 from jetlens.search.dependence import has_ties, price_of_a_term
 from jetlens.search.drift import Drift, MassModes
-from jetlens.search.result import HuntResult, Window
+from jetlens.search.result import Window
 from jetlens.search.settings import Plan
 
 _GRID = np.linspace(-1, 1, 2001)
@@ -50,28 +51,40 @@ class Toys:
         return table, masses
 
 
-def toy_samples(
-    found: HuntResult, features: pd.DataFrame, masses: np.ndarray, plan: Plan, count: int
-) -> Iterator[tuple[pd.DataFrame, np.ndarray, list[Window]]]:
-    """The features, masses and windows of `count` toys of the events that gave `found`.
+@dataclass(frozen=True, eq=False)
+class ToyHunts:
+    """All that is needed to repeat a hunt on toys of its events."""
 
-    A toy leaves out any window that it fills too thinly, as a scan would.
-    """
-    span = min(each.edges[0] for each in found.windows), max(each.edges[-1] for each in found.windows)
-    # As flexible as the hunt's own fit of the uncut spectrum, and a degree more for every two windows.
-    ranges = round((span[1] - span[0]) / (2 * np.ptp(found.best.window)))
-    flexibility = min(plan.degree + 1 + ranges, _MOST_DEGREE)
-    toys = Toys(features.to_numpy(np.float64), masses, span, found.best.window, flexibility)
-    for number in range(count):
-        rng = np.random.default_rng([plan.seed, 2, number])
+    toys: Toys
+    names: list[str]
+    windows: list[Window]
+    plan: Plan
+
+    @classmethod
+    def of(
+        cls,
+        features: pd.DataFrame,
+        masses: np.ndarray,
+        span: Window,
+        best: Window,
+        windows: list[Window],
+        plan: Plan,
+    ) -> "ToyHunts":
+        """`span` is the range that is fitted, and `best` the window that may hold a signal."""
+        # As flexible as the hunt's own fit of the uncut spectrum, and a degree more for every two windows.
+        flexibility = min(plan.degree + 1 + round(np.ptp(span) / (2 * np.ptp(best))), _MOST_DEGREE)
+        toys = Toys(features.to_numpy(np.float64), masses, span, best, flexibility)
+        return cls(toys, list(features), windows, plan)
+
+    def draw(self, number: int) -> tuple[pd.DataFrame, np.ndarray, list[Window]]:
+        """A toy's features, masses and windows. Like a scan, it leaves out a window that is too empty."""
+        rng = np.random.default_rng([self.plan.seed, 2, number])
         for _ in range(_MOST_DRAWS):
-            table, drawn = toys.draw(rng)
-            windows = [each.window for each in found.windows if _is_filled(each.window, plan, drawn)]
+            table, masses = self.toys.draw(rng)
+            windows = [each for each in self.windows if _is_filled(each, self.plan, masses)]
             if windows:
-                break
-        else:
-            raise JetlensError("The sidebands are too empty for toys. Widen them, or leave out --toys.")
-        yield pd.DataFrame(table, columns=features.columns), drawn, windows
+                return pd.DataFrame(table, columns=self.names), masses, windows
+        raise JetlensError("The sidebands are too empty for toys. Widen them, or leave out --toys.")
 
 
 def _is_filled(window: Window, plan: Plan, masses: np.ndarray) -> bool:

@@ -36,6 +36,7 @@ _WITH_CONSTITUENTS = {
     *(
         "add_distortion",
         "add_embedding",
+        "add_features",
         "add_kinds",
         "distortion",
         "embedder",
@@ -93,6 +94,7 @@ OWNERS = {
     "JetImage": (lambda *_: jl.detectors.JetImage(), FASTJET),
     "Network": (_network, FASTJET),
     "Hunt": (lambda inputs, _: inputs.hunt, BOOSTING),
+    "Validation": (lambda inputs, _: jl.Validation.open(inputs.validation_folder), BOOSTING),
     "InjectionScan": (lambda inputs, _: jl.InjectionScan.open(inputs.scan_folder), BOOSTING),
     "BoostedDensity": (
         lambda inputs, method: jl.BoostedDensity() if method == "fit" else inputs.density,
@@ -107,7 +109,7 @@ OWNERS |= {
     name: (lambda inputs, method, name=name: _resonant(name, inputs, method != "fit"), BOOSTING)
     for name in _RESONANT
 }
-_FUNCTION_PEERS = dict.fromkeys(("hunt", "limit", "injection_scan"), BOOSTING)
+_FUNCTION_PEERS = dict.fromkeys(("hunt", "validate", "limit", "injection_scan"), BOOSTING)
 _FUNCTION_PEERS |= dict.fromkeys(("read", "observables", "vary", "build", "train", "card", "load"), FASTJET)
 _FUNCTION_PEERS |= dict.fromkeys(("emd", "emd_matrix"), FASTJET)
 
@@ -127,6 +129,8 @@ GIVEN = {
     "train": lambda i: {"steps": 100, "blocks": 20},
     "card": lambda i: {"detector": "wide", "quick": i.n_jets < 1000},
     "hunt": lambda i: {"signal_region": REGION},
+    "validate": lambda i: {"signal_region": REGION, "toys": 1, "searches": ["hunt"]},
+    "Validation.open": lambda i: {"folder": i.validation_folder},
     "limit": lambda i: {"signal": i.signal, **_SCAN},
     "injection_scan": lambda i: _SCAN,
     "load": lambda i: {"name_or_folder": "wide"},

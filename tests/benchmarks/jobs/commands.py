@@ -38,6 +38,8 @@ ARGUMENTS = {
     "train": lambda i: [i.jet_file, "-o", i.new(), "--steps", 100, "--blocks", 20],
     "card": lambda i: ["--detector", "wide", "-o", i.new(".pdf"), *["--quick"] * (i.n_jets < 1000)],
     "hunt": lambda i: [i.event_file, *_REGION],
+    "validate": lambda i: [i.event_file, *_REGION, "-o", i.new(), "--toys", 1, "--search", "hunt"],
+    "add-features": lambda i: [_copy(i.jet_atlas, i)],
     "limit": lambda i: [
         i.event_file,
         *_REGION,
@@ -82,6 +84,8 @@ WRONG_PATHS = {
     "add-scores": ["toy", _NOWHERE],
     "score": ["toy", "--onnx", _NOWHERE],
     "hunt": [_NOWHERE, *_REGION],
+    "validate": [_NOWHERE, *_REGION, *_OUT],
+    "add-features": [_NOWHERE],
     "limit": [_NOWHERE, *_REGION, *_OUT],
     "simulate jets": [*_OUT, "--card", _NOWHERE],
     "study toy": [*_OUT, "--recipe", _NOWHERE],

@@ -164,5 +164,12 @@ class Inputs:
         return self.kept(f"{self.n_events}-scan", write)
 
     @cached_property
+    def validation_folder(self):
+        def write(path):
+            jl.validate(self.events, REGION, path, signals=self.signal, searches=["two-prong"], toys=1)
+
+        return self.kept(f"{self.n_events}-validation", write)
+
+    @cached_property
     def density(self):
         return jl.BoostedDensity(random_state=0).fit(self.X)

@@ -12,8 +12,9 @@ from jetlens.detectors import CWoLa
 from jetlens.search.dependence import without_dependence
 from jetlens.search.hunting import with_toys
 from jetlens.search.leftover import leftover
+from jetlens.search.looks.look import Data
 from jetlens.search.settings import Plan
-from jetlens.search.toys import Toys, toy_p_value, toy_samples
+from jetlens.search.toys import ToyHunts, Toys, toy_p_value
 from jetlens.studies.resonant import sample
 from jetlens.studies.resonant.dependences import DEPENDENCES
 
@@ -79,7 +80,7 @@ def test_the_test_of_what_is_left_names_a_correlation_and_passes_a_signal():
     rng = np.random.default_rng(0)
     turned = np.column_stack([X[:, 0], X[:, 1] + 0.15 * U * X[:, 0]])
     found = leftover(turned, ["a", "b"], M, rng.random(len(M)), WINDOW, rng)
-    assert found.subject == "the correlation of a and b" and found.significance > 5
+    assert found.subject == "the correlation of 'a' and 'b'" and found.significance > 5
 
     table, masses, _ = toy(30_000, 3000, relevant=2)
     ranks = pd.Series(table.sum(axis=1)).rank(ascending=False, pct=True).to_numpy()
@@ -133,16 +134,17 @@ def test_toys_never_strengthen_the_fits_own_p_value():
     table, plan = pd.DataFrame(X[:3000, :1]), Plan(cuts=[0.1])
     found = search(table, M[:3000], [WINDOW])
     lifted = found.but(best=found.best.but(significance=50), global_significance=0.0)
-    assert with_toys(lifted, table, M[:3000], plan, 4).toy_p_value == 0.5
-    assert with_toys(lifted.but(global_significance=5.0), table, M[:3000], plan, 4).toy_p_value == 1 / 5
+    assert with_toys(lifted, Data.of(table, M[:3000]), plan, 4).toy_p_value == 0.5
+    assert (
+        with_toys(lifted.but(global_significance=5.0), Data.of(table, M[:3000]), plan, 4).toy_p_value == 1 / 5
+    )
 
 
 def test_a_toy_leaves_out_the_windows_that_it_fills_too_thinly():
     masses = -np.log(np.linspace(1, 0, 2000, endpoint=False))
     table = pd.DataFrame(X[:2000, :1])
-    found = search(table, masses, [(1.0, 2.0), (2.65, 3.45)])
-    lengths = {len(windows) for *_, windows in toy_samples(found, table, masses, Plan(), 12)}
-    assert lengths == {1, 2}
+    toys = ToyHunts.of(table, masses, (0, 5.05), (1.0, 2.0), [(1.0, 2.0), (2.65, 3.45)], Plan())
+    assert {len(toys.draw(number)[2]) for number in range(12)} == {1, 2}
 
 
 @pytest.mark.slow
@@ -152,7 +154,7 @@ def test_the_toys_p_values_of_two_hundred_backgrounds_are_uniform():
         table, masses, _ = toy(2000, 0, seed, relevant=1)
         table[:, 0] += 3 * masses
         found = search(table, masses, [(3.3, 3.5), (3.5, 3.7)])
-        found = with_toys(found, pd.DataFrame(table), masses, Plan(cuts=[0.1], seed=seed), 1)
+        found = with_toys(found, Data.of(pd.DataFrame(table), masses), Plan(cuts=[0.1], seed=seed), 1)
         pairs.append([found.best.significance, *found.toy_best])
     real, made_up = np.transpose(pairs)
     assert kstest([toy_p_value(each, made_up) for each in real], "uniform").statistic < 0.15  # 2% of the time

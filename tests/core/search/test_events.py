@@ -6,7 +6,8 @@ from resonances import dijet_table
 from scipy.stats import ks_2samp
 
 from jetlens import JetlensError, JetlensWarning
-from jetlens.search.events import FEATURES, read_events
+from jetlens.search.events import read_events
+from jetlens.search.features import LHCO
 
 
 def test_raw_lhco_events_match_an_independent_clustering(public_data):
@@ -29,7 +30,7 @@ def test_raw_lhco_events_follow_the_official_features(public_data):
     raw = raw[np.abs(raw.masses - 3500) < 200]
     for label in (0, 1):
         ours, theirs = raw[raw.labels == label].features, official[official.labels == label].features
-        for name, scale in zip(FEATURES, (1e3, 1e3, 1, 1), strict=True):
+        for name, scale in zip(LHCO, (1e3, 1e3, 1, 1), strict=True):
             assert ks_2samp(ours[name] / scale, theirs[name], method="asymp").pvalue > 0.005
 
 
@@ -45,7 +46,7 @@ def test_lhco_feature_files_are_ordered_by_mass(tmp_path):
     lighter = np.where(table.mj1 < table.mj2, table.tau2j1 / table.tau1j1, table.tau2j2 / table.tau1j2)
     assert events.masses == pytest.approx((first + second).mass)
     assert events.features["tau21_light"].tolist() == pytest.approx(lighter)
-    assert (tuple(events.features), events.labels.sum()) == (FEATURES, 25)
+    assert (tuple(events.features), events.labels.sum()) == (LHCO, 25)
 
 
 def test_jets_are_paired_by_event_whatever_their_order(tmp_path):
@@ -72,7 +73,7 @@ def test_any_table_gives_its_numeric_columns_but_not_labels_or_ids(tmp_path):
     )
     table.to_csv(tmp_path / "events.csv", sep=";")
     events = read_events(tmp_path / "events.csv", mass="m_ll")
-    assert (tuple(events.features), events.labels.sum(), events.mass_name) == (FEATURES, 5, "M ll")
+    assert (tuple(events.features), events.labels.sum(), events.mass_name) == (LHCO, 5, "M ll")
     assert events.masses == pytest.approx(table["M ll"])
     assert list(read_events(tmp_path / "events.csv", "m_ll", ["DELTA_M"]).features) == ["delta_m"]
 
@@ -104,7 +105,7 @@ def test_a_label_under_another_name_is_never_a_silent_feature(tmp_path):
         read_events(path)
     table.drop(columns="is_signal").assign(Class=np.arange(25) % 7).to_parquet(path)
     events = read_events(path)
-    assert (tuple(events.features), set(events.labels)) == (FEATURES, {-1})
+    assert (tuple(events.features), set(events.labels)) == (LHCO, {-1})
 
 
 def test_bookkeeping_is_no_feature_however_it_is_spelt(tmp_path):
@@ -114,7 +115,7 @@ def test_bookkeeping_is_no_feature_however_it_is_spelt(tmp_path):
     table.assign(genWeight=np.arange(25) / 7).to_csv(path)
     events = read_events(path)
     assert events.weights == pytest.approx(np.arange(25) / 7)
-    assert (tuple(events.features), events.labels.sum()) == ((*FEATURES, "pt_weighted"), 5)
+    assert (tuple(events.features), events.labels.sum()) == ((*LHCO, "pt_weighted"), 5)
     table.rename(columns={"isSignal": "is_bkg"}).to_csv(path)
     assert read_events(path).labels.tolist() == [1] * 20 + [0] * 5
     assert list(read_events(path, features=["n"]).features) == ["n"]

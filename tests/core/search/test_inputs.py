@@ -7,7 +7,7 @@ from brute_force import atlas_of
 from dijet_jets import dijet_atlas, jet_table
 
 from jetlens import JetlensError, JetlensWarning
-from jetlens.search.events import FEATURES
+from jetlens.search.features import LHCO
 from jetlens.search.inputs import read_input
 
 
@@ -29,9 +29,9 @@ def by_mass(table):
 def test_two_jets_give_the_dijet_mass_and_the_usual_features(atlas):
     events = read(atlas).events
     found, (light, heavy) = events.to_pandas().sort_values("mjj"), by_mass(atlas.to_pandas())
-    assert (list(events.features), events.unit) == (list(FEATURES), "GeV")
+    assert (list(events.features), events.unit) == (list(LHCO), "GeV")
     expected = [light.true_mjj, light.mass, heavy.mass.values - light.mass, light.tau21, heavy.tau21]
-    assert found[["mjj", *FEATURES]].to_numpy() == pytest.approx(np.transpose(expected))
+    assert found[["mjj", *LHCO]].to_numpy() == pytest.approx(np.transpose(expected))
     assert found.is_signal.tolist() == light.is_signal.tolist()
 
 

@@ -11,12 +11,21 @@ from jetlens.search import peak, shapes
 from jetlens.search.bins import STEP, Bins, describable
 from jetlens.search.likelihood import Model, fit
 from jetlens.search.limits.workspace import workspace
-from jetlens.search.peak import Spectrum, find_peak
+from jetlens.search.peak import Spectrum
 
 EDGES, WIDE = np.linspace(-1, 1, 17), np.linspace(-2.5, 2.5, 41)
 PLACES = shapes.centres_of(EDGES)
 BEFORE = 7000 * np.exp(-0.6 * PLACES)
 PEAK = np.diff(norm.cdf(EDGES, 0, 0.25))
+
+
+def peaks_of(width):
+    places = peak.places_of_peaks(width)
+    return places, np.full(len(places), width)
+
+
+def find_peak(spectrum, width):
+    return peak.find_peak(spectrum, *peaks_of(width))
 
 
 def significance(counts, efficiency=0.01, seen=0.0, **options):
@@ -83,15 +92,14 @@ def test_a_trained_cut_counts_as_half_as_many_events():
 def test_a_pass_rate_that_a_line_takes_for_a_discovery_is_none(rate):
     counts = 0.1 * BEFORE * rate
     seen = peak.seen_bend(EDGES, 0.9 * counts, BEFORE, 0.25)
-    assert peak.counting_significance(EDGES, counts, BEFORE, 1, 0.25) > 5
+    assert peak.counting_significance(EDGES, counts, BEFORE, 1, *peaks_of(0.25)) > 5
     assert significance(counts, 0.1, seen) < 2.5
 
 
 def test_a_signal_among_the_control_events_is_no_bend():
     assert peak.seen_bend(EDGES, 0.09 * BEFORE + 5000 * PEAK, BEFORE, 0.25) == 0
-    assert peak.seen_bend(EDGES, 0.09 * BEFORE * np.exp(-0.25 * PLACES**2), BEFORE, 0.25) == pytest.approx(
-        0.25, abs=0.01
-    )
+    seen = peak.seen_bend(EDGES, 0.09 * BEFORE * np.exp(-0.25 * PLACES**2), BEFORE, 0.25)
+    assert np.hypot(seen, 0.08) == pytest.approx(0.25, abs=0.01)  # Every cut allows for that much anyway.
 
 
 @pytest.mark.parametrize("middle", [-0.7, -0.3, 0.1])

@@ -13,7 +13,7 @@ from resonances import dijet_table
 import jetlens as jl
 from jetlens.atlas.hunting import Hunt, hunt
 from jetlens.io.export import export_table
-from jetlens.search.events import FEATURES
+from jetlens.search.features import LHCO
 
 WINDOW = (3300, 3700)
 TABLE = dijet_table(5000, 200)
@@ -25,7 +25,7 @@ def found():
 
 
 def test_the_scores_follow_the_rows_and_make_the_hunts_own_cuts(found):
-    assert found.global_significance > 4 and found.features == FEATURES
+    assert found.global_significance > 4 and found.features == LHCO
     assert np.isnan(found.scores).sum() == np.isnan(found.scores[TABLE.is_signal]).sum() == 50
     assert np.nanmedian(found.scores[TABLE.is_signal]) > 0.95
     for cut in found.best_window.cuts:

@@ -1,4 +1,4 @@
-"""`jetlens hunt`."""
+"""`jetlens hunt`, and `jetlens add-features` which prepares an atlas for it."""
 
 import os
 from pathlib import Path
@@ -6,24 +6,17 @@ from typing import Annotated
 
 import typer
 
+from jetlens.cli import search_options as shared
 from jetlens.cli.app import app, console, progress_bar
 from jetlens.cli.hunt_report import report
-from jetlens.cli.options import Overwrite, reporting
+from jetlens.cli.options import AtlasName, CopyTo, Overwrite, adding_to, reporting
 from jetlens.errors import JetlensError
 from jetlens.files import refuse_existing, refuse_own_input
-
-_METHODS = (
-    "cwola, cwola-screened, cwola-plain, cwola-paper, tree-anode, tree-anode-decorrelated, neural-cwola, "
-    "anode or cathode."
-)
 
 
 @app.command()
 def hunt(
-    files: Annotated[
-        list[str],
-        typer.Argument(help="An atlas, tables of events, LHCO files, jets, or the sample `dijets`."),
-    ],
+    files: shared.Events,
     signal_region: Annotated[
         tuple[float, float] | None,
         typer.Option(metavar="LOW HIGH", help="One window, in the mass's units."),
@@ -32,49 +25,34 @@ def hunt(
     step: Annotated[
         float | None, typer.Option(help="Between windows of a scan. Default: half the width.")
     ] = None,
-    sideband: Annotated[
-        float | None, typer.Option(help="Width of each. Default: as wide as the fit can describe.")
-    ] = None,
-    peak_width: Annotated[
-        float | None, typer.Option(help="The signal's standard deviation. Default: a quarter of the window.")
-    ] = None,
-    method: Annotated[str | None, typer.Option(help=f"{_METHODS} Default: cwola.")] = None,
-    mass: Annotated[str | None, typer.Option(help="The resonant column. Default: mjj.")] = None,
-    feature: Annotated[
-        list[str] | None,
-        typer.Option(help="A column to learn from; repeatable. Default: all but labels and ids."),
-    ] = None,
-    score: Annotated[
-        str | None, typer.Option(help="Cut on this column or detector of your own, and train nothing.")
-    ] = None,
-    jet: Annotated[
-        str | None, typer.Option(help="Whose --score counts: either (the default), both, heavier or lighter.")
-    ] = None,
-    sample: Annotated[
-        list[str] | None, typer.Option(help="Only this sample of an atlas; repeatable.")
-    ] = None,
-    where: Annotated[
-        list[str] | None, typer.Option(help="A cut on both jets of an atlas, such as 'pt>500'; repeatable.")
-    ] = None,
-    cut: Annotated[
-        list[float] | None, typer.Option(help="Share of events kept; repeatable. Default: 0.1, 0.01, 0.001.")
-    ] = None,
-    degree: Annotated[int, typer.Option(help="Of the pass rate's polynomial in the mass.")] = 1,
-    folds: Annotated[int, typer.Option(min=2, max=100, help="Each is scored by a model of the others.")] = 5,
+    sideband: shared.Sideband = None,
+    peak_width: shared.PeakWidth = None,
+    method: shared.Method = None,
+    mass: shared.Mass = None,
+    feature: shared.Features = None,
+    score: shared.Score = None,
+    jet: shared.Jet = None,
+    sample: shared.Samples = None,
+    where: shared.Where = None,
+    cut: shared.Cuts = None,
+    degree: shared.Degree = 1,
+    folds: shared.Folds = 5,
     inject: Annotated[
         int | None, typer.Option(min=0, help="Keep only this many of the events labelled as signal.")
     ] = None,
     toys: Annotated[
         int, typer.Option(min=0, help="Repeat the hunt on this many toys, for a global p-value.")
     ] = 0,
-    remove_dependence: Annotated[
-        bool,
-        typer.Option(
-            "--remove-dependence/--keep-dependence",
-            help="Take out how the features follow the mass, before training.",
-        ),
-    ] = True,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    hold_back: Annotated[
+        float, typer.Option(help="Share of the events that is left out, and then tests the best cut.")
+    ] = 0.0,
+    remove_dependence: shared.RemoveDependence = True,
+    seed: shared.Seed = 0,
+    validation: Annotated[
+        Path | None, typer.Option(help="The folder of `jetlens validate`, which the result then keeps.")
+    ] = None,
+    workers: shared.Workers = 1,
+    scheduler: shared.Scheduler = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the result as JSON.")] = None,
     plot: Annotated[
         Path | None, typer.Option(help="Draw the best window's spectra: .png, .pdf or .svg.")
@@ -87,9 +65,10 @@ def hunt(
 ) -> None:
     """Search events for a resonance, without truth labels."""
     from jetlens.atlas.hunting import FIGURES, Hunt
+    from jetlens.scoring.cluster import Cluster
     from jetlens.search import hunting
     from jetlens.search.events import files_read
-    from jetlens.search.result import write_result
+    from jetlens.search.result import DECADES, write_result
     from jetlens.search.settings import Settings
     from jetlens.store.manifest import FILE_NAME
 
@@ -111,6 +90,7 @@ def hunt(
         folds=folds,
         inject=inject,
         toys=toys,
+        hold_back=hold_back,
         remove_dependence=remove_dependence,
         seed=seed,
     )
@@ -120,7 +100,8 @@ def hunt(
         refuse_existing(path, overwrite)
     if plot and plot.suffix.lower() not in FIGURES:
         raise JetlensError(f"{plot}: a figure's name must end in one of {', '.join(FIGURES)}.")
-    job = hunting.prepare(files, settings, store, overwrite)
+    cluster = Cluster(workers, scheduler)
+    job = hunting.prepare(files, settings, store, overwrite, validation)
     atlas = job.given.atlas
     if atlas:
         own = (FILE_NAME, *atlas.store.manifest.own_files)
@@ -132,8 +113,8 @@ def hunt(
         console.print("The atlas is only read. To see the hunt in the dashboard, add --store NAME.")
     added = [f"score_{store}", *atlas.missing_columns()] if atlas and store is not None else []
     with progress_bar() as bar:
-        found = hunting.run(job, reporting(bar, f"Hunting with {settings.method_name or job.given.score}"))
-    report(found, job.plan.cuts)
+        found = hunting.run(job, reporting(bar, "Hunting"), cluster)
+    report(found, settings.cuts or DECADES)
     if output:
         write_result(found, output)
     if plot:
@@ -143,6 +124,14 @@ def hunt(
         if "is_heavier" in added:
             console.print("From now on, its tables and plots start with the heavier jet of each event.")
         console.print(f"Next: jetlens serve {files[0]}")
+
+
+@app.command()
+def add_features(atlas: AtlasName, output: CopyTo = None, overwrite: Overwrite = False) -> None:
+    """Store the features that a hunt makes of each jet, for later hunts and the dashboard."""
+    with adding_to(atlas, output, overwrite) as opened, progress_bar() as bar:
+        opened.add_features(overwrite=overwrite, on_progress=reporting(bar, "Making features"))
+    console.print(f"Added the features of {len(opened):,} jets to {output or atlas}.")
 
 
 def _check_writable(path: Path) -> None:

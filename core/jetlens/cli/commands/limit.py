@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.table import Table
 
+from jetlens.cli import search_options as shared
 from jetlens.cli.app import app, console, progress_bar
 from jetlens.cli.options import listed, reporting
+from jetlens.cli.slips import existing_events
 from jetlens.errors import JetlensError
 
 if TYPE_CHECKING:
@@ -19,17 +21,17 @@ if TYPE_CHECKING:
 
 @app.command()
 def limit(
-    files: Annotated[list[str], typer.Argument(help="The data, as for `jetlens hunt`.")],
-    signal_region: Annotated[
-        tuple[float, float],
-        typer.Option(metavar="LOW HIGH", help="In the mass's units."),
-    ],
+    files: shared.Events,
+    signal_region: shared.SignalRegion,
     output: Annotated[
         Path, typer.Option("--output", "-o", help="A folder. The same command resumes the scan in it.")
     ],
     signal: Annotated[
         list[str] | None,
-        typer.Option(help="Simulated signal; repeatable. Default: the input's events labelled as signal."),
+        typer.Option(
+            help="Simulated signal; repeatable. Default: the input's events labelled as signal.",
+            callback=existing_events,
+        ),
     ] = None,
     size: Annotated[
         list[str] | None,
@@ -43,33 +45,25 @@ def limit(
     inject: Annotated[
         int, typer.Option(min=0, help="Leave this many of the events labelled as signal in the data.")
     ] = 0,
-    method: Annotated[str, typer.Option(help="As for `jetlens hunt`.")] = "cwola",
-    mass: Annotated[str | None, typer.Option(help="The resonant column. Default: mjj.")] = None,
-    feature: Annotated[
-        list[str] | None,
-        typer.Option(help="A column to learn from; repeatable. Default: all but labels and ids."),
-    ] = None,
+    method: Annotated[str, typer.Option(help="One of those of `jetlens hunt`.")] = "cwola",
+    mass: shared.Mass = None,
+    feature: shared.Features = None,
     sample: Annotated[
         list[str] | None, typer.Option(help="Only this sample of an atlas, data or signal; repeatable.")
     ] = None,
-    where: Annotated[
-        list[str] | None, typer.Option(help="A cut on both jets of an atlas, such as 'pt>500'; repeatable.")
-    ] = None,
-    sideband: Annotated[
-        float | None, typer.Option(help="Width of each. Default: as wide as the fit can describe.")
-    ] = None,
-    peak_width: Annotated[
-        float | None, typer.Option(help="The signal's standard deviation. Default: a quarter of the window.")
-    ] = None,
-    degree: Annotated[int, typer.Option(help="Of the pass rate's polynomial in the mass.")] = 1,
-    folds: Annotated[int, typer.Option(min=2, max=100, help="Each is scored by a model of the others.")] = 5,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
-    workers: Annotated[int, typer.Option(min=1, help="Local worker processes.")] = 1,
-    scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler's address.")] = None,
+    where: shared.Where = None,
+    sideband: shared.Sideband = None,
+    peak_width: shared.PeakWidth = None,
+    degree: shared.Degree = 1,
+    folds: shared.Folds = 5,
+    seed: shared.Seed = 0,
+    workers: shared.Workers = 1,
+    scheduler: shared.Scheduler = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Discard the folder's hunts.")] = False,
 ) -> None:
     """Scan a signal's size, training again at each, and set 95% CLs upper limits on it."""
     from jetlens.atlas import limits
+    from jetlens.search.features import in_words
 
     for each in listed(size):
         if not each.isdecimal():
@@ -103,7 +97,7 @@ def limit(
             on_progress=reporting(bar, "Scanning"),
         )
     if scan.events is not None:
-        console.print(f"Data: {scan.events:,} events. Features: {', '.join(scan.features)}.")
+        console.print(f"Data: {scan.events:,} events. Features: {in_words(scan.features)}.")
     if scan.copies:
         console.print(f"{scan.copies:,} further events repeat an earlier one, and count only once.")
     if where and luminosity is not None:

@@ -112,17 +112,17 @@ def agreement(
     overwrite: Overwrite = False,
 ) -> None:
     """The KS distance of each feature between a simulated sample and the LHC Olympics' signal region."""
-    from jetlens.search.events import FEATURES
+    from jetlens.search.features import LHCO
     from jetlens.studies import stored
     from jetlens.studies.resonant import sample as samples
 
     if output:
         refuse_existing(output, overwrite)
     found = samples.agreement(samples.load(sample or ["dijets"]), samples.load(reference))
-    table = Table("", "Events", *FEATURES, "mjj", box=None)
+    table = Table("", "Events", *LHCO, "mjj", box=None)
     for name, entry in found["classes"].items():
         table.add_row(name, f"{entry['events']:,}", *(f"{value:.3f}" for value in entry["ks"].values()))
-    worst = max(entry["ks"][name] for entry in found["classes"].values() for name in FEATURES)
+    worst = max(entry["ks"][name] for entry in found["classes"].values() for name in LHCO)
     verdict = "within" if worst <= samples.KS_LIMIT else "over"
     console.print(
         table, f"The features' largest distance is {worst:.3f}, {verdict} the limit of {samples.KS_LIMIT}."
@@ -138,6 +138,11 @@ def table(
         typer.Argument(help="Simulated shards, or raw LHC Olympics events.", callback=existing_file),
     ],
     output: Annotated[Path, typer.Option("--output", "-o", help="A Parquet file.")],
+    feature: Annotated[
+        list[str] | None,
+        typer.Option(help="A feature, or the set lhco or particles; repeatable. Default: lhco."),
+    ] = None,
+    bits: Annotated[int, typer.Option(min=4, max=23, help="The binary digits that each feature keeps.")] = 15,
     overwrite: Overwrite = False,
 ) -> None:
     """Reduce jets to one small row per event, which `hunt` and the studies read far faster."""
@@ -145,8 +150,8 @@ def table(
     from jetlens.studies.resonant.sample import write_table
 
     refuse_existing(output, overwrite)
-    events = read_events(inputs)
-    write_table(events, output)
+    events = read_events(inputs, features=feature)
+    write_table(events, output, bits)
     console.print(f"Wrote {len(events):,} events to {output}.")
 
 

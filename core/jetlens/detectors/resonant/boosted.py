@@ -29,6 +29,20 @@ SCREENED: Params = {
     "max_bin": 64,
 }
 PLAIN: Params = {"n_estimators": 100, "max_depth": 3, "eta": 0.1, "min_child_weight": 20, "max_bin": 32}
+# Each round averages four trees, each of which sees 70% of the events and 40% of the features.
+ENSEMBLE: Params = {
+    "n_estimators": 10,
+    "num_parallel_tree": 4,
+    "max_depth": 6,
+    "eta": 0.2,
+    "alpha": 10,
+    "lambda": 20,
+    "subsample": 0.7,
+    "colsample_bytree": 0.4,
+    "min_child_weight": 5,
+    "max_bin": 32,
+    "binning_rows": 5000,
+}
 SUPERVISED: Params = {"n_estimators": 100, "max_depth": 6, "eta": 0.15, "lambda": 10, "subsample": 0.75}
 
 _TUNING_FPR = 1e-3
@@ -58,11 +72,14 @@ class BoostedClassifier:
 
         self.features = features
         settings = {"objective": "binary:logistic", "base_score": 0.5, "max_bin": 256, "seed": seed, **params}
-        rounds = settings.pop("n_estimators")
+        rounds, sampled = settings.pop("n_estimators"), settings.pop("binning_rows", None)
+        inputs = self._inputs(events.table)
         # Only the histogram method can train on values that are already binned.
         binned = settings.get("tree_method", "hist") == "hist"
         kind = partial(xgboost.QuantileDMatrix, max_bin=settings["max_bin"]) if binned else xgboost.DMatrix
-        matrix = kind(self._inputs(events.table), events.is_data, weight=events.weights)
+        if binned and sampled:  # With many features, placing the bins takes longer than the training.
+            kind = partial(kind, ref=kind(inputs[:: len(inputs) // sampled + 1]))
+        matrix = kind(inputs, events.is_data, weight=events.weights)
         self.booster = xgboost.train(settings, matrix, rounds)
         gains: dict[str, Any] = self.booster.get_score(importance_type="total_gain")
         self.importances = np.zeros(events.table.shape[1])

@@ -14,7 +14,12 @@ from jetlens.detectors.resonant.regions import LEAST_EVENTS, as_window, find_reg
 from jetlens.detectors.resonant.screen import screen
 from jetlens.errors import JetlensError, JetlensWarning
 
-_SETTINGS = {"screened": boosted.SCREENED, "plain": boosted.PLAIN, "paper": boosted.PAPER}
+_SETTINGS = {
+    "screened": boosted.SCREENED,
+    "plain": boosted.PLAIN,
+    "ensemble": boosted.ENSEMBLE,
+    "paper": boosted.PAPER,
+}
 RECIPES = {"mixed": ("screened", "plain")} | {name: (name,) for name in _SETTINGS}
 _OTHER_UNITS = 100
 _ALIASES = {"learning_rate": "eta", "reg_alpha": "alpha", "reg_lambda": "lambda"}
@@ -117,8 +122,9 @@ class CWoLa(_WeakTrees):
     recipe : "screened" first picks the features in which the signal region has an excess, so that irrelevant
         ones do little harm. That helps a compact signal, and harms one that is spread over many features.
         "plain" trains shallow trees on all the features. "mixed" trains both, and weighs them by how well
-        each tells the signal region from the sidebands in events that it has not seen. "paper" trains on all
-        the features, with the settings of the paper's Table 1.
+        each tells the signal region from the sidebands in events that it has not seen. "ensemble" boosts
+        averages of trees that each see a random part of the features, which suits many correlated ones.
+        "paper" trains on all the features, with the settings of the paper's Table 1.
     params : XGBoost settings, and `n_estimators`, that replace the recipe's. They are not tuned.
     n_members : how many models of each kind are averaged in a fold. With tuning, each has its own settings.
     tuning_trials, tuning_folds : how many settings the tuning tries, and on how many folds it tests each.

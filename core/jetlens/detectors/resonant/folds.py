@@ -1,8 +1,9 @@
 """Training one model for each fold of the events, so that none scores an event that it has seen."""
 
+import copy
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -44,21 +45,40 @@ class CrossFitted(TableEstimator):
         self.folds_ = deal_folds(len(copies), self.n_folds, rng)[which]
         common = copies[which] > _COPIES
         self.folds_[common] = rng.integers(self.n_folds, size=common.sum())
-        order = np.argsort(keys, kind="stable")
-        self._keys, self._key_folds = keys[order], self.folds_[order]
+        self._remember(keys)
         self.models_ = [
             fit((self.folds_ != fold) | (self.n_folds == 1), int(rng.integers(2**31)))
             for fold in range(self.n_folds)
         ]
         self._fitted = True
 
+    def for_changed(self, X: Any) -> Self:
+        """A copy that takes the rows of X for those that were given to `fit`, and so scores them out of fold.
+
+        X  Those rows in their order, with other values in some of the features.
+
+        >>> import jetlens as jl, numpy as np
+        >>> rng = np.random.default_rng(0)
+        >>> X, m = rng.normal(size=(400, 2)), rng.uniform(3.1, 3.9, 400)
+        >>> model = jl.detectors.CWoLa(n_folds=2, random_state=0).fit(X, m)
+        >>> model.for_changed(X * [1, 0]).score_samples(X * [1, 0]).shape
+        (400,)
+        """
+        changed = copy.copy(self)
+        changed._remember(_row_keys(self._test_table(X)))
+        return changed
+
+    def _remember(self, keys: np.ndarray) -> None:
+        order = np.argsort(keys, kind="stable")
+        self._keys, self._key_folds = keys[order], self.folds_[order]
+
     def _score_folds(self, table: np.ndarray, score: Callable[[Any, np.ndarray], np.ndarray]) -> np.ndarray:
         """Combine `score(model, mask of the rows)` over the models that may score each row."""
         keys = _row_keys(table)
         first, last = np.searchsorted(self._keys, keys), np.searchsorted(self._keys, keys, side="right")
         seen = last > first
-        copy = pd.Series(keys).groupby(keys, sort=False).cumcount().to_numpy()
-        at = np.where(seen, first + copy % np.maximum(last - first, 1), 0)
+        place = pd.Series(keys).groupby(keys, sort=False).cumcount().to_numpy()
+        at = np.where(seen, first + place % np.maximum(last - first, 1), 0)
         if len(self.models_) == 1 and len(table) and seen.mean() > 0.5:
             message = "With n_folds=1, scores of the training events are not out of fold. Use n_folds=5."
             warnings.warn(message, JetlensWarning, stacklevel=3)

@@ -143,7 +143,9 @@ def _of_hunt(resolved: ResolvedView) -> Contrast:
     rows = np.flatnonzero(mask(resolved.index, resolved.scope) & near)
     passed, events = scores[rows] >= float(passing.low or 0), events_of(store)[rows]
     # As in the hunt: folds train on each other, which can double the variance of a count.
-    spread = 2**0.5 if hunt.score is None and cut.efficiency < 1 else 1.0
+    look = window.best_look
+    is_trained = look.is_trained if look else hunt.score is None
+    spread = 2**0.5 if is_trained and cut.efficiency < 1 else 1.0
 
     def count(cells: np.ndarray, n_cells: int) -> Excess:
         found = against_sidebands(cells, n_cells, masses[rows], window.window, passed, events)
@@ -155,7 +157,10 @@ def _of_hunt(resolved: ResolvedView) -> Contrast:
         count,
         f"{hunt.mass} from {window.describe()}, {cut.describe()}",
         "the sidebands",
-        sum(len(each.cuts) for each in hunt.windows) * hunt.jets,
+        sum(len(each.cuts) for each in hunt.windows)
+        * hunt.jets
+        * hunt.n_looks
+        * (look.choices if look else 1),
         REFUSED if hunt.is_refused else "",
         is_hunt=True,
     )

@@ -21,13 +21,15 @@ def cut_colours(hunt: HuntResult, theme: Theme) -> dict[float, str]:
     return {1: theme.muted} | dict(zip(shares, cycle(palette.SAMPLES)))
 
 
-def spectra_chart(hunt: HuntResult, window: HuntWindow, theme: Theme = LIGHT) -> Chart:
+def spectra_chart(
+    hunt: HuntResult, window: HuntWindow, theme: Theme = LIGHT, chosen: HuntCut | None = None
+) -> Chart:
     edges, colours = np.array(window.edges), cut_colours(hunt, theme)
     centres, top = (edges[:-1] + edges[1:]) / 2, 3 * max(*window.cuts[0].counts, 1)
     marks: list[Mark] = [
         Band(np.array(window.window), np.full(2, _FLOOR), np.full(2, top), theme.muted, "", 0.1)
     ]
-    for cut in window.cuts:
+    for cut in (each for each in window.cuts if each is chosen or each in window.main_cuts):
         counts, colour = np.array(cut.counts, float), colours[cut.efficiency]
         x, y = centres[counts > 0], counts[counts > 0]
         ends = np.column_stack([(y - np.sqrt(y)).clip(_FLOOR / 2), y + np.sqrt(y), np.nan * y])
@@ -58,7 +60,7 @@ def rates_chart(hunt: HuntResult, window: HuntWindow, theme: Theme = LIGHT) -> C
     edges, before = np.array(window.edges), np.array(window.cuts[0].counts, float)
     centres, colours, top = (edges[:-1] + edges[1:]) / 2, cut_colours(hunt, theme), 1.5
     marks: list[Mark] = [guide((edges[0], 1), (edges[-1], 1))]
-    for cut in window.cuts[1:]:
+    for cut in window.main_cuts[1:]:
         flat = np.where(before > 0, before, np.nan) * cut.efficiency
         rates, errors = np.array(cut.counts) / flat, np.sqrt(cut.counts) / flat
         ends, colour = (

@@ -8,7 +8,9 @@ import pandas as pd
 
 from jetlens.search import peak, windows
 from jetlens.search.bins import Bins
+from jetlens.search.cuts import count_tests
 from jetlens.search.events import fingerprint
+from jetlens.search.looks.look import Data, Look
 from jetlens.search.result import STATISTIC, Window
 from jetlens.search.settings import Plan, described
 from jetlens.stored_results import Result
@@ -60,12 +62,14 @@ def hunt_at(job: Injection, point: Point) -> Result:
     plan = replace(job.plan, seed=job.plan.seed + repeat)
     # The data alone decide what is fitted, since a large injection could pass for a break in the spectrum.
     choices = windows.bins_to_try(job.masses, job.window, plan)
-    found, ranks, bins = windows.search_window(features, masses, choices, plan)
-    own, injected = np.split(ranks, [len(job.masses)])
+    data = Data.of(features, masses)
+    searched = windows.search_window(data, Look("", data.features, plan.detector), choices, plan)
+    found, bins = searched.found, searched.bins
+    own, injected = np.split(searched.ranks, [len(job.masses)])
     before, significance = bins.counts(job.masses), None
     if not found.refusals:
         best = max(cut.significance for cut in found.cuts if cut.significance is not None)
-        significance = peak.among_many(best, windows.count_tests(found.cuts, plan, job.window))
+        significance = peak.among_many(best, count_tests(found.cuts, plan, job.window))
     tight, loose = (_passing(bins, job.masses, own, _threshold(own, share)) for share in peak.CONTROL)
     seen, cuts = peak.seen_bend(bins.places, loose - tight, before, plan.peak_share(job.window)), []
     for cut in found.cuts[1:]:

@@ -13,7 +13,8 @@ from jetlens.errors import JetlensError
 from jetlens.evaluation.roc import MIN_BACKGROUND_JETS, roc
 from jetlens.files import replacing
 from jetlens.measures.excess.study import EFFICIENCIES
-from jetlens.search.events import FEATURES, Events
+from jetlens.search.events import Events
+from jetlens.search.features import LHCO
 from jetlens.studies import stored
 from jetlens.studies.resonant import sample
 from jetlens.studies.resonant.plan import COSTLY, PARTS, Setup, detector, effort_named
@@ -91,7 +92,7 @@ class Study:
             for setup, found in records.items()
         ]
         samples = {"sample": self.sample, "test_sample": self.test_sample}
-        return samples | {"effort": self.effort_name, "features": FEATURES, "curves": curves}
+        return samples | {"effort": self.effort_name, "features": LHCO, "curves": curves}
 
     def decorrelation(self) -> Result:
         """Fig. 5: held-out background of the log-shifted set, before and after."""
@@ -113,7 +114,7 @@ class Study:
         unrelated = np.random.default_rng(0).permutation(test.masses)
         floor = [distance_correlation(column, unrelated) for column in after.T]
         return {
-            "features": FEATURES,
+            "features": LHCO,
             "events": len(test),
             "mjj": test.masses[shown].round(4),
             "floor": floor,

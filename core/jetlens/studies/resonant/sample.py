@@ -17,7 +17,8 @@ from scipy.stats import ks_2samp
 from jetlens.detectors.features import as_table
 from jetlens.errors import JetlensError
 from jetlens.files import replacing
-from jetlens.search.events import FEATURES, Events, Paths, read_events
+from jetlens.search.events import Events, Paths, read_events
+from jetlens.search.features import LHCO
 from jetlens.store.parquet import rounded
 from jetlens.studies.stored import Result
 
@@ -32,12 +33,12 @@ _MANTISSA_BITS = 15
 
 def load(paths: Paths) -> Events:
     """Labelled dijet events with the paper's four features, and masses in TeV."""
-    events = read_events(paths, features=FEATURES)
+    events = read_events(paths, features=LHCO)
     as_table(events.features.assign(mjj=events.masses), "the sample")
     if np.median(events.masses) > 100:
         scale = [1e3, 1e3, 1, 1]
         events = replace(events, masses=events.masses / 1e3, features=events.features / scale)
-    events = replace(events, features=events.features.set_axis(FEATURES, axis=1), unit="TeV")
+    events = replace(events, features=events.features.set_axis(LHCO, axis=1), unit="TeV")
     for label, name in ((0, "background"), (1, "signal")):
         if (count := np.count_nonzero(in_region(events) & (events.labels == label))) < _LEAST_EVENTS:
             raise JetlensError(
@@ -93,7 +94,7 @@ def with_noise(events: Events, count: int, seed: int, variant: str = "plain") ->
         noise = rng.standard_normal((count, count)) @ noise
     features = events.features
     if variant == "shifted":
-        features = features.assign(**{name: features[name] + np.log(events.masses) for name in FEATURES[:2]})
+        features = features.assign(**{name: features[name] + np.log(events.masses) for name in LHCO[:2]})
     columns = pd.DataFrame(noise.T, columns=[f"noise_{k + 1}" for k in range(count)])
     return replace(events, features=pd.concat([features, columns], axis=1))
 
@@ -141,19 +142,20 @@ def agreement(events: Events, reference: Events) -> Result:
         ours, theirs = (
             each[in_region(each) & (each.labels == label)].to_pandas() for each in (events, reference)
         )
-        pairs = {column: (ours[column], theirs[column]) for column in FEATURES}
+        pairs = {column: (ours[column], theirs[column]) for column in LHCO}
         pairs["mjj"] = ours[events.mass_name], theirs[reference.mass_name]
         distances = {column: ks_2samp(*pair, method="asymp").statistic for column, pair in pairs.items()}
         classes[name] = {"events": len(ours), "reference_events": len(theirs), "ks": distances}
     return {"sample": describe(events), "classes": classes}
 
 
-def write_table(events: Events, path: Path) -> None:
-    """One row per event, as Parquet, with values rounded to 1 part in 65,000."""
+def write_table(events: Events, path: Path, feature_bits: int = _MANTISSA_BITS) -> None:
+    """One row per event, as Parquet. Values are rounded to 1 part in 65,000, or features to fewer bits."""
     table = events.to_pandas()
     values = [events.mass_name, *events.features]
     for name in values:
-        table[name] = rounded(table[name].to_numpy(), _MANTISSA_BITS).astype(np.float32)
+        bits = _MANTISSA_BITS if name == events.mass_name else feature_bits
+        table[name] = rounded(table[name].to_numpy(), bits).astype(np.float32)
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as temporary:
         pq.write_table(

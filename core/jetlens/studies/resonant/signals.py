@@ -16,11 +16,12 @@ import pandas as pd
 import jetlens_pretrained as pretrained
 from jetlens.detectors.resonant.classifiers import RECIPES, Idealised
 from jetlens.evaluation.roc import roc
-from jetlens.search.events import FEATURES, read_events
+from jetlens.search.events import read_events
+from jetlens.search.features import LHCO
 from jetlens.studies import stored
 from jetlens.studies.stored import Result
 
-_REAL = len(FEATURES)
+_REAL = len(LHCO)
 BACKGROUND = 60_000
 _TEST_SIGNAL = 5000
 
@@ -40,7 +41,7 @@ class Signal:
 
 def _simulated(name: str, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     events = pd.read_parquet(pretrained.SAMPLES / f"{name}.parquet").query("is_signal == 1")
-    real = rng.permutation(events[list(FEATURES)].to_numpy())[: len(rows)]
+    real = rng.permutation(events[list(LHCO)].to_numpy())[: len(rows)]
     return np.hstack([real, rows[: len(real), _REAL:]])
 
 

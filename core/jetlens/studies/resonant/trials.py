@@ -11,6 +11,7 @@ from scipy.stats import kstest
 
 from jetlens.search.events import Events
 from jetlens.search.hunting import search, with_toys
+from jetlens.search.looks.look import Data
 from jetlens.search.methods import untrained
 from jetlens.search.settings import Plan
 from jetlens.search.toys import toy_p_value
@@ -26,7 +27,7 @@ _SMALL_FOLDS = 3
 def _hunted(folder: Path, name: str, events: Events, method: str, seed: int, remove: bool = True) -> Result:
     def make() -> Result:
         plan = Plan(untrained(method), remove_dependence=remove, seed=seed)
-        return search(events.features, events.masses, [sample.SIGNAL_REGION], plan).to_dict()
+        return search(Data.of(events.features, events.masses), [sample.SIGNAL_REGION], plan).to_dict()
 
     return stored.once(_path(folder, f"{method}-{name}-{seed}", events), make)
 
@@ -131,8 +132,8 @@ def toy_trials(
         plan = Plan(untrained("cwola", n_folds=_SMALL_FOLDS), seed=seed)
         rows = np.random.default_rng([seed, 5]).permutation(len(background))[:size]
         drawn = dependences[seed % len(dependences)].applied(background[np.sort(rows)])
-        found = search(drawn.features, drawn.masses, _SMALL_WINDOWS, plan)
-        found = with_toys(found, drawn.features, drawn.masses, plan, n_toys)
+        data = Data.of(drawn.features, drawn.masses)
+        found = with_toys(search(data, _SMALL_WINDOWS, plan), data, plan, n_toys)
         return {
             "best": found.best.significance,
             "global": found.global_significance,

@@ -7,7 +7,8 @@ import jetlens_pretrained as pretrained
 from jetlens import Atlas, roc
 from jetlens.atlas.hunting import hunt
 from jetlens.measures.excess import study as results
-from jetlens.search.events import FEATURES, read_events
+from jetlens.search.events import read_events
+from jetlens.search.features import LHCO
 from jetlens.studies.resonant import sample, signals
 from jetlens.studies.resonant.atlas import SETUPS
 from jetlens.studies.resonant.dependences import DEPENDENCES
@@ -44,7 +45,7 @@ def test_the_default_classifier_follows_the_better_of_its_two_models(name, weake
 
 def test_the_simulated_sample_follows_the_real_events(events, public_data):
     found = sample.agreement(events, sample.load(public_data / "lhco" / "innerdata_*.npy"))["classes"]
-    assert max(entry["ks"][name] for entry in found.values() for name in FEATURES) <= sample.KS_LIMIT
+    assert max(entry["ks"][name] for entry in found.values() for name in LHCO) <= sample.KS_LIMIT
 
 
 @pytest.mark.parametrize(("name", "mass"), [("threeprong", 400), ("fourprong", 250)])

@@ -7,7 +7,8 @@ from resonances import dijet_table
 
 from jetlens import JetlensError
 from jetlens.measures.excess import study as results
-from jetlens.search.events import FEATURES, read_events
+from jetlens.search.events import read_events
+from jetlens.search.features import LHCO
 from jetlens.studies import stored
 from jetlens.studies.resonant import sample, signals
 from jetlens.studies.resonant.plan import PARTS, Setup
@@ -156,7 +157,7 @@ def test_the_compact_table_keeps_five_digits(run_cli, table, tmp_path):
 
 
 def test_unlabelled_samples_and_newer_results_are_refused(tmp_path):
-    dijet_table(500, 0)[["mjj", *FEATURES]].to_parquet(tmp_path / "data.parquet")
+    dijet_table(500, 0)[["mjj", *LHCO]].to_parquet(tmp_path / "data.parquet")
     with pytest.raises(JetlensError, match="jetlens hunt"):
         sample.load(tmp_path / "data.parquet")
     (tmp_path / "curves.json").write_text(json.dumps({"format_version": 2}))

@@ -1,0 +1,130 @@
+"""The events of a validation: a background with no peak in it, a control region, and signals."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jetlens.errors import JetlensError
+from jetlens.search.counting import unweighted
+from jetlens.search.events import Events, file_names
+from jetlens.search.features import expanded
+from jetlens.search.hunting import countable, read_for
+from jetlens.search.inputs import Input, read_input
+from jetlens.search.settings import Settings
+from jetlens.search.validation.searches import Sample
+from jetlens.view.filters import Filter
+
+_COMPARISONS = "<>="
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """`given` is the input as a hunt reads it. `searched` are its events outside any control region."""
+
+    given: Input
+    features: list[str]
+    searched: Sample
+    is_simulated: bool
+    control: Sample | None
+    signals: dict[str, Sample]
+
+
+def read_samples(source: Any, signals: Any, control: Any, settings: Settings) -> Samples:
+    given = read_for(source, settings)
+    events, in_control = given.events, None
+    features = list(given.searched(events))
+    if _is_a_cut(control):
+        cut = Filter.parse(control)
+        column = _read(source, settings, [cut.column], with_score=False).events.features
+        if column.shape[1] > 1:
+            raise JetlensError(f"Each jet has its own {cut.column}. Cut on {' or '.join(column)}.")
+        if column.columns[0] in features:
+            raise JetlensError(
+                f"{cut.column} names the control region, so it cannot be a feature too. Name the others with "
+                "--feature."
+            )
+        passes = cut.passes(column.iloc[:, 0].to_numpy())
+        events, in_control = events[~passes], events[passes]
+    elif control is not None:
+        in_control = _like(control, given, replace(settings, samples=None))
+    found = _labelled_signals(given, events) if signals is None else _own_signals(signals, given, settings)
+    events = events[events.labels != 1]
+    if not len(events) or (in_control is not None and not (in_control.labels != 1).any()):
+        raise JetlensError(
+            f"No background event is left {'in' if len(events) else 'outside'} the control region."
+        )
+    return Samples(
+        given,
+        features,
+        _countable(events, settings),
+        bool((events.labels == 0).all()),
+        None if in_control is None else _countable(in_control[in_control.labels != 1], settings),
+        {name: _unweighted(each, settings.seed) for name, each in found.items()},
+    )
+
+
+def _is_a_cut(control: Any) -> bool:
+    return (
+        isinstance(control, str)
+        and any(each in control for each in _COMPARISONS)
+        and not Path(control).exists()
+    )
+
+
+def _read(source: Any, settings: Settings, features: list[str], with_score: bool = True) -> Input:
+    scored = {"score": settings.score, "jet": settings.jet} if with_score else {}
+    chosen = {"samples": settings.samples or (), "cuts": settings.where or ()}
+    return read_input(source, settings.mass, features, **scored, **chosen)
+
+
+def _like(source: Any, given: Input, settings: Settings) -> Events:
+    """Other events, with the columns of the input."""
+    data = given.events
+    names = [name for name in data.features if name != given.score]
+    events = _read(source, settings, expanded(names, names)).events
+    if events.unit and data.unit and events.unit != data.unit:
+        raise JetlensError(
+            f"The events are in {data.unit}, and another sample is in {events.unit}. Convert one."
+        )
+    if given.score is None or given.score in events.features:
+        return events
+    (score,) = set(events.features) - set(names)  # spelt in another way
+    return replace(events, features=events.features.rename(columns={score: given.score}))
+
+
+def _labelled_signals(given: Input, events: Events) -> dict[str, Events]:
+    signal = events[events.labels == 1]
+    if given.atlas is None or not len(signal):
+        return {"signal": signal} if len(signal) else {}
+    store = given.atlas.store
+    codes = store.sample_codes[given.atlas.rows[signal.ids, 0]]
+    return {store.samples[code]: signal[codes == code] for code in np.unique(codes)}
+
+
+def _own_signals(signals: Any, given: Input, settings: Settings) -> dict[str, Events]:
+    # A table may be a dictionary too, but of columns.
+    if not isinstance(signals, Mapping) or any(isinstance(each, np.ndarray) for each in signals.values()):
+        paths = file_names(signals)
+        names = [Path(path).name.partition(".")[0].strip("*-_") or path for path in paths]
+        names = names if len(set(names)) == len(names) else paths
+        signals = dict(zip(names, paths, strict=True)) if paths else {"signal": signals}
+    found = {}
+    for name, source in signals.items():
+        events = _like(source, given, replace(settings, samples=None))
+        if (events.labels == 0).all():
+            raise JetlensError(f"Every event of the signal {name} is labelled as background.")
+        found[str(name)] = events[events.labels != 0]
+    return found
+
+
+def _countable(events: Events, settings: Settings) -> Sample:
+    kept = events[countable(events, events.ids, settings)[0]]
+    return Sample(kept.features, kept.masses)
+
+
+def _unweighted(events: Events, seed: int) -> Sample:
+    kept = events[unweighted(events.weights, events.masses, None, seed)] if events.is_weighted else events
+    return Sample(kept.features, kept.masses)
