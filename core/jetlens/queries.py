@@ -53,7 +53,14 @@ from jetlens.measures.resolved import USUAL_HISTOGRAMS, ResolvedView
 from jetlens.measures.sculpting import sculpting
 from jetlens.measures.selected import selected_jets, sorted_rows, typical_row
 from jetlens.measures.thresholds import quantile_of_score, score_at_quantile
-from jetlens.search.result import HuntCut, HuntResult, HuntWindow, features_table, local_significance
+from jetlens.search.result import (
+    HuntCut,
+    HuntResult,
+    HuntWindow,
+    features_table,
+    global_in_words,
+    local_significance,
+)
 from jetlens.search.stored import NO_HUNT, hunt_names
 from jetlens.search.validation.tables import null_table, reach_caption, reach_table
 from jetlens.search.validation.tables import verdict as validation_verdict

@@ -117,6 +117,8 @@ def _spectrum(window: HuntWindow, title: str) -> None:
 
 
 def _verdict(found: HuntResult) -> None:
+    from jetlens.search.result import global_in_words
+
     where = "{:g}-{:g} with {:g}% kept".format(*found.best.window, 100 * found.best.efficiency)
     if found.refusals:
         console.print(f"No significance is given, because the best test, in {where}, fails a check.")
@@ -127,7 +129,7 @@ def _verdict(found: HuntResult) -> None:
     console.print(
         f"Largest local significance: {local:.2f} sigma, in {where}, "
         f"for a peak at {found.best_cut.peak:.5g}. "
-        f"Global: {found.global_significance:.2f} sigma, "
+        f"Global: {global_in_words(found.global_significance or 0.0, '.2f', ' sigma')}, "
         f"for {windows}{looks} and {found.n_tests} test{'s' * (found.n_tests > 1)} in all."
     )
     if found.toy_best:

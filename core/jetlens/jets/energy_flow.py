@@ -5,7 +5,7 @@ import pandas as pd
 
 from jetlens.compiled import compiled
 from jetlens.jets.container import Jets
-from jetlens.jets.tree import PHI, PT, RAPIDITY, allocate, distance_squared, load
+from jetlens.jets.tree import PHI, PT, RAPIDITY, distance_squared, loaded
 
 GRAPHS = {
     "efp_line": ((0, 1),),
@@ -32,21 +32,22 @@ def energy_flow(jets: Jets) -> pd.DataFrame:
     >>> energy_flow(jets).loc[0, ["efp_line", "efp_triangle"]].round(6).tolist()
     [0.15, 0.0]
     """
-    table = pd.DataFrame(_all_jets(jets.particles, jets.offsets), columns=list(GRAPHS))
+    values = np.full((len(jets), _COUNT), np.nan)
+    for block in loaded(jets):
+        _polynomials(block.counts, block.nodes, values[block.rows])
+    table = pd.DataFrame(values, columns=list(GRAPHS))
     # An energy correlation counts each set of particles once, and a polynomial once in each order.
     pairs, triples = table["efp_line"].where(table["efp_line"] > 0) / 2, table["efp_triangle"] / 6
     return table.assign(c2=triples / pairs**2, d2=triples / pairs**3)
 
 
 @compiled(error_model="numpy", fastmath={"reassoc", "nsz", "contract"})
-def _all_jets(particles: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    values = np.full((len(offsets) - 1, _COUNT), np.nan)
-    nodes = allocate(offsets)[0]
-    most = nodes.shape[1] // 2
+def _polynomials(counts: np.ndarray, all_nodes: np.ndarray, values: np.ndarray) -> None:
+    most = counts.max()
     angles, moments, weighted = np.empty((most, most)), np.empty((3, most)), np.empty(most)
-    for jet in range(len(values)):
-        count = offsets[jet + 1] - offsets[jet]
-        if not load(particles[offsets[jet] : offsets[jet + 1]], nodes):
+    for jet in range(len(counts)):
+        count, nodes = counts[jet], all_nodes[jet]
+        if not count:
             continue
         shares, rapidity, phi = nodes[PT, :count] / nodes[PT, :count].sum(), nodes[RAPIDITY], nodes[PHI]
         for i in range(count):
@@ -73,4 +74,3 @@ def _all_jets(particles: np.ndarray, offsets: np.ndarray) -> np.ndarray:
             terms = (first, second, third, first**2, first * second, first**3, first * chain, 6 * triangle)
             for k in range(_COUNT):
                 values[jet, k] += shares[i] * terms[k]
-    return values

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jetlens import lanes
-from jetlens.compiled import compiled, loop, step
+from jetlens.compiled import loop, step
 from jetlens.jets.container import Jets
 
 PX, PY, PLUS, MINUS, RAPIDITY, PHI, PT = range(7)
@@ -80,15 +80,6 @@ def clustered(blocks: Iterator[Block], scheme: int, kt: bool = False) -> Iterato
         bits[_NUMBER] = np.arange(slots.shape[1])
         _recombine(block.counts, block.nodes, block.children, kt, scheme, slots, bits)
         yield block
-
-
-@compiled()
-def allocate(offsets: np.ndarray) -> tuple[np.ndarray]:
-    """Nodes that are large enough for each of these jets in turn."""
-    size = 1
-    for jet in range(len(offsets) - 1):
-        size = max(size, offsets[jet + 1] - offsets[jet])
-    return (np.empty((7, 2 * size)),)
 
 
 @step()

@@ -229,7 +229,8 @@ class HuntResult(_Part):
         return self is other or (isinstance(other, HuntResult) and self.to_dict() == other.to_dict())
 
     def __repr__(self) -> str:
-        value = "refused" if self.is_refused else f"{self.global_significance:.2f} sigma global"
+        overall = self.global_significance
+        value = "refused" if overall is None else f"{global_in_words(overall, '.2f', ' sigma')} global"
         where = f"{self.mass} from {self.best_window.describe()} with {self.best_cut.describe()}"
         return f"<Hunt: {value}{', by the older statistic' * self.is_older}; best in {where}>"
 
@@ -258,6 +259,17 @@ class HuntResult(_Part):
     def to_dict(self) -> dict[str, Any]:
         """Every number but the events' scores, as the JSON file has it."""
         return {"format_version": stored_results.FORMAT_VERSION, **self.model_dump(mode="json")}
+
+
+def global_in_words(
+    significance: float, style: str = ".1f", unit: str = "\N{GREEK SMALL LETTER SIGMA}"
+) -> str:
+    """A negative global significance is no deficit, but an excess that chance would usually beat.
+
+    >>> global_in_words(2.04, unit=" sigma"), global_in_words(-4.1, unit=" sigma")
+    ('2.0 sigma', 'under 0 sigma')
+    """
+    return f"{significance:{style}}{unit}" if significance >= 0 else f"under 0{unit}"
 
 
 def tests_for(look: str, windows: Iterable[HuntWindow], n_looks: int) -> int:

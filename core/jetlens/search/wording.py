@@ -1,7 +1,7 @@
 """What the command and the dashboard both say of a hunt's looks and of its confirmation."""
 
 from jetlens.search.peak import among_many
-from jetlens.search.result import HuntResult, HuntWindow, tests_for
+from jetlens.search.result import HuntResult, HuntWindow, global_in_words, tests_for
 from jetlens.search.validation.tables import SIGMA, Table
 
 
@@ -12,7 +12,7 @@ def looks_table(hunt: HuntResult, window: HuntWindow) -> Table:
         values = ["-", "-"]
         if look.significance is not None and not hunt.is_refused:
             overall = among_many(look.significance, tests_for(look.name, hunt.windows, hunt.n_looks))
-            values = [f"{look.significance:.1f}{SIGMA}", f"{overall:.1f}{SIGMA}" if overall > 0 else "none"]
+            values = [f"{look.significance:.1f}{SIGMA}", global_in_words(overall)]
         rows.append([look.name, f"{100 * look.efficiency:g}%", *values, look.description])
     return ["Look", "Kept", "Local", "Global", "Looked for"], rows
 

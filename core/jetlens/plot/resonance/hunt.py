@@ -8,7 +8,7 @@ from jetlens.measures.excess.contrasts import REFUSED
 from jetlens.plot import palette
 from jetlens.plot.chart import Band, Chart, Curve, Dots, Mark, Outline, guide, steps
 from jetlens.plot.palette import LIGHT, Theme
-from jetlens.search.result import HuntCut, HuntResult, HuntWindow, local_significance
+from jetlens.search.result import HuntCut, HuntResult, HuntWindow, global_in_words, local_significance
 
 _FLOOR = 0.4  # of the log axis, just under one event
 _SHOWN_PEAK = 2.0  # the local significance from which a fitted peak is drawn
@@ -116,7 +116,7 @@ def scan_chart(
         [local_significance(hunt, window, cut) for window in hunt.windows for cut in window.cuts]
     )
     ylim = min(-2.0, values.min() - 0.5), max(3.5, 1.1 * values.max())
-    title = _titled(hunt, f"{hunt.global_significance:.1f}\N{GREEK SMALL LETTER SIGMA} global")
+    title = _titled(hunt, f"{global_in_words(hunt.global_significance or 0.0)} global")
     return chart.but(marks=marks, ylim=ylim, title=title, legend="right")
 
 

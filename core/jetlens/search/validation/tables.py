@@ -1,5 +1,6 @@
 """A validation as a verdict and two tables of text, for the command, the report and the dashboard alike."""
 
+from jetlens.search.result import global_in_words
 from jetlens.search.validation.result import EVIDENCE, HUNT, NullTest, ValidationResult
 
 SIGMA = "\N{GREEK SMALL LETTER SIGMA}"
@@ -33,7 +34,7 @@ def null_table(found: ValidationResult) -> Table:
     rows = []
     for test in found.nulls:
         counts = test.events, len(test.significances), test.significances.count(None), test.false_alarms
-        highest = "-" if test.highest is None else f"{test.highest:.1f}{SIGMA}"
+        highest = "-" if test.highest is None else global_in_words(test.highest)
         rows.append([test.search, test.sample, *(f"{count:,}" for count in counts), highest])
     return header, rows
 

@@ -91,7 +91,7 @@ def _verdict(hunt: HuntResult) -> Markup:
         lead = "No significance: this hunt failed a check. "
         reasons = (html.element("div", each, classes="caveat") for each in hunt.refusals)
         return html.join([html.element("div", html.element("b", lead), where, classes="verdict"), *reasons])
-    value = f"{hunt.global_significance:.1f}{parts.SIGMA} global"
+    value = f"{q.global_in_words(hunt.global_significance)} global"
     lead = (
         f"An excess of {value}. " if hunt.global_significance >= q.EVIDENCE else f"No clear excess: {value}. "
     )
