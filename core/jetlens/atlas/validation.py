@@ -13,7 +13,7 @@ from jetlens.atlas.hunting import source_of
 from jetlens.errors import JetlensError
 from jetlens.files import replacing
 from jetlens.search.validation import tables
-from jetlens.search.validation.result import ValidationResult, read_validation, write_validation
+from jetlens.search.validation_result import ValidationResult, read_validation, write_validation
 from jetlens.signatures import shown_without_types
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from jetlens.cli.app import console
 
 if TYPE_CHECKING:
     from jetlens.search.result import HuntResult, HuntWindow
-    from jetlens.search.validation.result import ValidationResult
+    from jetlens.search.validation_result import ValidationResult
 
 _MANY_TIES = 0.1
 _LISTED = 7

@@ -28,7 +28,7 @@ from jetlens.search.result import STATISTIC, Best, HuntResult, Window, tests_for
 from jetlens.search.settings import Plan, Settings
 from jetlens.search.stored import hunt_names
 from jetlens.search.toys import ToyHunts, toy_p_value
-from jetlens.search.validation.result import ValidationResult, read_validation
+from jetlens.search.validation_result import ValidationResult, read_validation
 from jetlens.store.additions import add_columns, check_free
 from jetlens.store.columns import SCORE_PREFIX
 from jetlens.store.folder import is_shipped
@@ -199,7 +199,7 @@ def search(
     is_sound = not found.refusals and cut.significance is not None
     return HuntResult(
         statistic=STATISTIC,
-        events=np.count_nonzero(~data.held),
+        events=int(np.count_nonzero(~data.held)),
         features=tuple(data.features.columns),
         described=() if data.described is None else tuple(map(str, data.described.columns)),
         n_windows=len(searched),
@@ -209,7 +209,7 @@ def search(
         global_significance=among_many(cut.significance or 0.0, n_tests) if is_sound else None,
         refusals=found.refusals,
         confirmation=best.confirmation,
-        windows=sorted(searched, key=lambda each: each.window),
+        windows=tuple(sorted(searched, key=lambda each: each.window)),
         scores=1 - best.ranks,
     )
 

@@ -46,7 +46,8 @@ def leftover(
     first, second = np.triu_indices(len(names), 1)
     if len(names) > 1:
         pairs = [
-            f"the correlation of {names[i]!r} and {names[j]!r}" for i, j in zip(first, second, strict=True)
+            f"the correlation of {names[i]!r} and {names[j]!r}"
+            for i, j in zip(first.tolist(), second.tolist(), strict=True)
         ]
         families.append((_pair_pulls(normal, modes)[first, second], pairs))
     found = [_significances(pulls, len(families)) for pulls, _ in families]
@@ -59,7 +60,7 @@ def leftover(
     return Leftover(
         significance=defined(found[worst].max()),
         subject=families[worst][1][found[worst].argmax()],
-        blamed=[name for name, blamed in zip(names, is_blamed, strict=True) if blamed],
+        blamed=tuple(name for name, blamed in zip(names, is_blamed, strict=True) if blamed),
     )
 
 

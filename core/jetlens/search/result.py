@@ -11,7 +11,7 @@ from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, Positi
 
 from jetlens import stored_results
 from jetlens.files import replacing
-from jetlens.search.validation.result import ValidationResult
+from jetlens.search.validation_result import ValidationResult
 from jetlens.view.validation import Model, explained
 
 # Raise this whenever the same events would get another significance or limit.

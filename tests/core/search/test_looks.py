@@ -13,8 +13,8 @@ from jetlens.search.looks import priors, prongs
 from jetlens.search.looks.importance import groups
 from jetlens.search.looks.look import Data, Look
 from jetlens.search.looks.templates import best_template
+from jetlens.search.looks.window import bins_to_try, search_window
 from jetlens.search.settings import Plan
-from jetlens.search.windows import bins_to_try, search_window
 
 REGION = (3300, 3700)
 

@@ -6,7 +6,7 @@ from resonances import dijet_table, falling
 import jetlens as jl
 from jetlens.search.validation import running
 from jetlens.search.validation.reach import smallest_discovery
-from jetlens.search.validation.result import Injected, Reach
+from jetlens.search.validation_result import Injected, Reach
 
 REGION = (3300, 3700)
 FIXED = {"score": "mine", "cuts": [0.1, 0.01]}
@@ -50,7 +50,9 @@ def test_data_stay_blind_and_a_peak_in_the_control_region_fails(tmp_path):
     ]
 
     both = pd.concat([data.assign(gap=2.0), sample(5000, seed=2).assign(gap=0.5)])
-    failed = jl.validate(both, REGION, tmp_path / "b", control="gap > 1.3", searches="hunt", toys=1, **FIXED)
+    failed = jl.validate(
+        both, REGION, tmp_path / "b", control="1.3 < gap < 3", searches="hunt", toys=1, **FIXED
+    )
     assert (failed.nulls[0].events, failed.events) == (6250, 5000)
     assert not failed.passes and "in the control region" in failed.verdict
 

@@ -76,7 +76,9 @@ class BoostedClassifier:
         inputs = self._inputs(events.table)
         # Only the histogram method can train on values that are already binned.
         binned = settings.get("tree_method", "hist") == "hist"
-        kind = partial(xgboost.QuantileDMatrix, max_bin=settings["max_bin"]) if binned else xgboost.DMatrix
+        kind: Any = (
+            partial(xgboost.QuantileDMatrix, max_bin=settings["max_bin"]) if binned else xgboost.DMatrix
+        )
         if binned and sampled:  # With many features, placing the bins takes longer than the training.
             kind = partial(kind, ref=kind(inputs[:: len(inputs) // sampled + 1]))
         matrix = kind(inputs, events.is_data, weight=events.weights)

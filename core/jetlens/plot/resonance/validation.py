@@ -11,7 +11,7 @@ from jetlens.plot import style
 from jetlens.plot.palette import GREY, REGIONS
 from jetlens.search.features import in_words
 from jetlens.search.validation import tables
-from jetlens.search.validation.result import DISCOVERY, ValidationResult
+from jetlens.search.validation_result import DISCOVERY, ValidationResult
 
 _ACROSS = 3
 _MARKERS = "osv^D"
@@ -42,7 +42,7 @@ def reach_figure(found: ValidationResult) -> Figure:
         axes.axhline(DISCOVERY, color=GREY, ls=":", lw=1)
         for search, colour, marker in zip(found.searches, REGIONS, _MARKERS, strict=False):
             tried = [each for each in found.reach[search, signal].tried if each.significance is not None]
-            points = [each.strength for each in tried], [each.significance for each in tried]
+            points = [each.strength for each in tried], [each.significance or 0.0 for each in tried]
             axes.plot(*points, marker=marker, ms=4, color=colour, label=search)
         axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))

@@ -6,11 +6,12 @@ from importlib.metadata import version
 import numpy as np
 import pandas as pd
 
-from jetlens.search import peak, windows
+from jetlens.search import peak
 from jetlens.search.bins import Bins
 from jetlens.search.cuts import count_tests
 from jetlens.search.events import fingerprint
 from jetlens.search.looks.look import Data, Look
+from jetlens.search.looks.window import bins_to_try, search_window
 from jetlens.search.result import STATISTIC, Window
 from jetlens.search.settings import Plan, described
 from jetlens.stored_results import Result
@@ -61,9 +62,9 @@ def hunt_at(job: Injection, point: Point) -> Result:
     features = pd.concat([job.features, job.signal_features.iloc[drawn]], ignore_index=True)
     plan = replace(job.plan, seed=job.plan.seed + repeat)
     # The data alone decide what is fitted, since a large injection could pass for a break in the spectrum.
-    choices = windows.bins_to_try(job.masses, job.window, plan)
+    choices = bins_to_try(job.masses, job.window, plan)
     data = Data.of(features, masses)
-    searched = windows.search_window(data, Look("", data.features, plan.detector), choices, plan)
+    searched = search_window(data, Look("", data.features, plan.detector), choices, plan)
     found, bins = searched.found, searched.bins
     own, injected = np.split(searched.ranks, [len(job.masses)])
     before, significance = bins.counts(job.masses), None

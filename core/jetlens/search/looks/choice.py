@@ -17,10 +17,10 @@ from jetlens.search.looks.importance import shuffled_significances
 from jetlens.search.looks.look import PRESELECTED, Data, Look
 from jetlens.search.looks.priors import PRIORS, columns_of
 from jetlens.search.looks.templates import best_template
+from jetlens.search.looks.window import Searched, bins_to_try, search_window
 from jetlens.search.methods import untrained
 from jetlens.search.result import Confirmation, HuntLook, HuntWindow, Window
 from jetlens.search.settings import Plan
-from jetlens.search.windows import Searched, bins_to_try, search_window
 
 TREES, ENSEMBLE, PRESELECTING = "trees", "ensemble", "wide-ensemble"
 _FEW_FEATURES = 8

@@ -8,7 +8,7 @@ from scipy.spatial.distance import squareform
 from jetlens.search.cuts import cut_and_fit
 from jetlens.search.features import PARTICLES, group_of
 from jetlens.search.looks.look import Data
-from jetlens.search.windows import Searched
+from jetlens.search.looks.window import Searched
 
 _ALIKE = 0.8  # as a rank correlation
 _MOST_ROWS = 20_000

@@ -161,7 +161,7 @@ def scored(data: Data, look: Look, table: pd.DataFrame, bins: Bins, plan: Plan) 
 
     learned = training(table)
     model.fit(learned, data.masses[learned.index])
-    folds[near] = deal_folds(np.count_nonzero(near), model.n_folds, plan.seed)
+    folds[near] = deal_folds(int(near.sum()), model.n_folds, plan.seed)
     folds[learned.index] = model.folds_
     folds = np.where(near, np.where(data.held, _HELD_BACK, folds), np.nan)
     shares = getattr(model, "feature_importances_", None)

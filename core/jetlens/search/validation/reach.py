@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from jetlens.search.validation.result import DISCOVERY, Injected
+from jetlens.search.validation_result import DISCOVERY, Injected
 
 _WEAKEST, _STRONGEST = 0.1, 30.0
 _MOST_STEP, _LEAST_STEP = 1.8, 1.2

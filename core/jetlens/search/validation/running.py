@@ -20,7 +20,6 @@ from jetlens.search.result import STATISTIC, Window
 from jetlens.search.settings import MOST_TOYS, Settings, check_whole
 from jetlens.search.toys import ToyHunts
 from jetlens.search.validation.reach import smallest_discovery
-from jetlens.search.validation.result import FILE_NAME, HUNT, Injected, NullTest, Reach, ValidationResult
 from jetlens.search.validation.samples import Samples
 from jetlens.search.validation.searches import (
     INCLUSIVE,
@@ -30,6 +29,7 @@ from jetlens.search.validation.searches import (
     Search,
     missing_for,
 )
+from jetlens.search.validation_result import FILE_NAME, HUNT, Injected, NullTest, Reach, ValidationResult
 from jetlens.store.folder import locked
 from jetlens.store.store import Progress
 from jetlens.stored_results import Result
@@ -114,12 +114,14 @@ def validate(
         settings=settings.to_dict(),
         input_hash=fingerprint(samples.given.searched(events), events.masses, events.weights),
         mass=events.mass_title,
-        features=samples.features,
+        features=tuple(samples.features),
         background=job.injected_into,
         events=len(background.masses),
-        in_window=np.count_nonzero(job.in_window(background.masses)),
-        nulls=_nulls(parts),
-        reaches=[Reach.model_validate(found) for task, found in parts.items() if task.signal is not None],
+        in_window=int(job.in_window(background.masses).sum()),
+        nulls=tuple(_nulls(parts)),
+        reaches=tuple(
+            Reach.model_validate(found) for task, found in parts.items() if task.signal is not None
+        ),
         skipped={name: f"The events lack {', '.join(names)}." for name, names in lacking.items() if names},
     )
 
@@ -209,12 +211,12 @@ def _reach(job: Job, search: Search, name: str) -> Reach:
     strengths = np.cumsum(job.in_window(signal.masses)) / np.sqrt(job.in_window(background.masses).sum())
 
     def inject(strength: float) -> Injected:
-        count = min(np.searchsorted(strengths, strength) + 1, len(strengths))
+        count = min(int(np.searchsorted(strengths, strength)) + 1, len(strengths))
         value, look = search.significance(background.joined(signal.where(np.arange(count))))
         return Injected(events=count, strength=strengths[count - 1], significance=value, look=look)
 
     sigma_min, tried = smallest_discovery(inject, _FIRST_STRENGTHS.get(search.name, 4.0), strengths[-1])
-    return Reach(search=search.name, signal=name, sigma_min=sigma_min, tried=tried)
+    return Reach(search=search.name, signal=name, sigma_min=sigma_min, tried=tuple(tried))
 
 
 def _nulls(parts: dict[Task, Result]) -> list[NullTest]:
@@ -227,7 +229,7 @@ def _nulls(parts: dict[Task, Result]) -> list[NullTest]:
             search=search,
             sample=sample,
             events=found[0]["events"],
-            significances=[each["significance"] for each in found],
+            significances=tuple(each["significance"] for each in found),
         )
         for (search, sample), found in grouped.items()
     ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,11 @@ import numpy as np
 from jetlens.errors import JetlensError
 from jetlens.search.counting import unweighted
 from jetlens.search.events import Events, file_names
-from jetlens.search.features import expanded
 from jetlens.search.hunting import countable, read_for
-from jetlens.search.inputs import Input, read_input
+from jetlens.search.inputs import Input
 from jetlens.search.settings import Settings
 from jetlens.search.validation.searches import Sample
-from jetlens.view.filters import Filter
+from jetlens.view.filters import AnyFilter, Filter
 
 _COMPARISONS = "<>="
 
@@ -37,16 +37,7 @@ def read_samples(source: Any, signals: Any, control: Any, settings: Settings) ->
     events, in_control = given.events, None
     features = list(given.searched(events))
     if _is_a_cut(control):
-        cut = Filter.parse(control)
-        column = _read(source, settings, [cut.column], with_score=False).events.features
-        if column.shape[1] > 1:
-            raise JetlensError(f"Each jet has its own {cut.column}. Cut on {' or '.join(column)}.")
-        if column.columns[0] in features:
-            raise JetlensError(
-                f"{cut.column} names the control region, so it cannot be a feature too. Name the others with "
-                "--feature."
-            )
-        passes = cut.passes(column.iloc[:, 0].to_numpy())
+        passes = _passing(Filter.parse(control), source, settings, features)
         events, in_control = events[~passes], events[passes]
     elif control is not None:
         in_control = _like(control, given, replace(settings, samples=None))
@@ -74,17 +65,30 @@ def _is_a_cut(control: Any) -> bool:
     )
 
 
-def _read(source: Any, settings: Settings, features: list[str], with_score: bool = True) -> Input:
-    scored = {"score": settings.score, "jet": settings.jet} if with_score else {}
-    chosen = {"samples": settings.samples or (), "cuts": settings.where or ()}
-    return read_input(source, settings.mass, features, **scored, **chosen)
+def _passing(cut: AnyFilter, source: Any, settings: Settings, features: list[str]) -> np.ndarray:
+    @cache
+    def values(column: str) -> np.ndarray:
+        table = read_for(source, replace(settings, features=[column], score=None, jet=None)).events.features
+        if table.shape[1] > 1:
+            raise JetlensError(f"Each jet has its own {column}. Cut on {' or '.join(table)}.")
+        if table.columns[0] in features:
+            raise JetlensError(
+                f"{column} names the control region, so it cannot be a feature too. Name the others with "
+                "--feature."
+            )
+        return table.iloc[:, 0].to_numpy()
+
+    def passes(one: Filter) -> np.ndarray:
+        return one.passes(values(one.column))
+
+    return passes(cut) if isinstance(cut, Filter) else cut.combined(passes)
 
 
 def _like(source: Any, given: Input, settings: Settings) -> Events:
     """Other events, with the columns of the input."""
     data = given.events
     names = [name for name in data.features if name != given.score]
-    events = _read(source, settings, expanded(names, names)).events
+    events = read_for(source, replace(settings, features=names)).events
     if events.unit and data.unit and events.unit != data.unit:
         raise JetlensError(
             f"The events are in {data.unit}, and another sample is in {events.unit}. Convert one."

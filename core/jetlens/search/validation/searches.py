@@ -12,7 +12,7 @@ from jetlens.search.hunting import search
 from jetlens.search.looks.look import Data
 from jetlens.search.result import Window
 from jetlens.search.settings import Plan
-from jetlens.search.validation.result import HUNT
+from jetlens.search.validation_result import HUNT
 
 INCLUSIVE, SUPERVISED = "inclusive", "supervised"
 PRONG_CUTS = {"two-prong": "tau21", "three-prong": "tau32"}

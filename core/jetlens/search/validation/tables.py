@@ -1,7 +1,7 @@
 """A validation as a verdict and two tables of text, for the command, the report and the dashboard alike."""
 
 from jetlens.search.result import global_in_words
-from jetlens.search.validation.result import EVIDENCE, HUNT, NullTest, ValidationResult
+from jetlens.search.validation_result import EVIDENCE, HUNT, NullTest, ValidationResult
 
 SIGMA = "\N{GREEK SMALL LETTER SIGMA}"
 Table = tuple[list[str], list[list[str]]]

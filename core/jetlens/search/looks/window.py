@@ -111,7 +111,7 @@ def _search(data: Data, look: Look, scores: Scored, bins: Bins, plan: Plan) -> S
         sidebands=sidebands_of(bins, plan),
         peak_width=plan.peak_share(window) * (window[1] - window[0]),
         notes=_notes(bins),
-        importances=None if shares is None else [shares.get(name) for name in data.features],
+        importances=None if shares is None else tuple(map(shares.get, data.features)),
         dependence_left=left,
         refusals=_refusals(bins, cuts, left, limit),
         cuts=tuple(cuts),
