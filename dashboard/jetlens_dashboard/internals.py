@@ -76,7 +76,8 @@ def spare_bokeh_its_defaults() -> None:
 
     if usual.__module__ != __name__:
         HasProps.properties_with_values = properties_with_values
-        HasProps._overridden_defaults = classmethod(cache(HasProps._overridden_defaults.__func__))
+        of_a_class: Any = cache(HasProps._overridden_defaults.__func__)
+        HasProps._overridden_defaults = classmethod(of_a_class)
 
 
 def send_without_delay(document: Document) -> None:

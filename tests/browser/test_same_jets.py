@@ -90,7 +90,7 @@ def test_the_detectors_page_follows_the_pair_and_the_filter(tab, atlases):
     for goal in ("Flat breadth", "Raw breadth", "Coverage"):
         if goal != "Flat breadth":
             tab.click(goal, within="combinations")
-        name, *_, merit = next(row for row in tab.rows("combinations") if " or " not in row[0])
+        name, _, _, merit, _ = next(row for row in tab.rows("combinations") if " or " not in row[0])
         assert merit[:5] == next(cell for title, cell in board[name].items() if title.startswith(goal))[:5]
 
     promised = tab.rows("blind-spots")[0][-1]

@@ -1,5 +1,6 @@
 """Finding the jets of a selection, and counting them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -100,7 +101,7 @@ def _drawn(index: MapIndex, shapes: tuple[Shape, ...], invert: bool) -> Subset:
     """Settle whole tiles first, then test the jets of the tiles that are still undecided."""
     whole = np.full(len(index.tile_boxes), shapes[0].subtract)
     undecided = np.zeros_like(whole)
-    tests = []
+    tests: list[Callable[..., np.ndarray]] = []
     for shape in shapes:
         if shape.columns:
             undecided[:] = True

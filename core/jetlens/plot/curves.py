@@ -94,9 +94,8 @@ def roc_bands(resolved: ResolvedView, selection: Selection) -> list[Mark]:
             # The interval lies along x here, so its two edges are read off at shared values of x.
             x, logs = np.unique([low[passing], high[passing]]), -np.log(fpr[passing])
             edges = (np.exp(np.interp(x, np.maximum.accumulate(edge[passing]), logs)) for edge in (low, high))
-            marks.append(
-                Band(x, *(x * np.sqrt(each) if options.sic else each for each in edges), colours[detector])
-            )
+            lower, upper = (x * np.sqrt(each) if options.sic else each for each in edges)
+            marks.append(Band(x, lower, upper, colours[detector]))
     return marks
 
 

@@ -92,7 +92,7 @@ def kind_of(mark: Mark) -> Hashable:
     if isinstance(mark, Curve):
         return Curve
     if isinstance(mark, Band):
-        return type(mark)
+        return type(mark).__name__
     values = {each.name: getattr(mark, each.name) for each in fields(mark) if each.name not in _DATA}
     if isinstance(mark, Dots):
         values |= {"edges": bool(mark.edges), "fills": bool(mark.fills)}

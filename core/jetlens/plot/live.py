@@ -120,7 +120,7 @@ class LivePlot:
     def _answer_hover(self, figure: Plot, chart: Chart, used: list[Layer]) -> None:
         """An empty layer stays with its tool, so that filling it changes no tool."""
         for layer in used:
-            layer.tooltip = layer.mark and hover.tooltip(layer.mark, chart)
+            layer.tooltip = hover.tooltip(layer.mark, chart) if layer.mark else None
         in_use = {layer.tooltip for layer in used}
         said = [
             (each.renderer, each.tooltip) for each in self._layers if each.tooltip and each.tooltip in in_use

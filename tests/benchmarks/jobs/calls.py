@@ -150,6 +150,7 @@ GIVEN = {
     "atlas.plot.distances": lambda i: {"sample": "QCD"},
     "atlas.plot.excess": lambda i: _TWO,
     "atlas.plot.figure": lambda i: {"plot": i.atlas.plot.map()},
+    "atlas.plot.histogram2d": lambda i: {"x": "mass", "y": "tau21"},
     "atlas.plot.save": lambda i: {"plot": i.atlas.plot.map(), "path": i.new(".pdf")},
     "View.from_json": lambda i: {"content": jl.View().to_json()},
     "View.from_link": lambda i: {"text": jl.View().to_link()},

@@ -149,7 +149,7 @@ class DistributionPlots(PlotsOfStore):
 
 def two_ends(given: Any) -> tuple[Any, Any]:
     try:
-        first, second = () if isinstance(given, str) else given
+        first, second = [] if isinstance(given, str) else list(given)
     except (TypeError, ValueError):
         raise JetlensError(f"Give a pair of numbers, such as (50, 200), and not {given!r}.") from None
     return first, second
