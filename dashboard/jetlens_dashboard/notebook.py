@@ -10,6 +10,7 @@ from jetlens import Atlas
 from jetlens import queries as q
 from jetlens_dashboard.app import page_for
 from jetlens_dashboard.session.catalogue import DEMO, AtlasDisplay, Catalogue
+from jetlens_dashboard.session.kernel import KernelWatch
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State, initial
 from jetlens_dashboard.ui.reload import carried_over, reload_offer
@@ -30,14 +31,20 @@ class Explorer:
         # It opens the atlas for itself, so that a score added in another cell changes nothing under it.
         self._catalogue = Catalogue([str(atlas.path)])
         self._page = pn.Column(sizing_mode="stretch_width", height=height)
+        self._watch = KernelWatch(self._send_again)
         display = self._catalogue[atlas.name]
         self._open(display, initial(display))
 
     def _open(self, display: AtlasDisplay, state: State) -> None:
         self._session = Session(display, state, owns_page=False)
         offer = reload_offer(self._session, self._catalogue, self._open)
-        self._page.objects = [page_for(self._session, notices=[offer])]
+        self._page.objects = [self._watch, page_for(self._session, notices=[offer])]
         self._session.after_draw = lambda: pn.io.push_notebook(self._page)
+
+    def _send_again(self) -> None:
+        history = self._session.history
+        self._open(self._session.display, self._session.state)
+        self._session.history = history
 
     def reload(self) -> None:
         """Read the atlas again, after it has changed on disk, and keep the view.
@@ -73,6 +80,7 @@ class Explorer:
         return q.selected_jets(q.ResolvedView(self._session.atlas.store, state), None)
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
+        self._watch.displayed()
         return self._page._repr_mimebundle_(include, exclude)
 
 

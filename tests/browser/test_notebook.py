@@ -119,3 +119,33 @@ def test_the_explorer_fits_its_cell_and_hands_back_a_slow_lasso(lab, atlas):
     expect(lab.block("numbers")).to_contain_text("mine")
     assert seen(lab, "summary").startswith(f"{len(rows):,} of 5,000 jets selected")
     assert_no_errors(lab)
+
+
+def test_enter_applies_and_a_reloaded_tab_or_a_restarted_kernel_misleads_nobody(lab):
+    run(lab, "explore")
+    expect(lab.block("summary")).to_contain_text("none selected")
+    veil = lab.page.get_by_role("alert").filter(has_text="kernel")
+    expect(veil).to_have_count(0)
+    lab.settle()
+    lab.page.wait_for_function(_HAS_ONE_SCALE)
+    lab.lasso(LASSO, pause=700)
+    run(lab, "selection")  # another cell is now the active one
+    lab.press(lab.page.locator('input[data-action="rename"]'))
+    lab.page.keyboard.press("Control+a")
+    lab.page.keyboard.type("abdd", delay=50)  # each of these is one of JupyterLab's shortcuts
+    lab.page.keyboard.press("Enter")
+    expect(lab.block("summary")).to_contain_text("selected abdd", use_inner_text=True)
+    assert lab.page.locator(".jp-CodeCell").count() == len(CELLS)
+    selected = seen(lab, "summary").partition(" abdd")[0]
+
+    lab.page.evaluate("jupyterapp.commands.execute('docmanager:save')")
+    lab.page.reload()
+    lab.page.wait_for_function(_IDLE)
+    lab.page.locator(".jp-CodeCell").nth(1).locator(".jp-OutputArea").scroll_into_view_if_needed()
+    expect(lab.block("summary")).to_contain_text(selected)
+    expect(veil).to_have_count(0)
+    lab.click("Table")
+    expect(lab.block("pager")).to_contain_text(f"of {selected.split()[0]}")
+
+    lab.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    expect(veil).to_contain_text("The kernel was restarted")
