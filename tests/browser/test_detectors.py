@@ -1,3 +1,5 @@
+import re
+
 import pandas as pd
 import pytest
 
@@ -57,6 +59,8 @@ def test_breadth_leads_the_page_and_a_click_on_a_kind_shows_its_jets(dashboard, 
     assert dashboard.block("kinds").get_by_role("img").count() == len(jl.Kinds.load().shapes)
     assert "No. wide is ahead in flat breadth" in dashboard.text("verdict")
 
+    assert re.search(r"Signal jets .* Masses are scaled to a pT of 1200 GeV", dashboard.text("blind-kinds"))
+
     table = atlas.efficiency_by_kind("mlp")
     kind = table["jets"].idxmax()
     cell = dashboard.block("kinds").locator(f'button[data-action="kind"][data-value="{kind}"]')
@@ -70,6 +74,19 @@ def test_breadth_leads_the_page_and_a_click_on_a_kind_shows_its_jets(dashboard, 
     assert table["label"][kind] in dashboard.text("jet-numbers")
     dashboard.click(f"Kind: {table['label'][kind]} at pT 1200 GeV \N{MULTIPLICATION SIGN}")
     assert "none selected" in dashboard.text("summary")
+
+
+def test_the_widest_leaderboard_fits_a_small_window(dashboard):
+    dashboard.page.set_viewport_size({"width": 1280, "height": 720})
+    dashboard.open("probes", page="detectors", detectors=["isolation_forest", "wide"], only_chosen=True)
+    board = dashboard.block("leaderboard").locator(".board")
+    assert board.evaluate("each => each.scrollWidth <= each.clientWidth")
+    assert board.locator("tbody tr").first.bounding_box()["height"] < 28  # on one line
+    dashboard.click("Sig. eff.", "threshold")
+    assert board.locator("th").count() == 11
+    assert board.evaluate("each => each.scrollWidth <= each.clientWidth")
+    box = board.bounding_box()
+    assert box["x"] + box["width"] <= 1280
 
 
 def test_the_switch_makes_the_scores_flat_on_every_page_and_says_so(dashboard, served):

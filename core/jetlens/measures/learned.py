@@ -1,6 +1,7 @@
 """What did a detector learn? The observables that reproduce its cut on the background, alone and together."""
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 
 import numpy as np
 import pandas as pd
@@ -57,7 +58,7 @@ def learned(
         "detector": name,
         "working_point": resolved.describe_cut_of(name),
         "together": [],
-        **found,
+        **deepcopy(found),
     }
     table.attrs["answer"] = " ".join(filter(None, learned_in_words(table)))
     return table

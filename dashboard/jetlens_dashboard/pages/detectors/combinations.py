@@ -71,8 +71,8 @@ class Combinations:
         self.block.show(
             options.title("Best combinations", options.aside(remark), switch),
             html.element("div", html.table(header, rows), classes="combinations"),
-            html.note(" ".join(filter(None, notes))),
             _calls(resolved, self._offered, table.attrs["flat_in"]) if is_offered else "",
+            html.note(" ".join(filter(None, notes))),
         )
 
     def _store(self, table: pd.DataFrame, place: int) -> str:

@@ -176,7 +176,7 @@ def _lower_is_better(column: str) -> bool:
 
 def _heading(column: str, shown: tuple[str, str, str], sort: str, worst_first: bool) -> str:
     title, _, tooltip = shown
-    arrow = " " + "↓↑"[worst_first != _lower_is_better(column)] if column == sort else ""
+    arrow = "\N{NO-BREAK SPACE}" + "↓↑"[worst_first != _lower_is_better(column)] if column == sort else ""
     return html.button(title + arrow, "sort", column, tooltip=f"{tooltip}. Click to sort.", on=column == sort)
 
 

@@ -26,11 +26,12 @@ _HEADINGS = {
     "0% for a random cut, and 100% for the same cut",
     "Signal": "The share of the signal that it keeps",
 }
+_TABLES = {"flex": "4 1 0", "overflow-y": "auto"}
 _STYLE = """
 th, td { padding-inline: 3px; position: static; }
 td:first-child { max-width: 0; width: 100%; }
 td button.entry { display: block; padding-block: 0; }
-table + div, table + table { margin-top: 4px; }
+table + div { margin-top: 4px; }
 """
 
 
@@ -58,11 +59,9 @@ class Learned:
         waiting.follow(session, [self.alone], partial(_table, together=False), self._show, *_INPUTS, Options)
         plot.follow(session, _chart, *_INPUTS, Options)
         waiting.follow(session, [self.together], partial(_table, together=True), self._show_steps, *_INPUTS)
-        side = {"flex": "1 1 0", "min-width": "0", "min-height": "0"}
+        side = {"flex": "3 1 0", "min-width": "0", "min-height": "0"}
         self.layout = pn.Row(
-            pn.Column(
-                self.together, self.alone, sizing_mode="stretch_both", styles=side | {"overflow-y": "auto"}
-            ),
+            pn.Column(self.together, self.alone, sizing_mode="stretch_both", styles=side | _TABLES),
             pn.Column(plot.pane, plot.key, sizing_mode="stretch_both", styles=side),
             sizing_mode="stretch_both",
             styles={"gap": "8px", "min-height": "0", "padding-top": "4px"},
