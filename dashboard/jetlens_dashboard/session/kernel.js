@@ -25,6 +25,7 @@ export function render({ model, view }) {
   page.style.position = "relative"
   keepKeys(page)
 
+  let questions = 0
   let patience = null
   let isAnswered = false
   let isGone = false
@@ -35,7 +36,7 @@ export function render({ model, view }) {
   const ask = () => {
     if (isGone) return
     patience ??= setTimeout(() => isGone || cover(SILENT), PATIENCE_MS)
-    model.send_msg({ copy })
+    model.asked = `${copy} ${++questions}`
   }
   model.on("msg:custom", (answer) => {
     if (answer.copy !== copy) return
