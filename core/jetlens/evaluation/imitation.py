@@ -214,7 +214,7 @@ def best_window(values: np.ndarray, passing: np.ndarray, weights: np.ndarray) ->
     # A second edge must earn its place, or chance would give one to every plain cut.
     is_plain = (first == 0) | (ends == n)
     kappa = np.where(is_plain, kappa + _PLAIN_BONUS * (1 - kappa), kappa)
-    choice, start = np.unravel_index(kappa.argmax(), kappa.shape)
+    choice, start = divmod(int(kappa.argmax()), n)
 
     def edge(place: int) -> float:
         if place in (0, n):

@@ -94,7 +94,8 @@ class Learned:
         if table is None or table.empty:
             self.together.show()
             return
-        found, rows = table.attrs, []
+        found = table.attrs
+        rows: list[list[str]] = []
         for step in found["together"]:
             title = self.session.display.title(step["observables"][-1])
             rows.append([html.element("span", "and " * bool(rows), title, title=title), *_figures(step)])
