@@ -80,6 +80,15 @@ def in_words(features: Sequence[str]) -> str:
     )
 
 
+def readable(features: Iterable[str]) -> list[str]:
+    """Those whose values tell a reader something, which the coordinates inside a network do not."""
+    return [
+        name
+        for name in features
+        if not (name in PARTICLES and name.startswith(("emd_place", "wide_learned")))
+    ]
+
+
 def group_of(feature: str) -> str:
     """The group of one of `PARTICLES`."""
     return _GROUPS.get(feature.rpartition("_")[0], "jet masses")

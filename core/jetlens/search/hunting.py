@@ -19,7 +19,7 @@ from jetlens.scoring.cluster import HERE, Cluster
 from jetlens.search.atlas_events import AtlasEvents
 from jetlens.search.counting import first_copies, unweighted
 from jetlens.search.events import Events, fingerprint
-from jetlens.search.features import LHCO, PARTICLES, in_words
+from jetlens.search.features import LHCO, PARTICLES, in_words, readable
 from jetlens.search.inputs import Input, read_input
 from jetlens.search.looks.choice import Looked, look_at, look_names
 from jetlens.search.looks.look import Data
@@ -139,7 +139,7 @@ def run(job: Prepared, on_progress: Progress | None = None, cluster: Cluster = H
             on_progress(next(steps), len(job.windows) + settings.toys)
 
     held = np.random.default_rng([settings.seed, 8]).random(len(events)) < settings.hold_back
-    data = Data.of(given.searched(events), events.masses, events.features, held)
+    data = Data.of(given.searched(events), events.masses, events.features[readable(events.features)], held)
     found = search(data, job.windows, job.plan, advance, cluster, explains=True)
     if not found.is_refused:
         found = with_toys(found, data, job.plan, settings.toys, advance, cluster)

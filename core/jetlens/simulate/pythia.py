@@ -45,7 +45,9 @@ class Particles:
         known = from_pdg_ids(self.pdg_id)
         # A straight line is good enough: the magnet hardly bends a track between its vertex and the beam.
         (x, y, z, _), (px, py, pz, _) = self.vertex.T, self.momentum.T
-        pt, tracked = np.hypot(px, py), known["charge"] != 0
+        pt = np.hypot(px, py)
+        tracked = (known["charge"] != 0) & (pt > 0)  # a beam's remnant may have no pT at all
+        pt = np.where(tracked, pt, 1)
         known["d0"] = np.where(tracked, (x * py - y * px) / pt, 0)
         known["dz"] = np.where(tracked, z - (x * px + y * py) * pz / pt**2, 0)
         return Jets.from_momenta(self.momentum, counts, fields=known).assign(event=events)

@@ -120,6 +120,10 @@ def flattened(data: Data, look: Look, bins: Bins, plan: Plan) -> tuple[pd.DataFr
     if look.prior is not None:
         rows &= look.prior >= np.quantile(look.prior[rows & ~data.held], 1 - PRESELECTED)
     given = look.features[rows]
+    if plan.every_look and look.detector is not None:
+        # A made feature is constant if the jets are cut to a few particles, and any may be so after a prior.
+        varies = (given.to_numpy() != given.to_numpy()[:1]).any(axis=0)
+        given = given.loc[:, varies] if varies.any() else given
     if look.template or not plan.remove_dependence:
         return given, []
     rng = np.random.default_rng(plan.seed)

@@ -19,6 +19,7 @@ _STEP = 0.1
 _NARROW, _BROAD = 0.07, 0.3  # the widths of peaks in the groomed mass
 _TRAINED_SPAN = 3.8  # of the masses from which `prongs` learned
 _CELL = 0.025
+_MARGIN = 1.0
 
 _HEAVIEST = 0.9995  # as a quantile of the jets
 _OFF_PEAK = 0.1  # the share of a signal's jets that have lost or gained a prong
@@ -67,13 +68,18 @@ def guesses(prior: str, seen: np.ndarray) -> list[Guess]:
             _decay(name, mass) for name in prongs.DECAYS if name != prongs.WITHOUT_MASS for mass in masses
         ]
         return [_AN_ORDINARY_JET, *found]
-    edges = np.arange(masses[0] - 1, heaviest + 1, _CELL)
+    edges = np.arange(masses[0] - _MARGIN, heaviest + _MARGIN, _CELL)
     counts = gaussian_filter1d(np.histogram(seen[0].clip(edges[0], edges[-1]), edges)[0] + 1.0, 2)
     density = edges[:-1] + _CELL / 2, counts / counts.sum() / _CELL
     found = [Guess("an unusual jet", lambda seen: _hedged(seen[1]))]
     found += [_groomed(mass, _NARROW, *density) for mass in masses]
     found += [_groomed(mass, _BROAD, *density) for mass in masses[:: round(_BROAD / _NARROW)]]
     return [_AN_ORDINARY_JET, *found]
+
+
+def telling_masses(seen: np.ndarray) -> np.ndarray:
+    """The jets' log masses. Those too light for any guess to tell apart, such as a groomed mass of 0, tie."""
+    return seen[0].clip(np.quantile(seen[0], _HEAVIEST) - _SPAN - _MARGIN)
 
 
 def best_odds(prior: str, seen: np.ndarray) -> np.ndarray:

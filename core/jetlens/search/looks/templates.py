@@ -78,7 +78,10 @@ class Template:
     def inputs(self, events: pd.DataFrame, masses: np.ndarray) -> pd.DataFrame:
         """What it reads of each jet, for a check of their dependence on the mass."""
         seen = self.read(events, masses)
-        of_jets = {"jet mass": seen[0], "jet odds": priors.best_odds(self.read.prior, seen)}
+        of_jets = {
+            "jet mass": priors.telling_masses(seen),
+            "jet odds": priors.best_odds(self.read.prior, seen),
+        }
         return pd.DataFrame(
             {f"{side} {name}": each[jet] for name, each in of_jets.items() for jet, side in enumerate(SIDES)}
         )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import panel as pn
 
 from jetlens.queries import NO_HUNT, ExcessOptions, hunt_names, shows
-from jetlens_dashboard.pages.resonance import excess, hunt, paper, parts, samples
+from jetlens_dashboard.pages.resonance import checks, excess, hunt, paper, parts, samples
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State
 from jetlens_dashboard.ui import html
@@ -29,6 +29,7 @@ def build(session: Session) -> pn.Column:
         _part(session, hunt.build, "hunt"),
         _part(session, samples.build, "samples"),
         _part(session, excess.build, "hunt", "samples"),
+        _part(session, checks.build, "hunt"),
         _part(session, paper.build, "study"),
         sizing_mode="stretch_both",
         margin=(2, 12, 4, 12),

@@ -30,14 +30,12 @@ from jetlens_dashboard.session.state import State
 from jetlens_dashboard.ui import controls, html, plots
 
 _OLDER = "An earlier release made this hunt, with the older statistic. Run it again before you quote it."
-_MOST_GROUPS = 8
 _MOST_FEATURES = 12
 _UNTESTED = "The spectrum has a step or a turn-on here, so it is tested only after a cut"
 
 
 def build(session: Session) -> pn.Column:
     header, tables = parts.block("hunt"), parts.block("hunt-tests", width=390)
-    checks = parts.block("hunt-checks")
     header.on("hunt", lambda name: session.update(Options, hunt=name, window=None, kept=None))
     header.on("window", lambda place: session.update(Options, window=int(place)))
     header.on("kept", lambda share: session.update(Options, kept=float(share)))
@@ -53,7 +51,6 @@ def build(session: Session) -> pn.Column:
         (hunt, window, cut), colours = chosen_test(session.resolved), theme(state.dark)
         header.show(_verdict(hunt), _controls(session, hunt, window, cut))
         tables.show(_tests(hunt, window, charts.cut_colours(hunt, colours)), _features(hunt, window, cut))
-        checks.show(_checks(hunt, window))
         spectra.show(charts.spectra_chart(hunt, window, colours, cut))
         scan.show(charts.scan_chart(hunt, (window, cut), colours))
 
@@ -66,7 +63,6 @@ def build(session: Session) -> pn.Column:
             tables,
             least=290,
         ),
-        checks,
     )
 
 
@@ -91,6 +87,8 @@ def _verdict(hunt: HuntResult) -> Markup:
         lead = "No significance: this hunt failed a check. "
         reasons = (html.element("div", each, classes="caveat") for each in hunt.refusals)
         return html.join([html.element("div", html.element("b", lead), where, classes="verdict"), *reasons])
+    look = window.best_look
+    where += f" The best template is {look.description}." if look and look.choices > 1 else ""
     value = f"{q.global_in_words(hunt.global_significance)} global"
     lead = (
         f"An excess of {value}. " if hunt.global_significance >= q.EVIDENCE else f"No clear excess: {value}. "
@@ -101,29 +99,6 @@ def _verdict(hunt: HuntResult) -> Markup:
         passes, sentence = q.validation_verdict(hunt.validation)
         remarks.append((sentence, "note" if passes else "caveat"))
     return html.join([verdict, *(html.element("div", text, classes=kind) for text, kind in remarks if text)])
-
-
-def _checks(hunt: HuntResult, window: HuntWindow) -> Markup:
-    """The looks, the features that an excess needs, and the validation, as far as the hunt has them."""
-
-    def card(title: str, aside: str, table: tuple[list[str], list[list[str]]]) -> Markup:
-        heading = html.element("div", html.element("b", title), classes="line title")
-        return html.element("div", heading, html.table(*table), html.note(aside))
-
-    cards = []
-    if len(window.looks) > 1:
-        aside = f"The plots and the map show the best look, {window.look}."
-        cards.append(card(f"Looks at {window.describe()}", aside, q.looks_table(hunt, window)))
-    if window.shuffled and not hunt.is_refused:
-        rows = [[group, f"{value:.1f}{parts.SIGMA}"] for group, value in window.shuffled.items()]
-        aside = f"With nothing shuffled it has {window.unshuffled:.1f}{parts.SIGMA} local."
-        cards.append(card("What the excess needs", aside, (["Shuffled", "Left"], rows[:_MOST_GROUPS])))
-    validation = hunt.validation
-    if validation and validation.nulls:
-        cards.append(card("Validation with no signal", "Significances are global.", q.null_table(validation)))
-    if validation and validation.reaches:
-        cards.append(card("Validation with a signal", q.reach_caption(validation), q.reach_table(validation)))
-    return html.element("div", *cards, classes="cards") if cards else Markup()
 
 
 def _controls(session: Session, hunt: HuntResult, window: HuntWindow, cut: HuntCut) -> Markup:
