@@ -86,6 +86,13 @@ def test_a_click_that_slips_is_no_brush(tab):
     assert min(height for _, height in tab.frames().values()) >= 80
 
 
+def test_a_transport_plan_has_room_in_a_low_window(tab):
+    tab.go_to(tab.first.but(panel="jet", row=0, sections={"jet": {"pair": [0, 1]}}))
+    assert "Transport plan" in tab.text("jet-picture-key") and min(tab.frames()["jet-picture"]) >= 170
+    tab.click("Histograms")
+    assert tab.frames()["ROC"][1] >= 100
+
+
 def test_a_lasso_on_two_columns_selects_as_the_maps_does(tab, jets, atlases):
     tab.click("2D")
     tab.lasso(TRIANGLE, "plane")

@@ -100,7 +100,7 @@ def lund_charts(resolved: ResolvedView, theme: Theme = LIGHT, most: int | None =
     own, rest = lund_planes(resolved, most)
     densities = np.where([own.emissions > 0, rest.emissions > 0], [own.density, rest.density], np.nan)
     top = float(np.fmax.reduce(densities, axis=None, initial=0)) or 1.0
-    scale = Scale(theme.density, (0, top), "Emissions of a jet per unit area")
+    scale = Scale(theme.density, (0, top), "Emission density")
     truncation = resolved.store.truncation
     lost = f" The atlas keeps only each jet's {truncation} hardest particles." if truncation else ""
 

@@ -171,7 +171,7 @@ def scale_bar(scale: Scale | None) -> Markup:
     if scale is None:
         return Markup()
     title = scale.title + " (log)" * scale.log
-    gradient = f"background:linear-gradient(90deg,{','.join(scale.colours)});flex:0 1 140px"
+    gradient = f"background:linear-gradient(90deg,{','.join(scale.colours)});flex:1 1 40px;max-width:140px"
     low, high = (html.number(end, ",.4g" if abs(end) >= 1 else ".2g") for end in scale.span)
     return html.element(
         "div",

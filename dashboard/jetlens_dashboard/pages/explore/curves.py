@@ -11,6 +11,9 @@ from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State
 from jetlens_dashboard.ui import html, plots
 
+# In a low window, a jet or a transport plan would be too small to read under the curves.
+_GIVING_WAY = "@media (max-height: 800px) { :host(.giving-way) { display: none !important; } }"
+
 
 class Curves:
     def __init__(self, session: Session) -> None:
@@ -31,11 +34,16 @@ class Curves:
             *(plot.shown for plot in self.plots),
             sizing_mode="stretch_both",
             styles={"flex": "0 0 auto", "height": "clamp(160px, 40vh - 130px, 380px)"},
+            stylesheets=[_GIVING_WAY],
             visible=has_curves,
         )
+        session.watch(self._give_way, lambda state: state.panel == "jet")
         inputs = ("selection", "detectors", "embedding", "cells", "flat", CurveOptions)
         session.watch(self._find_bands, *inputs)
         session.watch(self._draw, "region", "cut", "detector", "dark", *inputs, ahead=self._ahead)
+
+    def _give_way(self, state: State) -> None:
+        self.layout.css_classes = ["giving-way"] * (state.panel == "jet")
 
     def _find_bands(self, state: State) -> None:
         """They take far longer than the curves, so they follow."""
