@@ -2,7 +2,7 @@
 
 The published recipe is the mean of 50 boosted-tree models on 56 features, each of which stops early on its
 own half of the events. It goes through the hunt's removal, folds and fit. That takes so long that it gets one
-hunt for each signal, at twice the strength with which the default hunt of VALIDATION reached 5 sigma.
+hunt for each signal, at the strength with which the default hunt of VALIDATION reached 5 sigma.
 """
 
 import sys
@@ -19,7 +19,7 @@ from jetlens.search.events import read_events
 from jetlens.search.features import LHCO, MADE, expanded
 
 FEATURES = expanded([*LHCO, *(name for name in MADE if name.startswith("tau")), "tau32", "n_constituents"])
-MODELS, TIMES = 50, 2
+MODELS = 50
 # As the defaults of scikit-learn's HistGradientBoostingClassifier. XGBoost trains them sooner.
 TREES = {"objective": "binary:logistic", "grow_policy": "lossguide", "max_leaves": 31, "max_depth": 0}
 TREES |= {"eta": 0.1, "lambda": 0, "min_child_weight": 5, "max_bin": 255}
@@ -73,7 +73,7 @@ def main(folder, qcd, *signals):
     region = validation.settings["signal_region"]
     for path in map(Path, signals):
         signal = read_events(path, features=FEATURES).to_pandas().sample(frac=1, random_state=0)
-        strength = TIMES * validation.sigma_min.loc[path.stem, "hunt"]
+        strength = validation.sigma_min.loc[path.stem, "hunt"]
         signal = signal[signal["mjj"].between(*region).cumsum() <= strength * validation.in_window**0.5]
         found = jl.hunt(pd.concat([background, signal]), region, method=Published(), features=FEATURES)
         value = "refused" if found.is_refused else f"{found.global_significance:.1f} sigma"
