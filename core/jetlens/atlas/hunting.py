@@ -148,7 +148,8 @@ def hunt(
                        give the set "particles", or with a `method` the four of the set "lhco".
     score              A column or detector of your own to cut on. Nothing is trained then.
     jet                Whose `score` counts in an atlas: "either", "both", "heavier" or "lighter".
-    samples, where     The samples of an atlas to search, and cuts on both jets, such as "pt > 500".
+    samples, where     The samples of an atlas to search, and cuts such as "delta_eta < 1.3". In an atlas, a
+                       cut such as "pt > 500" is on both jets.
     cuts               The shares of the events to keep. By default 0.1, and steps from 0.01 to 0.0001.
     degree             The degree of the polynomial that the logarithm of the pass rate is fitted by.
     folds              Each of this many folds is scored by a model of the others. An estimator has its own.

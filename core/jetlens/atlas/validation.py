@@ -35,6 +35,7 @@ class Validation(ValidationResult):
                        search. It is NaN where the injections did not cross 5 sigma.
     reaches            The same, with every injection that was `tried`.
     background         What the signals were added to. It has so many `events`, and so many `in_window`.
+    control_cut        The cut that named the control region, if one did.
     skipped            The searches that these events do not allow for, and why.
     version, settings  The release of jetlens, and the hunt's options.
 
@@ -110,6 +111,7 @@ def validate(
     *,
     signals: Any = None,
     control: Any = None,
+    simulated: bool = False,
     toys: int = 20,
     searches: Sequence[str] | None = None,
     workers: int = 1,
@@ -120,14 +122,15 @@ def validate(
 ) -> Validation:
     """Test a hunt on samples with no signal and with injected ones, as `jetlens validate` does.
 
-    It never searches unlabelled events outside the control region, so data stay blind. Signals are added to
-    the events if all are labelled as background, and otherwise to a toy of them.
+    Unless they are `simulated`, it never searches the events outside the control region, so data stay blind.
 
     events, signal_region  The events and the window, as for `jl.hunt`.
     folder                 Where `report.html` and the numbers go. The same call resumes in it.
     signals                Simulated signals: a dictionary of any inputs by their names, or a list of files.
                            By default they are the events that are labelled as signal.
     control                A control region: other events, or a cut on these such as "delta_eta > 1.3".
+    simulated              The events are a simulation. They get a null test, and the signals are added to
+                           them. Otherwise the signals are added to a toy of them.
     toys                   How many made-up backgrounds each search is tried on.
     searches               Any of "hunt", "inclusive", "two-prong", "three-prong" and "supervised". By
                            default all are run.
@@ -168,7 +171,7 @@ def validate(
     request = running.Request(as_list(searches), toys, overwrite)
     if isinstance(signals, dict):
         signals = {name: source_of(each) for name, each in signals.items()}
-    samples = read_samples(source_of(events), source_of(signals), source_of(control), settings)
+    samples = read_samples(source_of(events), source_of(signals), source_of(control), settings, simulated)
     found = running.validate(samples, settings, request, path, cluster, on_progress)
     with replacing(path / REPORT) as temporary:
         temporary.write_text(report(found), encoding="utf-8")

@@ -39,7 +39,8 @@ Jet = Annotated[
 ]
 Samples = Annotated[list[str] | None, typer.Option(help="Only this sample of an atlas; repeatable.")]
 Where = Annotated[
-    list[str] | None, typer.Option(help="A cut on both jets of an atlas, such as 'pt>500'; repeatable.")
+    list[str] | None,
+    typer.Option(help="A cut such as 'delta_eta<1.3', or on both jets of an atlas; repeatable."),
 ]
 Cuts = Annotated[
     list[float] | None,

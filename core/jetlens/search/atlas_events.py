@@ -13,7 +13,7 @@ from jetlens.io.containers.base import folded
 from jetlens.io.vocabulary import is_bookkeeping, is_label
 from jetlens.jets.observables import LABELS
 from jetlens.search.dijets import dijet_features
-from jetlens.search.events import MASS_NAMES, Events
+from jetlens.search.events import MASS_NAMES, Events, passing
 from jetlens.search.features import (
     DELTA_ETA,
     LHCO,
@@ -94,21 +94,31 @@ class AtlasEvents:
         store = self.store
         features = expanded(features, store.columns)
         table = pd.DataFrame({name: values for each in features for name, values in self._feature(each)})
-        for cut in cuts:
-            for column in Filter.parse(cut).spelt_for(store).columns:
-                self._refuse_a_hunts_score(column, "this --where")
-        passing = typed_mask(store, samples, cuts)[self.rows].all(axis=1)
-        if not passing.any():
+        kept = self._passing(samples, cuts)
+        if not kept.any():
             raise JetlensError(f"No event of {store.name} is left. Loosen --where, or name other samples.")
         labels = store.labels[self.rows].max(axis=1)
-        if (labels[passing] < 0).any() and (labels[passing] == 0).any() and not samples:
+        if (labels[kept] < 0).any() and (labels[kept] == 0).any() and not samples:
             message = (
                 f"{store.name} has both unlabelled events and labelled background, and all are searched "
                 "together. If one is data and the other simulation, choose with --sample."
             )
             warnings.warn(message, JetlensWarning, stacklevel=2)
         ids, weights = np.arange(len(labels)), self._values("weight")[:, 0]
-        return Events(self.masses, table, labels, ids, weights, self.mass, self.unit)[passing]
+        return Events(self.masses, table, labels, ids, weights, self.mass, self.unit)[kept]
+
+    def _passing(self, samples: Sequence[str], cuts: Sequence[str]) -> np.ndarray:
+        """A cut on `DELTA_ETA` is one on the event, and any other on each of its jets."""
+        store, kept, of_jets = self.store, np.ones(len(self.rows), bool), []
+        for text in cuts:
+            cut = Filter.parse(text)
+            if set(cut.columns) == {DELTA_ETA} and DELTA_ETA not in store.columns:
+                kept &= passing(cut, lambda column: self._feature(column)[0][1])
+                continue
+            of_jets.append(text)
+            for column in cut.spelt_for(store).columns:
+                self._refuse_a_hunts_score(column, "this --where")
+        return kept & typed_mask(store, samples, of_jets)[self.rows].all(axis=1)
 
     def usual_features(self, of_jets: Sequence[str]) -> list[str]:
         """For two jets they are `of_jets`, or else `LHCO`. Otherwise they are the observables of a jet."""

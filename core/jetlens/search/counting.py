@@ -30,12 +30,26 @@ def first_copies(features: pd.DataFrame, masses: np.ndarray, ids: np.ndarray | N
     first = np.ones(len(masses), bool) if ids is None else ~_repeats(rows, masses, ids)
     rows, masses = rows[first], masses[first]
     unexplained = _repeats(rows, masses).sum() - _by_chance(rows, masses)
-    if unexplained > _MOST_UNEXPLAINED * len(masses) + 5 * np.sqrt(len(masses)):
+    if _is_many(unexplained, len(masses)):
         raise JetlensError(
             f"About {unexplained:,} more events repeat another than chance would give, and their values are "
             "too coarse to tell which are copies. Give each event once, or add a column of event numbers."
         )
     return first
+
+
+def refuse_rows_of_jets(masses: np.ndarray, ids: np.ndarray) -> None:
+    """Rows with one event's number and mass would put it into its bin twice, and inflate any excess."""
+    repeats = _repeats(ids, masses).sum()
+    if _is_many(repeats, len(masses)) and _is_many(repeats - _by_chance(ids, masses), len(masses)):
+        raise JetlensError(
+            f"{repeats:,} rows have the event number and the mass of another, as the jets of one event do. "
+            "Give one row for each event, or make an atlas of the jets with `jetlens build`."
+        )
+
+
+def _is_many(repeats: int, count: int) -> bool:
+    return bool(repeats > _MOST_UNEXPLAINED * count + 5 * np.sqrt(count))
 
 
 def _repeats(*columns: np.ndarray) -> np.ndarray:

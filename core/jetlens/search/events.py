@@ -3,8 +3,9 @@
 import hashlib
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from jetlens.io.containers.opening import blaming, opened
 from jetlens.io.containers.parts import parts_of
 from jetlens.io.identity import from_class_flags, ids, labels
 from jetlens.io.layouts.recognition import CATHODE_SHAPES
+from jetlens.io.read import plan, read_chunk
 from jetlens.io.source import Source
 from jetlens.io.tables import read_table
 from jetlens.io.vocabulary import (
@@ -37,12 +39,14 @@ from jetlens.jets.stacking import stack_tables
 from jetlens.search import dijets
 from jetlens.search.dijets import LHCO_COLUMNS, dijet_features
 from jetlens.search.features import LHCO, expanded
+from jetlens.view.filters import AnyFilter, Filter
 
 SHIPPED = "dijets"
 MASS_NAMES = ("mjj", "m_jj")
 
 _QUANTITY = re.compile(r"\W{0,2}\d[\d.,]*([eE][-+]?\d+)?(\s*[^\W\d][\w/^]*|\s*%)?")
 _LEAST_COUNTED = 20
+_PEEKED = 1000
 
 Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 
@@ -101,6 +105,25 @@ class Events:
     def is_weighted(self) -> bool:
         """Whether the weights differ. A missing one counts as different."""
         return not (self.weights == self.weights[:1]).all()
+
+
+def one_column(events: Events, column: str) -> pd.Series:
+    """The feature of events that were read with only this `column`, for a cut on whole events."""
+    if events.features.shape[1] > 1:
+        raise JetlensError(f"Each jet has its own {column}. Cut on {' or '.join(events.features)}.")
+    return events.features.iloc[:, 0]
+
+
+def passing(cut: AnyFilter, values_of: Callable[[str], np.ndarray]) -> np.ndarray:
+    """A mask of the events that pass a cut, given each column's values."""
+    if cut.signal_only:
+        raise JetlensError(f"The cut {cut.describe()!r} depends on the truth, which a search must not know.")
+    values = cache(values_of)
+
+    def passes(one: Filter) -> np.ndarray:
+        return one.passes(values(one.column))
+
+    return passes(cut) if isinstance(cut, Filter) else cut.combined(passes)
 
 
 def fingerprint(*columns: Any) -> str:
@@ -192,8 +215,10 @@ def _read_file(
     with opened(source.path) as file:
         column = file.find(mass) if mass else file.find(*MASS_NAMES)
         is_lhco, is_cathode = bool(file.find("pxj1")), file.shapes in CATHODE_SHAPES
-        columns = listing(file.shapes)
+        columns, has_lists = listing(file.shapes), any(file.shapes.values())
     wants_dijets = mass is None or folded(mass) in MASS_NAMES
+    if column == "mjj" and has_lists and _holds_jets(source):
+        column = None
     if column or not wants_dijets:
         table = read_table(source.path).reset_index(drop=True)
         unit = "GeV" if Path(source.path).parent == pretrained.SAMPLES else ""
@@ -207,6 +232,15 @@ def _read_file(
         table, unit = dijets.from_file(source, columns, features), "GeV"
     with blaming(source.path):
         return _from_table(table, column or ("mjj" if wants_dijets else str(mass)), features, unit)
+
+
+def _holds_jets(source: Source) -> bool:
+    """Whether a file with the events' mass has a row for each jet, with its particles."""
+    try:
+        first, _ = read_chunk(plan(source, _PEEKED)[0])
+    except JetlensError:
+        return False
+    return "mjj" in first.columns and bool(first.columns.duplicated(["event", "mjj"]).any())
 
 
 def _from_lhco_features(path: str) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from jetlens.detectors.resonant.regions import LEAST_EVENTS, as_masses, find_reg
 from jetlens.errors import JetlensError
 from jetlens.scoring.cluster import HERE, Cluster
 from jetlens.search.atlas_events import AtlasEvents
-from jetlens.search.counting import first_copies, unweighted
+from jetlens.search.counting import first_copies, refuse_rows_of_jets, unweighted
 from jetlens.search.events import Events, fingerprint
 from jetlens.search.features import LHCO, PARTICLES, in_words, readable
 from jetlens.search.inputs import Input, read_input
@@ -33,6 +33,7 @@ from jetlens.store.additions import add_columns, check_free
 from jetlens.store.columns import SCORE_PREFIX
 from jetlens.store.folder import is_shipped
 from jetlens.store.store import Progress
+from jetlens.view.filters import Filter
 
 MOST_WINDOWS = 200
 _NOT_VALIDATED = ("inject", "toys", "seed", "samples", "hold_back")
@@ -116,6 +117,7 @@ def read_for(source: Any, settings: Settings) -> Input:
 def countable(events: Events, ids: np.ndarray, settings: Settings) -> tuple[np.ndarray, int, int]:
     """A mask of the events that a hunt counts, and how many it leaves out as copies and to undo weights."""
     rows = first_copies(events.features, events.masses, ids)
+    refuse_rows_of_jets(events.masses[rows], ids[rows])
     n_distinct, distinct = int(np.count_nonzero(rows)), events[rows]
     if distinct.is_weighted:
         windows = _windows(settings, distinct.masses)
@@ -305,6 +307,12 @@ def _check_validated(validation: ValidationResult, settings: Settings, features:
         settings.to_dict() | {"features": features},
         validation.settings | {"features": [*validation.features]},
     )
+    if validation.control_cut:  # The hunt leaves that region out by a further cut.
+        columns, shared = set(Filter.parse(validation.control_cut).columns), theirs.get("where") or []
+        others = (
+            cut for cut in own["where"] or [] if cut in shared or set(Filter.parse(cut).columns) - columns
+        )
+        own["where"] = list(others) or None
     differing = [name for name in own if name not in _NOT_VALIDATED and own[name] != theirs.get(name)]
     if validation.statistic != STATISTIC:
         differing.append("statistic")

@@ -11,9 +11,10 @@ import pandas as pd
 
 from jetlens.errors import JetlensError, JetlensWarning
 from jetlens.search.atlas_events import AtlasEvents
-from jetlens.search.events import SHIPPED, Events, file_names, read_events
+from jetlens.search.events import SHIPPED, Events, file_names, one_column, passing, read_events
 from jetlens.search.features import LHCO
 from jetlens.store.store import Store, find_atlas
+from jetlens.view.filters import Filter
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,12 +62,13 @@ def read_input(
         raise JetlensError("--jet says which jet's score counts. Give --score NAME, or leave it out.")
     store = atlas_among(given)
     if store is None:
-        if samples or cuts or jet:
-            raise JetlensError("--sample, --where and --jet need an atlas. Make one with `jetlens build`.")
-        names = file_names(given)
+        if samples or jet:
+            raise JetlensError("--sample and --jet need an atlas. Make one with `jetlens build`.")
+        names, rows = file_names(given), _passing_rows(given, mass, cuts)
+        events = read_events(given, mass, features if score is None else [score, *(features or [])], of_jets)
+        events = events if rows is None else events[rows]
         if score is None:
-            return Input(read_events(given, mass, features, of_jets), names)
-        events = read_events(given, mass, [score, *(features or [])])
+            return Input(events, names)
         score = str(events.features.columns[0])
         return Input(_with_score(events, score, events.features[score].to_numpy()), names, score)
     atlas = AtlasEvents.of(store, mass)
@@ -77,6 +79,18 @@ def read_input(
     if score is not None:
         events = _with_score(events, score, atlas.scores(score, jet or "either")[events.ids])
     return Input(events, file_names(given) or [store.name], score, atlas)
+
+
+def _passing_rows(given: Any, mass: str | None, cuts: Sequence[str]) -> np.ndarray | None:
+    def values(column: str) -> np.ndarray:
+        return one_column(read_events(given, mass, [column]), column).to_numpy()
+
+    if not cuts:
+        return None
+    rows = np.all([passing(Filter.parse(cut), values) for cut in cuts], axis=0)
+    if not rows.any():
+        raise JetlensError("No event is left. Loosen --where.")
+    return rows
 
 
 def _with_score(events: Events, name: str, scores: np.ndarray) -> Events:

@@ -77,6 +77,7 @@ class ValidationResult(_Part):
     input_hash: str
     mass: str
     features: tuple[str, ...]
+    control_cut: str = ""
     background: str
     events: NonNegativeInt
     in_window: NonNegativeInt

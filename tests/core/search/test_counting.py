@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import kstest
 
 import jetlens as jl
-from jetlens.search.counting import first_copies, unweighted
+from jetlens.search.counting import first_copies, refuse_rows_of_jets, unweighted
 
 WINDOW = (3300, 3700)
 
@@ -14,6 +14,14 @@ WINDOW = (3300, 3700)
 def background(n=40_000, seed=0):
     rng = np.random.default_rng(seed)
     return pd.DataFrame({"mjj": 2900 + rng.exponential(500, n), "nn": rng.normal(size=n)})
+
+
+def test_a_row_for_each_jet_is_refused_but_rounded_masses_of_two_files_are_not():
+    events = background(4000).assign(event=range(4000))
+    with pytest.raises(jl.JetlensError, match="4,000 rows have the event number and the mass of another"):
+        jl.hunt(pd.concat([events, events.assign(nn=events.nn + 0.1)]), WINDOW, score="nn")
+    both = pd.concat([events, background(4000, 1).assign(event=range(4000))])
+    refuse_rows_of_jets(both.mjj.round(-3).to_numpy(), both.event.to_numpy())
 
 
 @pytest.mark.parametrize("score", ["nn", "flag"])

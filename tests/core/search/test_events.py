@@ -63,6 +63,10 @@ def test_jets_are_paired_by_event_whatever_their_order(tmp_path):
         events = read_events(tmp_path / "jets.parquet")
     assert events.ids.tolist() == [7, 8]
     assert events.masses == pytest.approx([2000, 1000])
+    jets.assign(mjj=300.0 * jets.event).to_parquet(tmp_path / "corrected.parquet")
+    with pytest.warns(JetlensWarning, match="left out 1 events with one jet"):
+        events = read_events(tmp_path / "corrected.parquet")
+    assert (events.masses.tolist(), tuple(events.features)) == ([2100, 2400], LHCO)
 
 
 def test_any_table_gives_its_numeric_columns_but_not_labels_or_ids(tmp_path):

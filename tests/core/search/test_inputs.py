@@ -35,6 +35,14 @@ def test_two_jets_give_the_dijet_mass_and_the_usual_features(atlas):
     assert found.is_signal.tolist() == light.is_signal.tolist()
 
 
+def test_a_cut_on_the_distance_of_the_jets_keeps_whole_events(atlas):
+    light, heavy = by_mass(atlas.to_pandas())
+    gaps = np.abs(light.eta.to_numpy() - heavy.eta.to_numpy())
+    masses = read(atlas, cuts=["delta_eta < 1.7", "mass > 50"]).events.masses
+    assert np.sort(masses) == pytest.approx(light.true_mjj[(gaps < 1.7) & (light.mass > 50)].tolist())
+    assert 0 < np.mean(gaps < 1.7) < 1
+
+
 def test_a_column_of_the_jets_gives_a_feature_for_each(atlas):
     events = read(atlas, "true_mjj", ["pt", "eta_light", "score_prongs_heavy"]).events
     found, (light, heavy) = events.to_pandas().sort_values("true_mjj"), by_mass(atlas.to_pandas())

@@ -21,7 +21,7 @@ def sample(count, shift=0.0, seed=0):
 def test_a_hunt_of_that_much_signal_reaches_five_sigma(tmp_path):
     background, signal = sample(10_000).assign(is_signal=False), sample(1500, 2.5)
     options = {"signals": {"a": signal}, "searches": ["hunt", "inclusive", "two-prong"], "toys": 0}
-    found = jl.validate(background, REGION, tmp_path, **options, **FIXED)
+    found = jl.validate(background, REGION, tmp_path, simulated=True, **options, **FIXED)
     assert (
         found.background == "the simulated background"
         and found.in_window == background.mjj.between(*REGION).sum()
@@ -38,7 +38,7 @@ def test_a_hunt_of_that_much_signal_reaches_five_sigma(tmp_path):
 
 
 def test_data_stay_blind_and_a_peak_in_the_control_region_fails(tmp_path):
-    data = pd.concat([sample(6000), sample(250, 3)])
+    data = pd.concat([sample(6000), sample(250, 3)]).assign(truth_label=0)  # as in CMS's files of data
     assert jl.hunt(data, REGION, **FIXED).global_significance > 6
     blind = jl.validate(
         data, REGION, tmp_path / "a", control=sample(6000, seed=1), searches="hunt", toys=3, **FIXED
@@ -55,6 +55,21 @@ def test_data_stay_blind_and_a_peak_in_the_control_region_fails(tmp_path):
     )
     assert (failed.nulls[0].events, failed.events) == (6250, 5000)
     assert not failed.passes and "in the control region" in failed.verdict
+
+
+def test_the_signal_and_the_hunt_leave_out_the_control_region(tmp_path):
+    def with_gap(table):
+        return table.assign(gap=np.where(np.arange(len(table)) % 4, 2.0, 0.5))
+
+    events, signals = with_gap(sample(8000)), {"a": with_gap(sample(80, 0.1))}
+    checks = jl.validate(
+        events, REGION, tmp_path, control="gap > 1.3", signals=signals, searches="hunt", toys=0, **FIXED
+    )
+    assert max(each.events for each in checks.reach["hunt", "a"].tried) == 20
+    found = jl.hunt(events, REGION, where="gap <= 1.3", validation=checks, **FIXED)
+    assert found.windows == jl.hunt(events[::4], REGION, **FIXED).windows
+    with pytest.raises(jl.JetlensError, match="differs in its where"):
+        jl.hunt(events, REGION, where=["gap <= 1.3", "mine > -1"], validation=checks, **FIXED)
 
 
 def test_it_resumes_adds_parts_and_keeps_another_validations_folder(tmp_path, monkeypatch):
@@ -78,7 +93,15 @@ def test_the_command_compares_the_searches_and_a_hunt_keeps_its_report(run_cli, 
     table[table.is_signal].to_parquet(tmp_path / "<b>.parquet")
     search = [tmp_path / "qcd.parquet", "--signal-region", *REGION, "--method", "cwola-plain", "--folds", 2]
     status, text, _ = run_cli(
-        "validate", *search, "--signal", tmp_path / "<b>.parquet", "--toys", 0, "-o", tmp_path / "v"
+        "validate",
+        *search,
+        "--signal",
+        tmp_path / "<b>.parquet",
+        "--simulated",
+        "--toys",
+        0,
+        "-o",
+        tmp_path / "v",
     )
     sigma_min = jl.Validation.open(tmp_path / "v").sigma_min.loc["<b>"]
     assert status == 0 and list(sigma_min.index) == ["hunt", "inclusive", "two-prong", "supervised"]

@@ -29,6 +29,9 @@ def validate(
     control: Annotated[
         str | None, typer.Option(help="A control region: other events, or a cut such as 'delta_eta>1.3'.")
     ] = None,
+    simulated: Annotated[
+        bool, typer.Option("--simulated", help="The events are no data, so they may be searched themselves.")
+    ] = False,
     toys: Annotated[int, typer.Option(min=0, help="Made-up backgrounds for each search.")] = 20,
     search: Annotated[
         list[str] | None,
@@ -62,6 +65,7 @@ def validate(
             output,
             signals=signal or None,
             control=control,
+            simulated=simulated,
             toys=toys,
             searches=search,
             workers=workers,

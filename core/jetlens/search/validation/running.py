@@ -115,6 +115,7 @@ def validate(
         input_hash=fingerprint(samples.given.searched(events), events.masses, events.weights),
         mass=events.mass_title,
         features=tuple(samples.features),
+        control_cut=samples.control_cut,
         background=job.injected_into,
         events=len(background.masses),
         in_window=int(job.in_window(background.masses).sum()),
@@ -151,7 +152,9 @@ def _tasks(job: Job, searches: list[str], n_toys: int) -> list[Task]:
             tasks += [Task(name, sample=TOYS, toy=number) for number in range(n_toys)]
         tasks += [Task(name, signal) for signal in job.samples.signals]
     if not tasks:
-        raise JetlensError("There is nothing to test. Give a --signal, a --control region or --toys.")
+        raise JetlensError(
+            "There is nothing to test. Give a --signal, a --control region, --toys or --simulated."
+        )
     return tasks
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from jetlens.errors import JetlensError
 from jetlens.search.counting import unweighted
-from jetlens.search.events import Events, file_names
+from jetlens.search.events import Events, file_names, one_column, passing
 from jetlens.search.hunting import countable, read_for
 from jetlens.search.inputs import Input
 from jetlens.search.settings import Settings
@@ -28,21 +27,32 @@ class Samples:
     features: list[str]
     searched: Sample
     is_simulated: bool
+    control_cut: str
     control: Sample | None
     signals: dict[str, Sample]
 
 
-def read_samples(source: Any, signals: Any, control: Any, settings: Settings) -> Samples:
+def read_samples(source: Any, signals: Any, control: Any, settings: Settings, simulated: bool) -> Samples:
+    """Only the user can say that the events are `simulated`, since data too are often given the label 0."""
     given = read_for(source, settings)
     events, in_control = given.events, None
     features = list(given.searched(events))
-    if _is_a_cut(control):
-        passes = _passing(Filter.parse(control), source, settings, features)
+    cut = Filter.parse(control) if _is_a_cut(control) else None
+    if cut is not None:
+        passes = _passing(cut, source, settings, features)
         events, in_control = events[~passes], events[passes]
     elif control is not None:
         in_control = _like(control, given, replace(settings, samples=None))
-    found = _labelled_signals(given, events) if signals is None else _own_signals(signals, given, settings)
+    if signals is None:
+        found = _labelled_signals(given, events)
+    else:
+        found = _own_signals(signals, given, settings, cut)
     events = events[events.labels != 1]
+    if simulated and (events.labels < 0).any() and (events.labels == 0).any():
+        raise JetlensError(
+            "Some events are labelled as background and others are not, so they may be data. Give only the "
+            "simulation, or leave out --simulated."
+        )
     if not len(events) or (in_control is not None and not (in_control.labels != 1).any()):
         raise JetlensError(
             f"No background event is left {'in' if len(events) else 'outside'} the control region."
@@ -51,7 +61,8 @@ def read_samples(source: Any, signals: Any, control: Any, settings: Settings) ->
         given,
         features,
         _countable(events, settings),
-        bool((events.labels == 0).all()),
+        simulated,
+        "" if cut is None else control,
         None if in_control is None else _countable(in_control[in_control.labels != 1], settings),
         {name: _unweighted(each, settings.seed) for name, each in found.items()},
     )
@@ -66,22 +77,17 @@ def _is_a_cut(control: Any) -> bool:
 
 
 def _passing(cut: AnyFilter, source: Any, settings: Settings, features: list[str]) -> np.ndarray:
-    @cache
     def values(column: str) -> np.ndarray:
-        table = read_for(source, replace(settings, features=[column], score=None, jet=None)).events.features
-        if table.shape[1] > 1:
-            raise JetlensError(f"Each jet has its own {column}. Cut on {' or '.join(table)}.")
-        if table.columns[0] in features:
+        alone = replace(settings, features=[column], score=None, jet=None)
+        found = one_column(read_for(source, alone).events, column)
+        if found.name in features:
             raise JetlensError(
                 f"{column} names the control region, so it cannot be a feature too. Name the others with "
                 "--feature."
             )
-        return table.iloc[:, 0].to_numpy()
+        return found.to_numpy()
 
-    def passes(one: Filter) -> np.ndarray:
-        return one.passes(values(one.column))
-
-    return passes(cut) if isinstance(cut, Filter) else cut.combined(passes)
+    return passing(cut, values)
 
 
 def _like(source: Any, given: Input, settings: Settings) -> Events:
@@ -108,18 +114,23 @@ def _labelled_signals(given: Input, events: Events) -> dict[str, Events]:
     return {store.samples[code]: signal[codes == code] for code in np.unique(codes)}
 
 
-def _own_signals(signals: Any, given: Input, settings: Settings) -> dict[str, Events]:
+def _own_signals(
+    signals: Any, given: Input, settings: Settings, control: AnyFilter | None
+) -> dict[str, Events]:
+    """Like the background, they lose what falls into a `control` region."""
     # A table may be a dictionary too, but of columns.
     if not isinstance(signals, Mapping) or any(isinstance(each, np.ndarray) for each in signals.values()):
         paths = file_names(signals)
         names = [Path(path).name.partition(".")[0].strip("*-_") or path for path in paths]
         names = names if len(set(names)) == len(names) else paths
         signals = dict(zip(names, paths, strict=True)) if paths else {"signal": signals}
-    found = {}
+    found, settings = {}, replace(settings, samples=None)
     for name, source in signals.items():
-        events = _like(source, given, replace(settings, samples=None))
+        events = _like(source, given, settings)
         if (events.labels == 0).all():
             raise JetlensError(f"Every event of the signal {name} is labelled as background.")
+        if control is not None:
+            events = events[~_passing(control, source, settings, [])]
         found[str(name)] = events[events.labels != 0]
     return found
 
