@@ -19,8 +19,10 @@ def looks_table(hunt: HuntResult, window: HuntWindow) -> Table:
 
 def confirmation(hunt: HuntResult) -> str:
     held = hunt.confirmation
-    if held is None or held.significance is None:
+    if held is None:
         return ""
+    if held.significance is None:
+        return f"Of the {held.events:,} events that were held back, the same cut keeps too few for a test."
     return (
         f"In the {held.events:,} events that were held back, the same cut keeps {held.cut.observed:,} in the "
         f"window over a background of {held.cut.expected:,.1f}, and the same peak has "

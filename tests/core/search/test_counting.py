@@ -6,6 +6,7 @@ import pytest
 from scipy.stats import kstest
 
 import jetlens as jl
+from jetlens.search import wording
 from jetlens.search.counting import first_copies, refuse_rows_of_jets, unweighted
 
 WINDOW = (3300, 3700)
@@ -14,6 +15,14 @@ WINDOW = (3300, 3700)
 def background(n=40_000, seed=0):
     rng = np.random.default_rng(seed)
     return pd.DataFrame({"mjj": 2900 + rng.exponential(500, n), "nn": rng.normal(size=n)})
+
+
+def test_a_few_events_that_are_held_back_confirm_nothing():
+    events = background(3000)
+    events.loc[events.index[events.mjj.between(3450, 3550)][:60], "nn"] += 5
+    found = jl.hunt(events, WINDOW, score="nn", cuts=[0.02], hold_back=0.02)
+    assert found.best.efficiency == 0.02 and found.confirmation.significance is None
+    assert "too few for a test" in wording.confirmation(found)
 
 
 def test_a_row_for_each_jet_is_refused_but_rounded_masses_of_two_files_are_not():

@@ -26,6 +26,7 @@ TREES, ENSEMBLE, PRESELECTING = "trees", "ensemble", "wide-ensemble"
 _FEW_FEATURES = 8
 _WIDE = [of_side("prior_wide", side) for side in SIDES]
 _LEAST_PRESELECTED = 100  # in the window, and in each sideband
+_LEAST_CONFIRMING = 4  # events that pass, which is what 30% held back leave of the tightest cut
 _LOOSEST_TEMPLATE_CUT = 0.01
 _PREFERRED = f"among the {PRESELECTED:.0%} of the events that wide prefers"
 _WORTH_EXPLAINING = 2.0  # as a global significance
@@ -135,4 +136,6 @@ def _confirmation(data: Data, searched: Searched) -> Confirmation | None:
     cut, ranks = searched.found.best_cut, np.where(data.held, searched.scored.ranks(), np.nan)
     fixed = replace(searched.plan, detector=None)
     *_, test = cut_and_fit(searched.bins, data.masses, ranks, [cut.efficiency], fixed, cut)
+    if sum(test.counts) < _LEAST_CONFIRMING:
+        test = test.but(significance=None, counting_significance=None)
     return Confirmation(events=int(np.count_nonzero(data.held)), cut=test)
