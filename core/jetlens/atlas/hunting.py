@@ -245,7 +245,7 @@ class Hunting(Contents):
 
         >>> import jetlens as jl, tempfile
         >>> with tempfile.TemporaryDirectory() as folder:
-        ...     jets = jl.Atlas.open("toy").jets(range(20), columns=[])
+        ...     jets = jl.Atlas.open("probes").jets(range(20), columns=[])
         ...     atlas = jl.build(jets, f"{folder}/my.atlas", ["euclidean"], detectors=[])
         ...     atlas.add_features()
         ...     atlas.column("d2").shape

@@ -61,13 +61,11 @@ def test_a_polygon_and_samples_narrow_the_jets(atlas, run_cli, tmp_path):
     assert "autoencoder" not in out
 
 
-def test_names_match_in_any_letter_case(atlas, run_cli, tmp_path):
-    status, _, _ = run_cli(
-        "roc", atlas.path, "--detector", "AutoEncoder", "--without", "2P170", "-o", tmp_path
-    )
-    table = pd.read_csv(tmp_path / "efficiencies.csv")
-    assert (status, set(table["detector"])) == (0, {"autoencoder"})
-    assert set(table["sample"]) == {"QCD", "3p170", "4p400"}
+def test_names_match_in_any_letter_case(atlas, run_cli):
+    status, out, _ = run_cli("roc", atlas.path, "--detector", "AutoEncoder", "--without", "2P170")
+    assert (status, out) == run_cli("roc", atlas.path, "--detector", "autoencoder", "--without", "2p170")[:2]
+    assert f"{(atlas.to_pandas()['sample'] != '2p170').sum():,} jets" in out
+    assert NAME not in out
 
 
 def test_an_unlabelled_atlas_gets_dashes_and_a_reason(run_cli, tmp_path):
