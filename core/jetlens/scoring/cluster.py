@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from jetlens.errors import JetlensError
-from jetlens.scoring.workers import on_workers
+from jetlens.workers import on_workers
 
 Result = TypeVar("Result")
 

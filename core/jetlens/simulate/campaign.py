@@ -1,9 +1,7 @@
 """Simulate samples into a folder of Parquet shards, in parallel, and resume where it stopped."""
 
 import json
-import multiprocessing
 from collections.abc import Callable, Mapping
-from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +12,7 @@ from jetlens.simulate.delphes import Delphes
 from jetlens.simulate.processes import find
 from jetlens.simulate.pythia import pythia_module
 from jetlens.simulate.shard import MAX_SHARDS, Shard
+from jetlens.workers import on_workers
 
 MANIFEST = "simulation.json"
 _DARK_SHOWERS = 2  # the version of their physics
@@ -62,13 +61,13 @@ def simulate(
         for shard in pending:
             on_progress(shard.write(folder))
     else:
-        pool = ProcessPoolExecutor(workers, mp_context=multiprocessing.get_context("spawn"))
-        try:
-            for finished in as_completed([pool.submit(shard.write, folder) for shard in pending]):
-                on_progress(finished.result())
-        finally:
-            pool.shutdown(cancel_futures=True)
+        for size in on_workers(_write, folder, pending, workers):
+            on_progress(size)
     return [shard.path(folder) for shard in shards]
+
+
+def _write(folder: Path, shard: Shard) -> int:
+    return shard.write(folder)
 
 
 def _claim(folder: Path, settings: dict[str, Any], dark_samples: list[str]) -> None:

@@ -1,5 +1,11 @@
+import os
+import subprocess
+import sys
+import time
+
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 
 import jetlens as jl
@@ -41,6 +47,21 @@ def test_matched_jets_have_the_class_mass_and_the_common_spectrum():
     np.testing.assert_array_equal(
         np.histogram(table["pt"], MatchedJets.pt_edges)[0], np.rint(MatchedJets.shares * 100)
     )
+
+
+def test_a_killed_run_leaves_no_workers_and_no_temporary_files(tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    options = ["-o", tmp_path / "jets", "--sample", "QCD=5000", "--shard-size", "5", "--workers", "2"]
+    command = [sys.executable, "-m", "jetlens", "simulate", "jets", *options]
+    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(scratch)}) as run:
+        while run.poll() is None and not any(tmp_path.glob("jets/QCD-*")):
+            time.sleep(0.1)
+        workers = psutil.Process(run.pid).children()
+        run.kill()
+    assert len(workers) >= 2
+    _, alive = psutil.wait_procs(workers, timeout=10)
+    assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
+    assert not any(scratch.iterdir())
 
 
 def test_a_run_is_seeded_and_resumes(run_cli, tmp_path):

@@ -34,7 +34,7 @@ def on_workers(
 ) -> Iterator[Result]:
     """`function(job, item)` for each item, as they finish. If a worker dies, new ones do what is left."""
     left, attempts = dict(enumerate(items)), Counter[int]()
-    with tempfile.TemporaryDirectory(prefix="jetlens-") as private:
+    with tempfile.TemporaryDirectory(prefix="jetlens-", ignore_cleanup_errors=True) as private:
         shared = Path(private, "job")
         shared.write_bytes(cloudpickle.dumps((function, job)))  # it may hold a class from a notebook
         while left:
@@ -84,6 +84,7 @@ def _start_worker(lifeline: Connection, shared: Path) -> None:
             shutil.rmtree(shared.parent, ignore_errors=True)
         os._exit(1)
 
+    tempfile.tempdir = str(shared.parent)  # so a worker that is stopped leaves no files behind
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the parent to report
     threading.Thread(target=stop_when_cut, daemon=True).start()
 
