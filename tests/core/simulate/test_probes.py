@@ -125,6 +125,7 @@ def test_a_folder_with_older_dark_showers_is_not_added_to(run_cli, tmp_path):
 def test_vincia_showers_the_same_cascades_differently():
     usual, other = (Probes(vincia=each) for each in (False, True))
     first, second = (each.generator(each.processes[3], 1, False).next_batch(10) for each in (usual, other))
-    np.testing.assert_allclose(second.prongs.origin_mass, first.prongs.origin_mass, rtol=1e-6)
+    masses = (np.sort(each.prongs.origin_mass) for each in (first, second))  # the records' orders differ
+    np.testing.assert_allclose(*masses, rtol=1e-6)
     assert len(second.visible.event) != len(first.visible.event)
     assert "semivisible" not in [process.name for process in other.processes]
