@@ -70,7 +70,8 @@ class _Announcer(event.Listener):
     has_spoken = False
 
     def on_start(self, started: event.Event) -> None:
-        if not self.has_spoken and started.data["dispatcher"].py_func.__module__.startswith("jetlens."):
+        module = started.data["dispatcher"].py_func.__module__ or ""  # generated code may have none
+        if not self.has_spoken and module.startswith("jetlens."):
             self.has_spoken = True
             logging.getLogger("jetlens.compiled").warning(COMPILING)
 

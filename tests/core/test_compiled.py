@@ -2,9 +2,11 @@ import os
 import subprocess
 import sys
 
+import numba
 import pytest
+from numba.core import event
 
-from jetlens.compiled import COMPILING
+from jetlens.compiled import COMPILING, _Announcer
 
 
 @pytest.mark.slow
@@ -24,3 +26,10 @@ except RuntimeError:
 """
     done = subprocess.run([sys.executable, "-c", script], env=environment, text=True, capture_output=True)
     assert (done.stdout, done.stderr) == ("2.0\n", f"{COMPILING}\n")
+
+
+def test_numba_still_compiles_generated_code_of_others():
+    made = {}
+    exec("def double(x): return 2 * x", made)  # as Datashader does, which leaves it with no module
+    with event.install_listener("numba:compile", _Announcer()):
+        assert numba.njit(made["double"])(4) == 8
