@@ -103,6 +103,15 @@ def test_a_feature_that_cannot_be_mended_is_left_out_and_named():
     assert found.global_significance > 4
 
 
+@pytest.mark.slow
+def test_a_feature_whose_far_tail_follows_the_mass_still_finds_its_signal():
+    X, m, _ = toy(30_000, 400, relevant=2)
+    X[(X[:, 0] < -2.2) & (np.abs(m - 3.5) < 0.2), 0] = -2.2  # so the window lacks that tail
+    window = hunt(X, m, CWoLa(n_folds=2), [WINDOW]).best_window
+    assert window.best_cut.significance > 5 and not window.left_out
+    assert "'0' was clipped" in window.notes[-1]
+
+
 def test_shuffling_names_the_features_that_an_excess_needs():
     X, m, _ = toy(8000, 200, relevant=1, noise=2, shift=3)
     table = pd.DataFrame({"mjj": m, "telling": X[:, 0], "twin": X[:, 0] + 0.1 * X[:, 1], "noise": X[:, 2]})

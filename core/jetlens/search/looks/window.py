@@ -21,7 +21,8 @@ from jetlens.search.settings import Plan
 # limit is a share of the excess's own significance where that is more.
 _CHECK_LIMIT = 3.0
 _SPILL_INTO_LOW_SCORES = 0.25
-_MOST_RETRAININGS = 3
+_MOST_RETRAININGS = 4
+_TAIL = 0.03
 _PRICE_OF_THE_RANGE = 0.1  # the share of the features that a range beyond the sidebands is worth
 
 
@@ -75,8 +76,13 @@ def search_window(data: Data, look: Look, choices: list[Bins], plan: Plan) -> Se
 
 
 def _without_unmended(data: Data, look: Look, bins: Bins, plan: Plan, spare: int) -> Searched:
-    """Search, and do so again without the features that the check blames, up to `spare` of them."""
+    """Search, and do so again with less of the features that the check blames.
+
+    The removal is least sure in the far tails, so the first try only clips those. After that the features
+    are left out, up to `spare` of them.
+    """
     table, moved = flattened(data, look, bins, plan)
+    clipped: list[str] = []
     left_out: list[str] = []
     for attempt in range(_MOST_RETRAININGS + 1):
         searched = _search(
@@ -86,9 +92,19 @@ def _without_unmended(data: Data, look: Look, bins: Bins, plan: Plan, spare: int
         blamed = left.blamed if left and searched.found.refusals and look.detector is not None else ()
         if not blamed or len(left_out) + len(blamed) > spare or attempt == _MOST_RETRAININGS:
             break
-        left_out += blamed
+        if attempt == 0:
+            clipped = list(blamed)
+            table[clipped] = table[clipped].clip(*table[clipped].quantile([_TAIL, 1 - _TAIL]).to_numpy())
+        else:
+            left_out += blamed
     removed = tuple(name for name in moved if name not in left_out)
-    return replace(searched, found=searched.found.but(dependence_removed=removed, left_out=left_out))
+    notes = [
+        f"{_where(bins)}, {name!r} was clipped at its lowest and highest {_TAIL:.0%}, which follow the mass."
+        for name in clipped
+        if name not in left_out
+    ]
+    found = searched.found.but(dependence_removed=removed, left_out=left_out)
+    return replace(searched, found=found.but(notes=(*found.notes, *notes)))
 
 
 def _search(data: Data, look: Look, scores: Scored, bins: Bins, plan: Plan) -> Searched:
