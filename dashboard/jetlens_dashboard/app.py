@@ -163,6 +163,7 @@ def prepare(sources: Sequence[str]) -> None:
     catalogue = open_catalogue(tuple(sources))
     internals.skip_numba_extensions()
     internals.spare_bokeh_its_defaults()
+    internals.lose_no_message()
     settings.perform_document_validation = False  # it is for a page's author, and takes a tenth of a visit
     gc.freeze()  # or every collection pauses all sessions to walk the imported libraries
     sys.setswitchinterval(_SWITCH_SECONDS)

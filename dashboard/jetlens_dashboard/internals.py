@@ -12,6 +12,7 @@ from bokeh.core.has_props import HasProps
 from bokeh.document import Document
 from numba.core import entrypoints
 from panel.custom import JSComponent
+from panel.io import document as writing
 from panel.io.resources import get_dist_path
 from panel.pane import HoloViews
 
@@ -86,6 +87,22 @@ def send_without_delay(document: Document) -> None:
     for connection in getattr(session, "_subscribed_connections", ()):
         if getattr(connection._socket, "ws_connection", None):
             connection._socket.set_nodelay(True)
+
+
+def lose_no_message() -> None:
+    """Panel puts a message aside while the socket is busy, and marks the document for a task that sends it.
+
+    An earlier such task may clear the mark first. The message then stays, and a page that awaits it freezes.
+    """
+    usual = writing._dispatch_msgs
+
+    async def dispatch(doc: Document) -> None:
+        if doc in writing._WRITE_MSGS:
+            writing._WRITE_BLOCK[doc] = True
+        await usual(doc)
+
+    if usual.__module__ != __name__:
+        writing._dispatch_msgs = dispatch
 
 
 def serve_own_stylesheets(document: Document) -> None:
