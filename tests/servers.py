@@ -138,7 +138,10 @@ class Socket:
         await self._event("document_ready")
         await self.wait_for('"attr":"frame"')
         await self.tell("painted")
-        return self
+        if self._maps:
+            return self
+        await self.close()  # this page says that the atlas is being indexed
+        return await cls.open(url)
 
     async def tell(self, action, **values):
         """What the page's bridge sends."""
