@@ -31,7 +31,8 @@ _SCALES = [
 
 
 def build(session: Session) -> pn.Column:
-    table, plot = parts.block("differing-columns", width=420), plots.Plot("excess-column")
+    table = parts.block("differing-columns", width=420)
+    plot = plots.Plot("excess-column", min_height=170)  # however many lines its key takes
     ratio = plots.Plot("excess-ratio", sizing_mode="stretch_width", height=110)
     table.on("column", lambda name: session.update(Options, column=name))
 
