@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from synthetic import synthetic_atlas
 
 from jetlens import queries as q
-from jetlens.view.view import DifferenceOptions, HistogramOptions, Region, Window
+from jetlens.view.view import DifferenceOptions, Region, Window
 
 pytestmark = pytest.mark.slow
 
@@ -165,12 +165,13 @@ def test_a_double_click_deletes_one_region_and_a_name_keeps_the_comparison(tab):
     assert tab.block("differences").locator("select").input_value() == "Light"
 
     double_click(tab, tab.button("Delete"))
-    double_click(tab, tab.button("Histograms"))
-    double_click(tab, tab.page.get_by_title("Remove this histogram").first)
+    tab.type("add", "mass > 1")
+    tab.type("add", "mass > 2")
+    double_click(tab, tab.block("filters").get_by_title("Remove the filter").first)
     tab.click("Table")
     state = tab.state()
     assert ([region.name for region in state.regions], state.region) == (["Light", "C"], None)
-    assert len(state.section(HistogramOptions).columns) == 3
+    assert [each.text() for each in state.filters] == ["mass > 2"]
 
     double_click(tab, tab.button("Next"))  # a button that stays counts every click
     expect(tab.block("pager")).to_contain_text("31 to 45")

@@ -5,8 +5,10 @@ from jetlens.stored_results import shipped
 
 pytestmark = pytest.mark.slow
 
+# A dashed line is a guide to compare with, and no measurement.
 PLOTTED = """name => [...Bokeh.index.query(view => view.model.name === name)][0].model.renderers
-    .filter(({glyph}) => ["Line", "Image"].includes(glyph.type)).length"""
+    .filter(({glyph, data_source}) => ["Line", "Image"].includes(glyph.type) && data_source.get_length())
+    .filter(({glyph}) => !glyph.line_dash?.value.length || glyph.line_dash.value === "solid").length"""
 
 
 def choose(dashboard, label, value):

@@ -55,7 +55,7 @@ def test_from_simulated_dijets_to_the_click_on_a_validated_and_confirmed_excess(
     assert run_cli("build", events, "-o", path, "--detector", "none", "--embedding", "euclidean")[0] == 0
     assert run_cli("add-features", path)[0] == 0
     search = [path, "--signal-region", 3300, 3700, "--folds", 2]
-    checks = ["--toys", 1, "--search", "hunt", "--search", "two-prong"]
+    checks = ["--simulated", "--toys", 1, "--search", "hunt", "--search", "two-prong"]
     assert "passes its null tests" in run_cli("validate", *search, *checks, "-o", tmp_path / "checks")[1]
     assert (
         run_cli("hunt", *search, "--hold-back", 0.3, "--validation", tmp_path / "checks", "--store", "h")[0]

@@ -144,6 +144,7 @@ def test_enter_applies_and_a_reloaded_tab_or_a_restarted_kernel_misleads_nobody(
     lab.page.locator(".jp-CodeCell").nth(1).locator(".jp-OutputArea").scroll_into_view_if_needed()
     expect(lab.block("summary")).to_contain_text(selected)
     expect(veil).to_have_count(0)
+    lab.settle()  # the text shows before its frame is counted
     lab.click("Table")
     expect(lab.block("pager")).to_contain_text(f"of {selected.split()[0]}")
 

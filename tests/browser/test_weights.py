@@ -79,7 +79,7 @@ def test_explore(tab, atlases, jets, tmp_path):
     tab.click("Table")
     assert [row[-1] for row in tab.rows("table")] == [f"{each:.4g}" for each in region["weight"][:15]]
     with tab.changing():
-        tab.press(tab.block("table").locator("button").first)
+        tab.press(tab.block("table").get_by_title("Find it on the map").first)
     above = kept(jets.assign(passes=jets["score_mlp"] >= region["score_mlp"].iloc[0])[~jets["is_signal"]])
     assert tab.rows("jet-numbers")[0][2] == f"{above:.2%}"
     tab.click("Average")
