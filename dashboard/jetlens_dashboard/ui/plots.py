@@ -22,6 +22,7 @@ from jetlens_dashboard.ui import html, waiting
 from jetlens_dashboard.ui.spares import SPARES
 
 MAX_LASSO_VERTICES = 400
+_ALIGNED = 62  # pixels to the left of a plot and of its ratio
 _SHAPES = {"up": "\N{BLACK UP-POINTING TRIANGLE}", "down": "\N{BLACK DOWN-POINTING TRIANGLE}", "cross": "+"}
 
 
@@ -120,6 +121,11 @@ def zoom_on_scroll(figure: Figure) -> None:
     """For a plot on a page that does not scroll."""
     figure.toolbar.active_scroll = wheel = tool_of(figure, WheelZoomTool)
     wheel.visible = False
+
+
+def align(figure: Figure) -> None:
+    """For a plot and the ratio below it, whose bins must stand over one another."""
+    figure.min_border_left = _ALIGNED
 
 
 def tool_of(figure: Figure, kind: type[Tool]) -> Tool:

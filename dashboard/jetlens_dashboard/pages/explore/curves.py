@@ -6,7 +6,7 @@ from jetlens import queries as q
 from jetlens.plot import curves, palette
 from jetlens.plot.chart import Chart, Mark
 from jetlens.plot.curves import CurveOptions
-from jetlens_dashboard.pages.explore.working_points import working_points
+from jetlens_dashboard.pages.explore.working_points import Folding, working_points
 from jetlens_dashboard.session.session import Session
 from jetlens_dashboard.session.state import State
 from jetlens_dashboard.ui import html, plots
@@ -25,6 +25,7 @@ class Curves:
         self.numbers.on("rejection", lambda on: session.update(CurveOptions, rejection=on, sic=False))
         self.numbers.on("sic", lambda on: session.update(CurveOptions, sic=on, rejection=False))
         self.numbers.on("bands", lambda on: session.update(CurveOptions, bands=on))
+        self.numbers.on("fold", lambda on: session.update(Folding, folded=on))
         has_curves = session.index.has_signal and session.index.has_background
         titles = ("ROC", "Area-adjusted ROC") if has_curves else ()
         self.plots = [
@@ -33,17 +34,17 @@ class Curves:
         self.layout = pn.Row(
             *(plot.shown for plot in self.plots),
             sizing_mode="stretch_both",
-            styles={"flex": "0 0 auto", "height": "clamp(160px, 40vh - 130px, 380px)"},
+            styles={"flex": "0 0 auto", "height": "clamp(154px, 44vh - 166px, 380px)"},
             stylesheets=[_GIVING_WAY],
-            visible=has_curves,
         )
-        session.watch(self._give_way, lambda state: state.panel == "jet")
+        session.watch(self._give_way, lambda state: state.panel == "jet", Folding)
         inputs = ("selection", "detectors", "embedding", "cells", "flat", CurveOptions)
         session.watch(self._find_bands, *inputs)
-        session.watch(self._draw, "region", "cut", "detector", "dark", *inputs, ahead=self._ahead)
+        session.watch(self._draw, "region", "cut", "detector", "dark", Folding, *inputs, ahead=self._ahead)
 
     def _give_way(self, state: State) -> None:
         self.layout.css_classes = ["giving-way"] * (state.panel == "jet")
+        self.layout.visible = bool(self.plots) and not state.section(Folding).folded
 
     def _find_bands(self, state: State) -> None:
         """They take far longer than the curves, so they follow."""

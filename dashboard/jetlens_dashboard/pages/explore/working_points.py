@@ -8,6 +8,7 @@ from jetlens import queries as q
 from jetlens.plot import curves
 from jetlens.plot.titles import exact, selection_name
 from jetlens_dashboard.session.session import Session
+from jetlens_dashboard.session.state import Section
 from jetlens_dashboard.ui import html, names
 
 COLUMNS = {
@@ -25,6 +26,12 @@ SWITCHES = {
     "sic": ("SIC", "Draw it as the significance improvement, TPR / √FPR, as far as 25 background jets pass"),
     "bands": ("Bands", "Draw the 95% interval around each ordinary ROC curve"),
 }
+
+
+class Folding(Section):
+    key = "folding"
+
+    folded: bool = False
 
 
 def working_points(session: Session) -> Markup:
@@ -67,11 +74,16 @@ def _foot(resolved: q.ResolvedView, warnings: list[str]) -> Markup:
     """Which jets the curves are of. A warning has a line of its own, where it is never cut short."""
     text, switch = f"On {resolved.describe(resolved.scope)}.", ""
     if resolved.index.has_signal and resolved.index.has_background:
-        text += f" Dashed: {resolved.describe()}." * resolved.selection.is_region + " Grey: a random score."
-        buttons = (
-            html.button(SWITCHES[name][0], name, not on, tooltip=SWITCHES[name][1], on=on)
-            for name, on in resolved.view.section(curves.CurveOptions)
-        )
+        if resolved.view.section(Folding).folded:
+            buttons = [html.button("Show curves", "fold", False, tooltip="Bring the curves back")]
+        else:
+            text += f" Dashed: {resolved.describe()}." * resolved.selection.is_region
+            text += " Grey: a random score."
+            buttons = [
+                html.button(SWITCHES[name][0], name, not on, tooltip=SWITCHES[name][1], on=on)
+                for name, on in resolved.view.section(curves.CurveOptions)
+            ]
+            buttons.append(html.button("Hide", "fold", True, tooltip="Give the curves' room to the tab below"))
         switch = html.element("span", *buttons, classes="group push")
     line = html.element(
         "div", html.element("span", text, classes="note clip", title=text), switch, classes="line"

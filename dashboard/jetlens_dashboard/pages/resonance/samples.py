@@ -32,8 +32,8 @@ _SCALES = [
 
 def build(session: Session) -> pn.Column:
     table = parts.block("differing-columns", width=420)
-    plot = plots.Plot("excess-column", min_height=170)  # however many lines its key takes
-    ratio = plots.Plot("excess-ratio", sizing_mode="stretch_width", height=110)
+    plot = plots.Plot("excess-column", prepare=plots.align, min_height=170)  # however many lines its key takes
+    ratio = plots.Plot("excess-ratio", prepare=plots.align, sizing_mode="stretch_width", height=110)
     table.on("column", lambda name: session.update(Options, column=name))
 
     def show(result: tuple[pd.DataFrame, str, Chart]) -> None:
@@ -105,6 +105,7 @@ def _controls(session: Session) -> html.Html:
             if name != observed
         )
         labels = [html.element("span", text, classes="note") for text in ("Observed", "Expected", "Compare")]
+        scale = parts.switch("scale", "shape" if state.section(Options).normalise else "rate", _SCALES)
         block.show(
             html.element(
                 "div",
@@ -114,8 +115,7 @@ def _controls(session: Session) -> html.Html:
                 ),
                 labels[1],
                 *others,
-                labels[2],
-                parts.switch("scale", "shape" if state.section(Options).normalise else "rate", _SCALES),
+                html.element("span", labels[2], scale, classes="line"),
                 classes="wrap controls",
             )
         )

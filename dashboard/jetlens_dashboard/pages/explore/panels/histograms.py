@@ -19,7 +19,6 @@ from jetlens_dashboard.ui.tabs import Tab
 
 NO_COLUMNS = "This atlas has no observables or scores to histogram."
 _MARGIN = 1 / 200  # of an axis
-_ALIGNED = 62  # pixels to the left of a histogram and of its ratio
 _SLIP = 6  # pixels that the mouse may move in a click
 _GRID = {"display": "grid", "grid-template-columns": "repeat(2, minmax(0, 1fr))", "overflow": "hidden auto"}
 SPLITS = {"region": "By region", "class": "Signal, bkg.", "sample": "By sample", "cut": "Pass, fail"}
@@ -76,10 +75,10 @@ class Cell:
         figure.on_event(Tap, lambda: self._keep(None))
         plots.zoom_on_scroll(figure)
         if self.ratio:
-            figure.min_border_left = _ALIGNED
+            plots.align(figure)
 
     def _align(self, figure: Plot) -> None:
-        figure.min_border_left = _ALIGNED
+        plots.align(figure)
         figure.yaxis.ticker.desired_num_ticks = 2
         if self.plot.figure is not None:
             figure.x_range = self.plot.figure.x_range
