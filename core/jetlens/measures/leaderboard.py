@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib.metadata import version
@@ -181,4 +182,13 @@ def remarks(board: pd.DataFrame, resolved: ResolvedView) -> list[str]:
     for name, unscored in board["unscored"].items():
         if unscored and not resolved.why_not_flat([str(name)]):
             sentences.append(f"{name} has no score for {unscored:,} jets, which never pass.")
-    return list(dict.fromkeys(filter(None, sentences)))
+    return _said_once(filter(None, sentences))
+
+
+def _said_once(sentences: Iterable[str]) -> list[str]:
+    """What several detectors cannot do for one reason is said of them together."""
+    subjects: dict[str, list[str]] = {}
+    for sentence in dict.fromkeys(sentences):
+        subject, verb, rest = sentence.partition(" cannot be made ")
+        subjects.setdefault(verb + rest or sentence, []).append(subject if verb else "")
+    return [", ".join(names) + said for said, names in subjects.items()]

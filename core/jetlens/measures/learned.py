@@ -180,7 +180,8 @@ def learned_in_words(
         sentences.append(f"{left} is left.")
     if not np.isnan(found["signal_efficiency"]):
         own, its = (rough_percent(each["signal_efficiency"]) for each in (last, found))
-        sentences.append(f"The cut keeps {own} of the signal, and the detector {its}.")
+        cuts = "Together they keep" if len(steps) > 1 else "The cut keeps"
+        sentences.append(f"{cuts} {own} of the signal, and the detector {its}.")
     if found["all"]["agreement"] > last["agreement"] + _WORTH_SAYING and found["all"]["is_sure"]:
         sentences.append(every)
     return alone, " ".join(sentences)
