@@ -46,7 +46,7 @@ def flat_notice(session: Session) -> html.Html:
     block = html.Html(label="flat-notice", sizing_mode=None, align="center", styles={"flex": "0 1 auto"})
     block.on("raw", lambda _: _make_flat(session, ()))
 
-    def draw(_: State) -> None:
+    def draw(state: State) -> None:
         flattening = session.index.flattening
         if flattening is None:
             block.show()
@@ -54,11 +54,13 @@ def flat_notice(session: Session) -> html.Html:
         text = f"Scores are {flattening.describe()} \N{MULTIPLICATION SIGN}"
         if session.is_fitting:
             text = f"Making the scores {flattening.describe()}\N{HORIZONTAL ELLIPSIS}"
+        elif state.detectors and all(session.resolved.why_not_flat([name]) for name in state.detectors):
+            text = f"Scores cannot be made {flattening.describe()} \N{MULTIPLICATION SIGN}"
         block.show(
             html.button(text, "raw", tooltip="Go back to the scores as they are stored", classes="notice")
         )
 
-    session.watch(draw, lambda _: (session.index.flattening, session.is_fitting))
+    session.watch(draw, "detectors", lambda _: (session.index.flattening, session.is_fitting))
     return block
 
 

@@ -83,7 +83,9 @@ def _foot(resolved: q.ResolvedView, warnings: list[str]) -> Markup:
                 html.button(SWITCHES[name][0], name, not on, tooltip=SWITCHES[name][1], on=on)
                 for name, on in resolved.view.section(curves.CurveOptions)
             ]
-            buttons.append(html.button("Hide", "fold", True, tooltip="Give the curves' room to the tab below"))
+            buttons.append(
+                html.button("Hide", "fold", True, tooltip="Give the curves' room to the tab below")
+            )
         switch = html.element("span", *buttons, classes="group push")
     line = html.element(
         "div", html.element("span", text, classes="note clip", title=text), switch, classes="line"

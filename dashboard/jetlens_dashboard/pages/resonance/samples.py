@@ -32,7 +32,8 @@ _SCALES = [
 
 def build(session: Session) -> pn.Column:
     table = parts.block("differing-columns", width=420)
-    plot = plots.Plot("excess-column", prepare=plots.align, min_height=170)  # however many lines its key takes
+    # The plot keeps its height, however many lines its key takes.
+    plot = plots.Plot("excess-column", prepare=plots.align, min_height=170)
     ratio = plots.Plot("excess-ratio", prepare=plots.align, sizing_mode="stretch_width", height=110)
     table.on("column", lambda name: session.update(Options, column=name))
 

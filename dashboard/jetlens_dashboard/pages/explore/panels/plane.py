@@ -75,7 +75,10 @@ class Plane:
             "against",
             controls.dropdown("x", titles, x, tooltip="The column on the horizontal axis"),
             controls.dropdown(
-                "which", {"all": f"All {display.noun}"} | classes, options.which, tooltip="Which to count"
+                "which",
+                {"all": "Any class"} | classes,
+                options.which,
+                tooltip="Which of the selection to count",
             ),
             self.editor.button(),
             html.button(
