@@ -177,6 +177,42 @@ def test_a_double_click_deletes_one_region_and_a_name_keeps_the_comparison(tab):
     expect(tab.block("pager")).to_contain_text("31 to 45")
 
 
+def test_a_refused_seventh_region_leaves_the_next_lasso_harmless(tab):
+    show(tab, regions=regions(*"ABCDEF"), active=0)
+    before = tab.state()
+    tab.click("New region")
+    for _ in range(2):
+        tab.lasso(RIGHT)
+        expect(tab.page.get_by_role("alert")).to_contain_text("Not changed.")
+        assert tab.state() == before
+    tab.click("Replace")
+
+
+def test_a_score_is_not_handed_on_to_the_next_detector_that_is_ticked(tab):
+    show(tab, detectors=["autoencoder"], detector="autoencoder", efficiency=0.2)
+    tab.click("Score", "threshold")
+    score = tab.state().score
+    tab.click("autoencoder", "detectors")
+    tab.click("mlp", "detectors")
+    (row,) = tab.rows("numbers")
+    assert tab.state().threshold_as == "score" and tab.state().score != score
+    assert row[0] == "mlp" and float(row[3]) == pytest.approx(0.2, abs=0.002)
+
+
+def test_the_axes_of_a_recentred_disk_say_so(tab):
+    titles = """() => {
+      const [{model}] = Bokeh.index.query(view => view.model.name === "map" && view.frame)
+      return [...model.below, ...model.left].map(({axis_label}) => axis_label.text)
+    }"""
+    show(tab, embedding="poincare")
+    tab.click("Recentre")
+    tab.tap(0.3, 0.2)
+    where = "recentred on ({:.3g}, {:.3g})".format(*tab.state().centre)
+    assert tab.page.evaluate(titles) == [f"poincare {axis}, {where} [disk radius]" for axis in "xy"]
+    tab.click("Whole map")
+    assert tab.page.evaluate(titles) == [f"poincare {axis} [disk radius]" for axis in "xy"]
+
+
 def test_a_row_of_the_table_is_brought_into_view(tab, atlases):
     show(tab, panel="table", window=Window(x=1, y=1, width=0.05, height=0.05))
     with tab.changing():

@@ -100,6 +100,19 @@ def test_a_region_from_the_other_map_and_flat_scores_are_exported(tab, atlases, 
     np.testing.assert_array_equal(written["score_mlp"], jets["score_mlp"][inside])
 
 
+def test_a_second_download_comes_too_and_a_thin_maps_colour_bar_has_ticks(tab):
+    tab.open("labelled", panel="export", colour_by="density")
+    files = {}
+    tab.page.on("download", lambda file: files.update({file.suggested_filename: file}))
+    # In one task, so that the first file cannot be ready before the second is asked for.
+    buttons = tab.block("export").locator('[data-value="selection.csv"], [data-value="map.svg"]')
+    buttons.evaluate_all("all => all.forEach(button => button.click())")
+    tab.wait(lambda: len(files) == 2)
+    assert len(pd.read_csv(files["labelled-selection.csv"].path())) == 6000
+    bar = files["labelled-map.svg"].path().read_text().rpartition('id="axes_')[2]
+    assert "Jets per pixel" in bar and len(re.findall(r"<!-- [\d.]+ -->", bar)) >= 2
+
+
 def test_an_unlabelled_atlas_offers_no_empty_file(tab, atlases, get):
     tab.open("unlabelled", panel="export", bins=16)
     assert "curves" not in tab.text("export")

@@ -93,6 +93,16 @@ def test_a_transport_plan_has_room_in_a_low_window(tab):
     assert tab.frames()["ROC"][1] >= 100
 
 
+def test_the_histograms_fit_a_low_window_and_take_the_room_of_hidden_curves(tab):
+    tab.lasso([(-0.1, -0.1), (0.1, -0.1), (0, 0.1)])
+    last = tab.block("histograms").locator(".bk-Figure").last.bounding_box()
+    assert last["y"] + last["height"] <= 720
+    tab.click("Hide")
+    assert "ROC" not in tab.frames() and tab.frames()["histogram"][1] >= 140
+    tab.click("Show curves")
+    assert tab.frames()["ROC"][1] >= 100
+
+
 def test_a_lasso_on_two_columns_selects_as_the_maps_does(tab, jets, atlases):
     tab.click("2D")
     tab.lasso(TRIANGLE, "plane")

@@ -37,6 +37,13 @@ def test_the_questions_keep_the_chosen_detector_and_a_mass_window_is_called_one(
     tab.click("Flat in mass")
     tab.click("QCD", within="samples")
     assert "cannot be made flat" in tab.text("question") and "%" not in tab.text("question")
+    assert "cannot be made flat" in tab.text("flat-notice")
+    tab.click("Export")
+    copied = {}
+    exec(tab.block("export").locator("pre").inner_text(), copied)
+    assert tab.text("summary").startswith(f"{len(copied['selection']):,} jets")
+    tab.click("Detectors")
+    assert tab.text("leaderboard").count("cannot be made flat") == 1
 
 
 def test_a_combination_names_the_flat_scores_that_its_cuts_are_on(tab, atlases):
