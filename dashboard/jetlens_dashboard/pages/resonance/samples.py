@@ -31,8 +31,10 @@ _SCALES = [
 
 
 def build(session: Session) -> pn.Column:
-    table, plot = parts.block("differing-columns", width=420), plots.Plot("excess-column")
-    ratio = plots.Plot("excess-ratio", sizing_mode="stretch_width", height=110)
+    table = parts.block("differing-columns", width=420)
+    # The plot keeps its height, however many lines its key takes.
+    plot = plots.Plot("excess-column", prepare=plots.align, min_height=170)
+    ratio = plots.Plot("excess-ratio", prepare=plots.align, sizing_mode="stretch_width", height=110)
     table.on("column", lambda name: session.update(Options, column=name))
 
     def show(result: tuple[pd.DataFrame, str, Chart]) -> None:
@@ -104,6 +106,7 @@ def _controls(session: Session) -> html.Html:
             if name != observed
         )
         labels = [html.element("span", text, classes="note") for text in ("Observed", "Expected", "Compare")]
+        scale = parts.switch("scale", "shape" if state.section(Options).normalise else "rate", _SCALES)
         block.show(
             html.element(
                 "div",
@@ -113,8 +116,7 @@ def _controls(session: Session) -> html.Html:
                 ),
                 labels[1],
                 *others,
-                labels[2],
-                parts.switch("scale", "shape" if state.section(Options).normalise else "rate", _SCALES),
+                html.element("span", labels[2], scale, classes="line"),
                 classes="wrap controls",
             )
         )
