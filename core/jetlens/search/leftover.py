@@ -1,7 +1,8 @@
 """Testing whether the features still depend on the mass, in a way that a signal does not set off.
 
 A signal adds events with high scores, and leaves the others alone. A dependence moves events everywhere. So
-the test leaves out the highest scores, and asks whether the rest look the same at every mass.
+the test leaves out the highest scores, and asks whether the rest look the same at every mass. Among the
+highest scores, it asks only whether any are missing.
 """
 
 from collections.abc import Sequence
@@ -11,12 +12,14 @@ from scipy.special import ndtr
 
 from jetlens.search.dependence import beyond_harmless, normal_scores, smooth_shapes
 from jetlens.search.peak import among_many
-from jetlens.search.result import Leftover, defined
+from jetlens.search.result import HuntCut, Leftover, defined
+from jetlens.search.shapes import centres_of
 
 LEFT_OUT = 0.3
-_MASS_DEGREE = 4
+_MASS_DEGREE = 6  # enough for the wave that the removal's cubic leaves of a step inside the window
 _CELL_LEVELS = np.array([0, 0.003, 0.01, 0.03, *np.arange(1, 10) / 10, 0.97, 0.99, 0.997, 1])
 _LEAST_IN_CELL = 100
+_QUARTERS = np.linspace(-0.375, 0.375, 7)  # their middles
 _TAIL = 3  # A drift changes the count of a cell in the tail so many times as much as it moves the mean.
 
 
@@ -62,6 +65,24 @@ def leftover(
         subject=families[worst][1][found[worst].argmax()],
         blamed=tuple(name for name, blamed in zip(names, is_blamed, strict=True) if blamed),
     )
+
+
+def dip(edges: np.ndarray, cuts: Sequence[HuntCut], trained: bool) -> float:
+    """The global significance with which a pass rate lies below both sidebands', in a quarter of the window.
+
+    A sharp edge that shifts within the window moves only events of high scores, from one part of it to
+    another. The first of the `cuts` keeps every event, and `edges` are in widths of the window.
+    """
+    centres = centres_of(edges)[:, None]
+    sides = np.abs(centres - [-0.75, 0.75]) < 0.25
+    parts = np.hstack([sides, np.abs(centres - _QUARTERS) < 0.125])
+    every, found = np.array(cuts[0].counts) @ parts, []
+    for cut in cuts[1:]:
+        passing = np.array(cut.counts) @ parts + 0.5
+        rates, variances = np.log(passing / np.maximum(every, 1e-9)), (1 + trained) / passing
+        depths = rates[:2, None] - rates[2:] - (cut.bend or 0)
+        found += list((depths / np.sqrt(variances[:2, None] + variances[2:])).min(axis=0))
+    return among_many(max(found), len(found)) if found else -np.inf
 
 
 def _mass_modes(masses: np.ndarray, window: tuple[float, float]) -> np.ndarray:

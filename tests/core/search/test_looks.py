@@ -112,6 +112,16 @@ def test_a_feature_whose_far_tail_follows_the_mass_still_finds_its_signal():
     assert "'0' was clipped" in window.notes[-1]
 
 
+@pytest.mark.parametrize("taken", [0.0, 0.8])
+def test_an_excess_beside_a_dip_is_refused(taken):
+    rng = np.random.default_rng(0)
+    m = toy(200_000, 0)[1]
+    rate = 0.01 * (1 + 1.5 * (np.abs(m - 3.4) < 0.07) - taken * (np.abs(m - 3.6) < 0.07))
+    table = pd.DataFrame({"mjj": m, "mine": rng.random(len(m)) + (rng.random(len(m)) < rate)})
+    found = jl.hunt(table, WINDOW, score="mine", remove_dependence=False)
+    assert "dips below" in found.refusals[0] if taken else found.global_significance > 3
+
+
 def test_shuffling_names_the_features_that_an_excess_needs():
     X, m, _ = toy(8000, 200, relevant=1, noise=2, shift=3)
     table = pd.DataFrame({"mjj": m, "telling": X[:, 0], "twin": X[:, 0] + 0.1 * X[:, 1], "noise": X[:, 2]})

@@ -12,7 +12,7 @@ import pandas as pd
 from jetlens.detectors.resonant.regions import LEAST_EVENTS
 from jetlens.search.bins import REACH, Bins, describable
 from jetlens.search.cuts import cut_and_fit, possible_cuts, sidebands_of
-from jetlens.search.leftover import leftover
+from jetlens.search.leftover import dip, leftover
 from jetlens.search.looks.look import Data, Look, Scored, flattened, scored
 from jetlens.search.result import QUANTILES, HuntCut, HuntWindow, Leftover, Window, defined
 from jetlens.search.settings import Plan
@@ -20,7 +20,7 @@ from jetlens.search.settings import Plan
 # The check of the dependence fails above this significance. A large signal spills into the low scores, so the
 # limit is a share of the excess's own significance where that is more.
 _CHECK_LIMIT = 3.0
-_SPILL_INTO_LOW_SCORES = 0.25
+_SPILL_INTO_LOW_SCORES = 0.15
 _MOST_RETRAININGS = 4
 _TAIL = 0.03
 _PRICE_OF_THE_RANGE = 0.1  # the share of the features that a range beyond the sidebands is worth
@@ -129,7 +129,7 @@ def _search(data: Data, look: Look, scores: Scored, bins: Bins, plan: Plan) -> S
         notes=_notes(bins),
         importances=None if shares is None else tuple(map(shares.get, data.features)),
         dependence_left=left,
-        refusals=_refusals(bins, cuts, left, limit),
+        refusals=_refusals(bins, cuts, left, limit, dip(bins.places, cuts, look.detector is not None)),
         cuts=tuple(cuts),
     )
     return Searched(found, ranks, bins, scores, plan)
@@ -157,19 +157,23 @@ def _notes(bins: Bins) -> tuple[str, ...]:
     return ()
 
 
-def _refusals(bins: Bins, cuts: list[HuntCut], left: Leftover, limit: float) -> tuple[str, ...]:
+def _refusals(bins: Bins, cuts: list[HuntCut], left: Leftover, limit: float, dips: float) -> tuple[str, ...]:
     """Why a window's significances cannot be believed, and what to try."""
     if all(cut.significance is None for cut in cuts):
         return (
             f"{_where(bins)}, no test can be made. Move the window, or give a cut that keeps more events.",
         )
     if (left.significance or 0.0) > limit:
-        return (
-            f"{_where(bins)}, {left.subject} depends on the mass among events that are not signal-like "
-            f"({left.significance:.1f} sigma), which can fake a bump. Try a narrower window and "
-            "sidebands, or leave out the features that follow the mass.",
-        )
-    return ()
+        fault = f"{left.subject} depends on the mass among events that are not signal-like"
+        size = left.significance
+    elif dips > _CHECK_LIMIT:
+        fault, size = "the score depends on the mass: its pass rate dips below that of both sidebands", dips
+    else:
+        return ()
+    return (
+        f"{_where(bins)}, {fault} ({size:.1f} sigma), which can fake a bump. Try a narrower window and "
+        "sidebands, or leave out the features that follow the mass.",
+    )
 
 
 def _quantiles(described: pd.DataFrame | None, rows: np.ndarray) -> list[list[float | None]]:
