@@ -130,7 +130,7 @@ def _verdict(found: HuntResult) -> None:
         f"Largest local significance: {local:.2f} sigma, in {where}, "
         f"for a peak at {found.best_cut.peak:.5g}. "
         f"Global: {global_in_words(found.global_significance or 0.0, '.2f', ' sigma')}, "
-        f"for {windows}{looks} and {found.n_tests} test{'s' * (found.n_tests > 1)} in all."
+        f"for {windows}{looks} and {found.n_tests:,} test{'s' * (found.n_tests > 1)} in all."
     )
     if found.toy_best:
         reached = sum(value >= local for value in found.toy_best)

@@ -14,7 +14,7 @@ from jetlens.evaluation.breadth import SignalKinds
 from jetlens.evaluation.pooling import pooled
 from jetlens.evaluation.pulls import Labelled, efficiency_interval, standard_errors
 from jetlens.evaluation.roc import MIN_BACKGROUND_JETS, Roc, falling_order, roc_of
-from jetlens.evaluation.working_point import WorkingPoint
+from jetlens.evaluation.working_point import FEWEST_JETS, WorkingPoint
 
 # A value, and each jet's pull on it.
 Estimate = tuple[float, np.ndarray]
@@ -51,11 +51,12 @@ def compare(
     and, with `kinds`, `breadth`. Each has the `first` and `second` value, their `difference`, its standard
     `error`, its interval from `low` to `high`, and the two-sided `p_value` for no difference. Both detectors
     rise and fall with the same jets, so their difference is often known far better than either value. Where
-    too few background jets pass a cut, its values are NaN and `attrs["reason"]` says so.
+    too few background jets pass a cut, its values are NaN and `attrs["reason"]` says so. The AUC has no error
+    unless there are ten effective events of each class.
 
-    >>> table = compare([1, 2, 3, 4], [1, 3, 2, 4], [False, False, True, True])
-    >>> table.loc["auc", ["first", "second", "difference", "error"]].tolist()
-    [1.0, 0.75, 0.25, 0.25]
+    >>> table = compare(range(40), [0, 2] * 10 + [1, 3] * 10, [False] * 20 + [True] * 20)
+    >>> table.loc["auc", ["first", "second", "difference", "error"]].round(2).tolist()
+    [1.0, 0.75, 0.25, 0.08]
     """
     first, second, is_signal, weights, kinds, events, flat_in = aligned(
         first=first,
@@ -188,7 +189,13 @@ def _estimates(
 
 
 def auc_estimate(scores: np.ndarray, jets: Labelled, curve: Roc, order: np.ndarray | None = None) -> Estimate:
-    """A jet pulls by the share of the other class that it outranks, as in DeLong's test."""
+    """A jet pulls by the share of the other class that it outranks, as in DeLong's test.
+
+    A few jets do not show how widely their class spreads, so they give no pulls.
+    """
+    counts = [jets.effective_count(jets.shares(among)) for among in (jets.signal, ~jets.signal)]
+    if not round(min(counts), 6) >= FEWEST_JETS:
+        return curve.auc, np.full(len(scores), np.nan)
     order = falling_order(scores) if order is None else order
     other_class_above = np.empty(len(scores))
     _read_off(order, scores[order], jets.signal[order], curve.fpr, curve.tpr, other_class_above)

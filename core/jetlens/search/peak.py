@@ -226,9 +226,13 @@ def find_peak(spectrum: Spectrum, places: np.ndarray, widths: np.ndarray) -> Pea
 
 
 def _error_inside(found: Fit, signal: np.ndarray, inside: np.ndarray) -> float:
-    """The error of the background's total in the window, with the signal's strength free."""
-    slopes = found.background[inside] @ found.model.basis[inside]
-    return float(np.sqrt(max(slopes @ found.covariance(signal) @ slopes, 0)))
+    """The error of the background's total in the window, with the signal's strength free.
+
+    Empty sidebands leave the fit no curvature to go by, so it is at least what one event there stands for.
+    """
+    slopes, exposure = found.background[inside] @ found.model.basis[inside], found.model.exposure
+    least = exposure[inside].sum() / exposure[~inside].sum() if not inside.all() else 0.0
+    return float(np.sqrt(max(slopes @ found.covariance(signal) @ slopes, least**2)))
 
 
 def among_many(significance: float, n_tests: float) -> float:

@@ -7,6 +7,7 @@ from jetlens.store.store import Store
 from jetlens.view.selection import Brush
 from jetlens.view.validation import explained
 
+_JUST_ABOVE = 1e-13
 NO_HUNT = "Store one with `jetlens hunt ATLAS --signal-region LOW HIGH --store NAME`."
 
 
@@ -29,6 +30,8 @@ def stored_hunt(store: Store, name: str | None = None) -> HuntResult:
     return store.cache["hunt", name]
 
 
-def passing_jets(hunt: HuntResult, cut: HuntCut) -> Brush:
+def passing_jets(store: Store, hunt: HuntResult, cut: HuntCut) -> Brush:
     """The jets of the events that pass a cut of the best window. A rank equal to the share fails it."""
-    return Brush(SCORE_PREFIX + hunt.name, 0.0 if cut.efficiency == 1 else 1 - cut.efficiency + 1e-13)
+    column, low = SCORE_PREFIX + hunt.name, round(1 - cut.efficiency, 15)
+    is_met = cut.efficiency < 1 and (abs(store.column(column) - low) < _JUST_ABOVE).any()
+    return Brush(column, low + _JUST_ABOVE if is_met else low)

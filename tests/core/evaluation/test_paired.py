@@ -119,6 +119,15 @@ def test_nothing_is_quoted_where_too_few_jets_pass():
     assert all(each.attrs["reason"].endswith("keeps 0.5%.") for each in (table, band))
 
 
+@pytest.mark.parametrize(("n_background", "heavy"), [(2, 1), (9, 1), (200, 1000), (10, 1)])
+def test_an_auc_from_under_ten_effective_jets_has_no_interval(n_background, heavy):
+    rng, signal = np.random.default_rng(0), np.arange(100 + n_background) >= n_background
+    weights = np.where(np.arange(len(signal)) < 2, heavy, 1)
+    auc = jl.compare(*rng.normal(size=(2, len(signal))), signal, weights).loc["auc"]
+    assert np.isfinite(auc["difference"])
+    assert auc[["error", "low", "high", "p_value"]].isna().tolist() == [n_background != 10] * 4
+
+
 def test_the_default_band_lies_along_the_curve():
     (scores, _), signal = two_detectors(np.random.default_rng(6))
     band, curve = jl.roc_band(scores, signal), jl.roc(scores, signal)

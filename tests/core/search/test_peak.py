@@ -124,6 +124,13 @@ def test_sidebands_that_scatter_too_much_weaken_the_significance():
     assert significance(ragged) < 0.7 * significance(counts)
 
 
+def test_a_background_from_empty_sidebands_is_no_surer_than_one_event_there():
+    inside = np.abs(PLACES) < 0.5
+    found = find_peak(Spectrum.cut(EDGES, np.rint(40 * PEAK) * inside, BEFORE, 0.2, 1), 0.25)
+    assert found.fit.background.sum() < 0.1
+    assert found.error == pytest.approx(BEFORE[inside].sum() / BEFORE[~inside].sum())
+
+
 def test_empty_sidebands_and_no_events_at_all_give_finite_answers():
     assert 1 < significance(2 * (np.abs(PLACES) < 0.5), 0.001) < 6
     assert abs(significance(np.zeros(16), 0.001)) < 0.5

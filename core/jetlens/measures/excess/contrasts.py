@@ -135,7 +135,7 @@ def _of_hunt(resolved: ResolvedView) -> Contrast:
             f"The atlas has the scores of the best window alone, {hunt.best_window.describe()}. To map this "
             "one, hunt with --signal-region {:g} {:g}.".format(*window.window)
         )
-    passing, column = passing_jets(hunt, cut), store.find(hunt.column, store.columns)
+    passing, column = passing_jets(store, hunt, cut), store.find(hunt.column, store.columns)
     scores, masses = store.column(passing.column), store.column(column)
     # A line between the sidebands holds only near the window, though the hunt's fit reaches further.
     low, high = window.sidebands or (-np.inf, np.inf)

@@ -52,7 +52,7 @@ class Counted:
 
     def describe(self, cells: str = "cells") -> str:
         scaled = f", scaled by {self.scale:.3g}" if self.scale != 1 else ""
-        tests = f", in each of {self.searches} looks" if self.searches > 1 else ""
+        tests = f", in each of {self.searches:,} searches" if self.searches > 1 else ""
         allows = self.withheld or f"The global significance allows for {len(self.table):,} {cells}{tests}."
         return f"Observed: {self.observed}. Expected: {self.expected}{scaled}. On {self.jets}. {allows}"
 

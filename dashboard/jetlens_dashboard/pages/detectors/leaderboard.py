@@ -110,7 +110,7 @@ class Leaderboard:
         random = q.random_score(table)
         if random:
             cells = [
-                _baseline(random[key], form, f"{key}_error" in table) if key in random else ""
+                _baseline(random[key], form, table.get(f"{key}_error")) if key in random else ""
                 for key, (_, form, _) in columns.items()
             ]
             rows.append([html.element("span", cell, classes="baseline") for cell in ("Random score", *cells)])
@@ -180,8 +180,9 @@ def _heading(column: str, shown: tuple[str, str, str], sort: str, worst_first: b
     return html.button(title + arrow, "sort", column, tooltip=f"{tooltip}. Click to sort.", on=column == sort)
 
 
-def _baseline(value: float, form: str, has_errors: bool) -> str:
+def _baseline(value: float, form: str, errors: pd.Series | None) -> str:
     """It leaves room for an interval, so that it stands under the numbers that it is compared with."""
+    has_errors = errors is not None and errors.notna().any()
     room = html.element("small", f"±{0:{form}}".replace("±0", "±"), classes="unseen") if has_errors else ""
     return html.number(value, form, "There are too few jets.") + room
 

@@ -169,18 +169,21 @@ def _features(hunt: HuntResult, window: HuntWindow, cut: HuntCut) -> Markup:
 
     def share(part: float) -> Markup:
         bar = "" if math.isnan(part) else html.element("i", classes="share", style=f"width:{36 * part:.0f}px")
-        return bar + html.number(part, ".0%", "The method gives none, or did not see this feature")
+        return bar + html.number(part, ".0%", "The method did not see this feature")
 
+    table = features_table(hunt, window, cut).head(_MOST_FEATURES)
+    has_shares = bool(table["importance"].notna().any())
+    header = ["", *["Importance"] * has_shares, cut.describe(), "no cut"]
     rows = (
         [
             html.element("span", str(name), title=name),
-            share(row["importance"]),
+            *[share(row["importance"])] * has_shares,
             *(
                 spread(*row[[f"{which}_low", f"{which}_median", f"{which}_high"]])
                 for which in ("kept", "all")
             ),
         ]
-        for name, row in features_table(hunt, window, cut).head(_MOST_FEATURES).iterrows()
+        for name, row in table.iterrows()
     )
     aside = html.element("span", "medians, and the central 68%", classes="note clip")
     return html.join(
@@ -188,8 +191,6 @@ def _features(hunt: HuntResult, window: HuntWindow, cut: HuntCut) -> Markup:
             html.element(
                 "div", html.element("b", "Features that mattered"), aside, classes="line title spaced"
             ),
-            html.element(
-                "div", html.table(["", "Importance", cut.describe(), "no cut"], rows), classes="scroll"
-            ),
+            html.element("div", html.table(header, rows), classes="scroll"),
         ]
     )
