@@ -31,6 +31,7 @@ python "$(dirname "$0")/prongs.py" "$work/prongs" "$work/wide"
 jetlens study dijet-table "$work"/wide/QCD-0006?.parquet "$work"/wide/QCD-0007[01].parquet "$work"/wide/Wprime-* \
     --feature particles --bits 7 -o "$shipped/samples/dijets-features.parquet" --overwrite
 python "$(dirname "$0")/reach_tables.py" "$work/wide" "$work/tables"
+cp "$shipped/samples/dijets.parquet" "$work/tables"
 
 jetlens study resonant --effort reduced -o "$work/lhco" --part idealised --sample "$lhco"
 jetlens study resonant --effort "$effort" -o "$work/study" --test "$lhco"

@@ -126,7 +126,7 @@ def open_tab(browser, server):
 
 def first_paint(tab, after=None):
     """In ms, from the request for the page or else from a moment of `time.time()`."""
-    assert tab.page.evaluate(COLOURED) > 0.1, "the map has not been drawn"
+    assert tab.page.evaluate(COLOURED) > 0.05, "the map has not been drawn"  # 10,000 dots colour 9% of it
     painted, origin = tab.page.evaluate("[watch.painted, performance.timeOrigin]")
     return painted if after is None else origin + painted - 1000 * after
 
