@@ -20,7 +20,8 @@ from jetlens.search.settings import Plan
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from resonances import WINDOW, falling
 
-BACKGROUND, CUT = 8000, 0.01
+# A tighter cut is filled by the larger signal, and leaves too little background for a limit.
+BACKGROUND, CUT = 8000, 0.03
 DETECTOR = jl.detectors.CWoLa(
     recipe="paper", n_folds=3, params={"n_estimators": 10, "max_depth": 3, "alpha": 0, "eta": 0.3}
 )
