@@ -1,5 +1,7 @@
 """The hunts that an atlas holds. Each is kept in the manifest, as the origin of its score."""
 
+import numpy as np
+
 from jetlens.errors import JetlensError
 from jetlens.search.result import HuntCut, HuntResult
 from jetlens.store.columns import SCORE_PREFIX
@@ -30,8 +32,8 @@ def stored_hunt(store: Store, name: str | None = None) -> HuntResult:
     return store.cache["hunt", name]
 
 
-def passing_jets(store: Store, hunt: HuntResult, cut: HuntCut) -> Brush:
+def passing_jets(hunt: HuntResult, cut: HuntCut, scores: np.ndarray) -> Brush:
     """The jets of the events that pass a cut of the best window. A rank equal to the share fails it."""
-    column, low = SCORE_PREFIX + hunt.name, round(1 - cut.efficiency, 15)
-    is_met = cut.efficiency < 1 and (abs(store.column(column) - low) < _JUST_ABOVE).any()
-    return Brush(column, low + _JUST_ABOVE if is_met else low)
+    low = round(1 - cut.efficiency, 15)
+    is_met = cut.efficiency < 1 and (np.abs(scores - low) < _JUST_ABOVE).any()
+    return Brush(SCORE_PREFIX + hunt.name, low + _JUST_ABOVE if is_met else low)

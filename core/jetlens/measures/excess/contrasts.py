@@ -16,7 +16,7 @@ from jetlens.measures.arguments import ViewSource, resolve_view
 from jetlens.measures.resolved import ResolvedView
 from jetlens.search.result import HuntCut, HuntResult, HuntWindow
 from jetlens.search.stored import hunt_names, passing_jets, stored_hunt
-from jetlens.store.columns import MAX_SAMPLES
+from jetlens.store.columns import MAX_SAMPLES, SCORE_PREFIX
 from jetlens.store.store import Store
 from jetlens.view.selection import Brush
 from jetlens.view.validation import one_of, within
@@ -135,8 +135,9 @@ def _of_hunt(resolved: ResolvedView) -> Contrast:
             f"The atlas has the scores of the best window alone, {hunt.best_window.describe()}. To map this "
             "one, hunt with --signal-region {:g} {:g}.".format(*window.window)
         )
-    passing, column = passing_jets(store, hunt, cut), store.find(hunt.column, store.columns)
-    scores, masses = store.column(passing.column), store.column(column)
+    column = store.find(hunt.column, store.columns)
+    scores, masses = store.column(SCORE_PREFIX + hunt.name), store.column(column)
+    passing = passing_jets(hunt, cut, scores)
     # A line between the sidebands holds only near the window, though the hunt's fit reaches further.
     low, high = window.sidebands or (-np.inf, np.inf)
     near = (masses >= low) & (masses <= high) & ~np.isnan(scores)
